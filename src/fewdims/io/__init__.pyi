@@ -1,0 +1,14 @@
+from .archive import is_archive as is_archive
+from .archive import read_archive as read_archive
+from .archive import write_archive as write_archive
+from .dataset import Dataset as Dataset
+from .options import ReadOptions as ReadOptions
+from .reading import read as read
+from .reading import read_dataset as read_dataset
+from .reading import read_table as read_table
+from .writers import TABLE_SUFFIXES as TABLE_SUFFIXES
+from .writers import check_outputs as check_outputs
+from .writers import write_arrays as write_arrays
+from .writers import write_table as write_table
+from .writers import write_workbook as write_workbook
+from .writers import writing as writing

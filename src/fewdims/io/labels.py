@@ -1,0 +1,73 @@
+"""Labels from a file of their own, and keeping the rows of some classes."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from .arrays import array_format, read_arrays
+from .dataset import Dataset
+from .matrices import as_vector
+from .options import ReadOptions
+from .roles import as_labels
+from .source import Source, open_source
+from .tables import load_table
+from .wording import count, listing
+
+
+def with_label_file(dataset: Dataset, path: str, encoding: str | None) -> Dataset:
+    source, n_rows = open_source(path), dataset.values.shape[0]
+    if kind := array_format(source):
+        arrays = read_arrays(source, kind)
+        if len(arrays) != 1:
+            raise ValueError(f"{path} holds {listing(arrays)}, but a file of labels holds one array.")
+        labels = as_vector(*arrays.values(), n_rows, path)  # type: ignore[call-arg]
+    else:
+        labels = as_vector(_table_labels(source, dataset, encoding), n_rows, path)
+    return replace(dataset, labels=labels, label_name=Path(path).name)
+
+
+def _table_labels(source: Source, dataset: Dataset, encoding: str | None) -> np.ndarray:
+    """One column of labels, or row names and labels. The count of rows tells if there is a header."""
+    frame = load_table(source, ReadOptions(header=False, skip=0, encoding=encoding)).frame
+    if len(frame) == dataset.values.shape[0] + 1:
+        frame = load_table(source, ReadOptions(header=True, skip=0, encoding=encoding)).frame
+    if frame.shape[1] > 2:
+        raise ValueError(f"{source.name} has {frame.shape[1]} columns, but a file of labels has one or two.")
+    labels = as_labels(frame.iloc[:, -1])
+    if frame.shape[1] == 1 or dataset.row_names is None:
+        return labels
+    keys = frame.iloc[:, 0].astype(str).tolist()
+    if keys == dataset.row_names.tolist():
+        return labels
+    positions = {key: position for position, key in enumerate(keys)}
+    if len(positions) < len(keys):
+        raise ValueError(f"The first column of {source.name} repeats row names, so they cannot be matched.")
+    if absent := [name for name in dataset.row_names if name not in positions]:
+        raise ValueError(f"{source.name} has no label for {listing(absent, 3)}.")
+    return labels[[positions[name] for name in dataset.row_names]]
+
+
+def keep_classes(dataset: Dataset, classes: tuple[str, ...]) -> Dataset:
+    import pandas as pd
+
+    if dataset.labels is None:
+        raise ValueError("--classes picks rows by their label, so it needs --label.")
+    labels = pd.Series(dataset.labels)
+    wanted = (
+        pd.Series(classes) if labels.dtype.kind not in "iuf" else pd.to_numeric(pd.Series(classes), "coerce")
+    )
+    if absent := [name for name, found in zip(classes, wanted.isin(labels), strict=True) if not found]:
+        raise ValueError(
+            f"No row has the label {listing(absent)}. The labels are {listing(sorted(set(labels)))}."
+        )
+    rows = np.flatnonzero(labels.isin(wanted))
+    note = f"Kept the {count(len(rows), 'row')} labelled {listing(classes)}, of {len(labels):,}."
+    return replace(
+        dataset,
+        values=dataset.values[rows],
+        labels=dataset.labels[rows],
+        row_names=None if dataset.row_names is None else dataset.row_names[rows],
+        extras=dataset.extras.iloc[rows].reset_index(drop=True) if len(dataset.extras) else dataset.extras,
+        notes=(*dataset.notes, note),
+    )

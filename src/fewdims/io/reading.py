@@ -1,0 +1,133 @@
+"""The ways in: a data set for a method, a typed table, or a frame for a notebook."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import samples
+from .arrays import array_format, read_arrays
+from .dataset import Dataset
+from .labels import keep_classes, with_label_file
+from .matrices import matrix_dataset
+from .options import ReadOptions
+from .roles import assign_roles
+from .source import Source, open_source
+from .table import Finder, Table
+from .tables import load_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PathLike = str | os.PathLike[str]
+_DEFAULTS = ReadOptions()
+
+
+def read(path: PathLike, **options: Any) -> Any:
+    """Read a file into something that goes straight into ``fit``.
+
+    Parameters
+    ----------
+    path : str or path
+        A file, ``"-"`` for standard input, or ``"sample:NAME"``.
+    **options
+        Those of :class:`fewdims.io.ReadOptions`.
+
+    Returns
+    -------
+    DataFrame, ndarray or csr_array
+        For a table, a frame of its numeric columns with the row names, labels and text columns in its
+        index. For IDX, NumPy, Matrix Market and MATLAB files, a matrix with a sample in each row.
+    """
+    import pandas as pd
+
+    settings = ReadOptions(**options)
+    dataset = read_dataset(path, settings)
+    if dataset.columns is None:
+        return dataset.values
+    # Bytes would wrap round in the user's own arithmetic.
+    values = dataset.values.astype(np.int64, copy=False) if dataset.values.itemsize < 2 else dataset.values
+    return pd.DataFrame(values, _index(dataset), list(dataset.columns), copy=not values.flags.writeable)
+
+
+def _index(dataset: Dataset) -> pd.Index | None:
+    import pandas as pd
+
+    roles = ((dataset.id_name, dataset.row_names), (dataset.label_name, dataset.labels))
+    levels = {name: level for name, level in roles if level is not None}
+    for name, reason in dataset.set_aside.items():
+        if reason.startswith(("it holds", "it identifies")):
+            levels[name] = dataset.extras[name]
+    if len(levels) > 1:
+        return pd.MultiIndex.from_arrays(list(levels.values()), names=list(levels))
+    return next((pd.Index(level, name=name) for name, level in levels.items()), None)
+
+
+def read_dataset(source: PathLike, options: ReadOptions = _DEFAULTS) -> Dataset:
+    """Read the numbers in a file, with their names, their labels and an account of how they were found.
+
+    Parameters
+    ----------
+    source : str or path
+        A file, ``"-"`` for standard input, or ``"sample:NAME"``.
+    options : ReadOptions
+    """
+    opened = _open(source)
+    dataset = _unlabelled_or_own(opened, options)
+    if options.label is not None and dataset.label_name != options.label and os.path.isfile(options.label):
+        dataset = with_label_file(dataset, options.label, options.encoding)
+    return keep_classes(dataset, options.classes) if options.classes else dataset
+
+
+def _unlabelled_or_own(opened: Source | Table, options: ReadOptions) -> Dataset:
+    """A label that names both a column and a file means the column."""
+
+    def own(names: Any) -> ReadOptions:
+        in_file = options.label is not None and options.label not in names and os.path.isfile(options.label)
+        return replace(options, label=None) if in_file else options
+
+    if isinstance(opened, Source) and (kind := array_format(opened)):
+        arrays = read_arrays(opened, kind)
+        return matrix_dataset(opened.name, kind, arrays, own(arrays))
+    table = opened if isinstance(opened, Table) else load_table(opened, options, numeric=options.columns)
+    return assign_roles(table, own(table.frame.columns))
+
+
+def read_table(
+    source: PathLike,
+    options: ReadOptions = _DEFAULTS,
+    *,
+    numeric: Sequence[str] = (),
+    text: Sequence[str] = (),
+) -> pd.DataFrame:
+    """Read every column of a table, as numbers where all of its cells are numbers, or else as typed.
+
+    Parameters
+    ----------
+    source : str or path
+        A file, ``"-"`` for standard input, or ``"sample:NAME"``.
+    options : ReadOptions
+        ``label``, ``classes``, ``columns`` and ``drop`` give roles to columns, so they do nothing here.
+    numeric : sequence of str
+        Columns that must be there and hold numbers. A word in one is an error that says where.
+    text : sequence of str
+        Columns that must be there, and are kept as typed even if they hold numbers.
+    """
+    opened = _open(source)
+    if isinstance(opened, Source) and (kind := array_format(opened)):
+        raise ValueError(f"{opened.name} holds arrays ({kind}), but a table with columns is needed here.")
+    table = opened if isinstance(opened, Table) else load_table(opened, options, numeric=numeric, text=text)
+    finder = Finder(table.name, table.frame.columns, table.named)
+    finder.require(text)
+    table.check_numeric(finder.require(numeric))
+    return table.frame
+
+
+def _open(source: PathLike) -> Source | Table:
+    if isinstance(source, str) and source.startswith(samples.PREFIX):
+        return samples.load_sample(source)
+    return open_source(source)

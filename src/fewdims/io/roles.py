@@ -1,0 +1,155 @@
+"""Which columns of a table are measurements, which name or label its rows, and why the rest are neither."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .dataset import Dataset
+from .options import ReadOptions
+from .table import Finder, Table
+from .wording import count, listing, quote
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Headers that can only mean an identifier, and those that may also mean a measurement (NO is a gas).
+_ID = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|unnamed: \d+|row[\W_]?names?)|.*[a-z]I[Dd]")
+_COUNTER = re.compile(
+    r"(?i)(.*[\W_])?(#|№|n[or°º]?|num|number|index|idx|row|obs|observation|case|sample|subject|patient"
+    r"|participant|respondent|record|serial|序号|编号)\.?|\.\.\.1"
+)
+_MOST_CLASSES = 20
+_SENTINELS = (-99, -200, -999, -9999, -99999, -99.9, -99.99, -999.9, 999, 9999, 99999)
+
+
+def assign_roles(table: Table, options: ReadOptions) -> Dataset:
+    """``options.label`` is a column here. The caller deals with a file of labels."""
+    frame, finder = table.frame, Finder(table.name, table.frame.columns, table.named)
+    wanted = finder.require(options.columns)
+    dropped = set(finder.present(options.drop) if wanted else finder.require(options.drop))
+    texts = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "iuf"]
+    label = finder.require([options.label])[0] if options.label else None
+    taken = {*wanted, *dropped, label}
+    id_name = finder.require([options.id])[0] if options.id else _find_id(table, texts, taken)
+    label = label or _find_label(table, texts, {*taken, id_name})
+
+    roles = {id_name, label}
+    reasons = {name: "it was dropped" for name in frame if name in dropped}
+    if wanted:
+        reasons = {name: "it was not asked for" for name in frame if name not in taken} | reasons
+    else:
+        reasons = _unusable(table, texts, {*dropped, *roles}) | reasons
+    used = [name for name in wanted or frame if name not in reasons and (wanted or name not in roles)]
+    set_aside = {name: reasons[name] for name in frame if name in reasons and name not in roles}
+    table.check_numeric(used)
+    if not used:
+        raise ValueError(_nothing_to_use(table, set_aside))
+
+    values = _values(frame[used])
+    return Dataset(
+        values,
+        tuple(used),
+        row_names=None if id_name is None else _as_text(frame[id_name]),
+        id_name=id_name,
+        labels=None if label is None else as_labels(frame[label]),
+        label_name=label,
+        image_shape=table.image_shape
+        if table.image_shape and len(used) == np.prod(table.image_shape)
+        else None,
+        set_aside=set_aside,
+        extras=frame.drop(columns=used),
+        layout=table.layout,
+        notes=(*table.notes, *_sentinel_notes(values)),
+    )
+
+
+def _find_id(table: Table, texts: list[str], taken: set[str | None]) -> str | None:
+    """The file's own index, or else the first column that tells all rows apart and measures nothing."""
+    if table.index is not None and table.index not in taken:
+        return table.index
+    words = set(texts) - table.strays.keys()
+    for name in table.frame:
+        if name not in taken and name != table.label and (name in words or _identifies(table, name)):
+            column = table.frame[name]
+            if column.is_unique and not (column.isna() | (column == "")).all():
+                return name
+    return None
+
+
+def _identifies(table: Table, name: str) -> bool:
+    """Whether the header and the values of a column say together that it only numbers the rows."""
+    certain = bool(_ID.fullmatch(name))
+    blank = table.named and name == "V1" and "V2" not in table.frame
+    if not (certain or blank or _COUNTER.fullmatch(name)):
+        return False
+    column = table.frame[name]
+    if column.dtype.kind not in "iu":
+        return certain and column.dtype.kind != "f"
+    steps = np.diff(column.to_numpy(np.int64))
+    running = len(steps) > 0 and 2 * np.count_nonzero(steps == 1) > len(steps)
+    shuffled = len(steps) > 1 and column.is_unique and (blank or np.ptp(column) == len(steps))
+    return bool(certain or running or shuffled)
+
+
+def _find_label(table: Table, texts: list[str], taken: set[str | None]) -> str | None:
+    """The first text column that sorts the rows into a few groups."""
+    if table.label is not None:
+        return None if table.label in taken else table.label
+    most = min(_MOST_CLASSES, len(table.frame) // 2)
+    free = (name for name in texts if name not in taken and name not in table.strays)
+    return next((name for name in free if 2 <= table.frame[name].nunique() <= most), None)
+
+
+def _unusable(table: Table, texts: list[str], taken: set[str | None]) -> dict[str, str]:
+    frame = table.frame
+    reasons = {name: "it identifies rows" for name in frame if name not in taken and _identifies(table, name)}
+    for name in texts:
+        if name not in taken and name not in table.strays:
+            example = next((cell for cell in frame[name].dropna() if cell != ""), "")
+            reasons[name] = f"it holds text, such as {quote(example)}"
+    unsure = frame.loc[:, frame.head(1).isna().any()]
+    return reasons | dict.fromkeys(unsure.columns[unsure.isna().all()], "it has no values")
+
+
+def _nothing_to_use(table: Table, set_aside: dict[str, str]) -> str:
+    example = "".join(f" Column {quote(name)}: {why}." for name, why in list(set_aside.items())[:1])
+    return (
+        f"{table.name} has no numeric column to use among {listing(table.frame.columns)}.{example} "
+        "If the file was misread, give --sep, --decimal or --skip."
+    )
+
+
+def _values(numbers: pd.DataFrame) -> np.ndarray:
+    dtypes = set(numbers.dtypes)
+    return numbers.to_numpy(dtypes.pop() if len(dtypes) == 1 else np.float64)
+
+
+def _as_text(column: pd.Series) -> np.ndarray:
+    return column.astype(str).where(column.notna(), "").to_numpy(object)
+
+
+def as_labels(column: pd.Series) -> np.ndarray:
+    """Numbers if every row has one, or else text."""
+    if column.dtype.kind not in "iuf":
+        return _as_text(column)
+    if column.hasnans:
+        return _as_text(column.map(lambda value: f"{value:.15g}", na_action="ignore"))
+    return column.to_numpy()
+
+
+def _sentinel_notes(values: np.ndarray) -> list[str]:
+    """Point out a number such as -999 that lies far from all the other values of some column."""
+    sample = values[: 1 + 200_000 // values.shape[1]]
+    for sentinel in _SENTINELS:
+        marked = sample == sentinel
+        for position in np.flatnonzero(marked.any(axis=0)):
+            rest = sample[~marked[:, position] & np.isfinite(sample[:, position]), position]
+            if len(rest) > 2 and np.abs(rest - sentinel).min() > np.ptp(rest):
+                cells = count(np.count_nonzero(values == sentinel), "cell")
+                return [
+                    f"{sentinel} stands in {cells}. If it marks a missing value, give --missing {sentinel}."
+                ]
+    return []

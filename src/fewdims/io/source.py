@@ -1,0 +1,148 @@
+"""Where the bytes come from: a file, a pipe or standard input, compressed or not."""
+
+import bz2
+import gzip
+import io
+import lzma
+import mmap
+import os
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from .wording import listing
+
+_CHUNK = 1 << 24
+_PACKED_SUFFIXES = {".gz", ".bz2", ".xz", ".zst", ".zip"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file's content, which can be read more than once. ``suffix`` is that of the unpacked file."""
+
+    name: str
+    suffix: str
+    content: Path | bytes
+
+    @property
+    def size(self) -> int:
+        return len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
+
+    def open(self) -> IO[bytes]:
+        return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
+
+    def head(self, size: int) -> bytes:
+        with self.open() as stream:
+            return stream.read(size)
+
+    def view(self) -> bytes | mmap.mmap:
+        """All of the content, without a copy."""
+        if isinstance(self.content, bytes):
+            return self.content
+        with self.open() as stream:
+            return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+
+    def members(self) -> list[str]:
+        """The names inside a ZIP file; none for any other file."""
+        if self.head(4) != b"PK\x03\x04":
+            return []
+        with damage_reported(self.name, "ZIP file"), self.open() as stream:
+            return zipfile.ZipFile(stream).namelist()
+
+
+def open_source(path: str | os.PathLike[str]) -> Source:
+    """Find a file, or take standard input for ``"-"``, and unpack it if it is compressed."""
+    source = _locate(os.fspath(path))
+    with damage_reported(source.name, "compressed file"), source.open() as stream:
+        source = _unpack(source, stream)
+    if not source.size:
+        raise ValueError(f"{source.name} is empty.")
+    return source
+
+
+def _locate(name: str) -> Source:
+    if name == "-":
+        return Source("standard input", "", sys.stdin.buffer.read())
+    path = Path(os.path.expanduser(name))
+    if not path.exists():
+        advice = " Download it first: only local files are read." if "://" in name else ""
+        raise FileNotFoundError(f"There is no file {name}.{advice}")
+    if path.is_dir():
+        raise IsADirectoryError(f"{name} is a folder. Name a file in it.")
+    suffixes = [suffix for suffix in map(str.lower, path.suffixes) if suffix not in _PACKED_SUFFIXES]
+    return Source(name, suffixes[-1] if suffixes else "", path if path.is_file() else path.read_bytes())
+
+
+def _unpack(source: Source, stream: IO[bytes]) -> Source:
+    magic, suffix = source.head(10), source.suffix
+    unpacked: Any
+    if magic.startswith(b"\x1f\x8b"):
+        unpacked = gzip.open(stream)  # noqa: SIM115
+    elif magic.startswith(b"BZh") and magic[4:] == b"1AY&SY":
+        unpacked = bz2.open(stream)  # noqa: SIM115
+    elif magic.startswith(b"\xfd7zXZ\x00"):
+        unpacked = lzma.open(stream)  # noqa: SIM115
+    elif magic.startswith(b"\x28\xb5\x2f\xfd"):
+        import pyarrow as pa
+
+        unpacked = pa.CompressedInputStream(stream, "zstd")
+    elif member := _zipped_file(source):
+        unpacked, suffix = zipfile.ZipFile(stream).open(member), Path(member).suffix.lower()
+    else:
+        return source
+    with unpacked:
+        return Source(source.name, suffix, _drain(unpacked, source.name))
+
+
+def _zipped_file(source: Source) -> str | None:
+    """The one file in a ZIP file that is not itself a workbook or a set of arrays."""
+    names = [name for name in source.members() if not name.endswith("/") and not name.startswith("__MACOSX")]
+    if not names or is_workbook_zip(names) or all(name.endswith(".npy") for name in names):
+        return None
+    if "model.json" in names:
+        raise ValueError(f"{source.name} is a model file, not data.")
+    if len(names) > 1:
+        raise ValueError(f"{source.name} holds several files: {listing(names)}. Unpack it and name one.")
+    return names[0]
+
+
+def is_workbook_zip(names: list[str]) -> bool:
+    return "[Content_Types].xml" in names or "content.xml" in names
+
+
+def _drain(stream: IO[bytes], name: str) -> bytes:
+    unpacked = io.BytesIO()
+    while chunk := stream.read(_CHUNK):
+        unpacked.write(chunk)
+        check_fits(unpacked.tell(), f"Unpacking {name}")
+    return unpacked.getvalue()
+
+
+def check_fits(n_bytes: int, job: str) -> None:
+    """Refuse to allocate more than the memory that is free."""
+    if n_bytes < 1 << 28:
+        return
+    import psutil
+
+    free = psutil.virtual_memory().available
+    if n_bytes > free:
+        raise MemoryError(f"{job} needs at least {n_bytes / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free.")
+
+
+@contextmanager
+def damage_reported(name: str, kind: str, *also: type[BaseException]) -> Iterator[None]:
+    """Turn a library's complaint about broken content into a ValueError that names the file."""
+    broken = (EOFError, OSError, NotImplementedError, RuntimeError, zipfile.BadZipFile, zlib.error)
+    try:
+        yield
+    except (PermissionError, MemoryError):
+        raise
+    except (*broken, lzma.LZMAError, *also) as error:
+        raise ValueError(
+            f"{name} is not a readable {kind}; it may be damaged or cut short ({error})."
+        ) from error

@@ -1,0 +1,199 @@
+"""Outputs that appear whole or not at all, never over an input, and in which text stays text."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+import secrets
+import shutil
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PathLike = str | os.PathLike[str]
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".npy", ".parquet", ".xlsx")
+_FORMULA = r"^(?:\s*[=+\-@]|[\t\r])"
+_NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
+_BLOCK_CELLS = 1 << 18
+_SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
+
+
+def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None] = ()) -> None:
+    """Refuse, before any work, an output that is an input, is named twice, or has no folder to go in."""
+    sources = {_identity(path): path for path in inputs if path is not None and os.path.exists(path)}
+    seen = set()
+    for output in (path for path in outputs if path is not None):
+        target, identity = _resolve(output), _identity(output)
+        if identity in sources:
+            raise ValueError(f"The output {output} would overwrite the input {sources[identity]}. Rename it.")
+        if identity in seen:
+            raise ValueError(f"{output} is named for two outputs. Give each its own name.")
+        if target.is_dir():
+            raise IsADirectoryError(f"The output {output} is a folder. Name a file.")
+        if not target.parent.is_dir():
+            raise FileNotFoundError(f"There is no folder {Path(output).parent} to write {output} in.")
+        if target.exists() and not target.is_file():
+            raise ValueError(f"The output {output} is a device or a pipe. Name a file.")
+        if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
+            raise PermissionError(f"There is no permission to write {output}.")
+        seen.add(identity)
+
+
+def _resolve(path: PathLike) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def _identity(path: PathLike) -> object:
+    target = _resolve(path)
+    return (target.stat().st_dev, target.stat().st_ino) if target.exists() else target
+
+
+@contextmanager
+def writing(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Iterator[Path]:
+    """Yield a temporary path with the same suffix, which becomes ``path`` only if the block succeeds."""
+    check_outputs([path], inputs)
+    target = _resolve(path)
+    temporary = target.with_name(f".fewdims-{secrets.token_hex(6)}{Path(path).suffix}")
+    temporary.touch(exist_ok=False)
+    try:
+        if target.exists():
+            shutil.copymode(target, temporary)
+        yield temporary
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_table(frame: pd.DataFrame, path: PathLike) -> None:
+    """Write a frame in the format that the suffix names, one of ``TABLE_SUFFIXES``.
+
+    An index is written first, unless it is unnamed and only counts rows. A .npy file takes the numeric
+    columns alone. In CSV, text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
+    suffix = Path(path).suffix.lower()
+    if suffix not in TABLE_SUFFIXES:
+        raise ValueError(f"A table is written as {', '.join(TABLE_SUFFIXES)}, which {path} is not.")
+    if suffix == ".xlsx":
+        return write_workbook({"table": frame}, path)
+    with writing(path) as temporary, temporary.open("wb") as stream:
+        if suffix == ".npy":
+            np.save(stream, np.ascontiguousarray(frame.select_dtypes("number")), allow_pickle=False)
+        elif suffix == ".parquet":
+            _with_index(frame).to_parquet(stream, index=False)
+        else:
+            stream.writelines(_csv_blocks(_with_index(frame), "," if suffix == ".csv" else "\t"))
+    return None
+
+
+def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
+    if frame.index.names != [None] or frame.index.dtype.kind not in "iu":
+        frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
+    return frame.set_axis([str(name) for name in frame.columns], axis=1)
+
+
+def _csv_blocks(frame: pd.DataFrame, sep: str) -> Iterator[Any]:
+    """Arrow prints numbers several times faster than pandas, and lets threads share the work."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    yield (sep.join(_csv_text(pa.array(frame.columns, pa.string()), sep).to_pylist()) + "\n").encode()
+    columns = [_arrow_column(frame.iloc[:, position]) for position in range(frame.shape[1])]
+    step = max(256, _BLOCK_CELLS // max(1, len(columns)))
+
+    def block(start: int) -> Any:
+        parts = (column.slice(start, step) for column in columns)
+        cells = [
+            _csv_text(part, sep) if part.type == pa.string() else part.cast(pa.string()) for part in parts
+        ]
+        lines = pc.binary_join_element_wise(*cells, sep, null_handling="replace")
+        return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_buffer()
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        for text in pool.map(block, range(0, len(frame), step)):
+            yield from (text, b"\n")
+
+
+def _arrow_column(column: pd.Series) -> Any:
+    import pyarrow as pa
+
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+        return pa.array(column.to_numpy(), from_pandas=True)
+    return pa.array(column.astype(str).where(column.notna(), "").to_numpy(object), pa.string())
+
+
+def _csv_text(cells: Any, sep: str) -> Any:
+    import pyarrow.compute as pc
+
+    runs = pc.and_not(pc.match_substring_regex(cells, _FORMULA), pc.match_substring_regex(cells, _NUMBER))
+    cells = pc.if_else(runs, pc.binary_join_element_wise("'", cells, ""), cells)
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
+    # A spreadsheet may part cells at any of these, and so find a formula in the middle of one.
+    return pc.if_else(pc.match_substring_regex(cells, f'[{sep},;\t"\r\n]'), quoted, cells)
+
+
+def write_workbook(sheets: Mapping[str, pd.DataFrame], path: PathLike) -> None:
+    """Write each frame to a sheet of an .xlsx file, with its index as in ``write_table``."""
+    import xlsxwriter
+
+    frames = {name: _with_index(frame) for name, frame in sheets.items()}
+    for name, frame in frames.items():
+        if len(frame) >= _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
+            raise ValueError(
+                f"The table {name!r} is {len(frame):,} × {frame.shape[1]:,}, and a sheet holds at most "
+                f"{_SHEET_ROWS - 1:,} × {_SHEET_COLUMNS:,}. Write it as .csv or .parquet."
+            )
+    with writing(path) as temporary:
+        try:
+            with xlsxwriter.Workbook(temporary, {"constant_memory": True, "use_zip64": True}) as book:
+                bold = book.add_format({"bold": True})
+                for name, frame in frames.items():
+                    _fill(book.add_worksheet(re.sub(r"[\[\]:*?/\\]", " ", name)[:31].strip("'")), frame, bold)
+        except xlsxwriter.exceptions.XlsxWriterException as error:
+            raise OSError(f"The workbook {path} could not be written: {error}") from error
+
+
+def _fill(sheet: Any, frame: pd.DataFrame, bold: Any) -> None:
+    sheet.freeze_panes(1, 0)
+    for position, name in enumerate(frame.columns):
+        texts = [cell for cell in (name, *frame.iloc[:100, position]) if isinstance(cell, str)]
+        sheet.set_column(position, position, min(60, max(10, *map(len, texts)) + 2))
+        _write_text(sheet, 0, position, name, bold)
+    cells = frame.astype(object).where(frame.notna(), None).to_numpy()
+    for row, values in enumerate(cells, 1):
+        for position, cell in enumerate(values):
+            if type(cell) is not bool and isinstance(cell, float | int | np.number) and math.isfinite(cell):
+                sheet.write_number(row, position, cell)
+            elif cell is not None:
+                _write_text(sheet, row, position, str(cell))
+
+
+def _write_text(sheet: Any, row: int, position: int, text: str, *style: Any) -> None:
+    # XlsxWriter takes text between these tags for its own markup, unless it comes in pieces.
+    if text.startswith("<r>") and text.endswith("</r>"):
+        sheet.write_rich_string(row, position, text[0], text[1], text[2:], *style)
+    else:
+        sheet.write_string(row, position, text, *style)
+
+
+def write_arrays(arrays: Mapping[str, Any], path: PathLike) -> None:
+    """Write arrays by name to an .npz file that ``numpy.load`` opens without pickle."""
+    with writing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+        for name, array in arrays.items():
+            array = np.asarray(array)
+            write_member(archive, f"{name}.npy", array.astype(str) if array.dtype.hasobject else array)
+
+
+def write_member(archive: zipfile.ZipFile, name: str, array: np.ndarray) -> None:
+    with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as stream:
+        np.lib.format.write_array(stream, array, allow_pickle=False)
