@@ -1,0 +1,15 @@
+"""What estimators share: validation, the linear projector and printed summaries."""
+
+from .estimator import Estimator, as_seed, check_choice, check_count, column_labels
+from .projector import Projector
+from .summary import format_table
+
+__all__ = [
+    "Estimator",
+    "Projector",
+    "as_seed",
+    "check_choice",
+    "check_count",
+    "column_labels",
+    "format_table",
+]

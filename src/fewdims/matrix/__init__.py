@@ -1,0 +1,28 @@
+"""Where row blocks live and what a block is. Nothing outside this package asks either question."""
+
+from . import blocks, progress
+from .checks import MissingValueError, as_weights, require_finite, require_memory
+from .convert import as_matrix
+from .memory import InMemory
+from .moments import Moments, moments
+from .protocol import Block, Matrix, Traits, add
+from .standardized import Operand, Standardized
+
+__all__ = [
+    "Block",
+    "InMemory",
+    "Matrix",
+    "MissingValueError",
+    "Moments",
+    "Operand",
+    "Standardized",
+    "Traits",
+    "add",
+    "as_matrix",
+    "as_weights",
+    "blocks",
+    "moments",
+    "progress",
+    "require_finite",
+    "require_memory",
+]

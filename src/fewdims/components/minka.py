@@ -1,0 +1,29 @@
+"""The rank with the greatest evidence under probabilistic PCA (Minka, "Automatic choice of dimensionality for PCA", 2000)."""
+
+import numpy as np
+from scipy.special import gammaln
+
+
+def most_likely_rank(variances: np.ndarray, n_rows: float) -> int:
+    """From all the variances, descending. Null ones are left out, since they hold no noise."""
+    values = variances[variances > 1e-15 * variances[0]] / (variances[0] or 1)
+    size = len(values)
+    if size < 2:
+        return 1
+    ranks = np.arange(1, size)
+    noise = np.cumsum(values[::-1])[::-1][1:] / (size - ranks)
+    halves = (size - ranks + 1) / 2
+    prior = np.cumsum(gammaln(halves) - halves * np.log(np.pi) - np.log(2))
+    likelihood = -n_rows / 2 * (np.cumsum(np.log(values))[:-1] + (size - ranks) * np.log(noise))
+    n_angles = size * ranks - ranks * (ranks + 1) / 2
+
+    def summed_logs(terms: np.ndarray) -> np.ndarray:
+        """Σ log terms[i, j] over i < j, for each j. Exact ties count as the smallest visible gap."""
+        return np.triu(np.log(np.maximum(terms, 1e-15)), 1).sum(axis=0)
+
+    gaps = np.triu(np.log(np.maximum(values[:, None] - values, 1e-15)), 1).sum(axis=1)
+    among_kept = summed_logs(1 / values - 1 / values[:, None])
+    against_noise = summed_logs(1 / np.concatenate([[1], noise]) - 1 / values[:, None])[1:]
+    curvature = np.cumsum(gaps + among_kept)[:-1] + (size - ranks) * against_noise + n_angles * np.log(n_rows)
+    volume = (n_angles + ranks) / 2 * np.log(2 * np.pi) - curvature / 2 - ranks / 2 * np.log(n_rows)
+    return int(ranks[np.argmax(prior + likelihood + volume)])

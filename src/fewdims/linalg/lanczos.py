@@ -1,0 +1,105 @@
+"""Thick-restart block Lanczos with full reorthogonalisation (Wu and Simon, 2000; Zhou and Saad, 2008)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fewdims.matrix import pool, progress
+
+from .basis import Basis
+
+BLOCK_WIDTH = 4
+MAX_STEPS = 5_000
+
+Operator = Callable[[np.ndarray], np.ndarray]
+Allowance = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Eigenpairs:
+    """Descending values, vectors as columns, and ‖Av − λv‖ for each."""
+
+    values: np.ndarray
+    vectors: np.ndarray
+    residuals: np.ndarray
+    steps: int
+    converged: bool
+
+
+def has_room(size: int, k: int) -> bool:
+    """Whether the space is large enough for a Krylov basis, even one whose block had to widen to k."""
+    return 4 * k + 12 * BLOCK_WIDTH <= size
+
+
+def capacity(size: int, k: int, width: int = BLOCK_WIDTH) -> int:
+    """The vectors that a basis holds before it restarts."""
+    return min(2 * k + 24 * width, size)
+
+
+def lanczos(
+    apply: Operator,
+    size: int,
+    k: int,
+    allowed: Allowance,
+    *,
+    dtype: np.dtype,
+    seed: int = 0,
+    max_steps: int = MAX_STEPS,
+    locked: np.ndarray | None = None,
+) -> Eigenpairs:
+    """The ``k`` largest eigenpairs of a Hermitian operator, orthogonal to the columns of ``locked``.
+
+    ``allowed(values)`` gives the residual at which each pair is done. ``apply`` takes a block of columns.
+    """
+    locked = np.empty((size, 0), dtype) if locked is None else locked
+    random, width, steps = np.random.default_rng(seed), BLOCK_WIDTH, 0
+    with pool.serial_blas():
+        while True:
+            basis = Basis(locked, capacity(size - locked.shape[1], k, width), width, random)
+            pairs = _iterate(apply, basis, k, allowed, max_steps - steps)
+            steps += pairs.steps
+            if not (pairs.converged and _may_hide_ties(pairs, allowed(pairs.values), width)):
+                return replace(pairs, steps=steps)
+            width = min(3 * width, k)
+
+
+def _iterate(apply: Operator, basis: Basis, k: int, allowed: Allowance, max_steps: int) -> Eigenpairs:
+    step, next_check, last_check = 0, -(-k // basis.width) + 2, None
+    while True:
+        basis.extend(apply(basis.frontier()))
+        step += 1
+        progress.report("Lanczos steps", step)
+        out_of_steps = step >= max_steps and basis.size >= k
+        if step < next_check and not basis.is_full() and not out_of_steps:
+            continue
+        values, rotation, residuals = basis.ritz()
+        excess = float(np.max(residuals[:k] / np.maximum(allowed(values[:k]), np.finfo(float).tiny)))
+        if excess <= 1 or out_of_steps:
+            return Eigenpairs(values[:k], basis.combine(rotation[:, :k]), residuals[:k], step, excess <= 1)
+        if basis.is_full():
+            keep = k + (basis.size - k) // 3
+            basis.restart(values[:keep], rotation[:, :keep])
+        next_check, last_check = step + _steps_to_wait(step, excess, last_check), (step, excess)
+
+
+def _steps_to_wait(step: int, excess: float, last_check: tuple[int, float] | None) -> int:
+    """A check costs as much as a few steps, so look again when the trend says that it may be over."""
+    longest = max(2, step // 3)
+    if last_check is None or excess >= last_check[1]:
+        return longest
+    rate = np.log(last_check[1] / excess) / (step - last_check[0])
+    return int(np.clip(0.75 * np.log(excess) / rate, 1, longest))
+
+
+def _may_hide_ties(pairs: Eigenpairs, allowed: np.ndarray, width: int) -> bool:
+    """A block sees at most ``width`` copies of a value. More would matter if smaller values took their place."""
+    values = pairs.values
+    rounding = 64 * np.finfo(float).eps * np.abs(values).max()
+    for first in range(len(values) - width):
+        run = slice(first, first + width)
+        # Where any residual is allowed, the pair is not wanted yet.
+        blur = 10 * pairs.residuals[run].max() + max(rounding, allowed[run].min() / 100)
+        if np.ptp(values[run]) <= blur and values[first] - values[-1] > allowed[first]:
+            return True
+    return False

@@ -1,0 +1,128 @@
+"""Picks a route from the shape and kind of a matrix alone. Costs count float64 multiply-adds."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from fewdims.matrix import Traits, as_matrix
+
+from .lanczos import BLOCK_WIDTH, capacity, has_room
+
+_SMALL_WORK = 200_000
+# Above this side, a Gram matrix and its solver would take over 10 GB.
+_LARGEST_GRAM = 16_000
+# Lanczos must promise this much gain, since a flat spectrum takes it more steps.
+_MARGIN = 2
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The route that would run, and why.
+
+    Attributes
+    ----------
+    route : str
+        "direct", "gram" or "lanczos".
+    reason : str
+    transposed : bool
+        Whether it works on the rows' side, because that is the smaller.
+    n_bytes : int
+        Working memory, beyond the input.
+    patience : int or None
+        The Lanczos steps after which the Gram matrix would have been cheaper, and takes over.
+    """
+
+    route: str
+    reason: str
+    transposed: bool = False
+    n_bytes: int = 0
+    patience: int | None = None
+
+
+def plan(X: Any, k: int | None = None) -> Plan:
+    """Ask how ``fd.svd(X, k)`` or ``fd.PCA(k).fit(X)`` would be computed, without computing it."""
+    matrix = as_matrix(X, allow_complex=True)
+    return choose_route(matrix.shape, matrix.dtype, matrix.traits, checked_rank(k, matrix.shape))
+
+
+def checked_rank(k: Any, shape: tuple[int, int], name: str = "k") -> int:
+    if k is None:
+        return min(shape)
+    if not isinstance(k, Integral) or isinstance(k, bool):
+        raise TypeError(f"{name} must be a whole number or None, not {k!r}.")
+    if not 1 <= int(k) <= min(shape):
+        raise ValueError(
+            f"{name}={k} is out of range: data with {shape[0]} sample(s) and {shape[1]} feature(s) "
+            f"has at most {min(shape)} components. Ask for 1 to {min(shape)}."
+        )
+    return int(k)
+
+
+def choose_route(
+    shape: tuple[int, int], dtype: np.dtype, traits: Traits, k: int, wish: str | None = None
+) -> Plan:
+    """A pure function of its arguments. ``wish`` names a route to take wherever it can work."""
+    n_rows, n_columns = shape
+    wide = n_rows < n_columns and traits.resident
+    side, length = (n_rows, n_columns) if wide else (n_columns, n_rows)
+    small = n_rows * n_columns * min(shape) <= _SMALL_WORK
+    if traits.resident and traits.host and (small if wish is None or traits.sparse else wish == "direct"):
+        reason = "small enough for LAPACK" if small else "as asked"
+        return Plan("direct", reason, n_bytes=8 * (3 * n_rows * n_columns + 5 * min(shape) ** 2))
+
+    # Dense rows are read fastest as they lie, and their basis is cheap on either side.
+    basis_side = side if traits.sparse else n_columns
+    gram_bytes = 8 * (5 * side**2 + 3 * k * n_columns)
+    if wish == "gram" or not has_room(min(shape), k):
+        return Plan("gram", "as asked" if wish == "gram" else "most components are wanted", wide, gram_bytes)
+
+    gram_cost = _gram_cost(side, length, dtype, traits) + min(eigen_costs(side, k))
+    step_cost = _pass_cost(dtype, traits) + _orthogonalising_cost(basis_side, k)
+    possible = side <= _LARGEST_GRAM
+    if wish != "lanczos" and possible and gram_cost < _MARGIN * _steps(k) * step_cost:
+        return Plan("gram", f"one pass gives the {side:,} × {side:,} Gram matrix", wide, gram_bytes)
+    return Plan(
+        "lanczos",
+        "as asked" if wish == "lanczos" else f"{k} of {min(shape):,} components are wanted",
+        wide and traits.sparse,
+        8 * (2 * capacity(basis_side, k) * basis_side + 3 * k * n_columns),
+        max(int(gram_cost / step_cost), 4 * _steps(k) if wish == "lanczos" else 0) if possible else None,
+    )
+
+
+def eigen_costs(side: int, k: int) -> tuple[float, float]:
+    """What the top ``k`` eigenpairs of a dense symmetric matrix cost by LAPACK, and by Lanczos."""
+    lapack = side**2 * (3 * side + 12 * k)
+    step = 6 * side**2 + _orthogonalising_cost(side, k)
+    return lapack, _steps(k) * step if has_room(side, k) else np.inf
+
+
+def eigen_patience(side: int, k: int) -> int:
+    """The Lanczos steps worth trying on a dense symmetric matrix before LAPACK; zero for none."""
+    lapack, lanczos = eigen_costs(side, k)
+    return int(_steps(k) * lapack / lanczos) if lanczos < lapack else 0
+
+
+def _steps(k: int) -> int:
+    """Block steps on a slowly falling spectrum."""
+    return 24 + 3 * k // BLOCK_WIDTH
+
+
+def _pass_cost(dtype: np.dtype, traits: Traits) -> float:
+    reading = 1 if traits.resident else 8
+    return reading * traits.stored * (60 if traits.sparse else 6 if dtype == np.float32 else 11)
+
+
+def _orthogonalising_cost(side: int, k: int) -> float:
+    interpreter = 1e7
+    return 16 * side * (2 * k + 40) + interpreter
+
+
+def _gram_cost(side: int, length: int, dtype: np.dtype, traits: Traits) -> float:
+    dense = length * side**2 / 2
+    if traits.sparse:
+        # Real rows differ in length, which about triples the pairs of entries.
+        return min(dense, 45 * traits.stored**2 / length) + 200 * side**2
+    return dense / (3 if dtype.itemsize == 1 else 2 if dtype == np.float32 else 1)

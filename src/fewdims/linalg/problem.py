@@ -1,0 +1,155 @@
+"""One matrix on its way through the routes: what has been summarised so far, and the hand-overs."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fewdims.matrix import Matrix, Moments, Operand, Standardized, blocks, moments, require_memory
+from fewdims.matrix.checks import fits_in_memory
+from fewdims.matrix.standardized import Transposed
+
+from . import routes
+from .axes import orthonormalize
+from .diagnostics import Diagnostics, Spectrum, warn_unconverged
+from .lanczos import MAX_STEPS
+from .planner import Plan, choose_route
+from .promise import EPS, Promise
+
+
+@dataclass(frozen=True)
+class Request:
+    centre: bool
+    scale: bool
+    weights: np.ndarray | None
+    promise: Promise
+    route: str | None
+    seed: int
+
+
+def unit_deviation(summary: Moments, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's scale, and the factor that standardises it. A constant column gets 1 and 0."""
+    constant = summary.constant(dtype)
+    scale = np.where(constant, 1, np.sqrt(summary.squares / (summary.count - 1)))
+    return scale, ~constant / scale
+
+
+class Problem:
+    """Makes the first pass at once, so that the caller can check it before anything is solved."""
+
+    def __init__(self, matrix: Matrix, request: Request, k: int) -> None:
+        self.matrix, self.request = matrix, request
+        self.passes = 0
+        self.remarks: list[str] = []
+        self.single = (
+            matrix.dtype == np.float32 and request.promise.allows_single and not matrix.traits.sparse
+        )
+        plan = self.plan(k)
+        # The smaller values of a long spectrum would mostly drown in single precision.
+        self._summarise(
+            plan.route == "gram" and not plan.transposed, self.single and 4 * k <= matrix.shape[1]
+        )
+
+    def plan(self, k: int, wish: str | None = None) -> Plan:
+        matrix = self.matrix
+        plan = choose_route(matrix.shape, matrix.dtype, matrix.traits, k, wish or self.request.route)
+        if plan.route == "gram" and not fits_in_memory(plan.n_bytes):
+            plan = choose_route(matrix.shape, matrix.dtype, matrix.traits, k, "lanczos")
+        job = f"Finding {k:,} components of a {matrix.shape[0]:,} × {matrix.shape[1]:,} matrix"
+        require_memory(plan.n_bytes, job, "Ask for fewer components.")
+        return plan
+
+    @cached_property
+    def factor(self) -> np.ndarray | None:
+        return unit_deviation(self.summary, self.matrix.dtype)[1] if self.request.scale else None
+
+    @cached_property
+    def total(self) -> float:
+        """The sum of all σ²."""
+        summary = self.summary
+        squares = summary.squares + (0 if self.request.centre else summary.count * np.abs(summary.mean) ** 2)
+        return float(squares.sum() if self.factor is None else squares @ self.factor**2)
+
+    def solve(self, k: int) -> tuple[Spectrum, Diagnostics]:
+        """At least ``k`` values with their right vectors."""
+        plan = self.plan(k)
+        found = self._lanczos(plan, k) if plan.route == "lanczos" else None
+        if plan.route == "direct":
+            found = replace(routes.direct(self._rows), passes=0)
+        elif found is None:
+            plan = replace(self.plan(k, "gram"), reason=plan.reason)
+            found = self._gram(plan, k)
+        if plan.transposed:
+            found = replace(found, vectors=orthonormalize(self._columns.times(found.vectors[:, :k])))
+        self.passes += found.passes + plan.transposed
+        reason = "; ".join(dict.fromkeys(filter(None, [plan.reason, *self.remarks, found.remark])))
+        return found, Diagnostics(plan.route, reason, self.passes, float(found.residual), found.measured)
+
+    def _lanczos(self, plan: Plan, k: int) -> Spectrum | None:
+        """None where the Gram matrix should take over."""
+        gram = choose_route(self.matrix.shape, self.matrix.dtype, self.matrix.traits, k, "gram")
+        patience = plan.patience if plan.patience and fits_in_memory(gram.n_bytes) else None
+        dtype = blocks.float_dtype(self.matrix.dtype) if self.single else self._rows.wide_dtype
+        request = self.request
+        found, converged = routes.krylov(
+            self._operand(plan),
+            k,
+            request.promise,
+            dtype,
+            self._rows.hidden,
+            request.seed,
+            patience or MAX_STEPS,
+        )
+        if not converged and patience:
+            self.passes += found.passes
+            self.remarks.append("Lanczos was slow on this spectrum, so the Gram matrix took over")
+            return None
+        if not converged:
+            warn_unconverged(
+                f"Lanczos stopped after {found.passes:,} steps at a residual of {found.residual:.1e}, "
+                f"short of the {request.promise.residual:.0e} asked. Loosen tol, or ask for other components."
+            )
+        return found
+
+    def _gram(self, plan: Plan, k: int) -> Spectrum:
+        if plan.transposed:
+            gram, rounding, hidden = self._columns.whole_gram(), EPS, self._rows.hidden
+            self.passes += 1
+        else:
+            if self.summary.scatter.ndim == 1:
+                self._summarise(full=True, single=False)
+            gram = self.summary.scatter if self.request.centre else self.summary.about_zero()
+            if self.factor is not None:
+                gram = gram * self.factor * self.factor[:, None]
+            rounding, hidden = self.summary.rounding, 0.0
+        found, noise = routes.from_gram(gram, k, rounding, hidden)
+        drowned = noise > self.request.promise.slack(found.values**2, found.values[0] ** 2)
+        if self.request.centre and k == self.matrix.shape[0]:
+            drowned[-1] = False
+            found.values[-1] = 0  # Centring takes exactly one dimension from the rows.
+        if not drowned.any():
+            return replace(found, remark="" if rounding else "it was summed exactly in integers")
+        if rounding > EPS:
+            self.remarks.append("small values needed a pass in double precision")
+            self._summarise(full=True, single=False)
+            return self._gram(plan, k)
+        whole = found if k == len(gram) else routes.from_gram(gram, len(gram), rounding, hidden)[0]
+        return routes.refine(self._operand(plan), whole)
+
+    def _summarise(self, full: bool, single: bool) -> None:
+        self.summary = moments(self.matrix, self.request.weights, full=full, single=single)
+        self.passes += 1
+        for derived in ("factor", "total", "_rows", "_columns"):
+            vars(self).pop(derived, None)
+
+    def _operand(self, plan: Plan) -> Operand:
+        return self._columns if plan.transposed else self._rows
+
+    @cached_property
+    def _rows(self) -> Standardized:
+        summary = self.summary if self.request.centre else None
+        return Standardized(self.matrix, summary, self.factor, self.request.weights)
+
+    @cached_property
+    def _columns(self) -> Transposed:
+        return Transposed(self._rows)

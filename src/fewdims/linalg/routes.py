@@ -1,0 +1,109 @@
+"""The routes to a spectrum. Each keeps the promise, or says that it did not."""
+
+import numpy as np
+
+from fewdims.matrix import Operand, Standardized
+from fewdims.matrix.devices import adjoint
+
+from .axes import graded_svd
+from .diagnostics import Spectrum
+from .lanczos import lanczos
+from .promise import EPS, NOISE, Promise
+from .symmetric import top_eigenpairs
+
+# Vectors whose eigenvalue is above this share of the largest are good enough to project out.
+_TRAILING = 1e-5
+
+
+def direct(rows: Standardized) -> Spectrum:
+    """LAPACK on a dense copy."""
+    _, values, axes = np.linalg.svd(rows.to_dense(), full_matrices=False)
+    return Spectrum(values, adjoint(axes), 1, NOISE * EPS * np.sqrt(min(rows.shape)))
+
+
+def from_gram(gram: np.ndarray, k: int, rounding: float, hidden: float) -> tuple[Spectrum, np.ndarray]:
+    """The top of a Gram matrix's spectrum, and how far rounding may have moved each σ².
+
+    ``rounding`` is that of the matrix's entries, and ``hidden`` the norm of what was subtracted from it.
+    """
+    diagonal = gram.diagonal().real
+    live = np.flatnonzero(diagonal > 0)
+    found = min(k, len(live))
+    squares, vectors = np.zeros(k), np.zeros((len(gram), k), gram.dtype)
+    if found:
+        core = gram if len(live) == len(gram) else gram.take(live, 0).take(live, 1)
+        squares[:found], vectors[live, :found] = top_eigenpairs(core, found)
+    # Constant columns are exact null axes.
+    vectors[np.flatnonzero(diagonal <= 0)[: k - found], np.arange(found, k)] = 1
+    noise = NOISE * (EPS * (squares[0] + hidden) + rounding * (diagonal @ np.abs(vectors) ** 2))
+    noise[found:] = 0
+    residual = NOISE * (EPS * np.sqrt(len(gram)) + rounding / 4 + EPS * hidden / (squares[0] or 1))
+    return Spectrum(np.sqrt(np.maximum(squares, 0)), vectors, 0, residual), noise
+
+
+def refine(operand: Operand, whole: Spectrum) -> Spectrum:
+    """Recover the values that drowned in a Gram matrix, by one more pass along its trailing axes."""
+    leading = int(np.sum(whole.values**2 > _TRAILING * whole.values[0] ** 2))
+    # Where too tight a tolerance or a large correction is the cause, nothing leads.
+    leading = 0 if leading == len(whole.values) else leading
+    trailing = whole.vectors[:, leading:]
+    values, rotation = graded_svd(operand.gram(trailing))
+    values = np.concatenate([whole.values[:leading], values])
+    order = np.argsort(-values, kind="stable")
+    vectors = np.hstack([whole.vectors[:, :leading], trailing @ rotation])
+    remark = "ill-conditioned, so a second pass refined the small values"
+    return Spectrum(values[order], vectors[:, order], 1, whole.residual, remark=remark)
+
+
+def krylov(
+    operand: Operand, k: int, promise: Promise, dtype: np.dtype, hidden: float, seed: int, max_steps: int
+) -> tuple[Spectrum, bool]:
+    """Block Lanczos on AᵀA, and whether it converged.
+
+    Values too small to see beside the largest are found in further rounds, with the larger ones locked:
+    rounding then shrinks with the largest value that is left.
+    """
+    wide = np.result_type(dtype, np.float64)
+    rounding = float(np.finfo(dtype).eps)
+    squares, vectors = np.empty(0), np.empty((operand.shape[1], 0), wide)
+    steps, rounds, residual, converged = 0, 0, 0.0, True
+
+    def noise_and_slack(values: np.ndarray) -> tuple[float, np.ndarray]:
+        top = max(values[0], 0)
+        largest = squares[0] if len(squares) else top
+        noise = NOISE * rounding * np.sqrt((largest + hidden) * (top if len(squares) else top + hidden)) / 2
+        return noise, np.minimum(promise.slack(values, largest), promise.residual * largest) / 2
+
+    def visible(values: np.ndarray) -> int:
+        noise, slack = noise_and_slack(values)
+        return max(1, int(np.sum(slack >= min(noise, slack[0]))))
+
+    def allowed(values: np.ndarray) -> np.ndarray:
+        noise, slack = noise_and_slack(values)
+        if (count := visible(values)) == len(values):
+            return np.maximum(slack, noise / NOISE)
+        # Locked vectors must be as good as rounding allows, and the others can wait.
+        return np.where(np.arange(len(values)) < count, noise / 4, np.inf)
+
+    while len(squares) < k:
+        pairs = lanczos(
+            lambda block: operand.normal(block, dtype),
+            operand.shape[1],
+            k - len(squares),
+            allowed,
+            dtype=wide,
+            seed=seed + rounds,
+            max_steps=max_steps - steps,
+            locked=vectors,
+        )
+        count = visible(pairs.values) if pairs.converged else len(pairs.values)
+        residual = max(residual, pairs.residuals[:count].max() + noise_and_slack(pairs.values)[0])
+        squares = np.concatenate([squares, np.maximum(pairs.values[:count], 0)])
+        vectors = np.hstack([vectors, pairs.vectors[:, :count]]) if rounds else pairs.vectors[:, :count]
+        steps, rounds, converged = steps + pairs.steps, rounds + 1, pairs.converged
+    residual /= squares[0] or 1
+    if rounds == 1 and squares[-1] > _TRAILING * hidden:
+        return Spectrum(np.sqrt(squares), vectors, steps, residual, measured=True), converged
+    values, rotation = graded_svd(operand.gram(vectors))
+    remark = "ill-conditioned, so the small values were found with the large ones locked"
+    return Spectrum(values, vectors @ rotation, steps + 1, residual, True, remark), converged

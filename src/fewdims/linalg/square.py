@@ -1,0 +1,137 @@
+"""Eigendecompositions, the polar form and the square root. All take complex matrices."""
+
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+
+from fewdims.matrix import Matrix, as_matrix, blocks, require_finite, require_memory
+from fewdims.matrix.devices import adjoint
+from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
+
+from .axes import orient
+from .diagnostics import warn_unconverged
+from .lanczos import capacity, has_room, lanczos
+from .planner import checked_rank
+from .symmetric import top_eigenpairs
+
+_SPARSE_RESIDUAL = 1e-12
+
+
+def eigh(A: Any, k: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The ``k`` largest eigenvalues of a symmetric or Hermitian matrix, descending, and their vectors.
+
+    Parameters
+    ----------
+    A : array, frame or sparse matrix
+    k : int, optional
+        By default all.
+
+    Returns
+    -------
+    values : ndarray of shape (k,)
+    vectors : ndarray of shape (n, k)
+        Orthonormal columns, the largest entry of each positive.
+    """
+    matrix = _checked(A, "eigh")
+    size, k = matrix.shape[0], checked_rank(k, matrix.shape)
+    hermitian, unit = _hermitian(matrix, "Use fd.eig for a general matrix.")
+    if matrix.traits.sparse and has_room(size, k):
+        values, vectors = _sparse_top(as_matrix(hermitian, allow_complex=True), k)
+    else:
+        require_memory(
+            32 * size**2, f"The eigenvectors of a {size:,} × {size:,} matrix", "Ask for a smaller k."
+        )
+        values, vectors = top_eigenpairs(blocks.to_dense(hermitian), k)
+    dtype = blocks.float_dtype(matrix.dtype)
+    return (values * unit).astype(np.finfo(dtype).dtype), (vectors * orient(vectors)).astype(
+        dtype, copy=False
+    )
+
+
+def eig(A: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues of a square matrix by falling modulus, and their unit vectors as columns.
+
+    The results are real where the matrix and all its eigenvalues are.
+    """
+    values, vectors = scipy.linalg.eig(_dense(_checked(A, "eig")), check_finite=False)
+    if not np.iscomplexobj(vectors):
+        values = values.real
+    order = np.lexsort((-values.imag, -values.real, -np.abs(values)))
+    return values[order], (vectors * orient(vectors).astype(vectors.dtype))[:, order]
+
+
+def polar(A: Any) -> tuple[np.ndarray, np.ndarray]:
+    """``A = S · P``: an isometry of A's shape, then the positive factor √(AᴴA)."""
+    return scipy.linalg.polar(_dense(_checked(A, None)))
+
+
+def sqrtm(A: Any) -> np.ndarray:
+    """The positive square root of a positive semidefinite matrix. Any other matrix is refused."""
+    matrix = _checked(A, "sqrtm")
+    advice = "Only a positive semidefinite matrix has a positive root; scipy.linalg.sqrtm finds others."
+    require_memory(40 * matrix.shape[0] ** 2, "The root of this matrix", "Use a smaller one.")
+    hermitian, unit = _hermitian(matrix, advice)
+    values, vectors = np.linalg.eigh(blocks.to_dense(hermitian))
+    dtype = blocks.float_dtype(matrix.dtype)
+    if values[0] < -8 * np.sqrt(len(values)) * np.finfo(dtype).eps * values[-1]:
+        raise ValueError(f"The matrix has the negative eigenvalue {values[0] * unit:.3g}. {advice}")
+    half = vectors * np.maximum(values, 0) ** 0.25
+    return (half @ adjoint(half) * np.sqrt(unit)).astype(dtype, copy=False)
+
+
+def _checked(A: Any, needs_square: str | None) -> Matrix:
+    matrix = as_matrix(A, allow_complex=True)
+    if needs_square and matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(
+            f"{needs_square} needs a square matrix, not one of shape {matrix.shape}. fd.svd takes any."
+        )
+    require_finite(matrix, getattr(A, "columns", None))
+    return matrix
+
+
+def _dense(matrix: Matrix) -> np.ndarray:
+    n_rows, n_columns = matrix.shape
+    require_memory(
+        48 * max(n_rows, n_columns) * n_columns, "Factoring this matrix in full", "fd.svd finds a part."
+    )
+    return blocks.to_dense(matrix.collect()).astype(blocks.float_dtype(matrix.dtype), copy=False)
+
+
+def _hermitian(matrix: Matrix, advice: str) -> tuple[Any, float]:
+    """A copy in double precision, exactly Hermitian and scaled to near 1, and the unit of that scale."""
+    dtype = blocks.float_dtype(matrix.dtype)
+    whole = matrix.collect() if matrix.traits.sparse else blocks.to_dense(matrix.collect())
+    half = whole.astype(np.result_type(dtype, np.float64))
+    unit = float(np.ldexp(1.0, max(np.frexp(abs(half).max())[1] - 1, -1000)))
+    half *= 0.5 / unit
+    hermitian = half + adjoint(half)
+    half *= 2
+    gaps = abs(half - hermitian)
+    if gaps.max() > np.finfo(dtype).eps ** (2 / 3):
+        row, column = divmod(int(gaps.argmax()), matrix.shape[0])
+        raise ValueError(
+            f"The matrix is not symmetric (Hermitian): [{row}, {column}] is {whole[row, column]} "
+            f"and [{column}, {row}] is {whole[column, row]}. {advice}"
+        )
+    return hermitian, unit
+
+
+def _sparse_top(matrix: Matrix, k: int) -> tuple[np.ndarray, np.ndarray]:
+    size = matrix.shape[0]
+    require_memory(16 * capacity(size, k) * size, f"Finding {k:,} eigenvectors", "Ask for a smaller k.")
+
+    def apply(block: np.ndarray) -> np.ndarray:
+        return matrix.sweep(lambda rows, _: (blocks.times(rows, None, block), None), cells=LARGE_BLOCK_CELLS)[
+            0
+        ]
+
+    def allowed(values: np.ndarray) -> np.ndarray:
+        # The largest entry is near 1, so the norm is at least that, even where the top values are zero.
+        return np.full(k, _SPARSE_RESIDUAL * max(np.abs(values).max(), 1))
+
+    pairs = lanczos(apply, size, k, allowed, dtype=matrix.dtype)
+    if not pairs.converged:
+        reached = pairs.residuals.max() / max(np.abs(pairs.values).max(), 1)
+        warn_unconverged(f"Lanczos stopped after {pairs.steps:,} steps at a residual of {reached:.1e}.")
+    return pairs.values, pairs.vectors

@@ -1,0 +1,75 @@
+"""The thin singular value decomposition."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fewdims.matrix import Matrix, as_matrix, blocks, require_memory
+from fewdims.matrix.devices import adjoint, to_host
+from fewdims.matrix.memory import like_input
+from fewdims.matrix.standardized import project
+
+from .axes import orthonormalize
+from .decompose import Decomposition, decompose
+from .diagnostics import Diagnostics
+from .planner import checked_rank
+
+
+@dataclass(frozen=True)
+class SVD:
+    """``X ≈ U · diag(s) · Vt``. It unpacks to ``U, s, Vt``."""
+
+    U: Any
+    s: Any
+    Vt: Any
+    diagnostics: Diagnostics
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.U, self.s, self.Vt))
+
+    def __getitem__(self, index: Any) -> Any:
+        return tuple(self)[index]
+
+
+def svd(X: Any, k: int | None = None, *, tol: float | None = None) -> SVD:
+    """The ``k`` largest singular values of a matrix, with their vectors.
+
+    X is not centred, so this is not PCA. The largest entry of each row of ``Vt`` is positive.
+
+    Parameters
+    ----------
+    X : array, frame or sparse matrix
+        Real or complex. It is never written to.
+    k : int, optional
+        How many to find. By default all ``min(X.shape)``.
+    tol : float, optional
+        The residual to reach, relative to σ₁². By default 1e-9, or 1e-5 for float32.
+
+    Returns
+    -------
+    SVD
+        Unpacks to ``U, s, Vt``, and has ``diagnostics``.
+    """
+    matrix = as_matrix(X, allow_complex=True)
+    k = checked_rank(k, matrix.shape)
+    require_memory(
+        24 * matrix.shape[0] * k, f"U, of {matrix.shape[0]:,} × {k:,},", "Ask for fewer components."
+    )
+    found = decompose(matrix, k, tol=tol, names=getattr(X, "columns", None)).top(k)
+    dtype = blocks.float_dtype(matrix.dtype)
+    parts = _left_vectors(matrix, found).astype(dtype, copy=False), found.values.astype(np.finfo(dtype).dtype)
+    U, s, Vt = (like_input(matrix, part) for part in (*parts, found.axes.astype(dtype, copy=False)))
+    return SVD(U, s, Vt, found.diagnostics)
+
+
+def _left_vectors(matrix: Matrix, found: Decomposition) -> np.ndarray:
+    """X·V/σ, made orthonormal: the division magnifies rounding along the larger components."""
+    dtype, values = blocks.float_dtype(matrix.dtype), found.values
+    spread_out = values[-1] <= values[0] / 30
+    work = np.result_type(dtype, np.float64) if spread_out else dtype
+    left = to_host(project(matrix, None, adjoint(found.axes) / (values[0] or 1), None, work).collect())
+    if spread_out or found.diagnostics.measured:
+        return orthonormalize(left)
+    return left * (values[0] / values).astype(np.finfo(dtype).dtype)

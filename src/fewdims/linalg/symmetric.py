@@ -1,0 +1,39 @@
+"""The top of a dense Hermitian matrix's spectrum, to working precision."""
+
+import numpy as np
+from scipy.linalg import eigh
+
+from fewdims.matrix import InMemory, blocks
+from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
+
+from .lanczos import lanczos
+from .planner import eigen_patience
+from .promise import EPS, NOISE
+
+_THREADED_CELLS = 2**20
+
+
+def top_eigenpairs(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """The ``k`` largest eigenvalues, descending, and their vectors as columns."""
+    size = len(matrix)
+    if patience := eigen_patience(size, k):
+        rows = InMemory(matrix)
+
+        def apply(block: np.ndarray) -> np.ndarray:
+            if matrix.size < _THREADED_CELLS:
+                return matrix @ block
+            return rows.sweep(
+                lambda part, _: (blocks.times(part, None, block), None), cells=LARGE_BLOCK_CELLS
+            )[0]
+
+        def allowed(values: np.ndarray) -> np.ndarray:
+            return np.full(k, NOISE * EPS * np.abs(values).max())
+
+        pairs = lanczos(apply, size, k, allowed, dtype=matrix.dtype, max_steps=patience)
+        if pairs.converged:
+            return pairs.values, pairs.vectors
+    if 8 * k < size:
+        values, vectors = eigh(matrix, subset_by_index=(size - k, size - 1), check_finite=False)
+    if 8 * k >= size or len(values) < k:  # Among close ties, LAPACK's subset can come out short.
+        values, vectors = np.linalg.eigh(matrix)
+    return values[::-1][:k], vectors[:, ::-1][:, :k]

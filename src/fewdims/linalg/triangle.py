@@ -1,0 +1,96 @@
+"""A mergeable triangular factor of centred rows, for data that cannot be read twice.
+
+Unlike a scatter matrix, it keeps singular values far below the largest.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fewdims.matrix import Matrix, Moments, blocks, require_finite, require_memory
+from fewdims.matrix.devices import to_host
+from fewdims.matrix.protocol import BLOCK_CELLS, Block
+
+from .decompose import Decomposition
+from .diagnostics import Diagnostics, Spectrum
+from .problem import unit_deviation
+from .promise import EPS, NOISE
+
+_KEPT_CELLS = 2**14
+
+
+@dataclass(frozen=True)
+class Triangle:
+    """``factorᵀ · factor`` is the scatter of the rows about ``origin + offset``. ``a + b`` merges."""
+
+    count: float
+    origin: np.ndarray
+    offset: np.ndarray
+    factor: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: Matrix, weights: np.ndarray | None = None, names: Any = None) -> "Triangle":
+        n_rows, n_columns = matrix.shape
+        require_finite(matrix, names)
+        advice = "Use fit, which needs no such factor."
+        require_memory(48 * min(n_rows, n_columns) * n_columns, "The factor of these rows", advice)
+        return matrix.sweep(lambda block, rows: (None, _of_block(block, rows)), state=weights)[1]
+
+    @classmethod
+    def behind(cls, found: Decomposition, centred: bool, shape: tuple[int, int]) -> "Triangle | None":
+        """A factor of the rows that a small, complete decomposition came from, so that more can be added."""
+        if len(found.values) < min(shape) or found.axes.size > _KEPT_CELLS:
+            return None
+        factor = found.values[:, None] * found.axes
+        if not centred:
+            # Centring is a projection on the left, which shortens the factor in one direction.
+            mean = found.mean if found.scale is None else found.mean / found.scale
+            level = np.linalg.lstsq(factor.T, np.sqrt(found.count) * mean)[0]
+            shrink = 1 / (1 + np.sqrt(max(1 - level @ level, 0)))
+            factor -= shrink * np.outer(level, level @ factor)
+        factor = factor if found.scale is None else factor * found.scale
+        return cls(found.count, found.mean, np.zeros_like(found.mean), factor)
+
+    def __add__(self, other: "Triangle") -> "Triangle":
+        if not (self.count and other.count):
+            return self if self.count else other
+        count = self.count + other.count
+        gap = (other.origin - self.origin) + (other.offset - self.offset)
+        between = gap * np.sqrt(self.count * other.count / count)
+        factor = np.linalg.qr(np.vstack([self.factor, other.factor, between]), mode="r")
+        return Triangle(count, self.origin, self.offset + gap * (other.count / count), factor)
+
+    def decompose(self, k: int, dtype: np.dtype, *, centre: bool, scale: bool) -> Decomposition:
+        """Every component that the rows so far have, and null ones up to ``k``."""
+        squares = np.einsum("ij,ij->j", self.factor, self.factor)
+        summary = Moments(self.count, self.origin, self.offset, squares)
+        rows = self.factor if centre else np.vstack([self.factor, np.sqrt(self.count) * summary.mean])
+        if scale:
+            rows = rows * unit_deviation(summary, dtype)[1]
+        padding = np.zeros((max(0, k - len(rows)), rows.shape[1]))
+        _, values, axes = np.linalg.svd(np.vstack([rows, padding]), full_matrices=False)
+        residual = NOISE * EPS * float(np.sqrt(len(values)))
+        how = Diagnostics("triangle", "the rows came in batches", 1, residual, measured=False)
+        return Decomposition.of(
+            Spectrum(values, axes.T, 1, residual), values @ values, summary, dtype, scale, how
+        )
+
+
+def _of_block(block: Block, weights: Any) -> Triangle:
+    """A few rows at a time, since they are made dense."""
+    n_rows, n_columns = block.shape
+    weights = np.ones(n_rows) if weights is None else to_host(weights)
+    height = max(BLOCK_CELLS // n_columns, 4 * n_columns)
+    total = Triangle(0.0, np.zeros(n_columns), np.zeros(n_columns), np.empty((0, n_columns)))
+    for start in range(0, n_rows, height):
+        part = slice(start, min(start + height, n_rows))
+        if count := float(weights[part].sum()):
+            rows = blocks.to_dense(block[part, :]).astype(np.float64)
+            origin = rows[np.argmax(weights[part])].copy()
+            rows -= origin
+            offset = weights[part] @ rows / count
+            rows -= offset
+            rows *= np.sqrt(weights[part])[:, None]
+            total += Triangle(count, origin, offset, np.linalg.qr(rows, mode="r"))
+    return total

@@ -1,0 +1,107 @@
+"""Products of one block, of whatever kind. A sweep's step is written in terms of these.
+
+Each works on A = block − origin, without forming it. Small operands and totals are NumPy arrays, and
+per-row results stay beside the block. The dtype of ``origin``, ``right`` or ``left`` sets the precision.
+"""
+
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from . import dense, sparse
+from .devices import beside, cast, namespace, numpy_dtype, to_host
+from .protocol import Block
+
+# Smaller blocks are done before Numba could even be imported.
+COMPILED_CELLS = 2**18
+COMPILED_NONZEROS = 2**15
+
+_BYTE_LEVELS = 255
+
+
+def float_dtype(dtype: np.dtype) -> np.dtype:
+    """The dtype of results for input of this dtype."""
+    return np.result_type(dtype, np.float32) if dtype.kind in "fc" else np.dtype(np.float64)
+
+
+def gram(block: Block, origin: np.ndarray, weights: Any = None) -> tuple[np.ndarray, np.ndarray]:
+    """AᵀWA and the weighted column sums of A, in double precision."""
+    return _products_for(block).gram(block, origin, weights)
+
+
+def squares(block: Block, origin: np.ndarray, weights: Any = None) -> tuple[np.ndarray, np.ndarray]:
+    """The diagonal of ``gram``, and the same sums."""
+    return _products_for(block).squares(block, origin, weights)
+
+
+def times(block: Block, origin: np.ndarray | None, right: np.ndarray) -> Block:
+    """A · right."""
+    return _products_for(block).times(block, origin, right)
+
+
+def transposed_times(block: Block, origin: np.ndarray | None, left: Any) -> np.ndarray:
+    """Aᵀ · left."""
+    return _products_for(block).transposed_times(block, origin, left)
+
+
+def normal(block: Block, origin: np.ndarray | None, weights: Any, right: np.ndarray) -> np.ndarray:
+    """AᵀWA · right, reading the block once."""
+    return _products_for(block).normal(block, origin, weights, right)
+
+
+def exact_gram(block: Block, sample: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """An origin and its ``gram``, summed in 16-bit integers, or None if the values don't allow that.
+
+    They do if they are whole and near each other, in any dtype, or are bytes divided by 255.
+    """
+    if issparse(block) or (products := _products_for(block)) is dense:
+        return None
+    factor = 1 if (sample == np.rint(sample)).all() else _BYTE_LEVELS
+    # Across a few levels, the rounding of the division would count beside the spread.
+    if factor > 1 and not np.ptp(sample) >= 0.25:
+        return None
+    origin = np.rint(sample.mean(axis=0) * factor) if factor == 1 else np.zeros(sample.shape[1])
+    found = products.whole_gram(block, origin, factor)
+    return None if found is None else (origin / factor, found[0] / factor**2, found[1] / factor)
+
+
+def to_dense(block: Block) -> np.ndarray:
+    return block.toarray() if issparse(block) else to_host(block)
+
+
+def affine(block: Block, factor: np.ndarray | None, shift: np.ndarray | None, dtype: np.dtype) -> Block:
+    """``block · factor + shift``, column by column, as ``dtype``. A sparse block takes no shift."""
+    if issparse(block):
+        return (block if factor is None else (block * factor).tocsr()).astype(dtype)
+    if factor is not None:
+        block = cast(block, factor.dtype) * beside(block, factor)
+    if shift is not None:
+        block = block + cast(beside(block, shift), numpy_dtype(block))
+    return cast(block, dtype)
+
+
+def peaks(block: Block) -> np.ndarray:
+    """The largest magnitude in each column; NaN where one is NaN."""
+    if issparse(block):
+        largest = np.zeros(block.shape[1])
+        np.maximum.at(largest, block.indices, np.abs(block.data))
+        return largest
+    xp = namespace(block)
+    return to_host(xp.max(xp.abs(cast(block, float_dtype(numpy_dtype(block)))), axis=0)).astype(np.float64)
+
+
+def _products_for(block: Block) -> Any:
+    if issparse(block):
+        if block.nnz < COMPILED_NONZEROS or block.dtype.kind == "c":
+            return sparse
+        return import_module(".sparse_compiled", __package__)
+    if not isinstance(block, np.ndarray) or block.size < COMPILED_CELLS or not _suits_kernels(block):
+        return dense
+    return import_module(".dense_compiled", __package__)
+
+
+def _suits_kernels(block: np.ndarray) -> bool:
+    forward = all(stride > 0 and stride % block.itemsize == 0 for stride in block.strides)
+    return forward and block.flags.aligned and block.dtype.isnative and block.dtype.char in "fdbBhHiIlLqQ"

@@ -1,0 +1,138 @@
+"""Whatever a user passes as data, to a matrix."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from .blocks import COMPILED_NONZEROS, float_dtype
+from .memory import InMemory
+from .protocol import Block, Matrix
+
+
+def as_matrix(data: Any, *, allow_complex: bool = False) -> Matrix:
+    """View an array, a frame or a sparse matrix as a matrix, copying only where it must.
+
+    The values are not read here: the first pass finds NaN and infinity in its sums.
+    """
+    if hasattr(type(data), "sweep"):
+        return data
+    block = _as_block(data)
+    _check_shape(tuple(block.shape))
+    matrix = InMemory(_as_rows(block) if issparse(block) else block)
+    if matrix.dtype.kind == "c" and not allow_complex:
+        raise ValueError("Complex data not supported here. fd.svd takes it; or split it into two real parts.")
+    return matrix
+
+
+def _as_block(data: Any) -> Block:
+    if issparse(data):
+        return data
+    if isinstance(data, np.ma.MaskedArray):
+        data = data.astype(float_dtype(data.dtype)).filled(np.nan)
+    elif hasattr(type(data), "columns") and hasattr(data, "to_numpy"):
+        return _from_frame(data)
+    elif (
+        not isinstance(data, np.ndarray | np.generic)
+        and hasattr(data, "__dlpack__")
+        and hasattr(data, "device")
+    ):
+        return data
+    elif isinstance(data, str) or hasattr(data, "__fspath__"):
+        raise TypeError(
+            f"Expected numbers, but got the text or path {str(data)!r}. Load a file with fd.read."
+        )
+    return _numeric(np.asarray(data), None)
+
+
+def _from_frame(frame: Any) -> Block:
+    dtypes = list(frame.dtypes)
+    if dtypes and all(hasattr(dtype, "fill_value") for dtype in dtypes) and hasattr(frame, "sparse"):
+        if all(dtype.fill_value == 0 for dtype in dtypes):
+            return frame.sparse.to_coo()
+        frame = frame.sparse.to_dense()
+    for name, dtype in zip(frame.columns, dtypes, strict=True):
+        if getattr(dtype, "kind", "") in ("M", "m") or (
+            hasattr(dtype, "is_temporal") and dtype.is_temporal()
+        ):
+            raise ValueError(f"Column {name!r} holds dates or times. Drop it, or turn it into numbers.")
+    kinds = {getattr(dtype, "kind", "O") for dtype in dtypes}
+    if kinds <= set("biuf") and ("b" in kinds or not all(isinstance(dtype, np.dtype) for dtype in dtypes)):
+        return frame.to_numpy(dtype=np.float64, na_value=np.nan)
+    return _numeric(frame.to_numpy(), list(frame.columns))
+
+
+def _numeric(array: np.ndarray, names: list[Any] | None) -> np.ndarray:
+    kind = array.dtype.kind
+    if kind == "b":
+        return array.view(np.uint8)
+    if kind in "iufc":
+        return (
+            array.astype(np.complex128 if kind == "c" else np.float64) if array.dtype.char in "gG" else array
+        )
+    if kind in "OUST" and array.ndim == 2:
+        return _from_objects(array.astype(object, copy=False), names)
+    if array.ndim != 2:
+        _check_shape(array.shape)
+    raise ValueError(f"The data has dtype {array.dtype}. Turn it into numbers first.")
+
+
+def _from_objects(array: np.ndarray, names: list[Any] | None) -> np.ndarray:
+    from pandas import isna
+
+    array = np.where(isna(array), np.nan, array)
+    text = np.argwhere(np.frompyfunc(isinstance, 2, 1)(array, str | bytes).astype(bool))
+    if len(text):
+        row, column = text[0]
+        name = names[column] if names else int(column)
+        raise ValueError(
+            f"Row {row}, column {name!r} holds the string {array[row, column]!r}. "
+            "Drop that column, or turn it into numbers."
+        )
+    return array.astype(np.float64)
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        how = (
+            "X.reshape(len(X), -1)"
+            if len(shape) > 2
+            else "X.reshape(-1, 1) for one column, or X.reshape(1, -1)"
+        )
+        raise ValueError(
+            f"Expected 2D array with a row for each sample, got {len(shape)}D array of shape {shape}. "
+            f"Reshape your data: {how}."
+        )
+    for count, noun, part in zip(shape, ("sample", "feature"), ("rows", "columns"), strict=True):
+        if not count:
+            raise ValueError(
+                f"The data has no {part}: 0 {noun}(s) (shape={shape}) while a minimum of 1 is required."
+            )
+
+
+def _as_rows(data: Any) -> Block:
+    """Float CSR with no repeated entries. Unsorted rows are copied, since SciPy sorts them in place."""
+    dtype = float_dtype(data.dtype)
+    if data.format in ("csr", "csc"):
+        _check_indices(data)
+    rows = csr_array(data if data.dtype == dtype else data.copy().astype(dtype))
+    index = np.result_type(rows.indices.dtype, rows.indptr.dtype)
+    rows.indptr, rows.indices = (np.ascontiguousarray(part, index) for part in (rows.indptr, rows.indices))
+    rows.data = np.ascontiguousarray(rows.data)
+    if rows.has_canonical_format:
+        return rows
+    rows = rows.copy()
+    if rows.nnz >= COMPILED_NONZEROS:
+        from .sparse_compiled import has_repeats
+
+        if not has_repeats(rows):  # Sorting would take longer than many a fit.
+            return rows
+    rows.sum_duplicates()
+    return rows
+
+
+def _check_indices(data: Any) -> None:
+    """Compiled loops trust the indices, and SciPy's constructor does not check them."""
+    indices, size = data.indices[: data.nnz], data.shape[-1 if data.format == "csr" else 0]
+    if (len(indices) and not 0 <= indices.min() <= indices.max() < size) or (np.diff(data.indptr) < 0).any():
+        raise ValueError(f"The sparse matrix is damaged: its indices do not fit its shape {data.shape}.")

@@ -1,0 +1,51 @@
+"""Arrays of other libraries. Blocks stay on their device; only small operands and totals travel."""
+
+from typing import Any
+
+import numpy as np
+
+
+def namespace(array: Any) -> Any:
+    if isinstance(array, np.ndarray):
+        return np
+    from array_api_compat import array_namespace
+
+    return array_namespace(array)
+
+
+def numpy_dtype(array: Any) -> np.dtype:
+    if isinstance(array.dtype, np.dtype):
+        return array.dtype
+    name = str(array.dtype).rpartition(".")[2]
+    return np.dtype("float32" if name == "bfloat16" else name)
+
+
+def cast(array: Any, dtype: np.dtype) -> Any:
+    if isinstance(array, np.ndarray):
+        return array.astype(dtype, copy=False)
+    xp = namespace(array)
+    return xp.astype(array, getattr(xp, dtype.name), copy=False)
+
+
+def beside(block: Any, array: Any) -> Any:
+    """``array`` in the library and on the device of ``block``."""
+    if isinstance(block, np.ndarray) or not isinstance(array, np.ndarray):
+        return array
+    return namespace(block).asarray(array.copy(), device=block.device)
+
+
+def to_host(array: Any) -> np.ndarray:
+    if isinstance(array, np.ndarray):
+        return array
+    from array_api_compat import is_cupy_array, is_torch_array
+
+    if is_cupy_array(array):
+        return array.get()
+    return array.detach().cpu().resolve_conj().numpy() if is_torch_array(array) else np.from_dlpack(array)
+
+
+def adjoint(array: Any) -> Any:
+    """The transpose, conjugated where complex."""
+    if numpy_dtype(array).kind != "c":
+        return array.T
+    return (array.conj() if hasattr(array, "conj") else namespace(array).conj(array)).T

@@ -1,0 +1,109 @@
+"""The mergeable summary of some rows: count, mean and centred scatter, from one pass."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from . import blocks
+from .devices import numpy_dtype, to_host
+from .protocol import LARGE_BLOCK_CELLS, Block, Matrix
+
+_SAMPLE_ROWS = 32
+# A mean this many variances from the origin, squared, starts to cost digits.
+FAR = 4
+
+
+@dataclass(frozen=True)
+class Moments:
+    """``first + second`` summarises the rows of both.
+
+    The mean is kept as ``origin + offset``: one float would round it by more than a small spread allows.
+    """
+
+    count: float
+    origin: np.ndarray
+    offset: np.ndarray
+    scatter: np.ndarray  # Σ w(x − mean)(x − mean)ᵀ, or only its diagonal
+    rounding: float = 0.0  # the unit roundoff of its products; zero if they were exact
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self.origin + self.offset
+
+    @property
+    def squares(self) -> np.ndarray:
+        """The diagonal of the scatter."""
+        return np.maximum(self.scatter if self.scatter.ndim == 1 else self.scatter.diagonal().real, 0)
+
+    def about_zero(self) -> np.ndarray:
+        """The scatter of the uncentred rows."""
+        return self.scatter + _square(self.mean, self.count, self.scatter.ndim)
+
+    def constant(self, dtype: np.dtype) -> np.ndarray:
+        """Which columns vary by no more than the rounding of data of this dtype."""
+        resolution = np.finfo(blocks.float_dtype(dtype)).eps if dtype.kind in "fc" else 0
+        return np.sqrt(self.squares / self.count) <= resolution * np.abs(self.mean)
+
+    def __add__(self, other: "Moments") -> "Moments":
+        if not (self.count and other.count):
+            return self if self.count else other
+        count = self.count + other.count
+        gap = (other.origin - self.origin) + (other.offset - self.offset)
+        scatter = _square(gap, self.count * other.count / count, self.scatter.ndim)
+        scatter += self.scatter
+        scatter += other.scatter
+        offset = self.offset + gap * (other.count / count)
+        return Moments(count, self.origin, offset, scatter, max(self.rounding, other.rounding))
+
+
+def moments(matrix: Matrix, weights: Any = None, *, full: bool = True, single: bool = False) -> Moments:
+    """Summarise a matrix in one pass. NaN or infinity in the data shows in the result.
+
+    Without ``full``, only the scatter's diagonal is found. ``single`` lets float32 data be multiplied in
+    float32, which is twice as fast; sums are always kept in float64.
+    """
+
+    def step(block: Block, block_weights: Any) -> tuple[None, Moments]:
+        return None, block_moments(block, block_weights, full=full, single=single)
+
+    with np.errstate(all="ignore"):
+        return matrix.sweep(step, state=weights, cells=LARGE_BLOCK_CELLS)[1]
+
+
+def block_moments(block: Block, weights: Any = None, *, full: bool = True, single: bool = False) -> Moments:
+    """Summarise one block, about an origin near its mean so that large means cost no digits."""
+    dtype = blocks.float_dtype(numpy_dtype(block))
+    wide = np.result_type(dtype, np.float64)
+    work = dtype if single and full and not issparse(block) else wide
+    count = float(block.shape[0] if weights is None else to_host(weights).sum())
+    if issparse(block):
+        origin = np.zeros(block.shape[1], work)
+    else:
+        sample = to_host(block[:: -(-block.shape[0] // _SAMPLE_ROWS), :]).astype(wide)
+        if full and weights is None and (exact := blocks.exact_gram(block, sample)):
+            return _centred(count, *exact, rounding=0.0)
+        # Differences from one row, so that a constant column gets its own value exactly.
+        origin = (sample[0] + (sample - sample[0]).sum(axis=0) / len(sample)).astype(work)
+
+    def summarise(origin: np.ndarray) -> Moments:
+        products, sums = (blocks.gram if full else blocks.squares)(block, origin, weights)
+        return _centred(count, origin.astype(wide), products, sums, float(np.finfo(work).eps))
+
+    found = summarise(origin)
+    far = count * np.abs(found.offset) ** 2 > FAR * found.squares
+    return summarise(np.where(far, found.mean, origin).astype(work)) if far.any() else found
+
+
+def _centred(
+    count: float, origin: np.ndarray, products: np.ndarray, sums: np.ndarray, rounding: float
+) -> Moments:
+    offset = sums / (count or 1)
+    products -= _square(offset, count, products.ndim)
+    return Moments(count, origin, offset, products, rounding)
+
+
+def _square(vector: np.ndarray, weight: float, ndim: int) -> np.ndarray:
+    root = vector * np.sqrt(weight)
+    return np.abs(root) ** 2 if ndim == 1 else np.outer(root.conj(), root)

@@ -1,0 +1,67 @@
+"""What every algorithm may assume about its data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+# Some rows of a matrix: a dense array of any array-API library, or CSR with no repeated entries.
+Block = Any
+Step = Callable[..., tuple[Any, Any]]
+
+# Small enough that a step's temporaries stay in cache.
+BLOCK_CELLS = 2**20
+# For steps that make no temporaries, and whose totals are costly to merge.
+LARGE_BLOCK_CELLS = 2**25
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What a planner needs beside the shape and the dtype."""
+
+    stored: int  # the cells of a dense matrix, the non-zeros of a sparse one
+    sparse: bool = False
+    resident: bool = True  # another pass costs no reading
+    host: bool = True  # blocks are NumPy's or SciPy's
+
+
+def add(first: Any, second: Any) -> Any:
+    """Merge two totals: numbers, arrays, records with ``+``, None, or tuples of these."""
+    if isinstance(first, tuple):
+        return tuple(add(*pair) for pair in zip(first, second, strict=True))
+    return None if first is None else first + second
+
+
+class Matrix(Protocol):
+    """Rows of numbers, seen a block at a time. ``dtype`` is that of the blocks."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    @property
+    def traits(self) -> Traits: ...
+
+    def map(self, f: Callable[..., Block], *shared: Any) -> "Matrix":
+        """Apply ``f(block, *shared)``, which treats each row alone, lazily."""
+
+    def sweep(
+        self,
+        step: Step,
+        *shared: Any,
+        state: Any = None,
+        merge: Callable[[Any, Any], Any] = add,
+        cells: int = BLOCK_CELLS,
+    ) -> tuple[Any, Any]:
+        """Make one pass, and return the new per-row state and the merged total.
+
+        ``step(block, state, *shared)`` gets a block with its rows of ``state`` (None, an array or a tuple
+        of arrays), and returns their new state (or None) and a small total. It may instead update its rows of
+        state in place and return them, if it does so for every block. Totals merge in block order. ``cells`` suggests a block size.
+        """
+
+    def collect(self) -> Any:
+        """The rows as one array, of the library and on the device that they came from."""

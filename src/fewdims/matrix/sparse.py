@@ -1,0 +1,61 @@
+"""CSR blocks: cutting and shifting them, and their products by SciPy, for small or complex ones."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from .devices import adjoint
+from .protocol import Block
+
+
+def row_range(rows: Block, start: int, stop: int) -> Block:
+    """``rows[start:stop]`` as a view; SciPy's slices and constructor would copy."""
+    first, last = rows.indptr[start], rows.indptr[stop]
+    view = csr_array((stop - start, rows.shape[1]), dtype=rows.dtype)
+    view.indptr, view.indices, view.data = (
+        rows.indptr[start : stop + 1] - first,
+        rows.indices[first:last],
+        rows.data[first:last],
+    )
+    return view
+
+
+def shifted(block: Block, origin: np.ndarray | None) -> Block:
+    """``block − origin``, which fills the columns where ``origin`` is not zero."""
+    if origin is None or not origin.any():
+        return block
+    return block - csr_array(np.ones((block.shape[0], 1))) @ csr_array(origin[None, :])
+
+
+def gram(block: Block, origin: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    block = _widened(block, origin)
+    weighted = _weigh(block, weights)
+    return (adjoint(block) @ weighted).toarray(), weighted.sum(axis=0)
+
+
+def squares(block: Block, origin: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    block = _widened(block, origin)
+    weighted = _weigh(block, weights)
+    return (block.conj() * weighted).sum(axis=0).real, weighted.sum(axis=0)
+
+
+def times(block: Block, origin: np.ndarray | None, right: np.ndarray) -> np.ndarray:
+    return _widened(block, origin) @ right
+
+
+def transposed_times(block: Block, origin: np.ndarray | None, left: np.ndarray) -> np.ndarray:
+    return adjoint(_widened(block, origin)) @ left
+
+
+def normal(
+    block: Block, origin: np.ndarray | None, weights: np.ndarray | None, right: np.ndarray
+) -> np.ndarray:
+    block = _widened(block, origin)
+    return adjoint(block) @ _weigh(block @ right, weights)
+
+
+def _widened(block: Block, origin: np.ndarray | None) -> Block:
+    return shifted(block.astype(np.result_type(block.dtype, np.float64), copy=False), origin)
+
+
+def _weigh(block: Block, weights: np.ndarray | None) -> Block:
+    return block if weights is None else block * weights[:, None]

@@ -1,0 +1,94 @@
+"""Products of a large CSR block, by the compiled loops. They always work in float64."""
+
+import numpy as np
+
+from fewdims.simd import aligned, round_up
+
+from . import blocks
+from . import sparse_kernels as kernels
+from .protocol import BLOCK_CELLS, Block, add
+from .sparse import shifted
+
+# Above this share of stored cells, dense tiles beat scattered pairs.
+DENSE_ENOUGH = 0.15
+
+
+def rows_of(block: Block) -> kernels.Rows:
+    """The arrays of a CSR block as kernels take them: read-only, with unsigned indices."""
+    index = np.dtype(f"u{block.indices.itemsize}")
+    starts, columns, values = block.indptr.view(index), block.indices.view(index), block.data.view()
+    starts.flags.writeable = columns.flags.writeable = values.flags.writeable = False
+    return starts, columns, values
+
+
+def has_repeats(block: Block) -> bool:
+    return kernels.has_repeats(rows_of(block), block.shape[1])
+
+
+def gram(block: Block, origin: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    n_rows, n_columns = block.shape
+    if block.nnz > DENSE_ENOUGH * n_rows * n_columns:
+        return _gram_of_dense_parts(block, origin, weights)
+    block, half = shifted(block, origin), np.zeros((n_columns, n_columns))
+    kernels.add_half_gram(rows_of(block), _plain(weights), half)
+    return half + half.T, squares(block, None, weights)[1]
+
+
+def squares(
+    block: Block, origin: np.ndarray | None, weights: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    out = np.zeros((block.shape[1], 2))
+    kernels.column_sums(rows_of(shifted(block, origin)), _plain(weights), out)
+    return out[:, 0], out[:, 1]
+
+
+def times(block: Block, origin: np.ndarray | None, right: np.ndarray) -> np.ndarray:
+    padded = _padded(right)
+    out = np.empty((block.shape[0], padded.shape[1]))
+    kernels.multiply(rows_of(shifted(block, origin)), padded, out)
+    return out[:, : right.shape[1]]
+
+
+def transposed_times(block: Block, origin: np.ndarray | None, left: np.ndarray) -> np.ndarray:
+    padded = _padded(left)
+    out = aligned((block.shape[1], padded.shape[1]), np.float64)
+    kernels.multiply_transposed(rows_of(shifted(block, origin)), padded, out)
+    return out[:, : left.shape[1]]
+
+
+def normal(
+    block: Block, origin: np.ndarray | None, weights: np.ndarray | None, right: np.ndarray
+) -> np.ndarray:
+    rows, groups = rows_of(shifted(block, origin)), []
+    for start in range(0, right.shape[1], kernels.GROUP):
+        groups.append(aligned((len(right), kernels.GROUP), np.float64))
+        kernels.multiply_normal(
+            rows, _plain(weights), _padded(right[:, start : start + kernels.GROUP]), groups[-1]
+        )
+    return (groups[0] if len(groups) == 1 else np.hstack(groups))[:, : right.shape[1]]
+
+
+def _gram_of_dense_parts(
+    block: Block, origin: np.ndarray, weights: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    n_rows, n_columns = block.shape
+    height, total = max(4 * BLOCK_CELLS // n_columns, n_columns), (np.zeros(1), np.zeros(1))
+    for start in range(0, n_rows, height):
+        rows = slice(start, start + height)
+        total = add(
+            total, blocks.gram(block[rows].toarray(), origin, None if weights is None else weights[rows])
+        )
+    return total
+
+
+def _plain(weights: np.ndarray | None) -> np.ndarray:
+    return np.empty(0) if weights is None else np.array(weights, np.float64)
+
+
+def _padded(operand: np.ndarray) -> np.ndarray:
+    height, width = operand.shape
+    if width % kernels.GROUP == 0 and operand.dtype == np.float64 and operand.flags.carray:
+        return operand
+    padded = aligned((height, round_up(width, kernels.GROUP)), np.float64)
+    padded[:, :width] = operand
+    return padded
