@@ -29,9 +29,13 @@ def with_label_file(dataset: Dataset, path: str, encoding: str | None) -> Datase
 
 def _table_labels(source: Source, dataset: Dataset, encoding: str | None) -> np.ndarray:
     """One column of labels, or row names and labels. The count of rows tells if there is a header."""
-    frame = load_table(source, ReadOptions(header=False, skip=0, encoding=encoding)).frame
-    if len(frame) == dataset.values.shape[0] + 1:
-        frame = load_table(source, ReadOptions(header=True, skip=0, encoding=encoding)).frame
+    options = ReadOptions(header=False, skip=0, encoding=encoding, columns=("1",))
+    frame = load_table(source, options).frame
+    if frame.shape[1] > 1 and not frame.iloc[:, 0].is_unique:  # One label in two words, such as "group 1".
+        options = replace(options, sep="\t")
+    options = replace(options, header=len(frame) == dataset.values.shape[0] + 1)
+    names = load_table(source, options).frame.columns
+    frame = load_table(source, replace(options, label=names[-1]), text=list(names[:-1])).frame
     if frame.shape[1] > 2:
         raise ValueError(f"{source.name} has {frame.shape[1]} columns, but a file of labels has one or two.")
     labels = as_labels(frame.iloc[:, -1])

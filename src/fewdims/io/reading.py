@@ -17,7 +17,7 @@ from .matrices import matrix_dataset
 from .options import ReadOptions
 from .roles import assign_roles
 from .source import Source, open_source
-from .table import Finder, Table
+from .table import Finder, Table, with_integers
 from .tables import load_table
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def read(path: PathLike, **options: Any) -> Any:
     if dataset.columns is None:
         return dataset.values
     # Bytes would wrap round in the user's own arithmetic.
-    values = dataset.values.astype(np.int64, copy=False) if dataset.values.itemsize < 2 else dataset.values
+    values = dataset.values.astype(np.float64) if dataset.values.dtype == np.uint8 else dataset.values
     return pd.DataFrame(values, _index(dataset), list(dataset.columns), copy=not values.flags.writeable)
 
 
@@ -124,7 +124,7 @@ def read_table(
     finder = Finder(table.name, table.frame.columns, table.named)
     finder.require(text)
     table.check_numeric(finder.require(numeric))
-    return table.frame
+    return with_integers(table.frame)
 
 
 def _open(source: PathLike) -> Source | Table:

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .dataset import Dataset
 from .options import ReadOptions
-from .table import Finder, Table
+from .table import ID_HEADER, Finder, Table, with_integers
 from .wording import count, listing, quote
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# Headers that can only mean an identifier, and those that may also mean a measurement (NO is a gas).
-_ID = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|unnamed: \d+|row[\W_]?names?)|.*[a-z]I[Dd]")
+# Headers that may mean a running number, or a measurement (NO is a gas).
 _COUNTER = re.compile(
     r"(?i)(.*[\W_])?(#|№|n[or°º]?|num|number|index|idx|row|obs|observation|case|sample|subject|patient"
     r"|participant|respondent|record|serial|序号|编号)\.?|\.\.\.1"
@@ -48,7 +48,7 @@ def assign_roles(table: Table, options: ReadOptions) -> Dataset:
     if not used:
         raise ValueError(_nothing_to_use(table, set_aside))
 
-    values = _values(frame[used])
+    values, extras = _values(frame[used]), with_integers(frame.drop(columns=used))
     return Dataset(
         values,
         tuple(used),
@@ -60,7 +60,7 @@ def assign_roles(table: Table, options: ReadOptions) -> Dataset:
         if table.image_shape and len(used) == np.prod(table.image_shape)
         else None,
         set_aside=set_aside,
-        extras=frame.drop(columns=used),
+        extras=extras,
         layout=table.layout,
         notes=(*table.notes, *_sentinel_notes(values)),
     )
@@ -81,16 +81,19 @@ def _find_id(table: Table, texts: list[str], taken: set[str | None]) -> str | No
 
 def _identifies(table: Table, name: str) -> bool:
     """Whether the header and the values of a column say together that it only numbers the rows."""
-    certain = bool(_ID.fullmatch(name))
+    certain = bool(ID_HEADER.fullmatch(name))
     blank = table.named and name == "V1" and "V2" not in table.frame
     if not (certain or blank or _COUNTER.fullmatch(name)):
         return False
     column = table.frame[name]
-    if column.dtype.kind not in "iu":
-        return certain and column.dtype.kind != "f"
-    steps = np.diff(column.to_numpy(np.int64))
+    if column.dtype.kind not in "iuf":
+        return certain
+    numbers = column.dropna().to_numpy(float)
+    steps = np.diff(numbers[np.isfinite(numbers)])
+    if not np.all(np.isfinite(numbers) & (numbers == np.rint(numbers))):
+        return bool(blank and len(steps) > 2 and np.all(steps > 0))
     running = len(steps) > 0 and 2 * np.count_nonzero(steps == 1) > len(steps)
-    shuffled = len(steps) > 1 and column.is_unique and (blank or np.ptp(column) == len(steps))
+    shuffled = len(steps) > 1 and column.is_unique and (blank or np.ptp(numbers) == len(steps))
     return bool(certain or running or shuffled)
 
 
@@ -109,7 +112,8 @@ def _unusable(table: Table, texts: list[str], taken: set[str | None]) -> dict[st
     for name in texts:
         if name not in taken and name not in table.strays:
             example = next((cell for cell in frame[name].dropna() if cell != ""), "")
-            reasons[name] = f"it holds text, such as {quote(example)}"
+            holds = "codes" if example.isdecimal() else "text"
+            reasons[name] = f"it holds {holds}, such as {quote(example)}" if example else "it has no values"
     unsure = frame.loc[:, frame.head(1).isna().any()]
     return reasons | dict.fromkeys(unsure.columns[unsure.isna().all()], "it has no values")
 
@@ -124,20 +128,23 @@ def _nothing_to_use(table: Table, set_aside: dict[str, str]) -> str:
 
 def _values(numbers: pd.DataFrame) -> np.ndarray:
     dtypes = set(numbers.dtypes)
-    return numbers.to_numpy(dtypes.pop() if len(dtypes) == 1 else np.float64)
+    values = numbers.to_numpy(dtypes.pop() if len(dtypes) == 1 else np.float64)
+    with suppress(ValueError):  # pandas lends its memory read-only, but this frame is ours alone.
+        values.flags.writeable = True
+    return values
 
 
 def _as_text(column: pd.Series) -> np.ndarray:
-    return column.astype(str).where(column.notna(), "").to_numpy(object)
+    if column.dtype.kind == "f":
+        return np.array(["" if cell != cell else f"{cell:.16g}" for cell in column.tolist()], object)
+    return column.astype(str).to_numpy(object)
 
 
 def as_labels(column: pd.Series) -> np.ndarray:
     """Numbers if every row has one, or else text."""
-    if column.dtype.kind not in "iuf":
+    if column.dtype.kind not in "iuf" or column.hasnans:
         return _as_text(column)
-    if column.hasnans:
-        return _as_text(column.map(lambda value: f"{value:.15g}", na_action="ignore"))
-    return column.to_numpy()
+    return with_integers(column.to_frame()).iloc[:, 0].to_numpy()
 
 
 def _sentinel_notes(values: np.ndarray) -> list[str]:

@@ -1,5 +1,7 @@
 """Where the bytes come from: a file, a pipe or standard input, compressed or not."""
 
+# ruff: noqa: SIM115
+
 import bz2
 import gzip
 import io
@@ -82,11 +84,11 @@ def _unpack(source: Source, stream: IO[bytes]) -> Source:
     magic, suffix = source.head(10), source.suffix
     unpacked: Any
     if magic.startswith(b"\x1f\x8b"):
-        unpacked = gzip.open(stream)  # noqa: SIM115
+        unpacked = gzip.open(stream)
     elif magic.startswith(b"BZh") and magic[4:] == b"1AY&SY":
-        unpacked = bz2.open(stream)  # noqa: SIM115
+        unpacked = bz2.open(stream)
     elif magic.startswith(b"\xfd7zXZ\x00"):
-        unpacked = lzma.open(stream)  # noqa: SIM115
+        unpacked = lzma.open(stream)
     elif magic.startswith(b"\x28\xb5\x2f\xfd"):
         import pyarrow as pa
 

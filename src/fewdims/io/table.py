@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import difflib
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from .cells import is_blank
 from .wording import listing, quote
 
 if TYPE_CHECKING:
     import pandas as pd
+
+ID_HEADER = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|unnamed: \d+|row[\W_]?names?)|.*[a-z]I[Dd]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +51,7 @@ def default_name(position: int) -> str:
 
 def distinct_names(header: Sequence[str]) -> list[str]:
     """Name blank headers by position, and number the repeats."""
-    names = [" ".join(cell.split()) or default_name(position) for position, cell in enumerate(header)]
+    names = [default_name(at) if is_blank(cell) else _tidy(cell) for at, cell in enumerate(header)]
     taken, seen = set(names), Counter[str]()
     for position, name in enumerate(names):
         seen[name] += 1
@@ -55,38 +62,62 @@ def distinct_names(header: Sequence[str]) -> list[str]:
     return names
 
 
+def _tidy(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
 class Finder:
-    """Finds columns by name, by a range ``a:b``, or by number from 1 where the file names none."""
+    """Finds columns by name, by a range ``a:b``, or by number from 1 where the file names none.
+
+    A name in another letter case is found too, if only one column can be meant.
+    """
 
     def __init__(self, source: str, names: Iterable[str], named: bool) -> None:
         self._source, self._names, self._named = source, list(names), named
         self._positions = {name: position for position, name in enumerate(self._names)}
         if not named:
             self._positions |= {name[1:]: position for name, position in self._positions.items()}
+        self._spellings: dict[str, list[str]] = {}
+        for name in self._names:
+            self._spellings.setdefault(name.casefold(), []).append(name)
 
     def present(self, references: Iterable[str | None]) -> list[str]:
         """The columns meant, less those that are not there."""
-        found = (self._match(reference) for reference in references if reference is not None)
-        return list(dict.fromkeys(name for names in found for name in names))
+        found = self._match([reference for reference in references if reference is not None])
+        return list(dict.fromkeys(name for names in found.values() for name in names))
 
     def require(self, references: Sequence[str]) -> list[str]:
-        if absent := [reference for reference in references if not self._match(reference)]:
-            raise ValueError(self.complaint(absent))
+        if absent := [reference for reference, names in self._match(references).items() if not names]:
+            raise ValueError(self._complaint(absent))
         return self.present(references)
 
-    def complaint(self, absent: Sequence[str]) -> str:
+    def _match(self, references: Sequence[str]) -> dict[str, list[str]]:
+        exact = set(references)
+        return {reference: self._columns(_tidy(reference), exact) for reference in references}
+
+    def _columns(self, reference: str, exact: set[str]) -> list[str]:
+        if reference in self._positions:
+            return [self._names[self._positions[reference]]]
+        first, _, last = reference.partition(":")
+        if first in self._positions and last in self._positions:
+            return self._names[self._positions[first] : self._positions[last] + 1]
+        spellings = self._spellings.get(reference.casefold(), [])
+        return spellings if len(spellings) == 1 and spellings[0] not in exact else []
+
+    def _complaint(self, absent: Sequence[str]) -> str:
         lack = f"{self._source} has no column {listing(absent)}."
         if not self._named:
             return f"{lack} It has no header, so its columns go by number, from 1 to {len(self._names):,}."
-        close = difflib.get_close_matches(absent[0].lower(), self._names[:1000], 1, 0.7)
+        close = difflib.get_close_matches(absent[0], self._names[:1000], 1, 0.75)
         guess = f" Did you mean {quote(close[0])}?" if close else ""
         return f"{lack}{guess} Its columns are {listing(self._names)}."
 
-    def _match(self, reference: str) -> list[str]:
-        reference = reference if reference in self._positions else " ".join(reference.split())
-        first, _, last = (
-            (reference, "", reference) if reference in self._positions else reference.partition(":")
-        )
-        if first in self._positions and last in self._positions:
-            return self._names[self._positions[first] : self._positions[last] + 1]
-        return []
+
+def with_integers(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with each column of whole numbers as int64."""
+    whole = {}
+    for name, column in frame.items():
+        values = column.to_numpy() if column.dtype.kind in "uf" else None
+        if values is not None and np.all((np.abs(values) < np.float64(2**53)) & (values == np.rint(values))):
+            whole[name] = np.int64
+    return frame.astype(whole) if whole else frame

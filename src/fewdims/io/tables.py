@@ -1,17 +1,178 @@
-"""From a file to a typed table."""
+"""From a file to a typed table: find the layout, gather the cells, type the columns."""
 
-from collections.abc import Sequence
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from .body import collect, left_out
+from .cells import decimal_votes, kind_of
+from .clean import read_clean
+from .columns import Grid, Typist, as_typed, is_text
+from .delimited import (
+    BLANKS,
+    GAPS,
+    SEPARATORS,
+    Row,
+    find_separator,
+    first_lines,
+    split,
+    split_by_line,
+    split_head,
+    text_lines,
+)
+from .layout import Layout, find_layout
 from .options import ReadOptions
+from .records import read_records, record_format
+from .rows import without_empty_rows, without_totals
 from .source import Source
-from .table import Table
+from .table import Finder, Table, distinct_names
+from .wording import quote
+from .workbooks import is_workbook, read_sheet
+
+_VOTERS = 2000
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """The names of the columns, and those that must be numbers or must stay text."""
+
+    names: list[str]
+    numeric: set[str]
+    text: set[str]
+    label: list[str]
+    index: str | None
 
 
 def load_table(
     source: Source, options: ReadOptions, *, numeric: Sequence[str] = (), text: Sequence[str] = ()
 ) -> Table:
-    import pandas as pd
+    """Read any kind of table. Columns in ``numeric`` and ``text`` get those types, if they are there."""
+    wishes = _Wishes(source.name, options, numeric, text)
+    if is_workbook(source):
+        table = _from_sheet(source, wishes)
+    elif kind := record_format(source):
+        table = _from_records(source, kind, wishes)
+    else:
+        table = _from_text(source, wishes)
+    # With columns named, a model is being applied or the user has looked, and each row gets its answer.
+    return without_totals(table if options.columns else without_empty_rows(table))
 
-    with source.open() as stream:
-        frame = pd.read_csv(stream, sep=options.sep or ",", encoding=options.encoding)
-    return Table(source.name, frame, layout=("Text parted by commas.",))
+
+@dataclass(frozen=True)
+class _Wishes:
+    name: str
+    options: ReadOptions
+    numeric: Sequence[str]
+    text: Sequence[str]
+
+    def plan(self, header: Sequence[str], named: bool, index: int | None) -> _Plan:
+        names = distinct_names(header)
+        find = Finder(self.name, names, named).present
+        index_name = None if index is None else names[index]
+        numeric = set(find(self.numeric))
+        text = set(find([*self.text, self.options.id, index_name])) - numeric
+        return _Plan(names, numeric, text, find([self.options.label]), index_name)
+
+    def plan_for(self, layout: Layout) -> _Plan:
+        return self.plan(
+            layout.names or [""] * layout.width, bool(layout.names), 0 if layout.short_header else None
+        )
+
+
+def _from_records(source: Source, kind: str, wishes: _Wishes) -> Table:
+    columns, index = read_records(source, kind, wishes.options.encoding)
+    if not columns or not len(columns[0][1]):
+        raise ValueError(f"{source.name} holds no rows.")
+    header = [name for name, _ in columns]
+    plan = wishes.plan(header, True, header.index(index) if index in header else None)
+    if kind != "JSON file":  # Here a column is text because its writer said so.
+        texts = {name for name, (_, cells) in zip(plan.names, columns, strict=True) if is_text(cells)}
+        plan = replace(plan, text=plan.text | texts - plan.numeric)
+    typist = Typist(source.name, None, wishes.options.missing, wishes.options.decimal)
+    frame = _frame(Grid([cells for _, cells in columns]), plan, typist)
+    return Table(source.name, frame, strays=typist.strays, index=plan.index, layout=(f"A {kind}.",))
+
+
+def _from_sheet(source: Source, wishes: _Wishes) -> Table:
+    rows, origin = read_sheet(source, wishes.options)
+    layout = find_layout(source.name, rows[:200], wishes.options)
+    data = [row for row in rows if row.line >= layout.start]
+    typist = _typist(wishes, layout, data, points_may_group=False)
+    return _table(collect(source.name, data, layout), layout, wishes.plan_for(layout), typist, origin)
+
+
+def _from_text(source: Source, wishes: _Wishes) -> Table:
+    options = wishes.options
+    skip = options.skip or 0
+    head = first_lines(islice(text_lines(source, options.encoding), skip, None))
+    declared = re.fullmatch(r'"?sep=([^"])"?\W*', head[0].rstrip("\r\n")) if head else None  # Excel's hint.
+    head, skip = (head[1:], skip + 1) if declared else (head, skip)
+    sep = options.sep or (declared[1] if declared else find_separator(head))
+    aligned = sep in (BLANKS, GAPS)
+
+    rows = split_head(head, sep, skip + 1)
+    layout = find_layout(source.name, rows, options, aligned)
+    data, plan = [row for row in rows if row.line >= layout.start], wishes.plan_for(layout)
+    typist = _typist(wishes, layout, data, points_may_group=sep == ";")
+    grid = None
+    if options.encoding is None and sep != GAPS:
+        text = {at for at, name in enumerate(plan.names) if name in plan.text}
+        grid = read_clean(source, sep, options.decimal or typist.usual_decimal or ".", layout, data, text)
+    grid = grid or _every_row(source, options, sep, layout, aligned)
+    origin = (
+        f"Text parted by {SEPARATORS.get(sep, quote(sep))}." if layout.width > 1 else "Text in one column."
+    )
+    return _table(grid, layout, plan, typist, origin)
+
+
+def _every_row(source: Source, options: ReadOptions, sep: str, layout: Layout, aligned: bool) -> Grid:
+    def lines() -> Iterator[str]:
+        return islice(text_lines(source, options.encoding), layout.start - 1, None)
+
+    try:
+        return collect(source.name, split(lines(), sep, layout.start, strict=True), layout, aligned)
+    except csv.Error:
+        return collect(source.name, split_by_line(lines(), sep, layout.start), layout, aligned)
+
+
+def _typist(wishes: _Wishes, layout: Layout, data: list[Row], points_may_group: bool) -> Typist:
+    cells = (row.cells[at] for row in data for at in layout.numeric if at < len(row.cells))
+    marked = (cell for cell in cells if ("." in cell or "," in cell) and kind_of(cell) == "number")
+    marks = [mark for mark, votes in decimal_votes(islice(marked, _VOTERS)).items() if votes]
+    usual = marks[0] if len(marks) == 1 else None
+    return Typist(wishes.name, None, wishes.options.missing, wishes.options.decimal, usual, points_may_group)
+
+
+def _table(grid: Grid, layout: Layout, plan: _Plan, typist: Typist, origin: str) -> Table:
+    typist.lines = grid.lines
+    frame = _frame(grid, plan, typist)
+    sentences = [origin]
+    if (typist.decimal or typist.usual_decimal) == ",":
+        sentences.append("Numbers have decimal commas.")
+    if layout.header is None:
+        sentences.append("There is no header, so the columns are V1, V2, ...; --header says otherwise.")
+    else:
+        short = ", with none for the row names" if layout.short_header else ""
+        sentences.append(f"Line {layout.header.line} holds the column names{short}.")
+    notes = (*left_out(layout.passed_over, "above the data"), *grid.notes)
+    named = layout.header is not None
+    return Table(typist.name, frame, named, typist.strays, plan.index, layout=tuple(sentences), notes=notes)
+
+
+def _frame(grid: Grid, plan: _Plan, typist: Typist) -> pd.DataFrame:
+    if isinstance(grid.columns, np.ndarray):
+        matrix, marks = grid.columns, typist.marked_numbers
+        matrix = np.where(np.isin(matrix, marks), np.nan, matrix) if marks else matrix
+        return pd.DataFrame(matrix, columns=plan.names, copy=False)
+    columns = []
+    for name, cells in zip(plan.names, grid.columns, strict=True):
+        typed = as_typed(cells) if name in plan.text else typist.type(name, cells, name in plan.numeric)
+        # Among labels, "None" is a class.
+        columns.append(as_typed(cells) if name in plan.label and typed.null_count else typed)
+    return pa.table(columns, names=plan.names).to_pandas()

@@ -1,0 +1,179 @@
+"""Giving each column its type: numbers if all of its cells are numbers or missing, or else text as typed."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .cells import COMMON_MARKS, Number, decimal_votes, is_blank, kind_of, parse
+from .table import ID_HEADER
+from .wording import count, quote
+
+_ZERO_PADDED = r"^\s*0[0-9]+\s*$"
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Columns of text or of numbers, or one matrix of numbers, and the line that each row came from."""
+
+    columns: list[pa.ChunkedArray] | np.ndarray
+    lines: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass
+class Typist:
+    """Types the columns of one file, and keeps in ``strays`` the error for each that fell just short.
+
+    ``decimal`` is the user's mark, and ``usual_decimal`` the one that the first rows agree on.
+    """
+
+    name: str
+    lines: np.ndarray | None = None
+    missing: tuple[str, ...] = ()
+    decimal: str | None = None
+    usual_decimal: str | None = None
+    points_may_group: bool = False
+    strays: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def marked_numbers(self) -> list[float]:
+        parsed = (parse(mark, ".") or parse(mark, ",") for mark in self.missing)
+        return [number.value for number in parsed if number]
+
+    def type(self, column: str, cells: pa.ChunkedArray, insist: bool = False) -> pa.ChunkedArray:
+        """If ``insist``, anything but numbers counts as a stray, and ``007`` is 7."""
+        numbers = self._numbers(column, cells, insist) if is_text(cells) else cells
+        if numbers is None:
+            return as_typed(cells)
+        if marks := self.marked_numbers:
+            exact = numbers.type if pa.types.is_floating(numbers.type) else pa.float64()
+            marked = pc.is_in(numbers.cast(exact, safe=False), pa.array(marks).cast(exact))
+            return pc.if_else(marked, None, numbers)
+        return numbers
+
+    def _numbers(self, column: str, cells: pa.ChunkedArray, insist: bool) -> pa.ChunkedArray | None:
+        plain = (self.decimal or self.usual_decimal or ("" if self.points_may_group else ".")) == "."
+        numbers = _cast(cells, (*COMMON_MARKS, *self.missing)) if plain else None
+        numbers = self._parse(column, cells, insist) if numbers is None else numbers
+        if numbers is None or np.any(np.modf(values := numbers.to_numpy())[0] > 0):
+            return numbers
+        if not insist and _are_codes(column, cells):
+            return None
+        if np.any(np.abs(values) >= 2.0**53):  # A float would run long ids together.
+            whole = _cast(cells, (), pa.int64())
+            return whole if whole is not None or (ID_HEADER.fullmatch(column) and not insist) else numbers
+        return numbers
+
+    def _parse(self, column: str, cells: pa.ChunkedArray, insist: bool) -> pa.ChunkedArray | None:
+        """Parse each different cell once."""
+        encoded = cells.combine_chunks().fill_null("").dictionary_encode()
+        texts, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+        kinds = np.array(["mark" if text.strip() in self.missing else kind_of(text) for text in texts])
+        counts = np.bincount(codes)
+        if not insist and not _mostly_numbers(counts[kinds == "number"], counts[kinds == "word"]):
+            return None
+        numeric = [text for text, kind in zip(texts, kinds, strict=True) if kind == "number"]
+        decimal = self.decimal or self._decimal(numeric)
+        if decimal is None:
+            unclear = next(text for text in numeric if parse(text, ".") != parse(text, ","))
+            self.strays[column] = self._ambiguity(column, unclear, codes == texts.index(unclear))
+            return None
+        parsed = [
+            parse(text, decimal) if kind == "number" else None
+            for text, kind in zip(texts, kinds, strict=True)
+        ]
+        bad = np.isin(kinds, ("number", "word")) & ~_agree(parsed, counts)
+        if bad.any():
+            self.strays[column] = self._stray(column, texts[codes[bad[codes].argmax()]], bad[codes])
+            return None
+        values = np.array([number.value if number else np.nan for number in parsed])
+        return pa.chunked_array([pa.array(values[codes], from_pandas=True)])
+
+    def _decimal(self, numbers: list[str]) -> str | None:
+        """The column's own mark, or else the file's. None if 1,234 could be either."""
+        votes = decimal_votes(numbers)
+        if any(votes.values()):
+            return max(votes, key=lambda mark: (votes[mark], mark == self.usual_decimal))
+        if self.usual_decimal:
+            return self.usual_decimal
+        if any("," in text for text in numbers):
+            return None
+        some_points = 0 < sum("." in text for text in numbers) < len(numbers)
+        return None if some_points and self.points_may_group else "."
+
+    def _place(self, column: str, found: np.ndarray) -> str:
+        row = int(found.argmax())
+        line = "" if self.lines is None else f" (line {self.lines[row]})"
+        return f"Row {row + 1}{line}, column {quote(column)} of {self.name}"
+
+    def _stray(self, column: str, text: str, found: np.ndarray) -> str:
+        others = f" The column has {count(int(found.sum()), 'such cell')}." if found.sum() > 1 else ""
+        fault = (
+            "is not a number" if kind_of(text) == "word" else "has another decimal mark or unit than expected"
+        )
+        return (
+            f"{self._place(column, found)} holds {quote(text)}, which {fault}.{others} Correct it, or give "
+            f"--missing {quote(text.strip())} to read it as missing, or --drop {quote(column)}."
+        )
+
+    def _ambiguity(self, column: str, text: str, found: np.ndarray) -> str:
+        mark = "comma" if "," in text else "point"
+        return (
+            f"{self._place(column, found)} holds {quote(text)}, which is ambiguous: every {mark} is followed by "
+            f"three digits, so it may mark decimals or thousands. Give --decimal , or --decimal . to say "
+            "which is the decimal mark."
+        )
+
+
+def is_text(cells: pa.ChunkedArray) -> bool:
+    return not (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type))
+
+
+def as_typed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text without the blanks round it, and with accents composed, so that what looks equal is equal."""
+    encoded = cells.cast(pa.large_string()).combine_chunks().fill_null("").dictionary_encode()
+    texts = encoded.dictionary.to_pylist()
+    tidy = ["" if is_blank(text) else unicodedata.normalize("NFC", text.strip()) for text in texts]
+    return pa.chunked_array([pa.array(tidy, pa.large_string()).take(encoded.indices)])
+
+
+def _cast(
+    cells: pa.ChunkedArray, marks: tuple[str, ...], dtype: pa.DataType | None = None
+) -> pa.ChunkedArray | None:
+    try:
+        if marks:
+            cells = pc.if_else(pc.is_in(cells, pa.array(marks, cells.type)), None, cells)
+        cells.slice(0, 50).cast(dtype or pa.float64())  # Arrow is slow to fail on a long column of words.
+        return cells.cast(dtype or pa.float64())
+    except pa.ArrowInvalid:
+        return None
+
+
+def _mostly_numbers(numbers: np.ndarray, words: np.ndarray) -> bool:
+    """From how often each different number and word occurs. Many different words make a column of codes."""
+    if len(words) > 20 and 10 * words.sum() > numbers.sum():
+        return False
+    return bool(numbers.sum() >= words.sum() or len(numbers) > 2 * len(words))
+
+
+def _agree(parsed: list[Number | None], counts: np.ndarray) -> np.ndarray:
+    """Which cells are numbers in the column's most common unit. Zero is the same in any."""
+    units: dict[str, int] = {}
+    for number, times in zip(parsed, counts, strict=True):
+        if number and number.value:
+            units[number.unit] = units.get(number.unit, 0) + times
+    unit = max(units, key=units.__getitem__, default="")
+    return np.array([bool(number and (number.unit == unit or not number.value)) for number in parsed])
+
+
+def _are_codes(column: str, cells: pa.ChunkedArray) -> bool:
+    """Whether leading zeros are meant, as in 007 or a postcode, and not one typist's slip."""
+    longer = pc.filter(cells, pc.and_(pc.starts_with(cells, "0"), pc.not_equal(cells, "0")))
+    padded = [text for text in longer.to_pylist() if re.match(_ZERO_PADDED, text)]
+    if not padded:
+        return False
+    return 20 * len(padded) > len(cells) or min(map(len, padded)) > 2 or bool(ID_HEADER.fullmatch(column))

@@ -1,0 +1,147 @@
+"""Text to rows of cells: finding the separator, and parting lines at it."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from .cells import is_blank, kind_of
+from .source import Source
+
+BLANKS, GAPS = " ", "  "
+SEPARATORS = {
+    "\t": "tabs",
+    "::": "'::'",
+    ";": "semicolons",
+    "|": "bars",
+    ",": "commas",
+    BLANKS: "spaces",
+    GAPS: "gaps of two or more spaces",
+}
+_QUOTED = r'"((?:[^"]|"")*)"(?!\S)|'
+_CELL = {BLANKS: re.compile(_QUOTED + r"(\S+)"), GAPS: re.compile(_QUOTED + r"(\S+(?: \S+)*)")}
+_HEAD_LINES, _HEAD_SIZE, _FEWEST_LINES = 1000, 1 << 16, 12
+
+csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # A cell may hold a whole document.
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def text_lines(source: Source, encoding: str | None) -> Iterator[str]:
+    """The lines, each with its end, whichever kind that is."""
+    try:
+        with io.TextIOWrapper(source.open(), encoding or "utf-8", newline="") as stream:
+            first = stream.readline()
+            if "\0" in first.rstrip("\0\r\n")[:2]:
+                raise UnicodeError("it holds zero bytes")
+            yield first.lstrip("\ufeff")
+            yield from stream
+    except LookupError:
+        raise ValueError(f"There is no text encoding {encoding!r}. {_ENCODINGS}") from None
+    except UnicodeError as error:
+        raise ValueError(
+            f"{source.name} is not {encoding or 'UTF-8'} text, nor any binary format that is read. {_ENCODINGS}"
+        ) from error
+
+
+_ENCODINGS = (
+    "Name the file's encoding with --encoding: cp1252 or latin-1 (Western Europe), gbk (Chinese), "
+    'shift_jis (Japanese), cp1251 (Cyrillic) or utf-16 (Excel\'s "Unicode text").'
+)
+
+
+def first_lines(lines: Iterable[str]) -> list[str]:
+    """Enough lines to judge the layout by."""
+    head, size = [], 0
+    for line in lines:
+        head.append(line)
+        size += len(line)
+        if len(head) == _HEAD_LINES or (size > _HEAD_SIZE and len(head) >= _FEWEST_LINES):
+            break
+    return head
+
+
+def split(lines: Iterable[str], sep: str, first_line: int = 1, *, strict: bool = False) -> Iterator[Row]:
+    """Rows, less the blank ones. If ``strict``, a misplaced quote is a ``csv.Error``."""
+    if sep in _CELL or len(sep) > 1:
+        yield from split_by_line(lines, sep, first_line)
+        return
+    reader, line = csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=strict), first_line
+    for cells in reader:
+        if not all(map(is_blank, cells)):
+            yield Row(line, cells)
+        line = first_line + reader.line_num
+
+
+def split_by_line(lines: Iterable[str], sep: str, first_line: int = 1) -> Iterator[Row]:
+    """A row for each line, so that a quote which is never closed cannot swallow the lines below."""
+    for line, text in enumerate(lines, first_line):
+        cells = _split_line(text.rstrip("\r\n"), sep)
+        if not all(map(is_blank, cells)):
+            yield Row(line, cells)
+
+
+def _split_line(text: str, sep: str) -> list[str]:
+    if sep == BLANKS and '"' not in text:
+        return text.split()
+    if sep in _CELL:
+        return [bare or quoted.replace('""', '"') for quoted, bare in _CELL[sep].findall(text)]
+    try:
+        return next(csv.reader([text], delimiter=sep, skipinitialspace=True, strict=True), [])
+    except (csv.Error, TypeError):  # The quotes are part of the text, or the separator is a long one.
+        return [re.sub(r'^\s*"([^"]*)"\s*$', r"\1", cell) for cell in text.split(sep)]
+
+
+def split_head(head: Sequence[str], sep: str, first_line: int = 1) -> list[Row]:
+    rows: list[Row] = []
+    try:
+        rows.extend(split(head, sep, first_line, strict=True))
+    except csv.Error as error:
+        # The first lines of a long file may well end inside a quoted cell.
+        if "end of data" not in str(error) or len(rows) < 2 or len(head) < _FEWEST_LINES:
+            return list(split_by_line(head, sep, first_line))
+    return rows
+
+
+def usual_width(rows: Iterable[Row]) -> int:
+    """The count of cells in a row of data. Rows with many numbers have the most say."""
+    votes = Counter[int]()
+    for _, cells in rows:
+        votes[len(cells)] += 1 + sum(kind_of(cell) == "number" for cell in cells)
+    return max(votes, key=lambda width: (votes[width], width), default=0)
+
+
+def numeric_columns(rows: Iterable[Row], width: int) -> list[int]:
+    """Where rows of this width hold numbers at least as often as words."""
+    columns = zip(*(map(kind_of, cells) for _, cells in rows if len(cells) == width), strict=True)
+    return [at for at, kinds in enumerate(columns) if kinds.count("number") >= max(1, kinds.count("word"))]
+
+
+def find_separator(head: Sequence[str]) -> str:
+    """The separator that parts the most lines alike, above all into numbers. A tab, for one column."""
+    text = "".join(head)
+    scores = {sep: _score(split_head(head, sep), sep) for sep in SEPARATORS if sep in text or sep == BLANKS}
+    best = max(scores, key=scores.__getitem__)
+    return best if scores[best][0] else "\t"
+
+
+def _score(rows: list[Row], sep: str) -> tuple[int, bool, int]:
+    width = usual_width(rows)
+    alike = [cells for _, cells in rows if len(cells) == width]
+    numeric = numeric_columns(rows, width) if width > 1 else []
+    if not numeric and (width < 2 or sep in _CELL or 2 * len(alike) <= len(rows)):
+        return 0, False, 0
+    if sep == "," and width == 2 and len(rows[0].cells) == 1 and _one_column_with_commas(rows):
+        return 0, False, 0
+    # Commas and spaces also occur inside cells, so they must do better than the others to win.
+    characters = sum(len(cells[at].strip()) for cells in alike for at in numeric)
+    return len(alike) * (3 if numeric else 1), sep not in (",", *_CELL), characters
+
+
+def _one_column_with_commas(rows: list[Row]) -> bool:
+    return all(kind_of(",".join(cells)) != "word" for _, cells in rows[1:])

@@ -1,0 +1,210 @@
+"""Where a table starts and which row names its columns, judged from the first rows.
+
+Columns that mostly hold numbers tell rows apart: data has numbers in them, a header has words, and a title
+fills few of them.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median_low
+
+from .cells import is_blank, kind_of, parse
+from .delimited import Row, numeric_columns, usual_width
+from .options import ReadOptions
+from .wording import count
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Data starts on line ``start``. ``names`` has a blank for the row names under R's short header."""
+
+    start: int
+    width: int
+    numeric: list[int]
+    header: Row | None = None
+    names: list[str] | None = None
+    short_header: bool = False
+    passed_over: tuple[Row, ...] = ()
+
+
+class Shape:
+    """What the rows of data look like, for other rows to be held against."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.width = usual_width(rows)
+        self.numeric = numeric_columns(rows, self.width)
+        self.body = [row for row in rows if len(row.cells) == self.width]
+        self.used = len({at for row in self.body for at, cell in enumerate(row.cells) if not is_blank(cell)})
+
+    def tally(self, row: Row) -> tuple[int, int]:
+        """The numbers and the words that a row has in the numeric columns."""
+        kinds = [kind_of(row.cells[at]) for at in self.numeric if at < len(row.cells)]
+        return kinds.count("number"), kinds.count("word")
+
+
+def find_layout(name: str, rows: list[Row], options: ReadOptions, aligned: bool = False) -> Layout:
+    """``aligned`` says that blanks part the cells, so that any sentence falls into several."""
+    if not rows:
+        raise ValueError(f"{name} holds no rows" + (f" below line {options.skip}." if options.skip else "."))
+    shape = Shape(rows)
+    header, first = _header_and_first_row(name, rows, shape, options, aligned)
+    above = tuple(row for at, row in enumerate(rows[:first]) if at != header)
+    start = rows[first].line if first < len(rows) else rows[-1].line + 1
+    if header is None:
+        return Layout(start, shape.width, shape.numeric, passed_over=above)
+    names, data = _names(rows[header], shape.width), rows[first:]
+    short = _is_short(names, shape.width, data)
+    names = ["", *names] if short else names
+    if len(names) < shape.width and any(extent(row.cells) > len(names) for row in data):
+        raise _mismatch(name, rows[header], shape.width)
+    width = max(shape.width, extent(names))
+    return Layout(start, width, shape.numeric, rows[header], (names + [""] * width)[:width], short, above)
+
+
+def _header_and_first_row(
+    name: str, rows: list[Row], shape: Shape, options: ReadOptions, aligned: bool
+) -> tuple[int | None, int]:
+    if options.skip is not None and options.header is not None:
+        return (0, 1) if options.header else (None, 0)
+    if not shape.numeric:
+        top = next((at for at, row in enumerate(rows) if 2 * _filled(row) > shape.used), 0)
+        return (None, top) if options.header is False else (top, top + 1)
+
+    solid, first = _first_data(rows, shape)
+    header = _worded_header(rows[:first], shape, aligned, rows[first:])
+    if options.header is False:
+        return None, first if header is None else header
+    if header is not None:
+        return header, _below_units(rows, header, shape)
+    for top in dict.fromkeys((first, solid)):
+        if _is_numeric_header(rows[top], rows[top + 1 :], shape):
+            return top, top + 1
+    if first and not aligned and _is_lone_header(rows[first - 1], rows[first], shape):
+        raise _mismatch(name, rows[first - 1], shape.width)
+    return (first, first + 1) if options.header else (None, first)
+
+
+def _first_data(rows: list[Row], shape: Shape) -> tuple[int, int]:
+    """The first row that is surely data, and the first of the sparser rows of data just above it."""
+    tallies = [shape.tally(row) for row in rows]
+    usual = median_low(numbers for numbers, _ in map(shape.tally, shape.body) if numbers)
+    full = [at for at, row in enumerate(rows) if len(row.cells) >= shape.width and 2 * tallies[at][0] > usual]
+    solid = first = next((at for at in full if tallies[at][0] > tallies[at][1]), full[-1])
+    for at in reversed(range(solid)):
+        numbers, words = tallies[at]
+        if words and numbers <= words:
+            break
+        if numbers or (not words and "mark" in map(kind_of, rows[at].cells)):
+            first = at
+    return solid, first
+
+
+def _worded_header(above: list[Row], shape: Shape, aligned: bool, data: list[Row]) -> int | None:
+    """Of the nearest paragraph that has rows wide enough for a header, the one with the most names."""
+    best, most = None, 0
+    for at, row in reversed(list(enumerate(above))):
+        if best is not None and above[at + 1].line > row.line + 1:
+            break
+        names = _names(row, shape.width)
+        fits = len(names) == shape.width or _is_short(names, shape.width, data) or not aligned
+        words = len({name for name in names if kind_of(name) == "word"})
+        wide = 2 * _filled(row) > shape.used or (is_blank(names[0]) and _filled(row) == shape.used - 1)
+        if fits and (wide or _is_short(names, shape.width, data)) and words >= max(1, most):
+            best, most = at, words
+    return best
+
+
+def _below_units(rows: list[Row], header: int, shape: Shape) -> int:
+    """Pass over rows of units. A row with one word may be data with a slip in it, so it stays."""
+    first = header + 1
+    while first < len(rows) - 1 and shape.tally(rows[first])[0] == 0 and shape.tally(rows[first])[1] > 1:
+        first += 1
+    return first
+
+
+def _is_numeric_header(row: Row, data: list[Row], shape: Shape) -> bool:
+    """Years, wavelengths and 0, 1, 2, ... run in order, as the rows of data below them do not."""
+    if not data:
+        return False
+    if _is_short(row.cells, shape.width, data) and all(len(below.cells) == shape.width for below in data):
+        return _is_rising(_numbers(row)) or _is_rising(_numbers(row)[::-1])
+    if is_blank(row.cells[0]) and _filled(row) == shape.used - 1 and _names_rows(data, strictly=True):
+        return True
+    run, below = _numbers(row), [_numbers(other) for other in data[:20]]
+    run, below = (run, below) if _is_rising(run) else (run[::-1], [numbers[::-1] for numbers in below])
+    cells = [number for numbers in below for number in numbers]
+    if not cells or not _is_rising(run):
+        return False
+    if _are_years(run):
+        return not _are_years(cells) and (_is_even(run) or not 1500 < median_low(cells) < 2500)
+    if not _is_even(run):
+        unlike = len(run) >= 12 or min(run) > 10 * max(map(abs, cells)) or shape.tally(row)[1] > 0
+        return unlike and len(run) > 2 and not any(map(_is_rising, below[:3]))
+    positions = run[:2] == [0, 1] and any(number % 1 for number in cells)
+    named = shape.tally(row)[1] > 0 or min(run) > 10 * max(map(abs, cells))
+    return (len(run) > 4 or positions or (named and len(run) > 2)) and not all(map(_is_even, below[:1]))
+
+
+def _numbers(row: Row) -> list[float]:
+    parsed = (parse(cell, ".") or parse(cell, ",") for cell in row.cells)
+    return [number.value for number in parsed if number]
+
+
+def _is_rising(run: list[float]) -> bool:
+    return len(run) > 1 and all(a < b for a, b in pairwise(run))
+
+
+def _is_even(run: list[float]) -> bool:
+    steps = [b - a for a, b in pairwise(run)]
+    return len(steps) > 1 and max(steps) - min(steps) < 0.01 * min(steps)
+
+
+def _are_years(run: list[float]) -> bool:
+    return all(1700 <= number <= 2200 and number % 1 == 0 for number in run)
+
+
+def _names(row: Row, width: int) -> list[str]:
+    """The cells, less an opening such as the ``#`` of ``numpy.savetxt``."""
+    first, *rest = row.cells
+    if len(rest) == width and (first in ("#", "%") or first.endswith(":")):
+        return rest
+    return [first.removeprefix("# "), *rest] if len(first) > 2 else row.cells
+
+
+def _is_short(names: list[str], width: int, data: list[Row]) -> bool:
+    """R's ``write.table`` gives the column of row names no name."""
+    one_more = 1 < len(names) == width - 1 and any(extent(row.cells) == width for row in data)
+    return one_more and _names_rows(data)
+
+
+def _names_rows(data: list[Row], strictly: bool = False) -> bool:
+    """Whether the first column holds words or whole numbers, each once; ``strictly``, numbers in order."""
+    cells = [row.cells[0].strip() for row in data]
+    if len(set(cells)) < len(cells) * 0.9:
+        return False
+    if all(cell.isdecimal() for cell in cells):
+        return not strictly or all(int(b) == int(a) + 1 for a, b in pairwise(cells))
+    return 2 * sum(kind_of(cell) == "word" for cell in cells) > len(cells)
+
+
+def _is_lone_header(row: Row, below: Row, shape: Shape) -> bool:
+    """Several names just above the data, but too few for it."""
+    names = 1 < _filled(row) == len(row.cells) < shape.width and not row.cells[0].startswith("#")
+    return names and below.line == row.line + 1
+
+
+def _mismatch(name: str, header: Row, width: int) -> ValueError:
+    return ValueError(
+        f"Line {header.line} of {name} has {count(extent(header.cells), 'name')}, but the rows below have "
+        f"{width:,} cells. If that line is a title, give --skip {header.line}. If the numbers have decimal "
+        "commas, save the file with semicolons between its cells."
+    )
+
+
+def _filled(row: Row) -> int:
+    return sum(kind_of(cell) in ("word", "number") for cell in row.cells)
+
+
+def extent(cells: list[str]) -> int:
+    """The count of cells up to the last that is not blank."""
+    return next((at for at in range(len(cells), 0, -1) if not is_blank(cells[at - 1])), 0)

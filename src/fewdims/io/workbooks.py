@@ -1,0 +1,62 @@
+"""A sheet of an .xlsx, .xls or .ods workbook, as rows of text like those of any other table."""
+
+import re
+from typing import Any
+
+from .cells import is_blank, kind_of
+from .delimited import Row
+from .options import ReadOptions
+from .source import Source, damage_reported, is_workbook_zip
+from .wording import listing, quote
+
+
+def is_workbook(source: Source) -> bool:
+    return source.head(4) == b"\xd0\xcf\x11\xe0" or is_workbook_zip(source.members())
+
+
+def read_sheet(source: Source, options: ReadOptions) -> tuple[list[Row], str]:
+    """The rows, and a sentence on where they are from. Unless told, take the first sheet with a table."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    with damage_reported(source.name, "workbook", CalamineError), source.open() as stream:
+        book = CalamineWorkbook.from_filelike(stream)
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
+    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    chosen: tuple[str, list[Row]] = ("", [])
+    for name in visible if options.sheet is None else [_find_sheet(source.name, names, options.sheet)]:
+        with damage_reported(source.name, "workbook", CalamineError):
+            rows = _rows(book.get_sheet_by_name(name).to_python(skip_empty_area=False), options)
+        if _has_table(rows):
+            chosen = name, rows
+            break
+        chosen = max(chosen, (name, rows), key=lambda sheet: len(sheet[1]))
+    others = [name for name in names if name != chosen[0]]
+    advice = f" It also has {listing(others)}; --sheet picks one." if others else ""
+    return chosen[1], f"Sheet {quote(chosen[0])} of a workbook.{advice}"
+
+
+def _find_sheet(source: str, names: list[str], wanted: str) -> str:
+    by_number = {str(number): name for number, name in enumerate(names, 1)}
+    known = by_number | {name.strip().casefold(): name for name in names}
+    if (name := known.get(wanted.strip().casefold())) is None:
+        raise ValueError(f"{source} has no sheet {quote(wanted)}. Its sheets are {listing(names)}.")
+    return name
+
+
+def _has_table(rows: list[Row]) -> bool:
+    return sum([kind_of(cell) for cell in row.cells].count("number") > 1 for row in rows[:200]) > 1
+
+
+def _rows(cells: list[list[Any]], options: ReadOptions) -> list[Row]:
+    decimal = options.decimal or "."
+    rows = (Row(line, [_text(cell, decimal) for cell in row]) for line, row in enumerate(cells, 1))
+    return [row for row in rows if row.line > (options.skip or 0) and not all(map(is_blank, row.cells))]
+
+
+def _text(cell: Any, decimal: str) -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    text = repr(cell).removesuffix(".0")
+    # A stored number is never in doubt, so 1.234 must not pass for a thousand and more.
+    return (f"{text}0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text).replace(".", decimal)
