@@ -1,0 +1,47 @@
+"""`fewdims apply`: a saved model on new rows."""
+
+from typing import Any
+
+import click
+
+import fewdims as fd
+
+from . import COMMANDS, module_of
+from .command import Input, command
+from .outputs import Outputs, output_options
+from .reading import Source, reading_options
+from .recipe import read_like, recipe_of
+
+
+@command()
+@click.argument("model_file", metavar="MODEL", type=Input())
+@output_options("the result for each row", charts=["rows"], model=False)
+@reading_options()
+def apply(model_file: str, source: Source, outputs: Outputs) -> None:
+    """Apply a saved model to new rows.
+
+    FILE is read as the model's own file was, and its columns are matched by name.
+    """
+    if source.drop:
+        raise click.UsageError("--drop is not needed here: the model takes only its own columns.")
+    model = fd.load(model_file)
+    made_by = str(recipe_of(model).get("command"))
+    getattr(module_of(made_by) if made_by in COMMANDS else None, "apply_model", apply_model)(
+        model, source, outputs
+    )
+
+
+def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
+    """Transform the rows. A command whose models do more has its own function of this name."""
+    from fewdims.report.applied import describe
+    from fewdims.report.dataset import by_row, named
+
+    if not hasattr(model, "transform"):
+        raise TypeError(
+            f"'fewdims apply' cannot use a {type(model).__name__}. Open it in Python with fd.load."
+        )
+    data = read_like(model, source)
+    scores = model.transform(named(data, like=model))
+    names = recipe_of(model).get("outputs") or [f"score{number + 1}" for number in range(scores.shape[1])]
+    rows = by_row(data, scores, names)
+    outputs.deliver(describe(model, data, rows), rows=lambda: rows)

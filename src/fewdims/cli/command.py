@@ -1,0 +1,146 @@
+"""What every command does round its own work: checks its paths, and ends a mistake in one clear line."""
+
+import dataclasses
+import functools
+import io
+import signal
+import sys
+import threading
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fewdims.plot.text import visible
+
+from .progress import progress_bar
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+_INTERRUPTED = 128 + signal.SIGINT
+
+
+class Input(click.Path):
+    """The type of a parameter that names something to read. No output may overwrite it."""
+
+    def __init__(self) -> None:
+        super().__init__(readable=False, allow_dash=True)
+
+
+class Output(click.Path):
+    """The type of a parameter that names a file to write, with one of these endings if any are given."""
+
+    def __init__(self, *suffixes: str) -> None:
+        super().__init__(readable=False)
+        self.name, self.suffixes = "file", suffixes
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if self.suffixes and Path(value).suffix.lower() not in self.suffixes:
+            self.fail(f"{value!r} must end in {' or '.join(self.suffixes)}.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+class Command(click.Command):
+    """Checks each `Output` before it starts, and shows progress, warnings and errors plainly."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from fewdims.io import check_outputs
+
+        with _mistakes_in_one_line(), _plain_warnings(ctx), _clean_stop():
+            check_outputs(paths(ctx, Output), paths(ctx, Input))
+            with progress_bar():
+                return super().invoke(ctx)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        records = defaultdict(list)
+        for param in self.params:
+            if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):
+                records[getattr(self.callback, "headings", {}).get(param.name, "Options")].append(record)
+        for heading, rows in records.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
+command = functools.partial(click.command, cls=Command)
+
+
+def option_group(name: str, bundle: type, heading: str, options: Sequence[Decorator]) -> Decorator:
+    """Add options to a command, which gets their values as one dataclass, in the argument ``name``."""
+    fields = [field.name for field in dataclasses.fields(bundle)]
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def bundled(**given: Any) -> Any:
+            values = {field: given.pop(field) for field in fields if field in given}
+            return function(**given, **{name: bundle(**values)})
+
+        vars(bundled)["headings"] = getattr(function, "headings", {}) | dict.fromkeys(fields, heading)
+        for option in reversed(options):
+            option(bundled)
+        return bundled
+
+    return decorate
+
+
+def paths(ctx: click.Context, kind: type[click.Path]) -> list[str]:
+    """The values given to the command's parameters of one type."""
+    given = [ctx.params[str(param.name)] for param in ctx.command.params if isinstance(param.type, kind)]
+    return [path for value in given if value for path in (value if isinstance(value, tuple) else [value])]
+
+
+def warnings_shown(ctx: click.Context) -> list[str]:
+    return ctx.meta.setdefault("fewdims.warnings", [])
+
+
+def say(text: str) -> None:
+    """A line on standard error, which keeps standard output for results."""
+    print(visible(text), file=sys.stderr)
+
+
+@contextmanager
+def _mistakes_in_one_line() -> Iterator[None]:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # Click ends quietly when a reader such as `head` has left.
+    except (ValueError, TypeError, OSError, MemoryError) as error:
+        raise click.ClickException(visible(_message(error))) from error
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error) or ("There is not enough memory." if isinstance(error, MemoryError) else repr(error))
+
+
+@contextmanager
+def _plain_warnings(ctx: click.Context) -> Iterator[None]:
+    def show(message: Warning | str, *where: Any, **more: Any) -> None:
+        if str(message) not in warnings_shown(ctx):
+            warnings_shown(ctx).append(str(message))
+            say(f"Warning: {message}")
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        yield
+
+
+@contextmanager
+def _clean_stop() -> Iterator[None]:
+    """Ctrl-C and `kill` both unwind the stack, which removes any file that is half written."""
+    handles_signals = threading.current_thread() is threading.main_thread()
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler) if handles_signals else None
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("Stopped.")
+        raise click.exceptions.Exit(_INTERRUPTED) from None
+    finally:
+        if handles_signals:
+            signal.signal(signal.SIGTERM, before)

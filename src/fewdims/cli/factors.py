@@ -1,0 +1,26 @@
+"""``--factors``, which `pca` and `svd` share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fewdims import io
+
+from .command import Output
+
+factors_option = click.option("--factors", type=Output(".npz"), help="Write U, s and Vt as an .npz file.")
+
+
+def write_factors(model: Any, scores: Callable[[], Any], path: Path) -> None:
+    """U is the scores made orthonormal. With them go the mean and the scale that were taken out first."""
+    from fewdims.linalg.axes import orthonormalize
+
+    if getattr(model, "n_missing_", 0):
+        raise ValueError(
+            "--factors writes an SVD, which a table with missing cells lacks. Use -o or --model."
+        )
+    factors = {"U": orthonormalize(scores()), "s": model.singular_values_, "Vt": model.components_}
+    taken_out = {name: getattr(model, f"{name}_", None) for name in ("mean", "scale")}
+    io.write_arrays(factors | {name: part for name, part in taken_out.items() if part is not None}, path)

@@ -1,0 +1,161 @@
+"""The options that name outputs, and the writing of them. Every command ends in `Outputs.deliver`."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fewdims import io, plot
+from fewdims.report import vega
+
+from .command import Decorator, Input, Output, option_group, paths, say, warnings_shown
+from .progress import end_progress
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fewdims.report.findings import Findings
+
+Writer = Callable[[Path], object]
+
+TABLE = Output(".csv", ".tsv", ".npy", ".parquet", ".xlsx")
+
+
+@dataclasses.dataclass(frozen=True)
+class Outputs:
+    """Where the user wants the results."""
+
+    output: str | None = None
+    plot: str | None = None
+    chart: str = ""
+    report: str | None = None
+    tables: str | None = None
+    model: str | None = None
+    json: bool = False
+
+    def __post_init__(self) -> None:
+        chart_set_by = click.get_current_context().get_parameter_source("chart")
+        if chart_set_by is click.core.ParameterSource.COMMANDLINE and not self.plot:
+            raise click.UsageError("--chart picks what --plot draws, so it needs --plot.")
+        if self.report:
+            vega.start_bundling()
+
+    def deliver(
+        self,
+        findings: Findings,
+        *,
+        rows: Callable[[], pd.DataFrame] | None = None,
+        model: Any = None,
+        recipe: Mapping[str, Any] | None = None,
+        also: Mapping[str | None, Writer] | None = None,
+    ) -> None:
+        """Write the files that were asked for, all of them or none, and then print the findings.
+
+        Parameters
+        ----------
+        findings : Findings
+        rows : function
+            Gives the table for ``-o``; see `fewdims.report.dataset.by_row`.
+        model, recipe
+            The estimator for ``--model``, and what ``fewdims apply`` will need; see `recipe.recipe_for`.
+        also : mapping
+            For a command's own outputs: a path, or None, and a function that writes to the path it is given.
+        """
+        from fewdims.report import terminal
+
+        ctx = click.get_current_context()
+        # The terminal has shown the warnings already; whoever reads only a file needs them too.
+        warned = dataclasses.replace(findings, cautions=[*findings.cautions, *warnings_shown(ctx)])
+        subject = Path(next(iter(paths(ctx, Input)), "")).name.strip("-")
+        writers: dict[str | None, Writer] = {
+            self.model: lambda path: _save_model(
+                model, {"command": ctx.command.name, **(recipe or {})}, path
+            ),
+            self.output: lambda path: io.write_table(rows(), path) if rows else None,
+            self.plot: lambda path: plot.save(findings.figure(self.chart).draw(), path),
+            self.tables: lambda path: _write_workbook(warned, path),
+            self.report: lambda path: _write_page(warned, subject, path),
+            **(also or {}),
+        }
+        asked = {path: write for path, write in writers.items() if path}
+        with ExitStack() as drafts:
+            for path, write in asked.items():
+                write(drafts.enter_context(io.writing(path)))
+        end_progress()
+        if self.json:
+            click.echo(terminal.as_json(warned))
+        else:
+            terminal.show(findings)
+        if asked:
+            say(f"Wrote {', '.join(asked)}")
+
+
+def output_options(rows: str | None, *, charts: Sequence[str] = (), model: bool = True) -> Decorator:
+    """Give a command the output options, as its argument ``outputs``.
+
+    Parameters
+    ----------
+    rows : str or None
+        What ``-o`` writes, as in "the scores". None leaves that option out.
+    charts : sequence of str
+        The names of the command's figures, with the one that ``--plot`` draws by default first.
+    model : bool
+        Whether there is a ``--model`` to save.
+    """
+    picture = Output(".png", ".svg", ".pdf")
+    options = {
+        click.option("-o", "--output", type=TABLE, help=f"Write {rows}: {', '.join(TABLE.suffixes)}."): rows,
+        click.option("--plot", type=picture, help="Draw a chart: .png, .svg, .pdf."): charts,
+        click.option(
+            "--chart",
+            metavar="NAME",
+            type=click.Choice(charts),
+            default=next(iter(charts), None),
+            hidden=len(charts) < 2,
+            show_default=True,
+            help=f"Which chart: {', '.join(charts)}.",
+        ): charts,
+        click.option(
+            "--report", type=Output(".html", ".htm"), help="Write all findings as one .html page."
+        ): True,
+        click.option("--tables", type=Output(".xlsx"), help="Write all tables as an .xlsx workbook."): True,
+        click.option("--model", type=_ModelFile(), help="Save the model (.fdm), for 'fewdims apply'."): model,
+        click.option("--json", is_flag=True, help="Print the result as JSON."): True,
+    }
+    return option_group(
+        "outputs", Outputs, "Results", [option for option, wanted in options.items() if wanted]
+    )
+
+
+class _ModelFile(Output):
+    """Any name will do, but a slip such as ``--model data.csv`` must not cost the user a file."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        path = Path(value).expanduser()
+        if path.suffix != ".fdm" and path.is_file() and path.stat().st_size and not io.is_archive(path):
+            self.fail(
+                f"{value!r} exists and is not a model file. Name another, such as model.fdm.", param, ctx
+            )
+        return super().convert(value, param, ctx)
+
+
+def _save_model(model: Any, recipe: dict[str, Any], path: Path) -> None:
+    model.recipe_ = recipe
+    model.save(path)
+
+
+def _write_workbook(findings: Findings, path: Path) -> None:
+    from fewdims.report.workbook import sheets
+
+    io.write_workbook(sheets(findings), path)
+
+
+def _write_page(findings: Findings, subject: str, path: Path) -> None:
+    from fewdims.report.page import page
+
+    path.write_text(page(findings, subject), encoding="utf-8")

@@ -1,0 +1,63 @@
+"""`fewdims pca`. Other commands follow this one's pattern."""
+
+from functools import cache, partial
+
+import click
+
+import fewdims as fd
+
+from .command import command
+from .factors import factors_option, write_factors
+from .options import count_option, scale_option
+from .outputs import Outputs, output_options
+from .reading import Source, reading_options
+from .recipe import recipe_for
+
+_CHARTS = ["scores", "scree", "grid", "biplot", "circle", "contributions", "images"]
+
+
+@command()
+@count_option(
+    "Components to keep: a number, a share of the variance, "
+    "those above the noise (auto), or the best on held-out cells (cv).",
+    "auto",
+    "cv",
+    default="auto",
+    share=True,
+)
+@scale_option
+@click.option("--whiten", is_flag=True, help="Give each component's scores unit variance.")
+@click.option("--rotation", type=click.Choice(["varimax", "promax"]), help="Rotate towards simpler loadings.")
+@factors_option
+@output_options("the scores", charts=_CHARTS)
+@reading_options()
+def pca(
+    source: Source,
+    outputs: Outputs,
+    k: int | float | str,
+    scale: bool,
+    whiten: bool,
+    rotation: str | None,
+    factors: str | None,
+) -> None:
+    """Principal components of a table, a matrix or images.
+
+    FILE has a sample in each row. It may be '-' for standard input, or a bundled sample such as sample:iris.
+    """
+    from fewdims.plot.view import component_names
+    from fewdims.report.dataset import by_row, named
+    from fewdims.report.pca import describe
+
+    if factors and rotation:
+        raise click.UsageError("--factors writes an SVD, which rotated components are not. Leave one out.")
+    data = source.read()
+    model = fd.PCA(k, scale=scale, whiten=whiten, **({"rotation": rotation} if rotation else {}))
+    model.fit(named(data))
+    scores = cache(lambda: model.transform(named(data)))
+    outputs.deliver(
+        describe(model, data, scores),
+        rows=lambda: by_row(data, scores(), component_names(model)),
+        model=model,
+        recipe=recipe_for(source, data, outputs=component_names(model)),
+        also={factors: partial(write_factors, model, scores)},
+    )

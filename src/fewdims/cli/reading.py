@@ -1,0 +1,92 @@
+"""The FILE argument and the options on how to read it. Every command reads through `Source`."""
+
+from __future__ import annotations
+
+import csv
+import dataclasses
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fewdims import io
+
+from .command import Decorator, Input, option_group
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclasses.dataclass(frozen=True)
+class Source(io.ReadOptions):
+    """A file, with all that the user said about reading it."""
+
+    file: str = "-"
+
+    def read(self) -> io.Dataset:
+        """The numbers in the file, with their names and labels."""
+        return io.read_dataset(self.file, self)
+
+    def read_table(self, *, numeric: Sequence[str] = (), text: Sequence[str] = ()) -> pd.DataFrame:
+        """Every column of the file, with no roles given."""
+        return io.read_table(self.file, self, numeric=numeric, text=text)
+
+    def given(self) -> dict[str, Any]:
+        """The reading options that are set."""
+        options = {field.name: getattr(self, field.name) for field in dataclasses.fields(io.ReadOptions)}
+        return {name: value for name, value in options.items() if value not in (None, ())}
+
+
+def names(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -> tuple[str, ...]:
+    """The callback of an option that takes names, repeated or parted by commas. Quotes protect a comma."""
+    rows = csv.reader((" ".join(value.splitlines()) for value in values), skipinitialspace=True)
+    return tuple(name.strip() for row in rows for name in row if name.strip())
+
+
+def _marks(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -> tuple[str, ...]:
+    for value in values:
+        if re.search(r"\d,\d", value):
+            raise click.BadParameter(
+                f"{value!r} may be one number or two. Write a decimal with a point, or repeat the option."
+            )
+    return names(ctx, param, values)
+
+
+def _list_option(name: str, metavar: str, help: str) -> Decorator:
+    return click.option(name, metavar=metavar, multiple=True, callback=names, help=help)
+
+
+_ROLES = [
+    click.option("--label", metavar="COLUMN|FILE", type=Input(), help="A group for each row, to colour by."),
+    _list_option("--classes", "A,B", "Keep only the rows with these labels."),
+    click.option("--id", metavar="COLUMN", help="The column of row names."),
+    _list_option("--columns", "A,B,C:F", "Use only these columns; C:F is a range."),
+    _list_option("--drop", "A,B,C:F", "Leave these columns out."),
+]
+_LAYOUT = [
+    click.option("--sep", metavar="TEXT", help="What parts the cells; also 'tab' or 'space'."),
+    click.option("--decimal", metavar=".|,", help="The decimal mark."),
+    click.option("--header/--no-header", default=None, help="Whether the table starts with column names."),
+    click.option("--skip", metavar="N", type=int, help="Lines above the table."),
+    click.option(
+        "--missing",
+        metavar="MARK",
+        multiple=True,
+        callback=_marks,
+        help="A mark for a missing number, such as -200.",
+    ),
+    click.option("--encoding", metavar="NAME", help="If the text is not UTF-8: cp1252, gbk, ..."),
+    click.option("--sheet", metavar="NAME|N", help="The sheet of a workbook."),
+    click.option("--variable", metavar="NAME", help="The array in a .mat or .npz file."),
+]
+
+
+def reading_options(*, roles: bool = True) -> Decorator:
+    """Give a command FILE and the reading options, as its argument ``source``.
+
+    ``roles=False`` leaves out --label, --classes, --id, --columns and --drop.
+    """
+    return option_group(
+        "source", Source, "Reading FILE", [click.argument("file", type=Input()), *_ROLES * roles, *_LAYOUT]
+    )

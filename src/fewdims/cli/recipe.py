@@ -1,0 +1,88 @@
+"""What a saved model remembers of how its file was read, so that new rows are read the same way."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from fewdims import io
+
+from .reading import Source
+
+# These chose rows and columns of the first file; the names that they came to are kept instead.
+_CHOICES = ("id", "label", "classes", "columns", "drop")
+
+
+def recipe_for(source: Source, data: io.Dataset, **more: Any) -> dict[str, Any]:
+    """The recipe to save with a model. ``more`` is anything else in JSON's types that the command needs,
+    such as ``outputs``, the names of the columns that ``transform`` gives.
+    """
+    reading = {name: value for name, value in source.given().items() if name not in _CHOICES}
+    if data.columns is None:
+        # A bare matrix has no names to match, so its columns must be picked by number again.
+        reading |= {name: value for name, value in source.given().items() if _picks_by_number(name, value)}
+    columns = None if data.columns is None else list(data.columns)
+    return {"columns": columns, "id": data.id_name, "label": data.label_name, "reading": reading, **more}
+
+
+def recipe_of(model: Any) -> dict[str, Any]:
+    """A model that was saved from Python has no recipe, but may know its columns."""
+    names = getattr(model, "feature_names_in_", None)
+    recipe = getattr(model, "recipe_", None) or {"columns": None if names is None else list(map(str, names))}
+    if not isinstance(recipe, dict) or not isinstance(recipe.get("reading", {}), dict):
+        raise ValueError("The model file is damaged: its recipe cannot be read.")
+    return recipe
+
+
+def read_like(model: Any, source: Source) -> io.Dataset:
+    """Read new rows as the model's own were read, matching columns by name. The user's options come first."""
+    recipe = recipe_of(model)
+    inherited = {
+        name: value for name, value in recipe.get("reading", {}).items() if name not in source.given()
+    }
+    changes: dict[str, Any] = {"columns": source.columns or recipe.get("columns")} | inherited
+    changes["missing"] = (*recipe.get("reading", {}).get("missing", ()), *source.missing)
+    try:
+        data = replace(source, **changes).read()
+    except ValueError as error:
+        if not inherited.keys() - {"missing"}:
+            raise
+        raise ValueError(
+            f"{error} (The model reads with {as_options(inherited)}; your own options override that.)"
+        ) from error
+    return _with_roles(data, source.id or recipe.get("id"), source.label or recipe.get("label"))
+
+
+def as_options(reading: dict[str, Any]) -> str:
+    """Reading options as they are typed."""
+    words = []
+    for name, value in reading.items():
+        if isinstance(value, bool):
+            words.append(f"--{name}" if value else f"--no-{name}")
+        else:
+            words += [
+                f"--{name} {item!r}" for item in (value if isinstance(value, list | tuple) else [value])
+            ]
+    return " ".join(words)
+
+
+def _picks_by_number(option: str, value: Any) -> bool:
+    return option in ("columns", "drop") or (option in ("id", "label") and value.lstrip("V").isdecimal())
+
+
+def _with_roles(data: io.Dataset, id_name: str | None, label_name: str | None) -> io.Dataset:
+    """Give columns the roles that they had before, where the new file has them at all."""
+    from fewdims.io.roles import as_labels
+
+    if data.columns is None:
+        return data
+    if id_name in data.extras and id_name != data.id_name:
+        data = replace(data, id_name=id_name, row_names=as_labels(data.extras[id_name]).astype(str))
+    if label_name in data.extras:
+        data = replace(data, label_name=label_name, labels=as_labels(data.extras[label_name]))
+    elif label_name != data.label_name and data.label_name in data.extras:
+        data = replace(data, label_name=None, labels=None)
+    if data.id_name is not None and data.id_name == data.label_name:
+        data = replace(data, id_name=None, row_names=None)
+    unused = [name for name in data.extras if name not in (data.id_name, data.label_name)]
+    return replace(data, set_aside=dict.fromkeys(unused, "the model has no use for it"))

@@ -1,0 +1,113 @@
+"""Charts of a fitted PCA. Those that need no interpretation take a TruncatedSVD too.
+
+Components are numbered from 1, as on the axes. A chart that needs more of them than the model kept gets
+them from a second fit to X, and the model is left as it was.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from .pictures import images
+from .points import scatter, scatter_grid
+from .series import bars, spectrum
+from .style import Chart
+from .vectors import arrows, circle
+from .view import View, axis_titles, spectrum_of
+
+
+def scree(model: Any, X: Any = None) -> Chart:
+    """Each component's share of the variance, with the kept ones in colour.
+
+    Parameters
+    ----------
+    model : fitted PCA
+    X : array, frame or sparse matrix, optional
+        The rows that it was fitted on, to show components past those that were kept.
+    """
+    shares, threshold = spectrum_of(model, None if X is None else View(model, X))
+    return spectrum(shares, len(model.components_), threshold=threshold)
+
+
+def scores(
+    model: Any,
+    X: Any,
+    labels: ArrayLike | None = None,
+    *,
+    names: ArrayLike | None = None,
+    axes: tuple[int, int] = (1, 2),
+) -> Chart:
+    """The rows on two components, with each one's share of the variance on its axis.
+
+    Parameters
+    ----------
+    model : fitted PCA or TruncatedSVD
+    X : array, frame or sparse matrix
+    labels, names : array-like, optional
+        As in `scatter`.
+    axes : pair of int
+        Which components.
+    """
+    view, places = _view(model, X, axes)
+    return scatter(view.points.iloc[:, places], labels, names=names)
+
+
+def score_grid(
+    model: Any, X: Any, labels: ArrayLike | None = None, *, names: ArrayLike | None = None
+) -> Chart:
+    """The rows on each pair of the first three components. The parameters are those of `scores`."""
+    return scatter_grid(View(model, X).with_axes(3).points, labels, names=names)
+
+
+def biplot(
+    model: Any,
+    X: Any,
+    labels: ArrayLike | None = None,
+    *,
+    names: ArrayLike | None = None,
+    axes: tuple[int, int] = (1, 2),
+) -> Chart:
+    """The rows as points under the columns' loadings as arrows. The parameters are those of `scores`."""
+    view, places = _view(model, X, axes)
+    loadings = view.titled(view.interpretation.loadings)
+    return arrows(view.points.iloc[:, places], loadings.iloc[:, places], labels, names=names)
+
+
+def correlation_circle(
+    model: Any, X: Any, supplementary: Any = None, *, axes: tuple[int, int] = (1, 2)
+) -> Chart:
+    """Each column's correlations with two components, as an arrow in the unit circle.
+
+    ``supplementary`` is a frame of further numeric columns, which took no part in the fit.
+    """
+    view, places = _view(model, X, axes)
+    found = view.model.interpret(X, supplementary=supplementary)
+    others = None if supplementary is None else found.supplementary.iloc[:, places]
+    return circle(view.titled(found.correlations).iloc[:, places], others)
+
+
+def contributions(model: Any, X: Any, component: int = 1, *, top: int = 20) -> Chart:
+    """The ``top`` columns that make up a component, in percent, against an equal share for all."""
+    view, places = _view(model, X, [component])
+    return contribution_bars(view, places[0], top)
+
+
+def contribution_bars(view: View, place: int, top: int = 20) -> Chart:
+    percents = view.interpretation.column_contributions.iloc[:, place]
+    percents = percents.rename(f"Contribution to {percents.name} (%)")
+    return bars(percents, top=top, levels={"equal share": 100 / len(percents)})
+
+
+def component_images(model: Any, shape: tuple[int, ...], count: int = 12) -> Chart:
+    """The first ``count`` components as pictures, where each row of the data was an image of this shape."""
+    pictures = model.components_[:count].reshape(-1, *shape)
+    return images(pictures, axis_titles(model)[:count], signed=True)
+
+
+def _view(model: Any, X: Any, numbers: Sequence[int]) -> tuple[View, list[int]]:
+    """A view that has these components, and their places in it. Data with one column have only the first."""
+    view = View(model, X)
+    if min(numbers) < 1 or max(numbers) > max(view.most_axes, len(numbers)):
+        raise ValueError(f"Components are numbered from 1 to {view.most_axes}; got {tuple(numbers)}.")
+    return view.with_axes(max(numbers)), [number - 1 for number in numbers if number <= view.most_axes]

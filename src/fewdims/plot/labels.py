@@ -1,0 +1,102 @@
+"""Names beside points, placed so that none covers another."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+from rich.cells import cell_len
+
+from .text import shortened
+
+_FONT_SIZE, _LINE_HEIGHT, _GAP = 11, 12.0, 6.0
+_LONGEST = 26
+# Where a name may sit, as steps to the right and down.
+_SIDES = np.array([(1, 0), (-1, 0), (0, -1), (0, 1), (1, -1), (1, 1), (-1, -1), (-1, 1)])
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """The ranges of a chart's two axes, and its size in pixels."""
+
+    x: tuple[float, float]
+    y: tuple[float, float]
+    width: int
+    height: int
+
+    def pixels(self, marks: pd.DataFrame) -> np.ndarray:
+        across = np.interp(marks["x"], self.x, (0, self.width))
+        return np.column_stack([across, np.interp(marks["y"], self.y, (self.height, 0))])
+
+    def position(self, titles: list[str]) -> dict[str, Any]:
+        """Encodings that put the fields ``x`` and ``y`` on this canvas."""
+        ticks = max(4, self.height // 70)
+        return {
+            "x": alt.X("x:Q").scale(domain=self.x, nice=False).axis(title=titles[0], tickCount=ticks),
+            "y": alt.Y("y:Q").scale(domain=self.y, nice=False).axis(title=titles[1], tickCount=ticks),
+        }
+
+
+def name_layer(marks: pd.DataFrame, canvas: Canvas, colour: str, n_arrows: int = 0) -> alt.Chart:
+    """Write each mark's ``name`` beside it, first come first served; one with no room is left out.
+
+    The first ``n_arrows`` marks are the tips of arrows from the middle of the canvas.
+    """
+    text = alt.Chart(placed(marks, canvas, n_arrows)).mark_text(
+        dx=alt.ExprRef("datum.dx"),
+        dy=alt.ExprRef("datum.dy"),
+        align=alt.ExprRef("datum.align"),
+        fontSize=_FONT_SIZE,
+        color=colour,
+        clip=True,
+    )
+    return text.encode(x="x:Q", y="y:Q", text="name:N")
+
+
+def placed(marks: pd.DataFrame, canvas: Canvas, n_arrows: int = 0) -> pd.DataFrame:
+    """The marks whose names fit, with the offset ``dx``, ``dy`` and the ``align`` of each name."""
+    centres = canvas.pixels(marks)
+    taken = np.hstack([centres - 2.5, centres + 2.5])
+    middle = np.array([canvas.width, canvas.height]) / 2
+    shafts = np.tile(np.linspace(middle, centres[:n_arrows], 40).reshape(-1, 2), 2)
+    rows: list[dict] = []
+    for number, (mark, centre) in enumerate(zip(marks.to_dict("records"), centres, strict=True)):
+        name = shortened(mark["name"], _LONGEST)
+        sides = _facing(centre - middle) if number < n_arrows else _SIDES
+        offsets, boxes = _candidates(centre, sides, _width(name))
+        free = np.flatnonzero(_inside(boxes, canvas) & ~_overlaps(boxes, taken))
+        if free.size:
+            best = free[np.argmin(_overlaps(boxes[free], shafts))]
+            taken = np.vstack([taken, boxes[best]])
+            dx, dy = offsets[best]
+            align = "left" if dx > 0 else "right" if dx < 0 else "center"
+            rows.append(mark | {"name": name, "dx": dx, "dy": dy, "align": align})
+    return pd.DataFrame(rows, columns=[*marks.columns, "dx", "dy", "align"])
+
+
+def _facing(direction: np.ndarray) -> np.ndarray:
+    """The sides from the most outward on, and then a line further off, since an arrow needs its name."""
+    sides = _SIDES[np.argsort(-(_SIDES @ direction) / np.hypot(*_SIDES.T), kind="stable")]
+    return np.vstack([sides[:5], sides[:5] * (1, 2.2), sides[5:]])
+
+
+def _width(name: str) -> float:
+    """About how many pixels a name takes, with a little air."""
+    return 5.9 * cell_len(name) + 1.9 * sum(map(str.isupper, name)) + 3
+
+
+def _candidates(centre: np.ndarray, sides: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
+    """Offsets of a name's anchor, and the box (left, top, right, bottom) that it would fill at each."""
+    offsets = sides * (_GAP, _LINE_HEIGHT / 2 + _GAP - 2)
+    corners = centre + offsets + np.outer(sides[:, 0] - 1, (width / 2, 0)) - (0, _LINE_HEIGHT / 2)
+    return offsets, np.hstack([corners, corners + np.array([width, _LINE_HEIGHT])])
+
+
+def _inside(boxes: np.ndarray, canvas: Canvas) -> np.ndarray:
+    return np.all(boxes[:, :2] >= 0, axis=1) & np.all(boxes[:, 2:] <= (canvas.width, canvas.height), axis=1)
+
+
+def _overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    apart = (boxes[:, None, :2] >= others[:, 2:]) | (boxes[:, None, 2:] <= others[:, :2])
+    return np.any(~apart.any(axis=2), axis=1)

@@ -1,0 +1,236 @@
+"""Charts of a few numbers: a spectrum, bars, curves and a grid of cells."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from .style import (
+    BLUE,
+    FAINT,
+    INK,
+    MOST_MARKS,
+    MUTED,
+    PALETTE,
+    RED,
+    WIDTH,
+    Chart,
+    heading,
+    legend_filter,
+    zoom,
+)
+from .text import visible
+
+_HEIGHT = 300
+_MOST_CELLS_A_SIDE = 60
+
+
+def spectrum(
+    shares: ArrayLike,
+    kept: int,
+    *,
+    threshold: float | None = None,
+    of: str = "variance",
+    title: str | None = None,
+) -> Chart:
+    """Each component's share as a bar, with the kept ones in colour and the running total on hover.
+
+    Parameters
+    ----------
+    shares : array-like
+        Fractions of the whole, from the first component on. A long tail is cut off.
+    kept : int
+        How many components were kept.
+    threshold : float, optional
+        The share that noise alone could reach, drawn as a dashed line.
+    of : str
+        What they are shares of.
+    title : str, optional
+    """
+    every = np.asarray(shares, dtype=np.float64)
+    share = every[: min(max(20, kept + kept // 4 + 1), MOST_MARKS)]
+    number = np.arange(1, len(share) + 1)
+    frame = pd.DataFrame(
+        {"component": number, "share": share, "total": share.cumsum(), "kept": number <= kept}
+    )
+    ticks = [1, *number[number % _tick_step(len(share)) == 0].tolist()]
+    base = alt.Chart(frame).encode(
+        x=alt.X("component:O")
+        .scale(paddingInner=0)
+        .axis(title="Component", labelAngle=0, values=sorted(set(ticks))),
+        tooltip=["component:O", alt.Tooltip("share:Q", format=".2%"), alt.Tooltip("total:Q", format=".2%")],
+    )
+    layers = [
+        base.mark_bar(width=alt.RelativeBandSize(0.9 if len(share) <= 60 else 1)).encode(
+            y=alt.Y("share:Q").axis(title=f"Share of the {of}", format="~%", tickCount=5),
+            color=alt.when("datum.kept").then(alt.value(BLUE)).otherwise(alt.value(FAINT)),
+        ),
+    ]
+    if len(share) <= 20:
+        figures = base.mark_text(dy=-8, fontSize=10, color=MUTED)
+        layers.append(figures.encode(y="share:Q", text=alt.Text("share:Q", format=".1%")))
+    if threshold is not None:
+        layers += _levels({"noise": threshold}, "y")
+    note = f"{kept:,} kept (blue), with {every[:kept].sum():.1%} of the {of}"
+    return alt.layer(*layers, title=heading(title, note), width=min(WIDTH, 90 * len(share)), height=_HEIGHT)
+
+
+def bars(
+    values: pd.Series,
+    *,
+    top: int = 20,
+    levels: Mapping[str, float] | None = None,
+    title: str | None = None,
+    width: int = 420,
+) -> Chart:
+    """The ``top`` values of greatest size as named bars. The Series' name titles the axis.
+
+    ``levels`` are named values to mark with a dashed line.
+    """
+    numbers = values.to_numpy(dtype=np.float64)
+    order = np.argsort(-np.abs(numbers), kind="stable")[:top]
+    names = [visible(name) for name in values.index[order]]
+    frame = pd.DataFrame({"place": range(len(order)), "name": names, "value": numbers[order]})
+    chart = alt.Chart(frame).mark_bar(height=14, cornerRadiusEnd=2)
+    chart = chart.encode(
+        x=alt.X("value:Q").axis(title=visible(values.name or ""), tickCount=6),
+        y=alt.Y("place:O", axis=_named_axis(names)),
+        color=alt.when("datum.value < 0").then(alt.value(RED)).otherwise(alt.value(BLUE)),
+        tooltip=["name:N", alt.Tooltip("value:Q", format=".4~g")],
+    )
+    note = f"The largest {top} of {len(values):,}" if len(values) > top else ""
+    layers = [chart, *_levels(levels or {}, "x")]
+    return alt.layer(*layers, title=heading(title, note), width=width, height=21 * len(order))
+
+
+def lines(
+    curves: pd.DataFrame | pd.Series,
+    *,
+    y_title: str | None = None,
+    levels: Mapping[str, float] | None = None,
+    chosen: float | None = None,
+    log: bool = False,
+    title: str | None = None,
+) -> Chart:
+    """Curves against a numeric index, whose name titles the x axis. Long ones keep their peaks and troughs.
+
+    Parameters
+    ----------
+    curves : DataFrame or Series
+        A curve for each column.
+    y_title : str, optional
+        By default the name of a lone curve.
+    levels : mapping, optional
+        Named heights to mark, such as a limit or a baseline.
+    chosen : float, optional
+        A place on the x axis to mark.
+    log : bool
+        Whether the y axis is logarithmic. Values that are not positive are then left out.
+    title : str, optional
+    """
+    frame = pd.DataFrame(curves)
+    names = [visible(name) for name in frame.columns]
+    each = [
+        _outline(curve[curve > 0] if log else curve, MOST_MARKS // len(names)) for _, curve in frame.items()
+    ]
+    marks = pd.concat([c.assign(label=name) for c, name in zip(each, names, strict=True)])
+    whole: dict[str, Any] = {"tickMinStep": 1} if pd.api.types.is_integer_dtype(frame.index) else {}
+    picked, several = legend_filter(), len(names) > 1
+    chart = alt.Chart(marks).mark_line(point=len(frame) <= 60, strokeWidth=2 if len(frame) <= 200 else 1)
+    chart = chart.encode(
+        x=alt.X("x:Q", axis=alt.Axis(title=visible(frame.index.name or ""), tickCount=8, **whole)).scale(
+            zero=False, nice=False, padding=8
+        ),
+        y=alt.Y("y:Q")
+        .scale(type="log" if log else "linear", zero=False)
+        .axis(title=visible(y_title or ("" if several else names[0])), tickCount=6),
+        color=alt.Color("label:N", legend=alt.Legend(title=None) if several else None).scale(
+            domain=names, range=PALETTE
+        ),
+        tooltip=["label:N", "x:Q", alt.Tooltip("y:Q", format=".4~g")],
+    )
+    if several:
+        chart = chart.encode(
+            opacity=alt.when(picked).then(alt.value(1)).otherwise(alt.value(0.1))
+        ).add_params(picked)
+    layers = [chart.add_params(zoom()), *_levels(levels or {}, "y")]
+    layers += _levels({} if chosen is None else {"chosen": chosen}, "x")
+    note = f"The peaks and troughs of {len(frame):,} points" if len(frame) > MOST_MARKS // len(names) else ""
+    return alt.layer(*layers, title=heading(title, note), width=WIDTH, height=_HEIGHT)
+
+
+def heatmap(cells: pd.DataFrame, *, format: str = ".2f", title: str | None = None) -> Chart:
+    """A table as coloured cells, up to 60 by 60. Wide cells show their values in d3's ``format``."""
+    shown = cells.iloc[:_MOST_CELLS_A_SIDE, :_MOST_CELLS_A_SIDE]
+    values = shown.to_numpy(dtype=np.float64)
+    row, column = np.indices(values.shape).reshape(2, -1)
+    down, across = ([visible(name) for name in axis] for axis in shown.axes)
+    marks = pd.DataFrame({"y": row, "x": column, "value": values.ravel()})
+    marks = marks.assign(row=np.take(down, row), column=np.take(across, column)).dropna()
+    reach = float(np.abs(marks["value"].to_numpy()).max(initial=0)) or 1.0
+    signed = bool((marks["value"] < 0).any())
+    colours = alt.Scale(
+        domain=[-reach, 0, reach][not signed :], range=[RED, "#f7f8fa", BLUE][not signed :], interpolate="lab"
+    )
+    step = int(np.clip(WIDTH // len(across), 11, 56))
+    slant = 0 if 6.5 * max(map(len, across)) < step else -45
+    base = alt.Chart(marks).encode(
+        x=alt.X("x:O", axis=_named_axis(across, shown.columns.name, labelAngle=slant, orient="top")),
+        y=alt.Y("y:O", axis=_named_axis(down, shown.index.name)),
+        tooltip=["row:N", "column:N", alt.Tooltip("value:Q", format=format)],
+    )
+    layers = [
+        base.mark_rect(stroke="white").encode(fill=alt.Fill("value:Q", scale=colours).legend(title=None))
+    ]
+    if step >= 32:
+        dark = (
+            alt.when(f"abs(datum.value) > {0.65 * reach}").then(alt.value("white")).otherwise(alt.value(INK))
+        )
+        layers.append(base.mark_text(fontSize=11).encode(text=alt.Text("value:Q", format=format), color=dark))
+    note = (
+        ""
+        if shown.shape == cells.shape
+        else "The first {} × {} of {:,} × {:,}".format(*shown.shape, *cells.shape)
+    )
+    return alt.layer(
+        *layers, title=heading(title, note), width=step * len(across), height=min(step, 24) * len(down)
+    )
+
+
+def _tick_step(count: int) -> int:
+    return next(step for step in (1, 5, 10, 20, 50, 100, 500) if count <= 25 * step)
+
+
+def _named_axis(names: list[str], title: object = None, **look: Any) -> alt.Axis:
+    """An axis of places 0, 1, ... that shows their names, so that equal names keep places of their own."""
+    # JSON's strings are valid literals in Vega's expressions, whatever they hold.
+    lookup = f"{json.dumps(names, ensure_ascii=False)}[datum.value]"
+    return alt.Axis(labelExpr=lookup, labelColor=INK, title=None if title is None else visible(title), **look)
+
+
+def _levels(levels: Mapping[str, float], axis: str) -> list[alt.Chart]:
+    if not levels:
+        return []
+    base = alt.Chart(
+        pd.DataFrame({"level": list(levels.values()), "name": [visible(name) for name in levels]})
+    )
+    base = base.encode(**{axis: "level:Q"})
+    if axis == "y":
+        text = base.mark_text(x="width", align="right", dy=-8, color=RED, clip=True)
+    else:
+        text = base.mark_text(y="height", align="left", dx=5, dy=-8, color=RED)
+    return [base.mark_rule(color=RED, strokeDash=[5, 4], clip=True), text.encode(text="name:N")]
+
+
+def _outline(curve: pd.Series, most: int) -> pd.DataFrame:
+    """At most so many points of a curve: the lowest and highest of each stretch."""
+    marks = pd.DataFrame({"x": curve.index, "y": curve.to_numpy(dtype=np.float64)})
+    marks = marks[np.isfinite(marks["y"])]
+    if len(marks) <= most:
+        return marks
+    stretches = marks["y"].groupby(np.arange(len(marks)) * (most // 2) // len(marks))
+    return marks.loc[np.union1d(stretches.idxmin(), stretches.idxmax())]

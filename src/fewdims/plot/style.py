@@ -1,0 +1,71 @@
+"""The colours, sizes and habits that all charts share."""
+
+from typing import Any
+
+import altair as alt
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .text import visible
+
+Chart = alt.Chart | alt.LayerChart | alt.HConcatChart | alt.VConcatChart | alt.ConcatChart | alt.FacetChart
+
+WIDTH, HEIGHT = 640, 420
+MOST_MARKS = 5_000  # what a browser redraws smoothly, and what Altair accepts in one table
+
+INK, MUTED, FAINT = "#1f2933", "#66717e", "#c5ccd4"
+BLUE, ORANGE, RED = "#2b6cb8", "#ec8a1e", "#c9403a"
+PALETTE = [
+    *(BLUE, ORANGE, "#2a9d75", RED, "#8761c0", "#8a5a3c", "#e377b8", "#4a5560", "#b5b025", "#25b4d1"),
+    *("#9dc1ec", "#f7c68b", "#98d8b4", "#f0a19c", "#c6b1e6", "#c9a88f", "#8c1d58", "#123a6b", "#5c6b12"),
+]
+
+CONFIG = {
+    "font": "Inter, 'Helvetica Neue', Arial, 'Liberation Sans', sans-serif",
+    "background": "white",
+    "padding": 12,
+    "view": {"stroke": None},
+    "title": {"anchor": "start", "frame": "group", "offset": 12, "fontSize": 15, "color": INK}
+    | {"subtitleColor": MUTED, "subtitleFontSize": 12, "subtitlePadding": 5},
+    "axis": {"labelColor": MUTED, "labelFontSize": 11, "labelPadding": 5, "labelLimit": 220}
+    | {"titleColor": INK, "titleFontSize": 12, "titleFontWeight": 500, "titlePadding": 10, "titleLimit": 400}
+    | {"gridColor": "#eef1f4", "domain": False, "ticks": False},
+    "legend": {"labelColor": INK, "labelFontSize": 12, "labelLimit": 170, "rowPadding": 4}
+    | {"titleColor": MUTED, "titleFontSize": 12, "titleFontWeight": 500, "titleLimit": 170},
+}
+
+
+def heading(title: str | None, *notes: str) -> Any:
+    """A chart's title, with notes under it in small type."""
+    lines = [visible(note) for note in notes if note]
+    if title:
+        return alt.Title(visible(title), subtitle=lines or alt.Undefined, anchor="start")
+    if lines:
+        return alt.Title(lines, anchor="start", fontSize=12, fontWeight="normal", color=MUTED)
+    return alt.Undefined
+
+
+def zoom() -> alt.Parameter:
+    """Drag to move, and pinch or Ctrl and the wheel to zoom; the wheel alone still scrolls the page."""
+    return alt.selection_interval(name="zoom", bind="scales", zoom="wheel![event.ctrlKey || event.metaKey]")
+
+
+def legend_filter() -> alt.Parameter:
+    """A click on the legend picks out one value of the field ``label``."""
+    return alt.selection_point(name="picked", fields=["label"], bind="legend")
+
+
+def rounded(values: ArrayLike) -> np.ndarray:
+    """Values to about five digits of their range, which halves the size of a page."""
+    numbers = np.asarray(values, dtype=np.float64)
+    finite = numbers[np.isfinite(numbers)]
+    spread = np.ptp(finite) if finite.size else 0.0
+    return numbers.round(4 - int(np.floor(np.log10(spread)))) if 1e-15 < spread < 1e15 else numbers
+
+
+def extent(values: ArrayLike, margin: float = 0.05) -> tuple[float, float]:
+    """The range of an axis that holds these values with some air round them."""
+    numbers = np.asarray(values, dtype=np.float64)
+    low, high = (numbers.min(), numbers.max()) if numbers.size else (0.0, 0.0)
+    air = margin * (high - low) or max(abs(high), 1.0)
+    return float(low - air), float(high + air)

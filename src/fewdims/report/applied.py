@@ -1,0 +1,34 @@
+"""What a saved model gave for new rows."""
+
+from typing import Any
+
+import pandas as pd
+
+from fewdims import plot
+from fewdims.io import Dataset
+
+from .dataset import labels_of, shape_facts, what_was_read
+from .findings import Figure, Findings, Section, Table
+from .words import counted
+
+
+def describe(model: Any, data: Dataset, rows: pd.DataFrame) -> Findings:
+    """``rows`` holds the scores, and comes from `dataset.by_row`."""
+    chart = Figure(
+        "rows",
+        "The first two scores",
+        lambda: plot.scatter(rows.reset_index(drop=True), labels_of(data), names=data.row_names),
+    )
+    lines = [
+        f"Applied the saved {type(model).__name__} to {counted(len(rows), 'row')}; -o writes the scores."
+    ]
+    if empty := int(rows.isna().all(axis=1).sum()):
+        lines.append(f"The scores are blank for {counted(empty, 'row')} with no values.")
+    return Findings(
+        "New rows",
+        read=what_was_read(data),
+        found=[*lines, Table("Scores", rows)],
+        details=[Section("The rows", [chart])],
+        facts=shape_facts(data)
+        | {"components": rows.columns, "row_names": data.row_names, "scores": rows.to_numpy()},
+    )

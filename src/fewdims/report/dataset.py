@@ -1,0 +1,89 @@
+"""A data set as the methods, the charts and the reader need it: with its names on."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fewdims.io import Dataset
+
+from .words import counted, listed
+
+
+def what_was_read(data: Dataset) -> list[str]:
+    """Sentences on what is used, what is set aside, and why."""
+    n_rows, n_columns = data.values.shape
+    size = f"{counted(n_rows, 'row')} × {counted(n_columns, 'column')}"
+    if data.image_shape:
+        lines = [f"{size}: each row is an image of {' × '.join(map(str, data.image_shape))}."]
+    elif not isinstance(data.values, np.ndarray):
+        lines = [f"{size}, sparse, with {counted(data.values.nnz, 'entry', 'entries')}."]
+    else:
+        lines = [f"{size}: {listed(data.columns, 12)}." if data.columns else f"{size}."]
+    if data.id_name is not None:
+        lines.append(f"Row names come from {data.id_name}.")
+    if data.labels is not None:
+        lines.append(f"Labels come from {data.label_name}: {_label_counts(data.labels)}.")
+    return [*lines, *_set_aside(data), *data.layout, *data.notes]
+
+
+def shape_facts(data: Dataset) -> dict[str, Any]:
+    """The keys that every command's JSON starts with."""
+    n_rows, n_columns = data.values.shape
+    return {
+        "n_rows": n_rows,
+        "n_columns": n_columns,
+        "columns": column_names(data),
+        "set_aside": data.set_aside,
+    }
+
+
+def column_names(data: Dataset) -> list[str]:
+    """The columns' own names, or V1, V2, ... for a bare matrix."""
+    return list(data.columns or (f"V{number + 1}" for number in range(data.values.shape[1])))
+
+
+def named(data: Dataset, like: Any = None) -> Any:
+    """The values for ``fit``: a frame over the same memory if the columns have names, so that errors and
+    saved models know them. For ``transform``, pass the model as ``like`` to get the names that it knows.
+    """
+    columns = data.columns if like is None else getattr(like, "feature_names_in_", None)
+    if columns is None or len(columns) != data.values.shape[1] or not isinstance(data.values, np.ndarray):
+        return data.values
+    return pd.DataFrame(data.values, columns=list(columns), copy=False)
+
+
+def labels_of(data: Dataset) -> pd.Series | None:
+    """The labels, with the name that titles a legend. A file's name would be too long for that."""
+    name = data.label_name if data.label_name in data.extras else "label"
+    return None if data.labels is None else pd.Series(data.labels, name=name)
+
+
+def by_row(data: Dataset, values: Any, columns: Iterable[str] | None = None) -> pd.DataFrame:
+    """A result for each row (an array, or a dict of columns), with the row names and labels as its index."""
+    frame = pd.DataFrame(values, columns=None if columns is None else list(columns), copy=False)
+    levels = [] if data.row_names is None else [pd.Series(data.row_names, name=data.id_name)]
+    levels += [] if data.labels is None else [labels_of(data)]
+    if not levels:
+        return frame
+    return frame.set_axis(pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else pd.Index(levels[0]))
+
+
+def _label_counts(labels: np.ndarray) -> str:
+    counts = pd.Series(labels).value_counts().sort_index()
+    if len(counts) > 12:
+        return f"{len(counts):,} different values"
+    return listed((f"{'none' if label == '' else label} ({count:,})" for label, count in counts.items()), 12)
+
+
+def _set_aside(data: Dataset) -> list[str]:
+    by_reason = defaultdict(list)
+    for name, reason in data.set_aside.items():
+        by_reason[reason].append(name)
+    lines = [
+        f"Set aside {listed(names)}: {reason.replace('it ', 'each ', len(names) > 1)}."
+        for reason, names in by_reason.items()
+    ]
+    return lines if len(lines) <= 10 else [*lines[:9], "Set aside more columns; 'fewdims peek' lists them."]

@@ -1,0 +1,88 @@
+"""What a PCA found. Other methods' reports follow this one's pattern."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fewdims import plot
+from fewdims.io import Dataset
+from fewdims.plot.view import View, component_names
+
+from .components import (
+    component_facts,
+    image_figures,
+    row_figures,
+    scale_cautions,
+    scores_table,
+    weights_table,
+)
+from .dataset import named, what_was_read
+from .findings import Figure, Findings, Section, Table
+from .words import counted, listed, sentence
+
+_MOST_COLUMNS_IN_BRIEF = 25
+_MOST_DESCRIBED = 3
+
+
+def describe(model: Any, data: Dataset, scores: Callable[[], np.ndarray]) -> Findings:
+    """Charts and large tables are given as functions, so that only those that are shown cost anything."""
+    view = View(model, named(data), scores)
+    weights = weights_table(model, data)
+    brief = data.columns is not None and len(data.columns) <= _MOST_COLUMNS_IN_BRIEF
+    return Findings(
+        "Principal components",
+        cautions=[] if model.scale else scale_cautions(model.column_variance_, data),
+        read=what_was_read(data),
+        found=[*_in_words(model, data), _variance_table(model), *[weights] * brief],
+        details=[
+            Section("The components", [_scree(view), *image_figures(model, data)]),
+            Section("The rows", row_figures(view, data)),
+        ],
+        appendix=[*[weights] * (not brief), scores_table(view, data)],
+        accuracy=str(model.diagnostics_),
+        facts=component_facts(model, data),
+    )
+
+
+def _in_words(model: Any, data: Dataset) -> list[str]:
+    kept, total = len(model.components_), model.explained_variance_ratio_.sum()
+    of = "the variance, with each column scaled to count alike" if model.scale else "the variance"
+    lines = [f"{counted(kept, 'component')} {'holds' if kept == 1 else 'hold'} {total:.1%} of {of}."]
+    if getattr(model, "rank_", None) is not None:
+        lines.append(sentence(model.rank_))
+    if getattr(model, "rotation", None):
+        lines.append(f"The components were rotated by {model.rotation}.")
+    if missing := getattr(model, "n_missing_", 0):
+        lines.append(f"The fit uses the observed cells, and leaves out {counted(missing, 'missing one')}.")
+    if data.columns is not None and not data.image_shape:
+        described = zip(component_names(model), model.components_[:_MOST_DESCRIBED], strict=False)
+        lines += [_meaning(name, pd.Series(axis, data.columns)) for name, axis in described]
+    return lines
+
+
+def _meaning(name: str, weights: pd.Series) -> str:
+    """Name the columns that weigh at least half as much as the heaviest."""
+    heavy = weights[weights.abs() >= weights.abs().max() / 2].sort_values(key=abs, ascending=False)
+    sides = {"rises with": heavy.index[heavy > 0], "falls with": heavy.index[heavy < 0]}
+    return (
+        f"{name} {', and '.join(f'{way} {listed(names, 5)}' for way, names in sides.items() if len(names))}."
+    )
+
+
+def _variance_table(model: Any) -> Table:
+    shares = model.explained_variance_ratio_
+    frame = pd.DataFrame(
+        {"variance": model.explained_variance_, "share": shares, "cumulative": shares.cumsum()},
+        pd.Index(component_names(model), name="component"),
+    )
+    return Table("Variance", frame, formats={"share": ".2%", "cumulative": ".2%"})
+
+
+def _scree(view: View) -> Figure:
+    def draw() -> Any:
+        shares, threshold = view.spectrum()
+        return plot.spectrum(shares, view.n_axes, threshold=threshold)
+
+    return Figure("scree", "How much each holds", draw)

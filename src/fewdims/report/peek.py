@@ -1,0 +1,67 @@
+"""How a file is read, and what a model holds."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fewdims.io import Dataset
+
+from .dataset import by_row, column_names, shape_facts, what_was_read
+from .findings import Findings, Table
+from .words import counted, listed
+
+_FIRST_ROWS = 5
+
+
+def describe_data(data: Dataset) -> Findings:
+    """The role of each column, and the first rows as a method will get them."""
+    head = data.values[:_FIRST_ROWS, :100]
+    first = pd.DataFrame(
+        head if isinstance(head, np.ndarray) else head.toarray(), columns=column_names(data)[:100]
+    )
+    first.index = by_row(data, {}).index[:_FIRST_ROWS] if data.row_names is not None else first.index
+    roles = {"id": data.id_name, "label": data.label_name}
+    columns = (
+        [] if data.columns is None else [Table("Columns used", lambda: _column_summary(data), formats=".6g")]
+    )
+    return Findings(
+        "The file",
+        what_was_read(data),
+        [*columns, Table("First rows", first, formats=".6g")],
+        facts=shape_facts(data) | roles,
+    )
+
+
+def describe_model(model: Any, recipe: Mapping[str, Any], reading: str) -> Findings:
+    """Its kind and settings, what it expects of new rows, and the size of each fitted array."""
+    origin = f"by 'fewdims {recipe['command']}'" if "command" in recipe else "from Python"
+    lines = [f"A model saved {origin}: {' '.join(repr(model).split())}."]
+    if columns := recipe.get("columns"):
+        lines.append(f"It needs {counted(len(columns), 'column')}, by name: {listed(columns, 30)}.")
+    elif hasattr(model, "n_features_in_"):
+        lines.append(f"It needs {counted(model.n_features_in_, 'column')}, in their first order.")
+    if reading:
+        lines.append(f"It reads files with {reading}.")
+    fitted = {name: value for name, value in vars(model).items() if name.endswith("_") and name != "recipe_"}
+    contents = pd.DataFrame(
+        {"holds": list(map(_outline, fitted.values()))}, pd.Index(fitted, name="attribute")
+    )
+    facts = {"model": type(model).__name__, "parameters": model.get_params(deep=False), "recipe": recipe}
+    return Findings("The model", lines, [Table("Fitted", contents)], facts=facts)
+
+
+def _column_summary(data: Dataset) -> pd.DataFrame:
+    frame = pd.DataFrame(data.values, columns=pd.Index(column_names(data), name="column"), copy=False)
+    return pd.DataFrame(
+        {"missing": frame.isna().sum(), "least": frame.min(), "mean": frame.mean(), "greatest": frame.max()}
+    )
+
+
+def _outline(value: Any) -> str:
+    if getattr(value, "shape", ()):
+        return f"{' × '.join(f'{side:,}' for side in value.shape)} values"
+    if isinstance(value, list | tuple | dict):
+        return f"{len(value):,} values"
+    return f"{value:.6g}" if isinstance(value, float) else str(value)

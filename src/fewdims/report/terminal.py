@@ -1,0 +1,84 @@
+"""Findings in the terminal, in words or as JSON."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from rich import box
+from rich import table as rich_table
+from rich.console import Console
+from rich.text import Text
+
+from fewdims.plot.text import visible
+
+from .findings import Findings, Table
+from .grid import grid
+
+_MOST_ROWS, _MOST_COLUMNS = 25, 8
+_PIPED_WIDTH = 200
+
+
+def show(findings: Findings) -> None:
+    """Print the brief of the findings. Only `Text` reaches Rich, so nothing in it is read as markup."""
+    console = Console()
+    if not console.is_terminal:
+        console.width = _PIPED_WIDTH
+    blocks: list[list[Any]] = [[_line(caution, "bold yellow") for caution in findings.cautions]]
+    for section in findings.sections(brief=True):
+        blocks.append([])
+        for part in section.parts:
+            if isinstance(part, Table):
+                blocks += [_table(part), []]
+            elif isinstance(part, str):
+                blocks[-1].append(_line(part))
+    for number, block in enumerate(filter(None, blocks)):
+        console.line(number > 0)
+        for item in block:
+            console.print(item, soft_wrap=isinstance(item, Text) and not console.is_terminal)
+
+
+def as_json(findings: Findings) -> str:
+    """The facts as one JSON object, with the cautions and the notes on reading. NaN becomes null."""
+    notes = [*findings.cautions, *(part for part in findings.read if isinstance(part, str))]
+    return json.dumps(_plain({**findings.facts, "notes": notes}), allow_nan=False)
+
+
+def _line(text: str, style: str = "") -> Text:
+    return Text(visible(text), style)
+
+
+def _table(table: Table) -> list[Any]:
+    cells = grid(table, _MOST_ROWS, _MOST_COLUMNS)
+    drawn = rich_table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name, numeric in zip(cells.header, cells.numeric, strict=True):
+        drawn.add_column(Text(name), justify="right" if numeric else "left", overflow="fold")
+    for row in cells.rows:
+        drawn.add_row(*map(Text, row))
+    return [_line(table.title, "bold"), drawn, *([_line(cells.cut, "dim")] if cells.cut else [])]
+
+
+def _plain(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    match value:
+        case Enum():
+            return _plain(value.value)
+        case Mapping():
+            return {str(key): _plain(item) for key, item in value.items()}
+        case pd.DataFrame():
+            return _plain(value.to_dict("records"))
+        case np.ndarray() | np.generic() | pd.Series() | pd.Index():
+            return _plain(value.tolist())
+        case list() | tuple():
+            return [_plain(item) for item in value]
+        case float():
+            return value if math.isfinite(value) else None
+        case None | int() | str():
+            return value
+        case _:
+            return None if value is pd.NA else str(value)
