@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test bench clean
 
 demo: .venv/.ready
-	$(BIN)/fewdims pca sample:digits -k 10 --plot digits.png
+	$(BIN)/fewdims pca sample:digits -k 10 --plot digits.png --report digits.html
 
 test: .venv/.ready-test
 	$(BIN)/ruff check .
