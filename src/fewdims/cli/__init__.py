@@ -5,8 +5,11 @@ function of the command's name, as pca.py does, and has a line in ``COMMANDS``. 
 more with its models than transform rows, it also defines ``apply_model``, as apply.py does.
 """
 
+import atexit
+import gc
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
 import click
 
@@ -26,6 +29,12 @@ def module_of(command: str) -> ModuleType:
 
 
 class _LazyGroup(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run as the program. Collecting garbage as usual would take a sixth of a short run."""
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
+        return super().__call__(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

@@ -86,9 +86,10 @@ def _is_measurement(label: pd.Series) -> bool:
 
 def _groups(label: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Each row's place in the legend, and the legend. Labels too rare for a colour share the last place."""
-    common = label.value_counts().loc[lambda count: count > 0].index[: len(PALETTE)]
+    label = label.astype(object).mask(label.astype(object) == "")
+    common = label.value_counts().index[: len(PALETTE)]
     own = sorted(common, key=_natural_order)
-    places = pd.Index(own, dtype=object).get_indexer(label.astype(object))
+    places = pd.Index(own, dtype=object).get_indexer(label)
     order = [visible(f"{value:.12g}" if isinstance(value, float) else value) for value in own]
     if np.any(places < 0):
         order.append(_NO_LABEL if label[places < 0].isna().all() else _OTHERS)

@@ -20,7 +20,7 @@ class Table:
     Parameters
     ----------
     title : str
-        Also the name of its sheet, so at most 31 characters.
+        Also the name of its sheet.
     source : DataFrame, or a function that returns one
         A function is called only if the table is shown. The index names the rows.
     note : str

@@ -4,6 +4,7 @@ from typing import Any
 
 import jinja2
 import numpy as np
+import pandas as pd
 
 from fewdims import __version__, plot
 from fewdims.plot.text import visible
@@ -36,6 +37,7 @@ def page(findings: Findings, subject: str = "") -> str:
 
 def _shades(table: Table) -> Any:
     """Each cell's value as a share of the largest, from -1 to 1."""
-    values = table.frame.iloc[:_MOST_ROWS, :_MOST_COLUMNS].to_numpy(dtype=np.float64)
+    shown = table.frame.iloc[:_MOST_ROWS, :_MOST_COLUMNS]
+    values = shown.apply(pd.to_numeric, errors="coerce").to_numpy(dtype=np.float64, na_value=0)
     values = np.nan_to_num(values, posinf=0, neginf=0)
     return (values / (np.abs(values).max(initial=0) or 1)).round(2).tolist()

@@ -12,7 +12,8 @@ _MOST_CELLS, _MOST_COLUMNS = 1_000_000, 16_000
 
 def sheets(findings: Findings) -> dict[str, pd.DataFrame]:
     """A first sheet with all of the sentences, and then a sheet for each table."""
-    lines, frames = list(findings.cautions), {}
+    lines = list(findings.cautions)
+    frames: dict[str, pd.DataFrame] = {}
     for part in (*findings.parts(), *findings.appendix):
         if isinstance(part, str):
             lines.append(part)
@@ -24,8 +25,14 @@ def sheets(findings: Findings) -> dict[str, pd.DataFrame]:
             )
             warnings.warn(lines[-1], stacklevel=2)
         elif isinstance(part, Table):
-            frames[part.title] = _with_row_names(part.frame)
+            frames[_free_name(part.title, ["Summary", *frames])] = _with_row_names(part.frame)
     return {"Summary": pd.DataFrame({findings.title: lines}), **frames}
+
+
+def _free_name(title: str, taken: list[str]) -> str:
+    """Sheets' names hold 31 characters, and case does not tell them apart."""
+    names = (title[:31], *(f"{title[:27]} {number}" for number in range(2, len(taken) + 2)))
+    return next(name for name in names if name.lower() not in map(str.lower, taken))
 
 
 def _with_row_names(frame: pd.DataFrame) -> pd.DataFrame:
