@@ -1,5 +1,6 @@
 from . import linalg as linalg
 from . import plot as plot
+from .base.model_file import load as load
 from .components.pca import PCA as PCA
 from .components.truncated_svd import TruncatedSVD as TruncatedSVD
 from .io import read as read

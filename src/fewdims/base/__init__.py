@@ -1,4 +1,4 @@
-"""What estimators share: validation, the linear projector and printed summaries."""
+"""What estimators share: validation, the linear projector, printed summaries and model files."""
 
 from .estimator import Estimator, as_seed, check_choice, check_count, column_labels
 from .projector import Projector

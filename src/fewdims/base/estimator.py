@@ -1,8 +1,9 @@
 """The base of every estimator: scikit-learn's contract, on any kind of matrix."""
 
+import os
 from collections.abc import Collection
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -17,10 +18,21 @@ class Estimator(BaseEstimator):
 
     n_features_in_: int
 
+    # Attributes that a model file leaves out. Cached properties are left out too, and need no mention.
+    _unsaved: ClassVar[tuple[str, ...]] = ("_metadata_request",)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to a file for ``fd.load``, whole or not at all. It holds no pickle."""
+        from .model_file import save
+
+        self._require_fitted()
+        save(self, path)
+
     def _learn_columns(self, X: Any) -> None:
         """Call once a fit has succeeded, so that a failed one leaves the estimator as it was."""
         labels = column_labels(X)
         vars(self).pop("feature_names_in_", None)
+        vars(self).pop("recipe_", None)  # It told how the earlier columns were read.
         if labels is not None and all(isinstance(label, str) for label in labels):
             self.feature_names_in_, labels = np.array(labels, dtype=object), None
         # scikit-learn ignores labels that are not all strings, such as years.

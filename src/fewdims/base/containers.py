@@ -1,0 +1,93 @@
+"""Sparse matrices, dtypes, sets and pandas objects as plain parts for a model file, and back."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+_SPARSE = {
+    f"{layout}_{flavour}": getattr(scipy.sparse, f"{layout}_{flavour}")
+    for layout in ("csr", "csc", "coo")
+    for flavour in ("array", "matrix")
+}
+
+
+def take_apart(value: Any) -> tuple[str, list[Any]] | None:
+    """The name of the value's kind and its parts, or None if it is of none of these kinds."""
+    if scipy.sparse.issparse(value):
+        rows = value.tocsr()
+        layout = type(value).__name__ if type(value).__name__ in _SPARSE else "csr_array"
+        return "sparse", [layout, rows.shape, rows.data, rows.indices, rows.indptr]
+    if isinstance(value, np.dtype):
+        return "dtype", [value.str]
+    if isinstance(value, type) and issubclass(value, np.generic):
+        return "scalar type", [np.dtype(value).str]
+    if isinstance(value, set | frozenset):
+        return type(value).__name__, [sorted(value, key=repr)]
+    return _pandas_parts(value) if "pandas" in sys.modules else None
+
+
+def _pandas_parts(value: Any) -> tuple[str, list[Any]] | None:
+    pd = _pandas()
+    match value:
+        case pd.DataFrame():
+            return "frame", [value.index, value.columns, [_values(column) for _, column in value.items()]]
+        case pd.Series():
+            return "series", [_values(value), value.index, value.name]
+        case pd.MultiIndex():
+            return "levels", [[value.get_level_values(level) for level in range(value.nlevels)]]
+        case pd.RangeIndex():
+            return "range", [value.start, value.stop, value.step, value.name]
+        case pd.Index():
+            return "index", [_values(value), value.name]
+        case pd.Categorical():
+            return "categorical", [value.codes, value.categories, value.ordered]
+        case pd.arrays.DatetimeArray():
+            return "times", [value.tz_convert(None).to_numpy(), str(value.tz)]
+        case pd.api.extensions.ExtensionArray():
+            return "column", [value.to_numpy(dtype=object, na_value=None), str(value.dtype)]
+    return None
+
+
+def _values(column: Any) -> Any:
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+
+
+def _pandas() -> Any:
+    import pandas
+
+    return pandas
+
+
+def _sparse(layout: str, shape: tuple[int, int], data: Any, indices: Any, starts: Any) -> Any:
+    rows = scipy.sparse.csr_array((data, indices, starts), shape=shape)
+    rows.check_format(full_check=True)  # Compiled loops trust the indices.
+    return _SPARSE[layout](rows)
+
+
+def _frame(index: Any, columns: Any, values: list[Any]) -> Any:
+    series = {place: _series(column, index, None) for place, column in enumerate(values)}
+    return _pandas().DataFrame(series, index).set_axis(columns, axis=1)
+
+
+def _series(values: Any, index: Any, name: Any) -> Any:
+    return _pandas().Series(values, index, values.dtype, name)
+
+
+BUILDERS: dict[str, Callable[..., Any]] = {
+    "sparse": _sparse,
+    "dtype": lambda code: np.dtype(str(code)),
+    "scalar type": lambda code: np.dtype(str(code)).type,
+    "set": set,
+    "frozenset": frozenset,
+    "frame": _frame,
+    "series": _series,
+    "levels": lambda levels: _pandas().MultiIndex.from_arrays(levels),
+    "range": lambda start, stop, step, name: _pandas().RangeIndex(start, stop, step, name=name),
+    "index": lambda values, name: _pandas().Index(values, values.dtype, name=name, tupleize_cols=False),
+    "categorical": lambda codes, levels, ordered: _pandas().Categorical.from_codes(codes, levels, ordered),
+    "times": lambda utc, zone: _pandas().DatetimeIndex(utc, tz="UTC").tz_convert(zone).array,
+    "column": lambda values, dtype: _pandas().array(values, dtype=str(dtype)),
+}
