@@ -49,7 +49,7 @@ def read_archive(path: PathLike) -> Any:
         faults = (ValueError, TypeError, LookupError, OverflowError)
         with damage_reported(name, "model file", *faults), zipfile.ZipFile(stream) as archive:
             check_members(archive, os.fstat(stream.fileno()).st_size)
-            manifest = json.loads(archive.read(_MANIFEST)) if _MANIFEST in archive.namelist() else None
+            manifest = json.loads(archive.read(_MANIFEST)) if _MANIFEST in archive.namelist() else {}
             ours = isinstance(manifest, dict) and manifest.get("format") == FORMAT
             if ours and manifest["version"] <= VERSION:
                 return _decode(manifest["document"], _each_once(archive))

@@ -70,6 +70,7 @@ def _sparse_npz(arrays: Arrays) -> Any:
     from scipy import sparse
 
     layout, data = arrays["format"].astype(str).item(), arrays["data"]
+    parts: tuple[Any, ...]
     if layout == "coo":
         parts = (data, tuple(arrays["coords"]) if "coords" in arrays else (arrays["row"], arrays["col"]))
     else:
@@ -127,7 +128,7 @@ def _matlab_arrays(name: str, value: Any) -> Arrays:
         fields = (_matlab_arrays(f"{name}.{field}", value[field].item()) for field in value.dtype.names)
         return {key: array for arrays in fields for key, array in arrays.items()}
     if value.dtype.hasobject:
-        texts = all(getattr(cell, "dtype", value.dtype).kind == "U" for cell in value.flat)
+        texts = all(isinstance(cell, np.ndarray) and cell.dtype.kind == "U" for cell in value.flat)
         return {name: np.array(["".join(cell) for cell in value.flat], str)} if texts else {}
     return {name: value.astype(value.dtype.newbyteorder("="), copy=False)}
 

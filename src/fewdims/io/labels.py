@@ -11,7 +11,6 @@ from .matrices import as_vector
 from .options import ReadOptions
 from .roles import as_labels
 from .source import Source, open_source
-from .tables import load_table
 from .wording import count, listing
 
 
@@ -21,7 +20,7 @@ def with_label_file(dataset: Dataset, path: str, encoding: str | None) -> Datase
         arrays = read_arrays(source, kind)
         if len(arrays) != 1:
             raise ValueError(f"{path} holds {listing(arrays)}, but a file of labels holds one array.")
-        labels = as_vector(*arrays.values(), n_rows, path)  # type: ignore[call-arg]
+        labels = as_vector(next(iter(arrays.values())), n_rows, path)
     else:
         labels = as_vector(_table_labels(source, dataset, encoding), n_rows, path)
     return replace(dataset, labels=labels, label_name=Path(path).name)
@@ -29,6 +28,8 @@ def with_label_file(dataset: Dataset, path: str, encoding: str | None) -> Datase
 
 def _table_labels(source: Source, dataset: Dataset, encoding: str | None) -> np.ndarray:
     """One column of labels, or row names and labels. The count of rows tells if there is a header."""
+    from .tabular.load import load_table
+
     options = ReadOptions(header=False, skip=0, encoding=encoding, columns=("1",))
     frame = load_table(source, options).frame
     if frame.shape[1] > 1 and not frame.iloc[:, 0].is_unique:  # One label in two words, such as "group 1".

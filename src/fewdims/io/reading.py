@@ -18,7 +18,6 @@ from .options import ReadOptions
 from .roles import assign_roles
 from .source import Source, open_source
 from .table import Finder, Table, with_integers
-from .tables import load_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -93,7 +92,7 @@ def _unlabelled_or_own(opened: Source | Table, options: ReadOptions) -> Dataset:
     if isinstance(opened, Source) and (kind := array_format(opened)):
         arrays = read_arrays(opened, kind)
         return matrix_dataset(opened.name, kind, arrays, own(arrays))
-    table = opened if isinstance(opened, Table) else load_table(opened, options, numeric=options.columns)
+    table = _table(opened, options, numeric=options.columns)
     return assign_roles(table, own(table.frame.columns))
 
 
@@ -120,7 +119,7 @@ def read_table(
     opened = _open(source)
     if isinstance(opened, Source) and (kind := array_format(opened)):
         raise ValueError(f"{opened.name} holds arrays ({kind}), but a table with columns is needed here.")
-    table = opened if isinstance(opened, Table) else load_table(opened, options, numeric=numeric, text=text)
+    table = _table(opened, options, numeric=numeric, text=text)
     finder = Finder(table.name, table.frame.columns, table.named)
     finder.require(text)
     table.check_numeric(finder.require(numeric))
@@ -131,3 +130,9 @@ def _open(source: PathLike) -> Source | Table:
     if isinstance(source, str) and source.startswith(samples.PREFIX):
         return samples.load_sample(source)
     return open_source(source)
+
+
+def _table(opened: Source | Table, options: ReadOptions, **types: Sequence[str]) -> Table:
+    from .tabular.load import load_table
+
+    return opened if isinstance(opened, Table) else load_table(opened, options, **types)

@@ -155,7 +155,7 @@ def _sentinel_notes(values: np.ndarray) -> list[str]:
         for position in np.flatnonzero(marked.any(axis=0)):
             rest = sample[~marked[:, position] & np.isfinite(sample[:, position]), position]
             if len(rest) > 2 and np.abs(rest - sentinel).min() > np.ptp(rest):
-                cells = count(np.count_nonzero(values == sentinel), "cell")
+                cells = count(int(np.count_nonzero(values == sentinel)), "cell")
                 return [
                     f"{sentinel} stands in {cells}. If it marks a missing value, give --missing {sentinel}."
                 ]

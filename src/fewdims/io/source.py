@@ -140,11 +140,12 @@ def check_fits(n_bytes: int, job: str) -> None:
 def damage_reported(name: str, kind: str, *also: type[BaseException]) -> Iterator[None]:
     """Turn a library's complaint about broken content into a ValueError that names the file."""
     broken = (EOFError, OSError, NotImplementedError, RuntimeError, zipfile.BadZipFile, zlib.error)
+    faults: tuple[type[BaseException], ...] = (*broken, lzma.LZMAError, *also)
     try:
         yield
     except (PermissionError, MemoryError):
         raise
-    except (*broken, lzma.LZMAError, *also) as error:
+    except faults as error:
         raise ValueError(
             f"{name} is not a readable {kind}; it may be damaged or cut short ({error})."
         ) from error

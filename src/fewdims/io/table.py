@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .cells import is_blank
+from .tabular.cells import is_blank
 from .wording import listing, quote
 
 if TYPE_CHECKING:

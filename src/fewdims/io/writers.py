@@ -117,6 +117,8 @@ def _csv_blocks(frame: pd.DataFrame, sep: str) -> Iterator[Any]:
             _csv_text(part, sep) if part.type == pa.string() else part.cast(pa.string()) for part in parts
         ]
         lines = pc.binary_join_element_wise(*cells, sep, null_handling="replace")
+        if len(cells) == 1:  # Readers pass over a blank line.
+            lines = pc.if_else(pc.equal(pc.fill_null(cells[0], ""), ""), '""', cells[0])
         return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_buffer()
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:

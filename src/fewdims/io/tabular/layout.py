@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_low
 
-from .cells import is_blank, kind_of, parse
+from ..options import ReadOptions
+from ..wording import count
+from .cells import is_blank, kind_of
 from .delimited import Row, numeric_columns, usual_width
-from .options import ReadOptions
-from .wording import count
+from .runs import is_numeric_header
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,16 @@ def _header_and_first_row(
     if header is not None:
         return header, _below_units(rows, header, shape)
     for top in dict.fromkeys((first, solid)):
-        if _is_numeric_header(rows[top], rows[top + 1 :], shape):
+        row, data = rows[top], rows[top + 1 :]
+        verdict = is_numeric_header(
+            row, data, corner=_has_corner(row, data, shape), worded=shape.tally(row)[1] > 0
+        )
+        if verdict is None and options.header is None:
+            raise ValueError(
+                f"Line {row.line} of {name} is ambiguous: its whole numbers above fractions may be "
+                "names or data. Give --header or --no-header."
+            )
+        if verdict:
             return top, top + 1
     if first and not aligned and _is_lone_header(rows[first - 1], rows[first], shape):
         raise _mismatch(name, rows[first - 1], shape.width)
@@ -115,52 +125,23 @@ def _worded_header(above: list[Row], shape: Shape, aligned: bool, data: list[Row
 
 
 def _below_units(rows: list[Row], header: int, shape: Shape) -> int:
-    """Pass over rows of units. A row with one word may be data with a slip in it, so it stays."""
+    """Pass over rows of units, unless there is one numeric column, where a word may be a slip in the data."""
     first = header + 1
-    while first < len(rows) - 1 and shape.tally(rows[first])[0] == 0 and shape.tally(rows[first])[1] > 1:
+    while first < len(rows) - 1 and len(shape.numeric) > 1:
+        numbers, words = shape.tally(rows[first])
+        if numbers or not words:
+            break
         first += 1
     return first
 
 
-def _is_numeric_header(row: Row, data: list[Row], shape: Shape) -> bool:
-    """Years, wavelengths and 0, 1, 2, ... run in order, as the rows of data below them do not."""
-    if not data:
-        return False
-    if _is_short(row.cells, shape.width, data) and all(len(below.cells) == shape.width for below in data):
-        return _is_rising(_numbers(row)) or _is_rising(_numbers(row)[::-1])
-    if is_blank(row.cells[0]) and _filled(row) == shape.used - 1 and _names_rows(data, strictly=True):
-        return True
-    run, below = _numbers(row), [_numbers(other) for other in data[:20]]
-    run, below = (run, below) if _is_rising(run) else (run[::-1], [numbers[::-1] for numbers in below])
-    cells = [number for numbers in below for number in numbers]
-    if not cells or not _is_rising(run):
-        return False
-    if _are_years(run):
-        return not _are_years(cells) and (_is_even(run) or not 1500 < median_low(cells) < 2500)
-    if not _is_even(run):
-        unlike = len(run) >= 12 or min(run) > 10 * max(map(abs, cells)) or shape.tally(row)[1] > 0
-        return unlike and len(run) > 2 and not any(map(_is_rising, below[:3]))
-    positions = run[:2] == [0, 1] and any(number % 1 for number in cells)
-    named = shape.tally(row)[1] > 0 or min(run) > 10 * max(map(abs, cells))
-    return (len(run) > 4 or positions or (named and len(run) > 2)) and not all(map(_is_even, below[:1]))
-
-
-def _numbers(row: Row) -> list[float]:
-    parsed = (parse(cell, ".") or parse(cell, ",") for cell in row.cells)
-    return [number.value for number in parsed if number]
-
-
-def _is_rising(run: list[float]) -> bool:
-    return len(run) > 1 and all(a < b for a, b in pairwise(run))
-
-
-def _is_even(run: list[float]) -> bool:
-    steps = [b - a for a, b in pairwise(run)]
-    return len(steps) > 1 and max(steps) - min(steps) < 0.01 * min(steps)
-
-
-def _are_years(run: list[float]) -> bool:
-    return all(1700 <= number <= 2200 and number % 1 == 0 for number in run)
+def _has_corner(row: Row, data: list[Row], shape: Shape) -> bool:
+    """Whether a row has a cell for every column but a first one that names the rows."""
+    if len(row.cells) < shape.width:
+        return _is_short(row.cells, shape.width, data) and all(
+            len(below.cells) == shape.width for below in data
+        )
+    return is_blank(row.cells[0]) and _filled(row) == shape.used - 1 and _names_rows(data, strictly=True)
 
 
 def _names(row: Row, width: int) -> list[str]:
@@ -180,7 +161,7 @@ def _is_short(names: list[str], width: int, data: list[Row]) -> bool:
 def _names_rows(data: list[Row], strictly: bool = False) -> bool:
     """Whether the first column holds words or whole numbers, each once; ``strictly``, numbers in order."""
     cells = [row.cells[0].strip() for row in data]
-    if len(set(cells)) < len(cells) * 0.9:
+    if not cells or len(set(cells)) < len(cells) * 0.9:
         return False
     if all(cell.isdecimal() for cell in cells):
         return not strictly or all(int(b) == int(a) + 1 for a, b in pairwise(cells))

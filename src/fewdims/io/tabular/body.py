@@ -6,11 +6,11 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from .cells import is_blank, kind_of
+from ..wording import count, quote
+from .cells import SUMMARY, is_blank, kind_of
 from .columns import Grid
 from .delimited import Row
 from .layout import Layout, extent
-from .wording import count, quote
 
 _BATCH_CELLS = 1 << 20
 _MOST_FOOTNOTES = 100
@@ -48,7 +48,7 @@ def left_out(rows: list[Row] | tuple[Row, ...], where: str) -> tuple[str, ...]:
 
 
 def _without_remarks(rows: Iterable[Row], layout: Layout, remarks: list[Row]) -> Iterator[Row]:
-    """Comments and repeats of the header go at once. What looks like a footnote waits to see if data follows."""
+    """Comments and repeats of the header go at once. A footnote waits to see if data follows."""
     header = layout.header.cells if layout.header and layout.numeric else None
     waiting: list[Row] = []
     previous = layout.start
@@ -81,7 +81,11 @@ def _is_comment(row: Row, layout: Layout) -> bool:
 
 
 def _is_footnote(row: Row, layout: Layout, after_gap: bool) -> bool:
-    """A row with no number that is not just a name with nothing measured."""
+    """A row with no number that is not just a name with nothing measured, or "Total" in place of a number."""
+    if 0 in layout.numeric[:1] and SUMMARY.fullmatch(row.cells[0].strip()):
+        return True
+    if layout.numeric and ": " in row.cells[0] and len(row.cells) < layout.width:
+        return True
     if not layout.numeric or layout.width == 1 or _has_number(row, layout):
         return False
     if len(row.cells) != layout.width:
@@ -112,11 +116,27 @@ class _Evener:
         self._keeps_blanks |= not cells[-1]
         if len(cells) == width:
             return row
-        if extent(cells) > width or self._aligned:
+        if self._aligned:
+            return self._joined(row)
+        if extent(cells) > width:
             raise self._uneven(row)
         if len(cells) < self._needed and len(self._short) < 2:
             self._short.append(row)
         return Row(row.line, (cells + [""] * width)[:width])
+
+    def _joined(self, row: Row) -> Row:
+        """Between blanks, the words of a name such as New York belong to the one column of text."""
+        words, width = " ".join(row.cells).split(), self._layout.width
+        texts = set(range(width)).difference(self._layout.numeric)
+        start = min(texts, default=0)
+        stop = start + len(words) - width + 1
+        if (
+            len(texts) != 1
+            or stop <= start
+            or any(kind_of(word) == "number" for word in words[start + 1 : stop])
+        ):
+            raise self._uneven(row)
+        return Row(row.line, [*words[:start], " ".join(words[start:stop]), *words[stop:]])
 
     def check(self) -> None:
         if len(self._short) == 1 or (self._short and self._keeps_blanks):

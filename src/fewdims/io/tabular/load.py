@@ -10,6 +10,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ..options import ReadOptions
+from ..source import Source
+from ..table import Finder, Table, distinct_names
+from ..wording import quote
 from .body import collect, left_out
 from .cells import decimal_votes, kind_of
 from .clean import read_clean
@@ -27,12 +31,8 @@ from .delimited import (
     text_lines,
 )
 from .layout import Layout, find_layout
-from .options import ReadOptions
 from .records import read_records, record_format
 from .rows import without_empty_rows, without_totals
-from .source import Source
-from .table import Finder, Table, distinct_names
-from .wording import quote
 from .workbooks import is_workbook, read_sheet
 
 _VOTERS = 2000
@@ -110,7 +110,9 @@ def _from_sheet(source: Source, wishes: _Wishes) -> Table:
 def _from_text(source: Source, wishes: _Wishes) -> Table:
     options = wishes.options
     skip = options.skip or 0
-    head = first_lines(islice(text_lines(source, options.encoding), skip, None))
+    if options.encoding:
+        source = replace(source, content="".join(text_lines(source, options.encoding)).encode())
+    head = first_lines(islice(text_lines(source), skip, None))
     declared = re.fullmatch(r'"?sep=([^"])"?\W*', head[0].rstrip("\r\n")) if head else None  # Excel's hint.
     head, skip = (head[1:], skip + 1) if declared else (head, skip)
     sep = options.sep or (declared[1] if declared else find_separator(head))
@@ -120,20 +122,18 @@ def _from_text(source: Source, wishes: _Wishes) -> Table:
     layout = find_layout(source.name, rows, options, aligned)
     data, plan = [row for row in rows if row.line >= layout.start], wishes.plan_for(layout)
     typist = _typist(wishes, layout, data, points_may_group=sep == ";")
-    grid = None
-    if options.encoding is None and sep != GAPS:
-        text = {at for at, name in enumerate(plan.names) if name in plan.text}
-        grid = read_clean(source, sep, options.decimal or typist.usual_decimal or ".", layout, data, text)
-    grid = grid or _every_row(source, options, sep, layout, aligned)
+    text = {at for at, name in enumerate(plan.names) if name in plan.text}
+    grid = read_clean(source, sep, options.decimal or typist.usual_decimal or ".", layout, data, text)
+    grid = grid or _every_row(source, sep, layout, aligned)
     origin = (
         f"Text parted by {SEPARATORS.get(sep, quote(sep))}." if layout.width > 1 else "Text in one column."
     )
     return _table(grid, layout, plan, typist, origin)
 
 
-def _every_row(source: Source, options: ReadOptions, sep: str, layout: Layout, aligned: bool) -> Grid:
+def _every_row(source: Source, sep: str, layout: Layout, aligned: bool) -> Grid:
     def lines() -> Iterator[str]:
-        return islice(text_lines(source, options.encoding), layout.start - 1, None)
+        return islice(text_lines(source), layout.start - 1, None)
 
     try:
         return collect(source.name, split(lines(), sep, layout.start, strict=True), layout, aligned)
@@ -166,13 +166,23 @@ def _table(grid: Grid, layout: Layout, plan: _Plan, typist: Typist, origin: str)
 
 
 def _frame(grid: Grid, plan: _Plan, typist: Typist) -> pd.DataFrame:
-    if isinstance(grid.columns, np.ndarray):
-        matrix, marks = grid.columns, typist.marked_numbers
-        matrix = np.where(np.isin(matrix, marks), np.nan, matrix) if marks else matrix
-        return pd.DataFrame(matrix, columns=plan.names, copy=False)
-    columns = []
-    for name, cells in zip(plan.names, grid.columns, strict=True):
-        typed = as_typed(cells) if name in plan.text else typist.type(name, cells, name in plan.numeric)
-        # Among labels, "None" is a class.
-        columns.append(as_typed(cells) if name in plan.label and typed.null_count else typed)
-    return pa.table(columns, names=plan.names).to_pandas()
+    columns = {
+        name: _column(name, cells, plan, typist)
+        for name, cells in zip(plan.names, grid.columns, strict=True)
+        if cells is not None
+    }
+    if grid.matrix is None:
+        return pa.table(columns).to_pandas()
+    marks = typist.marked_numbers
+    matrix = np.where(np.isin(grid.matrix, marks), np.nan, grid.matrix) if marks else grid.matrix
+    frame = pd.DataFrame(matrix, columns=[name for name in plan.names if name not in columns], copy=False)
+    for name, cells in columns.items():
+        frame.insert(plan.names.index(name), name, cells.to_pandas())
+    return frame
+
+
+def _column(name: str, cells: pa.ChunkedArray, plan: _Plan, typist: Typist) -> pa.ChunkedArray:
+    if name in plan.text:
+        return as_typed(cells)
+    typed = typist.type(name, cells, insist=name in plan.numeric)
+    return as_typed(cells) if name in plan.label and typed.null_count else typed  # "None" may be a class.

@@ -8,20 +8,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..table import ID_HEADER
+from ..wording import count, quote
 from .cells import COMMON_MARKS, Number, decimal_votes, is_blank, kind_of, parse
-from .table import ID_HEADER
-from .wording import count, quote
 
 _ZERO_PADDED = r"^\s*0[0-9]+\s*$"
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Columns of text or of numbers, or one matrix of numbers, and the line that each row came from."""
+    """Columns of text or of numbers, and the line that each row came from. None is a column of ``matrix``."""
 
-    columns: list[pa.ChunkedArray] | np.ndarray
+    columns: list[pa.ChunkedArray | None]
     lines: np.ndarray | None = None
     notes: tuple[str, ...] = ()
+    matrix: np.ndarray | None = None
 
 
 @dataclass
@@ -59,9 +60,11 @@ class Typist:
         plain = (self.decimal or self.usual_decimal or ("" if self.points_may_group else ".")) == "."
         numbers = _cast(cells, (*COMMON_MARKS, *self.missing)) if plain else None
         numbers = self._parse(column, cells, insist) if numbers is None else numbers
-        if numbers is None or np.any(np.modf(values := numbers.to_numpy())[0] > 0):
+        values = np.empty(0) if numbers is None else numbers.to_numpy()
+        if np.any(np.modf(values)[0] > 0):
             return numbers
         if not insist and _are_codes(column, cells):
+            self.strays.pop(column, None)
             return None
         if np.any(np.abs(values) >= 2.0**53):  # A float would run long ids together.
             whole = _cast(cells, (), pa.int64())
@@ -123,9 +126,9 @@ class Typist:
     def _ambiguity(self, column: str, text: str, found: np.ndarray) -> str:
         mark = "comma" if "," in text else "point"
         return (
-            f"{self._place(column, found)} holds {quote(text)}, which is ambiguous: every {mark} is followed by "
-            f"three digits, so it may mark decimals or thousands. Give --decimal , or --decimal . to say "
-            "which is the decimal mark."
+            f"{self._place(column, found)} holds {quote(text)}, which is ambiguous: every {mark} has three "
+            "digits after it, so it may mark decimals or thousands. Name the decimal mark with "
+            "--decimal ',' or --decimal '.'"
         )
 
 

@@ -14,6 +14,10 @@ _MARK = re.compile(
 )
 # The spellings that the fast parsers are told of. The others are read too, more slowly.
 COMMON_MARKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "?", "-", ".", "***")
+SUMMARY = re.compile(
+    r"(?i)(grand |overall )?(totals?|sum|mean|average|avg|median|min(imum)?|max(imum)?|sd|std\.? ?(dev)?|all"
+    r"|summe|gesamt|mittelwert|moyenne|totale|合计|总计|平均值?|合計|итого)[.:]?"
+)
 
 _CURRENCY = "[$€£¥₹₩]"
 _NUMBER = re.compile(
@@ -82,7 +86,9 @@ def _normalise(text: str) -> str:
             if unicodedata.category(sign) != "Cf"
         ).translate(str.maketrans("−–’", "--'"))
     text = text.strip().removeprefix("'")
-    return f"-{text[1:-1]}" if text.startswith("(") and text.endswith(")") else text
+    if text.startswith("(") and text.endswith(")"):
+        return f"-{text[1:-1]}"
+    return f"-{text[:-1]}" if text.endswith("-") else text
 
 
 def decimal_votes(texts: Iterable[str]) -> dict[str, int]:

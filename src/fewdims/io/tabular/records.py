@@ -8,9 +8,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..source import Source, check_fits, damage_reported
 from .columns import is_text
 from .delimited import text_lines
-from .source import Source, check_fits, damage_reported
 
 Columns = list[tuple[str, pa.ChunkedArray]]
 
@@ -27,7 +27,7 @@ def record_format(source: Source) -> str | None:
 
 
 def read_records(source: Source, kind: str, encoding: str | None) -> tuple[Columns, str | None]:
-    """The columns, with a vector spread over several, and the name of the one that pandas saved as its index."""
+    """The columns, a vector spread over several, and the name of the one that pandas saved as its index."""
     if kind == "JSON file":
         return [part for column in _json_columns(source, encoding) for part in _flatten(*column)], None
     with damage_reported(source.name, kind, pa.ArrowException, ValueError):

@@ -8,7 +8,7 @@ from numba.cpython.unsafe.numbers import leading_zeros
 
 from fewdims.simd import jit
 
-_LINE_FEED, _RETURN, _ZERO, _MINUS, _PLUS, _E, _LOWER_CASE = b"\n\r0-+e "
+_LINE_FEED, _RETURN, _ZERO, _MINUS, _PLUS, _E, _LOWER_CASE, _QUOTE = b'\n\r0-+e "'
 _ONE, _TEN, _HALF, _LOW = np.uint64(1), np.uint64(10), np.uint64(32), np.uint64(2**32 - 1)
 _EXACT_POWERS = np.array([float(10**power) for power in range(23)])
 _EXACT_WHOLES, _MOST_TENTHS = np.uint64(2**53), np.uint64(10**18)
@@ -37,7 +37,7 @@ def next_line(text: np.ndarray, at: int) -> int:
 
 
 @jit
-def count_lines(text: np.ndarray) -> int:
+def count_lines(text: np.ndarray) -> np.int32:
     total = np.int32(0)
     for at in range(len(text)):
         total = np.int32(total + np.int32(text[at] == _LINE_FEED))
@@ -64,12 +64,12 @@ def parse_bytes(text: np.ndarray, sep: int, out: np.ndarray) -> bool:
     n_rows, width = out.shape
     cells, at = np.empty(4 * width + 8, np.uint16), np.uint64(0)
     for row in range(n_rows):
-        value, filled, faults, after_digit = np.uint64(0), np.uint64(0), False, False
+        value, filled, faults, after_digit = np.uint64(0), np.uint64(0), np.False_, np.False_
         limit = at + np.uint64(len(cells) - 1)
         while text[at] > _RETURN or text[at] == sep:
             digit = _digit(text, at)
             is_digit = digit < _TEN
-            faults |= not (is_digit | (after_digit & (text[at] == sep))) | (value > 255)
+            faults |= (value > 255) | (not (is_digit | (after_digit & (text[at] == sep))))
             cells[filled] = value
             filled += np.uint64(not is_digit)
             value = (value * _TEN + digit) * np.uint64(is_digit)
@@ -102,7 +102,7 @@ def _nearest_float(digits: np.uint64, power: int) -> float:
         return float(digits)
     if abs(power) > _WIDEST_POWER:
         return np.nan
-    shift, at = np.uint64(leading_zeros(digits)), power + _WIDEST_POWER
+    shift, at = np.uint64(leading_zeros(digits)), power + _WIDEST_POWER  # type: ignore[call-arg]
     digits <<= shift
     carried = _high_product(digits, _LOW_WORDS[at])
     low = digits * _HIGH_WORDS[at] + carried
@@ -116,43 +116,70 @@ def _nearest_float(digits: np.uint64, power: int) -> float:
 
 
 @jit
-def parse_floats(text: np.ndarray, sep: int, decimal: int, out: np.ndarray) -> bool:
-    """Numbers of up to 19 digits, such as ``-1.5e-3``. An empty cell is NaN."""
-    n_rows, width = out.shape
-    at = np.uint64(0)
-    for row in range(n_rows):
-        for column in range(width):
-            start, negative = at, text[at] == _MINUS
-            at += np.uint64(negative)
-            first, digits, power, too_long = at, np.uint64(0), 0, False
-            while (digit := _digit(text, at)) < _TEN:
-                too_long |= digits >= _MOST_TENTHS
-                digits, at = digits * _TEN + digit, at + _ONE
-            has_digits = at > first
-            if text[at] == decimal:
-                first = at = at + _ONE
-                while (digit := _digit(text, at)) < _TEN:
-                    too_long |= digits >= _MOST_TENTHS
-                    digits, at = digits * _TEN + digit, at + _ONE
-                power = -np.int64(at - first)
-            if text[at] | _LOWER_CASE == _E and (has_digits or power):
-                at, exponent = _exponent(text, at + _ONE)
-                has_digits, power = True, power + exponent
-            value = _nearest_float(digits, power) if has_digits or power else np.nan
-            if too_long or (value != value and at > start):
-                return False
-            out[row, column] = -value if negative else value
-            if not (at := _after_cell(text, at, column == width - 1, sep)):
-                return False
-    return True
+def _more_digits(text: np.ndarray, at: np.uint64, digits: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """Stops before a digit that would overflow, so that the cell does not end well."""
+    while _digit(text, at) < _TEN and digits < _MOST_TENTHS:
+        digits = digits * _TEN + _digit(text, at)
+        at += _ONE
+    return at, digits
 
 
 @jit
 def _exponent(text: np.ndarray, at: np.uint64) -> tuple[np.uint64, int]:
     """Stops at the ``e`` if no digit follows, so that the cell does not end well."""
-    letter, sign = at - _ONE, -1 if text[at] == _MINUS else 1
-    first = at = at + np.uint64(text[at] == _MINUS or text[at] == _PLUS)
-    exponent = 0
-    while (digit := _digit(text, at)) < _TEN and exponent < 10_000:
-        exponent, at = exponent * 10 + np.int64(digit), at + _ONE
-    return (at if at > first else letter), sign * exponent
+    sign = -1 if text[at] == _MINUS else 1
+    first = at + np.uint64((text[at] == _MINUS) | (text[at] == _PLUS))
+    stop, exponent = first, 0
+    while _digit(text, stop) < _TEN and exponent < 10_000:
+        exponent = exponent * 10 + int(np.int64(_digit(text, stop)))
+        stop += _ONE
+    if stop == first:
+        return at - _ONE, 0
+    return stop, sign * exponent
+
+
+@jit
+def _text_cell(text: np.ndarray, at: np.uint64, sep: int) -> tuple[np.uint64, np.uint64, np.uint64]:
+    """Where the text starts and stops, and where the cell stops. One with inner quotes does not end well."""
+    quoted = np.uint64(text[at] == _QUOTE)
+    stop, closer = at + quoted, _QUOTE if quoted else sep
+    while (
+        text[stop] != closer and text[stop] != _QUOTE and text[stop] != _LINE_FEED and text[stop] != _RETURN
+    ):
+        stop += _ONE
+    if quoted and text[stop] != _QUOTE:
+        return at, at, at
+    return at + quoted, stop, stop + quoted
+
+
+@jit
+def parse_floats(
+    text: np.ndarray, sep: int, decimal: int, is_number: np.ndarray, out: np.ndarray, spans: np.ndarray
+) -> bool:
+    """Numbers of up to 19 digits go to ``out``, a blank as NaN. ``spans`` gets the place of each text."""
+    at, width = np.uint64(0), len(is_number)
+    for row in range(len(out)):
+        n_texts = 0
+        for column in range(width):
+            if is_number[column]:
+                start, negative = at, np.uint64(text[at] == _MINUS)
+                at, digits = _more_digits(text, start + negative, np.uint64(0))
+                has_digits, power = at > start + negative, 0
+                if text[at] == decimal:
+                    point = at + _ONE
+                    at, digits = _more_digits(text, point, digits)
+                    has_digits, power = has_digits | (at > point), -int(np.int64(at - point))
+                if text[at] | _LOWER_CASE == _E:
+                    at, exponent = _exponent(text, at + _ONE)
+                    power += exponent
+                value = _nearest_float(digits, power) if has_digits else np.nan
+                if np.isnan(value) and at > start:
+                    return False
+                out[row, column - n_texts] = value * (1 - 2 * np.int64(negative))
+            else:
+                spans[row, n_texts, 0], spans[row, n_texts, 1], at = _text_cell(text, at, sep)
+                n_texts += 1
+            at = _after_cell(text, at, column == width - 1, sep)
+            if not at:
+                return False
+    return True

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from ..source import Source
 from .cells import is_blank, kind_of
-from .source import Source
 
 BLANKS, GAPS = " ", "  "
 SEPARATORS = {
@@ -32,7 +32,7 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def text_lines(source: Source, encoding: str | None) -> Iterator[str]:
+def text_lines(source: Source, encoding: str | None = None) -> Iterator[str]:
     """The lines, each with its end, whichever kind that is."""
     try:
         with io.TextIOWrapper(source.open(), encoding or "utf-8", newline="") as stream:
@@ -45,7 +45,7 @@ def text_lines(source: Source, encoding: str | None) -> Iterator[str]:
         raise ValueError(f"There is no text encoding {encoding!r}. {_ENCODINGS}") from None
     except UnicodeError as error:
         raise ValueError(
-            f"{source.name} is not {encoding or 'UTF-8'} text, nor any binary format that is read. {_ENCODINGS}"
+            f"{source.name} is not {encoding or 'UTF-8'} text, nor a known binary format. {_ENCODINGS}"
         ) from error
 
 

@@ -1,19 +1,13 @@
 """Rows of a typed table that are not samples: those with no value at all, and totals at the foot."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from .cells import kind_of
-from .table import Table
-from .wording import count, listing
-
-_SUMMARY = re.compile(
-    r"(?i)(grand |overall )?(totals?|sum|mean|average|avg|median|min(imum)?|max(imum)?|sd|std\.? ?(dev)?|all"
-    r"|summe|gesamt|mittelwert|moyenne|totale|合计|总计|平均值?|合計|итого)[.:]?"
-)
+from ..table import Table
+from ..wording import count, listing
+from .cells import SUMMARY, kind_of
 
 
 def without_empty_rows(table: Table) -> Table:
@@ -52,7 +46,7 @@ def without_totals(table: Table) -> Table:
 
 def _title(cells: pd.Series) -> str | None:
     title = next((cell for cell in cells if cell), "")
-    return title if _SUMMARY.fullmatch(title) else None
+    return title if SUMMARY.fullmatch(title) else None
 
 
 def _is_text(frame: pd.DataFrame) -> dict[str, bool]:

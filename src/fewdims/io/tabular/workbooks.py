@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
+from ..options import ReadOptions
+from ..source import Source, damage_reported, is_workbook_zip
+from ..wording import listing, quote
 from .cells import is_blank, kind_of
 from .delimited import Row
-from .options import ReadOptions
-from .source import Source, damage_reported, is_workbook_zip
-from .wording import listing, quote
 
 
 def is_workbook(source: Source) -> bool:
@@ -26,7 +26,8 @@ def read_sheet(source: Source, options: ReadOptions) -> tuple[list[Row], str]:
     chosen: tuple[str, list[Row]] = ("", [])
     for name in visible if options.sheet is None else [_find_sheet(source.name, names, options.sheet)]:
         with damage_reported(source.name, "workbook", CalamineError):
-            rows = _rows(book.get_sheet_by_name(name).to_python(skip_empty_area=False), options)
+            cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+        rows = _rows(cells, options)
         if _has_table(rows):
             chosen = name, rows
             break

@@ -1,0 +1,86 @@
+"""The fast way through a large file whose rows are all like the first few. Any surprise gives None."""
+
+import codecs
+import re
+from collections.abc import Collection
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from ..source import Source
+from .cells import COMMON_MARKS, is_plain
+from .columns import Grid
+from .delimited import GAPS, Row
+from .layout import Layout
+
+SMALLEST = 1 << 19
+# Above this size a compiled loop repays loading Numba.
+SMALLEST_COMPILED = 1 << 25
+_MOST_TEXT_COLUMNS = 20
+_MARKS = set(COMMON_MARKS)
+
+
+def read_clean(
+    source: Source, sep: str, decimal: str, layout: Layout, head: list[Row], text: Collection[int]
+) -> Grid | None:
+    """``source`` is UTF-8, ``head`` its first rows of data, and ``text`` the columns to keep as typed."""
+    if source.size < SMALLEST or sep == GAPS or {len(row.cells) for row in head} != {layout.width}:
+        return None
+    columns = [set(cells) - _MARKS for cells in zip(*(row.cells for row in head), strict=True)]
+    numeric = [
+        bool(cells) and at not in text and all(is_plain(cell, decimal) for cell in cells)
+        for at, cells in enumerate(columns)
+    ]
+    if not any(numeric):
+        return None
+    body = _from_line(source, layout.start)
+    if len(sep.encode()) > 1:
+        body, sep = memoryview(bytes(body).replace(sep.encode(), b"\x1f")), "\x1f"
+    if len(body) >= SMALLEST_COMPILED and numeric.count(False) <= _MOST_TEXT_COLUMNS:
+        from .compiled import parse_body
+
+        in_bytes = all(numeric) and all(
+            cell.isdecimal() and int(cell) < 256 for cell in set().union(*columns)
+        )
+        if grid := parse_body(np.frombuffer(body, np.uint8), sep, decimal, numeric, in_bytes):
+            return grid
+    return _by_arrow(body, sep, decimal, numeric)
+
+
+def _from_line(source: Source, line: int) -> memoryview:
+    content = source.view()
+    ends = [end.end() for end in islice(re.finditer(rb"\r\n?|\n", content), line - 1)]
+    return memoryview(content)[ends[-1] if ends else 3 * (content[:3] == codecs.BOM_UTF8) :]
+
+
+def _by_arrow(body: memoryview, sep: str, decimal: str, numeric: list[bool]) -> Grid | None:
+    types = {str(at): pa.float64() if number else pa.large_string() for at, number in enumerate(numeric)}
+    # Arrow pays a price for each column of each block, so wide tables want large blocks.
+    block_size = min(max(1 << 20, len(numeric) << 13), 1 << 28)
+    try:
+        table = csv.read_csv(
+            pa.py_buffer(body),
+            csv.ReadOptions(column_names=list(types), block_size=block_size),
+            csv.ParseOptions(delimiter=sep),
+            csv.ConvertOptions(column_types=types, null_values=COMMON_MARKS, decimal_point=decimal),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns = table.columns
+    numbers = [column for column, number in zip(columns, numeric, strict=True) if number]
+    if not any(column[-1].is_valid for column in numbers):  # The last row may be a footnote.
+        return None
+    return Grid(columns) if len(numbers) == len(columns) or _quotes_are_simple(body) else None
+
+
+def _quotes_are_simple(body: memoryview) -> bool:
+    """Whether each line closes its quotes, and none opens after a blank, where Arrow would keep it."""
+    content = np.frombuffer(body, np.uint8)
+    quotes = np.flatnonzero(content == ord('"'))
+    if not len(quotes):
+        return True
+    line_ends = np.flatnonzero(content == ord("\n"))
+    closed = len(quotes) % 2 == 0 and not np.any(np.searchsorted(quotes, line_ends) % 2)
+    return bool(closed and not np.any(content[quotes[::2] - 1] == ord(" ")))

@@ -1,0 +1,50 @@
+"""Telling a header made of numbers, such as years or wavelengths, from a first row of data."""
+
+from itertools import pairwise
+from statistics import median_low
+
+from .cells import parse
+from .delimited import Row
+
+
+def is_numeric_header(row: Row, data: list[Row], *, corner: bool, worded: bool) -> bool | None:
+    """Such a header runs in order, and is long or unlike the rows below. None if it cannot be told.
+
+    ``corner``: the row leaves the column of row names unnamed. ``worded``: it has words over some numbers.
+    """
+    run, below = _numbers(row), [_numbers(other) for other in data[:20]]
+    cells = [number for numbers in below for number in numbers]
+    if len(run) < 2 or not cells:
+        return corner
+    whole = not any(mark in cell for cell in row.cells for mark in ".,") and len(set(run)) == len(run)
+    fractions = sum(number % 1 > 0 for number in cells) / len(cells)
+    if corner and (whole or _is_ordered(run)):
+        return True
+    if _is_ordered(run):
+        pattern, long = (_is_even, 5) if _is_even(run) else (_is_ordered, 12)
+        years = _are_years(run) and not (
+            _are_years(cells) if _is_even(run) else 1500 < median_low(cells) < 2500
+        )
+        positions = run == list(range(len(run))) and whole and fractions > 0
+        unlike = len(run) > 2 and (worded or min(run) > 10 * max(map(abs, cells)))
+        if years or positions or unlike or (len(run) >= long and not any(map(pattern, below[:3]))):
+            return True
+    return None if whole and len(run) > 2 and len(below) > 4 and fractions > 0.8 else False
+
+
+def _numbers(row: Row) -> list[float]:
+    parsed = (parse(cell, ".") or parse(cell, ",") for cell in row.cells)
+    return [number.value for number in parsed if number]
+
+
+def _is_ordered(run: list[float]) -> bool:
+    return all(a < b for a, b in pairwise(run)) or all(a > b for a, b in pairwise(run))
+
+
+def _is_even(run: list[float]) -> bool:
+    steps = [b - a for a, b in pairwise(run)]
+    return len(steps) > 1 and max(steps) - min(steps) < 0.01 * abs(steps[0])
+
+
+def _are_years(run: list[float]) -> bool:
+    return all(1700 <= number <= 2200 and number % 1 == 0 for number in run)

@@ -1,0 +1,111 @@
+"""The fast parsers must give what the careful one gives, or step aside."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fewdims.io.tabular import clean, compiled, delimited
+from fewdims.io.tabular import load as tables
+
+
+def by_kernel(cells, in_bytes=False):
+    body = np.frombuffer((",".join(cells) + ",1\n").encode(), np.uint8)
+    grid = compiled.parse_body(body, ",", ".", [True] * (len(cells) + 1), in_bytes)
+    return None if grid is None else grid.matrix[0, :-1]
+
+
+@pytest.mark.parametrize("form", ["{!r}", "{:.18e}", "{:.16E}", "{:.6g}"])
+def test_the_kernel_rounds_as_python_does(form):
+    rng = np.random.default_rng(0)
+    values = np.r_[rng.normal(size=20_000), rng.normal(size=20_000) * 10.0 ** rng.integers(-250, 250, 20_000)]
+    values = values[(abs(values) < 1e15) | (abs(values) > 1e25)]  # Between, text can fall on an exact tie.
+    cells = [form.format(value) for value in values.tolist()]
+    assert by_kernel(cells).tolist() == list(map(float, cells))
+
+
+@given(st.integers(2**52, 2**53), st.integers(1, 3), st.integers(-1, 1))
+def test_ties_are_rounded_right_or_handed_over(whole, places, nudge):
+    cell = f"{whole}.{5 * 10 ** (places - 1) + nudge:0{places}}"
+    parsed = by_kernel([cell])
+    assert parsed[0] == float(cell) if nudge else parsed is None or parsed[0] == float(cell)
+
+
+@pytest.mark.parametrize("in_bytes", [False, True])
+@pytest.mark.parametrize(
+    "cell", ["-", ".", "e5", "1e", "1e+", "1.2.3", "1 2", "NA", "1" * 21, "1e999", "1\r2", "1\0", "1,2"]
+)
+def test_the_kernel_gives_up_on_the_unusual(cell, in_bytes):
+    assert by_kernel([cell], in_bytes) is None
+
+
+@pytest.mark.parametrize(
+    ("cell", "dtype"), [("255", np.uint8), ("256", float), ("65537", float), ("-1", float)]
+)
+def test_only_bytes_are_read_as_bytes(cell, dtype):
+    parsed = by_kernel(["0", cell], in_bytes=True)
+    assert (parsed.tolist(), parsed.dtype) == ([0, int(cell)], dtype)
+
+
+ROWS = "".join(f"{row % 7},{row},{row % 3}\n" for row in range(60))
+NAMED = "".join(f"{row / 8},n{row},{row % 3}\n" for row in range(60))
+FAST = {
+    "bytes": "a,b,c\n" + ROWS,
+    "no header, a mark, Windows": "\ufeff" + ROWS.replace("\n", "\r\n") + "\r\n",
+    "title, no last line end": "Title\n\na,b,c\n" + ROWS + "1,2.5,3",
+    "blank cells": "a,b,c\n" + ROWS + "1,,3\n",
+    "late marks": "a,b,c\n" + ROWS + "1,NA,3\n",
+    "names": "a,b,c\n" + NAMED + '1,"x, é",3\n2, y ,4\n',
+    "escaped quotes": "a,b,c\n" + NAMED + '1,"x ""y""",3\n',
+    "decimal commas": "a;b;c\n" + NAMED.replace(",", ";").replace(".", ","),
+    "double colons": ROWS.replace(",", "::"),
+    "spaces": ROWS.replace(",", " "),
+    "old Mac": ROWS.replace("\n", "\r"),
+}
+SLOW = {
+    "footnote": "a,b,c\n" + ROWS + "Source: us\n",
+    "padded footnote": "a,b,c\n" + NAMED + "\n,Provisional,\n",
+    "rare marks": "a,b,c\n" + ROWS + "1,#DIV/0!,3\n",
+    "unclosed quote": "a,b,c\n" + "".join(f"{row},2,n\n" for row in range(30)) + '1,2,"x\n3,4,y\n',
+    "quote after a blank": "a,b,c\n" + NAMED + '1, "x",3\n',
+}
+
+
+@pytest.fixture(params=["arrow", "compiled"])
+def hurry(request, monkeypatch):
+    """Call this to treat every file as large. It gives a list of what the fast way returned."""
+
+    def lower_limits():
+        grids = []
+        monkeypatch.setattr(delimited, "_HEAD_LINES", 20)
+        monkeypatch.setattr(clean, "SMALLEST", 0)
+        monkeypatch.setattr(clean, "SMALLEST_COMPILED", 0 if request.param == "compiled" else 1 << 40)
+        monkeypatch.setattr(compiled, "_PIECE", 100)
+        monkeypatch.setattr(
+            tables, "read_clean", lambda *given: grids.append(clean.read_clean(*given)) or grids[-1]
+        )
+        return grids
+
+    return lower_limits
+
+
+@pytest.mark.parametrize("case", FAST | SLOW)
+def test_every_way_gives_the_same(load, hurry, case):
+    text = (FAST | SLOW)[case]
+    careful = load(text, missing=6)
+    grids = hurry()
+    fast = load(text, missing=6)
+    assert (grids[0] is not None) == (case in FAST)
+    np.testing.assert_array_equal(fast.values, careful.values)
+    assert (fast.columns, fast.notes, fast.set_aside) == (careful.columns, careful.notes, careful.set_aside)
+    assert fast.extras.to_dict("list") == careful.extras.to_dict("list")
+
+
+def test_late_faults_keep_their_messages(load, hurry):
+    hurry()
+    with pytest.raises(ValueError, match=r"Row 61 \(line 62\), column 'b'"):
+        load("a,b,c\n" + ROWS + "1,oops,3\n")
+    with pytest.raises(ValueError, match=r"Line 62 .* 2 cells"):
+        load("a,b,c\n" + ROWS + "1,3\n")
+    with pytest.raises(ValueError, match="not UTF-8"):
+        load(("a,b,c\n" + NAMED * 30 + "1,é,3\n").encode("latin-1"))
