@@ -45,6 +45,8 @@ SAME = {
     "end-of-file mark": CLEAN + "\x1a",
     "Excel's hint": "sep=;\n" + EUROPEAN,
     "title": "Results, spring 2020\n\n" + CLEAN,
+    "title as wide as the table": "Birds, north coast, spring, by day\n" + CLEAN,
+    "units in every column": HEADER + "text,cm,kg,s\n" + BODY,
     "padded title": "Results,,,\n,,,\n" + CLEAN,
     "details above": "Exported,2020-01-01\nRows,4\n" + CLEAN,
     "comments": "# made by a script, today\n" + CLEAN.replace("Cy", "# second batch\nCy"),
@@ -103,6 +105,7 @@ def test_no_header(load, text):
         "name,2021,2015,2000",
         ",0,1,2",
         ",57,13,20",
+        "Gene,0,4,24",
         "name,0,1,2",
         "name,40000,45000,47000",
     ],
@@ -133,16 +136,34 @@ def test_orderly_data_is_no_header(load, rows):
 
 
 def test_sample_numbers_as_headers_are_ambiguous(load):
-    text = "gene,57,13,20\n" + "".join(f"g{row},0.5,1.5,{row}.25\n" for row in range(6))
+    text = "probe,57,13,20\n" + "".join(f"g{row},0.5,1.5,{row}.25\n" for row in range(6))
     with pytest.raises(ValueError, match=r"Line 1 .* ambiguous.*--header or --no-header"):
         load(text)
     assert load(text, header=True).columns == ("57", "13", "20")
     assert len(load(text, header=False).values) == 7
 
 
+def test_years_above_numbers_of_their_size_are_ambiguous(load):
+    with pytest.raises(ValueError, match="--header or --no-header"):
+        load("c,2019,2020\nA,1900,2100\nB,2400,1300\n")
+
+
+def test_awkward_column_names(load):
+    assert load("Na,K\n1,2\n3,4\n").columns == ("Na", "K")
+    assert load('"","V1","V2"\n"1",0.5,2\n"2",1.5,3\n').columns == ("V1", "V2")
+
+
+def test_a_header_that_was_missed_is_pointed_out(load):
+    text = "Heights, 2020\nname,h\nA,1.5\nB,1.7\nC,1.2\n"
+    with pytest.raises(ValueError, match="--header --skip 1"):
+        load(text)
+    assert load(text, header=True, skip=1).columns == ("h",)
+
+
 def test_sparse_first_rows_are_data(load):
     data = load("Al,NA,NA,NA\nEd,,2,\n" + BODY)
     assert data.row_names.tolist() == ["Al", "Ed", *NAMES]
+    assert len(load("Al,lost,lost,2\n" + BODY, missing="lost").values) == 5
 
 
 def test_names_with_spaces_in_aligned_text(load):

@@ -82,7 +82,7 @@ def _find_id(table: Table, texts: list[str], taken: set[str | None]) -> str | No
 def _identifies(table: Table, name: str) -> bool:
     """Whether the header and the values of a column say together that it only numbers the rows."""
     certain = bool(ID_HEADER.fullmatch(name))
-    blank = table.named and name == "V1" and "V2" not in table.frame
+    blank = name in table.unnamed
     if not (certain or blank or _COUNTER.fullmatch(name)):
         return False
     column = table.frame[name]
@@ -92,9 +92,11 @@ def _identifies(table: Table, name: str) -> bool:
     steps = np.diff(numbers[np.isfinite(numbers)])
     if not np.all(np.isfinite(numbers) & (numbers == np.rint(numbers))):
         return bool(blank and len(steps) > 2 and np.all(steps > 0))
-    running = len(steps) > 0 and 2 * np.count_nonzero(steps == 1) > len(steps)
-    shuffled = len(steps) > 1 and column.is_unique and (blank or np.ptp(numbers) == len(steps))
-    return bool(certain or running or shuffled)
+    if certain or (blank and column.is_unique):
+        return True
+    running = 2 * np.count_nonzero(steps == 1) > len(steps) > 1
+    shuffled = len(steps) > 4 and np.ptp(numbers) == len(steps)
+    return bool((running or shuffled) and (blank or column.is_unique))
 
 
 def _find_label(table: Table, texts: list[str], taken: set[str | None]) -> str | None:
@@ -103,7 +105,7 @@ def _find_label(table: Table, texts: list[str], taken: set[str | None]) -> str |
         return None if table.label in taken else table.label
     most = min(_MOST_CLASSES, len(table.frame) // 2)
     free = (name for name in texts if name not in taken and name not in table.strays)
-    return next((name for name in free if 2 <= table.frame[name].nunique() <= most), None)
+    return next((name for name in free if 2 <= len(set(table.frame[name].unique()) - {""}) <= most), None)
 
 
 def _unusable(table: Table, texts: list[str], taken: set[str | None]) -> dict[str, str]:

@@ -25,19 +25,20 @@ ID_HEADER = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|unnamed: \d+|row[\W_]?names?
 class Table:
     """Columns of numbers or of text.
 
-    ``strays`` maps a column that is text only because of a few words to the error for using it. ``index``
-    and ``label`` are columns to which the file itself gives those roles.
+    ``unnamed`` are columns left blank in the header. ``strays`` maps a column that is text only because of
+    a few words to the error for using it. ``index`` and ``label`` have those roles in the file itself.
     """
 
     name: str
     frame: pd.DataFrame
     named: bool = True
+    unnamed: frozenset[str] = frozenset()
     strays: dict[str, str] = field(default_factory=dict)
     index: str | None = None
-    label: str | None = None
-    image_shape: tuple[int, ...] | None = None
     layout: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    label: str | None = None
+    image_shape: tuple[int, ...] | None = None
 
     def check_numeric(self, names: Iterable[str]) -> None:
         texts = {name for name, dtype in self.frame.dtypes.items() if dtype.kind not in "iuf"}
@@ -50,10 +51,11 @@ def default_name(position: int) -> str:
 
 
 def distinct_names(header: Sequence[str]) -> list[str]:
-    """Name blank headers by position, and number the repeats."""
-    names = [default_name(at) if is_blank(cell) else _tidy(cell) for at, cell in enumerate(header)]
+    """Name blank headers by position, and number the repeats. A name that was typed keeps its column."""
+    names = [f"column {at + 1}" if is_blank(cell) else _tidy(cell) for at, cell in enumerate(header)]
     taken, seen = set(names), Counter[str]()
-    for position, name in enumerate(names):
+    for position in sorted(range(len(names)), key=lambda at: is_blank(header[at])):
+        name = names[position]
         seen[name] += 1
         if seen[name] > 1:
             while f"{name} ({seen[name]})" in taken:

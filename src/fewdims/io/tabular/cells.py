@@ -49,7 +49,7 @@ def kind_of(text: str) -> Kind:
         return "blank"
     if _PLAIN.fullmatch(text):
         return "number"
-    if _MARK.fullmatch(text.strip()):
+    if _MARK.fullmatch(text.strip()) and text.strip() != "Na":  # Sodium.
         return "mark"
     return "number" if parse(text, ".") or parse(text, ",") else "word"
 
@@ -65,6 +65,8 @@ def parse(text: str, decimal: str) -> Number | None:
     """Read ``1,234.5``, ``1 234,5``, ``$12``, ``(12)``, ``12%`` or ``1.2D+03``, given the decimal mark."""
     if len(text) > _LONGEST_NUMBER:
         return None
+    if decimal == "." and _PLAIN.fullmatch(text):
+        return Number(float(text))
     text = _normalise(text)
     if text.lstrip("+-").lower() in ("inf", "infinity"):
         return Number(float("-inf" if text[0] == "-" else "inf"))

@@ -12,6 +12,7 @@ from ..table import ID_HEADER
 from ..wording import count, quote
 from .cells import COMMON_MARKS, Number, decimal_votes, is_blank, kind_of, parse
 
+_MOST_TITLES = 5
 _ZERO_PADDED = r"^\s*0[0-9]+\s*$"
 
 
@@ -38,6 +39,7 @@ class Typist:
     decimal: str | None = None
     usual_decimal: str | None = None
     points_may_group: bool = False
+    named: bool = True
     strays: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -118,6 +120,10 @@ class Typist:
         fault = (
             "is not a number" if kind_of(text) == "word" else "has another decimal mark or unit than expected"
         )
+        if not self.named and self.lines is not None and found.argmax() < _MOST_TITLES:
+            others += (
+                f" If that line holds column names, give --header --skip {self.lines[found.argmax()] - 1}."
+            )
         return (
             f"{self._place(column, found)} holds {quote(text)}, which {fault}.{others} Correct it, or give "
             f"--missing {quote(text.strip())} to read it as missing, or --drop {quote(column)}."
@@ -179,4 +185,6 @@ def _are_codes(column: str, cells: pa.ChunkedArray) -> bool:
     padded = [text for text in longer.to_pylist() if re.match(_ZERO_PADDED, text)]
     if not padded:
         return False
-    return 20 * len(padded) > len(cells) or min(map(len, padded)) > 2 or bool(ID_HEADER.fullmatch(column))
+    return (
+        20 * (len(padded) - 1) > len(cells) or min(map(len, padded)) > 2 or bool(ID_HEADER.fullmatch(column))
+    )

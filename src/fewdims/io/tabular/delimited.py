@@ -22,7 +22,7 @@ SEPARATORS = {
 }
 _QUOTED = r'"((?:[^"]|"")*)"(?!\S)|'
 _CELL = {BLANKS: re.compile(_QUOTED + r"(\S+)"), GAPS: re.compile(_QUOTED + r"(\S+(?: \S+)*)")}
-_HEAD_LINES, _HEAD_SIZE, _FEWEST_LINES = 1000, 1 << 16, 12
+_HEAD_LINES, _HEAD_SIZE, _FEWEST_LINES = 1000, 1 << 16, 7
 
 csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # A cell may hold a whole document.
 
@@ -61,7 +61,7 @@ def first_lines(lines: Iterable[str]) -> list[str]:
     for line in lines:
         head.append(line)
         size += len(line)
-        if len(head) == _HEAD_LINES or (size > _HEAD_SIZE and len(head) >= _FEWEST_LINES):
+        if len(head) == _HEAD_LINES or size > max(_HEAD_SIZE, _FEWEST_LINES * len(line)):
             break
     return head
 
@@ -103,7 +103,8 @@ def split_head(head: Sequence[str], sep: str, first_line: int = 1) -> list[Row]:
         rows.extend(split(head, sep, first_line, strict=True))
     except csv.Error as error:
         # The first lines of a long file may well end inside a quoted cell.
-        if "end of data" not in str(error) or len(rows) < 2 or len(head) < _FEWEST_LINES:
+        cut = len(head) == _HEAD_LINES or sum(map(len, head)) > _HEAD_SIZE
+        if not (cut and rows and "end of data" in str(error)):
             return list(split_by_line(head, sep, first_line))
     return rows
 

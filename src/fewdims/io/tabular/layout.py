@@ -4,6 +4,7 @@ Columns that mostly hold numbers tell rows apart: data has numbers in them, a he
 fills few of them.
 """
 
+import re
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_low
@@ -13,6 +14,11 @@ from ..wording import count
 from .cells import is_blank, kind_of
 from .delimited import Row, numeric_columns, usual_width
 from .runs import is_numeric_header
+
+_UNIT = re.compile(
+    r"[(\[].*|.*[/%°$€£²³].*|[kcmµn]?[mglLsVAW]|min|sec|days?|years?|pp[mb]|[hkM]?Pa|Hz|deg.*|-"
+)
+_ROW_NAMES = re.compile(r"(?i)(.*[\W_])?(name|id|label|sample|gene|country|region|state|species|item|date)s?")
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,10 @@ def find_layout(name: str, rows: list[Row], options: ReadOptions, aligned: bool 
     """``aligned`` says that blanks part the cells, so that any sentence falls into several."""
     if not rows:
         raise ValueError(f"{name} holds no rows" + (f" below line {options.skip}." if options.skip else "."))
+    if marks := {mark for mark in options.missing if kind_of(mark) == "word"}:
+        rows = [
+            Row(line, ["NA" if cell.strip() in marks else cell for cell in cells]) for line, cells in rows
+        ]
     shape = Shape(rows)
     header, first = _header_and_first_row(name, rows, shape, options, aligned)
     above = tuple(row for at, row in enumerate(rows[:first]) if at != header)
@@ -84,8 +94,8 @@ def _header_and_first_row(
         )
         if verdict is None and options.header is None:
             raise ValueError(
-                f"Line {row.line} of {name} is ambiguous: its whole numbers above fractions may be "
-                "names or data. Give --header or --no-header."
+                f"Line {row.line} of {name} is ambiguous: its numbers may be column names or "
+                "data. Give --header or --no-header."
             )
         if verdict:
             return top, top + 1
@@ -110,18 +120,24 @@ def _first_data(rows: list[Row], shape: Shape) -> tuple[int, int]:
 
 
 def _worded_header(above: list[Row], shape: Shape, aligned: bool, data: list[Row]) -> int | None:
-    """Of the nearest paragraph that has rows wide enough for a header, the one with the most names."""
+    """In the nearest paragraph that has rows wide enough, the last row with the most names."""
     best, most = None, 0
     for at, row in reversed(list(enumerate(above))):
         if best is not None and above[at + 1].line > row.line + 1:
             break
         names = _names(row, shape.width)
-        fits = len(names) == shape.width or _is_short(names, shape.width, data) or not aligned
-        words = len({name for name in names if kind_of(name) == "word"})
         wide = 2 * _filled(row) > shape.used or (is_blank(names[0]) and _filled(row) == shape.used - 1)
-        if fits and (wide or _is_short(names, shape.width, data)) and words >= max(1, most):
+        fits = (wide and (len(names) == shape.width or not aligned)) or _is_short(names, shape.width, data)
+        words = len({name for name in names if kind_of(name) == "word"})
+        # The row below may hold units or, with one numeric column, be data with a slip in it.
+        doubtful = best is not None and (len(shape.numeric) == 1 or _has_units(above[best]))
+        if fits and words + doubtful > most:
             best, most = at, words
     return best
+
+
+def _has_units(row: Row) -> bool:
+    return 2 * sum(bool(_UNIT.fullmatch(cell.strip())) for cell in row.cells) >= _filled(row)
 
 
 def _below_units(rows: list[Row], header: int, shape: Shape) -> int:
@@ -136,11 +152,13 @@ def _below_units(rows: list[Row], header: int, shape: Shape) -> int:
 
 
 def _has_corner(row: Row, data: list[Row], shape: Shape) -> bool:
-    """Whether a row has a cell for every column but a first one that names the rows."""
+    """Whether a row starts as a header does above row names: with nothing, or with a word such as "name"."""
     if len(row.cells) < shape.width:
         return _is_short(row.cells, shape.width, data) and all(
             len(below.cells) == shape.width for below in data
         )
+    if _ROW_NAMES.fullmatch(row.cells[0]) and not any(_ROW_NAMES.fullmatch(below.cells[0]) for below in data):
+        return True
     return is_blank(row.cells[0]) and _filled(row) == shape.used - 1 and _names_rows(data, strictly=True)
 
 

@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from ..options import ReadOptions
 from ..source import Source
-from ..table import Finder, Table, distinct_names
+from ..table import Finder, Table, default_name, distinct_names
 from ..wording import quote
 from .body import collect, left_out
-from .cells import decimal_votes, kind_of
+from .cells import decimal_votes, is_blank, kind_of
 from .clean import read_clean
 from .columns import Grid, Typist, as_typed, is_text
 from .delimited import (
@@ -47,6 +47,7 @@ class _Plan:
     text: set[str]
     label: list[str]
     index: str | None
+    unnamed: frozenset[str]
 
 
 def load_table(
@@ -72,12 +73,15 @@ class _Wishes:
     text: Sequence[str]
 
     def plan(self, header: Sequence[str], named: bool, index: int | None) -> _Plan:
-        names = distinct_names(header)
+        names = distinct_names(header) if named else list(map(default_name, range(len(header))))
+        unnamed = frozenset(
+            name for name, cell in zip(names, header, strict=True) if named and is_blank(cell)
+        )
         find = Finder(self.name, names, named).present
         index_name = None if index is None else names[index]
         numeric = set(find(self.numeric))
         text = set(find([*self.text, self.options.id, index_name])) - numeric
-        return _Plan(names, numeric, text, find([self.options.label]), index_name)
+        return _Plan(names, numeric, text, find([self.options.label]), index_name, unnamed)
 
     def plan_for(self, layout: Layout) -> _Plan:
         return self.plan(
@@ -89,8 +93,9 @@ def _from_records(source: Source, kind: str, wishes: _Wishes) -> Table:
     columns, index = read_records(source, kind, wishes.options.encoding)
     if not columns or not len(columns[0][1]):
         raise ValueError(f"{source.name} holds no rows.")
-    header = [name for name, _ in columns]
-    plan = wishes.plan(header, True, header.index(index) if index in header else None)
+    names = [name for name, _ in columns]
+    header = ["" if name == "__index_level_0__" else name for name in names]
+    plan = wishes.plan(header, True, names.index(index) if index in names else None)
     if kind != "JSON file":  # Here a column is text because its writer said so.
         texts = {name for name, (_, cells) in zip(plan.names, columns, strict=True) if is_text(cells)}
         plan = replace(plan, text=plan.text | texts - plan.numeric)
@@ -150,7 +155,7 @@ def _typist(wishes: _Wishes, layout: Layout, data: list[Row], points_may_group: 
 
 
 def _table(grid: Grid, layout: Layout, plan: _Plan, typist: Typist, origin: str) -> Table:
-    typist.lines = grid.lines
+    typist.lines, typist.named = grid.lines, layout.header is not None
     frame = _frame(grid, plan, typist)
     sentences = [origin]
     if (typist.decimal or typist.usual_decimal) == ",":
@@ -161,8 +166,9 @@ def _table(grid: Grid, layout: Layout, plan: _Plan, typist: Typist, origin: str)
         short = ", with none for the row names" if layout.short_header else ""
         sentences.append(f"Line {layout.header.line} holds the column names{short}.")
     notes = (*left_out(layout.passed_over, "above the data"), *grid.notes)
-    named = layout.header is not None
-    return Table(typist.name, frame, named, typist.strays, plan.index, layout=tuple(sentences), notes=notes)
+    return Table(
+        typist.name, frame, typist.named, plan.unnamed, typist.strays, plan.index, tuple(sentences), notes
+    )
 
 
 def _frame(grid: Grid, plan: _Plan, typist: Typist) -> pd.DataFrame:

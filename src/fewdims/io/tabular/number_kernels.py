@@ -64,7 +64,9 @@ def parse_bytes(text: np.ndarray, sep: int, out: np.ndarray) -> bool:
     n_rows, width = out.shape
     cells, at = np.empty(4 * width + 8, np.uint16), np.uint64(0)
     for row in range(n_rows):
-        value, filled, faults, after_digit = np.uint64(0), np.uint64(0), np.False_, np.False_
+        value = filled = np.uint64(0)
+        faults: bool | np.bool_ = False
+        after_digit: bool | np.bool_ = False
         limit = at + np.uint64(len(cells) - 1)
         while text[at] > _RETURN or text[at] == sep:
             digit = _digit(text, at)

@@ -1,7 +1,6 @@
 """Telling a header made of numbers, such as years or wavelengths, from a first row of data."""
 
 from itertools import pairwise
-from statistics import median_low
 
 from .cells import parse
 from .delimited import Row
@@ -10,7 +9,7 @@ from .delimited import Row
 def is_numeric_header(row: Row, data: list[Row], *, corner: bool, worded: bool) -> bool | None:
     """Such a header runs in order, and is long or unlike the rows below. None if it cannot be told.
 
-    ``corner``: the row leaves the column of row names unnamed. ``worded``: it has words over some numbers.
+    ``corner``: the row starts as a header does. ``worded``: it has words over some numbers.
     """
     run, below = _numbers(row), [_numbers(other) for other in data[:20]]
     cells = [number for numbers in below for number in numbers]
@@ -18,18 +17,19 @@ def is_numeric_header(row: Row, data: list[Row], *, corner: bool, worded: bool) 
         return corner
     whole = not any(mark in cell for cell in row.cells for mark in ".,") and len(set(run)) == len(run)
     fractions = sum(number % 1 > 0 for number in cells) / len(cells)
+    years = _are_years(run) and not _are_years(cells)
     if corner and (whole or _is_ordered(run)):
+        return True
+    if years and 4 * sum(1500 < number < 2500 for number in cells) < len(cells):
         return True
     if _is_ordered(run):
         pattern, long = (_is_even, 5) if _is_even(run) else (_is_ordered, 12)
-        years = _are_years(run) and not (
-            _are_years(cells) if _is_even(run) else 1500 < median_low(cells) < 2500
-        )
         positions = run == list(range(len(run))) and whole and fractions > 0
         unlike = len(run) > 2 and (worded or min(run) > 10 * max(map(abs, cells)))
-        if years or positions or unlike or (len(run) >= long and not any(map(pattern, below[:3]))):
+        if positions or unlike or (len(run) >= long and not any(map(pattern, below[:3]))):
             return True
-    return None if whole and len(run) > 2 and len(below) > 4 and fractions > 0.8 else False
+    next_years = years and all(b - a == 1 for a, b in pairwise(run))
+    return None if next_years or (whole and len(run) > 2 and len(below) > 4 and fractions > 0.8) else False
 
 
 def _numbers(row: Row) -> list[float]:

@@ -26,8 +26,7 @@ def read_sheet(source: Source, options: ReadOptions) -> tuple[list[Row], str]:
     chosen: tuple[str, list[Row]] = ("", [])
     for name in visible if options.sheet is None else [_find_sheet(source.name, names, options.sheet)]:
         with damage_reported(source.name, "workbook", CalamineError):
-            cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-        rows = _rows(cells, options)
+            rows = _rows(book.get_sheet_by_name(name, load_merged_cells=False), options)
         if _has_table(rows):
             chosen = name, rows
             break
@@ -49,9 +48,12 @@ def _has_table(rows: list[Row]) -> bool:
     return sum([kind_of(cell) for cell in row.cells].count("number") > 1 for row in rows[:200]) > 1
 
 
-def _rows(cells: list[list[Any]], options: ReadOptions) -> list[Row]:
-    decimal = options.decimal or "."
-    rows = (Row(line, [_text(cell, decimal) for cell in row]) for line, row in enumerate(cells, 1))
+def _rows(sheet: Any, options: ReadOptions) -> list[Row]:
+    """The part of the sheet that is in use, with the sheet's own row numbers."""
+    decimal, top = options.decimal or ".", sheet.start[0] + 1 if sheet.start else 1
+    rows = (
+        Row(line, [_text(cell, decimal) for cell in row]) for line, row in enumerate(sheet.to_python(), top)
+    )
     return [row for row in rows if row.line > (options.skip or 0) and not all(map(is_blank, row.cells))]
 
 
