@@ -1,5 +1,7 @@
 """Finishing touches for vectors: signs and orthonormality."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg import cholesky, qr, solve_triangular
 
@@ -7,13 +9,36 @@ from fewdims.matrix import InMemory
 from fewdims.matrix.devices import adjoint
 from fewdims.matrix.standardized import project, uncentred_gram
 
+_MANY_CELLS = 10_000
+_SIDE_BY_SIDE = 32
+_ORTHOGONAL = 1e-12
+
 
 def orient(vectors: np.ndarray, tie: float = 1e-8) -> np.ndarray:
-    """The signs (or phases) that make each column's largest entry positive, the first of any that tie."""
+    """The signs (or phases) that make each unit column's largest entry positive, the first if they tie."""
+    if vectors.size > _MANY_CELLS and vectors.dtype.kind == "f":
+        # NumPy is slow down short rows, so lay many side by side.
+        k, split = vectors.shape[1], len(vectors) - len(vectors) % _SIDE_BY_SIDE
+        long = vectors[:split].reshape(-1, _SIDE_BY_SIDE * k)
+        extremes = [long.max(axis=0, initial=0).reshape(-1, k), long.min(axis=0, initial=0).reshape(-1, k)]
+        candidates = np.vstack([*extremes, vectors[split:]])
+        lead = candidates.max(axis=0) + candidates.min(axis=0)
+        if (np.abs(lead) > 2 * tie).all():  # No entry of a unit vector exceeds 1, so there is no tie.
+            return np.sign(lead)
     sizes = np.abs(vectors)
     first = np.argmax(sizes >= sizes.max(axis=0) * (1 - tie), axis=0)
     leaders = vectors[first, np.arange(vectors.shape[1])]
     return np.where(leaders == 0, 1, np.sign(leaders).conj())
+
+
+def other_side(
+    times: Callable[[np.ndarray], np.ndarray], vectors: np.ndarray, values: np.ndarray, rounding: float
+) -> np.ndarray:
+    """The singular vectors that pair with these, as A·v/σ. ``rounding`` is that of the products behind v."""
+    # Dividing by σ magnifies any rounding along the larger components.
+    if values[-1] > values[0] * np.sqrt(rounding / _ORTHOGONAL):
+        return times(vectors / values)
+    return orthonormalize(times(vectors / (values[0] or 1)))
 
 
 def orthonormalize(vectors: np.ndarray) -> np.ndarray:

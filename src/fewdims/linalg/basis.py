@@ -1,33 +1,39 @@
 """The orthonormal basis of a block Krylov space, with the operator projected onto it."""
 
+from importlib import import_module
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from fewdims.matrix import blocks, pool
 from fewdims.matrix.devices import adjoint
 
-# A column that keeps this share of its length through a projection is orthogonal to working precision.
+# A vector that keeps this share of its length through a projection is orthogonal to working precision.
 _KEPT = 0.02
 _VANISHED = 1e-14
-_THREADED_CELLS = 2**19
+_COLUMN_RUN = 24
+_CELLS_A_THREAD = 2**19
 
 
 class Basis:
-    """Rows of ``store``: the locked vectors, ``size`` vectors that the operator has seen, and the frontier."""
+    """Rows of ``store``: the locked vectors, ``size`` that the operator has seen, and the frontier."""
 
     def __init__(self, locked: np.ndarray, capacity: int, width: int, random: np.random.Generator) -> None:
-        length, self.first = locked.shape
+        self.length, self.first = locked.shape
         self.width, self.random = width, random
-        self.store = np.empty((self.first + capacity, length), locked.dtype)
+        self.padded = np.zeros(
+            (self.first + capacity + 1, self.length + -self.length % _COLUMN_RUN), locked.dtype
+        )
+        self.store = self.padded[:, : self.length]
         self.store[: self.first] = adjoint(locked)
+        compiled = locked.dtype == np.float64 and self.padded.size >= 2 * blocks.COMPILED_CELLS
+        self.kernels: Any = import_module(".basis_kernels", __package__) if compiled else None
         self.projected = np.zeros((capacity, capacity), locked.dtype)
         self.size = 0
         self.coupled = 0  # The frontier's image lies in the span of the vectors from this one on.
-        self._set_frontier(random.standard_normal((length, width)).astype(locked.dtype))
-
-    def frontier(self) -> np.ndarray:
-        return self._frontier
+        self._next[:] = random.random(self._next.shape) - 0.5
+        self._orthonormalize_next()
 
     def is_full(self) -> bool:
         return self.size + 2 * self.width > len(self.projected)
@@ -35,12 +41,11 @@ class Basis:
     def extend(self, image: np.ndarray) -> None:
         """Take in the operator's image of the frontier, whose new part becomes the next frontier."""
         old, self.size = self.size, self.size + self.width
-        coefficients, rest = _project_out(
-            self.store[self.first + self.coupled : self.first + self.size], image
+        self._next[:] = adjoint(image)
+        self.projected[self.coupled : self.size, old : self.size] = self._project_out(
+            self.first + self.coupled
         )
-        self.projected[self.coupled : self.size, old : self.size] = coefficients
-        self._set_frontier(rest)
-        self._link = adjoint(self._frontier) @ rest
+        self._orthonormalize_next()
         self.coupled = old
 
     def ritz(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -51,56 +56,83 @@ class Basis:
 
     def combine(self, rotation: np.ndarray) -> np.ndarray:
         """The vectors with these coordinates, as columns."""
-        rows, mix = self.store[self.first : self.first + self.size], np.ascontiguousarray(adjoint(rotation))
-        out = np.empty((len(mix), rows.shape[1]), rows.dtype)
-        pool.each(lambda part: np.matmul(mix, rows[:, part], out=out[:, part]), _parts(rows))
-        return adjoint(out)
+        rows, mix = self.store[self.first : self.first + self.size], np.ascontiguousarray(rotation)
+        out = np.empty((self.length, mix.shape[1]), rows.dtype)
+        parts = [slice(*part) for part in self._parts(self.size)]
+        pool.each(lambda part: np.matmul(adjoint(rows[:, part]), mix, out=out[part]), parts)
+        return out
 
     def restart(self, values: np.ndarray, rotation: np.ndarray) -> None:
         """Shrink to these Ritz pairs, keeping the frontier."""
-        start, stop = self.first, self.first + len(values)
-        self.store[start:stop] = adjoint(self.combine(rotation))
-        self.store[stop : stop + self.width] = adjoint(self._frontier)
+        rows, mix = self.padded[self.first : self.first + self.size], np.ascontiguousarray(adjoint(rotation))
+
+        def rotate(part: tuple[int, int]) -> None:
+            for start in range(*part, 1024):
+                run = slice(start, min(start + 1024, part[1]))
+                rows[: len(mix), run] = mix @ rows[:, run]
+
+        pool.each(rotate, self._parts(self.size))
         self.size, self.coupled = len(values), 0
+        self._next[:] = adjoint(self.frontier)
         self.projected[:] = 0
         np.fill_diagonal(self.projected[: self.size, : self.size], values)
 
-    def _set_frontier(self, block: np.ndarray) -> None:
-        end, length = self.first + self.size, self.store.shape[1]
+    @property
+    def _next(self) -> np.ndarray:
+        return self.store[self.first + self.size :][: self.width]
+
+    def _orthonormalize_next(self) -> None:
+        """Turn the next block into the frontier; it was ``frontier · link``."""
+        block, link, end = self._next, np.eye(self.width), self.first + self.size
         while True:
-            removed, block = _project_out(self.store[:end], block)
-            squares, rotation = np.linalg.eigh(adjoint(block) @ block)
+            removed = self._project_out(0)
+            squares, rotation = np.linalg.eigh(self._coefficients(end, end + self.width))
             before = np.sqrt(squares[-1] + np.vdot(removed, removed).real)
             if squares[0] > (_KEPT * before) ** 2:
                 break
-            block = block @ rotation
-            norms = np.linalg.norm(block, axis=0)
+            block[:] = adjoint(rotation) @ block
+            norms = np.linalg.norm(block, axis=1)
             # The space is used up in these directions, so it goes on in random ones.
             spent = norms <= _VANISHED * before
-            block[:, spent], norms[spent] = (
-                self.random.standard_normal((length, spent.sum())),
-                np.sqrt(length),
+            link = adjoint(rotation * np.where(spent, 0, norms)) @ link
+            block[spent], norms[spent] = (
+                self.random.standard_normal((spent.sum(), self.length)),
+                self.length**0.5,
             )
-            block /= norms
-        self._frontier = block @ (rotation / np.sqrt(squares))
-        self.store[end : end + self.width] = adjoint(self._frontier)
+            block /= norms[:, None]
+        self._link = adjoint(rotation * np.sqrt(squares)) @ link
+        self.frontier = adjoint(block) @ (rotation / np.sqrt(squares))
+        block[:] = adjoint(self.frontier)
 
+    def _project_out(self, start: int) -> np.ndarray:
+        """Take the vectors from ``start`` on out of the next block, and return its coefficients on them."""
+        end = self.first + self.size
+        coefficients = self._coefficients(start, end)
+        if self.kernels is None:
+            self._next[:] -= adjoint(coefficients) @ self.store[start:end]
+        else:
+            ranges, mix = ((start, end), (end, end + self.width)), -coefficients
+            pool.each(
+                lambda part: self.kernels.add_combination(self.padded, *ranges, part, mix),
+                self._parts(end - start),
+            )
+        return coefficients
 
-def _project_out(rows: np.ndarray, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The coefficients of ``block`` on some orthonormal vectors, and what is left of it."""
-    if rows.size < blocks.COMPILED_CELLS:
-        coefficients = rows @ block
-        return coefficients, block - adjoint(adjoint(coefficients) @ rows)
-    parts, rest = _parts(rows), np.empty(block.shape, rows.dtype)
-    coefficients = pool.fold(lambda i: blocks.times(rows[:, parts[i]], None, block[parts[i]]), len(parts))
+    def _coefficients(self, start: int, stop: int) -> np.ndarray:
+        """The products of these rows with the next block."""
+        if self.kernels is None:
+            return self.store[start:stop] @ adjoint(self._next)
+        end, parts = self.first + self.size, self._parts(stop - start)
+        ranges, shares = (
+            ((start, stop), (end, end + self.width)),
+            np.zeros((len(parts), stop - start, self.width)),
+        )
+        pool.fold(
+            lambda i: self.kernels.add_coefficients(self.padded, *ranges, parts[i], shares[i]), len(parts)
+        )
+        return shares.sum(axis=0)
 
-    def subtract(part: slice) -> None:
-        np.subtract(block[part], blocks.transposed_times(rows[:, part], None, coefficients), out=rest[part])
-
-    pool.each(subtract, parts)
-    return coefficients, rest
-
-
-def _parts(rows: np.ndarray) -> list[slice]:
-    count = max(1, min(pool.cpus(), 2 * rows.size // _THREADED_CELLS))
-    return [slice(*pair) for pair in pairwise(rows.shape[1] * index // count for index in range(count + 1))]
+    def _parts(self, n_vectors: int) -> list[tuple[int, int]]:
+        runs = self.padded.shape[1] // _COLUMN_RUN
+        count = max(1, min(pool.cpus(), n_vectors * self.length // _CELLS_A_THREAD))
+        return list(pairwise(runs * index // count * _COLUMN_RUN for index in range(count + 1)))

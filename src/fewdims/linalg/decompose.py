@@ -29,17 +29,28 @@ class Decomposition:
     spread: np.ndarray  # the norm of each centred column
     scale: np.ndarray | None
     diagnostics: Diagnostics
+    left: np.ndarray | None = None  # the left vectors as columns, where they came free
 
     @property
     def shares(self) -> np.ndarray:
         return (self.values / (self.total or 1)) ** 2
 
     def top(self, k: int) -> "Decomposition":
-        return replace(self, values=self.values[:k], axes=self.axes[:k])
+        if k >= len(self.values):
+            return self
+        left = None if self.left is None else self.left[:, :k]
+        return replace(self, values=self.values[:k], axes=self.axes[:k], left=left)
 
     def count_for(self, share: float) -> int:
         """The fewest components that hold more than this share of the total, or one more than were found."""
         return int(np.searchsorted(np.cumsum(self.shares), share, side="right")) + 1 if self.total else 1
+
+    def in_units(self, unit: np.ndarray) -> "Decomposition":
+        """The result for the original columns, given this one for columns divided by ``unit``."""
+        found = replace(self, mean=self.mean * unit, spread=self.spread * unit)
+        if self.scale is None:
+            return replace(found, values=self.values * unit[0], total=self.total * unit[0])
+        return replace(found, scale=np.where(self.spread > 0, self.scale * unit, 1))
 
     @classmethod
     def of(
@@ -52,17 +63,18 @@ class Decomposition:
         how: Diagnostics,
     ) -> "Decomposition":
         """Apply the sign rule, and keep what estimators need of the summary."""
-        vectors = spectrum.vectors[:, : len(spectrum.values)]
         tie = 1e-8 if np.finfo(blocks.float_dtype(dtype)).bits > 32 else 1e-5
+        signs = orient(spectrum.vectors, tie)
         return cls(
-            spectrum.values[: vectors.shape[1]],
-            np.ascontiguousarray(adjoint(vectors * orient(vectors, tie))),
+            spectrum.values,
+            adjoint(spectrum.vectors * signs),
             float(np.sqrt(total)),
             summary.count,
             summary.mean,
             np.sqrt(summary.squares),
             unit_deviation(summary, dtype)[0] if scale else None,
             how,
+            None if spectrum.left is None else spectrum.left * signs,
         )
 
 
@@ -78,7 +90,7 @@ def decompose(
     seed: int = 0,
     names: Sequence[Any] | None = None,
 ) -> Decomposition:
-    """Find at least ``k`` components, or enough to hold a share ``k`` of the total; more where they come free.
+    """Find ``k`` components, or enough to hold a share ``k`` of the total, and any that come free.
 
     ``route`` overrules the planner where it can work. ``names`` are the columns', for messages.
     """
@@ -87,16 +99,19 @@ def decompose(
     problem = Problem(matrix, request, first)
     if _is_in_range(problem):
         return _solve(problem, k, first, matrix.dtype)
-    unit = _unit(matrix, scale, names)
-    wide = np.result_type(blocks.float_dtype(matrix.dtype), np.float64)
-    found = _solve(
-        Problem(matrix.map(blocks.affine, 1 / unit, None, wide), request, first), k, first, matrix.dtype
-    )
-    if found.scale is not None:
-        found = replace(found, scale=np.where(found.spread > 0, found.scale * unit, 1))
-    else:
-        found = replace(found, values=found.values * unit[0], total=found.total * unit[0])
-    return replace(found, mean=found.mean * unit, spread=found.spread * unit)
+    with np.errstate(invalid="ignore"):
+        _, peaks = matrix.sweep(lambda block, _: (None, blocks.peaks(block)), merge=np.maximum)
+    if not np.isfinite(peaks).all():
+        require_finite(matrix, names)
+    unit, wide = units(peaks, scale), np.result_type(blocks.float_dtype(matrix.dtype), np.float64)
+    problem = Problem(matrix.map(blocks.affine, 1 / unit, None, wide), request, first)
+    return _solve(problem, k, first, matrix.dtype).in_units(unit)
+
+
+def units(peaks: np.ndarray, by_column: bool) -> np.ndarray:
+    """Powers of two that bring columns with these largest magnitudes near 1, without rounding."""
+    exponents = np.frexp(peaks if by_column else np.full_like(peaks, peaks.max()))[1]
+    return np.ldexp(1.0, np.clip(exponents, -1000, 1000))
 
 
 def _solve(problem: Problem, wanted: int | float, k: int, dtype: np.dtype) -> Decomposition:
@@ -125,13 +140,3 @@ def _is_in_range(problem: Problem) -> bool:
     sizes = np.maximum(np.abs(summary.mean), np.sqrt(summary.squares / summary.count))
     smallest = sizes[sizes > 0].min(initial=1) if problem.request.scale else sizes.max()
     return bool(smallest > low and sizes.max() < high)
-
-
-def _unit(matrix: Matrix, by_column: bool, names: Sequence[Any] | None) -> np.ndarray:
-    """Powers of two that bring the columns near 1, without rounding."""
-    with np.errstate(invalid="ignore"):
-        _, peaks = matrix.sweep(lambda block, _: (None, blocks.peaks(block)), merge=np.maximum)
-    if not np.isfinite(peaks).all():
-        require_finite(matrix, names)
-    exponents = np.frexp(peaks if by_column else np.full_like(peaks, peaks.max()))[1]
-    return np.ldexp(1.0, np.clip(exponents, -1000, 1000))

@@ -46,6 +46,7 @@ class Spectrum:
     residual: float
     measured: bool = False
     remark: str = ""
+    left: np.ndarray | None = None  # the left vectors, where the route found them on the way
 
 
 def warn_unconverged(message: str) -> None:

@@ -61,13 +61,13 @@ def lanczos(
             steps += pairs.steps
             if not (pairs.converged and _may_hide_ties(pairs, allowed(pairs.values), width)):
                 return replace(pairs, steps=steps)
-            width = min(3 * width, k)
+            width = min(3 * width, k + -k % BLOCK_WIDTH)
 
 
 def _iterate(apply: Operator, basis: Basis, k: int, allowed: Allowance, max_steps: int) -> Eigenpairs:
     step, next_check, last_check = 0, -(-k // basis.width) + 2, None
     while True:
-        basis.extend(apply(basis.frontier()))
+        basis.extend(apply(basis.frontier))
         step += 1
         progress.report("Lanczos steps", step)
         out_of_steps = step >= max_steps and basis.size >= k
@@ -85,7 +85,7 @@ def _iterate(apply: Operator, basis: Basis, k: int, allowed: Allowance, max_step
 
 def _steps_to_wait(step: int, excess: float, last_check: tuple[int, float] | None) -> int:
     """A check costs as much as a few steps, so look again when the trend says that it may be over."""
-    longest = max(2, step // 3)
+    longest = max(3, step // 2)
     if last_check is None or excess >= last_check[1]:
         return longest
     rate = np.log(last_check[1] / excess) / (step - last_check[0])
@@ -93,7 +93,7 @@ def _steps_to_wait(step: int, excess: float, last_check: tuple[int, float] | Non
 
 
 def _may_hide_ties(pairs: Eigenpairs, allowed: np.ndarray, width: int) -> bool:
-    """A block sees at most ``width`` copies of a value. More would matter if smaller values took their place."""
+    """A block sees at most ``width`` copies of a value. More matter if smaller values took their place."""
     values = pairs.values
     rounding = 64 * np.finfo(float).eps * np.abs(values).max()
     for first in range(len(values) - width):

@@ -7,10 +7,10 @@ import numpy as np
 
 from fewdims.matrix import Matrix, Moments, Operand, Standardized, blocks, moments, require_memory
 from fewdims.matrix.checks import fits_in_memory
-from fewdims.matrix.standardized import Transposed
+from fewdims.matrix.transposed import Transposed
 
 from . import routes
-from .axes import orthonormalize
+from .axes import other_side
 from .diagnostics import Diagnostics, Spectrum, warn_unconverged
 from .lanczos import MAX_STEPS
 from .planner import Plan, choose_route
@@ -75,12 +75,14 @@ class Problem:
         plan = self.plan(k)
         found = self._lanczos(plan, k) if plan.route == "lanczos" else None
         if plan.route == "direct":
-            found = replace(routes.direct(self._rows), passes=0)
+            found = routes.direct(self._rows)
         elif found is None:
             plan = replace(self.plan(k, "gram"), reason=plan.reason)
             found = self._gram(plan, k)
         if plan.transposed:
-            found = replace(found, vectors=orthonormalize(self._columns.times(found.vectors[:, :k])))
+            left, values = found.vectors[:, :k], found.values[:k]
+            right = other_side(self._columns.times, left, values, EPS)
+            found = replace(found, values=values, vectors=right, left=left)
         self.passes += found.passes + plan.transposed
         reason = "; ".join(dict.fromkeys(filter(None, [plan.reason, *self.remarks, found.remark])))
         return found, Diagnostics(plan.route, reason, self.passes, float(found.residual), found.measured)
@@ -113,7 +115,8 @@ class Problem:
 
     def _gram(self, plan: Plan, k: int) -> Spectrum:
         if plan.transposed:
-            gram, rounding, hidden = self._columns.whole_gram(), EPS, self._rows.hidden
+            gram, exact = self._columns.whole_gram()
+            rounding, hidden = 0.0 if exact else EPS, self._columns.hidden
             self.passes += 1
         else:
             if self.summary.scatter.ndim == 1:

@@ -17,8 +17,8 @@ _TRAILING = 1e-5
 
 def direct(rows: Standardized) -> Spectrum:
     """LAPACK on a dense copy."""
-    _, values, axes = np.linalg.svd(rows.to_dense(), full_matrices=False)
-    return Spectrum(values, adjoint(axes), 1, NOISE * EPS * np.sqrt(min(rows.shape)))
+    left, values, axes = np.linalg.svd(rows.to_dense(), full_matrices=False)
+    return Spectrum(values, adjoint(axes), 0, NOISE * EPS * min(rows.shape) ** 0.5, left=left)
 
 
 def from_gram(gram: np.ndarray, k: int, rounding: float, hidden: float) -> tuple[Spectrum, np.ndarray]:

@@ -11,7 +11,7 @@ from fewdims.matrix.devices import adjoint, to_host
 from fewdims.matrix.memory import like_input
 from fewdims.matrix.standardized import project
 
-from .axes import orthonormalize
+from .axes import other_side
 from .decompose import Decomposition, decompose
 from .diagnostics import Diagnostics
 from .planner import checked_rank
@@ -65,11 +65,13 @@ def svd(X: Any, k: int | None = None, *, tol: float | None = None) -> SVD:
 
 
 def _left_vectors(matrix: Matrix, found: Decomposition) -> np.ndarray:
-    """X·V/σ, made orthonormal: the division magnifies rounding along the larger components."""
+    if found.left is not None:
+        return found.left
     dtype, values = blocks.float_dtype(matrix.dtype), found.values
-    spread_out = values[-1] <= values[0] / 30
-    work = np.result_type(dtype, np.float64) if spread_out else dtype
-    left = to_host(project(matrix, None, adjoint(found.axes) / (values[0] or 1), None, work).collect())
-    if spread_out or found.diagnostics.measured:
-        return orthonormalize(left)
-    return left * (values[0] / values).astype(np.finfo(dtype).dtype)
+    # Single precision would lose the directions of small values.
+    work = dtype if values[-1] > values[0] / 30 else np.result_type(dtype, np.float64)
+
+    def times(right: np.ndarray) -> np.ndarray:
+        return to_host(project(matrix, None, right, None, work).collect())
+
+    return other_side(times, adjoint(found.axes), values, float(np.finfo(dtype).eps))

@@ -1,16 +1,19 @@
 """The top of a dense Hermitian matrix's spectrum, to working precision."""
 
+from contextlib import nullcontext
+
 import numpy as np
 from scipy.linalg import eigh
 
-from fewdims.matrix import InMemory, blocks
+from fewdims.matrix import InMemory, blocks, pool
 from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
 
 from .lanczos import lanczos
 from .planner import eigen_patience
 from .promise import EPS, NOISE
 
-_THREADED_CELLS = 2**20
+# Under this size, threads gain LAPACK less than their spinning costs the next pass.
+_THREADED_LAPACK = 512
 
 
 def top_eigenpairs(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -20,8 +23,6 @@ def top_eigenpairs(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         rows = InMemory(matrix)
 
         def apply(block: np.ndarray) -> np.ndarray:
-            if matrix.size < _THREADED_CELLS:
-                return matrix @ block
             return rows.sweep(
                 lambda part, _: (blocks.times(part, None, block), None), cells=LARGE_BLOCK_CELLS
             )[0]
@@ -32,8 +33,14 @@ def top_eigenpairs(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         pairs = lanczos(apply, size, k, allowed, dtype=matrix.dtype, max_steps=patience)
         if pairs.converged:
             return pairs.values, pairs.vectors
-    if 8 * k < size:
+    with pool.serial_blas() if size < _THREADED_LAPACK else nullcontext():
+        return _by_lapack(matrix, k)
+
+
+def _by_lapack(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    size = len(matrix)
+    if 6 * k < size:
         values, vectors = eigh(matrix, subset_by_index=(size - k, size - 1), check_finite=False)
-    if 8 * k >= size or len(values) < k:  # Among close ties, LAPACK's subset can come out short.
+    if 6 * k >= size or len(values) < k:  # Among close ties, LAPACK's subset can come out short.
         values, vectors = np.linalg.eigh(matrix)
     return values[::-1][:k], vectors[:, ::-1][:, :k]

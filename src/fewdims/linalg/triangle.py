@@ -12,7 +12,7 @@ from fewdims.matrix import Matrix, Moments, blocks, require_finite, require_memo
 from fewdims.matrix.devices import to_host
 from fewdims.matrix.protocol import BLOCK_CELLS, Block
 
-from .decompose import Decomposition
+from .decompose import Decomposition, units
 from .diagnostics import Diagnostics, Spectrum
 from .problem import unit_deviation
 from .promise import EPS, NOISE
@@ -58,23 +58,27 @@ class Triangle:
         count = self.count + other.count
         gap = (other.origin - self.origin) + (other.offset - self.offset)
         between = gap * np.sqrt(self.count * other.count / count)
-        factor = np.linalg.qr(np.vstack([self.factor, other.factor, between]), mode="r")
+        factor = _triangular(np.vstack([self.factor, other.factor, between]))
         return Triangle(count, self.origin, self.offset + gap * (other.count / count), factor)
 
     def decompose(self, k: int, dtype: np.dtype, *, centre: bool, scale: bool) -> Decomposition:
         """Every component that the rows so far have, and null ones up to ``k``."""
-        squares = np.einsum("ij,ij->j", self.factor, self.factor)
-        summary = Moments(self.count, self.origin, self.offset, squares)
-        rows = self.factor if centre else np.vstack([self.factor, np.sqrt(self.count) * summary.mean])
+        unit = units(np.abs(np.vstack([self.factor, self.origin])).max(axis=0), by_column=scale)
+        factor = self.factor / unit
+        summary = Moments(self.count, self.origin / unit, self.offset / unit, np.sum(factor**2, axis=0))
+        rows = factor if centre else np.vstack([factor, np.sqrt(self.count) * summary.mean])
         if scale:
             rows = rows * unit_deviation(summary, dtype)[1]
         padding = np.zeros((max(0, k - len(rows)), rows.shape[1]))
         _, values, axes = np.linalg.svd(np.vstack([rows, padding]), full_matrices=False)
         residual = NOISE * EPS * float(np.sqrt(len(values)))
         how = Diagnostics("triangle", "the rows came in batches", 1, residual, measured=False)
-        return Decomposition.of(
-            Spectrum(values, axes.T, 1, residual), values @ values, summary, dtype, scale, how
-        )
+        spectrum = Spectrum(values, axes.T, 1, residual)
+        return Decomposition.of(spectrum, values @ values, summary, dtype, scale, how).in_units(unit)
+
+
+def _triangular(rows: np.ndarray) -> Any:
+    return np.linalg.qr(rows, mode="r")
 
 
 def _of_block(block: Block, weights: Any) -> Triangle:
@@ -92,5 +96,5 @@ def _of_block(block: Block, weights: Any) -> Triangle:
             offset = weights[part] @ rows / count
             rows -= offset
             rows *= np.sqrt(weights[part])[:, None]
-            total += Triangle(count, origin, offset, np.linalg.qr(rows, mode="r"))
+            total += Triangle(count, origin, offset, _triangular(rows))
     return total

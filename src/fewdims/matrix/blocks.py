@@ -4,6 +4,7 @@ Each works on A = block − origin, without forming it. Small operands and total
 per-row results stay beside the block. The dtype of ``origin``, ``right`` or ``left`` sets the precision.
 """
 
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -21,6 +22,7 @@ COMPILED_NONZEROS = 2**15
 _BYTE_LEVELS = 255
 
 
+@cache
 def float_dtype(dtype: np.dtype) -> np.dtype:
     """The dtype of results for input of this dtype."""
     return np.result_type(dtype, np.float32) if dtype.kind in "fc" else np.dtype(np.float64)
@@ -62,9 +64,17 @@ def exact_gram(block: Block, sample: np.ndarray) -> tuple[np.ndarray, np.ndarray
     # Across a few levels, the rounding of the division would count beside the spread.
     if factor > 1 and not np.ptp(sample) >= 0.25:
         return None
-    origin = np.rint(sample.mean(axis=0) * factor) if factor == 1 else np.zeros(sample.shape[1])
+    # Zeros stay zeros where they are common, since the kernel skips them.
+    origin = np.where((sample == 0).mean(axis=0) > 0.2, 0, np.rint(sample.mean(axis=0) * factor))
     found = products.whole_gram(block, origin, factor)
     return None if found is None else (origin / factor, found[0] / factor**2, found[1] / factor)
+
+
+def shifted_rows(block: Block, origin: np.ndarray) -> Block:
+    """A dense block less one value for each row, in the dtype of those values."""
+    if isinstance(block, np.ndarray):
+        return block - origin[:, None]
+    return cast(block, origin.dtype) - beside(block, origin)[:, None]
 
 
 def to_dense(block: Block) -> np.ndarray:
@@ -96,10 +106,15 @@ def _products_for(block: Block) -> Any:
     if issparse(block):
         if block.nnz < COMPILED_NONZEROS or block.dtype.kind == "c":
             return sparse
-        return import_module(".sparse_compiled", __package__)
+        return _compiled("sparse")
     if not isinstance(block, np.ndarray) or block.size < COMPILED_CELLS or not _suits_kernels(block):
         return dense
-    return import_module(".dense_compiled", __package__)
+    return _compiled("dense")
+
+
+@cache
+def _compiled(kind: str) -> Any:
+    return import_module(f".{kind}_compiled", __package__)
 
 
 def _suits_kernels(block: np.ndarray) -> bool:

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array, issparse
 from .blocks import COMPILED_NONZEROS, float_dtype
 from .memory import InMemory
 from .protocol import Block, Matrix
+from .sparse import row_range
 
 
 def as_matrix(data: Any, *, allow_complex: bool = False) -> Matrix:
@@ -29,7 +30,7 @@ def _as_block(data: Any) -> Block:
     if issparse(data):
         return data
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(float_dtype(data.dtype)).filled(np.nan)
+        data = np.ma.filled(data.astype(float_dtype(data.dtype)), np.nan)
     elif hasattr(type(data), "columns") and hasattr(data, "to_numpy"):
         return _from_frame(data)
     elif (
@@ -81,7 +82,7 @@ def _from_objects(array: np.ndarray, names: list[Any] | None) -> np.ndarray:
     from pandas import isna
 
     array = np.where(isna(array), np.nan, array)
-    text = np.argwhere(np.frompyfunc(isinstance, 2, 1)(array, str | bytes).astype(bool))
+    text = np.argwhere(np.vectorize(lambda cell: isinstance(cell, str | bytes), [bool])(array))
     if len(text):
         row, column = text[0]
         name = names[column] if names else int(column)
@@ -111,7 +112,7 @@ def _check_shape(shape: tuple[int, ...]) -> None:
 
 
 def _as_rows(data: Any) -> Block:
-    """Float CSR with no repeated entries. Unsorted rows are copied, since SciPy sorts them in place."""
+    """Float CSR with no repeated entries. Its indices need not be sorted."""
     dtype = float_dtype(data.dtype)
     if data.format in ("csr", "csc"):
         _check_indices(data)
@@ -121,12 +122,12 @@ def _as_rows(data: Any) -> Block:
     rows.data = np.ascontiguousarray(rows.data)
     if rows.has_canonical_format:
         return rows
-    rows = rows.copy()
     if rows.nnz >= COMPILED_NONZEROS:
         from .sparse_compiled import has_repeats
 
         if not has_repeats(rows):  # Sorting would take longer than many a fit.
-            return rows
+            return row_range(rows, 0, rows.shape[0])
+    rows = rows.copy()
     rows.sum_duplicates()
     return rows
 

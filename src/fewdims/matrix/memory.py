@@ -60,7 +60,13 @@ class InMemory:
         return self.source
 
     def transposed(self) -> "InMemory":
-        return InMemory(self.source.T.tocsr() if self.traits.sparse else self.source.T)
+        if not self.traits.sparse:
+            return InMemory(self.source.T)
+        if (count := self._count(self.traits.stored + 1)) == 1:
+            return InMemory(self.source.T.tocsr())
+        from .sparse_compiled import transpose
+
+        return InMemory(transpose(self._cut(count)))
 
     def _count(self, cells: int) -> int:
         """Blocks of at most ``cells``, the same number for each CPU, whatever the thread limit is."""

@@ -59,8 +59,9 @@ class Matrix(Protocol):
         """Make one pass, and return the new per-row state and the merged total.
 
         ``step(block, state, *shared)`` gets a block with its rows of ``state`` (None, an array or a tuple
-        of arrays), and returns their new state (or None) and a small total. It may instead update its rows of
-        state in place and return them, if it does so for every block. Totals merge in block order. ``cells`` suggests a block size.
+        of arrays), and returns their new state (or None) and a small total. It may instead update its rows
+        of state in place and return them, if it does so for every block. Totals merge in block order.
+        ``cells`` suggests a block size.
         """
 
     def collect(self) -> Any:

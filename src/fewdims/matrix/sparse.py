@@ -8,7 +8,7 @@ from .protocol import Block
 
 
 def row_range(rows: Block, start: int, stop: int) -> Block:
-    """``rows[start:stop]`` as a view; SciPy's slices and constructor would copy."""
+    """``rows[start:stop]`` as a read-only view; SciPy's slices and constructor would copy."""
     first, last = rows.indptr[start], rows.indptr[stop]
     view = csr_array((stop - start, rows.shape[1]), dtype=rows.dtype)
     view.indptr, view.indices, view.data = (
@@ -16,6 +16,8 @@ def row_range(rows: Block, start: int, stop: int) -> Block:
         rows.indices[first:last],
         rows.data[first:last],
     )
+    view.indices.flags.writeable = view.data.flags.writeable = False
+    view.has_canonical_format = True  # There are no repeats, and this keeps SciPy from sorting in place.
     return view
 
 

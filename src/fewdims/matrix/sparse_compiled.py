@@ -1,10 +1,13 @@
 """Products of a large CSR block, by the compiled loops. They always work in float64."""
 
+from itertools import accumulate
+
 import numpy as np
+from scipy.sparse import csr_array
 
 from fewdims.simd import aligned, round_up
 
-from . import blocks
+from . import blocks, pool
 from . import sparse_kernels as kernels
 from .protocol import BLOCK_CELLS, Block, add
 from .sparse import shifted
@@ -59,13 +62,27 @@ def transposed_times(block: Block, origin: np.ndarray | None, left: np.ndarray) 
 def normal(
     block: Block, origin: np.ndarray | None, weights: np.ndarray | None, right: np.ndarray
 ) -> np.ndarray:
-    rows, groups = rows_of(shifted(block, origin)), []
-    for start in range(0, right.shape[1], kernels.GROUP):
-        groups.append(aligned((len(right), kernels.GROUP), np.float64))
-        kernels.multiply_normal(
-            rows, _plain(weights), _padded(right[:, start : start + kernels.GROUP]), groups[-1]
-        )
-    return (groups[0] if len(groups) == 1 else np.hstack(groups))[:, : right.shape[1]]
+    padded = _padded(right)
+    out = np.empty_like(padded)
+    kernels.multiply_normal(rows_of(shifted(block, origin)), _plain(weights), padded, out)
+    return out[:, : right.shape[1]]
+
+
+def transpose(cuts: list[tuple[slice, Block]]) -> Block:
+    """The CSR transpose of these stacked blocks, each of which a thread writes into place."""
+    n_rows, n_columns, stored = cuts[-1][0].stop, cuts[0][1].shape[1], sum(block.nnz for _, block in cuts)
+    index = np.int32 if max(stored, n_rows) < 2**31 else np.int64
+    parts, counts = [rows_of(block) for _, block in cuts], np.zeros((len(cuts), n_columns), index)
+    pool.fold(lambda i: kernels.count_columns(parts[i], counts[i]), len(cuts))
+    out = csr_array((n_columns, n_rows), dtype=cuts[0][1].dtype)
+    out.indptr = np.concatenate([[0], counts.sum(axis=0).cumsum()]).astype(index)
+    out.indices, out.data = np.empty(stored, index), np.empty(stored, out.dtype)
+    places = list(accumulate(counts[:-1], initial=out.indptr[:-1].copy()))
+    pool.fold(
+        lambda i: kernels.scatter_columns(parts[i], cuts[i][0].start, places[i], out.indices, out.data),
+        len(cuts),
+    )
+    return out
 
 
 def _gram_of_dense_parts(

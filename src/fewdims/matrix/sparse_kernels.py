@@ -44,24 +44,52 @@ def multiply_transposed(rows: Rows, left: np.ndarray, out: np.ndarray) -> None:
 
 @jit
 def multiply_normal(rows: Rows, weights: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
-    """``out += rowsᵀ · weights · rows · right`` for one group, reading each row once."""
+    """``out = rowsᵀ · weights · rows · right``, reading each row once for each group."""
     starts, columns, values = rows
-    one, two = np.uint64(1), np.uint64(2)
+    one, two, line, width = np.uint64(1), np.uint64(2), 2 * GROUP, right.shape[1]
+    # A column's operand and result share a cache line, so fetching one brings the other.
+    lines = np.empty((len(right) + 1) * line)
+    lines = lines[-(np.int64(lines.ctypes.data) // 8) % line :]
+    for j in range(0, width, GROUP):
+        for column in range(len(right)):
+            store(lines, column * line, load(right, column * width + j, GROUP))
+            store(lines, column * line + GROUP, splat(lines, 0, GROUP))
+        for row in range(len(starts) - 1):
+            start, stop = np.uint64(starts[row]), np.uint64(starts[row + 1])
+            # Two sums, so that an addition need not wait for the one before it.
+            even = odd = splat(lines, 0, GROUP)
+            at = start
+            while at + one < stop:
+                even = fma(values[at], load(lines, columns[at] * line, GROUP), even)
+                odd = fma(values[at + one], load(lines, columns[at + one] * line, GROUP), odd)
+                at += two
+            if at < stop:
+                even = fma(values[at], load(lines, columns[at] * line, GROUP), even)
+            score = (even + odd) * weights[row] if len(weights) else even + odd
+            for at in range(start, stop):
+                target = columns[at] * line + GROUP
+                store(lines, target, fma(values[at], score, load(lines, target, GROUP)))
+        for column in range(len(right)):
+            store(out, column * width + j, load(lines, column * line + GROUP, GROUP))
+
+
+@jit
+def count_columns(rows: Rows, counts: np.ndarray) -> None:
+    for column in rows[1]:
+        counts[column] += 1
+
+
+@jit
+def scatter_columns(
+    rows: Rows, top: int, places: np.ndarray, out_rows: np.ndarray, out_values: np.ndarray
+) -> None:
+    """Write each entry at its column's next place in the transpose."""
+    starts, columns, values = rows
     for row in range(len(starts) - 1):
-        start, stop = np.uint64(starts[row]), np.uint64(starts[row + 1])
-        # Two sums, so that an addition need not wait for the one before it.
-        even = odd = splat(right, 0, GROUP)
-        at = start
-        while at + one < stop:
-            even = fma(values[at], load(right, columns[at] * GROUP, GROUP), even)
-            odd = fma(values[at + one], load(right, columns[at + one] * GROUP, GROUP), odd)
-            at += two
-        if at < stop:
-            even = fma(values[at], load(right, columns[at] * GROUP, GROUP), even)
-        score = (even + odd) * weights[row] if len(weights) else even + odd
-        for at in range(start, stop):
-            target = columns[at] * GROUP
-            store(out, target, fma(values[at], score, load(out, target, GROUP)))
+        for at in range(starts[row], starts[row + 1]):
+            place = np.uint64(places[columns[at]])
+            places[columns[at]] += 1
+            out_rows[place], out_values[place] = top + row, values[at]
 
 
 @jit

@@ -5,10 +5,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from . import blocks
-from .devices import adjoint, beside, cast, numpy_dtype, to_host
+from .devices import numpy_dtype
 from .memory import InMemory
 from .moments import FAR, Moments
-from .protocol import BLOCK_CELLS, LARGE_BLOCK_CELLS, Block, Matrix
+from .protocol import LARGE_BLOCK_CELLS, Block, Matrix
 from .sparse import shifted
 
 
@@ -16,6 +16,10 @@ class Operand(Protocol):
     """A matrix A, known only through products. Each costs one pass."""
 
     shape: tuple[int, int]
+
+    @property
+    def hidden(self) -> float:
+        """The squared norm of what is subtracted from A after each product. Rounding errors grow with it."""
 
     def normal(self, right: np.ndarray, dtype: np.dtype) -> np.ndarray:
         """AᵀA · right, multiplied in ``dtype``."""
@@ -41,28 +45,37 @@ class Standardized:
         self.matrix, self.factor, self.weights = matrix, factor, weights
         self.shape = matrix.shape
         self.wide_dtype = np.result_type(blocks.float_dtype(matrix.dtype), np.float64)
-        self.count = summary.count if summary else 0.0
-        self.origin, self.offset = (None, None) if summary is None else _split_mean(matrix, summary)
+        self.summary, self.count = summary, summary.count if summary else 0.0
+        self.origin: np.ndarray | None = None
+        self.offset: np.ndarray | None = None
+        if summary is not None:
+            self.origin, self.offset = _split_mean(matrix, summary)
         if self.origin is not None and matrix.traits.sparse and matrix.traits.resident:
             self.matrix, self.origin = InMemory(matrix.map(shifted, self.origin).collect()), None
 
     @property
     def hidden(self) -> float:
-        """The squared norm of the rank-one correction. Rounding errors grow with it."""
         return (
-            0.0
-            if self.offset is None
-            else self.count * float(np.sum(self._scaled(self.offset[:, None]) ** 2))
+            0.0 if self.offset is None else self.count * float(np.sum(self.scaled(self.offset[:, None]) ** 2))
         )
+
+    def whole_origin(self) -> tuple[np.ndarray | None, float]:
+        """The origin, rounded where that moves it little beside the spread, and ``hidden`` for it."""
+        if self.summary is None or self.origin is None or self.offset is None:
+            return None, self.hidden
+        broad = (self.summary.squares >= self.count) | (self.matrix.dtype.kind in "iu")
+        origin = np.where(broad, np.rint(self.origin), self.origin).astype(np.float64)
+        offset = self.offset + (self.origin - origin)
+        return origin, self.count * float(np.sum(self.scaled(offset[:, None]) ** 2))
 
     def scores(self, right: np.ndarray, dtype: np.dtype) -> Matrix:
         """(X − mean) · factor · right, lazily, without the weights."""
-        right = self._scaled(right)
+        right = self.scaled(right)
         shift = None if self.offset is None else -self.offset @ right
         return project(self.matrix, self.origin, right, shift, dtype)
 
     def normal(self, right: np.ndarray, dtype: np.dtype) -> np.ndarray:
-        right = self._scaled(right)
+        right = self.scaled(right)
         operand = right.astype(dtype, copy=False)
         _, product = self.matrix.sweep(
             lambda block, weights: (None, blocks.normal(block, self.origin, weights, operand)),
@@ -71,7 +84,7 @@ class Standardized:
         )
         if self.offset is not None:
             product = product - np.outer(self.offset, self.count * (self.offset @ right))
-        return self._scaled(product)
+        return self.scaled(product)
 
     def gram(self, right: np.ndarray) -> np.ndarray:
         return uncentred_gram(self.scores(right, self.wide_dtype), self.weights)
@@ -86,78 +99,8 @@ class Standardized:
             rows *= self.factor
         return rows if self.weights is None else rows * np.sqrt(self.weights)[:, None]
 
-    def _scaled(self, operand: np.ndarray) -> np.ndarray:
+    def scaled(self, operand: np.ndarray) -> np.ndarray:
         return operand if self.factor is None else operand * self.factor[:, None]
-
-
-class Transposed:
-    """Aᵀ for a resident matrix, swept along its columns. Wide data is reduced to its row space by this.
-
-    Centring A's columns is the same as projecting the weights' direction out of what Aᵀ is applied to.
-    """
-
-    def __init__(self, rows: Standardized) -> None:
-        self.rows = rows
-        self.shape = rows.shape[::-1]
-        self.columns = InMemory(rows.matrix.collect()).transposed()
-        self.roots = None if rows.weights is None else np.sqrt(rows.weights)[:, None]
-        self.column_weights = None if rows.factor is None else rows.factor**2
-        ones = np.ones((self.shape[1], 1)) if self.roots is None else self.roots
-        self.level = None if rows.offset is None else ones / np.linalg.norm(ones)
-
-    def times(self, right: np.ndarray) -> np.ndarray:
-        """Aᵀ · right, on the host in double precision."""
-        operand = self._inward(right).conj()
-
-        def step(block: Block, origin: Any) -> tuple[Block, None]:
-            return blocks.times(self._shift(block, origin), None, operand), None
-
-        product = self.columns.sweep(step, state=self.rows.origin, cells=self._cells(0))[0]
-        return self.rows._scaled(to_host(product).conj())
-
-    def normal(self, right: np.ndarray, dtype: np.dtype) -> np.ndarray:
-        operand = self._inward(right).conj().astype(dtype, copy=False)
-        product = self._total(lambda block, weights: blocks.normal(block, None, weights, operand), 0)
-        return self._outward(product.conj())
-
-    def gram(self, right: np.ndarray) -> np.ndarray:
-        return uncentred_gram(InMemory(self.times(right)))
-
-    def whole_gram(self) -> np.ndarray:
-        """AAᵀ."""
-        products = self._total(self._gram, self.shape[1] ** 2).conj()
-        return self._outward(adjoint(self._outward(products)))
-
-    def _gram(self, block: Block, weights: Any) -> np.ndarray:
-        origin = np.zeros(block.shape[1], self.rows.wide_dtype)
-        if weights is None and (exact := blocks.exact_gram(block, origin[None, :].real)):
-            return exact[1]
-        return blocks.gram(block, origin, weights)[0]
-
-    def _total(self, product: Any, total_cells: int) -> np.ndarray:
-        def step(block: Block, state: tuple[Any, Any]) -> tuple[None, np.ndarray]:
-            return None, product(self._shift(block, state[0]), state[1])
-
-        state = (self.rows.origin, self.column_weights)
-        return self.columns.sweep(step, state=state, cells=self._cells(total_cells))[1]
-
-    def _cells(self, total_cells: int) -> int:
-        """Shifted blocks are copies, so they stay small, but no smaller than what each one returns."""
-        return LARGE_BLOCK_CELLS if self.rows.origin is None else max(2 * BLOCK_CELLS, total_cells)
-
-    def _shift(self, block: Block, origin: np.ndarray | None) -> Block:
-        if origin is None:
-            return block
-        return cast(block, self.rows.wide_dtype) - beside(block, origin.astype(self.rows.wide_dtype))[:, None]
-
-    def _centre(self, operand: np.ndarray) -> np.ndarray:
-        return operand if self.level is None else operand - self.level * (self.level.T @ operand)
-
-    def _inward(self, operand: np.ndarray) -> np.ndarray:
-        return self._centre(operand) if self.roots is None else self._centre(operand) * self.roots
-
-    def _outward(self, operand: np.ndarray) -> np.ndarray:
-        return self._centre(operand if self.roots is None else operand * self.roots)
 
 
 def uncentred_gram(matrix: Matrix, weights: np.ndarray | None = None) -> np.ndarray:
@@ -181,13 +124,10 @@ def project(
 
 
 def _split_mean(matrix: Matrix, summary: Moments) -> tuple[np.ndarray | None, np.ndarray]:
-    dtype = blocks.float_dtype(matrix.dtype)
+    dtype, mean = blocks.float_dtype(matrix.dtype), summary.mean
+    far = summary.count * mean**2 > FAR * summary.squares
+    if not far.any() and (matrix.traits.sparse or dtype == np.float64):
+        return None, mean
     # Only a nearly full column can be far from zero, so a sparse matrix gains few entries.
-    far = np.abs(summary.mean) > np.sqrt(FAR * summary.squares / summary.count)
-    if not matrix.traits.sparse and (dtype != np.float64 or far.any()):
-        far[:] = True
-    if not far.any():
-        return None, summary.mean
-    mean = np.rint(summary.mean) if matrix.dtype.kind in "iu" else summary.mean
-    origin = np.where(far, mean, 0).astype(np.float64 if matrix.traits.sparse else dtype)
+    origin = mean * far if matrix.traits.sparse else mean.astype(dtype)
     return origin, (summary.origin - origin) + summary.offset

@@ -1,6 +1,7 @@
 """How kernels are compiled, and buffers that suit them."""
 
 import math
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,7 @@ from numba.core.codegen import get_host_cpu_features
 from numpy.typing import DTypeLike
 
 _CACHE_LINE = 64
-_FEATURES = numba.config.CPU_FEATURES if numba.config.CPU_FEATURES is not None else get_host_cpu_features()
+_FEATURES = os.environ.get("NUMBA_CPU_FEATURES", get_host_cpu_features())
 # LLVM splits a 32-byte vector in two on NEON and SSE, so this is also right for them.
 REGISTER_BYTES = 64 if "+avx512bw" in _FEATURES else 32
 

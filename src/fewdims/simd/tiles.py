@@ -1,5 +1,7 @@
 """The innermost loop of a matrix product: a tile of the result held in registers."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from llvmlite import ir
@@ -16,6 +18,7 @@ def tile(rows: int, vectors: int) -> Any:
     It adds ``Σₜ a[i, t] · b[t, j]`` over ``t < depth`` to ``c[i, j]``, for ``rows`` values of ``i`` and
     ``vectors`` registers of ``j``. Positions and steps count elements. ``a`` and ``b`` share a dtype, in
     which the sum is taken; ``c`` may be wider. An int32 stands for two int16, multiplied pair by pair.
+    ``depth`` may also be ``(array, at, count)``: a list of the only values of ``t`` to visit.
     """
 
     @intrinsic
@@ -29,13 +32,13 @@ def tile(rows: int, vectors: int) -> Any:
             )
             zero = ir.VectorType(context.get_value_type(b.dtype), width)(None)
             sums = [[cgutils.alloca_once_value(builder, zero) for _ in range(vectors)] for _ in range(rows)]
-            with cgutils.for_range(builder, args[6]) as loop:
+            with _depths(context, builder, depth, args[6]) as t:
                 right = [
-                    builder.load(as_vector_address(builder, b_place(j * width, loop.index), width), align=1)
+                    builder.load(as_vector_address(builder, b_place(j * width, t), width), align=1)
                     for j in range(vectors)
                 ]
                 for i, row in enumerate(sums):
-                    left = broadcast(builder, builder.load(a_place(0, i, loop.index)), width)
+                    left = broadcast(builder, builder.load(a_place(0, i, t)), width)
                     for slot, vector in zip(row, right, strict=True):
                         builder.store(multiply_add(builder, left, vector, builder.load(slot)), slot)
             for i, row in enumerate(sums):
@@ -45,9 +48,22 @@ def tile(rows: int, vectors: int) -> Any:
                     )
 
         pair, triple = types.UniTuple(types.intp, 2), types.UniTuple(types.intp, 3)
-        return (types.void(c, pair, a, triple, b, pair, types.intp), emit) if a.dtype == b.dtype else None
+        depths = types.intp if isinstance(depth, types.Integer) else depth
+        return (types.void(c, pair, a, triple, b, pair, depths), emit) if a.dtype == b.dtype else None
 
     return add
+
+
+@contextmanager
+def _depths(context: Any, builder: Any, depth_type: Any, depth: Any) -> Iterator[Any]:
+    if isinstance(depth_type, types.Integer):
+        with cgutils.for_range(builder, depth) as loop:
+            yield loop.index
+    else:
+        listed, at, count = cgutils.unpack_tuple(builder, depth)
+        first = address(context, builder, depth_type[0], listed, at)
+        with cgutils.for_range(builder, count) as loop:
+            yield builder.zext(builder.load(builder.gep(first, [loop.index])), count.type)
 
 
 def _locator(context: Any, builder: Any, array_type: Any, array: Any, place: Any) -> Any:

@@ -9,12 +9,14 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba import extending, types
+from numba.extending import models, overload, register_model
 
 from .compiler import REGISTER_BYTES
 
 _I32 = ir.IntType(32)
+# Untyped, since kernels call an intrinsic without the first argument of its definition.
+intrinsic: Any = extending.intrinsic
 FUSED = ("contract",)
 
 

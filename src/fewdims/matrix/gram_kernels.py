@@ -1,0 +1,141 @@
+"""Compiled Gram matrices of a dense block, in floats or exactly in 16-bit integers."""
+
+import numpy as np
+
+from fewdims.simd import REGISTER_BYTES, jit, lanes, load, store, tile
+
+from .row_kernels import TILE_ROWS, TILE_VECTORS, Strided, shift_rows
+
+# Without a fused multiply-add, each integer product needs a register of its own.
+PAIR_ROWS = 8 if REGISTER_BYTES == 64 else 3
+# Two panels this deep stay in the first-level cache, and float32 sums stay short.
+DEPTH = 128
+# That many pairs of such values keep a sum of products under 2³¹.
+LARGEST_WHOLE = 2047
+
+_wide_tile = tile(TILE_ROWS, TILE_VECTORS)
+_pair_tile = tile(PAIR_ROWS, TILE_VECTORS)
+
+
+@jit
+def _pack(rows: np.ndarray, row: int, panels: np.ndarray, depth: int) -> None:
+    """Deal one row out to ``panels[:, depth]``."""
+    n_panels, n_depths, width = panels.shape
+    for panel in range(n_panels):
+        for vector in range(TILE_VECTORS):
+            at = vector * lanes(panels)
+            values = load(rows, row * n_panels * width + panel * width + at)
+            store(panels, (panel * n_depths + depth) * width + at, values)
+
+
+@jit
+def _add_gram(panels: np.ndarray, depth: int, n_columns: int, gram: np.ndarray) -> None:
+    """Add the tiles on and above the diagonal. ``gram[q, i]`` is row ``i`` of column panel ``q``."""
+    n_panels, n_depths = panels.shape[0], panels.shape[1]
+    width = TILE_VECTORS * lanes(panels)
+    for right in range(n_panels):
+        b = (right * n_depths * width, width)
+        for left in range(right + 1):
+            for i in range(0, min(width, n_columns - left * width), TILE_ROWS):
+                c = ((right * gram.shape[1] + left * width + i) * width, width)
+                a = (left * n_depths * width + i, 1, width)
+                _wide_tile(gram, c, panels, a, panels, b, depth)
+
+
+@jit
+def _add_whole_gram(panels: np.ndarray, depth: int, gram: np.ndarray, live: np.ndarray) -> None:
+    """Likewise for pairs of int16. Counts and images are often mostly zero, and a tile skips those rows."""
+    n_panels, n_depths = panels.shape[0], panels.shape[1]
+    width = TILE_VECTORS * lanes(panels)
+    counts = np.empty(len(live), np.int64)
+    for strip in range(len(live)):
+        panel, i = divmod(strip * PAIR_ROWS, width)
+        count = 0
+        for t in range(depth):
+            anything = 0
+            for j in range(PAIR_ROWS):
+                anything |= panels[np.uint64(panel), np.uint64(t), np.uint64(i + j)]
+            live[strip, np.uint64(count)] = t
+            count += anything != 0
+        counts[strip] = count
+    for right in range(n_panels):
+        b = (right * n_depths * width, width)
+        for strip in range(min(len(live), (right + 1) * width // PAIR_ROWS)):
+            if counts[strip]:
+                left, i = divmod(strip * PAIR_ROWS, width)
+                c = ((right * gram.shape[1] + strip * PAIR_ROWS) * width, width)
+                a = (left * n_depths * width + i, 1, width)
+                _pair_tile(gram, c, panels, a, panels, b, (live, strip * n_depths, counts[strip]))
+
+
+@jit
+def unpack_gram(gram: np.ndarray, out: np.ndarray) -> None:
+    size, width = len(out), gram.shape[2]
+    for panel in range(len(gram)):
+        for i in range(min(size, (panel + 1) * width)):
+            for j in range(max(i, panel * width), min(size, (panel + 1) * width)):
+                out[i, j] = out[j, i] = gram[panel, i, j - panel * width]
+
+
+@jit
+def float_gram(
+    block: Strided,
+    origin: np.ndarray,
+    roots: np.ndarray,
+    buffer: np.ndarray,
+    panels: np.ndarray,
+    gram: np.ndarray,
+) -> None:
+    """The Gram matrix of ``roots · [block − origin, 1]``. The last column gives the sums for free."""
+    n_rows, n_columns, n_depths = block[1], len(origin), panels.shape[1]
+    for chunk in range(0, n_rows, n_depths):
+        depth = min(n_depths, n_rows - chunk)
+        for start in range(0, depth, len(buffer)):
+            for i in range(shift_rows(block, chunk + start, origin, buffer)):
+                buffer[i, n_columns] = 1
+                if len(roots):
+                    for j in range(n_columns + 1):
+                        buffer[i, j] *= roots[chunk + start + i]
+                _pack(buffer, i, panels, start + i)
+        _add_gram(panels, depth, n_columns, gram)
+
+
+@jit
+def whole_gram(
+    block: Strided,
+    origin: np.ndarray,
+    rule: np.ndarray,
+    buffer: np.ndarray,
+    panels: np.ndarray,
+    gram: np.ndarray,
+) -> bool:
+    """The exact Gram matrix of ``[block · factor − origin, 1]``, or False if that is not small and whole.
+
+    ``rule`` holds the factor, the relative slack that its rounding needs, and the largest value allowed it.
+    """
+    n_rows, n_columns, n_depths = block[1], len(origin), panels.shape[1]
+    factor, slack, largest = rule[0], rule[1], rule[2]
+    nothing = np.zeros(n_columns, buffer.dtype)
+    pairs = np.zeros(buffer.shape[1], np.int32)
+    live = np.empty((-(-n_columns // PAIR_ROWS), n_depths), np.uint16)
+    for chunk in range(0, n_rows, 2 * n_depths):
+        depth = min(2 * n_depths, n_rows - chunk)
+        for start in range(0, depth, len(buffer)):
+            count = shift_rows(block, chunk + start, nothing, buffer)
+            for i in range(0, count, 2):
+                paired = np.int32(i + 1 < count)
+                second, mask, faults = i + paired, np.int32(-paired << 16), np.int32(0)
+                for j in range(np.uint64(n_columns)):
+                    x, y = buffer[i, j] * factor, buffer[second, j] * factor
+                    whole_x, whole_y = np.rint(x), np.rint(y)
+                    low, high = whole_x - origin[j], whole_y - origin[j]
+                    good = (abs(x - whole_x) <= slack * abs(x)) & (abs(y - whole_y) <= slack * abs(y))
+                    good &= (abs(low) <= largest) & (abs(high) <= largest)
+                    faults = np.int32(faults | np.int32(not good))
+                    pairs[j] = (np.int32(low) & 0xFFFF) | (np.int32(high) << 16 & mask)
+                if faults:
+                    return False
+                pairs[n_columns] = 1 | paired << 16
+                _pack(pairs, 0, panels, (start + i) // 2)
+        _add_whole_gram(panels, (depth + 1) // 2, gram, live)
+    return True

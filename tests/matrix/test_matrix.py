@@ -1,0 +1,82 @@
+import threading
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+
+from fewdims.matrix import as_matrix, blocks, moments, pool, progress
+from tests.reference import centred, dense, noise
+
+
+@pytest.fixture(params=[np.asarray, sparse.csr_array])
+def matrix(request):
+    return as_matrix(request.param(noise(20_000, 60)))
+
+
+def test_sweep_carries_state_and_merges_in_order(matrix):
+    def step(block, state, factor):
+        numbers, in_place = state
+        in_place += 1
+        return (numbers * factor, in_place), [numbers[0]]
+
+    numbers, counters = np.arange(20_000), np.zeros(20_000)
+    (doubled, same), firsts = matrix.sweep(step, 2, state=(numbers, counters), cells=2**18)
+    assert len(firsts) > 2
+    assert firsts == sorted(firsts)
+    assert_array_equal(doubled, 2 * numbers)
+    assert same is counters
+    assert_array_equal(counters, 1)
+
+
+def test_map_is_lazy_and_row_wise(matrix):
+    calls = []
+    mapped = matrix.map(lambda block: calls.append(1) or block[:, :3] * 2)
+    assert not calls
+    assert mapped.shape == (20_000, 3)
+    assert_array_equal(dense(mapped.collect()), noise(20_000, 60)[:, :3] * 2)
+
+
+def test_transposed(matrix):
+    assert_array_equal(blocks.to_dense(matrix.transposed().collect()), noise(20_000, 60).T)
+
+
+def test_progress_is_reported(matrix):
+    seen = []
+    with threadpool_limits(1), progress.watching(lambda *event: seen.append(event)):
+        moments(matrix)
+    assert seen[-1][1] == seen[-1][2] == len(seen)
+
+
+@given(cut=st.integers(1, 49), mean=st.sampled_from([0, 1e9]), full=st.booleans())
+def test_moments_of_parts_merge_into_those_of_the_whole(cut, mean, full):
+    X = np.sort(noise(50, 3), axis=0) + mean
+    merged = moments(as_matrix(X[:cut]), full=full) + moments(as_matrix(X[cut:]), full=full)
+    scatter = centred(X).T @ centred(X)
+    assert_allclose(merged.scatter, scatter if full else scatter.diagonal(), rtol=1e-12)
+    assert_allclose(merged.mean, X.mean(axis=0), rtol=1e-15, atol=1e-15)
+
+
+def test_an_outlier_of_no_weight_costs_no_digits():
+    X, weights = noise(50, 3), np.r_[0, np.ones(49)]
+    X[0] = 1e9
+    assert_allclose(moments(as_matrix(X), weights).scatter, 48 * np.cov(X[1:].T), rtol=1e-12)
+
+
+def test_pool_honours_a_thread_limit():
+    with threadpool_limits(1):
+        assert set(pool.each(lambda _: threading.get_ident(), range(50))) == {threading.get_ident()}
+
+
+def test_pool_nests_and_passes_errors_on():
+    assert pool.fold(lambda i: pool.fold(lambda j: i * j, 10), 10) == 45 * 45
+    with pytest.raises(ZeroDivisionError):
+        pool.fold(lambda i: 1 / (i - 7), 20)
+
+
+def test_indices_out_of_range_are_refused():
+    with pytest.raises(ValueError, match="damaged"):
+        as_matrix(sparse.csr_array(([1.0], [9], [0, 1]), shape=(1, 3)))
