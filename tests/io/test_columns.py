@@ -106,6 +106,11 @@ def test_a_measurement_is_no_row_name(load, header, cells):
     assert load(f"{header},x\n" + "".join(f"{cell},1\n" for cell in cells.split())).values.shape == (3, 2)
 
 
+def test_dates_saved_as_numbers_are_set_aside(load):
+    assert load("Date,x\n43835,1\n43836,2\n").set_aside == {"Date": "it holds dates"}
+    assert load("flowering date,x\n121,1\n135,2\n").set_aside == {}
+
+
 def test_long_ids_keep_every_digit(load):
     ids = ["9007199254740993", "9007199254740995"]
     assert load("id,x\n" + "".join(f"{name},1\n" for name in ids)).row_names.tolist() == ids

@@ -1,5 +1,6 @@
 """Files that hold arrays: IDX, .npy, .npz, Matrix Market and MATLAB. Each reader gives arrays by name."""
 
+import io
 import math
 import struct
 import zipfile
@@ -90,11 +91,10 @@ def _checked_csr(matrix: Any) -> Any:
 
 
 def _matrix_market(source: Source) -> Arrays:
-    import io
-
     from scipy.io import mminfo, mmread
 
     content = bytes(source.view()).removeprefix(b"\xef\xbb\xbf").rstrip() + b"\n"
+    content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     n_rows, n_columns, n_entries, layout, _, symmetry = mminfo(io.BytesIO(content))
     if layout == "array":
         n_entries = n_rows * n_columns if symmetry == "general" else n_rows * (n_rows - 1) // 2

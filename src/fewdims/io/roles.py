@@ -21,6 +21,8 @@ _COUNTER = re.compile(
     r"(?i)(.*[\W_])?(#|№|n[or°º]?|num|number|index|idx|row|obs|observation|case|sample|subject|patient"
     r"|participant|respondent|record|serial|序号|编号)\.?|\.\.\.1"
 )
+# Dates that were saved as numbers: 20200131, a spreadsheet's day count, or seconds since 1970.
+_DATE = re.compile(r"(?i)(.*[\W_])?(date|datetime|timestamp|datum|日期)")
 _MOST_CLASSES = 20
 _SENTINELS = (-99, -200, -999, -9999, -99999, -99.9, -99.99, -999.9, 999, 9999, 99999)
 
@@ -111,6 +113,9 @@ def _find_label(table: Table, texts: list[str], taken: set[str | None]) -> str |
 def _unusable(table: Table, texts: list[str], taken: set[str | None]) -> dict[str, str]:
     frame = table.frame
     reasons = {name: "it identifies rows" for name in frame if name not in taken and _identifies(table, name)}
+    for name in filter(_DATE.fullmatch, frame):
+        if name not in texts and frame[name].min() > 10_000:
+            reasons[name] = "it holds dates"
     for name in texts:
         if name not in taken and name not in table.strays:
             example = next((cell for cell in frame[name].dropna() if cell != ""), "")
