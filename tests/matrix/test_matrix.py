@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from fewdims.matrix import as_matrix, blocks, moments, pool, progress
+from fewdims.matrix import as_matrix, blocks, moments, pool, progress, sample_rows, take_rows
 from tests.reference import centred, dense, noise
 
 
@@ -42,6 +42,14 @@ def test_map_is_lazy_and_row_wise(matrix):
 
 def test_transposed(matrix):
     assert_array_equal(blocks.to_dense(matrix.transposed().collect()), noise(20_000, 60).T)
+
+
+def test_rows_by_number(matrix):
+    numbers = np.array([19_999, 3, 3, 12_000])
+    for source in matrix, matrix.map(lambda block: block):
+        assert_array_equal(dense(take_rows(source, numbers)), noise(20_000, 60)[numbers])
+    rows, numbers = sample_rows(matrix, 10, seed=0)
+    assert_array_equal(dense(rows), noise(20_000, 60)[np.unique(numbers)])
 
 
 def test_progress_is_reported(matrix):

@@ -6,6 +6,7 @@ from .convert import as_matrix
 from .memory import InMemory
 from .moments import Moments, moments
 from .protocol import Block, Matrix, Traits, add
+from .rows import row_numbers, sample_rows, take_rows
 from .standardized import Operand, Standardized
 
 __all__ = [
@@ -25,4 +26,7 @@ __all__ = [
     "progress",
     "require_finite",
     "require_memory",
+    "row_numbers",
+    "sample_rows",
+    "take_rows",
 ]

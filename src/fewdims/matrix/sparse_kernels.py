@@ -66,9 +66,9 @@ def multiply_normal(rows: Rows, weights: np.ndarray, right: np.ndarray, out: np.
             if at < stop:
                 even = fma(values[at], load(lines, columns[at] * line, GROUP), even)
             score = (even + odd) * weights[row] if len(weights) else even + odd
-            for at in range(start, stop):
-                target = columns[at] * line + GROUP
-                store(lines, target, fma(values[at], score, load(lines, target, GROUP)))
+            for entry in range(start, stop):
+                target = columns[entry] * line + GROUP
+                store(lines, target, fma(values[entry], score, load(lines, target, GROUP)))
         for column in range(len(right)):
             store(out, column * width + j, load(lines, column * line + GROUP, GROUP))
 
