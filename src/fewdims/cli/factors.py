@@ -21,6 +21,7 @@ def write_factors(model: Any, scores: Callable[[], Any], path: Path) -> None:
         raise ValueError(
             "--factors writes an SVD, which a table with missing cells lacks. Use -o or --model."
         )
-    factors = {"U": orthonormalize(scores()), "s": model.singular_values_, "Vt": model.components_}
+    unit = abs(scores()).max() or 1  # so that no square overflows
+    factors = {"U": orthonormalize(scores() / unit), "s": model.singular_values_, "Vt": model.components_}
     taken_out = {name: getattr(model, f"{name}_", None) for name in ("mean", "scale")}
     io.write_arrays(factors | {name: part for name, part in taken_out.items() if part is not None}, path)
