@@ -29,7 +29,7 @@ def birds(run):
     rng = np.random.default_rng(0)
     kind = np.repeat([0, 1], 20)
     values = rng.normal(size=(40, 4)) + np.outer(kind, [4, 4, -4, 3]) + 20
-    frame = pd.DataFrame(values.round(3), columns=["bill", "wing", "tail", "mass"])
+    frame = pd.DataFrame(values.round(2), columns=["bill", "wing", "tail", "mass"])
     frame.insert(0, "ring", [f"{number:03}" for number in range(7, 47)])
     frame.insert(1, "kind", np.take(["gull", "tern"], kind))
     frame.to_csv("birds.csv", index=False)
