@@ -1,0 +1,141 @@
+"""The nearest targets of each row. A product rules most of them out, and differences decide among the rest."""
+
+import numpy as np
+from scipy.sparse import issparse
+
+from fewdims.matrix import Block, pool, progress
+from fewdims.matrix.devices import beside, namespace, numpy_dtype
+from fewdims.matrix.protocol import BLOCK_CELLS
+
+from .distances import between, estimate, spans
+from .targets import Tags, Targets
+
+Found = tuple[Block, Block]
+
+# Fewer pairs and cells than this are done before Numba could even be imported.
+COMPILED_PAIRS = 2**18
+_COMPILED_CELLS = 2**18
+_TASK_PRODUCTS = 2**29
+
+
+def nearest(block: Block, targets: Targets, k: int = 1, tags: tuple[Tags, Tags] | None = None) -> Found:
+    """The numbers of the ``k`` nearest targets of each row, and their squared distances, both rows × k.
+
+    They ascend, with the lower number first in a tie, and lie beside the block. Distances are float64 on the
+    host. They are NaN or infinite for a row that is, and infinite where fewer than ``k`` targets qualify.
+    ``tags`` are those of the rows and of the targets.
+    """
+    if isinstance(block, np.ndarray) and _repays_compiling(block, targets):
+        from . import compiled
+
+        return compiled.nearest(block, targets, k, tags)
+    form, cells = (_of_sparse, BLOCK_CELLS) if issparse(block) else (_of_dense, 16 * BLOCK_CELLS)
+    with np.errstate(invalid="ignore", over="ignore"):
+        parts = spans(block.shape[0], len(targets), cells)
+        return _joined(
+            [form(block[rows, :], targets, k, tags and (tags[0][rows], tags[1])) for rows in parts]
+        )
+
+
+def search(rows: Block, targets: Targets, k: int = 1, tags: tuple[Tags, Tags] | None = None) -> Found:
+    """`nearest` on all threads, for a NumPy array or CSR matrix."""
+    if issparse(rows):
+        find, _ = nearest, targets.columns
+    elif _repays_compiling(rows, targets):
+        from . import compiled
+
+        find, _ = compiled.nearest, targets.packed
+    else:
+        return nearest(rows, targets, k, tags)
+    n_rows = rows.shape[0]
+    height = min(max(_TASK_PRODUCTS // targets.points.size, 256), max(-(-n_rows // pool.cpus()), 16))
+
+    def work(part: slice) -> Found:
+        progress.report("neighbours", part.stop, n_rows)
+        return find(rows[part], targets, k, tags and (tags[0][part], tags[1]))
+
+    return _joined(pool.each(work, spans(n_rows, 1, height)))
+
+
+def _repays_compiling(block: np.ndarray, targets: Targets) -> bool:
+    many = len(block) * len(targets) >= COMPILED_PAIRS or block.size >= _COMPILED_CELLS
+    return many or "packed" in vars(targets)
+
+
+def _joined(parts: list[Found]) -> Found:
+    xp = namespace(parts[0][0])
+    return (
+        parts[0] if len(parts) == 1 else (xp.concat([p[0] for p in parts]), xp.concat([p[1] for p in parts]))
+    )
+
+
+def _bounds(block: Block, targets: Targets) -> tuple[Block, Block]:
+    """Squared distances, and how far rounding can have moved them at the very most."""
+    squares, slack = estimate(block, targets)
+    precision = np.finfo(numpy_dtype(squares))
+    slack *= (block.shape[1] + 8) * float(precision.eps)
+    slack += float(precision.tiny)
+    return squares, slack
+
+
+def _contenders(squares: Block, slack: Block, k: int) -> Block:
+    """Which targets may be among the nearest. NaN rules nothing out."""
+    xp, upper = namespace(squares), squares + slack
+    bar = (
+        xp.min(upper, axis=1, keepdims=True) if k == 1 else xp.sort(upper, axis=1, stable=False)[:, k - 1 : k]
+    )
+    return ~(squares - slack > bar)
+
+
+def _of_dense(block: Block, targets: Targets, k: int, tags: tuple[Tags, Tags] | None) -> Found:
+    """In the array API, but for the tags."""
+    xp, points = namespace(block), beside(block, targets.points)
+    squares, slack = _bounds(block, targets)
+    dtype = np.dtype(np.float64) if xp is np else numpy_dtype(squares)
+    if tags:
+        divisors = _divisors(*tags)
+        squares, slack = np.where(divisors > 0, squares, np.inf) / np.abs(divisors), slack / np.abs(divisors)
+    contending = _contenders(squares, slack, k)
+    most = int(xp.max(xp.count_nonzero(contending, axis=1)))
+    losing = xp.astype(~contending, xp.int8)
+    numbers = (
+        xp.argmin(losing, axis=1, keepdims=True) if most == 1 else xp.argsort(losing, axis=1, stable=True)
+    )
+    numbers = numbers[:, :most]
+    exact = xp.stack(
+        [between(block, xp.take(points, numbers[:, j], axis=0), dtype) for j in range(most)], axis=1
+    )
+    if tags:
+        divisors = np.take_along_axis(divisors, numbers, axis=1)
+        exact = np.where(divisors > 0, exact / divisors, np.inf)
+    if most == 1:
+        return numbers, exact
+    order = xp.argsort(exact, axis=1, stable=True)[:, :k]
+    return xp.take_along_axis(numbers, order, axis=1), xp.take_along_axis(exact, order, axis=1)
+
+
+def _divisors(rows: Tags, targets: Tags) -> np.ndarray:
+    """What each squared distance is divided by, and −1 within a group."""
+    sized = (
+        1.0 if rows.sizes is None or targets.sizes is None else 1 / rows.sizes[:, None] + 1 / targets.sizes
+    )
+    return np.where(rows.group[:, None] == targets.group, -1.0, sized)
+
+
+def _of_sparse(block: Block, targets: Targets, k: int, tags: tuple[Tags, Tags] | None) -> Found:
+    """Only rows in doubt are made dense, a few at a time."""
+    if tags:
+        raise TypeError("Tags need dense rows.")
+    squares, slack = _bounds(block, targets)
+    numbers = (
+        np.argmin(squares, axis=1, keepdims=True)
+        if k == 1
+        else np.argsort(squares, axis=1, stable=True)[:, :k]
+    )
+    found = np.take_along_axis(squares, numbers, axis=1)
+    cancelled = np.take_along_axis(slack, numbers, axis=1) > 1e-7 * found
+    doubtful = np.flatnonzero(cancelled.any(axis=1) | (_contenders(squares, slack, k).sum(axis=1) > k))
+    for part in spans(len(doubtful), block.shape[1]):
+        rows = doubtful[part]
+        numbers[rows], found[rows] = nearest(block[rows].toarray(), targets, k)
+    return numbers, found

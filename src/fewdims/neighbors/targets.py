@@ -1,0 +1,66 @@
+"""The points that rows are measured against."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fewdims.matrix.blocks import float_dtype
+
+_SAMPLE = 63
+
+
+class Targets:
+    """Finite points as the rows of a NumPy array, with what a product needs of them, made on first use.
+
+    A product gives ‖x − t‖² as ‖x‖² − 2x·t + ‖t‖², which cancels. Measuring from the middle of the targets
+    keeps that rare, and whatever it leaves in doubt is measured again from the differences.
+    """
+
+    def __init__(self, points: np.ndarray) -> None:
+        self.points = np.ascontiguousarray(points, float_dtype(points.dtype))
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @cached_property
+    def origin(self) -> np.ndarray:
+        """A median: an outlier cannot move it, and whole numbers stay whole."""
+        sample = self.points[:: -(-len(self) // _SAMPLE)]
+        return np.sort(sample, axis=0)[len(sample) // 2]
+
+    @cached_property
+    def shifted(self) -> np.ndarray:
+        return self.points - self.origin
+
+    @cached_property
+    def norms(self) -> np.ndarray:
+        """The squared lengths of ``shifted``."""
+        return np.einsum("ij,ij->i", self.shifted, self.shifted)
+
+    @cached_property
+    def columns(self) -> tuple[np.ndarray, np.ndarray]:
+        """For sparse rows, which take no shift: the points as float64 columns, and their squared lengths."""
+        columns = np.ascontiguousarray(self.points.T, np.float64)
+        return columns, np.einsum("ij,ij->j", columns, columns)
+
+    @cached_property
+    def packed(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+        from .compiled import pack
+
+        return pack(self.points, self.origin)
+
+
+@dataclass(frozen=True)
+class Tags:
+    """For the rows of a dense NumPy block, or for the targets: what changes who counts as near.
+
+    A row never finds a target of its own ``group``. With ``sizes``, the points stand for clusters, and a
+    squared distance is divided by 1/m + 1/n to give Ward's cost of joining them.
+    """
+
+    group: np.ndarray
+    sizes: np.ndarray | None = None
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Tags":
+        return Tags(self.group[rows], None if self.sizes is None else self.sizes[rows])
