@@ -10,10 +10,10 @@ from .command import command
 from .factors import factors_option, write_factors
 from .options import count_option, scale_option
 from .outputs import Outputs, output_options
-from .reading import Source, reading_options
+from .reading import Source, names, reading_options
 from .recipe import recipe_for
 
-_CHARTS = ["scores", "scree", "grid", "biplot", "circle", "contributions", "images"]
+_CHARTS = ["scores", "grid", "circle", "biplot", "contributions", "images", "scree", "evidence"]
 
 
 @command()
@@ -28,6 +28,13 @@ _CHARTS = ["scores", "scree", "grid", "biplot", "circle", "contributions", "imag
 @scale_option
 @click.option("--whiten", is_flag=True, help="Give each component's scores unit variance.")
 @click.option("--rotation", type=click.Choice(["varimax", "promax"]), help="Rotate towards simpler loadings.")
+@click.option(
+    "--supplementary",
+    metavar="A,B",
+    multiple=True,
+    callback=names,
+    help="Columns to leave out of the fit, but relate to the components.",
+)
 @factors_option
 @output_options("the scores", charts=_CHARTS)
 @reading_options()
@@ -38,6 +45,7 @@ def pca(
     scale: bool,
     whiten: bool,
     rotation: str | None,
+    supplementary: tuple[str, ...],
     factors: str | None,
 ) -> None:
     """Principal components of a table, a matrix or images.
@@ -50,12 +58,11 @@ def pca(
 
     if factors and rotation:
         raise click.UsageError("--factors writes an SVD, which rotated components are not. Leave one out.")
-    data = source.read()
-    model = fd.PCA(k, scale=scale, whiten=whiten, **({"rotation": rotation} if rotation else {}))
-    model.fit(named(data))
+    data, beside = source.read_apart(supplementary)
+    model = fd.PCA(k, scale=scale, whiten=whiten, rotation=rotation).fit(named(data))
     scores = cache(lambda: model.transform(named(data)))
     outputs.deliver(
-        describe(model, data, scores),
+        describe(model, data, scores, beside),
         rows=lambda: by_row(data, scores(), component_names(model)),
         model=model,
         recipe=recipe_for(source, data, outputs=component_names(model)),

@@ -28,6 +28,18 @@ class Source(io.ReadOptions):
         """The numbers in the file, with their names and labels."""
         return io.read_dataset(self.file, self)
 
+    def read_apart(self, apart: Sequence[str]) -> tuple[io.Dataset, pd.DataFrame | None]:
+        """The same without some columns, which come in a frame of their own if any are named."""
+        data = dataclasses.replace(self, drop=(*self.drop, *apart)).read()
+        if absent := [name for name in apart if name not in data.extras]:
+            raise ValueError(f"{self.file} has no column named {absent[0]!r}.")
+        reasons = data.set_aside | {
+            name: "it takes no part in the fit" for name in apart if name in data.set_aside
+        }
+        return dataclasses.replace(data, set_aside=reasons), data.extras[
+            list(dict.fromkeys(apart))
+        ] if apart else None
+
     def read_table(self, *, numeric: Sequence[str] = (), text: Sequence[str] = ()) -> pd.DataFrame:
         """Every column of the file, with no roles given."""
         return io.read_table(self.file, self, numeric=numeric, text=text)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 from typing import Any
 
@@ -50,6 +51,9 @@ def read_like(model: Any, source: Source) -> io.Dataset:
         raise ValueError(
             f"{error} (The model reads with {as_options(inherited)}; your own options override that.)"
         ) from error
+    if (id_name := recipe.get("id")) in data.extras and id_name != data.id_name and _can_reread(source):
+        # Only now is it known that the file has this column, whose cells must stay as typed: 1.10 is not 1.1.
+        return read_like(model, replace(source, id=id_name))
     return _with_roles(data, source.id or recipe.get("id"), source.label or recipe.get("label"))
 
 
@@ -64,6 +68,10 @@ def as_options(reading: dict[str, Any]) -> str:
                 f"--{name} {item!r}" for item in (value if isinstance(value, list | tuple) else [value])
             ]
     return " ".join(words)
+
+
+def _can_reread(source: Source) -> bool:
+    return source.id is None and os.path.isfile(source.file)
 
 
 def _picks_by_number(option: str, value: Any) -> bool:

@@ -2,6 +2,7 @@ from .components import biplot as biplot
 from .components import component_images as component_images
 from .components import contributions as contributions
 from .components import correlation_circle as correlation_circle
+from .components import rank_evidence as rank_evidence
 from .components import score_grid as score_grid
 from .components import scores as scores
 from .components import scree as scree

@@ -5,16 +5,18 @@ them from a second fit to X, and the model is left as it was.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from .pictures import images
 from .points import scatter, scatter_grid
-from .series import bars, spectrum
+from .series import bars, lines, spectrum
 from .style import Chart
 from .vectors import arrows, circle
-from .view import View, axis_titles, spectrum_of
+from .view import View, axis_titles
 
 
 def scree(model: Any, X: Any = None) -> Chart:
@@ -26,8 +28,22 @@ def scree(model: Any, X: Any = None) -> Chart:
     X : array, frame or sparse matrix, optional
         The rows that it was fitted on, to show components past those that were kept.
     """
-    shares, threshold = spectrum_of(model, None if X is None else View(model, X))
-    return spectrum(shares, len(model.components_), threshold=threshold)
+    shares = model.explained_variance_ratio_ if X is None else View(model, X).shares()
+    return spectrum(shares, len(model.components_))
+
+
+def rank_evidence(model: Any) -> Chart:
+    """Why ``n_components="auto"`` or ``"cv"`` chose its number: against the noise, or by held-out error."""
+    if (rank := getattr(model, "rank_", None)) is None:
+        raise ValueError("Only a fit with n_components='auto' or 'cv' has evidence for its number.")
+    if rank.errors is not None:
+        errors = pd.Series(rank.errors, name="Error on held-out cells").rename_axis("Components")
+        return lines(errors, chosen=rank.n_components)
+    heights = rank.spectrum[: max(20, 2 * rank.n_components)] / rank.threshold
+    curve = pd.Series(heights, pd.RangeIndex(1, len(heights) + 1, name="Component"))
+    # Null components would stretch the axis down to rounding error.
+    curve = curve[curve > min(1e-3, curve.max() / 2)].rename("Variance over the most that noise gives")
+    return lines(curve, levels={"noise": 1.0}, chosen=rank.n_components, log=True)
 
 
 def scores(
@@ -70,8 +86,12 @@ def biplot(
 ) -> Chart:
     """The rows as points under the columns' loadings as arrows. The parameters are those of `scores`."""
     view, places = _view(model, X, axes)
-    loadings = view.titled(view.interpretation.loadings)
-    return arrows(view.points.iloc[:, places], loadings.iloc[:, places], labels, names=names)
+    return biplot_of(view, labels, names, places)
+
+
+def biplot_of(view: View, labels: Any, names: Any, places: Sequence[int] = (0, 1)) -> Chart:
+    loadings = view.titled(view.interpretation.loadings).iloc[:, list(places)]
+    return arrows(view.points.iloc[:, list(places)], loadings, labels, names=names)
 
 
 def correlation_circle(
@@ -82,21 +102,29 @@ def correlation_circle(
     ``supplementary`` is a frame of further numeric columns, which took no part in the fit.
     """
     view, places = _view(model, X, axes)
-    found = view.model.interpret(X, supplementary=supplementary)
-    others = None if supplementary is None else found.supplementary.iloc[:, places]
+    return circle_of(replace(view, supplementary=supplementary), places)
+
+
+def circle_of(view: View, places: Sequence[int] = (0, 1)) -> Chart:
+    found, places = view.interpretation, list(places)
+    others = (
+        None
+        if found.supplementary is None or found.supplementary.empty
+        else found.supplementary.iloc[:, places]
+    )
     return circle(view.titled(found.correlations).iloc[:, places], others)
 
 
 def contributions(model: Any, X: Any, component: int = 1, *, top: int = 20) -> Chart:
     """The ``top`` columns that make up a component, in percent, against an equal share for all."""
     view, places = _view(model, X, [component])
-    return contribution_bars(view, places[0], top)
+    return contributions_of(view, places[0], top)
 
 
-def contribution_bars(view: View, place: int, top: int = 20) -> Chart:
+def contributions_of(view: View, place: int, top: int = 20, width: int = 420) -> Chart:
     percents = view.interpretation.column_contributions.iloc[:, place]
     percents = percents.rename(f"Contribution to {percents.name} (%)")
-    return bars(percents, top=top, levels={"equal share": 100 / len(percents)})
+    return bars(percents, top=top, levels={"equal share": 100 / len(percents)}, width=width)
 
 
 def component_images(model: Any, shape: tuple[int, ...], count: int = 12) -> Chart:

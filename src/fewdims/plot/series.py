@@ -46,7 +46,7 @@ def spectrum(
     kept : int
         How many components were kept.
     threshold : float, optional
-        The share that noise alone could reach, drawn as a dashed line.
+        The share that noise alone could reach, to draw as a dashed line.
     of : str
         What they are shares of.
     title : str, optional

@@ -81,8 +81,8 @@ def _longest(vectors: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     if vectors.shape[1] < 2:
         raise ValueError("Arrows need two axes, and these data have only one.")
     x, y = vectors.iloc[:, :2].to_numpy(dtype=np.float64).T
-    tips = pd.DataFrame({"x": x, "y": y, "name": [visible(name) for name in vectors.index]})
-    tips = tips.iloc[np.argsort(-np.hypot(x, y), kind="stable")[:_MOST_ARROWS]].dropna()
+    order = np.argsort(-np.hypot(x, y), kind="stable")[:_MOST_ARROWS]
+    tips = pd.DataFrame({"x": x[order], "y": y[order], "name": map(visible, vectors.index[order])}).dropna()
     return tips, f"The {len(tips)} longest of {len(x):,} arrows" if len(x) > _MOST_ARROWS else ""
 
 

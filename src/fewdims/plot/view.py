@@ -1,6 +1,7 @@
 """A fitted PCA or SVD beside its rows: what the charts of it draw, each part computed once and on demand."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -8,15 +9,18 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-_SPECTRUM_LENGTH = 10
+# A scree chart runs on past the kept components, unless those alone fill it.
+_SHORTEST_SCREE, _SCREE_TAIL, _FULL_SCREE = 10, 5, 40
 
 
+@dataclass(frozen=True)
 class View:
-    """``scores`` may be given as a function, if the caller has ``model.transform(X)`` at hand."""
+    """``scores`` gives ``model.transform(X)``, if the caller has that at hand."""
 
-    def __init__(self, model: Any, X: Any, scores: Callable[[], Any] | None = None) -> None:
-        self.model, self.X = model, X
-        self._scores = scores or (lambda: model.transform(X))
+    model: Any
+    X: Any
+    scores: Callable[[], Any] | None = None
+    supplementary: Any = None
 
     @property
     def n_axes(self) -> int:
@@ -31,30 +35,39 @@ class View:
         """This view, or one with a second axis if the model kept only one."""
         return self.with_axes(2)
 
-    def with_axes(self, count: int, **changes: Any) -> "View":
-        """This view if it has so many axes, or else that of a new fit with as many as can be had."""
-        count = min(count, self.most_axes)
-        if count <= self.n_axes and not changes:
+    def with_axes(self, count: int) -> "View":
+        """This view if it has so many axes, or else that of an unrotated fit with as many as can be had."""
+        if min(count, self.most_axes) <= self.n_axes:
             return self
-        return View(clone(self.model).set_params(n_components=count, **changes).fit(self.X), self.X)
+        return View(self._refitted(count, self.X), self.X, supplementary=self.supplementary)
 
     @cached_property
     def points(self) -> pd.DataFrame:
         """The scores, under the titles of their axes."""
+        scores = self.scores() if self.scores else self.model.transform(self.X)
         index = self.X.index if isinstance(self.X, pd.DataFrame) else None
-        return pd.DataFrame(np.asarray(self._scores()), index, axis_titles(self.model), copy=False)
+        return pd.DataFrame(np.asarray(scores), index, axis_titles(self.model), copy=False)
 
     @cached_property
     def interpretation(self) -> Any:
-        return self.model.interpret(self.X)
+        return self.model.interpret(self.X, self.supplementary)
 
     def titled(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A frame with a column for each component, under the titles of the axes."""
         return frame.set_axis(axis_titles(self.model), axis=1)
 
-    def spectrum(self) -> tuple[np.ndarray, float | None]:
-        """Shares of the variance, on past the kept components, and the share that noise could reach."""
-        return spectrum_of(self.model, self)
+    def shares(self) -> np.ndarray:
+        """Of the variance, for the kept components and a few more."""
+        kept = self.model.explained_variance_ratio_
+        if self.n_axes >= min(self.most_axes, _FULL_SCREE):
+            return kept
+        complete = self.model.impute(self.X) if getattr(self.model, "n_missing_", 0) else self.X
+        wider = self._refitted(max(_SHORTEST_SCREE, self.n_axes + _SCREE_TAIL), complete)
+        return np.concatenate([kept, wider.explained_variance_ratio_[self.n_axes :]])
+
+    def _refitted(self, count: int, X: Any) -> Any:
+        unrotated = {"rotation": None} if hasattr(self.model, "rotation") else {}
+        return clone(self.model).set_params(n_components=min(count, self.most_axes), **unrotated).fit(X)
 
 
 def component_names(model: Any) -> list[str]:
@@ -66,9 +79,3 @@ def component_names(model: Any) -> list[str]:
 def axis_titles(model: Any) -> list[str]:
     shares = zip(component_names(model), model.explained_variance_ratio_, strict=True)
     return [f"{name} ({share:.1%})" for name, share in shares]
-
-
-def spectrum_of(model: Any, view: View | None) -> tuple[np.ndarray, float | None]:
-    if view is not None:
-        model = view.with_axes(_SPECTRUM_LENGTH).model
-    return model.explained_variance_ratio_, None

@@ -20,29 +20,49 @@ from .components import (
 )
 from .dataset import named, what_was_read
 from .findings import Figure, Findings, Section, Table
+from .pca_columns import column_figures, interpretation_tables, loadings_table, supplementary_tables
 from .words import counted, listed, sentence
 
 _MOST_COLUMNS_IN_BRIEF = 25
 _MOST_DESCRIBED = 3
+_EVIDENCE = {
+    "threshold": "With each column divided by its own noise, pure noise would stay under the level line.",
+    "cv": "Some cells were hidden, and then predicted from the rest with each number of components.",
+}
 
 
-def describe(model: Any, data: Dataset, scores: Callable[[], np.ndarray]) -> Findings:
+def describe(
+    model: Any, data: Dataset, scores: Callable[[], np.ndarray], supplementary: pd.DataFrame | None = None
+) -> Findings:
     """Charts and large tables are given as functions, so that only those that are shown cost anything."""
-    view = View(model, named(data), scores)
-    weights = weights_table(model, data)
-    brief = data.columns is not None and len(data.columns) <= _MOST_COLUMNS_IN_BRIEF
+    view = View(model, named(data), scores, supplementary)
+    weights, loadings = weights_table(model, data), loadings_table(view, data)
+    few_columns = data.columns is not None and len(data.columns) <= _MOST_COLUMNS_IN_BRIEF
+    as_images = image_figures(model, data)
     return Findings(
         "Principal components",
         cautions=[] if model.scale else scale_cautions(model.column_variance_, data),
         read=what_was_read(data),
-        found=[*_in_words(model, data), _variance_table(model), *[weights] * brief],
-        details=[
-            Section("The components", [_scree(view), *image_figures(model, data)]),
-            Section("The rows", row_figures(view, data)),
+        found=[
+            *_in_words(model, data),
+            _variance_table(model),
+            *([weights] if few_columns else []),
+            *supplementary_tables(view),
         ],
-        appendix=[*[weights] * (not brief), scores_table(view, data)],
+        details=[
+            Section("The rows", row_figures(view, data)),
+            Section("The columns", as_images or [*column_figures(view, data), loadings]),
+            Section("How many components", _count_figures(view)),
+        ],
+        appendix=[
+            *([] if few_columns else [weights]),
+            *([loadings] if as_images else []),
+            scores_table(view, data),
+            *interpretation_tables(view, data),
+        ],
         accuracy=str(model.diagnostics_),
-        facts=component_facts(model, data),
+        facts=component_facts(model, data)
+        | {"n_missing": getattr(model, "n_missing_", 0), "rank": model.rank_},
     )
 
 
@@ -50,12 +70,12 @@ def _in_words(model: Any, data: Dataset) -> list[str]:
     kept, total = len(model.components_), model.explained_variance_ratio_.sum()
     of = "the variance, with each column scaled to count alike" if model.scale else "the variance"
     lines = [f"{counted(kept, 'component')} {'holds' if kept == 1 else 'hold'} {total:.1%} of {of}."]
-    if getattr(model, "rank_", None) is not None:
+    if model.rank_ is not None:
         lines.append(sentence(model.rank_))
-    if getattr(model, "rotation", None):
+    if model.rotation:
         lines.append(f"The components were rotated by {model.rotation}.")
     if missing := getattr(model, "n_missing_", 0):
-        lines.append(f"The fit uses the observed cells, and leaves out {counted(missing, 'missing one')}.")
+        lines.append(f"The fit uses only the observed cells, with {missing:,} missing.")
     if data.columns is not None and not data.image_shape:
         described = zip(component_names(model), model.components_[:_MOST_DESCRIBED], strict=False)
         lines += [_meaning(name, pd.Series(axis, data.columns)) for name, axis in described]
@@ -80,9 +100,9 @@ def _variance_table(model: Any) -> Table:
     return Table("Variance", frame, formats={"share": ".2%", "cumulative": ".2%"})
 
 
-def _scree(view: View) -> Figure:
-    def draw() -> Any:
-        shares, threshold = view.spectrum()
-        return plot.spectrum(shares, view.n_axes, threshold=threshold)
-
-    return Figure("scree", "How much each holds", draw)
+def _count_figures(view: View) -> list[Part]:
+    scree = Figure("scree", "What each component holds", lambda: plot.spectrum(view.shares(), view.n_axes))
+    if view.model.rank_ is None:
+        return [scree]
+    note = _EVIDENCE[view.model.rank_.method]
+    return [scree, Figure("evidence", "Why this many", lambda: plot.rank_evidence(view.model), note)]

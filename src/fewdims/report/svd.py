@@ -25,8 +25,8 @@ def describe(model: Any, data: Dataset, scores: Callable[[], np.ndarray]) -> Fin
         read=what_was_read(data),
         found=[_in_words(model), _values_table(model)],
         details=[
-            Section("The components", [falling, *image_figures(model, data)]),
             Section("The rows", row_figures(view, data)),
+            Section("The components", [falling, *image_figures(model, data)]),
         ],
         appendix=[weights_table(model, data), scores_table(view, data)],
         accuracy=str(model.diagnostics_),
