@@ -19,7 +19,7 @@ from .components import (
     weights_table,
 )
 from .dataset import named, what_was_read
-from .findings import Figure, Findings, Section, Table
+from .findings import Figure, Findings, Part, Section, Table
 from .pca_columns import column_figures, interpretation_tables, loadings_table, supplementary_tables
 from .words import counted, listed, sentence
 
