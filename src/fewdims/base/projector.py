@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fewdims.matrix import Block, Matrix, blocks, require_finite, require_memory
-from fewdims.matrix.devices import namespace
+from fewdims.matrix import Matrix, blocks
+from fewdims.matrix.checks import collect_finite
 from fewdims.matrix.standardized import project
 
 
@@ -21,20 +21,7 @@ class Projector:
 
     def __call__(self, matrix: Matrix, names: Sequence[Any] | None = None) -> Any:
         """Project every row. NaN or infinity among them raises, with its place."""
-        n_rows, n_outputs = matrix.shape[0], self.weights.shape[1]
-        require_memory(
-            8 * n_rows * n_outputs, f"A result of {n_rows:,} × {n_outputs:,}", "Pass fewer rows at a time."
-        )
-
-        def checked(block: Block) -> Block:
-            # One output shows a bad cell anywhere in its row, since even 0 · NaN is NaN.
-            xp = namespace(block)
-            if not xp.all(xp.isfinite(block[:, 0])):
-                require_finite(matrix, names)
-            return block
-
-        with np.errstate(invalid="ignore"):
-            return self.lazily(matrix).map(checked).collect()
+        return collect_finite(self.lazily(matrix), matrix, names)
 
     def lazily(self, matrix: Matrix, dtype: np.dtype | None = None) -> Matrix:
         """The projected rows as a matrix, unchecked: float32 for float32 input, unless ``dtype`` is given."""

@@ -1,12 +1,13 @@
 """Finishing touches for vectors: signs and orthonormality."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from scipy.linalg import cholesky, qr, solve_triangular
+from scipy.linalg import cholesky, solve_triangular
 
-from fewdims.matrix import InMemory
-from fewdims.matrix.devices import adjoint
+from fewdims.matrix import as_matrix
+from fewdims.matrix.devices import adjoint, namespace
 from fewdims.matrix.standardized import project, uncentred_gram
 
 _MANY_CELLS = 10_000
@@ -32,8 +33,8 @@ def orient(vectors: np.ndarray, tie: float = 1e-8) -> np.ndarray:
 
 
 def other_side(
-    times: Callable[[np.ndarray], np.ndarray], vectors: np.ndarray, values: np.ndarray, rounding: float
-) -> np.ndarray:
+    times: Callable[[np.ndarray], Any], vectors: np.ndarray, values: np.ndarray, rounding: float
+) -> Any:
     """The singular vectors that pair with these, as A·v/σ. ``rounding`` is that of the products behind v."""
     # Dividing by σ magnifies any rounding along the larger components.
     if values[-1] > values[0] * np.sqrt(rounding / _ORTHOGONAL):
@@ -41,21 +42,22 @@ def other_side(
     return orthonormalize(times(vectors / (values[0] or 1)))
 
 
-def orthonormalize(vectors: np.ndarray) -> np.ndarray:
-    """Make columns orthonormal, each changing only by those before it. Null columns get new directions."""
-    gram = uncentred_gram(InMemory(vectors))
+def orthonormalize(vectors: Any) -> Any:
+    """Make columns orthonormal where they live, each changing only by those before it.
+
+    Null columns get new directions.
+    """
+    matrix = as_matrix(vectors, allow_complex=True)
+    gram = uncentred_gram(matrix)
     norms = np.sqrt(gram.diagonal().real)
-    if norms.all():
-        cosines = gram / np.outer(norms, norms)
-        # Cholesky QR is several times faster, and as good for columns this close to orthogonal.
-        if np.linalg.norm(cosines - np.eye(len(gram)), 1) < 0.5:
-            inverse = solve_triangular(
-                cholesky(gram, check_finite=False), np.eye(len(gram)), check_finite=False
-            )
-            return project(InMemory(vectors), None, inverse, None, inverse.dtype).collect()
-    basis, triangle = qr(vectors, mode="economic", check_finite=False)
-    diagonal = triangle.diagonal()
-    return basis * np.where(diagonal == 0, 1, np.sign(diagonal))
+    # Cholesky QR is several times faster, and as good for columns this close to orthogonal.
+    if norms.all() and np.linalg.norm(gram / np.outer(norms, norms) - np.eye(len(gram)), 1) < 0.5:
+        inverse = solve_triangular(cholesky(gram), np.eye(len(gram)), check_finite=False)
+        return project(matrix, None, inverse, None, inverse.dtype).collect()
+    xp = namespace(vectors)
+    basis, triangle = xp.linalg.qr(vectors)
+    signs = xp.sign(xp.linalg.diagonal(triangle))
+    return basis * xp.where(signs == 0, xp.ones_like(signs), signs)
 
 
 def graded_svd(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -34,7 +34,7 @@ def has_room(size: int, k: int) -> bool:
 
 def capacity(size: int, k: int, width: int = BLOCK_WIDTH) -> int:
     """The vectors that a basis holds before it restarts."""
-    return min(2 * k + 24 * width, size)
+    return min(2 * k + max(24 * BLOCK_WIDTH, 10 * width), size)
 
 
 def lanczos(
@@ -46,6 +46,7 @@ def lanczos(
     dtype: np.dtype,
     seed: int = 0,
     max_steps: int = MAX_STEPS,
+    width: int = BLOCK_WIDTH,
     locked: np.ndarray | None = None,
 ) -> Eigenpairs:
     """The ``k`` largest eigenpairs of a Hermitian operator, orthogonal to the columns of ``locked``.
@@ -53,7 +54,7 @@ def lanczos(
     ``allowed(values)`` gives the residual at which each pair is done. ``apply`` takes a block of columns.
     """
     locked = np.empty((size, 0), dtype) if locked is None else locked
-    random, width, steps = np.random.default_rng(seed), BLOCK_WIDTH, 0
+    random, steps = np.random.default_rng(seed), 0
     with pool.serial_blas():
         while True:
             basis = Basis(locked, capacity(size - locked.shape[1], k, width), width, random)
@@ -80,7 +81,9 @@ def _iterate(apply: Operator, basis: Basis, k: int, allowed: Allowance, max_step
         if basis.is_full():
             keep = k + (basis.size - k) // 3
             basis.restart(values[:keep], rotation[:, :keep])
-        next_check, last_check = step + _steps_to_wait(step, excess, last_check), (step, excess)
+        # A wide block is for passes that cost far more than a check.
+        wait = _steps_to_wait(step, excess, last_check) if basis.width < k else 1
+        next_check, last_check = step + wait, (step, excess)
 
 
 def _steps_to_wait(step: int, excess: float, last_check: tuple[int, float] | None) -> int:

@@ -32,6 +32,8 @@ class Plan:
         Working memory, beyond the input.
     patience : int or None
         The Lanczos steps after which the Gram matrix would have been cheaper, and takes over.
+    width : int
+        The vectors in a Lanczos block.
     """
 
     route: str
@@ -39,6 +41,7 @@ class Plan:
     transposed: bool = False
     n_bytes: int = 0
     patience: int | None = None
+    width: int = BLOCK_WIDTH
 
 
 def plan(X: Any, k: int | None = None) -> Plan:
@@ -72,24 +75,37 @@ def choose_route(
         reason = "small enough for LAPACK" if small else "as asked"
         return Plan("direct", reason, n_bytes=8 * (3 * n_rows * n_columns + 5 * min(shape) ** 2))
 
+    gram = Plan(
+        "gram",
+        f"one pass gives the {side:,} × {side:,} Gram matrix",
+        wide,
+        8 * (5 * side**2 + 3 * k * n_columns),
+    )
+    if wish == "gram" or not has_room(side, k):
+        return gram
     # Dense rows are read fastest as they lie, and their basis is cheap on either side.
     basis_side = side if traits.sparse else n_columns
-    gram_bytes = 8 * (5 * side**2 + 3 * k * n_columns)
-    if wish == "gram" or not has_room(min(shape), k):
-        return Plan("gram", "as asked" if wish == "gram" else "most components are wanted", wide, gram_bytes)
-
     gram_cost = _gram_cost(side, length, dtype, traits) + min(eigen_costs(side, k))
     step_cost = _pass_cost(dtype, traits) + _orthogonalising_cost(basis_side, k)
     possible = side <= _LARGEST_GRAM
-    if wish != "lanczos" and possible and gram_cost < _MARGIN * _steps(k) * step_cost:
-        return Plan("gram", f"one pass gives the {side:,} × {side:,} Gram matrix", wide, gram_bytes)
+    # Reading rows again costs more than the Gram matrix of any that are tall.
+    cheaper = gram_cost < _MARGIN * _steps(k) * step_cost or (not traits.resident and side <= length)
+    if wish != "lanczos" and possible and cheaper:
+        return gram
+    width = BLOCK_WIDTH if traits.resident and traits.host else _wide_block(side, k)
     return Plan(
         "lanczos",
         "as asked" if wish == "lanczos" else f"{k} of {min(shape):,} components are wanted",
         wide and traits.sparse,
-        8 * (2 * capacity(basis_side, k) * basis_side + 3 * k * n_columns),
+        8 * ((capacity(basis_side, k, width) + 4 * width) * basis_side + 4 * k * n_columns),
         max(int(gram_cost / step_cost), 4 * _steps(k) if wish == "lanczos" else 0) if possible else None,
+        width,
     )
+
+
+def _wide_block(side: int, k: int) -> int:
+    """Where a pass is dear and arithmetic cheap, a block wider than ``k`` needs the fewest passes."""
+    return max(min(k + k // 2 + 24, (side - 2 * k) // 5) // BLOCK_WIDTH, 1) * BLOCK_WIDTH
 
 
 def eigen_costs(side: int, k: int) -> tuple[float, float]:

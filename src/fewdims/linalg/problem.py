@@ -101,6 +101,7 @@ class Problem:
             self._rows.hidden,
             request.seed,
             patience or MAX_STEPS,
+            plan.width,
         )
         if not converged and patience:
             self.passes += found.passes

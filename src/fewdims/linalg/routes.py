@@ -56,7 +56,14 @@ def refine(operand: Operand, whole: Spectrum) -> Spectrum:
 
 
 def krylov(
-    operand: Operand, k: int, promise: Promise, dtype: np.dtype, hidden: float, seed: int, max_steps: int
+    operand: Operand,
+    k: int,
+    promise: Promise,
+    dtype: np.dtype,
+    hidden: float,
+    seed: int,
+    max_steps: int,
+    width: int,
 ) -> tuple[Spectrum, bool]:
     """Block Lanczos on AᵀA, and whether it converged.
 
@@ -94,6 +101,7 @@ def krylov(
             dtype=wide,
             seed=seed + rounds,
             max_steps=max_steps - steps,
+            width=width,
             locked=vectors,
         )
         count = visible(pairs.values) if pairs.converged else len(pairs.values)

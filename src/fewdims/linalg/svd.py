@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewdims.matrix import Matrix, as_matrix, blocks, require_memory
-from fewdims.matrix.devices import adjoint, to_host
-from fewdims.matrix.memory import like_input
+from fewdims.matrix.devices import adjoint, beside, cast
 from fewdims.matrix.standardized import project
 
 from .axes import other_side
@@ -54,24 +53,25 @@ def svd(X: Any, k: int | None = None, *, tol: float | None = None) -> SVD:
     """
     matrix = as_matrix(X, allow_complex=True)
     k = checked_rank(k, matrix.shape)
-    require_memory(
-        24 * matrix.shape[0] * k, f"U, of {matrix.shape[0]:,} × {k:,},", "Ask for fewer components."
-    )
+    if not matrix.traits.distributed:
+        require_memory(
+            16 * matrix.shape[0] * k, f"U, of {matrix.shape[0]:,} × {k:,},", "Ask for fewer components."
+        )
     found = decompose(matrix, k, tol=tol, names=getattr(X, "columns", None)).top(k)
     dtype = blocks.float_dtype(matrix.dtype)
-    parts = _left_vectors(matrix, found).astype(dtype, copy=False), found.values.astype(np.finfo(dtype).dtype)
-    U, s, Vt = (like_input(matrix, part) for part in (*parts, found.axes.astype(dtype, copy=False)))
-    return SVD(U, s, Vt, found.diagnostics)
+    parts = _left_vectors(matrix, found), found.values, found.axes
+    U, s, Vt = (beside(matrix.example(), part) for part in parts)
+    return SVD(cast(U, dtype), cast(s, np.finfo(dtype).dtype), cast(Vt, dtype), found.diagnostics)
 
 
-def _left_vectors(matrix: Matrix, found: Decomposition) -> np.ndarray:
+def _left_vectors(matrix: Matrix, found: Decomposition) -> Any:
     if found.left is not None:
         return found.left
     dtype, values = blocks.float_dtype(matrix.dtype), found.values
     # Single precision would lose the directions of small values.
     work = dtype if values[-1] > values[0] / 30 else np.result_type(dtype, np.float64)
 
-    def times(right: np.ndarray) -> np.ndarray:
-        return to_host(project(matrix, None, right, None, work).collect())
+    def times(right: np.ndarray) -> Any:
+        return project(matrix, None, right, None, work).collect()
 
     return other_side(times, adjoint(found.axes), values, float(np.finfo(dtype).eps))

@@ -1,7 +1,15 @@
 """Where row blocks live and what a block is. Nothing outside this package asks either question."""
 
 from . import blocks, progress
-from .checks import MissingValueError, as_weights, require_finite, require_memory
+from .checks import (
+    MissingValueError,
+    as_vector,
+    as_weights,
+    memory_limit,
+    require_finite,
+    require_in_memory,
+    require_memory,
+)
 from .convert import as_matrix
 from .memory import InMemory
 from .moments import Moments, moments
@@ -20,11 +28,14 @@ __all__ = [
     "Traits",
     "add",
     "as_matrix",
+    "as_vector",
     "as_weights",
     "blocks",
+    "memory_limit",
     "moments",
     "progress",
     "require_finite",
+    "require_in_memory",
     "require_memory",
     "row_numbers",
     "sample_rows",

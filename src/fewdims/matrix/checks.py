@@ -1,16 +1,20 @@
 """Refusals that say where the trouble is and what to do."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 
-from .devices import namespace, to_host
+from .devices import is_dask, is_foreign, namespace, to_host
 from .protocol import Block, Matrix
 
 # Asking the system costs more than a small job does.
 _SURELY_FITS = 2**27
+_limit: ContextVar[float] = ContextVar("memory_limit", default=math.inf)
 
 
 class MissingValueError(ValueError):
@@ -47,41 +51,103 @@ def _first_faults(block: Block) -> dict[str, tuple[int, int]]:
     return faults
 
 
+def collect_finite(result: Matrix, source: Matrix, names: Sequence[Any] | None = None) -> Any:
+    """Collect a linear function of ``source``. NaN or infinity in a row raises, with its place."""
+    require_rows(result)
+    with np.errstate(invalid="ignore"):
+        try:
+            return result.map(_finite).collect()
+        except _NotFiniteError:
+            require_finite(source, names)
+            return result.collect()
+
+
+class _NotFiniteError(ValueError):
+    pass
+
+
+def _finite(block: Block) -> Block:
+    # One output shows a bad cell anywhere in its row, since even 0 · NaN is NaN.
+    xp = namespace(block)
+    if not xp.all(xp.isfinite(block[:, 0])):
+        raise _NotFiniteError("The data holds NaN or infinity. Drop or fill those cells.")
+    return block
+
+
+@contextmanager
+def memory_limit(n_bytes: float | None) -> Iterator[None]:
+    """Meanwhile, read files in blocks that suit this much memory, and refuse jobs that need more."""
+    token = _limit.set(n_bytes or math.inf)
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
 def fits_in_memory(n_bytes: float) -> bool:
-    return n_bytes < _SURELY_FITS or n_bytes < _free_bytes()
+    return n_bytes < min(_SURELY_FITS, _limit.get()) or n_bytes < free_bytes()
+
+
+def require_rows(result: Matrix, copies: int = 1) -> None:
+    """Refuse at once to collect rows that cannot fit."""
+    n_rows, n_columns = result.shape
+    if not result.traits.distributed:
+        n_bytes = copies * result.traits.stored * result.dtype.itemsize
+        require_memory(
+            n_bytes, f"A result of {n_rows:,} × {n_columns:,}", "Ask for fewer rows or components."
+        )
+
+
+def require_in_memory(matrix: Matrix, job: str) -> Block:
+    """The rows, for a method that needs them all at hand. It refuses to fetch them from anywhere else."""
+    if not (matrix.traits.resident and matrix.traits.host):
+        place = (
+            "a cluster" if matrix.traits.distributed else "a device" if matrix.traits.resident else "a file"
+        )
+        raise ValueError(
+            f"{job} needs all the rows in this machine's memory, and these are on {place}. "
+            "Load them, or a sample of them, as an array first."
+        )
+    return matrix.collect()
 
 
 def require_memory(n_bytes: float, job: str, advice: str) -> None:
     """Refuse at once a job that cannot fit."""
     if not fits_in_memory(n_bytes):
         raise MemoryError(
-            f"{job} needs {n_bytes / 1e9:,.1f} GB, and {_free_bytes() / 1e9:,.1f} GB is free. {advice}"
+            f"{job} needs {n_bytes / 1e9:,.2f} GB, and {free_bytes() / 1e9:,.2f} GB is free. {advice}"
         )
 
 
-def _free_bytes() -> int:
+def free_bytes() -> float:
     import psutil
 
-    return psutil.virtual_memory().available
+    return min(psutil.virtual_memory().available, _limit.get())
 
 
-def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
-    """Weights as a float64 vector. They count as repeated rows."""
+def as_weights(sample_weight: Any, n_rows: int) -> Any:
+    """Weights as a float64 vector, or None. They count as repeated rows. A Dask array stays where it is."""
     if sample_weight is None:
         return None
-    weights = np.asarray(
-        to_host(sample_weight) if hasattr(sample_weight, "device") else sample_weight, np.float64
-    )
+    weights = as_vector(sample_weight).astype(np.float64, copy=False)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
         raise ValueError(
             f"sample_weight has shape {weights.shape}; it needs one value for each of {n_rows} rows."
         )
-    if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
+    if (bad := ~np.isfinite(weights) | (weights < 0)).any():
+        row = int(bad.argmax())
         raise ValueError(
-            f"sample_weight is {weights[bad[0]]} at row {bad[0]}; weights must be finite and not negative."
+            f"sample_weight is {float(weights[row])} at row {row}; weights must be finite and not negative."
         )
     if not weights.any():
         raise ValueError("Every sample_weight is zero; at least one weight must be positive.")
     return weights
+
+
+def as_vector(values: Any) -> Any:
+    """Per-row values, such as weights or targets, as state for a sweep: a NumPy array or a Dask array."""
+    if is_dask(values):
+        return values.to_dask_array(lengths=True) if hasattr(values, "to_dask_array") else values
+    return np.asarray(to_host(values) if is_foreign(values) else values)

@@ -6,39 +6,63 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from .blocks import COMPILED_NONZEROS, float_dtype
+from .checks import fits_in_memory
+from .devices import is_dask, is_foreign
 from .memory import InMemory
 from .protocol import Block, Matrix
 from .sparse import row_range
+from .streamed import from_store
+
+_STORES = {"anndata", "h5py", "zarr"}
 
 
 def as_matrix(data: Any, *, allow_complex: bool = False) -> Matrix:
-    """View an array, a frame or a sparse matrix as a matrix, copying only where it must.
+    """View an array, a frame or a sparse matrix as a matrix, wherever it lives, copying only where it must.
 
     The values are not read here: the first pass finds NaN and infinity in its sums.
     """
     if hasattr(type(data), "sweep"):
         return data
-    block = _as_block(data)
-    _check_shape(tuple(block.shape))
-    matrix = InMemory(_as_rows(block) if issparse(block) else block)
+    matrix: Matrix
+    if is_dask(data):
+        from .clustered import from_dask
+
+        matrix = from_dask(data, as_block)
+    elif _is_stored(data):
+        _check_shape(tuple(data.shape))
+        matrix = from_store(data, as_block)
+    else:
+        matrix = InMemory(as_block(data))
+    _check_shape(matrix.shape)
     if matrix.dtype.kind == "c" and not allow_complex:
         raise ValueError("Complex data not supported here. fd.svd takes it; or split it into two real parts.")
     return matrix
 
 
-def _as_block(data: Any) -> Block:
+def as_block(data: Any) -> Block:
+    block = _as_array(data)
+    _check_shape(tuple(block.shape))
+    return _as_rows(block) if issparse(block) else block
+
+
+def _is_stored(data: Any) -> bool:
+    """Whether this is an array on disk that gives rows when sliced, as in h5py, Zarr and AnnData."""
+    if isinstance(data, np.ndarray):
+        return isinstance(data, np.memmap) and not fits_in_memory(2 * data.nbytes)
+    return (
+        type(data).__module__.partition(".")[0] in _STORES and hasattr(data, "dtype") and not issparse(data)
+    )
+
+
+def _as_array(data: Any) -> Block:
     if issparse(data):
         return data
     if isinstance(data, np.ma.MaskedArray):
         data = np.ma.filled(data.astype(float_dtype(data.dtype)), np.nan)
     elif hasattr(type(data), "columns") and hasattr(data, "to_numpy"):
         return _from_frame(data)
-    elif (
-        not isinstance(data, np.ndarray | np.generic)
-        and hasattr(data, "__dlpack__")
-        and hasattr(data, "device")
-    ):
-        return data
+    elif is_foreign(data):
+        return data.detach() if hasattr(data, "detach") else data
     elif isinstance(data, str) or hasattr(data, "__fspath__"):
         raise TypeError(
             f"Expected numbers, but got the text or path {str(data)!r}. Load a file with fd.read."

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .devices import adjoint, beside, cast, namespace, numpy_dtype, to_host
-from .protocol import BLOCK_CELLS, Block
+from .protocol import BLOCK_CELLS, LARGE_BLOCK_CELLS, Block
 
 
 def gram(block: Block, origin: np.ndarray, weights: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -51,7 +51,8 @@ def _shifted_parts(block: Block, origin: np.ndarray | None, dtype: np.dtype) -> 
     """A few rows at a time, so that converting them never copies a large block."""
     n_rows, n_columns = block.shape
     shift = None if origin is None else beside(block, origin.astype(dtype, copy=False))
-    height = max(BLOCK_CELLS // n_columns, min(n_columns, 512), 1)
+    cells = BLOCK_CELLS if isinstance(block, np.ndarray) else LARGE_BLOCK_CELLS
+    height = max(cells // n_columns, min(n_columns, 512), 1)
     for start in range(0, n_rows, height):
         rows = slice(start, min(start + height, n_rows))
         part = cast(block[rows, :], dtype)

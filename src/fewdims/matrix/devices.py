@@ -5,6 +5,19 @@ from typing import Any
 import numpy as np
 
 
+def is_dask(data: Any) -> bool:
+    return type(data).__module__.startswith("dask")
+
+
+def is_foreign(data: Any) -> bool:
+    """Whether this is an array of another library, which may be on a device."""
+    return (
+        not isinstance(data, np.ndarray | np.generic)
+        and hasattr(type(data), "__dlpack__")
+        and hasattr(data, "device")
+    )
+
+
 def namespace(array: Any) -> Any:
     if isinstance(array, np.ndarray):
         return np
@@ -29,7 +42,7 @@ def cast(array: Any, dtype: np.dtype) -> Any:
 
 def beside(block: Any, array: Any) -> Any:
     """``array`` in the library and on the device of ``block``."""
-    if isinstance(block, np.ndarray) or not isinstance(array, np.ndarray):
+    if not (is_foreign(block) and isinstance(array, np.ndarray)):
         return array
     return namespace(block).asarray(array.copy(), device=block.device)
 

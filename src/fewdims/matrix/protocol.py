@@ -20,10 +20,11 @@ LARGE_BLOCK_CELLS = 2**25
 class Traits:
     """What a planner needs beside the shape and the dtype."""
 
-    stored: int  # the cells of a dense matrix, the non-zeros of a sparse one
+    stored: int  # the cells of a dense matrix; the non-zeros of a sparse one, or its cells if unknown
     sparse: bool = False
     resident: bool = True  # another pass costs no reading
     host: bool = True  # blocks are NumPy's or SciPy's
+    distributed: bool = False  # blocks and per-row results are on a cluster's workers
 
 
 def add(first: Any, second: Any) -> Any:
@@ -64,5 +65,8 @@ class Matrix(Protocol):
         ``cells`` suggests a block size.
         """
 
+    def example(self) -> Block:
+        """A block of one row, to learn the kind of a result from. Its values mean nothing."""
+
     def collect(self) -> Any:
-        """The rows as one array, of the library and on the device that they came from."""
+        """The rows as one array, of the library and on the device that they came from; lazy on a cluster."""

@@ -12,6 +12,10 @@ from .protocol import Block, Matrix
 
 def row_numbers(matrix: Matrix) -> Any:
     """0, 1, 2… as state for a sweep, so that a step knows which rows it has."""
+    if matrix.traits.distributed:
+        import dask.array
+
+        return dask.array.arange(matrix.shape[0], chunks=(getattr(matrix, "heights", "auto"),))
     return np.arange(matrix.shape[0])
 
 

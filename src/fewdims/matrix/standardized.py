@@ -76,9 +76,9 @@ class Standardized:
 
     def normal(self, right: np.ndarray, dtype: np.dtype) -> np.ndarray:
         right = self.scaled(right)
-        operand = right.astype(dtype, copy=False)
+        origin, operand = self.origin, right.astype(dtype, copy=False)
         _, product = self.matrix.sweep(
-            lambda block, weights: (None, blocks.normal(block, self.origin, weights, operand)),
+            lambda block, weights: (None, blocks.normal(block, origin, weights, operand)),
             state=self.weights,
             cells=LARGE_BLOCK_CELLS,
         )

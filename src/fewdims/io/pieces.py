@@ -1,0 +1,14 @@
+"""Rows that are read when needed, a piece at a time."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+
+class Piece(Protocol):
+    """Consecutive rows that can be read on their own, again and again, in any process."""
+
+    @property
+    def n_rows(self) -> int: ...
+
+    def blocks(self, n_bytes: int) -> Iterator[Any]:
+        """The rows in order, as NumPy arrays or CSR matrices of about this size at most."""
