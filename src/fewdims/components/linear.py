@@ -37,6 +37,7 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
 
     _centres: bool
     _solver_parameter: str
+    _rules: tuple[str, ...] = ()  # the words that n_components may be
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the components of X.
@@ -59,6 +60,7 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add a batch of rows. The result is that of one ``fit`` on all the rows so far, in any order."""
+        self._check_parameters()
         fitted = self.__sklearn_is_fitted__()
         matrix = self._matching(X) if fitted else as_matrix(X)
         if fitted and self._triangle is None:
@@ -80,7 +82,8 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
         found = triangle.decompose(
             int(wanted), dtype, centre=self._centres, scale=self.scale and triangle.count > 1
         )
-        self._keep(found.top(min(shape)), wanted, dtype)
+        found = found.top(min(shape))
+        self._keep(found, self._count_in_batches(found, wanted, triangle, dtype), dtype)
         self._triangle, self._n_rows = triangle, n_rows
         self._describe_rows(triangle)
         if not fitted:
@@ -100,15 +103,28 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
         return self._inverse_projector()(scores)
 
     def _fit(self, X: Any, matrix: Matrix, sample_weight: Any) -> None:
+        self._check_parameters()
         weights = as_weights(sample_weight, matrix.shape[0])
         wanted = self._wanted(matrix.shape)
         if self._centres or self.scale:
             _require_two_rows(matrix.shape[0], weights)
-        found = self._decompose(matrix, wanted, weights, column_labels(X))
+        found, wanted = self._find(matrix, wanted, weights, column_labels(X))
         self._keep(found, wanted, blocks.float_dtype(matrix.dtype))
         self._triangle, self._n_rows = Triangle.behind(found, self._centres, matrix.shape), matrix.shape[0]
         self._describe_rows(matrix, weights)
         self._learn_columns(X)
+
+    def _find(
+        self, matrix: Matrix, wanted: int | float, weights: Any, names: Any
+    ) -> tuple[Decomposition, int | float]:
+        """The decomposition, and how much of it to keep."""
+        return self._decompose(matrix, wanted, weights, names), wanted
+
+    def _count_in_batches(
+        self, found: Decomposition, wanted: int | float, rows: Triangle, dtype: np.dtype
+    ) -> int | float:
+        """How much to keep of the complete decomposition of all the batches so far."""
+        return wanted
 
     def _decompose(self, matrix: Matrix, wanted: int | float, weights: Any, names: Any) -> Decomposition:
         return decompose(
@@ -123,16 +139,20 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
             names=names,
         )
 
-    def _wanted(self, shape: tuple[int, int]) -> int | float:
-        """Check the parameters, and give a number of components or a share of the total."""
+    def _check_parameters(self) -> None:
         check_choice(self._solver_parameter, getattr(self, self._solver_parameter), ROUTES)
         check_choice("scale", self.scale, (False, True))
+
+    def _wanted(self, shape: tuple[int, int]) -> int | float:
+        """A number of components, or a share of the total."""
         wanted = self.n_components
         if wanted is None or isinstance(wanted, Integral):
             return checked_rank(wanted, shape, "n_components")
         if not (isinstance(wanted, Real) and 0 < float(wanted) < 1):
+            rules = "".join(f"{rule!r}, " for rule in self._rules)
             raise ValueError(
-                f"n_components must be a whole number, a share between 0 and 1, or None; got {wanted!r}."
+                f"n_components must be a whole number, a share between 0 and 1, {rules}or None; "
+                f"got {wanted!r}."
             )
         return float(wanted)
 
@@ -190,6 +210,6 @@ def _require_two_rows(n_rows: int, weights: np.ndarray | None) -> None:
         raise ValueError("The data has only 1 sample, and variance needs at least two rows.")
     if weights is not None and weights.sum() <= 1 + 1e-9:
         raise ValueError(
-            f"The weights sum to {weights.sum():.3g}, but they count as repeated rows, and variance needs more "
-            "than one. Multiply them so that they sum to the number of rows that they stand for."
+            f"The weights sum to {weights.sum():.3g}, but they count as repeated rows, and variance needs "
+            "more than one. Multiply them so that they sum to the number of rows that they stand for."
         )

@@ -1,4 +1,4 @@
-"""The rank with the greatest evidence under probabilistic PCA (Minka, "Automatic choice of dimensionality for PCA", 2000)."""
+"""The rank with the greatest evidence under probabilistic PCA (Minka, 2000)."""
 
 import numpy as np
 from scipy.special import gammaln

@@ -1,16 +1,22 @@
 """Principal component analysis."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fewdims.base import Projector, check_choice, column_labels
-from fewdims.linalg import Decomposition
-from fewdims.matrix import require_finite, require_memory
+from fewdims.linalg import Decomposition, Triangle
+from fewdims.linalg.rank import choose_rank, rank_of_triangle
+from fewdims.matrix import Matrix, require_finite, require_memory
 
 from .gaussian import LowRankGaussian
 from .linear import LinearComponents
 from .minka import most_likely_rank
+from .rotated import Turn, rotate_components
+from .rotation import Rotation
+
+if TYPE_CHECKING:
+    from .interpretation import Interpretation
 
 
 class PCA(LinearComponents):
@@ -18,12 +24,15 @@ class PCA(LinearComponents):
 
     Parameters
     ----------
-    n_components : int, float, "mle" or None, default=None
-        How many to keep; or the share of variance to exceed; or Minka's estimate; or None for all.
+    n_components : int, float, "auto", "cv", "mle" or None, default=None
+        How many to keep; or the share of variance to exceed; or those above the noise; or the number that
+        predicts held-out cells best; or Minka's estimate; or None for all.
     scale : bool, default=False
         Give every column unit variance first. Sparse data stays sparse, and constant columns get weight 0.
     whiten : bool, default=False
         Give every score unit variance. Scores on null components are 0.
+    rotation : {"varimax", "promax"}, optional
+        Turn the kept components within their span, so that each has a few large loadings.
     svd_solver : {"auto", "direct", "gram", "lanczos"}, default="auto"
         The route to prefer; scikit-learn's names work too. All meet the same accuracy.
     tol : float, optional
@@ -36,7 +45,8 @@ class PCA(LinearComponents):
     Attributes
     ----------
     components_ : ndarray of shape (n_components, n_features)
-        Orthonormal axes, the largest entry of each positive.
+        Orthonormal axes, the largest entry of each positive. Rotated ones have unit length too, but are
+        not orthogonal.
     explained_variance_, explained_variance_ratio_, singular_values_ : ndarray of shape (n_components,)
     mean_, column_variance_ : ndarray of shape (n_features,)
         Of the input's columns, before any scaling.
@@ -44,12 +54,17 @@ class PCA(LinearComponents):
     noise_variance_ : float
         The variance left over, spread over all the other directions.
     n_components_, n_samples_ : int
+    rank_ : Rank or None
+        The evidence behind "auto" or "cv".
+    rotation_ : Rotation or None
+        The rotated ``loadings``, the ``matrix`` that gave them and the components' ``correlations``.
     diagnostics_ : Diagnostics
         The route that ran and why, its passes over the data and its residual.
     """
 
     _centres = True
     _solver_parameter = "svd_solver"
+    _rules = ("auto", "cv", "mle")
 
     def __init__(
         self,
@@ -57,6 +72,7 @@ class PCA(LinearComponents):
         *,
         scale: bool = False,
         whiten: bool = False,
+        rotation: str | None = None,
         svd_solver: str = "auto",
         tol: float | None = None,
         copy: bool = True,
@@ -65,10 +81,27 @@ class PCA(LinearComponents):
         self.n_components = n_components
         self.scale = scale
         self.whiten = whiten
+        self.rotation = rotation
         self.svd_solver = svd_solver
         self.tol = tol
         self.copy = copy
         self.random_state = random_state
+
+    def interpret(self, X: Any, supplementary: Any = None, *, sample_weight: Any = None) -> "Interpretation":
+        """Labelled tables of what the components mean, as FactoMineR gives them.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix
+            Usually the rows that were fitted.
+        supplementary : frame, series or array, or names of columns of X, optional
+            Further columns of the same rows, which took no part in the fit.
+        sample_weight : array of shape (n_samples,), optional
+            As in ``fit``.
+        """
+        from .interpretation import interpret
+
+        return interpret(self, X, supplementary, sample_weight)
 
     def get_covariance(self) -> np.ndarray:
         """The covariance of the fitted model, in the original units: the components plus even noise."""
@@ -90,22 +123,45 @@ class PCA(LinearComponents):
         """The mean of ``score_samples``."""
         return float(np.mean(self.score_samples(X)))
 
-    def _wanted(self, shape: tuple[int, int]) -> int | float:
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
         check_choice("whiten", self.whiten, (False, True))
-        if not self._by_likelihood():
-            return super()._wanted(shape)
-        if shape[0] < shape[1]:
-            raise ValueError(
-                "n_components='mle' needs at least as many rows as columns. Give a number or a share."
-            )
-        return shape[1]
+        check_choice("rotation", self.rotation, (None, "varimax", "promax"))
 
-    def _by_likelihood(self) -> bool:
-        return isinstance(self.n_components, str) and self.n_components == "mle"
+    def _wanted(self, shape: tuple[int, int]) -> int | float:
+        if self._rule is None:
+            return super()._wanted(shape)
+        if self._rule == "mle" and shape[0] < shape[1]:
+            raise ValueError(
+                "n_components='mle' needs at least as many rows as columns. Give a number, a share or 'auto'."
+            )
+        return min(shape)
+
+    @property
+    def _rule(self) -> str | None:
+        wanted = self.n_components
+        return wanted if isinstance(wanted, str) and wanted in self._rules else None
+
+    def _find(
+        self, matrix: Matrix, wanted: int | float, weights: Any, names: Any
+    ) -> tuple[Decomposition, int | float]:
+        rank = choose_rank(matrix, weights, names) if self._rule == "auto" else None
+        wanted = rank.n_components if rank else wanted
+        found = self._decompose(matrix, wanted, weights, names)
+        self.rank_ = rank
+        return found, most_likely_rank(found.shares, found.count) if self._rule == "mle" else wanted
+
+    def _count_in_batches(
+        self, found: Decomposition, wanted: int | float, rows: Triangle, dtype: np.dtype
+    ) -> int | float:
+        if self._rule == "cv":
+            raise ValueError("n_components='cv' needs all the rows at once. Call fit, or use 'auto'.")
+        self.rank_ = rank_of_triangle(rows, dtype) if self._rule == "auto" else None
+        if self._rule == "mle":
+            return most_likely_rank(found.shares, found.count)
+        return self.rank_.n_components if self.rank_ else wanted
 
     def _keep(self, found: Decomposition, wanted: int | float, dtype: np.dtype) -> None:
-        if self._by_likelihood():
-            wanted = most_likely_rank(found.shares, found.count)
         super()._keep(found, wanted, dtype)
         k, n_columns = self.components_.shape
         root = np.sqrt(found.count - 1) if found.count > 1 else np.inf
@@ -119,15 +175,35 @@ class PCA(LinearComponents):
             self.explained_variance_ = ((found.values[:k] / root) ** 2).astype(dtype)
             self.column_variance_ = ((found.spread / root) ** 2).astype(dtype)
             self.noise_variance_ = float((np.sqrt(rest / max(n_columns - k, 1)) * found.total / root) ** 2)
+        self.rotation_: Rotation | None = None
+        self._turn: Turn | None = None
+        if self.rotation is not None:
+            self._rotate(found.axes[:k], dtype)
+
+    def _rotate(self, axes: np.ndarray, dtype: np.dtype) -> None:
+        components, self.rotation_, self._turn = rotate_components(axes, self._deviations, str(self.rotation))
+        self.components_, shares = components.astype(dtype), self._turn.shares.astype(dtype)
+        self.explained_variance_ = shares * self.explained_variance_.sum()
+        self.explained_variance_ratio_ = shares * self.explained_variance_ratio_.sum()
+
+    @property
+    def _score_deviations(self) -> np.ndarray:
+        """Before any whitening."""
+        return self._deviations if self._turn is None else self._turn.deviations
+
+    def _completed(self, matrix: Matrix) -> Matrix:
+        return matrix
 
     def _projector(self) -> Projector:
-        weights = self.components_.T if self.scale_ is None else (self.components_ / self.scale_).T
+        weights = self.components_.T if self._turn is None else self._turn.weights
+        if self.scale_ is not None:
+            weights = weights / self.scale_[:, None]
         if self.whiten:
-            weights = weights / np.where(self._deviations > 0, self._deviations, np.inf)
+            weights = weights / np.where(self._score_deviations > 0, self._score_deviations, np.inf)
         return Projector(weights, self.mean_)
 
     def _inverse_projector(self) -> Projector:
-        weights = self.components_ * self._deviations[:, None] if self.whiten else self.components_
+        weights = self.components_ * self._score_deviations[:, None] if self.whiten else self.components_
         return Projector(weights if self.scale_ is None else weights * self.scale_, intercept=self.mean_)
 
     def _gaussian(self, square: bool = False) -> LowRankGaussian:
@@ -137,7 +213,8 @@ class PCA(LinearComponents):
             24 * size**2 * square, f"A {size:,} × {size:,} matrix", "Work with components_ instead."
         )
         scale = np.ones(size) if self.scale_ is None else self.scale_
-        parts = (part.astype(np.float64) for part in (self.mean_, scale, self.components_))
+        axes = self.components_ if self._turn is None else self._turn.axes
+        parts = (part.astype(np.float64) for part in (self.mean_, scale, axes))
         return LowRankGaussian(*parts, variances=self._deviations**2, noise=self.noise_variance_)
 
 

@@ -1,0 +1,35 @@
+"""Principal components after a rotation: their directions, their scores and their shares."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .rotation import Rotation, rotate
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What a rotated PCA needs beside its components, which are no longer orthogonal."""
+
+    axes: np.ndarray  # the principal axes, a row each
+    weights: np.ndarray  # from standardised columns to scores
+    deviations: np.ndarray  # of the scores
+    shares: np.ndarray  # of the variance that was kept
+
+
+def rotate_components(
+    axes: np.ndarray, deviations: np.ndarray, method: str
+) -> tuple[np.ndarray, Rotation, Turn]:
+    """Unit components that give the same reconstruction as the axes. Null ones stay as they are."""
+    live, unit = deviations > 0, deviations.max() or 1
+    among, sizes = np.ix_(live, live), np.where(live, deviations / unit, 1)
+    matrix, correlations = np.eye(len(axes)), np.eye(len(axes))
+    if live.any():
+        found = rotate((axes.T * sizes)[:, live], method)
+        matrix[among], correlations[among] = found.matrix, found.correlations
+    loadings = axes.T * sizes @ matrix
+    lengths = np.linalg.norm(loadings, axis=0)
+    weights = axes.T / sizes @ np.linalg.inv(matrix).T * lengths
+    variances = Rotation(loadings * live, matrix, correlations).variances
+    turn = Turn(axes, weights, lengths * live * unit, variances / (variances.sum() or 1))
+    return (loadings / lengths).T, Rotation(loadings * live * unit, matrix, correlations), turn

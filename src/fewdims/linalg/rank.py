@@ -1,0 +1,244 @@
+"""How many components stand above the noise.
+
+Each column is divided by its own noise, which makes the answer free of units. Pure noise then has a known
+spectrum (Marchenko and Pastur), and the components that rise above its edge are counted.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from fewdims.matrix import Matrix, Moments, blocks, moments, require_finite, require_memory
+
+from .decompose import decompose
+from .symmetric import top_eigenpairs
+from .triangle import Triangle
+
+# (weights of the columns, k) -> the top eigenvalues of their correlations so weighted, and axes as rows.
+Solver = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
+
+# Above this side a whole spectrum costs seconds, and only the top of it is searched.
+_LARGE = 1500
+# The spectra of images and text fade without end. More than this are kept only if a clear gap follows them.
+_MOST, _CLEAR_GAP = 100, 2
+# Real noise has heavier tails than normal noise, and so reaches past the edge.
+_MARGIN = 1.3
+_FIRST_SEARCH = 20
+_MOST_ROUNDS = 8
+# A column that the others give this much better than noise would is their total, or a copy.
+_IDENTITY_GAP = 20
+# A sparse column needs about this many entries before its noise looks normal.
+_FEW_ENTRIES = 10
+
+
+@dataclass(frozen=True)
+class Rank:
+    """A number of components, with the evidence for it. ``str()`` gives a sentence.
+
+    Attributes
+    ----------
+    n_components : int
+        At least 1.
+    method : {"threshold", "cv"}
+    spectrum : ndarray
+        Shares of the variance, descending, on past the kept components. For "threshold" they are those of
+        the columns divided by their noise, so they differ from ``explained_variance_ratio_``.
+    above_noise : bool
+        False if not even the first component stands out.
+    threshold : float or None
+        For "threshold", the share in ``spectrum`` that a component had to exceed.
+    errors : ndarray or None
+        For "cv", the root mean square error on held-out cells with 0, 1, 2… components.
+    noise : ndarray or None
+        For "threshold", the deviation of each column's noise, in its own units. It errs on the high side.
+    capped : bool
+        Whether the count stopped at its limit, so that there may be more.
+    """
+
+    n_components: int
+    method: str
+    spectrum: np.ndarray
+    above_noise: bool
+    threshold: float | None = None
+    errors: np.ndarray | None = None
+    noise: np.ndarray | None = None
+    capped: bool = False
+
+    def __str__(self) -> str:
+        k = self.n_components
+        count, s = f"{k:,} component{'s' * (k > 1)}", "s" * (k == 1)
+        if not self.above_noise:
+            test = "predicts held-out cells better than the column means do"
+            return f"No component {test if self.method == 'cv' else 'stands above the noise'}; one is kept."
+        found = f"predict{s} held-out cells best" if self.method == "cv" else f"stand{s} above the noise"
+        return f"{count} {found}{'; the count stops there, though more may' * self.capped}."
+
+
+def choose_rank(
+    matrix: Matrix, weights: np.ndarray | None = None, names: Sequence[Any] | None = None
+) -> Rank:
+    """Count the components of the centred matrix. NaN or infinity raises, with its place."""
+    n_rows, n_columns = matrix.shape
+    full = n_columns <= min(_LARGE, max(2 * n_rows, 200))
+    summary, unit = moments(matrix, weights, full=full), np.ones(n_columns)
+    sizes = np.maximum(np.abs(summary.mean), np.sqrt(summary.squares))
+    if not (sizes.max() < 1e100 and sizes[sizes > 0].min(initial=1) > 1e-100):
+        require_finite(matrix, names)
+        unit = _powers_of_two(_peaks(matrix))
+        matrix = matrix.map(blocks.affine, 1 / unit, None, np.dtype(np.float64))
+        summary = moments(matrix, weights, full=full)
+    return (
+        rank_of_summary(summary, matrix.dtype, unit)
+        if full
+        else _rank_by_passes(matrix, weights, summary, unit)
+    )
+
+
+def rank_of_summary(summary: Moments, dtype: np.dtype, unit: Any = 1.0) -> Rank:
+    """The same from a full summary of rows of this dtype. ``unit`` is what its columns were divided by."""
+    live = ~summary.constant(dtype)
+    norms, count = np.sqrt(summary.squares[live]), summary.count
+    correlations = summary.scatter[np.ix_(live, live)] / norms / norms[:, None]
+    null = _null_share(summary, dtype, live)
+
+    def solve(factor: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        values, vectors = top_eigenpairs(correlations * factor * factor[:, None], k)
+        return values, vectors.T
+
+    if len(norms) < 2 or count < 3:
+        found = _Count(np.ones(1), 1.0, np.ones(len(norms)))
+    elif count >= 2 * len(norms) + 10:
+        found = _by_regression(correlations, count, null)
+    else:
+        found = _by_deflation(solve, np.ones(len(norms)), count, null, len(norms))
+    return found.as_rank(summary, live, unit)
+
+
+def rank_of_triangle(rows: Triangle, dtype: np.dtype) -> Rank:
+    """The same for rows that came in batches."""
+    size = rows.factor.shape[1]
+    require_memory(32 * size**2, f"Choosing a rank for batches of {size:,} columns", "Give a number instead.")
+    unit = _powers_of_two(np.maximum(np.abs(rows.factor).max(axis=0), np.abs(rows.origin)))
+    factor = rows.factor / unit
+    summary = Moments(rows.count, rows.origin / unit, rows.offset / unit, factor.T @ factor)
+    return rank_of_summary(summary, dtype, unit)
+
+
+def noise_threshold(n_rows: float, n_columns: float) -> float:
+    """The variance that a component must exceed, where the noise in each cell has variance 1."""
+    root = np.sqrt(n_rows) + np.sqrt(n_columns)
+    # The 99.5% point of the largest eigenvalue (Tracy and Widom; Johnstone, 2001).
+    chance = root**2 + 2.5 * root * (n_rows**-0.5 + n_columns**-0.5) ** (1 / 3)
+    return float(max(chance, _MARGIN * root**2) / n_rows)
+
+
+@dataclass(frozen=True)
+class _Count:
+    """Eigenvalues and their threshold, with each standardised column divided by the root of its noise."""
+
+    values: np.ndarray
+    threshold: float
+    noise: np.ndarray
+    total: float = 1.0
+    most: int | None = None
+
+    def as_rank(self, summary: Moments, live: np.ndarray, unit: Any) -> Rank:
+        k = int(np.sum(self.values[: self.most] > self.threshold))
+        noise = np.zeros(len(live))
+        noise[live] = np.sqrt(self.noise * summary.squares[live] / max(summary.count - 1, 1))
+        shares, threshold = np.maximum(self.values, 0) / self.total, float(self.threshold / self.total)
+        capped = k >= _MOST and not bool(self.values[k - 1] > _CLEAR_GAP * self.values[k])
+        kept = _MOST if capped else max(k, 1)
+        return Rank(kept, "threshold", shares, k > 0, threshold, noise=noise * unit, capped=capped)
+
+
+def _by_regression(correlations: np.ndarray, count: float, null: float) -> _Count:
+    """A column's noise is at most what the other columns leave unexplained (Guttman, 1954)."""
+    size = len(correlations)
+    values = np.linalg.eigvalsh(correlations)[::-1]
+    n_free = int(np.sum(values > null * size))
+    if 4 * n_free <= 3 * size:
+        return _Count(values, null * size, np.zeros(size), size)
+    n_free -= _near_identities(values[:n_free])
+    triangle, order, _, _ = lapack.dpstrf(correlations, tol=0)
+    free = order[:n_free] - 1
+    inverse = lapack.dtrtri(np.triu(triangle[:n_free, :n_free]))[0]
+    noise = np.zeros(size)
+    noise[free] = (count - 1) / (count - n_free) / np.einsum("ij,ij->i", inverse, inverse)
+    factor = noise[free] ** -0.5
+    values = np.linalg.eigvalsh(correlations[np.ix_(free, free)] * factor * factor[:, None])[::-1]
+    return _Count(values, noise_threshold(count - 1, n_free), noise, values.sum())
+
+
+def _near_identities(values: np.ndarray) -> int:
+    """How many trailing eigenvalues lie far under the rest, and are too few to be the noise itself."""
+    counts = np.arange(1, len(values))
+    gaps = values[-counts - 1] > _IDENTITY_GAP * values[-counts]
+    return int(counts[gaps & (counts * (counts + 3) < len(values))].max(initial=0))
+
+
+def _by_deflation(solve: Solver, trust: np.ndarray, count: float, null: float, most: int) -> _Count:
+    """Take all as noise at first; then only what the components found so far leave, until no more appear."""
+    size, noise, k = len(trust), np.ones(len(trust)), 0
+    side = int(min(count - 1, size))
+    most = min(most, side - 1)
+    searched = min(_FIRST_SEARCH, most + 1)
+    threshold = noise_threshold(count - 1, trust.sum())
+    for _ in range(_MOST_ROUNDS):
+        variances = trust / noise
+        values, axes = solve(np.sqrt(variances), searched)
+        while len(values) <= most and values[-1] > threshold:
+            values, axes = solve(np.sqrt(variances), searched := min(5 * searched + 1, most + 1))
+        found = _Count(values[:side], threshold, noise, variances.sum(), most)
+        before, k = k, int(np.sum(values[:most] > threshold))
+        if k in (0, most) or k >= _MOST:
+            break
+        squares = axes[:k] ** 2
+        left = (1 - values[:k] @ squares / variances) * (count - 1) / (count - 1 - k)
+        # The components took some of the noise with them.
+        noise = np.clip(left / np.maximum(1 - squares.sum(axis=0), 0.1), null, 1)
+        searched = min(max(searched, 2 * k), most + 1)
+        if k == before and np.mean(np.abs(np.log(noise / found.noise))) < 0.1:
+            break
+    return found
+
+
+def _rank_by_passes(matrix: Matrix, weights: np.ndarray | None, summary: Moments, unit: np.ndarray) -> Rank:
+    live = ~summary.constant(matrix.dtype)
+    if live.sum() < 2 or summary.count < 3:
+        return _Count(np.ones(1), 1.0, np.ones(live.sum())).as_rank(summary, live, unit)
+    squares, trust, most = summary.squares[live], np.ones(live.sum()), min(matrix.shape) - 1
+    if min(matrix.shape) > _LARGE:
+        most = _MOST
+        if matrix.traits.sparse:
+            trust = np.minimum(squares / _peaks(matrix)[live] ** 2 / _FEW_ENTRIES, 1)
+
+    def solve(factor: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        spread = np.zeros(len(live))
+        spread[live] = factor / np.sqrt(squares)
+        scaled = matrix.map(blocks.affine, spread, None, np.dtype(np.float64))
+        found = decompose(scaled, k, centre=True, weights=weights, tol=1e-5)
+        return found.values**2, found.axes[:, live]
+
+    null = _null_share(summary, matrix.dtype, live)
+    return _by_deflation(solve, trust, summary.count, null, most).as_rank(summary, live, unit)
+
+
+def _null_share(summary: Moments, dtype: np.dtype, live: np.ndarray) -> float:
+    """The share of a column's variance that may be rounding, of the input or of the sums."""
+    sizes = 1 + summary.count * summary.mean[live] ** 2 / summary.squares[live]
+    return max(
+        1e-13, float(np.finfo(blocks.float_dtype(dtype)).eps) ** 2 * float(sizes.sum()) / max(len(sizes), 1)
+    )
+
+
+def _peaks(matrix: Matrix) -> np.ndarray:
+    return matrix.sweep(lambda block, _: (None, blocks.peaks(block)), merge=np.maximum)[1]
+
+
+def _powers_of_two(sizes: np.ndarray) -> np.ndarray:
+    """Divisors that bring these near 1 without rounding, so that no square overflows."""
+    return np.ldexp(1.0, np.clip(np.frexp(sizes)[1], -1000, 1000))
