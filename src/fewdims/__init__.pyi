@@ -9,5 +9,6 @@ from .linalg import eigh as eigh
 from .linalg import polar as polar
 from .linalg import sqrtm as sqrtm
 from .linalg import svd as svd
+from .supervised.discriminant import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
 
 __version__: str

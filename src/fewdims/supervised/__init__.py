@@ -1,0 +1,1 @@
+"""Models that predict from a few dimensions: the linear discriminant, and regression on components."""

@@ -1,0 +1,202 @@
+import tracemalloc
+
+import array_api_strict
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
+from sklearn.covariance import OAS, oas
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as Peer
+
+from fewdims import LinearDiscriminantAnalysis as Fisher
+from tests.reference import assert_follows_scikit_learn, noise
+
+
+def classes(n_rows, n_columns, n_classes=3, seed=0):
+    y = np.arange(n_rows) % n_classes
+    mixed = noise(n_rows, n_columns, seed) + noise(n_rows, 1, seed + 1)
+    return mixed + noise(n_classes, n_columns, 99)[y] / 2, y
+
+
+def assert_same(model, other, X, other_X=None, atol=1e-8):
+    other_X = X if other_X is None else other_X
+    assert_allclose(model.predict_proba(X), other.predict_proba(other_X), atol=atol)
+    assert_allclose(abs(model.transform(X)), abs(other.transform(other_X)), atol=100 * atol)
+
+
+def test_follows_scikit_learn():
+    assert_follows_scikit_learn(Fisher())
+
+
+@pytest.mark.parametrize("load", [load_iris, load_wine, load_breast_cancer, load_digits])
+def test_matches_scikit_learn(load):
+    X, y = load(return_X_y=True)
+    ours, peer = Fisher(store_covariance=True).fit(X, y), Peer(store_covariance=True).fit(X, y)
+    assert ours.shrinkage_ == 0
+    assert_same(ours, peer, X)
+    for name in ("coef_", "intercept_", "means_", "xbar_", "covariance_", "explained_variance_ratio_"):
+        assert_allclose(getattr(ours, name), getattr(peer, name), rtol=1e-6, atol=1e-8)
+    assert_allclose(ours.decision_function(X), peer.decision_function(X), atol=1e-6)
+
+
+def test_priors_and_many_classes():
+    X, y = classes(400, 5, 40)
+    priors = np.arange(1, 41) / 820
+    assert_same(Fisher(priors=priors).fit(X, y), Peer(priors=priors).fit(X, y), X)
+    assert_same(Fisher().fit(csr_array(X), y), Peer().fit(X, y), X)
+    assert 0 not in Fisher(priors=np.arange(40) / 780).fit(X, y).predict(X)
+
+
+@pytest.mark.parametrize("shape", [(90, 6), (30, 300)])
+@pytest.mark.parametrize("options", [{"shrinkage": 0.3}, {"covariance_estimator": OAS()}])
+def test_given_shrinkage_is_scikit_learns(shape, options):
+    X, y = classes(*shape)
+    new = classes(20, shape[1], seed=5)[0]
+    peer = Peer("lsqr", **options).fit(X, y)
+    assert_allclose(Fisher(**options).fit(X, y).predict_proba(new), peer.predict_proba(new), atol=1e-8)
+
+
+def test_estimated_shrinkage_is_oas_of_the_correlations_within_classes():
+    X, y = classes(60, 40)
+    residuals = X - np.array([X[y == code].mean(axis=0) for code in range(3)])[y]
+    # The same scatter in as many rows as it has degrees of freedom.
+    rows = np.linalg.qr(residuals / residuals.std(axis=0), mode="r")
+    expected = oas(np.vstack([rows, np.zeros((17, 40))]), assume_centered=True)[1]
+    assert Fisher().fit(X, y).shrinkage_ == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, csr_array])
+@pytest.mark.parametrize("shrinkage", [None, 0.2])
+def test_wide_route_equals_the_covariance_route(convert, shrinkage):
+    X, y = classes(30, 300)
+    X[:, 0] = 0.1
+    options = {"shrinkage": shrinkage, "priors": [0.5, 0.3, 0.2]}
+    wide, full = Fisher(**options).fit(convert(X), y), Fisher(**options, store_covariance=True).fit(X, y)
+    assert_allclose(wide.coef_, full.coef_, atol=1e-9)
+    assert_allclose(wide.intercept_, full.intercept_, atol=1e-8)
+    assert_allclose(wide.scalings_, full.scalings_, atol=1e-9)
+
+
+def test_wide_data_never_forms_the_covariance():
+    X, y = classes(20, 4000)
+    tracemalloc.start()
+    Fisher().fit(X, y)
+    Fisher().partial_fit(X[:10], y[:10]).partial_fit(X[10:], y[10:])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4000**2
+
+
+@pytest.mark.parametrize("n_columns", [5, 100, 400])
+def test_column_equal_to_the_label(n_columns):
+    y = np.arange(200) % 2
+    X = np.column_stack([noise(200, n_columns), y])
+    assert Fisher().fit(X[:100], y[:100]).score(X[100:], y[100:]) == 1
+
+
+def test_difference_of_columns_equal_to_the_label():
+    X, y = noise(200, 4), np.arange(200) % 3
+    X[:, 0] = X[:, 1] + y / 100
+    assert Fisher().fit(X[:100], y[:100]).score(X[100:], y[100:]) == 1
+
+
+@pytest.mark.parametrize("n_rows", [100, 110])
+def test_singular_and_nearly_singular_scatter(n_rows):
+    X, y = noise(2100, 100), np.arange(2100) % 2
+    X[:, :10] += y[:, None]
+    assert Fisher().fit(X[:n_rows], y[:n_rows]).score(X[n_rows:], y[n_rows:]) > 0.88
+
+
+def test_constant_and_repeated_columns_change_nothing():
+    X, y = classes(90, 4)
+    more = np.column_stack([X, np.full(90, 0.1), X[:, 0] + X[:, 1]])
+    model = Fisher().fit(more, y)
+    assert not model.coef_[:, 4].any()
+    assert_same(model, Fisher().fit(X, y), more, X, atol=1e-6)
+    assert_allclose(Fisher().fit(np.ones((6, 2)), y[:6]).predict_proba([[1, 5]]), 1 / 3)
+
+
+@pytest.mark.parametrize("shape", [(2000, 5), (30, 300)])
+@pytest.mark.parametrize("convert", [np.asarray, csr_array])
+@pytest.mark.parametrize(("shift", "dtype"), [(1e4, np.float32), (1.7e9, np.float64)])
+def test_large_means(shape, convert, shift, dtype):
+    X, y = classes(*shape)
+    far = (X + shift).astype(dtype)
+    near = far.astype(np.float64) - shift
+    model = Fisher().fit(convert(far), y)
+    assert model.transform(convert(far)).dtype == dtype
+    assert_same(model, Fisher().fit(near, y), convert(far), near, atol=1e-5)
+
+
+@given(st.lists(st.integers(-200, 200), min_size=4, max_size=4), st.sampled_from([None, "auto"]))
+def test_free_of_units(powers, shrinkage):
+    X, y = classes(40, 4)
+    scaled = X * 10.0 ** np.array(powers)
+    assert_same(Fisher(shrinkage=shrinkage).fit(scaled, y), Fisher(shrinkage=shrinkage).fit(X, y), scaled, X)
+
+
+@given(st.lists(st.integers(1, 59), max_size=4, unique=True), st.sampled_from([4, 50]))
+def test_batches_equal_one_fit(cuts, n_columns):
+    X, y = classes(60, n_columns)
+    model = Fisher()
+    for rows in np.split(np.argsort(y), sorted(cuts)):
+        model.partial_fit(X[rows], y[rows], classes=[0, 1, 2])
+        assert set(model.predict(X)) <= set(y[y <= y[rows].max()])
+    assert_same(model, Fisher().fit(X, y), X)
+
+
+def test_batches_pass_from_wide_to_tall():
+    X, y = classes(300, 260)
+    model = Fisher()
+    for stop in (100, 200, 300):
+        rows = X[stop - 100 : stop]
+        model.partial_fit(csr_array(rows) if stop == 200 else rows, y[stop - 100 : stop])
+        assert_allclose(model.coef_, Fisher().fit(X[:stop], y[:stop]).coef_, atol=1e-9)
+    with pytest.raises(ValueError, match="kept too little"):
+        Fisher().fit(X[:50], y[:50]).partial_fit(X, y)
+
+
+def test_many_blocks():
+    X, y = classes(30_000, 20)
+    X, y = X[np.argsort(y)] + 50, np.sort(y)
+    assert_allclose(Fisher().fit(X, y).coef_, Peer().fit(X, y).coef_, atol=1e-9)
+
+
+def test_other_array_libraries():
+    X, y = classes(60, 4)
+    foreign = array_api_strict.asarray(X)
+    model, plain = Fisher().fit(foreign, array_api_strict.asarray(y)), Fisher().fit(X, y)
+    assert_allclose(np.from_dlpack(model.predict_proba(foreign)), plain.predict_proba(X))
+    assert_array_equal(model.predict(foreign), plain.predict(X))
+
+
+def test_columns_are_matched_by_name():
+    X, y = classes(30, 3)
+    frame = pd.DataFrame(X, columns=[2001, 2002, 2003])
+    with pytest.raises(ValueError, match="same order"):
+        Fisher().fit(frame, y).predict(frame.iloc[:, ::-1])
+
+
+@pytest.mark.parametrize(
+    ("options", "labels", "message"),
+    [
+        ({}, [1] * 6, "only one class"),
+        ({}, range(6), "class of its own"),
+        ({}, ["a", "b", None, "a", "b", "a"], "row 2"),
+        ({}, [0, 1], "6 rows"),
+        ({"n_components": 2}, [0, 1] * 3, "which is 1 here"),
+        ({"priors": [1]}, [0, 1] * 3, "each of the 2 classes"),
+        ({"shrinkage": 2}, [0, 1] * 3, "from 0 to 1"),
+    ],
+)
+def test_a_refused_fit_changes_nothing(options, labels, message):
+    X, y = classes(30, 3)
+    model = Fisher().fit(X, y)
+    before = model.predict_proba(X)
+    with pytest.raises(ValueError, match=message):
+        model.set_params(**options).fit(noise(6, 2), list(labels))
+    assert_array_equal(model.predict_proba(X), before)
