@@ -123,3 +123,22 @@ def test_zeros_and_ones_of_mnist_part(run, data):
     scores = pd.read_csv("scores.csv")
     assert np.mean((scores["PC1"] > 200) == (scores["label"] == 1)) > 0.98
     assert Image.open("digits.png").width > 1000
+
+
+def test_supplementary_columns_are_correlated_but_not_fitted(run, birds):
+    run("pca birds.csv -k 2 --supplementary mass,kind --tables t.xlsx")
+    sheets = pd.read_excel("t.xlsx", None, index_col=0, engine="calamine")
+    scores = sheets["Scores"][["PC1", "PC2"]].reset_index(drop=True)
+    assert sheets["Loadings"].index.tolist() == MEASURES[:3]
+    assert_allclose(sheets["Supplementary columns"].loc["mass"], scores.corrwith(birds["mass"]))
+    assert_allclose(sheets["Supplementary categories"], scores.groupby(birds["kind"]).mean())
+
+
+def test_penguins_from_a_file_with_gaps_to_a_model(run, data):
+    penguins = f"'{data / 'tables' / 'penguins.csv'}'"
+    outputs = "--report p.html --tables p.xlsx --model p.fdm -o old.csv"
+    shown = run(f"pca {penguins} --label species --drop year --scale {outputs}").stdout
+    run(f"apply p.fdm {penguins} -o new.csv")
+    assert "8 missing" in shown
+    assert Path("new.csv").read_text() == Path("old.csv").read_text()
+    assert pd.read_csv("new.csv")["PC1"].isna().sum() == 2

@@ -33,9 +33,7 @@ class Source(io.ReadOptions):
         data = dataclasses.replace(self, drop=(*self.drop, *apart)).read()
         if absent := [name for name in apart if name not in data.extras]:
             raise ValueError(f"{self.file} has no column named {absent[0]!r}.")
-        reasons = data.set_aside | {
-            name: "it takes no part in the fit" for name in apart if name in data.set_aside
-        }
+        reasons = data.set_aside | {name: "it is supplementary" for name in apart if name in data.set_aside}
         return dataclasses.replace(data, set_aside=reasons), data.extras[
             list(dict.fromkeys(apart))
         ] if apart else None

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .style import BLUE, FAINT, MOST_MARKS, PALETTE, legend_filter, rounded
+from .style import BLUE, FAINT, MOST_MARKS, PALETTE, group_colour, legend_filter, rounded
 from .text import shortened, visible
 
 _ALWAYS_DRAWN = 5  # rows of each group, and at each end of each axis
@@ -17,7 +17,7 @@ _NO_LABEL, _OTHERS = "(no label)", "(all others)"
 
 @dataclass(frozen=True)
 class Cloud:
-    """``marks`` has a field for each axis (``c0``, ``c1``, ...), ``name`` and, with labels, ``label``."""
+    """``marks`` has the axes (``c0``, ``c1``, ...), ``name`` and, with labels, ``label`` and ``group``."""
 
     marks: pd.DataFrame
     titles: list[str]
@@ -28,7 +28,7 @@ class Cloud:
 
     def on(self, x: int, y: int) -> pd.DataFrame:
         """The marks with two of the axes as ``x`` and ``y``."""
-        rest = self.marks.filter(["name", "label"])
+        rest = self.marks.filter(["name", "label", "group"])
         return rest.assign(x=self.marks[f"c{x}"], y=self.marks[f"c{y}"])
 
     def layer(self, x: int, y: int, *, scale: float = 1.0) -> alt.Chart:
@@ -67,6 +67,7 @@ def cloud(points: Any, labels: ArrayLike | None, names: ArrayLike | None, n_axes
     colour: Any = alt.value(BLUE)
     if label is not None:
         marks["label"] = np.array(order, dtype=object)[groups[rows]] if grouped else label.to_numpy()[rows]
+        marks["group"] = groups[rows]
         colour = _colour(order, None if label.name is None else visible(label.name))
     note = f"Showing {len(rows):,} of {len(frame):,} rows" if len(rows) < len(frame) else ""
     note += ": a random sample and the extremes" if note and len(rows) == MOST_MARKS else ""
@@ -117,4 +118,4 @@ def _colour(order: list[str], title: str | None) -> alt.Color:
     if not order:
         return alt.Color("label:Q").scale(scheme="viridis").legend(title=title)
     colours = [FAINT if name in (_NO_LABEL, _OTHERS) else PALETTE[i] for i, name in enumerate(order)]
-    return alt.Color("label:N").scale(domain=order, range=colours).legend(title=title, symbolSize=90)
+    return group_colour(order, colours, title)

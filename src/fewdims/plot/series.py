@@ -1,6 +1,5 @@
 """Charts of a few numbers: a spectrum, bars, curves and a grid of cells."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,8 +18,10 @@ from .style import (
     RED,
     WIDTH,
     Chart,
+    group_colour,
     heading,
     legend_filter,
+    name_lookup,
     zoom,
 )
 from .text import visible
@@ -137,8 +138,9 @@ def lines(
     each = [
         _outline(curve[curve > 0] if log else curve, MOST_MARKS // len(names)) for _, curve in frame.items()
     ]
-    marks = pd.concat([c.assign(label=name) for c, name in zip(each, names, strict=True)])
+    marks = pd.concat([curve.assign(group=place, label=names[place]) for place, curve in enumerate(each)])
     whole: dict[str, Any] = {"tickMinStep": 1} if pd.api.types.is_integer_dtype(frame.index) else {}
+    heights: dict[str, Any] = {"type": "log", "nice": False, "padding": 14} if log else {"zero": False}
     picked, several = legend_filter(), len(names) > 1
     chart = alt.Chart(marks).mark_line(point=len(frame) <= 60, strokeWidth=2 if len(frame) <= 200 else 1)
     chart = chart.encode(
@@ -146,11 +148,9 @@ def lines(
             zero=False, nice=False, padding=8
         ),
         y=alt.Y("y:Q")
-        .scale(type="log" if log else "linear", zero=False)
+        .scale(**heights)
         .axis(title=visible(y_title or ("" if several else names[0])), tickCount=6),
-        color=alt.Color("label:N", legend=alt.Legend(title=None) if several else None).scale(
-            domain=names, range=PALETTE
-        ),
+        color=group_colour(names, PALETTE) if several else alt.value(BLUE),
         tooltip=["label:N", "x:Q", alt.Tooltip("y:Q", format=".4~g")],
     )
     if several:
@@ -207,9 +207,9 @@ def _tick_step(count: int) -> int:
 
 def _named_axis(names: list[str], title: object = None, **look: Any) -> alt.Axis:
     """An axis of places 0, 1, ... that shows their names, so that equal names keep places of their own."""
-    # JSON's strings are valid literals in Vega's expressions, whatever they hold.
-    lookup = f"{json.dumps(names, ensure_ascii=False)}[datum.value]"
-    return alt.Axis(labelExpr=lookup, labelColor=INK, title=None if title is None else visible(title), **look)
+    return alt.Axis(
+        labelExpr=name_lookup(names), labelColor=INK, title=None if title is None else visible(title), **look
+    )
 
 
 def _levels(levels: Mapping[str, float], axis: str) -> list[alt.Chart]:
@@ -222,7 +222,7 @@ def _levels(levels: Mapping[str, float], axis: str) -> list[alt.Chart]:
     if axis == "y":
         text = base.mark_text(x="width", align="right", dy=-8, color=RED, clip=True)
     else:
-        text = base.mark_text(y="height", align="left", dx=5, dy=-8, color=RED)
+        text = base.mark_text(y=0, dy=-8, color=RED)
     return [base.mark_rule(color=RED, strokeDash=[5, 4], clip=True), text.encode(text="name:N")]
 
 

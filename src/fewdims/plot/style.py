@@ -1,5 +1,6 @@
 """The colours, sizes and habits that all charts share."""
 
+import json
 from typing import Any
 
 import altair as alt
@@ -51,8 +52,22 @@ def zoom() -> alt.Parameter:
 
 
 def legend_filter() -> alt.Parameter:
-    """A click on the legend picks out one value of the field ``label``."""
-    return alt.selection_point(name="picked", fields=["label"], bind="legend")
+    """A click on the legend picks out one value of the field ``group``."""
+    return alt.selection_point(name="picked", fields=["group"], bind="legend")
+
+
+def group_colour(names: list[str], colours: list[str], title: str | None = None) -> alt.Color:
+    """Colour by ``group``, a place among the names, so that equal names keep colours of their own."""
+    legend = alt.Legend(title=title, labelExpr=name_lookup(names), symbolSize=90)
+    return alt.Color("group:N", legend=legend).scale(domain=list(range(len(names))), range=colours)
+
+
+def name_lookup(names: list[str]) -> str:
+    """The expression by which an axis or a legend of places 0, 1, ... shows their names."""
+    # Vega reads the strings "if" and "constructor" as names, hence the prefix,
+    # and Vega-Lite rewrites "datum.label" even inside a string.
+    texts = json.dumps([f"_{name}" for name in names], ensure_ascii=False).replace("datum.", r"datum\u002e")
+    return f"slice({texts}[datum.value], 1)"
 
 
 def rounded(values: ArrayLike) -> np.ndarray:

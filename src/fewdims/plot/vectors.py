@@ -13,7 +13,7 @@ from .points import origin, outermost_first
 from .style import BLUE, FAINT, INK, MUTED, ORANGE, Chart, heading, zoom
 from .text import visible
 
-_SIDE = 520
+_WIDTH, _HEIGHT = 720, 500  # wider than tall, as names are
 _MOST_ARROWS, _MOST_NAMED_ROWS = 20, 60
 _ARROWHEAD = "M0,0L-0.7,2L0.7,2Z"  # its tip is on the point
 
@@ -31,7 +31,7 @@ def circle(
         The same for columns that took no part in the fit. They are drawn in another colour.
     title : str, optional
     """
-    canvas = Canvas((-1.3, 1.3), (-1.3, 1.3), _SIDE, _SIDE)
+    canvas = _canvas(1.12)
     tips, note = _longest(correlations)
     tips = tips.assign(colour=BLUE)
     if supplementary is not None:
@@ -44,7 +44,7 @@ def circle(
     ]
     layers += [*origin(canvas), *_arrow_layers(tips), name_layer(tips, canvas, INK, len(tips))]
     notes = note, "" if supplementary is None else "Orange columns took no part in the fit"
-    return alt.layer(*layers, title=heading(title, *notes), width=_SIDE, height=_SIDE)
+    return alt.layer(*layers, title=heading(title, *notes), width=_WIDTH, height=_HEIGHT)
 
 
 def arrows(
@@ -63,10 +63,10 @@ def arrows(
     """
     frame = pd.DataFrame(points).iloc[:, :2].astype(np.float64)
     rows = cloud(frame / frame.std().replace(0, 1), labels, names, 2)
-    reach = 1.15 * np.abs(rows.marks[["c0", "c1"]].to_numpy()).max(initial=1.0)
-    canvas = Canvas((-reach, reach), (-reach, reach), _SIDE, _SIDE)
+    reach = 1.08 * np.abs(rows.marks[["c0", "c1"]].to_numpy()).max(initial=1.0)
+    canvas = _canvas(reach)
     tips, note = _longest(loadings)
-    tips[["x", "y"]] *= 0.7 * reach / (np.abs(tips[["x", "y"]].to_numpy()).max(initial=0) or 1)
+    tips[["x", "y"]] *= 0.8 * reach / (np.abs(tips[["x", "y"]].to_numpy()).max(initial=0) or 1)
     tips = tips.assign(colour=INK)
     written = tips
     if rows.named and len(rows.marks) <= _MOST_NAMED_ROWS:
@@ -74,7 +74,13 @@ def arrows(
     text = name_layer(written, canvas, INK, len(tips)).encode(fill=alt.Fill("colour:N", scale=None))
     dots = rows.layer(0, 1, scale=0.8).encode(**canvas.position(rows.titles)).add_params(zoom())
     layers = [*origin(canvas), dots, *_arrow_layers(tips), text]
-    return alt.layer(*layers, title=heading(title, rows.note, note), width=_SIDE, height=_SIDE)
+    return alt.layer(*layers, title=heading(title, rows.note, note), width=_WIDTH, height=_HEIGHT)
+
+
+def _canvas(reach: float) -> Canvas:
+    """One scale on both axes, with the origin in the middle."""
+    across = reach * _WIDTH / _HEIGHT
+    return Canvas((-across, across), (-reach, reach), _WIDTH, _HEIGHT)
 
 
 def _longest(vectors: pd.DataFrame) -> tuple[pd.DataFrame, str]:

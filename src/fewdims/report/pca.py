@@ -61,8 +61,7 @@ def describe(
             *interpretation_tables(view, data),
         ],
         accuracy=str(model.diagnostics_),
-        facts=component_facts(model, data)
-        | {"n_missing": getattr(model, "n_missing_", 0), "rank": model.rank_},
+        facts=component_facts(model, data) | {"n_missing": model.n_missing_, "rank": model.rank_},
     )
 
 
@@ -74,7 +73,7 @@ def _in_words(model: Any, data: Dataset) -> list[str]:
         lines.append(sentence(model.rank_))
     if model.rotation:
         lines.append(f"The components were rotated by {model.rotation}.")
-    if missing := getattr(model, "n_missing_", 0):
+    if missing := model.n_missing_:
         lines.append(f"The fit uses only the observed cells, with {missing:,} missing.")
     if data.columns is not None and not data.image_shape:
         described = zip(component_names(model), model.components_[:_MOST_DESCRIBED], strict=False)
