@@ -1,6 +1,8 @@
 from . import linalg as linalg
 from . import plot as plot
 from .base.model_file import load as load
+from .cluster.tree import linkage as linkage
+from .cluster.tree.estimator import AgglomerativeClustering as AgglomerativeClustering
 from .components.pca import PCA as PCA
 from .components.truncated_svd import TruncatedSVD as TruncatedSVD
 from .io import read as read
@@ -9,6 +11,12 @@ from .linalg import eigh as eigh
 from .linalg import polar as polar
 from .linalg import sqrtm as sqrtm
 from .linalg import svd as svd
+from .manifold.lle import LocallyLinearEmbedding as LocallyLinearEmbedding
+from .nmf.estimator import NMF as NMF
 from .supervised.discriminant import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
+from .supervised.pcr import PCClassifier as PCClassifier
+from .supervised.pcr import PCRegressor as PCRegressor
+from .text.lsi import LSI as LSI
+from .text.vectorizer import TextVectorizer as TextVectorizer
 
 __version__: str
