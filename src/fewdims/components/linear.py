@@ -65,7 +65,7 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
         matrix = self._matching(X) if fitted else as_matrix(X)
         if fitted and self._triangle is None:
             raise ValueError(
-                "fit kept only the top components, so rows cannot be added exactly. "
+                "fit kept only the top components, or had missing cells, so rows cannot be added exactly. "
                 "Use partial_fit from the first batch on, or call fit on all the rows."
             )
         weights = as_weights(sample_weight, matrix.shape[0])
@@ -110,7 +110,9 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
             _require_two_rows(matrix.shape[0], weights)
         found, wanted = self._find(matrix, wanted, weights, column_labels(X))
         self._keep(found, wanted, blocks.float_dtype(matrix.dtype))
-        self._triangle, self._n_rows = Triangle.behind(found, self._centres, matrix.shape), matrix.shape[0]
+        exact = found.diagnostics.route != "em"
+        self._triangle = Triangle.behind(found, self._centres, matrix.shape) if exact else None
+        self._n_rows = matrix.shape[0]
         self._describe_rows(matrix, weights)
         self._learn_columns(X)
 

@@ -1,17 +1,20 @@
 """Principal component analysis."""
 
+from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fewdims.base import Projector, check_choice, column_labels
+from fewdims.base import Projector, as_seed, check_choice, column_labels
 from fewdims.linalg import Decomposition, Triangle
-from fewdims.linalg.rank import choose_rank, rank_of_triangle
-from fewdims.matrix import Matrix, require_finite, require_memory
+from fewdims.linalg.rank import Rank, choose_rank, rank_of_triangle
+from fewdims.matrix import Matrix, MissingValueError, as_matrix, require_finite, require_memory
 
 from .gaussian import LowRankGaussian
 from .linear import LinearComponents
 from .minka import most_likely_rank
+from .missing import Incomplete, filler_of
+from .observed import Filler, Survey, Units, require_dense
 from .rotated import Turn, rotate_components
 from .rotation import Rotation
 
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
 
 class PCA(LinearComponents):
     """Find the few directions along which the centred rows vary most.
+
+    NaN is a missing cell. The fit then uses the observed ones, by probabilistic PCA.
 
     Parameters
     ----------
@@ -36,11 +41,13 @@ class PCA(LinearComponents):
     svd_solver : {"auto", "direct", "gram", "lanczos"}, default="auto"
         The route to prefer; scikit-learn's names work too. All meet the same accuracy.
     tol : float, optional
-        The residual to reach. By default (None or 0) 1e-9, or 1e-5 for float32.
+        The residual to reach. By default (None or 0) 1e-9, or 1e-5 for float32. With missing cells, the
+        gain in log-likelihood for each observed cell at which to stop: by default 1e-8.
     copy : bool, default=True
         Has no effect: the input is never written to.
     random_state : int, default=0
-        Seeds the Lanczos start. It moves the answer only within ``tol``.
+        Seeds the Lanczos start, which moves the answer only within ``tol``, and the draws that choose a
+        rank from held-out or missing cells.
 
     Attributes
     ----------
@@ -53,7 +60,7 @@ class PCA(LinearComponents):
     scale_ : ndarray of shape (n_features,) or None
     noise_variance_ : float
         The variance left over, spread over all the other directions.
-    n_components_, n_samples_ : int
+    n_components_, n_samples_, n_missing_ : int
     rank_ : Rank or None
         The evidence behind "auto" or "cv".
     rotation_ : Rotation or None
@@ -87,6 +94,25 @@ class PCA(LinearComponents):
         self.copy = copy
         self.random_state = random_state
 
+    def impute(self, X: Any) -> Any:
+        """A copy of X with each NaN replaced by its expected value, given the rest of its row.
+
+        A pandas frame keeps its labels. A row with nothing observed gets the column means.
+        """
+        matrix = self._matching(X)
+        if not _has_gaps(matrix, column_labels(X)) and (matrix.traits.sparse or not matrix.traits.host):
+            return deepcopy(X)
+        require_dense(matrix)
+        filled = matrix.map(self._filler().fill).collect()
+        return type(X)(filled, X.index, X.columns, copy=False) if hasattr(X, "iloc") else filled
+
+    def inverse_transform(self, X: Any) -> Any:
+        """The rows that these scores stand for, in the original columns and units. NaN scores give NaN."""
+        try:
+            return super().inverse_transform(X)
+        except MissingValueError:
+            return self._inverse_projector().lazily(as_matrix(X)).collect()
+
     def interpret(self, X: Any, supplementary: Any = None, *, sample_weight: Any = None) -> "Interpretation":
         """Labelled tables of what the components mean, as FactoMineR gives them.
 
@@ -112,16 +138,24 @@ class PCA(LinearComponents):
         return self._gaussian(square=True).precision().astype(self.components_.dtype)
 
     def score_samples(self, X: Any) -> np.ndarray:
-        """The log-likelihood of each row under probabilistic PCA (Tipping and Bishop, 1999)."""
+        """The log-likelihood of each row's observed cells under probabilistic PCA, or NaN if it has none."""
         matrix = self._matching(X)
         scores = self._gaussian().log_density(matrix)
-        if not np.isfinite(scores).all():
-            require_finite(matrix, column_labels(X))
+        if not np.isfinite(scores).all() and _has_gaps(matrix, column_labels(X)):
+            require_dense(matrix)
+            filler = self._filler()
+            observed = matrix.sweep(lambda block, _: (filler.log_density(block), None))[0]
+            np.copyto(scores, observed, where=np.isnan(scores))
         return scores
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The mean of ``score_samples``."""
-        return float(np.mean(self.score_samples(X)))
+        """The mean of ``score_samples``, over the rows that have any value."""
+        return float(np.nanmean(self.score_samples(X)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -145,17 +179,36 @@ class PCA(LinearComponents):
     def _find(
         self, matrix: Matrix, wanted: int | float, weights: Any, names: Any
     ) -> tuple[Decomposition, int | float]:
-        rank = choose_rank(matrix, weights, names) if self._rule == "auto" else None
-        wanted = rank.n_components if rank else wanted
-        found = self._decompose(matrix, wanted, weights, names)
-        self.rank_ = rank
-        return found, most_likely_rank(found.shares, found.count) if self._rule == "mle" else wanted
+        try:
+            rank = self._rank(matrix, weights, names)
+            wanted = rank.n_components if rank else wanted
+            found = self._decompose(matrix, wanted, weights, names)
+        except MissingValueError:
+            survey = Survey.of(matrix, weights, names)
+        else:
+            self.rank_, self.n_missing_ = rank, 0
+            return found, most_likely_rank(found.shares, found.count) if self._rule == "mle" else wanted
+        table = Incomplete(survey, self.scale, self.tol, as_seed(self.random_state))
+        found, wanted, self.rank_ = table.find(self._rule or wanted)
+        self.n_missing_ = survey.n_missing
+        return found, wanted
+
+    def _rank(self, matrix: Matrix, weights: Any, names: Any) -> Rank | None:
+        """The evidence from complete data, for the rules that leave any."""
+        if self._rule == "cv":
+            require_finite(matrix, names)
+            table = Incomplete(
+                Survey.of(matrix, weights, names), self.scale, None, as_seed(self.random_state)
+            )
+            return table.cross_validated_rank()
+        return choose_rank(matrix, weights, names) if self._rule == "auto" else None
 
     def _count_in_batches(
         self, found: Decomposition, wanted: int | float, rows: Triangle, dtype: np.dtype
     ) -> int | float:
         if self._rule == "cv":
             raise ValueError("n_components='cv' needs all the rows at once. Call fit, or use 'auto'.")
+        self.n_missing_ = 0
         self.rank_ = rank_of_triangle(rows, dtype) if self._rule == "auto" else None
         if self._rule == "mle":
             return most_likely_rank(found.shares, found.count)
@@ -171,10 +224,12 @@ class PCA(LinearComponents):
         self.mean_ = found.mean.astype(dtype)
         self.explained_variance_ratio_ = found.shares[:k].astype(dtype)
         self._deviations = np.where(_is_null(found.top(k), dtype), 0, found.values[:k] / root)
+        self._noise_deviation = float(np.sqrt(rest / max(n_columns - k, 1)) * found.total / root)
+        self._varies = found.spread > 0
         with np.errstate(over="ignore"):
             self.explained_variance_ = ((found.values[:k] / root) ** 2).astype(dtype)
             self.column_variance_ = ((found.spread / root) ** 2).astype(dtype)
-            self.noise_variance_ = float((np.sqrt(rest / max(n_columns - k, 1)) * found.total / root) ** 2)
+            self.noise_variance_ = float(np.square(self._noise_deviation))
         self.rotation_: Rotation | None = None
         self._turn: Turn | None = None
         if self.rotation is not None:
@@ -191,8 +246,27 @@ class PCA(LinearComponents):
         """Before any whitening."""
         return self._deviations if self._turn is None else self._turn.deviations
 
+    def _scores(self, matrix: Matrix, names: Any) -> Any:
+        try:
+            return self._projector()(matrix, names)
+        except MissingValueError:
+            require_dense(matrix)
+        return self._projector().lazily(self._completed(matrix)).collect()
+
     def _completed(self, matrix: Matrix) -> Matrix:
-        return matrix
+        """With its gaps filled, except in rows that have nothing else."""
+        plain = matrix.traits.sparse or not matrix.traits.host or matrix.dtype.kind != "f"
+        return matrix if plain else matrix.map(self._filler().fill, True)
+
+    def _filler(self) -> Filler:
+        scale = np.ones(self.n_features_in_) if self.scale_ is None else self.scale_
+        units = Units(self.mean_.astype(np.float64), scale.astype(np.float64), self._varies)
+        return filler_of(units, self._axes, self._deviations, self._noise_deviation)
+
+    @property
+    def _axes(self) -> np.ndarray:
+        """Before any rotation."""
+        return self.components_ if self._turn is None else self._turn.axes
 
     def _projector(self) -> Projector:
         weights = self.components_.T if self._turn is None else self._turn.weights
@@ -213,9 +287,17 @@ class PCA(LinearComponents):
             24 * size**2 * square, f"A {size:,} × {size:,} matrix", "Work with components_ instead."
         )
         scale = np.ones(size) if self.scale_ is None else self.scale_
-        axes = self.components_ if self._turn is None else self._turn.axes
-        parts = (part.astype(np.float64) for part in (self.mean_, scale, axes))
+        parts = (part.astype(np.float64) for part in (self.mean_, scale, self._axes))
         return LowRankGaussian(*parts, variances=self._deviations**2, noise=self.noise_variance_)
+
+
+def _has_gaps(matrix: Matrix, names: Any) -> bool:
+    """Whether any cell is NaN. Infinity raises."""
+    try:
+        require_finite(matrix, names)
+    except MissingValueError:
+        return True
+    return False
 
 
 def _is_null(found: Decomposition, dtype: np.dtype) -> np.ndarray:

@@ -1,0 +1,162 @@
+"""Probabilistic PCA of the observed cells, by EM (Tipping and Bishop, 1999).
+
+Plain EM crawls when the noise is small. Here each step also refits the mean and covariance of the scores
+(Liu, Rubin and Wu, 1998), and the last few steps are extrapolated (Anderson, 1965).
+"""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from fewdims.linalg import decompose
+from fewdims.matrix import Block, add, progress, require_memory
+from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
+
+from .observed import CELLS_A_COEFFICIENT, Observed
+from .posterior import Latent, triangle, unpacked
+
+# A step that adds less than this to the log-likelihood of an observed cell is the last.
+_LEAST_GAIN, _MOST_STEPS = 1e-8, 500
+_ROUGH_GAIN, _ROUGH_STEPS = 1e-4, 30
+# Noise under this share of the variance is lost to rounding in the likelihood.
+_LEAST_NOISE = 1e-12
+_MEMORY = 6
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Latent
+    column_noise: np.ndarray  # the variance that each column's observed cells leave
+    steps: int
+    change: float  # of the loadings in the last step, relative to their size
+    converged: bool
+
+
+def rough_fit(data: Observed, k: int, seed: int) -> Fit:
+    """Good enough to count components by, or to fill gaps with."""
+    return fit_latent(data, k, seed, _ROUGH_GAIN, _ROUGH_STEPS)
+
+
+def fit_latent(
+    data: Observed, k: int, seed: int, tol: float | None = None, most_steps: int = _MOST_STEPS
+) -> Fit:
+    """Fit ``k`` components, or fewer if the cells cannot support so many."""
+    k, n_columns = min(k, data.most_latent), len(data.counts)
+    if not n_columns:
+        return Fit(Latent(np.empty((0, 1)), 1.0), np.empty(0), 0, 0.0, True)
+    require_memory(48 * n_columns * k**2, f"Fitting {k} components to missing cells", "Ask for fewer.")
+    variance = float(np.sum(data.squares / np.maximum(data.counts, 1e-300)))
+    model, floor = _start(data, k, seed), _LEAST_NOISE * variance
+    history: list[tuple[np.ndarray, np.ndarray]] = []
+    best, fit = -np.inf, None
+    least_gain = tol or _LEAST_GAIN
+    for step in range(1, most_steps + 1):
+        if step == _ROUGH_STEPS and not tol:
+            # The likelihood is flat. Chance alone adds 1/2 for each coefficient, which dwarfs this.
+            least_gain += 1e-4 * model.coefficients.size / data.counts.sum()
+        likelihood, better, column_noise = _step(data, model, floor)
+        rounding = 1e-15 * variance / model.noise
+        progress.report("fitting the observed cells", step, most_steps)
+        if fit is not None and len(history) > 1 and not likelihood >= best - rounding:
+            model, history = fit.model, []  # The leap went wrong.
+            continue
+        change = np.linalg.norm(better.loadings - model.loadings) / (np.linalg.norm(better.loadings) or 1)
+        fit = Fit(better, column_noise, step, float(change), abs(likelihood - best) < least_gain + rounding)
+        if fit.converged:
+            break
+        best, history = likelihood, [*history[1 - _MEMORY :], (_flat(model), _flat(better))]
+        model = _leap(history, better, floor)
+    assert fit is not None
+    return fit
+
+
+def first_of(axes: np.ndarray, variances: np.ndarray, total: float, offset: np.ndarray) -> Latent:
+    """The model with these variances along the columns of ``axes``, and the rest of ``total`` as noise."""
+    noise = max((total - variances.sum()) / max(len(axes) - len(variances), 1), _LEAST_NOISE * total)
+    return Latent(np.column_stack([axes * np.sqrt(np.maximum(variances - noise, 0)), offset]), float(noise))
+
+
+def _start(data: Observed, k: int, seed: int) -> Latent:
+    """The components with every gap at the mean, stretched by as much as the gaps shrank them."""
+    count, n_columns = data.weights.sum(), len(data.counts)
+    values, axes = np.empty(0), np.empty((0, n_columns))
+    if k:
+        found = decompose(
+            data.rows, k, weights=None if (data.weights == 1).all() else data.weights, tol=1e-4, seed=seed
+        )
+        found = found.top(min(k, int(np.sum(found.shares > 100 * _LEAST_NOISE))))
+        values, axes = found.values**2 / count, found.axes
+    total = data.squares.sum() / count
+    noise = max((total - values.sum()) / (n_columns - len(values)), _LEAST_NOISE * total)
+    loadings = axes.T * np.sqrt(np.maximum(values - noise, 0.01 * values))
+    loadings /= np.maximum(data.counts / count, 0.1)[:, None]
+    return Latent(np.column_stack([loadings, np.zeros(n_columns)]), float(noise))
+
+
+def _step(data: Observed, model: Latent, floor: float) -> tuple[float, Latent, np.ndarray]:
+    """The model's log-likelihood for each observed cell, a better model, and each column's noise."""
+    size, cells = model.coefficients.shape[1], data.counts.sum()
+    sums = data.rows.sweep(_expected_sums, model, state=data.weights, cells=LARGE_BLOCK_CELLS)[1]
+    misfit, overall, by_column, targets = sums
+    likelihood = -0.5 * (misfit / cells + np.log(2 * np.pi * model.noise))
+
+    # A column with few cells would be fitted exactly, and its gaps filled wildly, but for a prior.
+    counts = np.maximum(data.counts, 1e-300)
+    prior = (size - 1) * model.noise / np.maximum(data.squares / counts, model.noise)
+    ridge = np.where(counts < CELLS_A_COEFFICIENT * size, prior, 0)[:, None] * (np.arange(size) < size - 1)
+    systems = unpacked(by_column, size)
+    systems[:, range(size), range(size)] += ridge + (data.counts == 0)[:, None]
+    solved = np.linalg.solve(systems, targets.T[..., None])[..., 0]
+    left = np.maximum(data.squares - np.sum(solved * (targets.T + ridge * solved), axis=1), 0)
+
+    moments = unpacked(overall, size) / overall[-1]
+    mean, loadings = moments[-1, :-1], solved[:, :-1]
+    values, vectors = np.linalg.eigh(moments[:-1, :-1] - np.outer(mean, mean))
+    root = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T
+    coefficients = np.column_stack([loadings @ root, solved[:, -1] + loadings @ mean])
+    return float(likelihood), Latent(coefficients, max(float(left.sum() / cells), floor)), left / counts
+
+
+def _expected_sums(block: Block, weights: np.ndarray, model: Latent) -> tuple[None, tuple]:
+    """With u = (z, 1): the misfit, Σ uuᵀ over all rows and over each column's observed ones, and Σ u·x."""
+    size = model.coefficients.shape[1]
+
+    def of_gappy(rows: np.ndarray, seen: np.ndarray, weights: np.ndarray) -> tuple:
+        pattern = seen.astype(np.float64)
+        moments, misfit = model.expect(rows, pattern, len(block))
+        moments *= weights
+        return misfit @ weights, moments.sum(axis=1), moments @ pattern, moments[-size:] @ rows
+
+    def of_complete(rows: np.ndarray, weights: np.ndarray) -> tuple:
+        means, covariance, misfit = model.expect_complete(rows)
+        weighted = means.T * weights
+        moments = (weighted @ means + weights.sum() * covariance)[triangle(size)]
+        return misfit @ weights, moments, moments[:, None], weighted @ rows
+
+    def of_part(part: slice) -> tuple:
+        rows, seen = block[part], block[part] != 0
+        complete = seen.all(axis=1)
+        if 2 * complete.sum() < len(rows):
+            return of_gappy(rows, seen, weights[part])
+        gappy = of_gappy(rows[~complete], seen[~complete], weights[part][~complete])
+        return add(gappy, of_complete(rows[complete], weights[part][complete]))
+
+    return None, reduce(add, map(of_part, model.parts(len(block))))
+
+
+def _flat(model: Latent) -> np.ndarray:
+    return np.append(model.coefficients, np.log(model.noise))
+
+
+def _leap(history: list[tuple[np.ndarray, np.ndarray]], last: Latent, floor: float) -> Latent:
+    """The mix of the last results whose steps would cancel best."""
+    if len(history) < 2:
+        return last
+    before, after = map(np.array, zip(*history, strict=True))
+    steps = after - before
+    turns = np.diff(steps, axis=0)
+    mix = np.linalg.lstsq(turns @ turns.T, turns @ steps[-1], rcond=1e-12)[0]
+    point = after[-1] - mix @ np.diff(after, axis=0)
+    noise = last.noise * np.exp(np.clip(point[-1] - after[-1, -1], -3, 1))
+    return Latent(point[:-1].reshape(last.coefficients.shape), max(float(noise), floor))

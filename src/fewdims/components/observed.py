@@ -1,0 +1,161 @@
+"""A table with missing cells, standardised by what is observed of each column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fewdims.matrix import Block, InMemory, Matrix, MissingValueError, blocks
+from fewdims.matrix.checks import fits_in_memory
+
+from .posterior import Latent, marked
+
+# A row's matrix has the square of this many entries, and takes the cube to solve.
+MOST_LATENT = 50
+# The observed cells that a column needs for each coefficient, if its fit is to hold on its other cells.
+CELLS_A_COEFFICIENT = 3
+_SMALL_BLOCK_CELLS = 2**18
+
+
+@dataclass(frozen=True)
+class Units:
+    """``(x − origin) / unit`` standardises the ``live`` columns. The others are constant."""
+
+    origin: np.ndarray
+    unit: np.ndarray
+    live: np.ndarray
+
+    def standardised(self, block: Block) -> np.ndarray:
+        """A copy of the live columns, with 0 for a missing cell."""
+        rows = (block if self.live.all() else block[:, self.live]) - self.origin[self.live]
+        rows /= self.unit[self.live]
+        return marked(rows)
+
+    def restored(self, rows: np.ndarray) -> np.ndarray:
+        whole = np.zeros((len(rows), len(self.live)))
+        whole[:, self.live] = rows
+        return whole * self.unit + self.origin
+
+
+@dataclass(frozen=True)
+class Observed:
+    """The standardised rows, and sums over their observed cells."""
+
+    rows: Matrix
+    weights: np.ndarray  # 0 for a row with nothing observed
+    counts: np.ndarray  # the weight of the observed cells of each live column
+    squares: np.ndarray  # and their weighted sum of squares
+
+    @property
+    def most_latent(self) -> int:
+        """How many components these cells can support."""
+        if not len(self.counts):
+            return 0
+        supported = max(1, int(np.median(self.counts)) // CELLS_A_COEFFICIENT)
+        return min(MOST_LATENT, supported, min(self.rows.shape) - 1)
+
+    def without(self, hidden: np.ndarray) -> "Observed":
+        rows = np.where(hidden, 0, self.rows.collect())
+        return replace(
+            self, rows=InMemory(rows), counts=self.weights @ (rows != 0), squares=self.weights @ rows**2
+        )
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What two passes tell of a table that holds NaN and no infinity."""
+
+    matrix: Matrix
+    weights: np.ndarray
+    counts: np.ndarray
+    mean: np.ndarray
+    deviation: np.ndarray  # 0 for a constant column
+    n_missing: int
+
+    @classmethod
+    def of(cls, matrix: Matrix, weights: np.ndarray | None, names: Sequence[Any] | None) -> "Survey":
+        require_dense(matrix)
+        weights = np.ones(matrix.shape[0]) if weights is None else weights
+        low, high = matrix.sweep(_range, state=weights, merge=_wider)[1]
+        if len(empty := np.flatnonzero(np.isnan(low))):
+            name = int(empty[0]) if names is None else names[empty[0]]
+            raise MissingValueError(f"Column {name!r} has no value at all: every cell is NaN. Drop it.")
+        middle, reach = low / 2 + high / 2, high / 2 - low / 2
+        resolution = np.finfo(matrix.dtype).eps if matrix.dtype.kind == "f" else 0
+        live = reach > resolution * np.abs(middle)
+        weights, (n_missing, counts, sums, squares) = matrix.sweep(
+            _sums, middle, np.where(live, reach, 1), state=weights, cells=_SMALL_BLOCK_CELLS
+        )
+        if weights.sum() <= 1 + 1e-9:
+            raise ValueError("Only one row has any value, and variance needs at least two.")
+        variance = np.maximum(squares - sums**2 / counts, 0) / _freedom(counts)
+        mean = middle + sums / counts * reach * live
+        return cls(matrix, weights, counts, mean, np.sqrt(variance) * reach * live, n_missing)
+
+    def standardise(self, scale: bool) -> tuple[Observed, Units]:
+        """Each column to unit variance, or else all by one factor that brings the widest to it."""
+        live = self.deviation > 0
+        unit = np.where(live, self.deviation, 1) if scale else np.full(len(live), self.deviation.max() or 1)
+        units = Units(self.mean, unit, live)
+        rows = self.matrix.map(units.standardised)
+        if self.matrix.traits.resident and fits_in_memory(24 * self.matrix.traits.stored):
+            rows = InMemory(rows.sweep(lambda block, _: (block, None), cells=_SMALL_BLOCK_CELLS)[0])
+        squares = _freedom(self.counts) * (self.deviation / unit) ** 2
+        return Observed(rows, self.weights, self.counts[live], squares[live]), units
+
+
+@dataclass(frozen=True)
+class Filler:
+    """A fitted model, applied to blocks in their own units."""
+
+    units: Units
+    latent: Latent
+
+    def fill(self, block: Block, keep_empty: bool = False) -> np.ndarray:
+        """A copy with its expected value for each NaN. ``keep_empty`` spares rows that are all NaN."""
+        filled, holes = block.astype(blocks.float_dtype(block.dtype)), np.isnan(block)
+        rows = np.flatnonzero(holes.any(axis=1) & ~(keep_empty & holes.all(axis=1)))
+        expected = self.latent.predict(self.units.standardised(block[rows]))[0]
+        filled[rows] = np.where(holes[rows], self.units.restored(expected), block[rows])
+        return filled
+
+    def log_density(self, block: Block) -> np.ndarray:
+        """Of each row's observed cells, or NaN if it has none."""
+        rows = self.units.standardised(block)
+        density = self.latent.predict(rows)[1] - (rows != 0) @ np.log(self.units.unit[self.units.live])
+        return np.where(np.isnan(block).all(axis=1), np.nan, density)
+
+
+def require_dense(matrix: Matrix) -> None:
+    if matrix.traits.sparse or not matrix.traits.host:
+        kind, how = (
+            ("A sparse matrix", "X.toarray()") if matrix.traits.sparse else ("A device array", "NumPy")
+        )
+        raise MissingValueError(
+            f"{kind} cannot have missing cells (NaN), or held-out ones. Pass a dense array ({how})."
+        )
+
+
+def _freedom(counts: np.ndarray) -> np.ndarray:
+    return np.where(counts > 1, counts - 1, counts)
+
+
+def _range(block: Block, weights: np.ndarray) -> tuple[None, tuple[np.ndarray, ...]]:
+    rows = (block if weights.all() else block[weights > 0]).astype(
+        blocks.float_dtype(block.dtype), copy=False
+    )
+    return None, tuple(end.reduce(rows, initial=np.nan).astype(np.float64) for end in (np.fmin, np.fmax))
+
+
+def _wider(first: Any, second: Any) -> tuple[np.ndarray, np.ndarray]:
+    return np.fmin(first[0], second[0]), np.fmax(first[1], second[1])
+
+
+def _sums(block: Block, weights: np.ndarray, middle: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, Any]:
+    rows, holes = block - middle, np.isnan(block)
+    rows /= reach
+    np.putmask(rows, holes, 0)
+    counts, sums = weights @ ~holes, weights @ rows
+    rows *= rows
+    return weights * ~holes.all(axis=1), (int(np.count_nonzero(holes)), counts, sums, weights @ rows)
