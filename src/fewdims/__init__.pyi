@@ -3,6 +3,7 @@ from . import plot as plot
 from .base.model_file import load as load
 from .cluster.tree import linkage as linkage
 from .cluster.tree.estimator import AgglomerativeClustering as AgglomerativeClustering
+from .components.factor_analysis import FactorAnalysis as FactorAnalysis
 from .components.pca import PCA as PCA
 from .components.truncated_svd import TruncatedSVD as TruncatedSVD
 from .io import read as read

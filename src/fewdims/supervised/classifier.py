@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from fewdims.base import Estimator, Projector, column_labels
-from fewdims.matrix import Block, blocks, require_finite, require_memory
+from fewdims.matrix import Block, as_matrix, blocks
+from fewdims.matrix.checks import collect_finite
 from fewdims.matrix.devices import beside, cast, namespace, to_host
 
 DOUBLE = np.dtype(np.float64)
@@ -32,7 +33,7 @@ def log_softmax(scores: Block, dtype: np.dtype = DOUBLE) -> Block:
 def one_hot(codes: Any, n_classes: int, block: Block) -> Block:
     """A float64 row of indicators for each code, beside a dense block or on the host."""
     codes = beside(block, codes) if hasattr(block, "device") else codes
-    return cast(codes[:, None] == beside(codes, np.arange(n_classes)), DOUBLE)
+    return cast(beside(codes, np.arange(n_classes))[:, None] == codes, DOUBLE).T
 
 
 class LinearClassifier(ClassifierMixin, Estimator):
@@ -49,9 +50,7 @@ class LinearClassifier(ClassifierMixin, Estimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each row."""
-        codes = self._evaluate(
-            X, lambda scores, _: namespace(scores).argmax(scores, axis=1, keepdims=True), 1
-        )
+        codes = self._evaluate(X, lambda scores, _: namespace(scores).argmax(scores, axis=1, keepdims=True))
         return self.classes_[to_host(codes)[:, 0]]
 
     def predict_proba(self, X: Any) -> Any:
@@ -62,23 +61,13 @@ class LinearClassifier(ClassifierMixin, Estimator):
         """The logarithm of ``predict_proba``, exact even where that underflows."""
         return self._evaluate(X, log_softmax)
 
-    def _evaluate(self, X: Any, finish: Callable[[Block, np.dtype], Block], width: int | None = None) -> Any:
-        matrix, names = self._matching(X), column_labels(X)
+    def _evaluate(self, X: Any, finish: Callable[[Block, np.dtype], Block]) -> Any:
+        matrix = self._matching(X)
         rule, dtype = self._rule, blocks.float_dtype(matrix.dtype)
-        n_rows, width = matrix.shape[0], width or len(rule.levels)
-        require_memory(
-            8 * n_rows * width, f"A result of {n_rows:,} × {width:,}", "Pass fewer rows at a time."
-        )
-
-        def finished(scores: Block) -> Block:
-            xp = namespace(scores)
-            if not xp.all(xp.isfinite(scores[:, 0])):
-                require_finite(matrix, names)
-            return finish(scores + beside(scores, rule.levels), dtype)
-
         # Always in double precision: one far class makes the scores huge beside the gaps between the others.
-        with np.errstate(invalid="ignore"):
-            return Projector(rule.weights, rule.mean).lazily(matrix, DOUBLE).map(finished).collect()
+        lazy = Projector(rule.weights, rule.mean).lazily(matrix, DOUBLE)
+        scores = as_matrix(collect_finite(lazy, matrix, column_labels(X)))
+        return scores.map(lambda block: finish(block + beside(block, rule.levels), dtype)).collect()
 
     def _keep_rule(self, rule: Rule, classes: np.ndarray, dtype: np.dtype) -> None:
         weights, levels = rule.weights.T, rule.levels - rule.mean @ rule.weights

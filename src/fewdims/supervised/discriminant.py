@@ -17,11 +17,10 @@ from fewdims.matrix import Matrix, as_matrix, blocks, pool, require_finite, requ
 from .class_summary import ClassSummary
 from .classifier import LinearClassifier
 from .fisher import Shrinkage, discriminate, whiten_tall, whiten_wide
+from .joint import is_wide
 from .targets import as_classes, as_labels, codes_among
 
-# Up to this many columns, the covariance is cheap however few the rows are.
-_NARROW = 256
-# Up to this many, `fit` keeps its summary, so that `partial_fit` can go on from it.
+# Up to this many columns, `fit` keeps its summary, so that `partial_fit` can go on from it.
 _KEPT_COLUMNS = 1024
 
 
@@ -91,7 +90,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         self._check(len(classes), matrix.shape[1])
         summary, unit = self._summarise(matrix, codes, len(classes), column_labels(X))
         self._solve(summary, unit, matrix, codes, classes)
-        kept = summary.total.scatter.ndim == 2 and matrix.shape[1] <= _KEPT_COLUMNS
+        kept = summary.rows.scatter.ndim == 2 and matrix.shape[1] <= _KEPT_COLUMNS
         self._summary, self._rows = (summary, unit) if kept else None, None
         self._learn_columns(X)
         return self
@@ -112,7 +111,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         if self._summary is not None:
             summary, unit = self._summary
             summary += ClassSummary.of(in_units(matrix, unit), codes, len(classes), full=True)
-            if not np.isfinite(summary.total.squares).all():
+            if not np.isfinite(summary.rows.squares).all():
                 require_finite(matrix, names)
                 raise ValueError("These rows are too large beside the earlier ones. Check their units.")
         else:
@@ -121,7 +120,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
                 matrix, codes = self._after_earlier_rows(matrix, codes)
             summary, unit = self._summarise(matrix, codes, len(classes), names)
         self._solve(summary, unit, matrix, codes, classes)
-        wide = summary.total.scatter.ndim == 1
+        wide = summary.rows.scatter.ndim == 1
         self._summary = None if wide else (summary, unit)
         self._rows = (take_rows(matrix, np.arange(len(codes))), codes) if wide else None
         if not fitted:
@@ -153,7 +152,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
     ) -> tuple[ClassSummary, np.ndarray]:
         n_rows, n_columns = matrix.shape
         needed = self.store_covariance or self.covariance_estimator is not None
-        full = needed or n_columns <= max(n_rows, _NARROW) or not matrix.traits.resident
+        full = needed or not is_wide(matrix)
         require_memory(
             8 * (5 * (n_columns if full else n_rows) ** 2 + 8 * n_classes * n_columns),
             f"The discriminant of {n_rows:,} × {n_columns:,} in {n_classes:,} classes",
@@ -162,7 +161,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         return summarise_in_range(
             matrix,
             lambda rows: ClassSummary.of(rows, codes, n_classes, full),
-            lambda summary: summary.total,
+            lambda summary: summary.rows,
             by_column=not Shrinkage.is_even(self.shrinkage),
             names=names,
         )
@@ -176,13 +175,13 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         if self.covariance_estimator is not None:
             shrinkage = replace(shrinkage, asked=0)
             covariance = _estimated(self.covariance_estimator, rows, codes, priors)
-        with pool.serial_blas() if min(summary.total.count, len(unit)) <= _KEPT_COLUMNS else nullcontext():
-            if summary.total.scatter.ndim == 1:
+        with pool.serial_blas() if min(summary.rows.count, len(unit)) <= _KEPT_COLUMNS else nullcontext():
+            if summary.rows.scatter.ndim == 1:
                 whitened = whiten_wide(rows, codes, summary, priors, shrinkage)
             else:
                 covariance = summary.within() if covariance is None else covariance
                 whitened = whiten_tall(covariance, gaps - priors @ gaps, shrinkage)
-            centre = (summary.total.mean + priors @ gaps) * unit
+            centre = (summary.rows.mean + priors @ gaps) * unit
             found = discriminate(whitened, centre, priors, shrinkage.factor / unit)
 
         dtype = blocks.float_dtype(matrix.dtype)
@@ -190,7 +189,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         self._n_features_out = self.n_components or len(found.ratios)
         shares = found.ratios[: self._n_features_out] / (found.ratios.sum() or 1)
         self.scalings_, self.explained_variance_ratio_ = found.axes.astype(dtype), shares.astype(dtype)
-        self.means_, self.xbar_ = ((summary.total.mean + gaps) * unit).astype(dtype), centre.astype(dtype)
+        self.means_, self.xbar_ = ((summary.rows.mean + gaps) * unit).astype(dtype), centre.astype(dtype)
         self.priors_, self.shrinkage_ = priors.astype(dtype), whitened.shrinkage
         vars(self).pop("covariance_", None)
         if covariance is not None and (self.store_covariance or self.solver != "svd"):

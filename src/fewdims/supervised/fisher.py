@@ -35,7 +35,7 @@ class Shrinkage:
 
     @classmethod
     def of(cls, asked: float | str | None, tol: float, summary: ClassSummary, dtype: np.dtype) -> "Shrinkage":
-        total, live = summary.total, ~summary.total.constant(dtype)
+        total, live = summary.rows, ~summary.rows.constant(dtype)
         within, least = summary.within_variances(), _LEAST_TARGET * total.squares / total.count
         target = max(within.mean(), least.mean()) if cls.is_even(asked) else np.maximum(within, least)
         factor = live / np.sqrt(np.where(live, target, 1))
@@ -97,7 +97,7 @@ def whiten_wide(
     matrix: Matrix, codes: np.ndarray, summary: ClassSummary, priors: np.ndarray, shrinkage: Shrinkage
 ) -> Whitened:
     """Means and weights all lie in the row space, so each is kept as a mix of the rows (Woodbury)."""
-    rows = Transposed(Standardized(matrix, summary.total, shrinkage.factor))
+    rows = Transposed(Standardized(matrix, summary.rows, shrinkage.factor))
     gram, n_rows = rows.whole_gram()[0], len(codes)
     averages = one_hot(codes, len(priors), None) / np.maximum(summary.counts, 1)
     gaps = averages - (averages @ priors)[:, None]

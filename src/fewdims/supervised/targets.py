@@ -64,10 +64,14 @@ def shuffled_folds(n_rows: int, count: int, seed: int) -> np.ndarray:
 
 
 def stratified_folds(codes: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """Each row's fold, with every class shuffled and dealt out evenly."""
+    """Each row's fold, with every class shuffled and dealt out evenly.
+
+    The only row of a class gets ``count``, which is no fold: nothing could predict it if it were held out.
+    """
     order = np.random.RandomState(seed).permutation(len(codes))
-    folds = np.empty(len(codes), np.intp)
-    folds[order[np.argsort(codes[order], kind="stable")]] = np.arange(len(codes)) % count
+    order = order[np.bincount(codes)[codes[order]] > 1]
+    folds = np.full(len(codes), count)
+    folds[order[np.argsort(codes[order], kind="stable")]] = np.arange(len(order)) % count
     return folds
 
 

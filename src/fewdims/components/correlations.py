@@ -1,0 +1,112 @@
+"""The correlations between the columns that vary, and the classical tests of whether they suit factors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.special import chdtrc
+
+from fewdims.linalg import decompose, top_eigenpairs
+from fewdims.linalg.ranges import summarise_in_range
+from fewdims.matrix import Matrix, blocks, moments, require_memory
+
+# Up to this many columns, the whole matrix is cheap however few the rows are.
+_NARROW = 256
+# A column of which the others leave less than this share unexplained is a sum of them.
+_SINGULAR = 1e-11
+
+
+@dataclass(frozen=True)
+class ChiSquareTest:
+    """A statistic, its degrees of freedom, and the chance of one so large if the hypothesis holds."""
+
+    statistic: float
+    dof: int
+    p_value: float
+
+    @classmethod
+    def of(cls, statistic: float, dof: int) -> "ChiSquareTest | None":
+        statistic = max(float(statistic), 0.0)
+        return cls(statistic, dof, float(chdtrc(dof, statistic))) if dof > 0 else None
+
+
+@dataclass(frozen=True)
+class Inverse:
+    matrix: np.ndarray
+    log_determinant: float  # of the correlations themselves
+
+
+@dataclass(frozen=True)
+class Correlations:
+    """``cells`` is the matrix R over the ``live`` columns or, for wide data, a root F with FᵀF = R."""
+
+    cells: np.ndarray
+    wide: bool
+    count: int
+    mean: np.ndarray
+    deviation: np.ndarray  # dividing by the count, as maximum likelihood does
+    live: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: Matrix, names: Any = None) -> "Correlations":
+        count, n_columns = matrix.shape
+        if n_columns > max(count, _NARROW) and matrix.traits.resident:
+            found = decompose(matrix, count, centre=True, scale=True, names=names)
+            deviation = found.spread / np.sqrt(count)
+            live = deviation > np.finfo(blocks.float_dtype(matrix.dtype)).eps * np.abs(found.mean)
+            root = found.axes[:, live] * found.values[:, None]
+            return cls(root / np.linalg.norm(root, axis=0), True, count, found.mean, deviation * live, live)
+        require_memory(
+            48 * n_columns**2, f"Correlating {n_columns:,} columns", "Use fewer columns, or PCA instead."
+        )
+        summary, unit = summarise_in_range(matrix, moments, lambda found: found, by_column=True, names=names)
+        live, norms = ~summary.constant(matrix.dtype), np.sqrt(summary.squares)
+        cells = summary.scatter[np.ix_(live, live)] / norms[live] / norms[live, None]
+        return cls(cells, False, count, summary.mean * unit, norms * live / np.sqrt(count) * unit, live)
+
+    @property
+    def size(self) -> int:
+        return self.cells.shape[1]
+
+    def top(self, weights: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Up to ``k`` eigenpairs of R with its rows and columns times ``weights``."""
+        weighted, k = self.cells * weights, min(k, len(self.cells))
+        if not k:
+            return np.empty(0), np.empty((self.size, 0))
+        if not self.wide:
+            weighted *= weights[:, None]
+            return top_eigenpairs(weighted, k)
+        values, left = top_eigenpairs(weighted @ weighted.T, k)
+        return values, weighted.T @ (left / np.sqrt(np.where(values > 0, np.abs(values), np.inf)))
+
+    def inverse(self) -> Inverse | None:
+        """None if some column is a sum of others, as it must be where there are too few rows."""
+        if self.count <= self.size or not self.size:
+            return None
+        root, failed = lapack.dpotrf(self.cells, lower=True)
+        if failed or root.diagonal().min() ** 2 < _SINGULAR:
+            return None
+        lower = lapack.dpotri(root, lower=True)[0]
+        return Inverse(lower + np.tril(lower, -1).T, 2 * float(np.log(root.diagonal()).sum()))
+
+    def sampling_adequacy(self, inverse: Inverse) -> tuple[float, np.ndarray]:
+        """Kaiser, Meyer and Olkin's measure, overall and by column: how small partial correlations are."""
+        norms, apart = np.sqrt(inverse.matrix.diagonal()), ~np.eye(self.size, dtype=bool)
+        plain = np.sum(self.cells**2, axis=0, where=apart)
+        both = plain + np.sum((inverse.matrix / norms / norms[:, None]) ** 2, axis=0, where=apart)
+        with np.errstate(invalid="ignore"):
+            return float(plain.sum() / both.sum()), plain / both
+
+    def test(self, inverse: Inverse, n_factors: int, misfit: float) -> ChiSquareTest | None:
+        """Whether so many factors suffice, with Bartlett's correction. With 0 it is his sphericity test."""
+        size = self.size
+        effective = self.count - 1 - (2 * size + 5) / 6 - 2 * n_factors / 3
+        statistic = effective * (misfit - inverse.log_determinant - size)
+        return ChiSquareTest.of(statistic, degrees_of_freedom(size, n_factors))
+
+
+def degrees_of_freedom(size: int, n_factors: int) -> int:
+    """Correlations less free loadings. Under zero, many solutions fit equally well."""
+    rest = max(size - n_factors, 0)
+    return (rest**2 - size - n_factors) // 2

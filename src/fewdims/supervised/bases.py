@@ -1,0 +1,145 @@
+"""The principal components of all the rows, and of the rows outside each fold."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from fewdims.base import Projector
+from fewdims.components.pca import _is_null
+from fewdims.linalg import Decomposition, Diagnostics, choose_route, decompose
+from fewdims.linalg.diagnostics import Spectrum
+from fewdims.linalg.problem import unit_deviation
+from fewdims.linalg.promise import EPS, NOISE
+from fewdims.linalg.ranges import summarise_in_range
+from fewdims.linalg.routes import from_gram
+from fewdims.matrix import InMemory, Matrix, Moments, blocks, pool, progress
+from fewdims.matrix.checks import fits_in_memory
+
+from .classifier import DOUBLE
+from .joint import Joint, is_wide, joint_by_fold, merged
+
+# A scatter matrix gives ten digits of a component whose variance is at least this share of the first's.
+_CLEAR = 1e-6
+# Up to here, the whole row space costs less than a few components of each fold.
+_FEW_ROWS = 1000
+
+
+def whitener(found: Decomposition, dtype: np.dtype) -> Projector:
+    """The map to scores of unit norm over the fitted rows. Null components and constant columns get 0."""
+    dtype = blocks.float_dtype(dtype)
+    varies = found.spread > np.finfo(dtype).eps * np.sqrt(found.count) * np.abs(found.mean)
+    weights = found.axes.T / np.where(_is_null(found, dtype), np.inf, found.values)
+    scale = 1 if found.scale is None else found.scale
+    return Projector(weights * (varies / scale)[:, None], found.mean)
+
+
+def scores(matrix: Matrix, projector: Projector) -> Matrix:
+    return projector.lazily(matrix, DOUBLE)
+
+
+class Bases:
+    """Up to ``most`` components for any fold. Tall data is read once, into a summary of each fold.
+
+    ``summaries`` are in ``unit``. Where there are none, each fold costs a decomposition of its own.
+    """
+
+    def __init__(
+        self, matrix: Matrix, most: int, scale: bool, *, targets: Any, folds: Any, seed: int, names: Any
+    ) -> None:
+        self.matrix, self.most, self.scale, self.folds = matrix, most, scale, folds
+        self.seed, self.names, self.targets = seed, names, targets
+        self.summaries: dict[int, Joint] = {}
+        self.whole: Decomposition | None = None
+        held = 1 if folds is None else int(folds.max()) + 1
+        plan = choose_route(matrix.shape, matrix.dtype, matrix.traits, most)
+        if not (is_wide(matrix) or plan.route == "lanczos") and fits_in_memory(
+            8 * (5 * held + 5) * matrix.shape[1] ** 2
+        ):
+            self.summaries, self.unit = summarise_in_range(
+                matrix,
+                lambda rows: joint_by_fold(rows, targets, folds),
+                lambda summaries: merged(map(_diagonal, summaries.values())).rows,
+                by_column=scale,
+                names=names,
+            )
+
+    def for_folds(self) -> "Bases":
+        """These bases or, for wide data, those of its row space, which give the same scores.
+
+        Scaled columns have no such short cut, since each fold scales them in its own way.
+        """
+        n_rows = self.matrix.shape[0]
+        if self.scale or not is_wide(self.matrix) or n_rows > max(2 * self.most, _FEW_ROWS):
+            return self
+        self.whole = found = self._decompose(n_rows)
+        assert found.left is not None  # Wide data is decomposed from its rows' side.
+        rows = InMemory(found.left * found.values * ~_is_null(found, blocks.float_dtype(self.matrix.dtype)))
+        return Bases(
+            rows, self.most, False, targets=self.targets, folds=self.folds, seed=self.seed, names=None
+        )
+
+    def outside_folds(self, count: int) -> Iterator[tuple[Projector, Joint | None]]:
+        """For each fold, the whitener of the other rows, and their summary if there is one."""
+        training = _all_but_one(self.summaries, count) if self.summaries else []
+        ready = pool.each(lambda joint: self._from_summary(joint.rows, self.most), training)
+        for fold in range(count):
+            progress.report("cross-validation", fold, count)
+            found = ready[fold] if ready else self._decompose(self.most, (self.folds != fold).astype(float))
+            yield whitener(found.top(self.most), self.matrix.dtype), training[fold] if training else None
+
+    def of_all(self, k: int) -> tuple[Decomposition, Joint | None]:
+        """The top ``k`` of all the rows, and their summary if that was exact enough to give them."""
+        if self.summaries:
+            total = merged(self.summaries.values())
+            found = self._from_summary(total.rows, k, resolve=False)
+            if found.values[-1] > np.sqrt(_CLEAR) * found.values[0]:
+                return found, total
+        return (self.whole or self._decompose(k)).top(k), None
+
+    def _decompose(self, k: int, weights: Any = None) -> Decomposition:
+        return decompose(
+            self.matrix, k, centre=True, scale=self.scale, weights=weights, seed=self.seed, names=self.names
+        )
+
+    def _from_summary(self, rows: Moments, k: int, resolve: bool = True) -> Decomposition:
+        scatter, dtype = rows.scatter, self.matrix.dtype
+        if self.scale:
+            factor = unit_deviation(rows, dtype)[1]
+            scatter = scatter * factor * factor[:, None]
+        spectrum = _spectrum(scatter, k, resolve)
+        size = len(scatter)
+        how = Diagnostics(
+            "gram", f"one pass gives the {size:,} × {size:,} scatter", 1, spectrum.residual, False
+        )
+        found = Decomposition.of(spectrum, max(np.trace(scatter), 0), rows, dtype, self.scale, how)
+        return found.in_units(self.unit)
+
+
+def _spectrum(scatter: np.ndarray, k: int, resolve: bool) -> Spectrum:
+    """Values that are only rounding are zero. With ``resolve``, those of columns in small units are kept."""
+    found, noise = from_gram(scatter, k, EPS, 0.0)
+    values, vectors = np.where(found.values**2 > NOISE * noise, found.values, 0), found.vectors
+    norms = np.sqrt(np.maximum(scatter.diagonal(), 0))
+    uneven = norms[norms > 0].min(initial=np.inf) ** 2 < _CLEAR * norms.max() ** 2
+    if resolve and uneven and values[-1] < 1e-5 * values[0]:
+        # Rounding is relative to each column's own norm, so a root at unit diagonal loses nothing to it.
+        divisor = np.where(norms > 0, norms, 1)
+        squares, axes = np.linalg.eigh(scatter / divisor / divisor[:, None])
+        roots = np.sqrt(np.where(squares > NOISE**2 * EPS * squares[-1], squares, 0))
+        _, values, axes = np.linalg.svd(roots[:, None] * axes.T * norms)
+        values, vectors = values[:k], axes[:k].T
+    return Spectrum(values, vectors, 0, found.residual)
+
+
+def _all_but_one(summaries: dict[int, Joint], count: int) -> list[Joint]:
+    """Sums, not differences from the whole: a column that is constant outside a fold must be exactly so."""
+    parts = [summaries[fold] for fold in sorted(summaries)]
+    before, after = [None, *accumulate(parts[:-1])], [*[*accumulate(parts[:0:-1])][::-1], None]
+    return [merged(filter(None, pair)) for pair in zip(before[:count], after, strict=False)]
+
+
+def _diagonal(joint: Joint) -> Joint:
+    return replace(joint, rows=replace(joint.rows, scatter=joint.rows.scatter.diagonal()))

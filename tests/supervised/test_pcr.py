@@ -1,0 +1,225 @@
+import json
+import tracemalloc
+
+import array_api_strict
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
+from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.decomposition import PCA
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.model_selection import KFold, PredefinedSplit, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from fewdims import PCClassifier, PCRegressor
+from fewdims.supervised.targets import stratified_folds
+from tests.reference import assert_follows_scikit_learn, centred, noise
+
+
+def problem(n_rows, n_columns, seed=0):
+    X = noise(n_rows, n_columns, seed) / np.arange(1, n_columns + 1) + 3
+    return X, X[:, :3].sum(axis=1) + noise(n_rows, 1, seed + 1)[:, 0] / 10
+
+
+def by_lapack(X, y, new, k, scale=False):
+    """Predictions with 1…k components, a column each."""
+    deviation = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0, ddof=1), np.inf) if scale else 1
+    left, values, axes = np.linalg.svd(centred(X) / deviation, full_matrices=False)
+    slopes = left.T[:k] @ (y - y.mean()) / np.where(values > 1e-13 * values[0], values, np.inf)[:k]
+    return y.mean() + np.cumsum((new - X.mean(axis=0)) / deviation @ axes[:k].T * slopes, axis=1)
+
+
+def held_out_by_lapack(X, y, k, scale=False, cv=5, seed=0):
+    splits = KFold(cv, shuffle=True, random_state=seed).split(X)
+    errors = [by_lapack(X[a], y[a], X[b], k, scale) - y[b, None] for a, b in splits]
+    return np.sqrt(np.mean(np.vstack(errors) ** 2, axis=0))
+
+
+def logistic_pipeline(k, scale=False, C=1.0):
+    steps = [
+        PCA(k, whiten=True, svd_solver="full"),
+        LogisticRegression(C=C, solver="newton-cholesky", tol=1e-10),
+    ]
+    return make_pipeline(*[StandardScaler()] * scale, *steps)
+
+
+@pytest.mark.parametrize("model", [PCRegressor(), PCClassifier(cv=2)], ids=str)
+def test_follows_scikit_learn(model):
+    assert_follows_scikit_learn(model)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, csr_array])
+@pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.parametrize("shape", [(83, 12), (30, 40), (31, 300)])
+def test_every_count_and_fold_equals_a_fit_on_the_other_rows(shape, scale, convert):
+    X, y = problem(*shape)
+    X[:, 4], X[:, 5] = 0.1, np.arange(len(X)) == 7  # The second is constant outside one fold.
+    model = PCRegressor(scale=scale, random_state=3).fit(convert(X), y)
+    expected = held_out_by_lapack(X, y, len(model.cv_counts_), scale, seed=3)
+    assert_allclose(model.cv_errors_, expected, rtol=1e-7)
+    assert model.n_components_ == 1 + np.argmin(expected)
+    new = problem(5, shape[1], 8)[0]
+    assert_allclose(model.predict(convert(new)), by_lapack(X, y, new, model.n_components_, scale)[:, -1])
+    assert_allclose(new @ model.coef_ + model.intercept_, model.predict(new))
+    assert model.coef_[4] == 0
+
+
+@given(st.integers(4, 30), st.integers(1, 8), st.integers(2, 40), st.booleans())
+def test_any_shape_and_number_of_folds(n_rows, n_columns, cv, scale):
+    X, y = problem(n_rows, n_columns)
+    model = PCRegressor(scale=scale, cv=cv).fit(X, y)
+    expected = held_out_by_lapack(X, y, len(model.cv_counts_), scale, min(cv, n_rows))
+    assert_allclose(model.cv_errors_, expected, rtol=1e-6)
+
+
+def test_many_blocks():
+    X, y = problem(30_000, 20)
+    assert_allclose(PCRegressor().fit(X, y).cv_errors_, held_out_by_lapack(X, y, 20), rtol=1e-9)
+
+
+def test_gasoline_matches_r(data):
+    table = pd.read_csv(data / "tables/gasoline.csv")
+    X, y = table.drop(columns="octane"), table["octane"]
+    predictions = [PCRegressor(k).fit(X[:50], y[:50]).predict(X[50:]) for k in range(1, 11)]
+    expected = json.loads((data / "tables/expected.json").read_text())["gasoline"]["rmse"]
+    assert_allclose(np.sqrt(np.mean((predictions - y[50:].to_numpy()) ** 2, axis=1)), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.parametrize("copies", [1, 500])
+def test_longley_to_nine_digits(data, scale, copies):
+    lines = (data / "tables/Longley.dat").read_text().splitlines()
+    certified = [float(line.split()[1]) for line in lines[30:37]]
+    table = np.tile(np.loadtxt(lines[60:76]), (copies, 1))
+    model = PCRegressor(6, scale=scale).fit(table[:, 1:], table[:, 0])
+    assert_allclose([model.intercept_, *model.coef_], certified, rtol=1e-10)
+
+
+def test_a_column_in_tiny_units_is_found():
+    X = noise(200, 3) * [1e5, 1, 1e-5]
+    model = PCRegressor().fit(X, 1e5 * X[:, 2])
+    assert model.n_components_ == 3
+    assert_allclose(model.coef_[2], 1e5)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("k", [5, "cv"])
+def test_null_components_get_no_weight(dtype, k):
+    X, y = problem(200, 3)
+    X = np.column_stack([X, X[:, 0] + X[:, 1], np.full(200, 0.1)]).astype(dtype)
+    model = PCRegressor(k).fit(X, y)
+    assert model.predict(X).dtype == dtype
+    assert_allclose(model.coef_, [1 / 3, 1 / 3, 1, 2 / 3, 0], atol=0.05)
+    assert_allclose(PCRegressor(k).fit(np.ones((9, 5)), np.arange(9)).predict(X[:1]), 4)
+
+
+@pytest.mark.parametrize("shape", [(2000, 5), (30, 300)])
+@pytest.mark.parametrize("convert", [np.asarray, csr_array])
+@pytest.mark.parametrize(("shift", "dtype"), [(1e4, np.float32), (1.7e9, np.float64)])
+def test_large_means(shape, convert, shift, dtype):
+    X, y = problem(*shape)
+    far = (X + shift).astype(dtype)
+    model, near = PCRegressor().fit(convert(far), y + 1e9), PCRegressor().fit(far.astype(float) - shift, y)
+    assert_allclose(model.cv_errors_, near.cv_errors_, rtol=1e-4)
+    assert_allclose(model.coef_, near.coef_, atol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(60, 5), (20, 300)])
+@pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.parametrize("unit", [1e-170, 1e160])
+def test_any_magnitude(shape, scale, unit):
+    X, y = problem(*shape)
+    model, plain = PCRegressor(scale=scale).fit(X * unit, y * unit), PCRegressor(scale=scale).fit(X, y)
+    assert_allclose(model.cv_errors_ / unit, plain.cv_errors_)
+    assert_allclose(model.coef_, plain.coef_, atol=1e-10)
+    model, plain = (PCClassifier(2, scale=scale).fit(rows, y > y.mean()) for rows in (X * unit, X))
+    assert_allclose(model.predict_proba(X * unit), plain.predict_proba(X), atol=1e-5)
+
+
+def test_several_targets():
+    X, y = problem(50, 6)
+    targets = np.column_stack([y, X[:, 4] - y])
+    both, each = PCRegressor().fit(X, targets), [PCRegressor().fit(X, column) for column in targets.T]
+    assert_allclose(both.cv_errors_**2, np.mean([model.cv_errors_**2 for model in each], axis=0))
+    assert_allclose(both.coef_[1], PCRegressor(both.n_components_).fit(X, targets[:, 1]).coef_)
+
+
+def test_wide_data_never_forms_the_covariance():
+    X, y = problem(20, 4000)
+    tracemalloc.start()
+    for scale in (False, True):
+        PCRegressor(scale=scale).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4000**2
+
+
+@pytest.mark.parametrize("load", [load_wine, load_breast_cancer])
+@pytest.mark.parametrize("scale", [False, True])
+def test_classifier_is_logistic_regression_on_whitened_scores(load, scale):
+    X, y = load(return_X_y=True)
+    model = PCClassifier(4, scale=scale, C=0.5, tol=1e-9).fit(X, y)
+    assert_allclose(
+        model.predict_proba(X), logistic_pipeline(4, scale, 0.5).fit(X, y).predict_proba(X), atol=1e-5
+    )
+    assert_allclose((X @ model.coef_.T + model.intercept_).squeeze(), model.decision_function(X), atol=1e-9)
+
+
+@pytest.mark.parametrize(("shape", "scale"), [((90, 6), True), ((30, 300), False), ((30, 300), True)])
+def test_classifier_scores_counts_on_held_out_rows(shape, scale):
+    X, values = problem(*shape)
+    y = np.argsort(np.argsort(values)) * 3 // len(X)
+    model = PCClassifier(scale=scale, max_components=5).fit(X, y)
+    folds = PredefinedSplit(stratified_folds(y, 5, 0))
+    assert model.cv_counts_.tolist() == [1, 2, 3, 4, 5]
+    expected = [
+        log_loss(y, cross_val_predict(logistic_pipeline(k, scale), X, y, cv=folds, method="predict_proba"))
+        for k in (1, 5)
+    ]
+    assert_allclose(model.cv_errors_[[0, -1]], expected, rtol=2e-3)
+    assert model.n_components_ == 1 + np.argmin(model.cv_errors_)
+
+
+def test_a_class_of_one_row_is_never_held_out():
+    X, y = load_wine(return_X_y=True)
+    model = PCClassifier(scale=True).fit(X, np.append(y[:-1], 3))
+    assert model.cv_errors_.min() < 0.15
+
+
+def test_classifier_warns_if_it_stops_short():
+    with pytest.warns(ConvergenceWarning, match="after 2 steps"):
+        PCClassifier(3, max_iter=2).fit(*load_wine(return_X_y=True))
+
+
+@pytest.mark.parametrize("kind", [PCRegressor, PCClassifier])
+def test_other_array_libraries(kind):
+    X, y = problem(60, 4)
+    y = (y > y.mean()).astype(int)
+    model = kind().fit(array_api_strict.asarray(X), array_api_strict.asarray(y))
+    assert_allclose(model.coef_, kind().fit(X, y).coef_, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("options", "y", "message"),
+    [
+        ({}, [1, 2, np.nan, 4], "row 2"),
+        ({}, list("abab"), "use PCClassifier"),
+        ({"n_components": 3}, range(4), "at most 2"),
+        ({"n_components": "best"}, range(4), "or 'cv'"),
+        ({"cv": 1}, range(4), "at least 2"),
+    ],
+)
+def test_a_refused_fit_changes_nothing(options, y, message):
+    X, targets = problem(30, 3)
+    model = PCRegressor().fit(X, targets)
+    before = model.predict(X)
+    with pytest.raises(ValueError, match=message):
+        model.set_params(**options).fit(noise(4, 2), list(y))
+    assert_array_equal(model.predict(X), before)
