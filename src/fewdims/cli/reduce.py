@@ -41,7 +41,7 @@ class Reduced:
 
 
 def reduced(data: Dataset, reduce: int | float | str | None, scale: bool = False) -> Reduced:
-    """The rows as ``--reduce`` and ``--scale`` ask. Scaling alone keeps every component, and so all distances."""
+    """The rows as ``--reduce`` and ``--scale`` ask. Scaling alone keeps every component."""
     from fewdims.report.dataset import named
 
     if reduce is None and not scale:

@@ -11,10 +11,10 @@ from fewdims.matrix.blocks import float_dtype
 from fewdims.matrix.devices import beside, cast, namespace, numpy_dtype
 from fewdims.matrix.protocol import BLOCK_CELLS
 
-from .targets import Targets
+from .targets import Targets, squared_lengths
 
 # Under this share of the two squared lengths, a product has lost too many digits.
-_CANCELLED = {4: 2.0**-6, 8: 2.0**-12}
+CANCELLED = {4: 2.0**-6, 8: 2.0**-12}
 
 
 def squared_distances(block: Block, targets: Targets) -> Block:
@@ -23,14 +23,15 @@ def squared_distances(block: Block, targets: Targets) -> Block:
     They are float32 only if the block is dense and both sides are float32.
     """
     squares, lengths = estimate(block, targets)
-    lengths *= _CANCELLED[numpy_dtype(squares).itemsize]
+    lengths *= CANCELLED[numpy_dtype(squares).itemsize]
     doubtful = squares < lengths
     if not isinstance(squares, np.ndarray):
         return _remeasure_on_device(block, targets, squares, doubtful)
     rows, columns = np.divmod(np.flatnonzero(doubtful), len(targets))
-    for part in spans(len(rows), block.shape[1]):
+    sparse = issparse(targets.points)
+    for part in spans(len(rows), targets.points.nnz // len(targets) + 1 if sparse else block.shape[1]):
         picked = block[rows[part]]
-        picked = picked.toarray() if issparse(picked) else picked
+        picked = picked.toarray() if issparse(picked) and not sparse else picked
         squares[rows[part], columns[part]] = between(picked, targets.points[columns[part]], squares.dtype)
     return squares
 
@@ -39,13 +40,14 @@ def estimate(block: Block, targets: Targets) -> tuple[Block, Block]:
     """Squared distances by one product, and the sums of squared lengths that their rounding scales with."""
     if issparse(block):
         (columns, norms), rows = targets.columns, block.astype(np.float64, copy=False)
-        products, own = rows @ columns, np.asarray(rows.multiply(rows).sum(axis=1)).ravel()
+        products, own = rows @ columns, squared_lengths(rows)
+        products = products.toarray() if issparse(products) else products
     else:
         dtype = np.result_type(float_dtype(numpy_dtype(block)), targets.points.dtype)
         if dtype != targets.points.dtype:
             targets = Targets(targets.points.astype(dtype))
         rows, norms = cast(block, dtype) - beside(block, targets.origin), beside(block, targets.norms)
-        products, own = rows @ beside(block, targets.shifted).T, namespace(rows).vecdot(rows, rows)
+        products, own = rows @ beside(block, targets.shifted).T, squared_lengths(rows)
     lengths = own[:, None] + norms
     products *= -2
     products += lengths
@@ -54,8 +56,9 @@ def estimate(block: Block, targets: Targets) -> tuple[Block, Block]:
 
 def between(first: Any, second: Any, dtype: np.dtype) -> Any:
     """Squared distances from the differences, along the last axis."""
-    gaps = cast(first, dtype) - cast(second, dtype)
-    return namespace(gaps).vecdot(gaps, gaps)
+    if issparse(first):
+        return squared_lengths(first.astype(dtype) - second.astype(dtype))
+    return squared_lengths(cast(first, dtype) - cast(second, dtype))
 
 
 def spans(count: int, width: int, cells: int = BLOCK_CELLS) -> Iterator[slice]:

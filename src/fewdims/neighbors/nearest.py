@@ -1,13 +1,13 @@
-"""The nearest targets of each row. A product rules most of them out, and differences decide among the rest."""
+"""The nearest targets of each row. A product rules most out, and differences decide among the rest."""
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
 from fewdims.matrix import Block, pool, progress
 from fewdims.matrix.devices import beside, namespace, numpy_dtype
 from fewdims.matrix.protocol import BLOCK_CELLS
 
-from .distances import between, estimate, spans
+from .distances import between, estimate, spans, squared_distances
 from .targets import Tags, Targets
 
 Found = tuple[Block, Block]
@@ -25,11 +25,16 @@ def nearest(block: Block, targets: Targets, k: int = 1, tags: tuple[Tags, Tags] 
     host. They are NaN or infinite for a row that is, and infinite where fewer than ``k`` targets qualify.
     ``tags`` are those of the rows and of the targets.
     """
-    if isinstance(block, np.ndarray) and _repays_compiling(block, targets):
+    if issparse(targets.points):
+        form, cells = _among_sparse, BLOCK_CELLS
+    elif issparse(block):
+        form, cells = _of_sparse, BLOCK_CELLS
+    elif isinstance(block, np.ndarray) and _repays_compiling(block, targets):
         from . import compiled
 
         return compiled.nearest(block, targets, k, tags)
-    form, cells = (_of_sparse, BLOCK_CELLS) if issparse(block) else (_of_dense, 16 * BLOCK_CELLS)
+    else:
+        form, cells = _of_dense, 16 * BLOCK_CELLS
     with np.errstate(invalid="ignore", over="ignore"):
         parts = spans(block.shape[0], len(targets), cells)
         return _joined(
@@ -39,7 +44,7 @@ def nearest(block: Block, targets: Targets, k: int = 1, tags: tuple[Tags, Tags] 
 
 def search(rows: Block, targets: Targets, k: int = 1, tags: tuple[Tags, Tags] | None = None) -> Found:
     """`nearest` on all threads, for a NumPy array or CSR matrix."""
-    if issparse(rows):
+    if issparse(rows) or issparse(targets.points):
         find, _ = nearest, targets.columns
     elif _repays_compiling(rows, targets):
         from . import compiled
@@ -48,7 +53,9 @@ def search(rows: Block, targets: Targets, k: int = 1, tags: tuple[Tags, Tags] | 
     else:
         return nearest(rows, targets, k, tags)
     n_rows = rows.shape[0]
-    height = min(max(_TASK_PRODUCTS // targets.points.size, 256), max(-(-n_rows // pool.cpus()), 16))
+    height = min(
+        max(_TASK_PRODUCTS // max(targets.points.size, len(targets)), 256), max(-(-n_rows // pool.cpus()), 16)
+    )
 
     def work(part: slice) -> Found:
         progress.report("neighbours", part.stop, n_rows)
@@ -139,3 +146,14 @@ def _of_sparse(block: Block, targets: Targets, k: int, tags: tuple[Tags, Tags] |
         rows = doubtful[part]
         numbers[rows], found[rows] = nearest(block[rows].toarray(), targets, k)
     return numbers, found
+
+
+def _among_sparse(block: Block, targets: Targets, k: int, tags: tuple[Tags, Tags] | None) -> Found:
+    squares = squared_distances(csr_array(block), targets)
+    if tags:
+        divisors = _divisors(*tags)
+        squares = np.where(divisors > 0, squares / divisors, np.inf)
+    rows, numbers = np.nonzero(squares <= np.partition(squares, k - 1)[:, k - 1 : k])
+    numbers = numbers[np.lexsort((squares[rows, numbers], rows))]
+    numbers = numbers[np.searchsorted(rows, np.arange(len(squares)))[:, None] + np.arange(k)]
+    return numbers, np.take_along_axis(squares, numbers, axis=1)

@@ -4,24 +4,29 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import issparse
 
+from fewdims.matrix import Block
 from fewdims.matrix.blocks import float_dtype
+from fewdims.matrix.devices import namespace
 
 _SAMPLE = 63
 
 
 class Targets:
-    """Finite points as the rows of a NumPy array, with what a product needs of them, made on first use.
+    """Finite points as the rows of a NumPy array or CSR, with what a product needs, made on first use.
 
     A product gives ‖x − t‖² as ‖x‖² − 2x·t + ‖t‖², which cancels. Measuring from the middle of the targets
     keeps that rare, and whatever it leaves in doubt is measured again from the differences.
     """
 
-    def __init__(self, points: np.ndarray) -> None:
-        self.points = np.ascontiguousarray(points, float_dtype(points.dtype))
+    def __init__(self, points: Block) -> None:
+        self.points: Block = (
+            points if issparse(points) else np.ascontiguousarray(points, float_dtype(points.dtype))
+        )
 
     def __len__(self) -> int:
-        return len(self.points)
+        return self.points.shape[0]
 
     @cached_property
     def origin(self) -> np.ndarray:
@@ -39,8 +44,10 @@ class Targets:
         return np.einsum("ij,ij->i", self.shifted, self.shifted)
 
     @cached_property
-    def columns(self) -> tuple[np.ndarray, np.ndarray]:
+    def columns(self) -> tuple[Block, np.ndarray]:
         """For sparse rows, which take no shift: the points as float64 columns, and their squared lengths."""
+        if issparse(self.points):
+            return self.points.T.tocsr().astype(np.float64), squared_lengths(self.points)
         columns = np.ascontiguousarray(self.points.T, np.float64)
         return columns, np.einsum("ij,ij->j", columns, columns)
 
@@ -49,6 +56,14 @@ class Targets:
         from .compiled import pack
 
         return pack(self.points, self.origin)
+
+
+def squared_lengths(rows: Block) -> Block:
+    """Along the last axis; in float64 for sparse rows."""
+    if issparse(rows):
+        rows = rows.astype(np.float64, copy=False)
+        return np.asarray(rows.multiply(rows).sum(axis=1)).ravel()
+    return namespace(rows).vecdot(rows, rows)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,6 @@
+"""Hierarchical clustering: building the tree, cutting it, and placing new rows."""
+
+from .build import linkage
+from .cut import count_below, cut, widest_gap
+
+__all__ = ["count_below", "cut", "linkage", "widest_gap"]

@@ -1,0 +1,150 @@
+"""The kinds of distance, and the checks on distances that a user gives."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array, issparse
+
+from fewdims.matrix import Block, pool, require_memory
+from fewdims.neighbors import Targets, distinct, search, spans, squared_lengths
+from fewdims.neighbors.distinct import fingerprints, safe_unit
+
+_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
+# Distances from a float32 product miss symmetry and a zero diagonal by less than this share of the largest.
+_ROUNDING = 1e-3
+_SIDE = 256
+
+
+def usual_name(metric: Any) -> Any:
+    if not (isinstance(metric, str) or callable(metric)):
+        raise ValueError(
+            f"metric must be a name, such as 'euclidean' or 'cosine', or a function; got {metric!r}."
+        )
+    return _ALIASES.get(metric, metric) if isinstance(metric, str) else metric
+
+
+def is_built_in(metric: Any, rows: Block) -> bool:
+    return metric in ("euclidean", "cosine") or (metric == "manhattan" and not issparse(rows))
+
+
+def unit_rows(rows: Block) -> Block:
+    """Rows of length 1. Half the squared distance of two is their cosine distance, and does not cancel."""
+    peaks = abs(rows.astype(np.float64, copy=False)).max(axis=1)
+    peaks = peaks.toarray().ravel() if issparse(rows) else peaks
+    if not peaks.all():
+        raise ValueError(
+            f"Row {np.argmin(peaks)} (counting from 0) is all zeros, so it has no cosine distance to any "
+            "other. Drop such rows, or use another metric."
+        )
+    rows = _divided(rows, peaks)
+    return _divided(rows, np.sqrt(squared_lengths(rows) if issparse(rows) else (rows * rows).sum(axis=1)))
+
+
+def _divided(rows: Block, divisors: np.ndarray) -> Block:
+    if not issparse(rows):
+        return np.divide(rows, divisors[:, None], order="C")
+    return csr_array(diags_array(1 / divisors) @ rows).sorted_indices()
+
+
+def condensed(rows: np.ndarray, metric: str) -> np.ndarray:
+    from scipy.spatial.distance import pdist
+
+    if metric == "cosine":
+        return pdist(rows, "sqeuclidean") / 2
+    return pdist(rows, "cityblock" if metric == "manhattan" else metric)
+
+
+def require_room(n_rows: int, copies: int = 1) -> None:
+    require_memory(
+        8 * copies * n_rows**2,
+        f"Holding the distances between {n_rows:,} rows",
+        "Ward and single linkage of dense rows hold none; or take a sample of the rows.",
+    )
+
+
+def square_of(vector: np.ndarray) -> np.ndarray:
+    """SciPy's condensed distances as a square matrix."""
+    from scipy.spatial.distance import squareform
+
+    n_rows = (1 + math.isqrt(1 + 8 * len(vector))) // 2
+    if n_rows * (n_rows - 1) != 2 * len(vector):
+        raise ValueError(
+            f"A 1D array is read as condensed distances, but no number of rows has {len(vector):,} pairs. "
+            "For one column of values, pass X.reshape(-1, 1)."
+        )
+    require_room(n_rows, 2)
+    return squareform(vector, checks=False)
+
+
+def all_distances(rows: Block, metric: Any) -> np.ndarray:
+    """A checked square matrix: the one given, or one by a metric that scikit-learn computes."""
+    if metric == "precomputed":
+        _check_distances(rows)
+        return rows
+    from sklearn.metrics import pairwise_distances
+
+    require_room(rows.shape[0], 2)
+    distances = pairwise_distances(rows.copy(), metric=metric)
+    if not np.isfinite(distances.max()):
+        first, second = np.argwhere(~np.isfinite(distances))[0]
+        raise ValueError(f"The metric {metric!r} gives no finite distance between rows {first} and {second}.")
+    return distances
+
+
+def _check_distances(distances: Block) -> None:
+    if issparse(distances):
+        raise ValueError(
+            "Precomputed distances must be dense: a sparse matrix does not say how far absent pairs are."
+        )
+    if distances.shape[0] != distances.shape[1]:
+        raise ValueError(f"Precomputed distances must be a square matrix; got shape {distances.shape}.")
+    allowed = _ROUNDING * float(distances.max())
+    if distances.min() < -1e-6 * allowed:
+        first, second = np.argwhere(distances == distances.min())[0]
+        raise ValueError(f"Negative values in data: the distance of rows {first} and {second} is under 0.")
+    if distances.diagonal().max() > allowed:
+        raise ValueError(
+            f"Row {distances.diagonal().argmax()} is not at distance 0 from itself. "
+            "If these are similarities, turn them into distances first."
+        )
+    for down in spans(len(distances), 1, _SIDE):
+        for across in spans(down.stop, 1, _SIDE):
+            gaps = np.abs(np.subtract(distances[down, across], distances[across, down].T, dtype=np.float64))
+            if gaps.max() > allowed:
+                first, second = np.argwhere(gaps > allowed)[0] + (down.start, across.start)
+                raise ValueError(
+                    f"The distances are not symmetric: [{first}, {second}] is {distances[first, second]:g}, "
+                    f"but [{second}, {first}] is {distances[second, first]:g}. Fill both halves alike."
+                )
+
+
+def order_and_unit(distances: np.ndarray) -> tuple[np.ndarray, float]:
+    """As `distinct` gives for points: an order that depends only on the values, and a safe factor."""
+    return np.argsort(fingerprints(distances, by_column=False), stable=True), safe_unit(distances)
+
+
+def arranged(distances: np.ndarray, order: np.ndarray, unit: float) -> np.ndarray:
+    """A float64 copy in that order and unit."""
+    require_room(len(order))
+    out = np.empty(distances.shape)
+
+    def copy(part: slice) -> None:
+        np.multiply(distances[order[part]].take(order, axis=1), unit, out=out[part])
+        np.maximum(out[part], 0, out=out[part])
+
+    pool.each(copy, spans(len(order), len(order), 2**16))
+    return out
+
+
+def nearest_rows(new: Block, rows: Block, metric: Any) -> np.ndarray:
+    """For each new row, the number of the nearest of ``rows``."""
+    if (metric := usual_name(metric)) not in ("euclidean", "cosine"):
+        from sklearn.metrics import pairwise_distances_argmin
+
+        return pairwise_distances_argmin(new, rows, metric=metric)
+    if metric == "cosine":
+        new, rows = unit_rows(new), unit_rows(rows)
+    points = distinct(rows)
+    firsts = np.unique(points.inverse, return_index=True)[1]
+    return firsts[search(new * points.unit, Targets(points.rows))[0][:, 0]]

@@ -1,0 +1,1 @@
+"""Manifolds: locally linear embedding."""

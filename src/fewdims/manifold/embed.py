@@ -1,0 +1,84 @@
+"""Locally linear embedding, from distinct rows to their places."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from fewdims.linalg import orient
+from fewdims.matrix import Block, pool, progress, require_memory
+
+from . import graph, null_space, weights
+
+
+@dataclass(frozen=True)
+class Settings:
+    n_neighbors: int
+    n_components: int
+    reg: float
+    modified: bool
+    dense: bool
+    tol: float
+    max_steps: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """``n_used`` counts the rows once near-copies are merged."""
+
+    places: np.ndarray
+    error: float
+    n_islands: int
+    n_used: int
+
+
+def embed(rows: Block, settings: Settings) -> Embedding:
+    n_rows, k = rows.shape[0], settings.n_neighbors
+    require_memory(
+        n_rows * k * (60 * k if settings.modified else 100),
+        f"Embedding {n_rows:,} rows with {k:,} neighbours each",
+        "Use fewer neighbours.",
+    )
+    with pool.serial_blas():
+        numbers, distances = graph.own_neighbours(rows, k)
+        group = graph.near_copies(numbers, distances)
+        if group is not None and group.max() >= max(k, settings.n_components):
+            found = embed(rows[np.unique(group, return_index=True)[1]], settings)
+            return replace(found, places=found.places[group])
+        links, n_islands = graph.linked(rows, numbers, distances)
+        residuals, closed = _residuals(rows, links, settings)
+        places = _least_directions(residuals, closed, settings)
+    error = float(np.sum((residuals @ places) ** 2))
+    return Embedding(places * orient(places), error, n_islands, n_rows)
+
+
+def place(new: Block, rows: Block, places: np.ndarray, k: int, reg: float) -> np.ndarray:
+    """New rows as the same blend of their neighbours' places. One that equals a known row gets its place."""
+    new = csr_array(new) if issparse(rows) else new
+    numbers, distances = graph.nearest_rows(new, rows, k)
+    found = places[numbers[:, 0]]
+    if len(unknown := np.flatnonzero(distances[:, 0] > 0)):
+        blend = weights.barycentres(new, rows, graph.Neighbourhoods(unknown, numbers[unknown]), reg)
+        found[unknown] = np.einsum("nk,nkd->nd", blend, places[numbers[unknown]])
+    return found
+
+
+def _residuals(rows: Block, links: csr_array, settings: Settings) -> tuple[csr_array, np.ndarray | None]:
+    if settings.modified:
+        groups = list(graph.by_count(links))
+        return weights.modified_residuals(rows, groups, settings.reg, settings.n_components), None
+    links, closed = graph.opened(links)
+    return weights.standard_residuals(rows, list(graph.by_count(links)), settings.reg), closed
+
+
+def _least_directions(residuals: csr_array, closed: np.ndarray | None, settings: Settings) -> np.ndarray:
+    n_rows, count = residuals.shape[1], settings.n_components
+    if settings.dense or null_space.is_small(n_rows, count):
+        return null_space.by_lapack(residuals, count)
+    progress.report("factoring", 0)
+    if closed is None:
+        inverse = null_space.inverse_by_square(residuals)
+    else:
+        inverse = null_space.inverse_by_factor(residuals, closed)
+    return null_space.by_lanczos(inverse, n_rows, count, settings.tol, settings.max_steps, settings.seed)

@@ -1,0 +1,127 @@
+"""How each row is rebuilt from its neighbours, solved for many rows at a time."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.sparse import csr_array, issparse, vstack
+
+from fewdims.matrix import Block, pool
+from fewdims.neighbors import spans
+
+from .graph import Neighbourhoods
+
+_CACHED_CELLS = 2**17
+# Sparse steps are multiplied all with all, and only the diagonal blocks are used.
+_SPARSE_STEPS = 128
+# Eigenvalues under this share of the largest are rounding.
+_NULL = 1e-13
+
+
+def barycentres(own: Block, rows: Block, around: Neighbourhoods, reg: float) -> np.ndarray:
+    """Weights that sum to 1 and best rebuild ``own[around.rows]`` from their neighbours among ``rows``."""
+    return _of_grams(lambda grams: _solve(grams, reg), own, rows, around)
+
+
+def standard_residuals(rows: Block, groups: Sequence[Neighbourhoods], reg: float) -> csr_array:
+    """I − W (Roweis and Saul, 2000)."""
+    parts = [
+        _residuals(around.rows, around.neighbours, barycentres(rows, rows, around, reg), rows.shape[0])
+        for around in groups
+    ]
+    return vstack(parts, "csr")[np.argsort(np.concatenate([around.rows for around in groups]))]
+
+
+def modified_residuals(
+    rows: Block, groups: Sequence[Neighbourhoods], reg: float, n_components: int
+) -> csr_array:
+    """Like I − W, with a row for each of several nearly best weight vectors (Zhang and Wang, 2007)."""
+    grams = [_of_grams(lambda batch: batch, rows, rows, around) for around in groups]
+    spectra = [_spectra(batch) for batch in grams]
+    # For each number s of flat directions, their variance over that of the others.
+    ratios = [_flatness(values) for values, _ in spectra]
+    usual = np.median(np.concatenate([_at(ratio, n_components) for ratio in ratios]))
+    parts = []
+    for around, batch, (_, vectors), ratio in zip(groups, grams, spectra, ratios, strict=True):
+        counts = np.maximum(((ratio < usual) | (ratio == 0)).sum(axis=1), 1)
+        used = np.arange(batch.shape[1]) < counts[:, None]
+        weights = _spread_weights(vectors.mT * used[:, :, None], used, _solve(batch, reg))[used]
+        owner = np.nonzero(used)[0]
+        parts.append(_residuals(around.rows[owner], around.neighbours[owner], weights, rows.shape[0]))
+    return vstack(parts, "csr")
+
+
+def _of_grams(
+    use: Callable[[np.ndarray], np.ndarray], own: Block, rows: Block, around: Neighbourhoods
+) -> np.ndarray:
+    """``use`` on batches of the Gram matrices of the steps from each row to its neighbours."""
+    count, k = around.neighbours.shape
+
+    def work(part: slice) -> np.ndarray:
+        grams = _grams(own[around.rows[part]], rows, around.neighbours[part])
+        if around.shrink is not None:
+            grams *= around.shrink[part, :, None] * around.shrink[part, None, :]
+        return use(grams)
+
+    parts = (
+        spans(count, k, _SPARSE_STEPS)
+        if issparse(rows)
+        else spans(count, k * max(rows.shape[1], k), _CACHED_CELLS)
+    )
+    return np.concatenate(pool.each(work, parts))
+
+
+def _grams(centres: Block, rows: Block, neighbours: np.ndarray) -> np.ndarray:
+    count, k = neighbours.shape
+    if issparse(rows):
+        steps = rows[neighbours.ravel()] - centres[np.arange(count).repeat(k)]
+        return np.einsum("iaib->iab", (steps @ steps.T).toarray().reshape(count, k, count, k)).copy()
+    steps = rows.take(neighbours, axis=0)
+    steps -= centres[:, None, :]
+    return steps @ steps.mT
+
+
+def _solve(grams: np.ndarray, reg: float) -> np.ndarray:
+    k, traces = grams.shape[1], np.einsum("nii->n", grams)
+    steady = grams / np.where(traces > 0, traces, 1)[:, None, None]
+    np.einsum("nii->ni", steady)[:] += max(reg, _NULL)
+    weights = np.linalg.solve(steady, np.ones(k))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _spectra(grams: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Ascending eigenvalues, with rounding set to 0, and eigenvectors."""
+    parts = pool.each(
+        lambda part: np.linalg.eigh(grams[part]), spans(len(grams), grams[0].size, _CACHED_CELLS)
+    )
+    values, vectors = map(np.concatenate, zip(*parts, strict=True))
+    return np.where(values > _NULL * values[:, -1:], values, 0), vectors
+
+
+def _flatness(values: np.ndarray) -> np.ndarray:
+    """Column s holds the sum of the s + 1 least values over the sum of the rest."""
+    low = np.cumsum(values, axis=1)
+    return low[:, :-1] / np.maximum(low[:, -1:] - low[:, :-1], np.finfo(float).tiny)
+
+
+def _at(ratio: np.ndarray, n_components: int) -> np.ndarray:
+    """The flatness of all but the ``n_components`` greatest values."""
+    return ratio[:, -n_components] if n_components <= ratio.shape[1] else np.zeros(len(ratio))
+
+
+def _spread_weights(flat: np.ndarray, used: np.ndarray, best: np.ndarray) -> np.ndarray:
+    """Reflect each row's flat directions so that all have the same sum, and top each up to 1 with ``best``."""
+    sums = flat.sum(axis=2)
+    even = np.sqrt((sums**2).sum(axis=1) / used.sum(axis=1))[:, None]
+    normal = even * used - sums
+    length = np.linalg.norm(normal, axis=1, keepdims=True)
+    normal /= np.where(length > 1e-12, length, np.inf)
+    flat -= 2 * normal[:, :, None] * (normal[:, None, :] @ flat)
+    flat += ((1 - even) * best)[:, None, :]
+    return flat
+
+
+def _residuals(owners: np.ndarray, neighbours: np.ndarray, weights: np.ndarray, n_rows: int) -> csr_array:
+    """A row for each weight vector: 1 at its owner, less the weights."""
+    count, k = weights.shape
+    values, columns = np.column_stack([np.ones(count), -weights]), np.column_stack([owners, neighbours])
+    return csr_array((values.ravel(), columns.ravel(), (k + 1) * np.arange(count + 1)), (count, n_rows))

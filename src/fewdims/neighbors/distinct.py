@@ -1,0 +1,104 @@
+"""Rows for methods that reach any row at any time: in host memory, and in an order of their own."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from fewdims.matrix import Block, Matrix, pool, require_finite, require_memory
+from fewdims.matrix.devices import to_host
+
+from .distances import spans
+
+_CPU = 1  # in DLPack's numbering
+_SAFE_EXPONENT = 200
+_CACHED_CELLS = 2**16
+
+
+def in_memory(matrix: Matrix, job: str, names: Sequence[Any] | None = None) -> Block:
+    """The finite rows as a NumPy array or CSR. Nothing is fetched from a file, a cluster or a GPU unasked."""
+    rows = matrix.collect() if matrix.traits.resident else None
+    if rows is None or not (matrix.traits.host or rows.__dlpack_device__()[0] == _CPU):
+        raise TypeError(
+            f"{job} needs all the rows in this machine's main memory. Pass a NumPy array: "
+            "the data, a sample of it, or its scores from fd.PCA."
+        )
+    rows = rows if issparse(rows) else to_host(rows)
+    if not math.isfinite(_largest(rows)):
+        require_finite(matrix, names)
+    return rows
+
+
+@dataclass(frozen=True)
+class Distinct:
+    """The different rows, in float64, in an order that depends only on their values.
+
+    Whatever breaks ties by position then gives one answer, however the input was shuffled.
+    ``rows[inverse]`` is the input times ``unit``, a power of two that keeps squares in range.
+    """
+
+    rows: Block
+    inverse: np.ndarray
+    unit: float
+
+    @property
+    def count(self) -> int:
+        return self.rows.shape[0]
+
+
+def distinct(rows: Block) -> Distinct:
+    require_memory(12 * rows.size, "A float64 copy of the rows", "Use fewer rows or columns.")
+    unit = safe_unit(rows)
+    if issparse(rows):
+        rows = csr_array(rows, dtype=np.float64, copy=True)
+        rows.sum_duplicates()
+        rows.eliminate_zeros()
+    prints = fingerprints(rows)
+    order = np.argsort(prints, stable=True)
+    is_new = np.concatenate([[True], np.diff(prints[order]) != 0])
+    alike = np.flatnonzero(~is_new)
+    if len(alike):
+        is_new[alike] = (rows[order[alike]] != rows[order[alike - 1]]).sum(axis=1) > 0
+    inverse = np.empty_like(order)
+    inverse[order] = np.cumsum(is_new) - 1
+    kept = rows[order[is_new]].astype(np.float64, copy=False)
+    return Distinct(kept if unit == 1 else kept * unit, inverse, unit)
+
+
+def safe_unit(rows: Block) -> float:
+    """A power of two to multiply by so that squares neither overflow nor vanish; usually 1."""
+    exponent = math.frexp(_largest(rows))[1] if rows.dtype == np.float64 else 0
+    return 1.0 if abs(exponent) < _SAFE_EXPONENT else 2.0 ** min(-exponent, 1000)
+
+
+def fingerprints(rows: Block, *, by_column: bool = True) -> np.ndarray:
+    """A hash of each row's values. Without ``by_column``, their order within the row does not count."""
+    n_rows, n_columns = rows.shape
+    salt = _scrambled(
+        np.arange(n_columns, dtype=np.uint64) * np.uint64(by_column) + np.uint64(1)
+    ) | np.uint64(1)
+    if issparse(rows):
+        sums = np.cumulative_sum(_scrambled(_bits(rows.data) * salt[rows.indices]), include_initial=True)
+        return np.diff(sums[rows.indptr])
+    parts = spans(n_rows, n_columns, _CACHED_CELLS)
+    return np.concatenate(pool.each(lambda part: _scrambled(_bits(rows[part]) * salt).sum(axis=1), parts))
+
+
+def _bits(values: np.ndarray) -> np.ndarray:
+    bits = np.add(values, 0.0, dtype=np.float64).view(np.uint64)  # Adding turns −0 into 0.
+    bits ^= bits >> np.uint64(32)
+    return bits
+
+
+def _scrambled(bits: np.ndarray) -> np.ndarray:
+    bits *= np.uint64(0x9E3779B97F4A7C15)
+    bits ^= bits >> np.uint64(29)
+    return bits
+
+
+def _largest(rows: Block) -> float:
+    values = rows.data if issparse(rows) else rows
+    return max(float(values.max(initial=0)), -float(values.min(initial=0)))
