@@ -1,6 +1,7 @@
 from . import linalg as linalg
 from . import plot as plot
 from .base.model_file import load as load
+from .cluster.kmeans.estimator import KMeans as KMeans
 from .cluster.tree import linkage as linkage
 from .cluster.tree.estimator import AgglomerativeClustering as AgglomerativeClustering
 from .components.factor_analysis import FactorAnalysis as FactorAnalysis

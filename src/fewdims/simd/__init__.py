@@ -1,16 +1,20 @@
 """The jit decorator and vector intrinsics. Importing this imports Numba, so only kernel files do."""
 
-from .compiler import REGISTER_BYTES, aligned, jit, round_up
+from .compiler import REGISTER_BYTES, aligned, inline, jit, round_up
+from .masks import bits_at_most, lowest_bit, where_less
 from .tiles import tile
 from .vectors import fma, lanes, load, maximum, minimum, splat, store, total
 
 __all__ = [
     "REGISTER_BYTES",
     "aligned",
+    "bits_at_most",
     "fma",
+    "inline",
     "jit",
     "lanes",
     "load",
+    "lowest_bit",
     "maximum",
     "minimum",
     "round_up",
@@ -18,4 +22,5 @@ __all__ = [
     "store",
     "tile",
     "total",
+    "where_less",
 ]
