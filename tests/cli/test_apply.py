@@ -21,7 +21,9 @@ def test_columns_are_matched_by_name(run, birds, line):
     run(f"{line} birds.csv --drop tail --model m.fdm -o old.csv")
     new = birds.iloc[:3, ::-1].drop(columns="tail").assign(age=[1, 2, 3], note=["1", "2", "lost"])
     new.to_csv("new.csv", index=False, sep=";", decimal=",")
-    assert "Set aside age and note" in run("apply m.fdm new.csv -o new.csv.csv").stdout
+    shown = run("apply m.fdm new.csv -o new.csv.csv").stdout
+    assert "Set aside age and note" in shown
+    assert shown.splitlines()[-1].split()[:2] == ["009", "gull"]
     pd.testing.assert_frame_equal(scores_in("new.csv.csv"), scores_in("old.csv").head(3))
 
 
@@ -31,11 +33,12 @@ def test_one_row_with_no_id_and_no_label(run, birds):
     assert_allclose(found["scores"], np.load("old.npy")[:1])
 
 
-def test_ids_stay_as_typed(run, birds):
+@pytest.mark.parametrize("file", ["birds.csv", "-"])
+def test_ids_stay_as_typed(run, birds, file):
     birds["ring"] = [f"1.{number}" for number in range(1, 41)]
     birds.to_csv("birds.csv", index=False)
     run("pca birds.csv -k 2 --id ring --model m.fdm")
-    run("apply m.fdm birds.csv -o scores.csv")
+    run(f"apply m.fdm {file} -o scores.csv", stdin=Path("birds.csv").read_bytes())
     assert scores_in("scores.csv")["ring"].tolist() == birds["ring"].tolist()
 
 

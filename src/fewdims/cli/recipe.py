@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
-import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+
+import click
 
 from fewdims import io
 
@@ -38,23 +43,29 @@ def recipe_of(model: Any) -> dict[str, Any]:
 def read_like(model: Any, source: Source) -> io.Dataset:
     """Read new rows as the model's own were read, matching columns by name. The user's options come first."""
     recipe = recipe_of(model)
+    id_name = None if source.id else recipe.get("id")
+    with _rereadable(source) if id_name else nullcontext(source) as source:
+        data = _read(source, recipe)
+        if id_name in data.extras and id_name != data.id_name:
+            # Only now is this column known to be there, and its cells must stay as typed: 1.10 is not 1.1.
+            data = _read(replace(source, id=id_name), recipe)
+    return _with_label(data, source.label or recipe.get("label"))
+
+
+def _read(source: Source, recipe: dict[str, Any]) -> io.Dataset:
     inherited = {
         name: value for name, value in recipe.get("reading", {}).items() if name not in source.given()
     }
     changes: dict[str, Any] = {"columns": source.columns or recipe.get("columns")} | inherited
     changes["missing"] = (*recipe.get("reading", {}).get("missing", ()), *source.missing)
     try:
-        data = replace(source, **changes).read()
+        return replace(source, **changes).read()
     except ValueError as error:
         if not inherited.keys() - {"missing"}:
             raise
         raise ValueError(
             f"{error} (The model reads with {as_options(inherited)}; your own options override that.)"
         ) from error
-    if (id_name := recipe.get("id")) in data.extras and id_name != data.id_name and _can_reread(source):
-        # Only now is it known that the file has this column, whose cells must stay as typed: 1.10 is not 1.1.
-        return read_like(model, replace(source, id=id_name))
-    return _with_roles(data, source.id or recipe.get("id"), source.label or recipe.get("label"))
 
 
 def as_options(reading: dict[str, Any]) -> str:
@@ -70,22 +81,28 @@ def as_options(reading: dict[str, Any]) -> str:
     return " ".join(words)
 
 
-def _can_reread(source: Source) -> bool:
-    return source.id is None and os.path.isfile(source.file)
+@contextmanager
+def _rereadable(source: Source) -> Iterator[Source]:
+    """A pipe can be read only once, so a copy stands in for it."""
+    if source.file != "-" and not Path(source.file).is_fifo():
+        yield source
+        return
+    with TemporaryDirectory() as folder, click.open_file(source.file, "rb") as pipe:
+        copy = Path(folder, "piped input")
+        copy.write_bytes(pipe.read())
+        yield replace(source, file=str(copy))
 
 
 def _picks_by_number(option: str, value: Any) -> bool:
     return option in ("columns", "drop") or (option in ("id", "label") and value.lstrip("V").isdecimal())
 
 
-def _with_roles(data: io.Dataset, id_name: str | None, label_name: str | None) -> io.Dataset:
-    """Give columns the roles that they had before, where the new file has them at all."""
+def _with_label(data: io.Dataset, label_name: str | None) -> io.Dataset:
+    """Label the rows by the same column as before if the new file has it, and by no other."""
     from fewdims.io.roles import as_labels
 
     if data.columns is None:
         return data
-    if id_name in data.extras and id_name != data.id_name:
-        data = replace(data, id_name=id_name, row_names=as_labels(data.extras[id_name]).astype(str))
     if label_name in data.extras:
         data = replace(data, label_name=label_name, labels=as_labels(data.extras[label_name]))
     elif label_name != data.label_name and data.label_name in data.extras:
@@ -93,4 +110,4 @@ def _with_roles(data: io.Dataset, id_name: str | None, label_name: str | None) -
     if data.id_name is not None and data.id_name == data.label_name:
         data = replace(data, id_name=None, row_names=None)
     unused = [name for name in data.extras if name not in (data.id_name, data.label_name)]
-    return replace(data, set_aside=dict.fromkeys(unused, "the model has no use for it"))
+    return replace(data, set_aside=dict.fromkeys(unused, "it is unused by the model"))

@@ -70,7 +70,10 @@ def cloud(points: Any, labels: ArrayLike | None, names: ArrayLike | None, n_axes
         marks["group"] = groups[rows]
         colour = _colour(order, None if label.name is None else visible(label.name))
     note = f"Showing {len(rows):,} of {len(frame):,} rows" if len(rows) < len(frame) else ""
-    note += ": a random sample and the extremes" if note and len(rows) == MOST_MARKS else ""
+    if note:
+        note += (
+            ": a random sample and the extremes" if len(rows) == MOST_MARKS else "; the rest have no values"
+        )
     return Cloud(marks, titles, colour, grouped, names is not None, note)
 
 

@@ -68,8 +68,8 @@ def origin(canvas: Canvas) -> list[alt.Chart]:
 
 def outermost_first(marks: pd.DataFrame) -> pd.DataFrame:
     """The rows far from the middle are the ones that a reader asks about, so they are named first."""
-    places = marks[["x", "y"]]
-    distance = ((places - places.mean()) / places.std()).abs().max(axis=1)
+    offsets = (marks[["x", "y"]] - marks[["x", "y"]].mean()).abs()
+    distance = (offsets / offsets.mean()).max(axis=1)
     return marks.iloc[np.argsort(-distance.to_numpy(), kind="stable")]
 
 

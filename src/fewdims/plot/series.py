@@ -158,7 +158,7 @@ def lines(
             opacity=alt.when(picked).then(alt.value(1)).otherwise(alt.value(0.1))
         ).add_params(picked)
     layers = [chart.add_params(zoom()), *_levels(levels or {}, "y")]
-    layers += _levels({} if chosen is None else {"chosen": chosen}, "x")
+    layers += _levels({} if chosen is None else {"chosen": chosen}, "x", inside=True)
     note = f"The peaks and troughs of {len(frame):,} points" if len(frame) > MOST_MARKS // len(names) else ""
     return alt.layer(*layers, title=heading(title, note), width=WIDTH, height=_HEIGHT)
 
@@ -212,7 +212,7 @@ def _named_axis(names: list[str], title: object = None, **look: Any) -> alt.Axis
     )
 
 
-def _levels(levels: Mapping[str, float], axis: str) -> list[alt.Chart]:
+def _levels(levels: Mapping[str, float], axis: str, *, inside: bool = False) -> list[alt.Chart]:
     if not levels:
         return []
     base = alt.Chart(
@@ -222,7 +222,10 @@ def _levels(levels: Mapping[str, float], axis: str) -> list[alt.Chart]:
     if axis == "y":
         text = base.mark_text(x="width", align="right", dy=-8, color=RED, clip=True)
     else:
-        text = base.mark_text(y=0, dy=-8, color=RED)
+        # A chart that zooms clips its marks, so there the name goes inside.
+        text = base.mark_text(
+            y=0, dy=8 if inside else -8, dx=5 * inside, align="left" if inside else "center", color=RED
+        )
     return [base.mark_rule(color=RED, strokeDash=[5, 4], clip=True), text.encode(text="name:N")]
 
 

@@ -62,6 +62,7 @@ def arrows(
     are those of `scatter`.
     """
     frame = pd.DataFrame(points).iloc[:, :2].astype(np.float64)
+    frame /= frame.abs().max().replace(0, 1)  # so that no square overflows
     rows = cloud(frame / frame.std().replace(0, 1), labels, names, 2)
     reach = 1.08 * np.abs(rows.marks[["c0", "c1"]].to_numpy()).max(initial=1.0)
     canvas = _canvas(reach)

@@ -29,8 +29,9 @@ def grid(table: Table, most_rows: int, most_columns: int) -> Grid:
     columns = [_cells(column, _format_of(table, name)) for name, column in frame.items()]
     numeric = [_is_numeric(column) for _, column in frame.items()]
     if has_row_names(frame):
-        header, numeric = [_text(frame.index.name), *header], [False, *numeric]
-        columns.insert(0, [_text(name) for name in frame.index])
+        levels = range(frame.index.nlevels)
+        header, numeric = [*map(_text, frame.index.names), *header], [False] * len(levels) + numeric
+        columns[:0] = [[_text(name) for name in frame.index.get_level_values(level)] for level in levels]
     counts = zip(frame.shape, table.frame.shape, ("rows", "columns"), strict=True)
     cuts = [f"{shown:,} of {total:,} {what}" for shown, total, what in counts if shown < total]
     rows = [list(row) for row in zip(*columns, strict=True)]

@@ -60,8 +60,9 @@ def _column_summary(data: Dataset) -> pd.DataFrame:
 
 
 def _outline(value: Any) -> str:
-    if getattr(value, "shape", ()):
-        return f"{' × '.join(f'{side:,}' for side in value.shape)} values"
-    if isinstance(value, list | tuple | dict):
-        return f"{len(value):,} values"
+    shape = getattr(value, "shape", ())
+    if len(shape) > 1:
+        return f"{' × '.join(f'{side:,}' for side in shape)} values"
+    if isinstance(value, list | tuple | dict) or shape:
+        return counted(len(value), "value")
     return f"{value:.6g}" if isinstance(value, float) else str(value)
