@@ -19,6 +19,9 @@ from fewdims import __version__
 COMMANDS = {
     "pca": "pca",
     "svd": "svd",
+    "factor": "factor",
+    "fisher": "fisher",
+    "pcr": "pcr",
     "apply": "apply",
     "peek": "peek",
 }

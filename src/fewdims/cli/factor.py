@@ -1,0 +1,78 @@
+"""`fewdims factor`."""
+
+from functools import cache
+from typing import Any
+
+import click
+
+import fewdims as fd
+
+from .command import command
+from .options import count_option
+from .outputs import Outputs, output_options
+from .reading import Source, reading_options
+from .recipe import read_like, recipe_for
+
+
+@command()
+@count_option("Factors to find: a number, or those above the noise (auto).", "auto", default="auto")
+@click.option(
+    "--rotation",
+    type=click.Choice(["varimax", "quartimax", "promax", "oblimin", "none"]),
+    default="varimax",
+    show_default=True,
+    help="Rotate towards simpler loadings. Promax and oblimin let the factors correlate.",
+)
+@click.option(
+    "--min-uniqueness",
+    metavar="SHARE",
+    type=click.FloatRange(1e-8, 1, max_open=True),
+    default=1e-6,
+    show_default=True,
+    help="The floor under each column's share of noise; R has 0.005.",
+)
+@output_options("the factor scores", charts=["loadings", "scores"])
+@reading_options()
+def factor(source: Source, outputs: Outputs, k: int | str, rotation: str, min_uniqueness: float) -> None:
+    """Factor analysis: the common causes behind correlated columns.
+
+    The fit is by maximum likelihood, and does not depend on the columns' units.
+    """
+    from fewdims.report.dataset import named
+    from fewdims.report.factor import describe, factor_names
+    from fewdims.report.usable import losses, usable
+
+    data = source.read()
+    used = usable(data)
+    if isinstance(k, int) and k > min(used.values.shape):
+        raise ValueError(
+            "-k {:,} is more than {:,} rows × {:,} columns can have.".format(k, *used.values.shape)
+        )
+    model = fd.FactorAnalysis(
+        k, rotation=None if rotation == "none" else rotation, min_uniqueness=min_uniqueness
+    )
+    model.fit(named(used))
+    rows = cache(lambda: _scores(model, data))
+    outputs.deliver(
+        describe(model, used, rows, losses(data, used)),
+        rows=rows,
+        model=model,
+        recipe=recipe_for(source, data, outputs=factor_names(model)),
+    )
+
+
+def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
+    from fewdims.report.applied import describe
+
+    data = read_like(model, source)
+    rows = _scores(model, data)
+    outputs.deliver(describe(model, data, rows), rows=lambda: rows)
+
+
+def _scores(model: Any, data: Any) -> Any:
+    import pandas as pd
+
+    from fewdims.report.factor import factor_names
+    from fewdims.report.usable import for_every_row
+
+    return for_every_row(data, model, lambda X: pd.DataFrame(model.transform(X), columns=factor_names(model)))

@@ -1,0 +1,91 @@
+"""`fewdims pcr`."""
+
+from dataclasses import replace
+from typing import Any
+
+import click
+
+import fewdims as fd
+
+from .command import Input, command
+from .options import count_option, scale_option
+from .outputs import Outputs, output_options
+from .predictors import MOST_CLASSES, as_classes, deliver, read_labelled
+from .predictors import apply_model as apply_model
+from .reading import Source, reading_options
+
+
+@command()
+@click.option("--target", metavar="COLUMN|FILE", type=Input(), required=True, help="What to predict.")
+@click.option(
+    "--task",
+    type=click.Choice(["regress", "classify"]),
+    help="By default text, two values, and the codes 0, 1, 2… are classes; other numbers are quantities.",
+)
+@count_option("Components to use: a number, or the best on held-out rows (cv).", "cv", default="cv")
+@click.option(
+    "--max-components", metavar="N", type=click.IntRange(1), help="The largest count for cv to try."
+)
+@scale_option
+@output_options("the predictions", charts=["errors", "fit", "confusion", "weights"])
+@reading_options()
+def pcr(
+    source: Source,
+    outputs: Outputs,
+    target: str,
+    task: str | None,
+    k: int | str,
+    max_components: int | None,
+    scale: bool,
+) -> None:
+    """Predict a number or a class from the principal components of the other columns."""
+    from fewdims.report.pcr import describe
+
+    if source.label not in (None, target):
+        raise click.UsageError("The target labels the rows here. Leave --label out.")
+    source = replace(source, label=target)
+    data, used = read_labelled(source)
+    task, cautions = (task, []) if task else _guess_task(used)
+    used, more = as_classes(used) if task == "classify" else (_as_quantity(used), [])
+    kind = fd.PCClassifier if task == "classify" else fd.PCRegressor
+    model = kind(k, scale=scale, max_components=max_components)
+    deliver(model, describe, source, outputs, data, used, [*cautions, *more])
+
+
+def _guess_task(data: Any) -> tuple[str, list[str]]:
+    """The task, and a caution where the other would make sense too."""
+    import numpy as np
+
+    from fewdims.report.predictions import as_numbers
+
+    numbers = as_numbers(np.unique(data.labels))
+    count, name = len(numbers), data.label_name
+    if (
+        count == 2
+        or np.isnan(numbers).sum() > count / 2
+        or (np.isnan(numbers).any() and count <= MOST_CLASSES)
+    ):
+        return "classify", []
+    if count > min(MOST_CLASSES, len(data.labels) // 2) or (numbers != np.rint(numbers)).any():
+        return "regress", []
+    if set(numbers) == set(range(count)):
+        return "classify", [f"{name} is taken as {count} classes. If it is a quantity, add --task regress."]
+    return "regress", [
+        f"{name} is taken as a quantity. If its {count} values are classes, add --task classify."
+    ]
+
+
+def _as_quantity(data: Any) -> Any:
+    import numpy as np
+
+    from fewdims.report.predictions import as_numbers
+
+    numbers = as_numbers(data.labels)
+    if len(words := data.labels[~np.isfinite(numbers)]):
+        raise ValueError(
+            f"{data.label_name} holds {str(words[0])!r}, which is not a number. "
+            "If it marks a missing value, give it as --missing; for classes, add --task classify."
+        )
+    if not np.ptp(numbers):
+        raise ValueError(f"{data.label_name} is the same in every row, so there is nothing to predict.")
+    return replace(data, labels=numbers)

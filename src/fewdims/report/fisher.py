@@ -1,0 +1,104 @@
+"""What a linear discriminant found."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import fewdims as fd
+from fewdims import plot
+from fewdims.io import Dataset
+from fewdims.matrix import as_matrix, moments
+from fewdims.plot.view import View
+
+from .dataset import column_names, labels_of, named, shape_facts, what_was_read
+from .findings import Figure, Findings, Section, Table
+from .predictions import Confusion, axis_names
+from .words import counted, listed
+
+_MOST_COLUMNS_IN_BRIEF = 25
+_PANEL = (330, 330)
+
+
+def describe(model: Any, data: Dataset, rows: Callable[[], pd.DataFrame], cautions: list[str]) -> Findings:
+    shares, confusion = model.explained_variance_ratio_, Confusion.held_out(model, data)
+    axes = pd.DataFrame(
+        {"share": shares, "cumulative": shares.cumsum()}, pd.Index(axis_names(model), name="axis")
+    )
+    weights = Table(
+        "Weights",
+        _weights(model, data),
+        "What one standard deviation of each column adds to each axis.",
+        "z.3f",
+        shaded=True,
+    )
+    brief = data.columns is not None and len(data.columns) <= _MOST_COLUMNS_IN_BRIEF
+    return Findings(
+        "Linear discriminant",
+        cautions=cautions,
+        read=what_was_read(data),
+        found=[
+            f"{counted(len(shares), 'axis', 'axes')} {'holds' if len(shares) == 1 else 'hold'} "
+            f"{shares.sum():.1%} of the variance between {len(model.classes_):,} classes.",
+            *_heaviest(weights.frame) * (data.columns is not None and not data.image_shape),
+            *(confusion.brief() if confusion else ["There are too few rows to hold any out for a test."]),
+            Table("Axes", axes, "Shares of the variance between classes.", ".2%"),
+            *[weights] * brief,
+        ],
+        details=[
+            Section("The rows", [_planes(model, data)]),
+            Section("The mistakes", confusion.details() if confusion else []),
+        ],
+        appendix=[*[weights] * (not brief), Table("Predictions", rows)],
+        accuracy=_shrinkage(model),
+        facts=shape_facts(data)
+        | {name: getattr(model, f"{name}_") for name in ("classes", "priors", "shrinkage")}
+        | {"explained_variance_ratio": shares}
+        | (confusion.facts("held_out_accuracy") if confusion else {}),
+    )
+
+
+def _weights(model: Any, data: Dataset) -> pd.DataFrame:
+    summary, names = moments(as_matrix(data.values), full=False), axis_names(model)
+    weights = model.scalings_[:, : len(names)] * np.sqrt(summary.squares / (summary.count - 1))[:, None]
+    return pd.DataFrame(weights, pd.Index(column_names(data), name="column"), names)
+
+
+def _heaviest(weights: pd.DataFrame) -> list[str]:
+    sizes = weights["LD1"].abs().sort_values(ascending=False)
+    heavy = sizes.index[sizes > sizes.max() / 2]
+    return [f"LD1, which parts them most, rests mainly on {listed(heavy, 5)}."] * bool(len(heavy))
+
+
+def _planes(model: Any, data: Dataset) -> Figure:
+    X, labels = named(data), labels_of(data)
+    scale = data.columns is not None and not data.image_shape
+    titles = [
+        f"{a} ({b:.1%})" for a, b in zip(axis_names(model), model.explained_variance_ratio_, strict=True)
+    ]
+
+    def draw() -> Any:
+        theirs = View(fd.PCA(min(2, *X.shape), scale=scale).fit(X), X).points
+        ours = pd.DataFrame(model.transform(X), columns=titles)
+        planes = {
+            "Discriminant": pd.concat([ours, theirs], axis=1),
+            "PCA, scaled" if scale else "PCA": theirs,
+        }
+        left, right = (
+            plot.scatter(points, labels, names=data.row_names, title=title, size=_PANEL)
+            for title, points in planes.items()
+        )
+        return left | right
+
+    note = "The discriminant looks for what parts the classes. PCA looks for what varies most, blind to them."
+    if len(model.explained_variance_ratio_) == 1:
+        note += " There is only one discriminant axis, so PC1 spreads the rows out."
+    return Figure("planes", "The discriminant's plane beside PCA's", draw, note)
+
+
+def _shrinkage(model: Any) -> str:
+    if not model.shrinkage_:
+        return "Solved directly; the covariance within classes was used as it is."
+    why = "as asked" if model.shrinkage else "since it is singular or rests on few rows"
+    return f"Solved directly; the covariance within classes was shrunk by {model.shrinkage_:.3g}, {why}."
