@@ -74,7 +74,7 @@ def one_search(n_documents: int = 1_000_000) -> Race:
     pairs = np.random.default_rng(0).integers(len(model.vectors_), size=(2, n_documents))
     model.vectors_ = normalize(model.vectors_[pairs[0]] + model.vectors_[pairs[1]] / 2, copy=False)
     vector = normalize(model.transform([query]))[0]
-    peer = MatrixSimilarity(None, num_features=K)
+    peer = MatrixSimilarity(None, num_features=K, corpus_len=n_documents)
     peer.index = model.vectors_
 
     def by_peer() -> np.ndarray:

@@ -22,6 +22,10 @@ COMMANDS = {
     "factor": "factor",
     "fisher": "fisher",
     "pcr": "pcr",
+    "kmeans": "kmeans",
+    "topics": "topics",
+    "lsi": "lsi",
+    "search": "lsi",
     "apply": "apply",
     "peek": "peek",
 }

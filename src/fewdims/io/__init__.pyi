@@ -1,6 +1,9 @@
 from .archive import is_archive as is_archive
 from .archive import read_archive as read_archive
 from .archive import write_archive as write_archive
+from .corpus import Corpus as Corpus
+from .corpus import read_corpus as read_corpus
+from .corpus import read_word_list as read_word_list
 from .dataset import Dataset as Dataset
 from .options import ReadOptions as ReadOptions
 from .reading import read as read

@@ -17,3 +17,4 @@ from .series import lines as lines
 from .series import spectrum as spectrum
 from .vectors import arrows as arrows
 from .vectors import circle as circle
+from .words import word_lists as word_lists

@@ -23,7 +23,7 @@ _PIECES = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in ra
 
 
 def count_terms(texts: Sequence[str], analyze: Analyzer) -> tuple[sparse.csr_array, list[str]]:
-    """How often each text holds each term, and the terms in order of appearance. Indices are unsorted."""
+    """How often each text holds each term, and the terms. Neither they nor a row's entries are sorted."""
     ends = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)))
     if not (analyze.is_local and len(texts) and ends[-1] > _FEW_CHARACTERS):
         counts, terms = _tally(texts, analyze)
@@ -35,7 +35,7 @@ def count_terms(texts: Sequence[str], analyze: Analyzer) -> tuple[sparse.csr_arr
     edges = np.unique([0, *np.searchsorted(ends, np.arange(0, ends[-1], _BATCH_CHARACTERS)), len(texts)])
     batches = pool.each(lambda span: _pieces(texts[slice(*span)]), pairwise(edges))
     numbered = pa.chunked_array([pieces for _, pieces in batches]).dictionary_encode()
-    by_piece, terms = _tally(numbered.chunks[-1].dictionary.to_pylist(), analyze)
+    by_piece, terms = _terms_of(numbered.chunks[-1].dictionary, analyze)
     parts = zip((held for held, _ in batches), numbered.chunks, strict=True)
     rows = pool.each(lambda part: part[0] @ by_piece[part[1].indices.to_numpy()], parts)
     return sparse.vstack(rows, "csr"), terms
@@ -54,8 +54,23 @@ def _pieces(texts: Sequence[str]) -> tuple[sparse.csr_array, Any]:
     ), pieces.dictionary
 
 
-def _tally(texts: Sequence[str], analyze: Analyzer) -> tuple[sparse.csr_array, list[str]]:
-    numbers: dict[str, int] = defaultdict(count().__next__)
+def _terms_of(pieces: Any, analyze: Analyzer) -> tuple[sparse.csr_array, list[str]]:
+    """Which terms each piece holds. Most pieces of English are one plain word, and need no closer look."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    stopped = pc.is_in(pieces, pa.array(analyze.stop_words, pieces.type))
+    plain = np.asarray(pc.and_not(pc.match_substring_regex(pieces, "^[a-z][a-z0-9]+$"), stopped))
+    words = pieces.filter(plain).to_pylist()
+    others, terms = _tally(pieces.filter(~plain).to_pylist(), analyze, words)
+    both = sparse.vstack([sparse.eye_array(len(words), len(terms), dtype=np.int32, format="csr"), others])
+    return both[np.argsort(np.argsort(~plain, kind="stable"), kind="stable")], terms
+
+
+def _tally(
+    texts: Sequence[str], analyze: Analyzer, first: Sequence[str] = ()
+) -> tuple[sparse.csr_array, list[str]]:
+    numbers: dict[str, int] = defaultdict(count(len(first)).__next__, zip(first, count()))
     columns: list[int] = []
     starts = [0]
     for text in texts:

@@ -19,12 +19,15 @@ def pack(vectors: np.ndarray) -> np.ndarray:
 
 
 def scan(packed: np.ndarray, query: np.ndarray) -> tuple[np.ndarray, float]:
-    """The product of every packed row with the query, and a bound on its error."""
-    weights = np.zeros(packed.shape[1], np.float32)
-    weights[: len(query)] = query / _LEVELS
-    scores = np.empty((len(packed), _TILE), np.float32)
-    pool.each(lambda at: _scan(packed[at], weights, scores[at]), _tasks(packed))
-    return scores.ravel(), float(np.abs(weights).sum()) / 2
+    """The product of every packed row with a unit query, and a bound on its error."""
+    query = np.pad(query.astype(np.float64), (0, packed.shape[1] - len(query)))
+    # Rounding lengthens a vector by at most this, so the sums fit in 16 bits, which doubles the lanes.
+    growth = np.sqrt(len(query)) / 2
+    levels = max(32_700 / (_LEVELS + growth) - growth, 0.5)
+    weights = np.rint(query * levels).astype(np.int16)
+    unit, scores = 1 / (_LEVELS * levels), np.empty((len(packed), _TILE), np.float32)
+    pool.each(lambda at: _scan(packed[at], weights, np.float32(unit), scores[at]), _tasks(packed))
+    return scores.ravel(), float(np.abs(weights).sum() * unit / 2 + np.linalg.norm(query - weights / levels))
 
 
 def _tasks(packed: np.ndarray) -> list[slice]:
@@ -41,23 +44,14 @@ def _pack(vectors: np.ndarray, packed: np.ndarray) -> None:
 
 
 @jit
-def _scan(packed: np.ndarray, weights: np.ndarray, scores: np.ndarray) -> None:
+def _scan(packed: np.ndarray, weights: np.ndarray, unit: np.float32, scores: np.ndarray) -> None:
+    total = np.empty(_TILE, np.int16)
     for tile in range(len(packed)):
-        total = scores[tile]
-        for row in range(_TILE):
-            total[row] = 0
+        total[:] = 0
         for axis in range(0, len(weights), 4):
-            a, b, c, d = (
-                packed[tile, axis],
-                packed[tile, axis + 1],
-                packed[tile, axis + 2],
-                packed[tile, axis + 3],
-            )
+            four = packed[tile, axis : axis + 4]
             p, q, r, s = weights[axis], weights[axis + 1], weights[axis + 2], weights[axis + 3]
             for row in range(_TILE):
-                total[row] += (
-                    p * np.float32(a[row])
-                    + q * np.float32(b[row])
-                    + r * np.float32(c[row])
-                    + s * np.float32(d[row])
-                )
+                total[row] += p * four[0, row] + q * four[1, row] + r * four[2, row] + s * four[3, row]
+        for row in range(_TILE):
+            scores[tile, row] = np.float32(total[row]) * unit

@@ -16,7 +16,7 @@ from fewdims.linalg import decompose
 from fewdims.matrix import as_matrix, require_memory
 
 from .index import Index, unit_rows
-from .vectorizer import TextEstimator, TextVectorizer, warn_of_blank_rows
+from .vectorizer import TextEstimator, TextVectorizer, warn_of_empty
 from .words import folded
 
 if TYPE_CHECKING:
@@ -78,11 +78,11 @@ class LSI(TextEstimator):
 
     def transform(self, X: Iterable[str]) -> np.ndarray:
         """The coordinates of texts, as float32. One with no known word is all zeros, with a warning."""
-        return _warned(self._place(X))
+        return warn_of_empty(self._place(X))
 
     def add(self, texts: Iterable[str]) -> LSI:
         """Index more texts, at the next positions. The space and the vocabulary stay as they were fitted."""
-        added = unit_rows(_warned(self._place(texts)))
+        added = unit_rows(warn_of_empty(self._place(texts)))
         self.vectors_ = np.concatenate([self.vectors_, added])
         vars(self).pop("_documents", None)
         return self
@@ -145,7 +145,7 @@ class LSI(TextEstimator):
         uncut = k == most or len(found.values) < k
         weights = np.sqrt(found.values / found.values[0]) if uncut else np.ones(k)
         components = found.axes.T.astype(np.float32, order="C").T  # Each term's numbers lie together.
-        scores = _warned(_project(rows, components, weights))
+        scores = warn_of_empty(_project(rows, components, weights))
 
         self._forget()
         vars(self).pop("recipe_", None)  # It named the earlier documents.
@@ -180,11 +180,6 @@ def _without_noise(rows: np.ndarray) -> np.ndarray:
     """Clear the rows that lie outside the space, such as a document that shares no word with any other."""
     rows[np.einsum("ij,ij->i", rows, rows) < _NOISE**2] = 0
     return rows
-
-
-def _warned(scores: np.ndarray) -> np.ndarray:
-    warn_of_blank_rows(np.flatnonzero(~scores.any(axis=1)), len(scores))
-    return scores
 
 
 def _ranking(name: str, found: np.ndarray, scores: np.ndarray) -> pd.DataFrame:

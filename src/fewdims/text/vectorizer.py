@@ -142,6 +142,11 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
         tfidf.idf_ = self.idf_
         return tfidf.transform(counts.astype(np.float64), copy=False)
 
+    def unknown_terms(self, text: str) -> list[str]:
+        """The terms of a text that have no column."""
+        self._require_fitted()
+        return [term for term in dict.fromkeys(self._analyzer(text)) if term not in self.vocabulary_]
+
     def build_analyzer(self) -> Analyzer:
         """A function from a text to its terms, which scikit-learn's vectorizers take as ``analyzer``."""
         return Analyzer(*self._word_rules())
@@ -214,16 +219,14 @@ def _blank(value: Any, position: int) -> str:
     raise TypeError(f"Each document must be a string, but number {position} is {type(value).__name__}.")
 
 
-def warn_of_empty(rows: sparse.csr_matrix) -> sparse.csr_matrix:
-    warn_of_blank_rows(np.flatnonzero(np.diff(rows.indptr) == 0), rows.shape[0])
+def warn_of_empty(rows: Any) -> Any:
+    """The same rows, after a warning that counts those that are all zeros."""
+    filled = np.diff(rows.indptr) if sparse.issparse(rows) else rows.any(axis=1)
+    if n_empty := len(filled) - np.count_nonzero(filled):
+        has, gets = ("has", "gets a row") if n_empty == 1 else ("have", "get rows")
+        message = f"{n_empty:,} of {len(filled):,} documents {has} no word that the model knows"
+        warnings.warn(f"{message}, and {gets} of zeros.", stacklevel=3)
     return rows
-
-
-def warn_of_blank_rows(blank: np.ndarray, n_documents: int) -> None:
-    if len(blank):
-        has, gets = ("has", "gets a row") if len(blank) == 1 else ("have", "get rows")
-        message = f"{len(blank):,} of {n_documents:,} documents {has} no word that the model knows"
-        warnings.warn(f"{message}, and {gets} of zeros.", stacklevel=4)
 
 
 def _word_list(name: str, words: Any) -> list[str]:

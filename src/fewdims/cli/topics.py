@@ -1,0 +1,65 @@
+"""`fewdims topics`."""
+
+from typing import Any
+
+import click
+
+import fewdims as fd
+from fewdims import io
+
+from .command import command
+from .corpus import Words, corpus_options, corpus_recipe, read_corpus_like
+from .options import count_option
+from .outputs import Outputs, output_options
+from .reading import Source
+
+# Each method's estimator, and the weighting that it needs.
+_METHODS = {
+    "dirichlet": ("LatentDirichletAllocation", "counts"),
+    "plsa": ("PLSA", "counts"),
+    "nmf": ("NMF", "tfidf"),
+}
+_USUAL_TOPICS = 10
+
+
+@command()
+@count_option(f"Topics to find.  [default: {_USUAL_TOPICS}, or a third as many as there are documents]")
+@click.option(
+    "--method",
+    type=click.Choice(list(_METHODS)),
+    default="dirichlet",
+    show_default=True,
+    help="Latent Dirichlet allocation, PLSA, or NMF of TF-IDF, which suits short texts.",
+)
+@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="For another random start.")
+@output_options("each document's topics", charts=["words", "shares", "labels"])
+@corpus_options
+def topics(source: Source, words: Words, outputs: Outputs, k: int | None, method: str, seed: int) -> None:
+    """Topics of texts in English or Chinese.
+
+    FILE is a folder of text files, a file with a document on each line, or a table with a column of text.
+    """
+    from fewdims.report.topics import by_document, describe
+    from fewdims.text.topics import fit_topics
+
+    name, weighting = _METHODS[method]
+    vectorizer = words.vectorizer(weighting, source.encoding)
+    corpus = io.read_corpus(source.file, source, text=words.text)
+    n_documents = sum(bool(text.strip()) for text in corpus.texts)
+    model = getattr(fd, name)(k or min(_USUAL_TOPICS, -(-n_documents // 3)), random_state=seed)
+    found = fit_topics(model, vectorizer, corpus.texts)
+    outputs.deliver(
+        describe(model, corpus, found),
+        rows=lambda: by_document(corpus, found),
+        model=model,
+        recipe=corpus_recipe(source, corpus),
+    )
+
+
+def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
+    from fewdims.report.topics import by_document, describe_new
+    from fewdims.text.topics import topics_in
+
+    corpus = read_corpus_like(model, source)
+    found = topics_in(model, corpus.texts)
+    outputs.deliver(describe_new(model, corpus, found), rows=lambda: by_document(corpus, found))

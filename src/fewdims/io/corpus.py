@@ -1,0 +1,193 @@
+"""Documents from a folder of text files, from the lines of a file, or from the text columns of a table."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from .arrays import array_format
+from .dataset import Dataset
+from .labels import keep_classes, with_label_file
+from .options import ReadOptions
+from .roles import assign_roles
+from .source import Source, open_source
+from .table import Finder, Table
+from .tabular.delimited import text_lines
+from .tabular.load import load_table
+from .tabular.records import record_format
+from .tabular.workbooks import is_workbook
+from .wording import count, listing, quote
+
+# Saved mail and news have no ending, or a number.
+_TEXT_FILE = re.compile(r"(?i)[^.]*|.*\.(txt|text|md|markdown|rst|tex|eml|\d+)(\.(gz|bz2|xz|zst))?")
+_JIEBA_ENTRY = re.compile(r"^(\S*[\u3400-\u9fff]\S*)(\s+\d+)?(\s+[a-z]{1,3})?$")
+_DEFAULTS = ReadOptions()
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """Documents, and what is known of each.
+
+    Attributes
+    ----------
+    texts : list of str
+    rows : Dataset
+        Their names and labels, and sentences on how they were read. Its values are only row numbers.
+    columns : tuple of str
+        The columns that held the texts, if they came from a table.
+    """
+
+    texts: list[str]
+    rows: Dataset
+    columns: tuple[str, ...] = ()
+
+
+def read_corpus(
+    source: str | os.PathLike[str],
+    options: ReadOptions = _DEFAULTS,
+    *,
+    text: Sequence[str] = (),
+    usual: Sequence[str] = (),
+) -> Corpus:
+    """Read documents.
+
+    Parameters
+    ----------
+    source : str or path
+        A folder of text files, a table, any other text file (a document a line), or ``"-"``.
+    options : ReadOptions
+    text : str or sequence of str
+        The columns of a table to join into each document. By default, the one with by far the most text.
+    usual : sequence of str
+        Columns to take without ``text``, if the file has them.
+    """
+    text = [text] if isinstance(text, str) else text
+    if (folder := Path(source).expanduser()).is_dir():
+        return _corpus(_files(folder, options.encoding), ["text"], options)
+    opened = open_source(source)
+    if kind := array_format(opened):
+        raise ValueError(f"{opened.name} holds arrays ({kind}), but texts are needed here.")
+    if not (text or _is_table(opened, options, usual)):
+        return _corpus(_lines(opened, options), ["text"], options)
+    # Naming columns keeps the rows that are blank.
+    table = load_table(opened, replace(options, columns=("text",)), text=text or usual)
+    finder = Finder(table.name, table.frame.columns, table.named)
+    if not text and len(finder.present(usual)) == len(usual):
+        text = usual
+    columns = finder.require(text) or [_text_column(table, options)]
+    table = replace(table, layout=(*table.layout, f"The texts come from {' and '.join(columns)}."))
+    return replace(_corpus(table, columns, options), columns=tuple(columns))
+
+
+def _corpus(table: Table, columns: list[str], options: ReadOptions) -> Corpus:
+    """Row numbers stand in for the texts, so that names and labels are found as in any table."""
+    cells = zip(*(table.frame[name].fillna("").astype(str).tolist() for name in columns), strict=True)
+    texts = ["\n".join(filter(None, parts)) for parts in cells]
+    if not any(map(str.strip, texts)):
+        raise ValueError(f"{table.name} holds no text.")
+    numbered = replace(table, frame=table.frame.assign(**dict.fromkeys(columns, np.arange(len(texts)))))
+    label_file = (
+        options.label if options.label not in table.frame and os.path.isfile(options.label or "") else None
+    )
+    rows = assign_roles(
+        numbered,
+        replace(options, columns=tuple(columns), drop=(), label=None if label_file else options.label),
+    )
+    rows = with_label_file(rows, label_file, options.encoding) if label_file else rows
+    rows = keep_classes(rows, options.classes) if options.classes else rows
+    return Corpus([texts[row] for row in rows.values[:, 0]], replace(rows, set_aside={}))
+
+
+def _is_table(source: Source, options: ReadOptions, usual: Sequence[str]) -> bool:
+    if source.suffix in (".csv", ".tsv") or options.sep or is_workbook(source) or record_format(source):
+        return True
+    header = re.split(r'[\t,;|"]', next(text_lines(source, options.encoding)).strip())
+    return bool(usual) and set(usual) <= set(header)
+
+
+def _text_column(table: Table, options: ReadOptions) -> str:
+    texts = table.frame.select_dtypes(exclude="number")
+    sizes = pd.Series(
+        {name: cells.astype(str).str.len().mean() for name, cells in texts.items()}, dtype=float
+    )
+    longest = list(sizes.index[2 * sizes > sizes.max()])
+    if not longest:
+        raise ValueError(f"{table.name} has no column of text among {listing(table.frame.columns)}.")
+    if len(longest) > 1:
+        raise ValueError(
+            f"The documents of {table.name} may be in {listing(longest)}. Say which with --text."
+        )
+    name = longest[0]
+    is_prose = len(name.split()) > 3 or (len(name) > 7 and not name.isascii())
+    if is_prose and options.header is None:
+        raise ValueError(
+            f"{quote(name)} may be the name of a column of {table.name}, or its first document. "
+            "Give --header or --no-header."
+        )
+    return name
+
+
+def _lines(source: Source, options: ReadOptions) -> Table:
+    """A blank line is an empty document, so that results line up with the file. Those at its end go."""
+    skip = (options.skip or 0) + bool(options.header)
+    lines = [line.rstrip("\r\n") for line in text_lines(source, options.encoding)][skip:]
+    while lines and not lines[-1].strip():
+        lines.pop()
+    frame = pd.DataFrame({"line": np.arange(len(lines)) + skip + 1, "text": lines})
+    return Table(source.name, frame, index="line", layout=("Each line is a document.",))
+
+
+def _files(folder: Path, encoding: str | None) -> Table:
+    """The text files at any depth. The folders at the top label them."""
+    names = sorted(_visible_files(folder), key=_natural_order)
+    taken = [name for name in names if _TEXT_FILE.fullmatch(name.rpartition("/")[2])]
+    if not taken:
+        hint = f" To read a table, name it: the folder holds {listing(names, 3)}." if names else ""
+        raise ValueError(f"{folder} holds no text files (.txt, .md, .rst, or with no ending).{hint}")
+    shown = [os.fsencode(name).decode(errors="replace") for name in taken]
+    frame = pd.DataFrame({"file": shown, "text": [_content(folder / name, encoding) for name in taken]})
+    groups = [name.partition("/")[0] if "/" in name else "" for name in shown]
+    label = "folder" if len(set(groups)) > 1 else None
+    others = sorted(set(names) - set(taken))
+    return Table(
+        str(folder),
+        frame.assign(folder=groups) if label else frame,
+        index="file",
+        label=label,
+        layout=("Each text file in the folder is a document.",),
+        notes=(f"Left out {count(len(others), 'other file')}: {listing(others, 3)}.",) if others else (),
+    )
+
+
+def _visible_files(folder: Path) -> list[str]:
+    def fail(error: OSError) -> None:
+        raise error
+
+    found = []
+    for place, folders, files in os.walk(folder, onerror=fail):
+        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        paths = (Path(place, name) for name in files if not name.startswith((".", "~$")))
+        found += [path.relative_to(folder).as_posix() for path in paths if path.is_file()]
+    return found
+
+
+def _natural_order(name: str) -> tuple[list[int | str], str]:
+    """2.txt comes before 10.txt."""
+    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", name))], name
+
+
+def _content(path: Path, encoding: str | None) -> str:
+    return "".join(text_lines(open_source(path), encoding)) if path.stat().st_size else ""
+
+
+def read_word_list(path: str | os.PathLike[str], encoding: str | None = None) -> list[str]:
+    """Entries, a line each or parted by commas. The count and the tag in a jieba dictionary are passed over."""
+    lines = (line.strip() for line in text_lines(open_source(path), encoding))
+    kept = (_JIEBA_ENTRY.sub(r"\1", line) for line in lines if not line.startswith("# "))
+    return [entry for line in kept for cell in re.split("[,;\t，、]", line) if (entry := cell.strip(' "'))]

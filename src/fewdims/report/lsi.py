@@ -1,0 +1,118 @@
+"""The space that LSI found, new documents placed in it, and the answer to a search."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fewdims import plot
+from fewdims.io import Corpus
+from fewdims.text.topics import largest
+
+from .corpus import corpus_facts, what_was_read
+from .dataset import by_row, labels_of
+from .findings import Figure, Findings, Section, Table
+from .words import counted
+
+_SHOWN, _N_WORDS = 10, 10
+
+
+def describe(model: Any, corpus: Corpus, scores: np.ndarray) -> Findings:
+    found = (
+        f"Indexed the documents in {counted(model.n_components_, 'dimension')}, which hold "
+        f"{model.shares_.sum():.1%} of the sum of squares. Save them with --model for 'fewdims search'."
+    )
+    axes = zip(_names(model.n_components_), model.components_, strict=True)
+    lists = {name: _weightiest(axis, model.vectorizer_.terms_) for name, axis in axes}
+    values = pd.DataFrame(
+        {
+            "singular value": model.singular_values_,
+            "share": model.shares_,
+            "words": [
+                ", ".join("−" * (size < 0) + word for word, size in top.items()) for top in lists.values()
+            ],
+        },
+        pd.Index(list(lists), name="component"),
+    )
+    note = "The words of most weight in each; those with a minus pull the other way."
+    words = Figure(
+        "words", "The weightiest words", lambda: plot.word_lists(_first(lists)), "Red is negative."
+    )
+    falling = Figure(
+        "values",
+        "The share of each component",
+        lambda: plot.spectrum(model.shares_, model.n_components_, of="sum of squares"),
+    )
+    return Findings(
+        "Latent semantic index",
+        read=what_was_read(corpus, model.vectorizer_),
+        found=[found, Table("Leading components", values.head(_SHOWN), note, {"share": ".2%"})],
+        details=[
+            Section("The documents", [_map("scores", corpus, scores)]),
+            Section("The components", [words, falling]),
+        ],
+        appendix=[Table("Components", values), Table("Scores", lambda: by_document(corpus, scores))],
+        accuracy=str(model.diagnostics_),
+        facts=corpus_facts(corpus, model.vectorizer_)
+        | {
+            "n_components": model.n_components_,
+            "singular_values": model.singular_values_,
+            "shares": model.shares_,
+            "words": [top.to_dict() for top in lists.values()],
+            "diagnostics": model.diagnostics_,
+        },
+    )
+
+
+def describe_new(model: Any, corpus: Corpus, scores: np.ndarray) -> Findings:
+    rows = by_document(corpus, scores)
+    return Findings(
+        "New documents",
+        read=what_was_read(corpus, model.vectorizer_),
+        found=["Placed them in the saved space; -o writes the scores.", Table("Scores", rows)],
+        details=[Section("The documents", [_map("rows", corpus, scores)])],
+        facts=corpus_facts(corpus, model.vectorizer_)
+        | {"components": rows.columns, "row_names": corpus.rows.row_names, "scores": scores},
+    )
+
+
+def describe_search(query: str, matches: pd.DataFrame, unknown: list[str], n_documents: int) -> Findings:
+    note = "The score is a cosine: 1 is the same meaning, and 0 nothing in common. Documents count from 0."
+    return Findings(
+        "Search",
+        read=[
+            f"Searched {counted(n_documents, 'document')} for: {query}",
+            *([f"The model does not know: {', '.join(unknown)}"] if unknown else []),
+        ],
+        found=[Table("Best matches", matches.set_index("document"), note, {"score": "z.3f"})],
+        facts={"query": query, "unknown_words": unknown, "results": matches},
+    )
+
+
+def by_document(corpus: Corpus, scores: np.ndarray) -> pd.DataFrame:
+    return by_row(corpus.rows, scores, _names(scores.shape[1]))
+
+
+def _names(count: int) -> list[str]:
+    return [f"LSI{number + 1}" for number in range(count)]
+
+
+def _weightiest(axis: np.ndarray, terms: np.ndarray) -> pd.Series:
+    sizes = np.abs(axis)
+    top = largest(sizes * (sizes > 1e-4), _N_WORDS)
+    return pd.Series(axis[top], terms[top], float)
+
+
+def _first(lists: dict[str, pd.Series]) -> dict[str, pd.Series]:
+    return dict(list(lists.items())[:_SHOWN])
+
+
+def _map(name: str, corpus: Corpus, scores: np.ndarray) -> Figure:
+    """The first component mostly tells how common a document's words are, so the next two show more."""
+    start = int(scores.shape[1] > 2)
+    points = pd.DataFrame(scores[:, start : start + 2], columns=_names(scores.shape[1])[start : start + 2])
+    return Figure(
+        name,
+        "A map of the documents",
+        lambda: plot.scatter(points, labels_of(corpus.rows), names=corpus.rows.row_names),
+    )
