@@ -17,7 +17,7 @@ from .observed import CELLS_A_COEFFICIENT, Observed
 from .posterior import Latent, triangle, unpacked
 
 # A step that adds less than this to the log-likelihood of an observed cell is the last.
-_LEAST_GAIN, _MOST_STEPS = 1e-8, 500
+_LEAST_GAIN, _MOST_STEPS = 1e-7, 500
 _ROUGH_GAIN, _ROUGH_STEPS = 1e-4, 30
 # Noise under this share of the variance is lost to rounding in the likelihood.
 _LEAST_NOISE = 1e-12
@@ -62,7 +62,10 @@ def fit_latent(
             model, history = fit.model, []  # The leap went wrong.
             continue
         change = np.linalg.norm(better.loadings - model.loadings) / (np.linalg.norm(better.loadings) or 1)
-        fit = Fit(better, column_noise, step, float(change), abs(likelihood - best) < least_gain + rounding)
+        # The gain that can be measured is that of the step before. This one's goes with its length, squared.
+        shrinkage = min(change / (fit.change or 1), 1) ** 2 if step > 2 and fit else 1
+        done = abs(likelihood - best) * max(shrinkage, 1e-3) < least_gain + rounding
+        fit = Fit(better, column_noise, step, float(change), bool(done))
         if fit.converged:
             break
         best, history = likelihood, [*history[1 - _MEMORY :], (_flat(model), _flat(better))]

@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from fewdims.matrix import Block, InMemory, Matrix, MissingValueError, blocks
+from fewdims.matrix import Block, InMemory, Matrix, MissingValueError, blocks, require_finite
 from fewdims.matrix.checks import fits_in_memory
 
-from .posterior import Latent, marked
+from .posterior import Latent, marked, zeroed
 
 # A row's matrix has the square of this many entries, and takes the cube to solve.
 MOST_LATENT = 50
 # The observed cells that a column needs for each coefficient, if its fit is to hold on its other cells.
 CELLS_A_COEFFICIENT = 3
 _SMALL_BLOCK_CELLS = 2**18
+_WORTH_A_GLANCE = 2**15
 
 
 @dataclass(frozen=True)
@@ -28,14 +29,18 @@ class Units:
 
     def standardised(self, block: Block) -> np.ndarray:
         """A copy of the live columns, with 0 for a missing cell."""
-        rows = (block if self.live.all() else block[:, self.live]) - self.origin[self.live]
+        rows = (block if self.live.all() else block.compress(self.live, axis=1)) - self.origin[self.live]
         rows /= self.unit[self.live]
         return marked(rows)
 
     def restored(self, rows: np.ndarray) -> np.ndarray:
-        whole = np.zeros((len(rows), len(self.live)))
-        whole[:, self.live] = rows
-        return whole * self.unit + self.origin
+        whole = rows
+        if not self.live.all():
+            whole = np.zeros((len(rows), len(self.live)))
+            whole[:, self.live] = rows
+        whole = whole * self.unit
+        whole += self.origin
+        return whole
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ class Observed:
 
 @dataclass(frozen=True)
 class Survey:
-    """What two passes tell of a table that holds NaN and no infinity."""
+    """What two passes tell of a table with missing cells. Infinity raises."""
 
     matrix: Matrix
     weights: np.ndarray
@@ -81,6 +86,8 @@ class Survey:
         if len(empty := np.flatnonzero(np.isnan(low))):
             name = int(empty[0]) if names is None else names[empty[0]]
             raise MissingValueError(f"Column {name!r} has no value at all: every cell is NaN. Drop it.")
+        if np.isinf([low, high]).any() or not weights.all():
+            has_gaps(matrix, names)
         middle, reach = low / 2 + high / 2, high / 2 - low / 2
         resolution = np.finfo(matrix.dtype).eps if matrix.dtype.kind == "f" else 0
         live = reach > resolution * np.abs(middle)
@@ -114,10 +121,15 @@ class Filler:
 
     def fill(self, block: Block, keep_empty: bool = False) -> np.ndarray:
         """A copy with its expected value for each NaN. ``keep_empty`` spares rows that are all NaN."""
-        filled, holes = block.astype(blocks.float_dtype(block.dtype)), np.isnan(block)
-        rows = np.flatnonzero(holes.any(axis=1) & ~(keep_empty & holes.all(axis=1)))
-        expected = self.latent.predict(self.units.standardised(block[rows]))[0]
-        filled[rows] = np.where(holes[rows], self.units.restored(expected), block[rows])
+        filled = np.array(block, blocks.float_dtype(block.dtype), order="C")
+        for part in self.latent.parts(len(block)):
+            rows, holes = filled[part], np.isnan(filled[part])
+            gappy = holes.any(axis=1) & ~(keep_empty & holes.all(axis=1))
+            chosen = slice(None) if gappy.all() else gappy
+            expected = self.latent.predict(self.units.standardised(rows[chosen]), len(block))[0]
+            expected = self.units.restored(expected)
+            expected *= holes[chosen]
+            rows[chosen] = np.add(expected, zeroed(rows[chosen]), out=expected)
         return filled
 
     def log_density(self, block: Block) -> np.ndarray:
@@ -125,6 +137,23 @@ class Filler:
         rows = self.units.standardised(block)
         density = self.latent.predict(rows)[1] - (rows != 0) @ np.log(self.units.unit[self.units.live])
         return np.where(np.isnan(block).all(axis=1), np.nan, density)
+
+
+def has_gaps(matrix: Matrix, names: Sequence[Any] | None) -> bool:
+    """Whether any cell is NaN. Infinity raises."""
+    try:
+        require_finite(matrix, names)
+    except MissingValueError:
+        return True
+    return False
+
+
+def shows_gaps(matrix: Matrix) -> bool:
+    """A glance at a few rows of a large array, which may spare a pass that could only fail."""
+    if matrix.traits.stored < _WORTH_A_GLANCE or not isinstance(matrix, InMemory) or matrix.dtype.kind != "f":
+        return False
+    rows = matrix.collect()
+    return isinstance(rows, np.ndarray) and bool(np.isnan(rows[:: -(-len(rows) // 4), :1024]).any())
 
 
 def require_dense(matrix: Matrix) -> None:
@@ -155,7 +184,7 @@ def _wider(first: Any, second: Any) -> tuple[np.ndarray, np.ndarray]:
 def _sums(block: Block, weights: np.ndarray, middle: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, Any]:
     rows, holes = block - middle, np.isnan(block)
     rows /= reach
-    np.putmask(rows, holes, 0)
+    zeroed(rows)
     counts, sums = weights @ ~holes, weights @ rows
     rows *= rows
     return weights * ~holes.all(axis=1), (int(np.count_nonzero(holes)), counts, sums, weights @ rows)

@@ -1,5 +1,6 @@
 """Principal component analysis."""
 
+from contextlib import suppress
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
@@ -7,14 +8,15 @@ import numpy as np
 
 from fewdims.base import Projector, as_seed, check_choice, column_labels
 from fewdims.linalg import Decomposition, Triangle
-from fewdims.linalg.rank import Rank, choose_rank, rank_of_triangle
+from fewdims.linalg.rank import choose_rank, rank_of_triangle
 from fewdims.matrix import Matrix, MissingValueError, as_matrix, require_finite, require_memory
+from fewdims.matrix.pool import serial_blas
 
 from .gaussian import LowRankGaussian
 from .linear import LinearComponents
 from .minka import most_likely_rank
 from .missing import Incomplete, filler_of
-from .observed import Filler, Survey, Units, require_dense
+from .observed import Filler, Survey, Units, has_gaps, require_dense, shows_gaps
 from .rotated import Turn, rotate_components
 from .rotation import Rotation
 
@@ -42,7 +44,7 @@ class PCA(LinearComponents):
         The route to prefer; scikit-learn's names work too. All meet the same accuracy.
     tol : float, optional
         The residual to reach. By default (None or 0) 1e-9, or 1e-5 for float32. With missing cells, the
-        gain in log-likelihood for each observed cell at which to stop: by default 1e-8.
+        gain in log-likelihood for each observed cell at which to stop: by default 1e-7.
     copy : bool, default=True
         Has no effect: the input is never written to.
     random_state : int, default=0
@@ -100,7 +102,7 @@ class PCA(LinearComponents):
         A pandas frame keeps its labels. A row with nothing observed gets the column means.
         """
         matrix = self._matching(X)
-        if not _has_gaps(matrix, column_labels(X)) and (matrix.traits.sparse or not matrix.traits.host):
+        if not has_gaps(matrix, column_labels(X)) and (matrix.traits.sparse or not matrix.traits.host):
             return deepcopy(X)
         require_dense(matrix)
         filled = matrix.map(self._filler().fill).collect()
@@ -141,7 +143,7 @@ class PCA(LinearComponents):
         """The log-likelihood of each row's observed cells under probabilistic PCA, or NaN if it has none."""
         matrix = self._matching(X)
         scores = self._gaussian().log_density(matrix)
-        if not np.isfinite(scores).all() and _has_gaps(matrix, column_labels(X)):
+        if not np.isfinite(scores).all() and has_gaps(matrix, column_labels(X)):
             require_dense(matrix)
             filler = self._filler()
             observed = matrix.sweep(lambda block, _: (filler.log_density(block), None))[0]
@@ -179,29 +181,32 @@ class PCA(LinearComponents):
     def _find(
         self, matrix: Matrix, wanted: int | float, weights: Any, names: Any
     ) -> tuple[Decomposition, int | float]:
-        try:
-            rank = self._rank(matrix, weights, names)
-            wanted = rank.n_components if rank else wanted
-            found = self._decompose(matrix, wanted, weights, names)
-        except MissingValueError:
-            survey = Survey.of(matrix, weights, names)
-        else:
-            self.rank_, self.n_missing_ = rank, 0
-            return found, most_likely_rank(found.shares, found.count) if self._rule == "mle" else wanted
-        table = Incomplete(survey, self.scale, self.tol, as_seed(self.random_state))
-        found, wanted, self.rank_ = table.find(self._rule or wanted)
-        self.n_missing_ = survey.n_missing
+        if not shows_gaps(matrix):
+            with suppress(MissingValueError):
+                return self._find_in_complete(matrix, wanted, weights, names)
+        with serial_blas():
+            table = self._incomplete(matrix, weights, names)
+            found, wanted, self.rank_ = table.find(self._rule or wanted)
+        self.n_missing_ = table.survey.n_missing
         return found, wanted
 
-    def _rank(self, matrix: Matrix, weights: Any, names: Any) -> Rank | None:
-        """The evidence from complete data, for the rules that leave any."""
-        if self._rule == "cv":
+    def _find_in_complete(
+        self, matrix: Matrix, wanted: int | float, weights: Any, names: Any
+    ) -> tuple[Decomposition, int | float]:
+        rank = None
+        if self._rule == "auto":
+            rank = choose_rank(matrix, weights, names)
+        elif self._rule == "cv":
             require_finite(matrix, names)
-            table = Incomplete(
-                Survey.of(matrix, weights, names), self.scale, None, as_seed(self.random_state)
-            )
-            return table.cross_validated_rank()
-        return choose_rank(matrix, weights, names) if self._rule == "auto" else None
+            with serial_blas():
+                rank = self._incomplete(matrix, weights, names).cross_validated_rank()
+        wanted = rank.n_components if rank else wanted
+        found = self._decompose(matrix, wanted, weights, names)
+        self.rank_, self.n_missing_ = rank, 0
+        return found, most_likely_rank(found.shares, found.count) if self._rule == "mle" else wanted
+
+    def _incomplete(self, matrix: Matrix, weights: Any, names: Any) -> Incomplete:
+        return Incomplete(Survey.of(matrix, weights, names), self.scale, self.tol, as_seed(self.random_state))
 
     def _count_in_batches(
         self, found: Decomposition, wanted: int | float, rows: Triangle, dtype: np.dtype
@@ -289,15 +294,6 @@ class PCA(LinearComponents):
         scale = np.ones(size) if self.scale_ is None else self.scale_
         parts = (part.astype(np.float64) for part in (self.mean_, scale, self._axes))
         return LowRankGaussian(*parts, variances=self._deviations**2, noise=self.noise_variance_)
-
-
-def _has_gaps(matrix: Matrix, names: Any) -> bool:
-    """Whether any cell is NaN. Infinity raises."""
-    try:
-        require_finite(matrix, names)
-    except MissingValueError:
-        return True
-    return False
 
 
 def _is_null(found: Decomposition, dtype: np.dtype) -> np.ndarray:

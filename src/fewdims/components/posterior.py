@@ -10,17 +10,26 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from fewdims.matrix.blocks import COMPILED_CELLS
+
 # An observed zero is stored as this, so that one array holds both the values and the pattern.
 _NOT_QUITE_ZERO = 1e-60
 _PART_CELLS = 2**16
-# Below this many multiplications for all the rows, NumPy is done before Numba could be imported.
+# For a small block, and below this many multiplications, NumPy is done before Numba could be imported.
 _COMPILED_WORK = 2**22
 
 
 def marked(rows: np.ndarray) -> np.ndarray:
     """Turn NaN into 0, and 0 into next to nothing, in place."""
     rows += _NOT_QUITE_ZERO
-    np.putmask(rows, np.isnan(rows), 0)
+    return zeroed(rows)
+
+
+def zeroed(rows: np.ndarray) -> np.ndarray:
+    """Turn NaN into 0, in place. Scattered gaps make a masked write several times slower than this."""
+    negative = np.fmin(rows, 0)
+    np.fmax(rows, 0, out=rows)
+    rows += negative
     return rows
 
 
@@ -41,12 +50,12 @@ class Latent:
         columns = np.ascontiguousarray(self.coefficients.T)
         return columns[first] * (columns[second] / self.noise)
 
-    def predict(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def predict(self, rows: np.ndarray, n_rows: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """The expected value of every cell before its noise, and the log-likelihood of each row."""
         values, likelihoods = np.empty(rows.shape), np.empty(len(rows))
         for part in self.parts(len(rows)):
             seen = (rows[part] != 0).astype(np.float64)
-            moments, misfit = self.expect(rows[part], seen, len(rows))
+            moments, misfit = self.expect(rows[part], seen, n_rows or len(rows))
             np.matmul(moments[-self.coefficients.shape[1] :].T, self.coefficients.T, out=values[part])
             likelihoods[part] = -0.5 * (misfit + seen.sum(axis=1) * np.log(2 * np.pi * self.noise))
         return values, likelihoods
@@ -66,7 +75,7 @@ class Latent:
         along = self.coefficients.T @ rows.T / self.noise
         packed[-1] += np.einsum("ij,ij->i", rows, rows) / self.noise - 2 * along[-1]
         packed[-size:-1] = along[:-1] - packed[-size:-1]
-        if n_rows * size**3 < _COMPILED_WORK:
+        if n_rows * size**3 < _COMPILED_WORK and n_rows * rows.shape[1] < COMPILED_CELLS // 4:
             return packed, _condition(packed, size)
         from .posterior_kernels import condition
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewdims.simd import aligned, fma, jit, load, store
+from fewdims.simd import aligned, fma, jit, load, splat, store
 
 _LANES = 16
 
@@ -20,13 +20,15 @@ def _condition(
     packed: np.ndarray, misfit: np.ndarray, tile: np.ndarray, column: np.ndarray, ratio: np.ndarray
 ) -> None:
     size, n_entries = len(column), len(packed)
+    zero = np.intp(0)  # A literal would have _copy compiled once for each place it stands in.
     for start in range(0, len(misfit), _LANES):
         width = min(_LANES, len(misfit) - start)
-        if width < _LANES:
-            tile[:] = 0
-        _copy(packed, start, tile, 0, width)
+        for at in range(n_entries):
+            store(tile, at * _LANES, splat(tile, 0, _LANES))
+        _copy(packed, start, tile, zero, width)
         for pivot in range(size - 1):
-            tile[_place(pivot, pivot)] += 1
+            for lane in range(_LANES):
+                tile[_place(pivot, pivot), lane] += 1
         for pivot in range(size - 1):
             _sweep(tile, pivot, column, ratio)
             for lane in range(width):
@@ -34,7 +36,7 @@ def _condition(
         for lane in range(width):
             misfit[start + lane] += tile[n_entries - 1, lane]
         _to_moments(tile, size)
-        _copy(tile, 0, packed, start, width)
+        _copy(tile, zero, packed, start, width)
 
 
 @jit
@@ -66,7 +68,7 @@ def _to_moments(tile: np.ndarray, size: int) -> None:
         for j in range(i + 1):
             store(tile, at, fma(mean, load(tile, means + j * _LANES, _LANES), load(tile, at, _LANES) * -1.0))
             at += _LANES
-    tile[-1] = 1
+    store(tile, (len(tile) - 1) * _LANES, splat(tile, 1, _LANES))
 
 
 @jit
