@@ -1,0 +1,85 @@
+"""Ids of any type, and their places in a sorted list."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+UNKNOWN = -1
+
+
+def number(ids: Any, role: str) -> tuple[pd.Index, np.ndarray]:
+    """The distinct ids in order, and the place of each given one among them."""
+    if _fits_a_table(ids):
+        return _number_by_table(np.asarray(ids))
+    places, distinct = pd.factorize(_present(ids, role))
+    distinct = _plain(distinct)
+    try:
+        order = distinct.argsort()
+    except TypeError:
+        order = distinct.map(repr).argsort()
+    return distinct[order], np.argsort(order).astype(np.int32)[places]
+
+
+def locate(known: pd.Index, ids: Any, role: str) -> np.ndarray:
+    """The place of each id, or ``UNKNOWN``. A known id in another type, such as "7" for 7, is an error."""
+    given = _present(ids, role)
+    places = known.get_indexer(given)
+    strangers = _plain(given[places == UNKNOWN].unique())
+    if len(strangers) and not strangers.inferred_type == known.inferred_type != "mixed-integer":
+        _refuse_other_types(known, strangers, role)
+    return places
+
+
+def as_index(ids: Any) -> pd.Index:
+    if isinstance(ids, pd.Index | pd.Series):
+        ids = ids.array
+    return pd.Index(ids, tupleize_cols=False, copy=False)
+
+
+def _fits_a_table(ids: Any) -> bool:
+    if not (isinstance(ids.dtype, np.dtype) and ids.dtype.kind in "iu"):
+        return False
+    # A negative id reads as a huge one, so that one pass checks both ends.
+    return bool(
+        np.asarray(ids).view(f"u{ids.dtype.itemsize}").max()
+        < min(4 * len(ids), 2 ** (8 * ids.dtype.itemsize - 1))
+    )
+
+
+def _number_by_table(ids: np.ndarray) -> tuple[pd.Index, np.ndarray]:
+    """Small whole numbers need no hashing."""
+    positions = ids.astype(np.intp, copy=False)
+    used = np.bincount(positions) > 0
+    return pd.Index(np.flatnonzero(used)), (np.cumsum(used, dtype=np.int32) - 1).take(positions)
+
+
+def _present(ids: Any, role: str) -> pd.Index:
+    index = as_index(ids)
+    if index.hasnans:
+        raise ValueError(
+            f"The {role} id is missing in row {index.isna().argmax()}. Drop that row, or name it."
+        )
+    return index
+
+
+def _plain(ids: pd.Index) -> pd.Index:
+    """Without categories, and with whole numbers as integers, even if a float array brought them."""
+    ids = as_index(np.asarray(ids)).infer_objects()
+    whole = ids.dtype.kind == "f" and np.all((np.abs(ids) < 2.0**53) & (ids == np.rint(ids)))
+    return ids.astype(np.int64) if whole else ids
+
+
+def _refuse_other_types(known: pd.Index, strangers: pd.Index, role: str) -> None:
+    twins = {_spelling(id_): id_ for id_ in known}
+    for given in strangers:
+        twin = twins.get(_spelling(given))
+        if twin is not None and isinstance(twin, str) != isinstance(given, str):
+            raise ValueError(
+                f"The {role} {given!r} is not known, but {twin!r} is. "
+                f"Give {role} ids as {type(twin).__name__}, as they were in fit."
+            )
+
+
+def _spelling(id_: Any) -> str:
+    return str(id_).strip().removesuffix(".0").lstrip("0")

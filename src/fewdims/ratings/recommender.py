@@ -1,0 +1,321 @@
+"""The estimator: ids and checks round the factorisation."""
+
+import warnings
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+from sklearn.base import RegressorMixin
+
+from fewdims.base import Estimator, as_seed, check_choice, check_count, column_labels
+from fewdims.linalg import warn_unconverged
+from fewdims.matrix import require_memory
+
+from . import ids, observed
+from .evaluation import Evaluation, evaluate
+from .factorize import Settings, factorize, standardize
+from .factors import FIRST_FACTOR, Vectors
+from .ranking import best_unseen, handicaps
+
+_MOST_COMPONENTS = 254
+_CAUTION = 2.0
+
+
+class NewIdWarning(UserWarning):
+    """Some users or items were not in the fit, so nothing is known of them."""
+
+
+class Recommender(RegressorMixin, Estimator):
+    """Predicts a rating as mean + user bias + item bias + a dot product of factors.
+
+    Only the observed cells are fitted. The penalty is learnt from them, and factors that would fit nothing
+    but noise are dropped, so there is nothing to tune.
+
+    Parameters
+    ----------
+    n_components : int, default=30
+        The most factors to use, up to 254. 0 fits biases alone.
+    biases : bool, default=True
+        False leaves out the mean and both biases, so that a rating is the dot product alone.
+    penalty : "auto" or float, default="auto"
+        A number fixes the weight of the squared biases and factors against the squared errors, with the
+        ratings scaled to unit size. 0 switches the penalty off.
+    max_iter : int, default=300
+        The most passes over the ratings.
+    tol : float, default=0.03
+        Stop when a pass moves the predictions by less than this share of ``noise_``.
+    random_state : int, generator or None, default=0
+
+    Attributes
+    ----------
+    users_, items_ : Index
+        The ids, in the order of the rows below.
+    mean_ : float
+    user_bias_, item_bias_ : ndarray
+    user_factors_, item_factors_ : ndarray of shape (n_users or n_items, n_components_)
+        The strongest factor comes first.
+    n_components_ : int
+        The factors that the ratings support.
+    noise_ : float
+        The estimated standard deviation of a rating round its true value.
+    ratings_ : csr_array of shape (n_users, n_items)
+        The ratings that were fitted.
+    item_counts_ : ndarray
+        How many of them each item has.
+    n_repeats_ : int
+        Ratings left out because their user rated the item again in a later row.
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> pairs = [("ann", "tea"), ("ann", "jam"), ("bo", "tea"), ("bo", "rye")]
+    >>> Recommender().fit(pairs, [5, 3, 4, 1]).recommend("ann")["item"].tolist()
+    ['rye']
+    """
+
+    def __init__(
+        self,
+        n_components: int = 30,
+        *,
+        biases: bool = True,
+        penalty: float | str = "auto",
+        max_iter: int = 300,
+        tol: float = 0.03,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.biases = biases
+        self.penalty = penalty
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from a log of ratings, or from a matrix of them.
+
+        Parameters
+        ----------
+        X : table of shape (n_ratings, 2), or matrix of shape (n_users, n_items)
+            With ``y``, a user and an item in each row, with ids of any type. Without it, a sparse matrix
+            whose stored cells are the ratings, zeros included, or a dense one with NaN in its empty cells.
+        y : array-like of shape (n_ratings,), optional
+        """
+        settings, X = self._settings(), observed.as_table(X)
+        cells = observed.from_matrix(X) if y is None else observed.from_pairs(X, y)
+        users, items, n_given, ratings = cells.users, cells.items, len(cells.values), cells.by_user()
+        del cells
+        if (data := standardize(ratings, settings.biases)).has_repeats():
+            ratings = observed.without_repeats(ratings)
+            data = standardize(ratings, settings.biases)
+        found = factorize(data, settings)
+        if found.change > settings.tol:
+            warn_unconverged(
+                f"After {found.passes} passes the predictions still moved by {found.change:.2g} of the noise, "
+                f"and tol is {settings.tol:g}. Raise max_iter or tol."
+            )
+        self._factors, self.users_, self.items_, self.ratings_ = found, users, items, ratings
+        self._fitted_with, self._from_pairs, self._from_frame = (
+            settings,
+            y is not None,
+            isinstance(X, pd.DataFrame),
+        )
+        self.item_counts_, self.n_repeats_ = np.diff(data.by_item.indptr), n_given - ratings.nnz
+        self.n_components_, self.n_iter_ = len(found.users.average) - FIRST_FACTOR, found.passes
+        self.noise_ = found.scale * found.noise**0.5
+        self._learn_columns(X)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The rating for each (user, item) row of X, within the range of the fitted ones.
+
+        A new user or item is taken to be like those with the fewest ratings, and a warning counts them.
+        """
+        self._require_fitted()
+        user_ids, item_ids = observed.two_columns(self._in_fitted_order(observed.as_table(X)))
+        rows, columns = ids.locate(self.users_, user_ids, "user"), ids.locate(self.items_, item_ids, "item")
+        _warn_of_new("they get the biases alone", pairs_with_a_new_user=rows, pairs_with_a_new_item=columns)
+        return self._factors.predict(rows, columns)
+
+    def complete(self) -> Any:
+        """The users × items table of the fitted ratings, with predictions in its empty cells.
+
+        It is an array if ``fit`` was given a matrix without labels, and otherwise a frame labelled by the ids.
+        """
+        self._require_fitted()
+        found, (n_users, n_items) = self._factors, self.ratings_.shape
+        require_memory(
+            12 * n_users * n_items,
+            f"A table of {n_users:,} × {n_items:,}",
+            "Use predict or recommend instead.",
+        )
+        table = found.as_ratings(found.users.rows[:-1] @ found.items.rows[:-1].T)
+        table[self.ratings_.tocoo().coords] = self.ratings_.data
+        labelled = self._from_pairs or self._from_frame
+        return pd.DataFrame(table, self.users_, self.items_, copy=False) if labelled else table
+
+    def recommend(self, user: Any, top: int = 10, *, caution: float = _CAUTION) -> pd.DataFrame:
+        """The best items that a user has not rated.
+
+        Parameters
+        ----------
+        user : id, or a list or array of ids
+        top : int
+            The most items for each user.
+        caution : float
+            An item's score is its predicted rating less this many standard errors of its mean rating,
+            which keeps items with few ratings from the top. 0 ranks by the prediction alone.
+
+        Returns
+        -------
+        DataFrame
+            ``item`` and ``score``, best first. For several users, ``user`` comes before them.
+        """
+        self._require_fitted()
+        several = pd.api.types.is_list_like(user) and not (isinstance(user, tuple) and user in self.users_)
+        asked = ids.as_index(
+            user if hasattr(user, "dtype") and several else list(user) if several else [user]
+        )
+        rows = ids.locate(self.users_, asked, "user")
+        _warn_of_new("they get the items that most users would like", new_users=rows)
+        stored = self.ratings_
+        # One more row, an empty one, for a newcomer.
+        seen = csr_array(
+            (stored.data, stored.indices, np.append(stored.indptr, stored.indptr[-1:])),
+            (len(self.users_) + 1, len(self.items_)),
+        )
+        owners, best = self._best(self._factors.users.rows[rows], seen[rows], top, caution)
+        if several:
+            best.insert(0, "user", asked.take(owners))
+        return best
+
+    def recommend_for(
+        self, ratings: Mapping[Any, float], top: int = 10, *, caution: float = _CAUTION
+    ) -> pd.DataFrame:
+        """As `recommend`, for a new user who gave these ``{item: rating}``. The model does not change."""
+        self._require_fitted()
+        if not isinstance(ratings, Mapping | pd.Series):
+            raise TypeError(
+                f"ratings must map items to ratings, as in {{item: 4}}; got {type(ratings).__name__}."
+            )
+        given = dict(ratings.items())
+        columns, values = (
+            ids.locate(self.items_, list(given), "item"),
+            observed.as_ratings(list(given.values())),
+        )
+        if not np.isfinite(values).all():
+            raise ValueError(
+                f"The rating of {list(given)[np.argmin(np.isfinite(values))]!r} is not a finite number."
+            )
+        _warn_of_new("their ratings are left out", new_items=columns)
+        columns, values = columns[columns != ids.UNKNOWN], values[columns != ids.UNKNOWN]
+        seen = csr_array((values, columns, [0, len(columns)]), (1, len(self.items_)))
+        return self._best(self._factors.fold_in(columns, values)[None], seen, top, caution)[1]
+
+    def similar_items(self, item: Any, top: int = 10) -> pd.DataFrame:
+        """The items that the same users like and dislike, as ``item`` and ``score``.
+
+        The score is the cosine between the factors, drawn towards 0 for items with few ratings.
+        """
+        self._require_fitted()
+        if (column := ids.locate(self.items_, [item], "item")[0]) == ids.UNKNOWN:
+            raise ValueError(f"The item {item!r} was not in the fit, so nothing is known to be like it.")
+        if not self.n_components_:
+            raise ValueError("The model has biases and no factors, so no item is more alike than another.")
+        scores = self._factors.likeness(column, self.item_counts_)
+        order = np.argsort(-scores, kind="stable")
+        order = order[order != column][: check_count("top", top)]
+        return pd.DataFrame({"item": self.items_.take(order), "score": scores[order]})
+
+    def evaluate(self, held_out: float = 0.2, top: int = 10) -> Evaluation:
+        """Fit a second model without a random share of the ratings, and score it on those.
+
+        Returns
+        -------
+        Evaluation
+            ``errors``, ``recall`` and the learning ``curve``, each beside simpler guesses.
+        """
+        self._require_fitted()
+        if not (isinstance(held_out, Real) and 0 < float(held_out) < 1):
+            raise ValueError(f"held_out must be a share between 0 and 1; got {held_out!r}.")
+        return evaluate(self.ratings_, self._fitted_with, held_out, check_count("top", top), _CAUTION)
+
+    # Biases and factors are given relative to the average user and item, which changes no prediction.
+
+    @property
+    def mean_(self) -> float:
+        found = self._factors
+        return found.offset + found.scale * float(self._origin(found.users) @ self._origin(found.items))
+
+    @property
+    def user_bias_(self) -> np.ndarray:
+        return self._factors.scale * self._relative(self._factors.users) @ self._origin(self._factors.items)
+
+    @property
+    def item_bias_(self) -> np.ndarray:
+        return self._factors.scale * self._relative(self._factors.items) @ self._origin(self._factors.users)
+
+    @property
+    def user_factors_(self) -> np.ndarray:
+        return self._factors.scale**0.5 * self._relative(self._factors.users)[:, FIRST_FACTOR:]
+
+    @property
+    def item_factors_(self) -> np.ndarray:
+        return self._factors.scale**0.5 * self._relative(self._factors.items)[:, FIRST_FACTOR:]
+
+    def _origin(self, side: Vectors) -> np.ndarray:
+        return side.average * self._fitted_with.biases
+
+    def _relative(self, side: Vectors) -> np.ndarray:
+        return side.rows[:-1] - self._origin(side)
+
+    def _best(
+        self, vectors: np.ndarray, seen: csr_array, top: int, caution: float
+    ) -> tuple[np.ndarray, pd.DataFrame]:
+        found, handicap = self._factors, handicaps(self.item_counts_, _check_size("caution", caution))
+        rows, columns, scores = best_unseen(
+            vectors, found.items.rows[:-1], handicap, seen, check_count("top", top)
+        )
+        scores = found.offset + found.scale * scores.astype(np.float64)
+        return rows, pd.DataFrame({"item": self.items_.take(columns), "score": scores})
+
+    def _in_fitted_order(self, X: Any) -> Any:
+        known, given = list(getattr(self, "feature_names_in_", [])), column_labels(X)
+        if not (self._from_pairs and known and given) or given == [0, 1]:
+            return X
+        if set(known) <= set(given):
+            return X[known]
+        raise ValueError(f"X has the columns {given}, but the user and the item were {known} in fit.")
+
+    def _settings(self) -> Settings:
+        check_choice("biases", self.biases, (True, False))
+        if (
+            count := check_count("n_components", self.n_components, 0 if self.biases else 1)
+        ) > _MOST_COMPONENTS:
+            raise ValueError(f"n_components may be {_MOST_COMPONENTS} at most; got {count}.")
+        learnt = isinstance(self.penalty, str) and self.penalty == "auto"
+        penalty = None if learnt else _check_size('penalty, unless it is "auto",', self.penalty or 0)
+        passes, tol = check_count("max_iter", self.max_iter), _check_size("tol", self.tol)
+        return Settings(count, bool(self.biases), penalty, passes, tol, as_seed(self.random_state))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.categorical = True
+        tags.target_tags.required = False
+        return tags
+
+
+def _check_size(name: str, value: Any) -> float:
+    if not (isinstance(value, Real) and 0 <= float(value) <= 1e12):
+        raise ValueError(f"{name} must be a number from 0 to 1e12; got {value!r}.")
+    return float(value)
+
+
+def _warn_of_new(outcome: str, **places: np.ndarray) -> None:
+    counts = {name: np.count_nonzero(found == ids.UNKNOWN) for name, found in places.items()}
+    if told := [
+        f"{name.replace('_', ' ')}: {n:,} of {len(places[name]):,}" for name, n in counts.items() if n
+    ]:
+        warnings.warn(f"{'; '.join(told).capitalize()}. {outcome.capitalize()}.", NewIdWarning, stacklevel=3)
