@@ -3,7 +3,7 @@
 from .compiler import REGISTER_BYTES, aligned, inline, jit, round_up
 from .masks import bits_at_most, lowest_bit, where_less
 from .tiles import tile
-from .vectors import fma, lanes, load, maximum, minimum, splat, store, total
+from .vectors import fma, lanes, load, maximum, minimum, prefetch, splat, store, total
 
 __all__ = [
     "REGISTER_BYTES",
@@ -17,6 +17,7 @@ __all__ = [
     "lowest_bit",
     "maximum",
     "minimum",
+    "prefetch",
     "round_up",
     "splat",
     "store",

@@ -130,6 +130,19 @@ def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
     return c(a, b, c), emit
 
 
+@intrinsic
+def prefetch(typing: Any, array: Any, position: Any) -> Any:
+    """Start to bring an element into the cache. A position past the end does no harm."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = builder.bitcast(address(context, builder, array, *args), ir.IntType(8).as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, _I32, _I32, _I32])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind)
+        builder.call(function, [pointer, _I32(0), _I32(2), _I32(1)])  # To read, to keep, as data.
+
+    return types.void(array, types.intp), emit
+
+
 def _lanewise(operation: Callable[[Any, Any, Any], Any]) -> Any:
     @intrinsic
     def apply(typing: Any, a: Any, b: Any) -> Any:

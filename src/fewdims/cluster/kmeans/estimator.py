@@ -13,7 +13,7 @@ from fewdims.base import Estimator, as_seed, check_choice, check_count, column_l
 from fewdims.linalg.diagnostics import warn_unconverged
 from fewdims.matrix import Block, Matrix, as_matrix, as_weights, blocks, pool, require_finite, require_memory
 from fewdims.matrix.checks import collect_finite
-from fewdims.matrix.devices import cast, namespace
+from fewdims.matrix.devices import cast
 
 from . import fitting
 from .lloyd import Clustering, Stopping, assign, lloyd
@@ -124,9 +124,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         """The number of the nearest centre to each row."""
         return self._assigned(X, None)[0]
 
+    def nearest(self, X: Any) -> tuple[Any, Any]:
+        """``predict``, and each row's distance to that centre, as ``transform`` would give it."""
+        labels, squares, _ = self._assigned(X, None)
+        return labels, self._space.distances(squares)
+
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of these rows about the fitted centres."""
-        return -float(self._space.inertia(self._assigned(X, sample_weight)[1]))
+        return -float(self._space.inertia(self._assigned(X, sample_weight)[2]))
 
     def transform(self, X: Any) -> Any:
         """The distance from each row to each centre: Euclidean, or 1 − cos."""
@@ -196,13 +201,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def _centres(self) -> np.ndarray:
         return self._space.centres(self.cluster_centers_)
 
-    def _assigned(self, X: Any, sample_weight: Any) -> tuple[Any, float]:
+    def _assigned(self, X: Any, sample_weight: Any) -> tuple[Any, Any, float]:
         matrix = self._matching(X)
         weights = as_weights(sample_weight, matrix.shape[0])
-        labels, _, inertia = assign(self._space.rows(matrix), self._centres(), weights)
+        labels, squares, inertia = assign(self._space.rows(matrix), self._centres(), weights)
         if not np.isfinite(inertia):
             require_finite(matrix, column_labels(X))
-        return labels, inertia
+        return labels, squares, inertia
 
     @property
     def _n_features_out(self) -> int:
@@ -232,8 +237,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
 
 def _distances(block: Block, targets: neighbors.Targets, space: Space, dtype: np.dtype) -> Block:
-    squares = neighbors.squared_distances(block, targets)
-    return cast(squares / 2 if space.cosine else namespace(squares).sqrt(squares) * space.unit, dtype)
+    return cast(space.distances(neighbors.squared_distances(block, targets)), dtype)
 
 
 def _warn_of_shortfalls(found: Clustering) -> None:

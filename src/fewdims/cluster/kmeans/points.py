@@ -34,6 +34,9 @@ class Space:
     def centres(self, centres: np.ndarray) -> np.ndarray:
         return np.array(centres if self.unit == 1 else centres / self.unit, self.dtype, order="C")
 
+    def distances(self, squares: Any) -> Any:
+        return squares / 2 if self.cosine else squares**0.5 * self.unit
+
     def inertia(self, squares: Any) -> Any:
         """Squared distances as the user counts them. Between unit vectors, they are twice 1 − cos."""
         with np.errstate(over="ignore"):

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from fewdims.neighbors.kernels import squared_gap
-from fewdims.simd import aligned, bits_at_most, fma, inline, jit, load, lowest_bit, splat, total
-from fewdims.simd.rows import prefetch
+from fewdims.simd import aligned, bits_at_most, fma, inline, jit, load, lowest_bit, prefetch, splat, total
 
 from .row_kernels import MARGIN, move_rows
 
@@ -89,7 +88,7 @@ def _multiply(
         for place in range(places[0], places[1]):
             a = b = c = d = splat(buffer, 0, STRIP)
             for t in range(0, width, STRIP):
-                prefetch(rows, ahead, STRIP)
+                prefetch(rows, ahead)
                 ahead += pace
                 row = load(buffer, place * width + t, STRIP)
                 a = fma(row, load(rough, j0 * width + t, STRIP), a)
@@ -166,7 +165,7 @@ def _settle(
                 continue  # It waits for the last turn, when rows share each reading of a centre.
         if first < waiting:
             _multiply(
-                buffer, (first, waiting), rough, chosen, squares, (rows, doubtful[min(turn + 1, count)])
+                buffer, (first, waiting), rough, chosen, squares, (rows, doubtful[min(turn + 2, count)])
             )
         for place in range(first, waiting):
             i = queue[place]

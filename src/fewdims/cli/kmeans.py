@@ -1,0 +1,76 @@
+"""`fewdims kmeans`."""
+
+from typing import Any
+
+import click
+
+import fewdims as fd
+
+from .command import command
+from .options import count_option, scale_option
+from .outputs import Outputs, output_options
+from .reading import Source, reading_options
+from .recipe import read_like, recipe_for
+from .reduce import reduce_option, reduced
+
+
+@command()
+@count_option(
+    "Clusters to find: a number, or the one with the best silhouette (auto).", "auto", default="auto"
+)
+@scale_option
+@reduce_option
+@click.option(
+    "--metric",
+    type=click.Choice(["euclidean", "cosine"]),
+    default="euclidean",
+    show_default=True,
+    help="Cosine compares directions only, which suits documents and embeddings.",
+)
+@click.option(
+    "--starts", metavar="N", type=click.IntRange(1), default=1, help="Keep the best of this many starts."
+)
+@click.option(
+    "--seed", metavar="N", type=click.IntRange(0), default=0, help="Another seed gives other starts."
+)
+@output_options("each row's cluster and distance", charts=["clusters", "profile", "evidence"])
+@reading_options()
+def kmeans(
+    source: Source,
+    outputs: Outputs,
+    k: int | str,
+    scale: bool,
+    reduce: int | float | str | None,
+    metric: str,
+    starts: int,
+    seed: int,
+) -> None:
+    """Groups of similar rows, by k-means.
+
+    FILE has a sample in each row. It may be '-' for standard input, or a bundled sample such as sample:iris.
+    """
+    from fewdims.report.kmeans import describe, placed
+    from fewdims.report.usable import usable
+
+    whole = source.read()
+    data = usable(whole)
+    if isinstance(k, int) and k > data.values.shape[0]:
+        raise click.UsageError(f"-k is {k}, but there are only {data.values.shape[0]:,} complete rows.")
+    ready = reduced(data, reduce, scale)
+    model = fd.KMeans(k, metric=metric, n_init=starts, random_state=seed).fit(ready.rows)
+    ready.keep(model)
+    outputs.deliver(
+        describe(model, data, ready.rows, whole),
+        rows=lambda: placed(model, whole),
+        model=model,
+        recipe=recipe_for(source, data),
+    )
+
+
+def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
+    """Give each new row its nearest centre."""
+    from fewdims.report.kmeans import describe_new, placed
+
+    data = read_like(model, source)
+    result = placed(model, data)
+    outputs.deliver(describe_new(model, data, result), rows=lambda: result)

@@ -1,0 +1,105 @@
+"""The parts that any report on clusters can use: where they lie, and what marks each one out.
+
+Reports number the clusters from 1.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fewdims import plot
+from fewdims.cluster.profile import Profile
+from fewdims.io import Dataset
+
+from .dataset import column_names
+from .findings import Figure, Part, Table
+from .reduction import principal_plane
+from .words import counted, listed
+
+_MOST_DESCRIBED, _MOST_COLUMNS, _MOST_PICTURES, _MOST_LABELS = 12, 25, 60, 40
+# In standard deviations. Most cells of a sparse column are zero, so its means move less.
+_NOTABLE, _NOTABLE_IF_SPARSE = 0.3, 0.1
+
+
+def plane_figure(
+    rows: Callable[[], Any], clusters: np.ndarray, data: Dataset, name: str = "clusters"
+) -> Figure:
+    groups = pd.Series(clusters, name="cluster").astype(str)
+    return Figure(
+        name,
+        "The clusters in the principal plane",
+        lambda: plot.scatter(principal_plane(rows()), groups, names=data.row_names),
+        "Clusters that overlap here may still lie apart along other components.",
+    )
+
+
+def in_words(found: Profile, data: Dataset) -> list[str]:
+    """A sentence for each cluster, if they are few and the columns have names."""
+    if data.columns is None or data.image_shape or not 1 < len(found.sizes) <= _MOST_DESCRIBED:
+        return []
+    least = _NOTABLE if isinstance(data.values, np.ndarray) else _NOTABLE_IF_SPARSE
+    return [
+        f"Cluster {number} ({counted(size, 'row')}) is {_marks(pd.Series(standing, data.columns), least)}."
+        for number, (size, standing) in enumerate(zip(found.sizes, found.standings, strict=True), 1)
+        if size
+    ]
+
+
+def _marks(standing: pd.Series, least: float) -> str:
+    """Name the columns that stand out at least half as far as the farthest."""
+    notable = standing[standing.abs() >= max(standing.abs().max() / 2, least)]
+    notable = notable.sort_values(key=abs, ascending=False)
+    sides = {"high in": notable.index[notable > 0], "low in": notable.index[notable < 0]}
+    said = [f"{way} {listed(names, 5)}" for way, names in sides.items() if len(names)]
+    return ", and ".join(said) or "near the overall mean in every column"
+
+
+def profile_parts(found: Profile, data: Dataset) -> list[Part]:
+    """The clusters' means as pictures if each row was one, and else as a chart of the telling columns."""
+    if (shape := data.image_shape) is not None and shape[2:] in ((), (1,), (3,)):
+        shown = np.flatnonzero(found.sizes)[:_MOST_PICTURES]
+        captions = [f"{number + 1}: {found.sizes[number]:,}" for number in shown]
+        return [
+            Figure(
+                "profile",
+                "The mean image of each cluster",
+                lambda: plot.images(found.means[shown].reshape(-1, *shape), captions, side=68),
+                "Under each is the cluster's number and size.",
+            )
+        ]
+    # The share of a column's variance that lies between the clusters.
+    telling = np.nansum(found.sizes[:, None] * found.standings**2, axis=0)
+    order = np.argsort(-telling, stable=True)[:_MOST_COLUMNS]
+    note = (
+        "Each cluster's mean less the overall mean, in standard deviations. "
+        "The columns that part the clusters most come first."
+    )
+    return [
+        Figure(
+            "profile",
+            "What marks each cluster out",
+            lambda: plot.heatmap(_by_column(found.standings, data).iloc[order], format=".1f"),
+            note,
+        )
+    ]
+
+
+def means_table(found: Profile, data: Dataset) -> Table:
+    return Table("Means", lambda: _by_column(found.means, data), "Of each cluster, in the file's own units.")
+
+
+def label_tables(clusters: np.ndarray, data: Dataset) -> list[Part]:
+    """How the clusters match the file's own labels, if it has a few."""
+    if data.labels is None or pd.Series(data.labels).nunique() > _MOST_LABELS:
+        return []
+    counts = pd.crosstab(pd.Series(clusters, name="cluster"), data.labels)
+    counts = counts.rename(columns=lambda label: str(label) or "none")
+    note = f"Rows by cluster and by {data.label_name}, which played no part in the clustering."
+    return [Table("Clusters and labels", counts.rename_axis(columns=None), note)]
+
+
+def _by_column(values: np.ndarray, data: Dataset) -> pd.DataFrame:
+    clusters = pd.Index(map(str, range(1, len(values) + 1)), name="cluster")
+    return pd.DataFrame(values.T, pd.Index(column_names(data), name="column"), clusters)
