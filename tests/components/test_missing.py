@@ -93,6 +93,7 @@ def test_wide_data(k):
 def test_data_without_noise_is_completed_exactly():
     X, truth = planted(noise=0)
     assert_allclose(fd.PCA(3).fit(X).impute(X), truth, atol=1e-6)
+    assert fd.PCA("auto").fit(X).n_components_ == fd.PCA("mle").fit(truth).n_components_ == 3
 
 
 def test_a_missing_block_is_no_component():

@@ -24,7 +24,7 @@ def is_ours(kind: Any) -> bool:
 
 def classes_named(name: str, owner: type | None) -> list[type]:
     """Our classes of this name. ``owner`` is the estimator that holds one, whose package may define it."""
-    if name in fewdims.__all__ and is_ours(public := getattr(fewdims, name)):
+    if name in dir(fewdims) and is_ours(public := getattr(fewdims, name)):
         return [public]
     if not (found := _loaded(name)) and owner is not None:
         package = import_module(owner.__module__.rpartition(".")[0])
@@ -36,4 +36,4 @@ def classes_named(name: str, owner: type | None) -> list[type]:
 
 def _loaded(name: str) -> list[type]:
     modules = [module for path, module in sys.modules.copy().items() if path.startswith("fewdims.")]
-    return list(dict.fromkeys(kind for module in modules if is_ours(kind := vars(module).get(name))))
+    return list(dict.fromkeys(vars(module)[name] for module in modules if is_ours(vars(module).get(name))))

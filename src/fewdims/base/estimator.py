@@ -31,8 +31,8 @@ class Estimator(BaseEstimator):
     def _learn_columns(self, X: Any) -> None:
         """Call once a fit has succeeded, so that a failed one leaves the estimator as it was."""
         labels = column_labels(X)
-        vars(self).pop("feature_names_in_", None)
-        vars(self).pop("recipe_", None)  # It told how the earlier columns were read.
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.pop("recipe_", None)  # It told how the earlier columns were read.
         if labels is not None and all(isinstance(label, str) for label in labels):
             self.feature_names_in_, labels = np.array(labels, dtype=object), None
         # scikit-learn ignores labels that are not all strings, such as years.

@@ -8,8 +8,8 @@ def most_likely_rank(variances: np.ndarray, n_rows: float) -> int:
     """From all the variances, descending. Null ones are left out, since they hold no noise."""
     values = variances[variances > 1e-15 * variances[0]] / (variances[0] or 1)
     size = len(values)
-    if size < 2:
-        return 1
+    if size < 2 or 2 * size <= len(variances):  # With so many null, the data has an exact rank.
+        return max(size, 1)
     ranks = np.arange(1, size)
     noise = np.cumsum(values[::-1])[::-1][1:] / (size - ranks)
     halves = (size - ranks + 1) / 2

@@ -157,6 +157,7 @@ class PCA(LinearComponents):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = self._rule != "cv"
         return tags
 
     def _check_parameters(self) -> None:
@@ -292,8 +293,8 @@ class PCA(LinearComponents):
             24 * size**2 * square, f"A {size:,} × {size:,} matrix", "Work with components_ instead."
         )
         scale = np.ones(size) if self.scale_ is None else self.scale_
-        parts = (part.astype(np.float64) for part in (self.mean_, scale, self._axes))
-        return LowRankGaussian(*parts, variances=self._deviations**2, noise=self.noise_variance_)
+        mean, scale, axes = (part.astype(np.float64) for part in (self.mean_, scale, self._axes))
+        return LowRankGaussian(mean, scale, axes, self._deviations**2, self.noise_variance_)
 
 
 def _is_null(found: Decomposition, dtype: np.dtype) -> np.ndarray:

@@ -74,7 +74,7 @@ class Rank:
             test = "predicts held-out cells better than the column means do"
             return f"No component {test if self.method == 'cv' else 'stands above the noise'}; one is kept."
         found = f"predict{s} held-out cells best" if self.method == "cv" else f"stand{s} above the noise"
-        return f"{count} {found}{'; the count stops there, though more may' * self.capped}."
+        return f"At least {count} {found}, and the count stops there." if self.capped else f"{count} {found}."
 
 
 def choose_rank(
