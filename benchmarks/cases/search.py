@@ -67,7 +67,7 @@ def chinese() -> Race:
 
 
 def one_search(n_documents: int = 1_000_000) -> Race:
-    """The documents are blends of two posts. Ours starts from the query's text, and gensim from its vector."""
+    """Each document blends two posts. Ours starts from the query's text, and gensim from its vector."""
     from gensim.similarities import MatrixSimilarity
 
     model, query = ours(posts()), "launching a probe into orbit around the moon"

@@ -187,7 +187,7 @@ def _content(path: Path, encoding: str | None) -> str:
 
 
 def read_word_list(path: str | os.PathLike[str], encoding: str | None = None) -> list[str]:
-    """Entries, a line each or parted by commas. The count and the tag in a jieba dictionary are passed over."""
+    """Entries, a line each or parted by commas, less the counts and tags of a jieba dictionary."""
     lines = (line.strip() for line in text_lines(open_source(path), encoding))
     kept = (_JIEBA_ENTRY.sub(r"\1", line) for line in lines if not line.startswith("# "))
     return [entry for line in kept for cell in re.split("[,;\t，、]", line) if (entry := cell.strip(' "'))]

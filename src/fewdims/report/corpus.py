@@ -16,9 +16,9 @@ _OPENING = 120
 
 
 def what_was_read(corpus: Corpus, vectorizer: Any) -> list[str]:
-    size = f"{counted(len(corpus.texts), 'document')}, in a vocabulary of {counted(len(vectorizer.terms_), 'term')}."
+    documents, terms = counted(len(corpus.texts), "document"), counted(len(vectorizer.terms_), "term")
     rows = corpus.rows if corpus.columns else replace(corpus.rows, id_name=None)
-    return [size, *dataset.what_was_read(rows)[1:]]
+    return [f"{documents}; the model knows {terms}.", *dataset.what_was_read(rows)[1:]]
 
 
 def corpus_facts(corpus: Corpus, vectorizer: Any) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Texts to a matrix of term counts.
 
-A corpus repeats its words, so a large one is first broken at spaces and punctuation by Arrow, and Python looks
-only at each distinct piece: (documents × pieces) · (pieces × terms).
+A corpus repeats its words, so a large one is first broken at spaces and punctuation by Arrow, and Python
+looks only at each distinct piece: (documents × pieces) · (pieces × terms).
 """
 
 from collections import defaultdict

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable
 from functools import cached_property
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from sklearn.base import clone
@@ -53,6 +53,9 @@ class LSI(TextEstimator):
     vectorizer_ : TextVectorizer
     diagnostics_ : Diagnostics
     """
+
+    # A command replaces this. It lets `fewdims apply` read texts for a model that was saved from Python.
+    recipe_: ClassVar[dict[str, Any]] = {"command": "lsi"}
 
     def __init__(
         self,

@@ -15,6 +15,7 @@ until up upon us ve very via was wasn we well were weren what whatever when wher
 whom whose why will with within without would wouldn yes yet you your yours yourself yourselves
 """
 
+# Numbers are left out, which strands the units in the last line.
 _CHINESE = """
 的 地 得 了 着 过 之 所 吗 呢 吧 啊 呀 嘛 哦 啦 么 等 等等
 我 你 您 他 她 它 我们 你们 他们 她们 它们 咱们 自己 大家 其 其中 其他 其它
@@ -25,6 +26,7 @@ _CHINESE = """
 和 与 及 或 跟 同 而 并 但 且 则 以及 或者 并且 而且 但是 可是 然而 不过 因 因为 所以 因此 如果 虽然 然后
 也 都 就 还 又 再 才 只 很 更 最 太 却 仍 非常 只是 只有 还有
 一 个 些 一个 一些 一种 一样 一下 上 下 中 里 内 后 前 时 来 去 说
+年 月 日 万 亿
 """
 
 ENGLISH, CHINESE = frozenset(_ENGLISH.split()), frozenset(_CHINESE.split())

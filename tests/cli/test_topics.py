@@ -1,0 +1,76 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fewdims as fd
+from tests.text.corpora import THEMES, themed
+
+BY_SIZE = [1, 2, 0]
+
+
+@pytest.fixture
+def posts(run):
+    texts, themes = themed()
+    frame = pd.DataFrame(
+        {"id": [f"{n:03}" for n in range(61)], "theme": [*np.take(["sky", "cash", "food"], themes), "sky"]}
+    )
+    frame.assign(body=[*texts, ""]).to_csv("posts.csv", index=False)
+    return themes
+
+
+@pytest.mark.parametrize("method", ["dirichlet", "plsa", "nmf"])
+def test_topics_are_found_and_numbered_by_size_everywhere(run, posts, method):
+    result = run(f"topics posts.csv --text body -k 3 --method {method} --json -o out.csv --model m.fdm")
+    assert result.stderr.count("no word") == result.stderr.count("1 of 61 documents has no word") == 1
+    topics = json.loads(result.stdout)["topics"]
+    assert [set(topic["words"][:6]) for topic in topics] == [set(THEMES[theme]) for theme in BY_SIZE]
+    assert [topic["share"] for topic in topics] == pytest.approx([1 / 2, 1 / 3, 1 / 6], abs=0.03)
+    assert [topic["typical_documents"][0]["label"] for topic in topics] == ["cash", "food", "sky"]
+
+    rows = pd.read_csv("out.csv", dtype={"id": str})
+    assert list(rows) == ["id", "theme", "topic", "topic1", "topic2", "topic3"]
+    assert rows["topic"][:60].tolist() == [BY_SIZE.index(theme) + 1 for theme in posts]
+    assert np.isnan(rows["topic"][60])
+    np.testing.assert_allclose(rows.iloc[:, 3:].sum(axis=1), [1] * 60 + [0], atol=1e-6)
+
+    run("apply m.fdm posts.csv -o again.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("again.csv", dtype={"id": str}), rows, atol=1e-5)
+    new = ["银行的利率", "Dough, yeast and flour", "The rocket's orbit"]
+    assert json.loads(run("apply m.fdm - --json", stdin="\n".join(new)).stdout)["topic"] == [1, 2, 3]
+    model = fd.load("m.fdm")
+    assert model.transform(model.vectorizer_.transform(new)).argmax(axis=1).tolist() == [0, 1, 2]
+
+
+def test_texts_with_no_known_word_get_no_topic(run, posts):
+    run("topics posts.csv -k 3 --method nmf --model m.fdm")
+    facts = json.loads(run("apply m.fdm - --json", stdin="xylophone\n").stdout)
+    assert (facts["topic"], facts["scores"]) == ([None], [[0, 0, 0]])
+
+
+def test_own_stop_words_and_dictionary_travel_with_the_model(run, posts):
+    Path("stop.txt").write_text("Rocket\n")
+    Path("terms.txt").write_text("oven flour\n")
+    run("topics posts.csv -k 3 --method nmf --stop-words stop.txt --dictionary terms.txt --model m.fdm")
+    vectorizer = fd.load("m.fdm").vectorizer_
+    assert vectorizer.inverse_transform(vectorizer.transform(["the rocket oven flour"]))[0].tolist() == [
+        "oven flour"
+    ]
+    run("topics posts.csv --stop-words stop.txt --model stop.txt", status=2)
+
+
+def test_too_many_topics(run, posts):
+    assert "at most 18" in run("topics posts.csv -k 19", status=1).output
+
+
+def test_the_page_and_the_workbook_keep_text_as_text(run, posts, open_page):
+    frame = pd.read_csv("posts.csv").dropna()
+    frame.assign(body="=<b>1</b> " + frame["body"]).to_csv("posts.csv", index=False)
+    run("topics posts.csv -k 3 --method nmf --report r.html --tables t.xlsx")
+    text = open_page("r.html").inner_text("main")
+    assert all(part in text for part in ("NPMI", "Typical documents", "Topics by label", "=<b>1</b> "))
+    sheets = pd.read_excel("t.xlsx", None, engine="calamine")
+    assert sheets["Typical documents"]["text"].str.startswith("=<b>").all()
+    assert len(sheets["Documents"]) == 60
