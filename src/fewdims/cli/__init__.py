@@ -26,6 +26,10 @@ COMMANDS = {
     "topics": "topics",
     "lsi": "lsi",
     "search": "lsi",
+    "tree": "tree",
+    "lle": "lle",
+    "ratings": "ratings",
+    "recommend": "ratings",
     "apply": "apply",
     "peek": "peek",
 }
