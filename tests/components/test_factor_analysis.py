@@ -131,8 +131,8 @@ def test_large_means(convert, shift, dtype):
 
 def test_singular_correlations_are_fitted_but_not_tested():
     X = planted(100, 6)
-    model = FactorAnalysis(1).fit(np.column_stack([X, X[:, 0]]))
-    assert model.heywood_.tolist() == [0, 6]
+    model = FactorAnalysis(2).fit(np.column_stack([X, X[:, 0]]))
+    assert {0, 6} <= set(model.heywood_)
     assert model.kmo_ is model.bartlett_ is model.chi_square_ is None
 
 

@@ -1,5 +1,7 @@
 """`fewdims fisher`."""
 
+from typing import Any
+
 import click
 
 import fewdims as fd
@@ -12,7 +14,7 @@ from .predictors import as_classes, deliver, read_labelled
 from .reading import Source, reading_options
 
 
-def _shrinkage(ctx: click.Context, param: click.Parameter, value: str | None) -> float | str | None:
+def _shrinkage(ctx: click.Context, param: click.Parameter, value: Any) -> float | str | None:
     return value if value in (None, "auto") else click.FloatRange(0, 1).convert(value, param, ctx)
 
 

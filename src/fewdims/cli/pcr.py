@@ -16,7 +16,6 @@ from .reading import Source, reading_options
 
 
 @command()
-@click.option("--target", metavar="COLUMN|FILE", type=Input(), required=True, help="What to predict.")
 @click.option(
     "--task",
     type=click.Choice(["regress", "classify"]),
@@ -29,6 +28,7 @@ from .reading import Source, reading_options
 @scale_option
 @output_options("the predictions", charts=["errors", "fit", "confusion", "weights"])
 @reading_options()
+@click.option("--target", metavar="COLUMN|FILE", type=Input(), required=True, help="What to predict.")
 def pcr(
     source: Source,
     outputs: Outputs,

@@ -18,7 +18,7 @@ MOST_CLASSES = 20
 
 def read_labelled(source: Source) -> tuple[io.Dataset, io.Dataset]:
     """All the rows, and those that can be fitted."""
-    from fewdims.report.usable import usable
+    from fewdims.report.usable import unlabelled, usable
 
     # A range in --columns may pass over the label, which must not predict itself.
     overlap = (source.label,) if source.label and source.columns else ()
@@ -27,7 +27,7 @@ def read_labelled(source: Source) -> tuple[io.Dataset, io.Dataset]:
         raise ValueError(
             "No column was found that gives each row's class. Name one, or a file, with --label."
         )
-    return data, usable(data, labelled=True)
+    return data, usable(data, unlabelled(data.labels, source.missing))
 
 
 def as_classes(data: io.Dataset) -> tuple[io.Dataset, list[str]]:

@@ -7,9 +7,11 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.special import chdtrc
 
+from fewdims.base import Projector
 from fewdims.linalg import decompose, top_eigenpairs
 from fewdims.linalg.ranges import summarise_in_range
-from fewdims.matrix import Matrix, blocks, moments, require_memory
+from fewdims.matrix import InMemory, Matrix, blocks, moments, require_memory
+from fewdims.matrix.standardized import uncentred_gram
 
 # Up to this many columns, the whole matrix is cheap however few the rows are.
 _NARROW = 256
@@ -39,7 +41,7 @@ class Inverse:
 
 @dataclass(frozen=True)
 class Correlations:
-    """``cells`` is the matrix R over the ``live`` columns or, for wide data, a root F with FᵀF = R."""
+    """``cells`` is the matrix R over the ``live`` columns or, for wide data, a root F with FFᵀ = R."""
 
     cells: np.ndarray
     wide: bool
@@ -52,11 +54,13 @@ class Correlations:
     def of(cls, matrix: Matrix, names: Any = None) -> "Correlations":
         count, n_columns = matrix.shape
         if n_columns > max(count, _NARROW) and matrix.traits.resident:
-            found = decompose(matrix, count, centre=True, scale=True, names=names)
+            found = decompose(matrix, count - 1, centre=True, scale=True, names=names)
             deviation = found.spread / np.sqrt(count)
             live = deviation > np.finfo(blocks.float_dtype(matrix.dtype)).eps * np.abs(found.mean)
-            root = found.axes[:, live] * found.values[:, None]
-            return cls(root / np.linalg.norm(root, axis=0), True, count, found.mean, deviation * live, live)
+            root = found.axes.T[live] * found.values
+            return cls(
+                root / np.linalg.norm(root, axis=1)[:, None], True, count, found.mean, deviation * live, live
+            )
         require_memory(
             48 * n_columns**2, f"Correlating {n_columns:,} columns", "Use fewer columns, or PCA instead."
         )
@@ -67,18 +71,24 @@ class Correlations:
 
     @property
     def size(self) -> int:
+        return len(self.cells)
+
+    @property
+    def side(self) -> int:
+        """That of the eigenproblems."""
         return self.cells.shape[1]
 
     def top(self, weights: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Up to ``k`` eigenpairs of R with its rows and columns times ``weights``."""
-        weighted, k = self.cells * weights, min(k, len(self.cells))
-        if not k:
+        if not (k := min(k, self.side)):
             return np.empty(0), np.empty((self.size, 0))
         if not self.wide:
+            weighted = self.cells * weights
             weighted *= weights[:, None]
             return top_eigenpairs(weighted, k)
-        values, left = top_eigenpairs(weighted @ weighted.T, k)
-        return values, weighted.T @ (left / np.sqrt(np.where(values > 0, np.abs(values), np.inf)))
+        values, left = top_eigenpairs(uncentred_gram(InMemory(self.cells), weights**2), k)
+        left = left / np.sqrt(np.where(values > 0, values, np.inf))
+        return values, Projector(left)(InMemory(self.cells)) * weights[:, None]
 
     def inverse(self) -> Inverse | None:
         """None if some column is a sum of others, as it must be where there are too few rows."""

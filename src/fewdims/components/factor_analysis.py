@@ -7,7 +7,6 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import block_diag
 from scipy.sparse import issparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
@@ -27,7 +26,7 @@ _SETTLED = 1e-7
 # Near the floor, rounding ends the search before that, but well under this.
 _STALLED = 1e-3
 # Up to here, the threads of BLAS gain less than their spinning costs our own.
-_SERIAL_CELLS = 2**20
+_SERIAL_SIDE = 1024
 
 
 class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -110,18 +109,10 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         if not correlations.size:
             raise ValueError("Every column is constant, so there are no correlations to explain.")
         k = self._count(matrix, correlations.size)
-        with pool.serial_blas() if correlations.cells.size <= _SERIAL_CELLS else nullcontext():
+        with pool.serial_blas() if correlations.side <= _SERIAL_SIDE else nullcontext():
             inverse = correlations.inverse()
             found = self._climb(correlations, k, inverse)
-        turned = Rotation(found.loadings, np.eye(k), np.eye(k))
-        if self.rotation is not None and (used := np.count_nonzero(found.loadings.any(axis=0))):
-            part = rotate(
-                found.loadings[:, :used], self.rotation
-            )  # Factors with no loadings stay as they are.
-            turn, related = (
-                block_diag(square, np.eye(k - used)) for square in (part.matrix, part.correlations)
-            )
-            turned = Rotation(found.loadings @ turn, turn, related)
+        turned = _rotated(found.loadings, self.rotation)
         self._keep(correlations, found, turned, blocks.float_dtype(matrix.dtype))
         self._judge(correlations, found, inverse, names)
         self._learn_columns(X)
@@ -250,6 +241,15 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _rotated(loadings: np.ndarray, method: str | None) -> Rotation:
+    """Factors with no loadings, which come last, stay as they are."""
+    turn, correlations = np.eye(loadings.shape[1]), np.eye(loadings.shape[1])
+    if method is not None and (used := int(loadings.any(axis=0).sum())):
+        part = rotate(loadings[:, :used], method)
+        turn[:used, :used], correlations[:used, :used] = part.matrix, part.correlations
+    return Rotation(loadings @ turn, turn, correlations)
 
 
 def _spread(rows: np.ndarray, live: np.ndarray, fill: float = 0) -> np.ndarray:

@@ -72,14 +72,7 @@ def fit_factors(
         method="L-BFGS-B",
         bounds=Bounds(lowest, 0),
         callback=record,
-        options={
-            "gtol": tol,
-            "ftol": 0,
-            "maxiter": max_iter,
-            "maxfun": 20 * max_iter,
-            "maxcor": 20,
-            "maxls": 8,
-        },
+        options={"gtol": tol, "ftol": 0, "maxiter": max_iter, "maxfun": 20 * max_iter, "maxls": 8},
     ).x
     loadings, misfit, slope = _assess(correlations, k, logs)
     move = np.abs(np.clip(logs - slope, lowest, 0) - logs).max()

@@ -8,6 +8,7 @@ from .components import scores as scores
 from .components import scree as scree
 from .export import save as save
 from .export import specification as specification
+from .pairs import scatter_pair as scatter_pair
 from .pictures import images as images
 from .points import scatter as scatter
 from .points import scatter_grid as scatter_grid
@@ -15,6 +16,7 @@ from .series import bars as bars
 from .series import heatmap as heatmap
 from .series import lines as lines
 from .series import spectrum as spectrum
+from .tree import dendrogram as dendrogram
 from .vectors import arrows as arrows
 from .vectors import circle as circle
 from .words import word_lists as word_lists

@@ -18,7 +18,6 @@ from .predictions import Confusion, axis_names
 from .words import counted, listed
 
 _MOST_COLUMNS_IN_BRIEF = 25
-_PANEL = (330, 330)
 
 
 def describe(model: Any, data: Dataset, rows: Callable[[], pd.DataFrame], cautions: list[str]) -> Findings:
@@ -85,11 +84,7 @@ def _planes(model: Any, data: Dataset) -> Figure:
             "Discriminant": pd.concat([ours, theirs], axis=1),
             "PCA, scaled" if scale else "PCA": theirs,
         }
-        left, right = (
-            plot.scatter(points, labels, names=data.row_names, title=title, size=_PANEL)
-            for title, points in planes.items()
-        )
-        return left | right
+        return plot.scatter_pair(planes, labels, names=data.row_names)
 
     note = "The discriminant looks for what parts the classes. PCA looks for what varies most, blind to them."
     if len(model.explained_variance_ratio_) == 1:

@@ -82,7 +82,7 @@ def _values(model: Any, data: Dataset, search: Any) -> tuple[list[Part], list[Pa
         pd.Series(errors, dtype=float).dropna().rename_axis("predicting").to_frame("root mean square error")
     )
     frame["R²"] = 1 - (frame.iloc[:, 0] / spread) ** 2
-    table = Table("Errors", frame, "Expect the held-out error on new rows.", {"R²": "z.3f"})
+    table = Table("Errors", frame, "Expect about the held-out error on new rows.", {"R²": "z.3f"})
     return [table], [fit_figure("fit", truth, predicted, data)], {"rmse": fitted, "held_out_rmse": held_out}
 
 
@@ -99,7 +99,7 @@ def _coefficients(model: Any, data: Dataset) -> Table:
     names = list(map(str, model.classes_[-cells.shape[1] :])) if is_classifier(model) else ["coefficient"]
     what = "the log-odds of the class" if is_classifier(model) else data.label_name
     frame = pd.DataFrame(cells, pd.Index(["(intercept)", *column_names(data)], name="column"), names)
-    return Table("Coefficients", frame, f"What one unit of each column adds to {what}.")
+    return Table("Coefficients", frame, f"What one unit of each column adds to {what}.", "z.5g")
 
 
 def _search_figure(model: Any, search: pd.Series) -> Figure:

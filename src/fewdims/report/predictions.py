@@ -12,6 +12,7 @@ from fewdims.supervised.targets import stratified_folds
 
 from .dataset import shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
+from .usable import unlabelled
 from .words import counted
 
 _FOLDS = 5
@@ -128,7 +129,7 @@ def describe_applied(model: Any, data: Dataset, rows: pd.DataFrame, target: str 
     if is_classifier(model):
         counts = predicted.value_counts().rename("rows")
         figures = [Figure("rows", "The predicted classes", lambda: plot.bars(counts))]
-        if (known := known & (truth.astype(str) != "")).any():
+        if (known := known & ~unlabelled(truth)).any():
             pair = (np.asarray(side[known], object).astype(str) for side in (truth, predicted))
             confusion = Confusion(next(pair), next(pair), "labelled rows")
             found, figures = [*found, *confusion.brief()], [*figures, *confusion.details()]

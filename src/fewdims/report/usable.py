@@ -1,6 +1,7 @@
 """Rows with gaps, for methods that cannot use them: left out of the fit, and blank in the results."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,15 +13,26 @@ from fewdims.io import Dataset
 from .dataset import by_row, column_names, named
 from .words import counted, listed
 
+# "None" and "-" are not here, since they often name a class.
+_NO_LABEL = ("", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "?")
 
-def usable(data: Dataset, *, labelled: bool = False) -> Dataset:
+
+def unlabelled(labels: np.ndarray, marks: Sequence[str] = ()) -> np.ndarray:
+    """Which labels are blank, or mark a missing value. NA does, unless it is among two-letter codes."""
+    if labels.dtype.kind in "iuf":
+        return np.isin(labels, pd.to_numeric(list(marks), errors="coerce")) | np.isnan(labels)
+    codes = {label for label in set(labels) if re.fullmatch("[A-Z]{2}", str(label))} - {"NA", "NO", "OK"}
+    return pd.Series(labels).isin([*_NO_LABEL, *marks, *["NA"] * (not codes)]).to_numpy()
+
+
+def usable(data: Dataset, without_label: np.ndarray | None = None) -> Dataset:
     """The rows with no missing cell, and with a label if that is needed. The notes count the others."""
     keep, gaps = _complete(data)
     notes = []
     if not keep.all():
         where = listed(np.array(column_names(data))[gaps])
         notes.append(f"Left out {counted(int(np.sum(~keep)), 'row')} with missing cells, in {where}.")
-    if labelled and data.labels is not None and (blank := keep & (data.labels.astype(object) == "")).any():
+    if without_label is not None and (blank := keep & without_label).any():
         notes.append(f"Left out {counted(int(blank.sum()), 'row')} with no {data.label_name}.")
         keep &= ~blank
     if keep.sum() < min(2, len(keep)):
@@ -48,7 +60,7 @@ def for_every_row(data: Dataset, model: Any, results: Callable[[Any], pd.DataFra
     return by_row(data, frame)
 
 
-def _complete(data: Dataset) -> tuple[np.ndarray, np.ndarray]:
+def _complete(data: Dataset) -> tuple[Any, Any]:
     """Which rows have no gap, and which columns have one."""
     values, (n_rows, n_columns) = data.values, data.values.shape
     if isinstance(values, np.ndarray) and values.dtype.kind == "f" and np.isnan(values.min()):

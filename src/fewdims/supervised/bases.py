@@ -74,7 +74,7 @@ class Bases:
         n_rows = self.matrix.shape[0]
         if self.scale or not is_wide(self.matrix) or n_rows > max(2 * self.most, _FEW_ROWS):
             return self
-        self.whole = found = self._decompose(n_rows)
+        self.whole = found = self._decompose(n_rows - 1)
         assert found.left is not None  # Wide data is decomposed from its rows' side.
         rows = InMemory(found.left * found.values * ~_is_null(found, blocks.float_dtype(self.matrix.dtype)))
         return Bases(

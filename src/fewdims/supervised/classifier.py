@@ -48,10 +48,15 @@ class LinearClassifier(ClassifierMixin, Estimator):
             return self._evaluate(X, cast)
         return self._evaluate(X, lambda scores, dtype: cast(scores[:, 1:] - scores[:, :1], dtype))[:, 0]
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any) -> Any:
         """The likeliest class of each row."""
-        codes = self._evaluate(X, lambda scores, _: namespace(scores).argmax(scores, axis=1, keepdims=True))
-        return self.classes_[to_host(codes)[:, 0]]
+        self._require_fitted()
+        classes = self.classes_
+
+        def likeliest(scores: Block, _: np.dtype) -> np.ndarray:
+            return classes[to_host(namespace(scores).argmax(scores, axis=1, keepdims=True))]
+
+        return self._evaluate(X, likeliest)[:, 0]
 
     def predict_proba(self, X: Any) -> Any:
         """The probability of each class, in the order of ``classes_``."""

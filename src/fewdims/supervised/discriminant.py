@@ -191,11 +191,12 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         self.scalings_, self.explained_variance_ratio_ = found.axes.astype(dtype), shares.astype(dtype)
         self.means_, self.xbar_ = ((summary.rows.mean + gaps) * unit).astype(dtype), centre.astype(dtype)
         self.priors_, self.shrinkage_ = priors.astype(dtype), whitened.shrinkage
-        vars(self).pop("covariance_", None)
         if covariance is not None and (self.store_covariance or self.solver != "svd"):
             with np.errstate(over="ignore"):
                 shrunk = shrinkage.applied(covariance, whitened.shrinkage)
                 self.covariance_ = (shrunk * unit * unit[:, None]).astype(dtype)
+        elif hasattr(self, "covariance_"):
+            del self.covariance_
 
     def _priors(self, counts: np.ndarray) -> np.ndarray:
         """Classes with no rows so far get none."""

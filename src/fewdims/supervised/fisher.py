@@ -37,7 +37,7 @@ class Shrinkage:
     def of(cls, asked: float | str | None, tol: float, summary: ClassSummary, dtype: np.dtype) -> "Shrinkage":
         total, live = summary.rows, ~summary.rows.constant(dtype)
         within, least = summary.within_variances(), _LEAST_TARGET * total.squares / total.count
-        target = max(within.mean(), least.mean()) if cls.is_even(asked) else np.maximum(within, least)
+        target = np.maximum(within.mean(), least.mean()) if cls.is_even(asked) else np.maximum(within, least)
         factor = live / np.sqrt(np.where(live, target, 1))
         return cls(
             asked, max(tol**2, 100 * _ROUNDING), factor, total.count - np.count_nonzero(summary.counts)
@@ -50,7 +50,7 @@ class Shrinkage:
 
     def amount(self, trace: float, squares: float) -> float:
         """Given the covariance's trace and sum of squares. The estimate is OAS (Chen and others, 2010)."""
-        size = np.count_nonzero(self.factor)
+        size = int(np.count_nonzero(self.factor))
         if self.asked != "auto" and (self.asked is not None or self.freedom >= _AMPLE * size):
             return float(self.asked or 0)
         unevenness = (self.freedom + 1) * (squares - trace**2 / max(size, 1))

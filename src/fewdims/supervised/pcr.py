@@ -48,7 +48,7 @@ class _OnComponents(Estimator):
                 raise ValueError(f"n_components must be a whole number or 'cv'; got {self.n_components!r}.")
             folds = deal(wanted := check_count("cv", self.cv, 2), seed)
             sizes = np.bincount(folds)[:wanted]
-            if (n_folds := np.count_nonzero(sizes)) < 2 or n_rows - sizes.max() < 2:
+            if (n_folds := int(np.count_nonzero(sizes))) < 2 or n_rows - sizes.max() < 2:
                 raise ValueError(
                     f"{n_rows} samples are too few to hold some out. Give n_components a number."
                 )
@@ -134,6 +134,7 @@ class PCRegressor(RegressorMixin, _OnComponents):
         self._line = line = replace(
             line, weights=line.weights * unit, intercept=(line.intercept + origin) * unit
         )
+        coef: np.ndarray
         coef, intercept = (
             line.weights.T.astype(dtype),
             (line.intercept - found.mean @ line.weights).astype(dtype),

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from fewdims.matrix.devices import to_host
+from fewdims.matrix import as_vector
 
 
 def as_labels(y: Any, n_rows: int) -> np.ndarray:
@@ -78,7 +78,7 @@ def stratified_folds(codes: np.ndarray, count: int, seed: int) -> np.ndarray:
 def _on_host(y: Any, n_rows: int) -> np.ndarray:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    values = to_host(y) if hasattr(y, "__dlpack__") and hasattr(y, "device") else np.asarray(y)
+    values = np.asarray(as_vector(y))
     if values.shape[:1] != (n_rows,):
         raise ValueError(f"y has shape {values.shape}, but X has {n_rows:,} rows. Give one value for each.")
     return values

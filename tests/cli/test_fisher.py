@@ -1,0 +1,67 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.datasets import load_wine
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import PredefinedSplit, cross_val_score
+
+from fewdims.supervised.targets import stratified_folds
+
+
+def facts(run, line):
+    return json.loads(run(f"{line} --json").stdout)
+
+
+def test_predictions_and_held_out_accuracy_are_scikit_learns(run):
+    found, (X, y) = facts(run, "fisher sample:wine -o out.csv"), load_wine(return_X_y=True)
+    peer, folds = LinearDiscriminantAnalysis().fit(X, y), stratified_folds(y, 5, 0)
+    assert_allclose(pd.read_csv("out.csv").filter(like="p("), peer.predict_proba(X), atol=1e-9)
+    right = cross_val_score(peer, X, y, cv=PredefinedSplit(folds)) @ np.bincount(folds)
+    assert found["held_out_accuracy"] == pytest.approx(right / len(y))
+    assert sum(found["confusion"]["class_1"].values()) == 71
+
+
+def test_the_confusion_table_is_of_held_out_rows(run):
+    np.save("noise.npy", np.random.default_rng(0).normal(size=(60, 300)))
+    np.save("labels.npy", np.arange(60) % 2)
+    assert facts(run, "fisher noise.npy --label labels.npy -o out.csv")["held_out_accuracy"] < 0.7
+    assert pd.read_csv("out.csv").eval("label == predicted").all()
+
+
+def test_gaps_stay_in_line_and_unlabelled_rows_are_predicted(run, birds):
+    birds.loc[1, "wing"], birds.loc[2, "kind"], birds.loc[30, "kind"] = np.nan, "", "NA"
+    birds.drop(columns="ring").to_csv("gaps.csv", index=False)
+    said = run("fisher gaps.csv -o out.csv --model m.fdm").stdout
+    assert "Left out 1 row with missing cells, in wing" in said
+    assert "Left out 2 rows with no kind" in said
+    predicted = pd.read_csv("out.csv")["predicted"].fillna("")
+    assert predicted.tolist() == ["gull", "", *["gull"] * 18, *["tern"] * 20]
+    assert "100.0% of 37 labelled rows" in run("apply m.fdm gaps.csv -o again.csv").stdout
+    pd.testing.assert_frame_equal(pd.read_csv("again.csv"), pd.read_csv("out.csv"))
+
+
+def test_na_is_a_class_among_other_codes(run, birds):
+    birds.replace({"gull": "NA", "tern": "EU"}).to_csv("codes.csv", index=False)
+    assert facts(run, "fisher codes.csv")["classes"] == ["EU", "NA"]
+    assert "same in every row" in run("fisher codes.csv --missing NA", 1).stderr
+
+
+def test_options(run):
+    found = facts(run, "fisher sample:wine -k 1 --equal-priors --shrinkage 0.25")
+    assert (len(found["explained_variance_ratio"]), found["shrinkage"]) == (1, 0.25)
+    assert_allclose(found["priors"], 1 / 3)
+    run("fisher sample:wine --shrinkage 2", 2)
+
+
+def test_labels_that_are_no_classes(run, birds):
+    assert "--label" in run("fisher birds.csv --drop kind", 1).stderr
+    assert "different in every row" in run("fisher birds.csv --label mass", 1).stderr
+
+
+def test_report_sets_two_planes_side_by_side(run, birds, open_page):
+    result = run("fisher birds.csv --report r.html --tables t.xlsx")
+    assert "Warning" not in result.stderr
+    assert "beside PCA's" in open_page("r.html").inner_text("body")
