@@ -15,6 +15,8 @@ from .linalg import sqrtm as sqrtm
 from .linalg import svd as svd
 from .manifold.lle import LocallyLinearEmbedding as LocallyLinearEmbedding
 from .nmf.estimator import NMF as NMF
+from .text.allocation import LatentDirichletAllocation as LatentDirichletAllocation
+from .text.plsa import PLSA as PLSA
 from .ratings.recommender import Recommender as Recommender
 from .supervised.discriminant import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
 from .supervised.pcr import PCClassifier as PCClassifier

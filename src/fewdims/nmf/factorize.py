@@ -1,0 +1,171 @@
+"""The one iteration for both losses: alternating updates with momentum (Ang and Gillis, 2019)."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fewdims.linalg import warn_unconverged
+from fewdims.matrix import Block, Matrix, blocks, pool, progress, require_memory
+from fewdims.matrix.devices import cast
+
+from .frobenius import Frobenius
+from .kullback import KullbackLeibler
+from .layout import Layout, Pair, Penalty
+from .start import start
+from .survey import Survey, unit_for
+
+LOSSES = {"frobenius": Frobenius, "kullback-leibler": KullbackLeibler}
+
+# Progress is averaged over this many rounds, since momentum makes it uneven.
+_WINDOW = 5
+# What float32 can resolve of the loss, as a share of the data's size.
+_SINGLE_NOISE = 2e-7
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A loss, by its name in ``LOSSES``, and the penalties on W and on H."""
+
+    loss: str = "frobenius"
+    on_weights: Penalty = Penalty()  # noqa: RUF009
+    on_parts: Penalty = Penalty()  # noqa: RUF009
+
+    def in_units(self, data: float, parts: float) -> "Objective":
+        """The same problem for X / ``data`` and H / ``parts``."""
+        degree = LOSSES[self.loss].degree
+
+        def scaled(penalty: Penalty, unit: float) -> Penalty:
+            rest = data ** (2 - degree)
+            return Penalty(penalty.l1 * (unit / data) / data * rest, penalty.l2 * (unit / data) ** 2 * rest)
+
+        return Objective(self.loss, scaled(self.on_weights, data / parts), scaled(self.on_parts, parts))
+
+
+@dataclass(frozen=True)
+class Factors:
+    """H, with a row for each part, and the rounds that it took."""
+
+    parts: np.ndarray
+    n_rounds: int
+
+
+def factorize(
+    data: Survey,
+    k: int,
+    objective: Objective,
+    init: str | tuple[Any, np.ndarray],
+    *,
+    seed: int,
+    tol: float,
+    max_rounds: int,
+) -> Factors:
+    """Find H. ``init`` names a start, or is a given W and H. ``solve_weights`` then gives the best W."""
+    matrix, root = data.matrix, float(np.sqrt(data.unit))
+    n_rows, n_columns = matrix.shape
+    require_memory(
+        8 * k * (4 * n_rows * matrix.traits.resident + (6 + pool.cpus()) * n_columns + 4 * k),
+        f"Finding {k:,} components of {n_rows:,} × {n_columns:,} cells",
+        "Set n_components lower.",
+    )
+    if not data.peak:
+        return Factors(np.zeros((k, n_columns)), 0)
+    with pool.serial_blas():
+        first = start(data, k, init, seed) if isinstance(init, str) else (init[0] / root, init[1].T / root)
+        search = _Search(matrix, objective.in_units(data.unit, root), k, tol)
+        return Factors(search.run(*first, max_rounds).T * root, len(search.losses))
+
+
+def solve_weights(
+    data: Survey, parts: np.ndarray, objective: Objective, dtype: np.dtype
+) -> tuple[Any, float]:
+    """The best W for this H, row by row, and √(2 · loss) without the penalties."""
+    matrix, k = data.matrix, len(parts)
+    require_memory(
+        8 * k * matrix.shape[0] * matrix.traits.resident,
+        f"A result of {matrix.shape[0]:,} × {k:,}",
+        "Pass fewer rows at a time.",
+    )
+    unit = unit_for(float(parts.max()))
+    kind = LOSSES[objective.loss]
+    solver = kind.solver(
+        matrix, parts.T.astype(np.float64) / unit, objective.in_units(data.unit, unit).on_weights
+    )
+
+    def step(block: Block, _: None) -> tuple[Any, float]:
+        weights, loss = solver(block)
+        return cast(cast(weights, np.dtype(np.float64)) * (data.unit / unit), dtype), loss
+
+    weights, loss = matrix.sweep(step)
+    return weights, float(np.sqrt(2 * max(loss, 0))) * data.unit ** (kind.degree / 2)
+
+
+class _Search:
+    """Runs rounds until the loss settles. Large data is worked in float32 while that can see progress."""
+
+    def __init__(self, matrix: Matrix, objective: Objective, k: int, tol: float) -> None:
+        self.matrix, self.tol = matrix, tol
+        self.loss = LOSSES[objective.loss](matrix, objective.on_weights, objective.on_parts)
+        compiled = self.loss.compiles(matrix)
+        single = compiled or (not matrix.traits.host and blocks.float_dtype(matrix.dtype) == np.float32)
+        self.layout = Layout.of(k, np.float32 if single else np.float64, compiled)
+        self.losses: list[float] = []
+
+    def run(self, first_weights: Any, first_parts: np.ndarray, max_rounds: int) -> np.ndarray:
+        weights, parts = self._laid_out(first_weights, first_parts)
+        momentum = _Momentum()
+        while len(self.losses) < max_rounds and not self._has_settled():
+            if self.layout.dtype == np.float32 and self._needs_more_digits():
+                self.layout = replace(self.layout, dtype=np.dtype(np.float64))
+                weights, parts = self._laid_out(weights[0], parts[0])
+            weights, parts, loss = self.loss.improve(self.layout, weights, parts, momentum.push)
+            momentum.learn(rose=bool(self.losses) and loss > self.losses[-1])
+            self.losses.append(loss)
+            progress.report("rounds", len(self.losses))
+        if self.tol and not self._has_settled():
+            warn_unconverged(self._shortfall())
+        return self.loss.finished(parts[0][:, : self.layout.k].astype(np.float64))
+
+    def _laid_out(self, weights: Any, parts: np.ndarray) -> tuple[Pair, Pair]:
+        layout = self.layout
+        pairs = self.matrix.sweep(lambda _, rows: (layout.paired(rows), None), state=weights)[0]
+        return pairs, layout.paired(parts)
+
+    def _needs_more_digits(self) -> bool:
+        return bool(self.losses) and self.tol * self._scale() < _SINGLE_NOISE * self.loss.size
+
+    def _scale(self) -> float:
+        """What progress is measured against: the loss, or what the factors explain where that is less."""
+        return self.loss.at_stake(self.losses[-1])
+
+    def _pace(self) -> float:
+        recent = self.losses[-_WINDOW - 1 :]
+        return (max(recent) - min(recent)) / max(len(recent) - 1, 1)
+
+    def _has_settled(self) -> bool:
+        if len(self.losses) <= _WINDOW or not self.tol:
+            return False
+        return self._pace() <= self.tol * self._scale() or self.losses[-1] <= self.tol**2 * self.loss.size
+
+    def _shortfall(self) -> str:
+        stopped = f"The factors stopped at max_iter={len(self.losses)}"
+        if len(self.losses) <= _WINDOW:
+            return f"{stopped}, too soon to tell whether the loss has settled. Raise max_iter."
+        pace = self._pace() / max(self._scale(), np.finfo(float).tiny)
+        return (
+            f"{stopped}, with the loss still moving by {pace:.1e} a round (tol={self.tol:g}). Raise max_iter."
+        )
+
+
+class _Momentum:
+    """How far to push each factor past its update: more while the loss falls, and less once it rises."""
+
+    def __init__(self) -> None:
+        self.push, self.level, self.ceiling = 0.0, 0.5, 1.0
+
+    def learn(self, rose: bool) -> None:
+        if rose:
+            self.push, self.level, self.ceiling = 0.0, self.level / 1.5, self.level
+        else:
+            self.ceiling = min(1.0, self.ceiling * 1.01)
+            self.push = self.level = min(self.ceiling, self.level * 1.05)

@@ -1,0 +1,153 @@
+"""Compiled multiplicative updates over the non-zeros of a CSR block. A row of a factor is one vector."""
+
+from typing import Any
+
+import numpy as np
+
+from fewdims.matrix import Block
+from fewdims.matrix.sparse_compiled import rows_of
+from fewdims.matrix.sparse_kernels import Rows
+from fewdims.simd import aligned, fma, jit, maximum
+from fewdims.simd.rows import get_row, prefetch_row, row_sum, set_row, upcoming, width_token, zero_row
+
+from . import kullback
+from .kullback import FLOOR, FOLD_IN_PUSH, MOST_STEPS, SOLVED, TINY
+from .layout import Pair
+
+_pushed = jit(kullback.pushed)
+_TINY = np.float32(TINY)
+# Rows summed in a factor's own precision, before that sum is added in float64.
+_RUN = 64
+
+
+def improve_rows(
+    block: Block, pair: Pair, parts: np.ndarray, costs: np.ndarray, l2: float, push: float
+) -> tuple[Any, ...]:
+    """Update the weights in place. Return the gains of H, Σ x · log y, and the weights' totals."""
+    rows, token = rows_of(block), width_token(len(costs))
+    gains = np.empty_like(pair[1])
+    _gather(rows, pair[1], parts, gains, token)
+    totals = advance(gains, pair, costs, l2, push)
+    gains, fitted = aligned(parts.shape, parts.dtype), np.empty(block.nnz, parts.dtype)
+    _scatter(rows, pair[1], parts, gains, fitted, token)
+    return gains, log_sum(rows[2], fitted), *totals
+
+
+def advance(
+    gains: np.ndarray, pair: Pair, costs: np.ndarray, l2: float, push: float
+) -> tuple[np.ndarray, float]:
+    sums = np.zeros(len(costs))
+    return sums, _advance(gains, *pair, costs, l2, push, sums, width_token(len(costs)))
+
+
+def fold_in(block: Block, weights: np.ndarray, parts: np.ndarray, costs: np.ndarray, l2: float) -> float:
+    fitted = np.empty(block.nnz, parts.dtype)
+    _fold_in(rows_of(block), weights, parts, costs, l2, fitted, width_token(len(costs)))
+    return log_sum(block.data, fitted)
+
+
+def log_sum(values: np.ndarray, fitted: np.ndarray) -> float:
+    return _dot(values, np.log(fitted, out=fitted))  # NumPy's logarithm is vectorised, and Numba's is not.
+
+
+@jit
+def _dot(first: np.ndarray, second: np.ndarray) -> float:
+    running = 0.0
+    for at in range(len(first)):
+        running += np.float64(first[at]) * second[at]
+    return running
+
+
+@jit
+def _row_gains(rows: Rows, row: int, own: Any, parts: np.ndarray, token: np.ndarray) -> Any:
+    starts, columns, values = rows
+    gains = zero_row(parts, token)
+    for at in range(starts[row], starts[row + 1]):
+        prefetch_row(parts, upcoming(columns, at), token)
+        part = get_row(parts, columns[at], token)
+        gains = fma(parts.dtype.type(values[at]) / (row_sum(own * part) + _TINY), part, gains)
+    return gains
+
+
+@jit
+def _gather(rows: Rows, weights: np.ndarray, parts: np.ndarray, gains: np.ndarray, token: np.ndarray) -> None:
+    for row in range(len(weights)):
+        set_row(gains, row, _row_gains(rows, row, get_row(weights, row, token), parts, token))
+
+
+@jit
+def _scatter(
+    rows: Rows,
+    weights: np.ndarray,
+    parts: np.ndarray,
+    gains: np.ndarray,
+    fitted: np.ndarray,
+    token: np.ndarray,
+) -> None:
+    starts, columns, values = rows
+    for row in range(len(weights)):
+        own = get_row(weights, row, token)
+        for at in range(starts[row], starts[row + 1]):
+            prefetch_row(parts, upcoming(columns, at), token)
+            prefetch_row(gains, upcoming(columns, at), token)
+            column = columns[at]
+            fitted[at] = estimate = row_sum(own * get_row(parts, column, token)) + _TINY
+            set_row(
+                gains,
+                column,
+                fma(parts.dtype.type(values[at]) / estimate, own, get_row(gains, column, token)),
+            )
+
+
+@jit
+def _advance(
+    gains: np.ndarray,
+    latest: np.ndarray,
+    ahead: np.ndarray,
+    costs: np.ndarray,
+    l2: float,
+    push: float,
+    sums: np.ndarray,
+    token: np.ndarray,
+) -> float:
+    cost, run_sums, squares = get_row(costs, 0, token), np.empty_like(costs), 0.0
+    for top in range(0, len(latest), _RUN):
+        running = running_squares = zero_row(costs, token)
+        for row in range(top, min(top + _RUN, len(latest))):
+            own = get_row(ahead, row, token)
+            new = own * get_row(gains, row, token) / fma(l2, own, cost) + FLOOR
+            own = _pushed(new, get_row(latest, row, token), push)
+            set_row(latest, row, new)
+            set_row(ahead, row, own)
+            running, running_squares = running + own, fma(own, own, running_squares)
+        set_row(run_sums, 0, running)
+        squares += row_sum(running_squares)
+        for j in range(len(sums)):
+            sums[j] += run_sums[j]
+    return squares
+
+
+@jit
+def _fold_in(
+    rows: Rows,
+    weights: np.ndarray,
+    parts: np.ndarray,
+    costs: np.ndarray,
+    l2: float,
+    fitted: np.ndarray,
+    token: np.ndarray,
+) -> None:
+    starts, columns, _ = rows
+    cost = get_row(costs, 0, token)
+    for row in range(len(weights)):
+        latest = ahead = get_row(weights, row, token)
+        floor = latest * FLOOR + TINY
+        for _step in range(MOST_STEPS if row_sum(latest) else 0):
+            change = _row_gains(rows, row, ahead, parts, token) / fma(l2, ahead, cost)
+            new = fma(ahead, change, floor)
+            ahead, latest = _pushed(new, latest, FOLD_IN_PUSH), new
+            if row_sum(maximum(change - (1 + SOLVED), 0)) == 0:
+                break
+        set_row(weights, row, latest)
+        for at in range(starts[row], starts[row + 1]):
+            fitted[at] = row_sum(latest * get_row(parts, columns[at], token)) + _TINY

@@ -1,0 +1,105 @@
+"""How both factors are held while they are found: k numbers for each row of X, and k for each column."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from fewdims.matrix import Block, Matrix, pool
+from fewdims.matrix.blocks import COMPILED_CELLS
+from fewdims.matrix.devices import beside, cast
+from fewdims.matrix.protocol import BLOCK_CELLS, LARGE_BLOCK_CELLS
+
+# A factor's latest value, and that value pushed on along its last move.
+Pair = tuple[Any, Any]
+
+# Fewer cells than this, zeros included, are done before Numba could be imported.
+PLAIN_CELLS = COMPILED_CELLS
+_CELLS_A_TASK = 2**16
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """``l1 · Σ x + l2 · Σ x² / 2`` over the cells of a factor."""
+
+    l1: float = 0.0
+    l2: float = 0.0
+
+    def __call__(self, total: float, squares: float) -> float:
+        return self.l1 * total + self.l2 * squares / 2
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Kernels want each row padded to ``width``, whole registers. Array expressions want no padding."""
+
+    k: int
+    width: int
+    dtype: np.dtype
+    compiled: bool
+
+    @classmethod
+    def of(cls, k: int, dtype: Any, compiled: bool) -> "Layout":
+        dtype, width = np.dtype(dtype), k
+        if compiled:
+            from fewdims.simd import REGISTER_BYTES, round_up
+
+            width = round_up(k, REGISTER_BYTES // 4)
+        return cls(k, width, dtype, compiled)
+
+    @staticmethod
+    def block_cells(matrix: Matrix) -> int:
+        """Each block's total is as large as a factor, so sparse blocks should be few."""
+        return LARGE_BLOCK_CELLS if matrix.traits.sparse else BLOCK_CELLS
+
+    def zeros(self, n_rows: int) -> np.ndarray:
+        from fewdims.simd import aligned
+
+        return aligned((n_rows, self.width), self.dtype)
+
+    def padded(self, factor: Any) -> Any:
+        """A factor in this layout, which the caller may overwrite if the layout is compiled."""
+        if not self.compiled:
+            return cast(factor, self.dtype)
+        out = self.zeros(len(factor))
+        out[:, : self.k] = factor[:, : self.k]
+        return out
+
+    def paired(self, factor: Any) -> Pair:
+        return self.padded(factor), self.padded(factor)
+
+    def by_columns(
+        self, update: Callable[[np.ndarray, Pair], tuple[Pair, Any]], sums: Any, pair: Pair
+    ) -> Any:
+        """``update(sums, pair)``. Kernels work in place, so they can share the rows among threads."""
+        count = min(pool.cpus(), sums.size // _CELLS_A_TASK) if self.compiled else 1
+        if count < 2:
+            return update(sums, pair)
+
+        def work(index: int) -> Any:
+            rows = slice(len(sums) * index // count, len(sums) * (index + 1) // count)
+            return update(sums[rows], (pair[0][rows], pair[1][rows]))[1]
+
+        return pair, pool.fold(work, count)
+
+
+def is_large(matrix: Matrix) -> bool:
+    return matrix.traits.host and matrix.shape[0] * matrix.shape[1] >= PLAIN_CELLS
+
+
+def dense_cells(block: Block, dtype: np.dtype) -> Block:
+    """A block for array expressions. Only those of a small matrix are sparse here."""
+    return cast(block.toarray() if issparse(block) else block, dtype)
+
+
+def near(block: Block, array: np.ndarray) -> Any:
+    """``array`` on the device of a block, which may be sparse."""
+    return array if issparse(block) else beside(block, array)
+
+
+def accumulate(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Merge totals whose first part is large, without a third copy of it."""
+    np.add(first[0], second[0], out=first[0])
+    return first[0], *(a + b for a, b in zip(first[1:], second[1:], strict=True))

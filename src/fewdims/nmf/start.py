@@ -1,0 +1,78 @@
+"""Starting factors. Each gives W as per-row state, and H transposed."""
+
+from typing import Any
+
+import numpy as np
+
+from fewdims.linalg import decompose
+from fewdims.matrix import Block, Matrix, blocks, row_numbers
+from fewdims.matrix.devices import beside, cast, namespace, numpy_dtype, to_host
+
+from .layout import near
+from .survey import Survey
+
+STARTS = ("nndsvd", "nndsvda", "nndsvdar", "random")
+
+_SVD_TOLERANCE = 1e-4
+_NEGLIGIBLE = 1e-6
+
+
+def start(data: Survey, k: int, init: str, seed: int) -> tuple[Any, np.ndarray]:
+    return _at_random(data.matrix, k, seed) if init == "random" else _from_svd(data, k, init, seed)
+
+
+def noise(numbers: np.ndarray, k: int, seed: int) -> np.ndarray:
+    """``k`` half-normal values for each numbered row, the same however the rows are cut into blocks."""
+    from scipy.special import ndtri
+
+    stream = np.random.PCG64(seed).advance(int(numbers[0]) * k)
+    return -ndtri((1 - np.random.Generator(stream).random((len(numbers), k))) / 2)
+
+
+def _at_random(matrix: Matrix, k: int, seed: int) -> tuple[Any, np.ndarray]:
+    n_rows, n_columns = matrix.shape
+    sums = matrix.sweep(lambda block, _: (None, blocks.squares(block, np.zeros(n_columns))[1]))[1]
+    size = np.sqrt(sums.mean() / n_rows / k)
+
+    def step(block: Block, numbers: np.ndarray) -> tuple[Any, None]:
+        return near(block, size * noise(numbers, k, seed)), None
+
+    weights = matrix.sweep(step, state=row_numbers(matrix))[0]
+    return weights, size * noise(np.arange(n_columns) + n_rows, k, seed)
+
+
+def _from_svd(data: Survey, k: int, init: str, seed: int) -> tuple[Any, np.ndarray]:
+    """The larger non-negative half of each singular pair (Boutsidis and Gallopoulos, 2008)."""
+    matrix = data.matrix
+    found = decompose(matrix, k, tol=_SVD_TOLERANCE, seed=seed).top(k)
+    axes = np.ascontiguousarray(found.axes.T) * (found.values > _NEGLIGIBLE * found.values[0])
+
+    def project(block: Block, _: None) -> tuple[Any, np.ndarray]:
+        scores = blocks.times(block, None, axes.astype(blocks.float_dtype(numpy_dtype(block))))
+        return scores, _halves(scores)
+
+    scores, squares = matrix.sweep(project)
+    left, right = np.sqrt(squares), np.sqrt(_halves(axes))
+    half = np.argmax(left * right, axis=0)
+    left, right, signs = np.choose(half, left), np.choose(half, right), 1 - 2 * half
+    balance = np.sqrt(np.divide(right, left, out=np.ones(k), where=left * right > 0))
+    # Factors scale as the root of the data, so the mean alone would tie the start to its units.
+    root = float(np.sqrt(data.peak))
+    fill = {"nndsvd": 0, "nndsvda": 1, "nndsvdar": 0.01}[init] * float(found.mean.mean()) / root
+
+    def filled(factor: Any, numbers: np.ndarray) -> Any:
+        blank = fill * noise(numbers, k, seed) if init == "nndsvdar" else np.full(k, fill)
+        return namespace(factor).where(factor > _NEGLIGIBLE * root, factor, beside(factor, blank))
+
+    def finish(_: Block, state: tuple[Any, np.ndarray]) -> tuple[Any, None]:
+        return filled(cast(state[0], balance.dtype) * beside(state[0], signs * balance), state[1]), None
+
+    weights = matrix.sweep(finish, state=(scores, row_numbers(matrix)))[0]
+    return weights, filled(axes * (signs / balance), np.arange(len(axes)) + matrix.shape[0])
+
+
+def _halves(vectors: Any) -> np.ndarray:
+    """The squared norms of the positive and of the negative entries of each column."""
+    xp = namespace(vectors)
+    up = (vectors + xp.abs(vectors)) / 2
+    return np.array([to_host(xp.sum(half * half, axis=0)) for half in (up, vectors - up)], np.float64)

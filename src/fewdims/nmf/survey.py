@@ -1,0 +1,70 @@
+"""The first pass over data that must not be negative."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from fewdims.matrix import Block, Matrix, blocks, require_finite
+from fewdims.matrix.devices import namespace, to_host
+
+# Peaks within this range leave room for the products to come, even in float32.
+_SMALL, _LARGE = 1e-4, 1e6
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Checked data, divided by ``unit`` if it was very large or small. ``peak`` is its largest cell."""
+
+    matrix: Matrix
+    unit: float
+    peak: float
+
+
+def survey(matrix: Matrix, method: str, names: Sequence[Any] | None = None) -> Survey:
+    """Refuse NaN, infinity and negative cells, saying where the first one is."""
+    _, (depth, peak) = matrix.sweep(_extremes, merge=np.maximum)
+    if not np.isfinite([depth, peak]).all():
+        require_finite(matrix, names)
+    if depth > 0:
+        row, column, value = _first_negative(matrix)
+        raise ValueError(
+            f"Negative values in data passed to {method}: the first is {value:g}, at row {row}, column "
+            f"{column if names is None else names[column]!r}. Shift or clip them, or use PCA for signed data."
+        )
+    if (unit := unit_for(peak)) != 1:
+        matrix = matrix.map(blocks.affine, np.full(matrix.shape[1], 1 / unit), None, np.dtype(np.float64))
+    return Survey(matrix, unit, float(peak / unit))
+
+
+def unit_for(peak: float) -> float:
+    """1, or a power of four near an extreme ``peak``: dividing by it or by its root rounds nothing."""
+    if not peak or _SMALL < peak < _LARGE:
+        return 1.0
+    return 4.0 ** int(np.clip(np.frexp(peak)[1] // 2, -500, 500))
+
+
+def _extremes(block: Block, _: None) -> tuple[None, np.ndarray]:
+    values = block.data if issparse(block) else block
+    if 0 in values.shape:
+        return None, np.zeros(2)
+    xp = namespace(values)
+    return None, np.array([-float(xp.min(values)), float(xp.max(values))])
+
+
+def _first_negative(matrix: Matrix) -> tuple[int, int, float]:
+    def step(block: Block, _: None) -> tuple[None, list[Any]]:
+        cells = block.copy() if issparse(block) else to_host(block)
+        rows, columns = (cells < 0).nonzero()
+        first = [(int(row), int(column), float(cells[row, column])) for row, column in zip(rows[:1], columns)]  # noqa: B905
+        return None, [(block.shape[0], first)]
+
+    top = 0
+    for n_rows, first in matrix.sweep(step)[1]:
+        if first:
+            break
+        top += n_rows
+    row, column, value = first[0]
+    return top + row, column, value
