@@ -1,12 +1,17 @@
 from . import linalg as linalg
 from . import plot as plot
+from .anomaly.detector import AnomalyDetector as AnomalyDetector
 from .base.model_file import load as load
 from .cluster.kmeans.estimator import KMeans as KMeans
 from .cluster.tree import linkage as linkage
 from .cluster.tree.estimator import AgglomerativeClustering as AgglomerativeClustering
+from .components.autoencoder import LinearAutoencoder as LinearAutoencoder
 from .components.factor_analysis import FactorAnalysis as FactorAnalysis
 from .components.pca import PCA as PCA
 from .components.truncated_svd import TruncatedSVD as TruncatedSVD
+from .images.compression import compress as compress
+from .images.eigenfaces import Eigenfaces as Eigenfaces
+from .images.shrinkage import denoise as denoise
 from .io import read as read
 from .linalg import eig as eig
 from .linalg import eigh as eigh

@@ -1,0 +1,160 @@
+"""A network with one linear hidden layer, which learns PCA's subspace by gradient (Baldi and Hornik, 1989)."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from fewdims.base import Estimator, Projector, as_seed, check_choice, check_count, column_labels
+from fewdims.linalg import warn_unconverged
+from fewdims.linalg.planner import checked_rank
+from fewdims.linalg.problem import unit_deviation
+from fewdims.linalg.ranges import in_units, summarise_in_range
+from fewdims.matrix import Standardized, as_matrix, moments, pool, progress
+
+# Up to this many columns, tall data is read once, and each step multiplies by its scatter matrix.
+_MOST_COLUMNS = 2000
+
+
+class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """Learn to pass rows through a narrow linear layer with the least squared error.
+
+    The best such network reconstructs rows as PCA does, but its hidden units are any mix of the components:
+    neither orthogonal nor ordered. It is trained on all the rows at each step, by L-BFGS.
+
+    Parameters
+    ----------
+    n_components : int, default=2
+        The hidden units.
+    scale : bool, default=False
+        Give each column unit variance first.
+    max_iter : int, default=10000
+    tol : float, default=1e-14
+        Stop when a step lowers the loss by less than this share of the variance.
+    random_state : int, default=0
+        Seeds the first weights.
+
+    Attributes
+    ----------
+    encoder_ : ndarray of shape (n_features, n_components)
+        Codes are ``(X − mean_) @ encoder_``.
+    decoder_ : ndarray of shape (n_components, n_features)
+        Rows are ``codes @ decoder_ + mean_``.
+    mean_ : ndarray of shape (n_features,)
+    loss_curve_ : ndarray of shape (n_iter_ + 1,)
+        The mean squared error of a cell (scaled, with ``scale``) at the start and after each step.
+    loss_ : float
+    n_iter_ : int
+    """
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        scale: bool = False,
+        max_iter: int = 10_000,
+        tol: float = 1e-14,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.scale = scale
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Train on the rows of X: an array, a frame or a sparse matrix."""
+        matrix = as_matrix(X)
+        n_rows, n_columns = matrix.shape
+        k = checked_rank(self.n_components, matrix.shape, "n_components")
+        check_choice("scale", self.scale, (False, True))
+        steps = check_count("max_iter", self.max_iter)
+        if n_rows < 2:
+            raise ValueError("The data has only 1 sample, and training needs at least two rows.")
+        full = n_columns <= min(n_rows, _MOST_COLUMNS)
+        summary, unit = summarise_in_range(
+            matrix, lambda rows: moments(rows, full=full), lambda found: found,
+            by_column=self.scale, names=column_labels(X),
+        )  # fmt: skip
+        scale, factor = unit_deviation(summary, matrix.dtype)
+        live = factor > 0
+        if not self.scale:
+            scale, factor = np.ones(n_columns), live.astype(np.float64)
+        total = float(summary.squares @ factor**2)
+        weight = factor / np.sqrt(total or 1)
+        if full:
+            times = (summary.scatter * weight * weight[:, None]).__matmul__
+        else:
+            rows = Standardized(in_units(matrix, unit), summary, weight)
+            times = lambda right: rows.normal(right, rows.wide_dtype)  # noqa: E731
+        start = np.random.default_rng(as_seed(self.random_state)).normal(size=(2, n_columns, k))
+        start *= 0.1 / np.sqrt(n_columns) * live[:, None]
+        spreads = np.where(live, np.sqrt(summary.squares * n_columns) * weight, 1)
+        (encoder, decoder), shares = _train(times, start, spreads, steps, self.tol)
+
+        size = unit * scale if self.scale else scale
+        self.encoder_, self.decoder_ = encoder / size[:, None], decoder.T * size
+        self.mean_, self.n_iter_, self._n_features_out = summary.mean * unit, len(shares) - 1, k
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.loss_curve_ = shares * (total / n_rows / n_columns) * (1 if self.scale else unit[0] ** 2)
+        self.loss_ = float(self.loss_curve_[-1])
+        self._learn_columns(X)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The codes of rows: the values of the hidden units."""
+        matrix = self._matching(X)
+        return Projector(self.encoder_, self.mean_)(matrix, column_labels(X))
+
+    def inverse_transform(self, X: Any) -> Any:
+        """The rows that these codes stand for."""
+        self._require_fitted()
+        codes = as_matrix(X)
+        if codes.shape[1] != len(self.decoder_):
+            raise ValueError(f"Expected {len(self.decoder_)} codes a row, but X has {codes.shape[1]}.")
+        return Projector(self.decoder_, intercept=self.mean_)(codes)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _train(
+    times: Callable[[np.ndarray], np.ndarray],
+    start: np.ndarray,
+    spreads: np.ndarray,
+    max_iter: int,
+    tol: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """E and D that minimise ‖A − AEDᵀ‖², and the losses on the way. ``times`` applies AᵀA, of trace 1."""
+    from scipy.optimize import minimize
+
+    # The encoder is trained in units of each column's spread: a narrow column would otherwise barely learn.
+    units = np.stack([1 / spreads, np.ones_like(spreads)])[..., None]
+
+    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        encoder, decoder = both = weights.reshape(start.shape) * units
+        by_encoder, by_decoder = np.hsplit(times(np.hstack(both)), 2)
+        codes, overlaps = encoder.T @ by_encoder, decoder.T @ decoder
+        loss = 1 - 2 * np.vdot(by_encoder, decoder) + np.vdot(codes, overlaps)
+        return loss, 2 * np.ravel(units * [by_encoder @ overlaps - by_decoder, decoder @ codes - by_encoder])
+
+    def record(intermediate_result: Any) -> None:
+        losses.append(intermediate_result.fun)
+        progress.report("training", len(losses))
+
+    options = {"maxiter": max_iter, "maxfun": 20 * max_iter, "ftol": tol, "gtol": 0}
+    with pool.serial_blas():
+        losses = [loss_and_gradient(start)[0]]
+        found = minimize(
+            loss_and_gradient, start.ravel(), jac=True, method="L-BFGS-B", callback=record, options=options
+        )
+    if found.status == 1:
+        warn_unconverged(
+            f"After {max_iter:,} steps the loss still fell by {losses[-2] - losses[-1]:.1e} of the variance a "
+            "step. Raise max_iter, or use scale=True if the columns have different units."
+        )
+    return found.x.reshape(start.shape) * units, np.maximum(losses, 0)

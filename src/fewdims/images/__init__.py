@@ -1,0 +1,1 @@
+"""Images: low-rank compression, denoising by shrinking singular values, and face recognition."""

@@ -1,0 +1,198 @@
+"""Image files and folders of them, as arrays: upright, on white, in grey or RGB."""
+
+import os
+import re
+import secrets
+import shutil
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from .dataset import Dataset
+from .memory import require_memory
+from .source import damage_reported
+from .wording import count, listing
+from .writers import PathLike, writing
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".pgm", ".ppm")
+_READABLE = (*IMAGE_SUFFIXES, ".jfif", ".pbm", ".pnm")
+_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "PPM")
+_DEEP = (".png", ".tif", ".tiff", ".pgm", ".ppm")
+# What file managers and archivers leave about, beside names that start with a dot.
+_LITTER = ("__macosx", "thumbs.db", "desktop.ini", "@eadir")
+_SIXTEEN_BITS = 257
+
+Size = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Picture:
+    """``pixels`` is height × width, or that × 3: uint8, or uint16 or float32 for deep grey files."""
+
+    pixels: np.ndarray
+    notes: tuple[str, ...] = ()
+
+
+def read_image(path: PathLike, *, grey: bool = False) -> Picture:
+    """Read an image as a viewer shows it. With ``grey``, colour is turned to brightness."""
+    unreadable = (SyntaxError, ValueError, Image.DecompressionBombError)
+    with open(os.path.expanduser(path), "rb") as file, damage_reported(str(path), "image", *unreadable):
+        try:
+            image = Image.open(file, formats=_FORMATS)
+        except UnidentifiedImageError:
+            raise OSError(f"the formats that can be read are {', '.join(_FORMATS)}") from None
+        return as_picture(image, grey=grey)
+
+
+def as_picture(image: Image.Image, *, grey: bool = False) -> Picture:
+    """The same for an image that Pillow has opened."""
+    notes = ["Only the first frame is used."] * (getattr(image, "is_animated", False) is True)
+    image = ImageOps.exif_transpose(image)
+    if image.mode == "F" or image.mode.startswith("I"):
+        return Picture(_deep(np.asarray(image)), tuple(notes))
+    grey = grey or image.mode in ("1", "L", "LA")
+    if image.has_transparency_data:
+        image = image.convert("RGBA")
+        notes += ["Transparent parts were laid on white."] * (image.getextrema()[3] != (255, 255))
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+    pixels = np.asarray(image.convert("L" if grey else "RGB"))
+    if pixels.ndim == 3 and all(np.array_equal(pixels[..., 0], pixels[..., other]) for other in (1, 2)):
+        pixels = np.ascontiguousarray(pixels[..., 0])
+    return Picture(pixels, tuple(notes))
+
+
+def _deep(pixels: np.ndarray) -> np.ndarray:
+    whole = pixels.dtype.kind in "iu" and pixels.min() >= 0 and pixels.max() < 2**16
+    return pixels.astype(np.uint16 if whole else np.float32)
+
+
+def read_images(path: PathLike, *, grey: bool = False, size: Size | None = None) -> Dataset:
+    """Read one image, or all in a folder and below it, each as a row.
+
+    Row names are the paths within the folder, in natural order (2 before 10), and labels are the sub-folders
+    that they lie in. Hidden files are passed over, and other files that are no images are counted in a note.
+    All must have one size: ``size``, as (height, width), if it is given.
+    """
+    root = Path(os.path.expanduser(path))
+    files, others = _find(root) if root.is_dir() else ([root], [])
+    if not files:
+        found = f" It holds {listing(others, 3)}." if others else ""
+        raise ValueError(f"There are no images ({', '.join(IMAGE_SUFFIXES)}) in {path}.{found}")
+    require_memory(2 * len(files) * read_image(files[0], grey=grey).pixels.nbytes, f"Reading {path}")
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        pictures = list(pool.map(lambda file: read_image(file, grey=grey), files))
+    pixels = stack_images([picture.pixels for picture in pictures], files, size)
+    names = [file.relative_to(root).as_posix() if file != root else root.name for file in files]
+    folders = np.array([name.partition("/")[0] if "/" in name else "" for name in names], dtype=object)
+    notes = [*dict.fromkeys(note for picture in pictures for note in picture.notes)]
+    if others:
+        notes.append(f"Passed over {count(len(others), 'file')} of other kinds: {listing(others, 3)}.")
+    return Dataset(
+        pixels.reshape(len(files), -1),
+        row_names=np.array(names, dtype=object),
+        id_name="file",
+        labels=folders if any(folders) else None,
+        label_name="sub-folders" if any(folders) else None,
+        image_shape=pixels.shape[1:],
+        notes=tuple(notes),
+    )
+
+
+def _find(root: Path) -> tuple[list[Path], list[str]]:
+    """The image files, and the names of the others."""
+    files, seen = [], set()
+    for folder, inner, names in os.walk(root, onerror=_raise, followlinks=True):
+        seen.add(os.path.realpath(folder))
+        fresh = (name for name in inner if os.path.realpath(Path(folder, name)) not in seen)
+        inner[:] = filter(_is_shown, fresh)
+        files += [Path(folder, name) for name in names if _is_shown(name)]
+    files.sort(key=lambda file: [*map(_natural, file.parts)])
+    images = [file for file in files if file.suffix.lower() in _READABLE]
+    return images, [
+        file.relative_to(root).as_posix() for file in files if file.suffix.lower() not in _READABLE
+    ]
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _is_shown(name: str) -> bool:
+    return not name.startswith(".") and name.lower() not in _LITTER
+
+
+def _natural(name: str) -> tuple[list[int | str], str]:
+    parts = re.split(r"(\d+)", name.casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
+
+
+def stack_images(
+    images: Sequence[np.ndarray], names: Sequence[object], size: Size | None = None
+) -> np.ndarray:
+    """Images as one array. Grey ones join colour ones, and 8-bit ones 16-bit ones; an odd size is refused."""
+    others = "the others" if size is None else "the model's images"
+    size = size or Counter(image.shape[:2] for image in images).most_common(1)[0][0]
+    for image, name in zip(images, names, strict=True):
+        if image.shape[:2] != size:
+            raise ValueError(
+                f"{name} is {size_in_words(image.shape)}, but {others} are {size_in_words(size)}. "
+                "Crop or resize it to match."
+            )
+    if any(image.dtype == np.uint16 for image in images):
+        images = [image * np.uint16(_SIXTEEN_BITS) if image.dtype == np.uint8 else image for image in images]
+    if any(image.ndim == 3 for image in images):
+        images = [np.dstack([image] * 3) if image.ndim == 2 else image for image in images]
+    return np.stack(images)
+
+
+def size_in_words(shape: Sequence[int]) -> str:
+    return f"{shape[1]:,} wide and {shape[0]:,} high"
+
+
+def as_pixels(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Values in an image's dtype, rounded and clipped if that holds whole numbers."""
+    if dtype.kind in "iu" and values.dtype != dtype:
+        values = np.clip(np.rint(values), np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return values.astype(dtype, copy=False)
+
+
+def write_image(pixels: np.ndarray, path: PathLike) -> None:
+    """Write a `Picture`'s kind of array in the format that the suffix names, at high quality if it is lossy."""
+    suffix = Path(path).suffix.lower()
+    if pixels.dtype.kind == "f" and suffix not in (".tif", ".tiff"):
+        raise ValueError(f"This image holds decimals, which {suffix} cannot. Write it as .tif.")
+    if pixels.dtype == np.uint16 and (pixels.ndim == 3 or suffix not in _DEEP):
+        warnings.warn(f"16-bit values were written to {suffix} with 8 bits.", UserWarning, stacklevel=2)
+        pixels = as_pixels(pixels / _SIXTEEN_BITS, np.dtype(np.uint8))
+    options: dict[str, Any] = {} if suffix in _DEEP else {"quality": 95}
+    with writing(path) as draft:
+        Image.fromarray(pixels).save(draft, **options)
+
+
+@contextmanager
+def writing_folder(path: PathLike) -> Iterator[Path]:
+    """Yield a temporary folder, which becomes ``path`` only if the block succeeds. Nothing is overwritten."""
+    target = Path(os.path.realpath(os.path.expanduser(path)))
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise FileExistsError(f"{path} exists and is not an empty folder. Name a new folder.")
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"There is no folder {Path(path).parent} to write {path} in.")
+    draft = target.with_name(f".fewdims-{secrets.token_hex(6)}")
+    draft.mkdir()
+    try:
+        yield draft
+        if target.exists():  # It may be the working folder, or be shared, so it stays and is filled.
+            for entry in [*draft.iterdir()]:
+                entry.rename(target / entry.name)
+        else:
+            draft.rename(target)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
