@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
+from sklearn.datasets import load_wine
 
 import fewdims as fd
 from fewdims.components import posterior, posterior_kernels
@@ -55,13 +56,24 @@ def test_the_fit_is_the_maximum_of_the_likelihood(missing):
 def test_new_rows_follow_the_conditional_normal(k, scale):
     X, truth = planted((30, 6))
     model = fd.PCA(k, scale=scale, whiten=True).fit(truth)
-    covariance, expected = model.get_covariance(), X.copy()
+    unit = 1 if model.scale_ is None else model.scale_
+    misfit = ((truth - model.inverse_transform(model.transform(truth))) / unit).var(axis=0, ddof=1)
+    extra_noise = np.maximum(misfit - model.noise_variance_, 0) * unit**2
+    covariance, expected = model.get_covariance() + np.diag(extra_noise), X.copy()
     for row, seen in zip(expected, ~np.isnan(X), strict=True):
         pull = np.linalg.solve(covariance[np.ix_(seen, seen)], (row - model.mean_)[seen])
         row[~seen] = (model.mean_ + covariance[:, seen] @ pull)[~seen]
     assert_allclose(model.impute(X), expected)
     assert_allclose(model.transform(X), model.transform(expected))
-    assert_allclose(model.score_samples(X), log_likelihoods(X, model.mean_, covariance))
+    assert_allclose(model.score_samples(X), log_likelihoods(X, model.mean_, model.get_covariance()))
+
+
+@pytest.mark.parametrize("k", [1, 2, 3])
+def test_mixed_units_beat_mean_filling_without_scaling(k):
+    truth = load_wine().data
+    X = np.where(np.random.default_rng(1).random(truth.shape) < 0.15, np.nan, truth)
+    by_means = np.where(np.isnan(X), np.nanmean(X, axis=0), X)
+    assert np.linalg.norm(fd.PCA(k).fit(X).impute(X) - truth) < np.linalg.norm(by_means - truth)
 
 
 @pytest.mark.parametrize("k", COUNTS)

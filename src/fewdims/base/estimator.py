@@ -1,7 +1,7 @@
 """The base of every estimator: scikit-learn's contract, on any kind of matrix."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -93,7 +93,7 @@ def as_seed(random_state: Any) -> int:
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
-    if not any(value is choice or (np.ndim(value) == 0 and value == choice) for choice in choices):
+    if not (isinstance(value, Hashable) and value in tuple(choices)):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
 
 

@@ -10,6 +10,8 @@ from fewdims.matrix import Matrix, blocks
 from fewdims.matrix.checks import collect_finite
 from fewdims.matrix.standardized import project
 
+_TINY_CELLS = 2**15
+
 
 @dataclass(frozen=True)
 class Projector:
@@ -21,6 +23,14 @@ class Projector:
 
     def __call__(self, matrix: Matrix, names: Sequence[Any] | None = None) -> Any:
         """Project every row. NaN or infinity among them raises, with its place."""
+        if _is_tiny(matrix):
+            rows = matrix.collect().astype(blocks.float_dtype(matrix.dtype), copy=False)
+            with np.errstate(invalid="ignore", over="ignore"):
+                out = (rows if self.mean is None else rows - self.mean) @ self.weights
+                if np.isfinite(out.sum()):
+                    return (out if self.intercept is None else out + self.intercept).astype(
+                        rows.dtype, copy=False
+                    )
         return collect_finite(self.lazily(matrix), matrix, names)
 
     def lazily(self, matrix: Matrix, dtype: np.dtype | None = None) -> Matrix:
@@ -35,3 +45,9 @@ class Projector:
             if rest.any():
                 shift = (0 if shift is None else shift) - rest @ self.weights
         return project(matrix, origin, self.weights, shift, dtype)
+
+
+def _is_tiny(matrix: Matrix) -> bool:
+    """Whether setting up a sweep would take longer than the product."""
+    traits = matrix.traits
+    return traits.resident and traits.host and not traits.sparse and traits.stored < _TINY_CELLS

@@ -15,6 +15,7 @@ from .em import Fit, first_of, fit_latent, rough_fit
 from .held_out import cross_validated_rank
 from .minka import most_likely_rank
 from .observed import MOST_LATENT, Filler, Observed, Survey, Units
+from .posterior import Latent
 
 _MOST_RECOUNTS = 4
 _FIRST_GUESS = 4
@@ -22,14 +23,24 @@ _FIRST_GUESS = 4
 _PASSES_BEFORE = 4
 
 
-def filler_of(units: Units, axes: np.ndarray, deviations: np.ndarray, noise: float) -> Filler:
-    """From any fitted PCA: the deviations along its axes, and that of the ``noise`` across them."""
+def filler_of(
+    units: Units, axes: np.ndarray, deviations: np.ndarray, noise: float, misfit: np.ndarray | None = None
+) -> Filler:
+    """From any fitted PCA: the deviations along its axes, and that of the ``noise`` across them.
+
+    ``misfit`` is the deviation that the model leaves in each column. A column that is noisier than the
+    rest then counts for less; with mixed units, trusting it would fill worse than the column means.
+    """
     unit, n_live = deviations[0] or 1, int(units.live.sum())
     variances = (deviations / unit) ** 2
     total = variances.sum() + (axes.shape[1] - len(axes)) * (noise / unit) ** 2
     k = max(0, min(np.count_nonzero(variances), MOST_LATENT, n_live - 1))
     model = first_of(axes[:k, units.live].T, variances[:k], total or 1, np.zeros(n_live))
-    return Filler(replace(units, unit=units.unit * unit), model)
+    doubt = (
+        np.ones(len(units.live)) if misfit is None else np.maximum(misfit / unit / np.sqrt(model.noise), 1)
+    )
+    model = Latent(model.coefficients / doubt[units.live, None], model.noise)
+    return Filler(replace(units, unit=units.unit * unit * doubt), model)
 
 
 class Incomplete:
@@ -152,6 +163,8 @@ class Incomplete:
             vectors = np.hstack([vectors, last, constants])
             variances = np.concatenate([variances, [model.noise], np.zeros(constants.shape[1])])
         unit = np.sqrt(count) * (1 if self.scale else units.unit[0])
+        misfit = np.zeros(n_columns)
+        misfit[units.live] = np.sqrt(fit.column_noise) * unit
         return Decomposition(
             np.sqrt(variances) * unit,
             np.ascontiguousarray((vectors * orient(vectors)).T),
@@ -161,4 +174,5 @@ class Incomplete:
             self.survey.deviation * np.sqrt(count - 1),
             units.unit if self.scale else None,
             self._diagnostics(fit),
+            misfit=misfit,
         )

@@ -157,12 +157,13 @@ def shows_gaps(matrix: Matrix) -> bool:
 
 
 def require_dense(matrix: Matrix) -> None:
-    if matrix.traits.sparse or not matrix.traits.host:
-        kind, how = (
-            ("A sparse matrix", "X.toarray()") if matrix.traits.sparse else ("A device array", "NumPy")
+    traits = matrix.traits
+    if traits.sparse or traits.distributed or not traits.host:
+        kind = (
+            "A sparse matrix" if traits.sparse else "Data on a cluster" if traits.host else "A device array"
         )
         raise MissingValueError(
-            f"{kind} cannot have missing cells (NaN), or held-out ones. Pass a dense array ({how})."
+            f"{kind} cannot have missing cells (NaN), or held-out ones. Fill them, or pass a dense array."
         )
 
 

@@ -145,7 +145,7 @@ class PCA(LinearComponents):
         scores = self._gaussian().log_density(matrix)
         if not np.isfinite(scores).all() and has_gaps(matrix, column_labels(X)):
             require_dense(matrix)
-            filler = self._filler()
+            filler = self._filler(even=True)
             observed = matrix.sweep(lambda block, _: (filler.log_density(block), None))[0]
             np.copyto(scores, observed, where=np.isnan(scores))
         return scores
@@ -231,7 +231,7 @@ class PCA(LinearComponents):
         self.explained_variance_ratio_ = found.shares[:k].astype(dtype)
         self._deviations = np.where(_is_null(found.top(k), dtype), 0, found.values[:k] / root)
         self._noise_deviation = float(np.sqrt(rest / max(n_columns - k, 1)) * found.total / root)
-        self._varies = found.spread > 0
+        self._varies, self._misfit = found.spread > 0, found.top(k).left_over() / root
         with np.errstate(over="ignore"):
             self.explained_variance_ = ((found.values[:k] / root) ** 2).astype(dtype)
             self.column_variance_ = ((found.spread / root) ** 2).astype(dtype)
@@ -264,10 +264,12 @@ class PCA(LinearComponents):
         plain = matrix.traits.sparse or not matrix.traits.host or matrix.dtype.kind != "f"
         return matrix if plain else matrix.map(self._filler().fill, True)
 
-    def _filler(self) -> Filler:
+    def _filler(self, even: bool = False) -> Filler:
         scale = np.ones(self.n_features_in_) if self.scale_ is None else self.scale_
         units = Units(self.mean_.astype(np.float64), scale.astype(np.float64), self._varies)
-        return filler_of(units, self._axes, self._deviations, self._noise_deviation)
+        return filler_of(
+            units, self._axes, self._deviations, self._noise_deviation, None if even else self._misfit
+        )
 
     @property
     def _axes(self) -> np.ndarray:

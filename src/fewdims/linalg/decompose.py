@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fewdims.matrix import Matrix, Moments, blocks, require_finite
+from fewdims.matrix import Matrix, Moments, blocks, require_finite, require_memory
 from fewdims.matrix.devices import adjoint
 
+from . import routes
 from .axes import orient
 from .diagnostics import Diagnostics, Spectrum
+from .planner import Plan, choose_route
 from .problem import Problem, Request, unit_deviation
 from .promise import Promise
 
@@ -30,8 +33,9 @@ class Decomposition:
     scale: np.ndarray | None
     diagnostics: Diagnostics
     left: np.ndarray | None = None  # the left vectors as columns, where they came free
+    misfit: np.ndarray | None = None  # the norm that the axes leave of each column, where cells were missing
 
-    @property
+    @cached_property
     def shares(self) -> np.ndarray:
         return (self.values / (self.total or 1)) ** 2
 
@@ -40,6 +44,14 @@ class Decomposition:
             return self
         left = None if self.left is None else self.left[:, :k]
         return replace(self, values=self.values[:k], axes=self.axes[:k], left=left)
+
+    def left_over(self) -> np.ndarray:
+        """The norm of what the axes leave of each centred and scaled column."""
+        if self.misfit is not None:
+            return self.misfit
+        unit = self.total or 1
+        whole = (self.spread / unit / (1 if self.scale is None else self.scale)) ** 2
+        return np.sqrt(np.maximum(whole - self.shares @ self.axes**2, 0)) * unit
 
     def count_for(self, share: float) -> int:
         """The fewest components that hold more than this share of the total, or one more than were found."""
@@ -95,7 +107,10 @@ def decompose(
     ``route`` overrules the planner where it can work. ``names`` are the columns', for messages.
     """
     request = Request(centre, scale, weights, Promise.of(matrix.dtype, tol), route, seed)
+    k = k if isinstance(k, float) else int(k)
     first = k if isinstance(k, int) else min(_FIRST_GUESS, *matrix.shape)
+    if (plan := choose_route(matrix.shape, matrix.dtype, matrix.traits, first, route)).route == "direct":
+        return _directly(matrix, request, plan, names)
     problem = Problem(matrix, request, first)
     if _is_in_range(problem):
         return _solve(problem, k, first, matrix.dtype)
@@ -112,6 +127,31 @@ def units(peaks: np.ndarray, by_column: bool) -> np.ndarray:
     """Powers of two that bring columns with these largest magnitudes near 1, without rounding."""
     exponents = np.frexp(peaks if by_column else np.full_like(peaks, peaks.max()))[1]
     return np.ldexp(1.0, np.clip(exponents, -1000, 1000))
+
+
+def _directly(matrix: Matrix, request: Request, plan: Plan, names: Sequence[Any] | None) -> Decomposition:
+    """LAPACK on a dense copy in double precision."""
+    require_memory(plan.n_bytes, "The direct route", "Let the planner choose.")
+    rows = blocks.to_dense(matrix.collect()).astype(np.result_type(matrix.dtype, np.float64), order="F")
+    peaks, unit, weights = np.abs(rows).max(axis=0), None, request.weights
+    if not 1e-100 < peaks.min(where=peaks > 0, initial=1) <= peaks.max(initial=1) < 1e100:
+        require_finite(matrix, names)
+        rows /= (unit := units(peaks, request.scale))
+    origin = rows[0 if weights is None else weights.argmax()].copy()
+    centred, shares = rows - origin, np.ones(len(rows)) if weights is None else weights
+    count = float(shares.sum())
+    centred -= (offset := shares @ centred / count)
+    summary = Moments(count, origin, offset, shares @ np.abs(centred) ** 2)
+    rows = centred if request.centre else rows
+    if request.scale:
+        rows *= unit_deviation(summary, matrix.dtype)[1]
+    if weights is not None:
+        rows *= np.sqrt(weights)[:, None]
+    spectrum = routes.direct(rows)
+    how = Diagnostics("direct", plan.reason, 1, spectrum.residual, measured=False)
+    total = spectrum.values @ spectrum.values
+    found = Decomposition.of(spectrum, total, summary, matrix.dtype, request.scale, how)
+    return found if unit is None else found.in_units(unit)
 
 
 def _solve(problem: Problem, wanted: int | float, k: int, dtype: np.dtype) -> Decomposition:

@@ -13,7 +13,7 @@ class Diagnostics:
     Attributes
     ----------
     route : str
-        "direct", "gram", "lanczos" or "triangle".
+        "direct", "gram" or "lanczos"; "triangle" for batches; "em" for missing cells.
     reason : str
         Why that route ran, and any hand-over on the way.
     passes : int

@@ -74,9 +74,7 @@ class Problem:
         """At least ``k`` values with their right vectors."""
         plan = self.plan(k)
         found = self._lanczos(plan, k) if plan.route == "lanczos" else None
-        if plan.route == "direct":
-            found = routes.direct(self._rows)
-        elif found is None:
+        if found is None:
             plan = replace(self.plan(k, "gram"), reason=plan.reason)
             found = self._gram(plan, k)
         if plan.transposed:

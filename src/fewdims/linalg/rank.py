@@ -13,7 +13,7 @@ from scipy.linalg import lapack
 
 from fewdims.matrix import Matrix, Moments, blocks, moments, require_finite, require_memory
 
-from .decompose import decompose
+from .decompose import decompose, units
 from .symmetric import top_eigenpairs
 from .triangle import Triangle
 
@@ -87,7 +87,7 @@ def choose_rank(
     sizes = np.maximum(np.abs(summary.mean), np.sqrt(summary.squares))
     if not (sizes.max() < 1e100 and sizes[sizes > 0].min(initial=1) > 1e-100):
         require_finite(matrix, names)
-        unit = _powers_of_two(_peaks(matrix))
+        unit = units(_peaks(matrix), by_column=True)
         matrix = matrix.map(blocks.affine, 1 / unit, None, np.dtype(np.float64))
         summary = moments(matrix, weights, full=full)
     return (
@@ -121,7 +121,7 @@ def rank_of_triangle(rows: Triangle, dtype: np.dtype) -> Rank:
     """The same for rows that came in batches."""
     size = rows.factor.shape[1]
     require_memory(32 * size**2, f"Choosing a rank for batches of {size:,} columns", "Give a number instead.")
-    unit = _powers_of_two(np.maximum(np.abs(rows.factor).max(axis=0), np.abs(rows.origin)))
+    unit = units(np.maximum(np.abs(rows.factor).max(axis=0), np.abs(rows.origin)), by_column=True)
     factor = rows.factor / unit
     summary = Moments(rows.count, rows.origin / unit, rows.offset / unit, factor.T @ factor)
     return rank_of_summary(summary, dtype, unit)
@@ -237,8 +237,3 @@ def _null_share(summary: Moments, dtype: np.dtype, live: np.ndarray) -> float:
 
 def _peaks(matrix: Matrix) -> np.ndarray:
     return matrix.sweep(lambda block, _: (None, blocks.peaks(block)), merge=np.maximum)[1]
-
-
-def _powers_of_two(sizes: np.ndarray) -> np.ndarray:
-    """Divisors that bring these near 1 without rounding, so that no square overflows."""
-    return np.ldexp(1.0, np.clip(np.frexp(sizes)[1], -1000, 1000))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewdims.matrix import Operand, Standardized
+from fewdims.matrix import Operand
 from fewdims.matrix.devices import adjoint
 
 from .axes import graded_svd
@@ -15,9 +15,8 @@ from .symmetric import top_eigenpairs
 _TRAILING = 1e-5
 
 
-def direct(rows: Standardized) -> Spectrum:
-    """LAPACK on a dense copy."""
-    left, values, axes = np.linalg.svd(rows.to_dense(), full_matrices=False)
+def direct(rows: np.ndarray) -> Spectrum:
+    left, values, axes = np.linalg.svd(rows, full_matrices=False)
     return Spectrum(values, adjoint(axes), 0, NOISE * EPS * min(rows.shape) ** 0.5, left=left)
 
 

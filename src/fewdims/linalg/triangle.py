@@ -3,7 +3,7 @@
 Unlike a scatter matrix, it keeps singular values far below the largest.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,10 @@ from fewdims.matrix import Matrix, Moments, blocks, require_finite, require_memo
 from fewdims.matrix.devices import to_host
 from fewdims.matrix.protocol import BLOCK_CELLS, Block
 
+from . import routes
 from .decompose import Decomposition, units
-from .diagnostics import Diagnostics, Spectrum
+from .diagnostics import Diagnostics
 from .problem import unit_deviation
-from .promise import EPS, NOISE
 
 _KEPT_CELLS = 2**14
 
@@ -70,11 +70,10 @@ class Triangle:
         if scale:
             rows = rows * unit_deviation(summary, dtype)[1]
         padding = np.zeros((max(0, k - len(rows)), rows.shape[1]))
-        _, values, axes = np.linalg.svd(np.vstack([rows, padding]), full_matrices=False)
-        residual = NOISE * EPS * float(np.sqrt(len(values)))
-        how = Diagnostics("triangle", "the rows came in batches", 1, residual, measured=False)
-        spectrum = Spectrum(values, axes.T, 1, residual)
-        return Decomposition.of(spectrum, values @ values, summary, dtype, scale, how).in_units(unit)
+        spectrum = replace(routes.direct(np.vstack([rows, padding])), left=None)
+        how = Diagnostics("triangle", "the rows came in batches", 1, spectrum.residual, measured=False)
+        total = spectrum.values @ spectrum.values
+        return Decomposition.of(spectrum, total, summary, dtype, scale, how).in_units(unit)
 
 
 def _triangular(rows: np.ndarray) -> Any:

@@ -89,16 +89,6 @@ class Standardized:
     def gram(self, right: np.ndarray) -> np.ndarray:
         return uncentred_gram(self.scores(right, self.wide_dtype), self.weights)
 
-    def to_dense(self) -> np.ndarray:
-        """A itself, on the host in double precision."""
-        rows = self.matrix.map(blocks.to_dense).collect().astype(self.wide_dtype)
-        for part in (self.origin, self.offset):
-            if part is not None:
-                rows -= part
-        if self.factor is not None:
-            rows *= self.factor
-        return rows if self.weights is None else rows * np.sqrt(self.weights)[:, None]
-
     def scaled(self, operand: np.ndarray) -> np.ndarray:
         return operand if self.factor is None else operand * self.factor[:, None]
 
