@@ -13,11 +13,11 @@ from fewdims.base import Estimator, as_seed, check_choice, check_count, column_l
 from fewdims.linalg.diagnostics import warn_unconverged
 from fewdims.matrix import Block, Matrix, as_matrix, as_weights, blocks, pool, require_finite, require_memory
 from fewdims.matrix.checks import collect_finite
-from fewdims.matrix.devices import cast
+from fewdims.matrix.devices import beside, cast
 
 from . import fitting
 from .lloyd import Clustering, Stopping, assign, lloyd
-from .points import Points, Space, prepare, unit_rows
+from .points import Points, Space, prepare, unit_rows, weigh_directions
 
 _STARTS = {"k-means++": fitting.from_seeds, "random": fitting.from_random_rows}
 # Centres, their tallies and the temporaries of a round, in bytes for each cell of the centres.
@@ -122,16 +122,22 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def predict(self, X: Any) -> Any:
         """The number of the nearest centre to each row."""
-        return self._assigned(X, None)[0]
+        return self._assigned(X, self._matching(X))[0]
 
     def nearest(self, X: Any) -> tuple[Any, Any]:
         """``predict``, and each row's distance to that centre, as ``transform`` would give it."""
-        labels, squares, _ = self._assigned(X, None)
-        return labels, self._space.distances(squares)
+        matrix = self._matching(X)
+        labels, squares, _ = self._assigned(X, matrix)
+        filled = matrix.sweep(weigh_directions)[0] if self._space.cosine else None
+        return labels, self._space.distances(squares, filled)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of these rows about the fitted centres."""
-        return -float(self._space.inertia(self._assigned(X, sample_weight)[2]))
+        matrix = self._matching(X)
+        weights = as_weights(sample_weight, matrix.shape[0])
+        if self._space.cosine:
+            weights = matrix.sweep(weigh_directions, state=weights)[0]
+        return -float(self._space.inertia(self._assigned(X, matrix, weights)[2]))
 
     def transform(self, X: Any) -> Any:
         """The distance from each row to each centre: Euclidean, or 1 − cos."""
@@ -201,9 +207,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def _centres(self) -> np.ndarray:
         return self._space.centres(self.cluster_centers_)
 
-    def _assigned(self, X: Any, sample_weight: Any) -> tuple[Any, Any, float]:
-        matrix = self._matching(X)
-        weights = as_weights(sample_weight, matrix.shape[0])
+    def _assigned(self, X: Any, matrix: Matrix, weights: Any = None) -> tuple[Any, Any, float]:
         labels, squares, inertia = assign(self._space.rows(matrix), self._centres(), weights)
         if not np.isfinite(inertia):
             require_finite(matrix, column_labels(X))
@@ -237,7 +241,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
 
 def _distances(block: Block, targets: neighbors.Targets, space: Space, dtype: np.dtype) -> Block:
-    return cast(space.distances(neighbors.squared_distances(block, targets)), dtype)
+    squares = neighbors.squared_distances(block, targets)
+    filled = (
+        beside(squares, weigh_directions(block, None)[0].astype(dtype))[:, None] if space.cosine else None
+    )
+    return cast(space.distances(squares, filled), dtype)
 
 
 def _warn_of_shortfalls(found: Clustering) -> None:

@@ -14,7 +14,9 @@ _SAMPLE_CELLS = 2**24
 def from_seeds(points: Points, k: int, stopping: Stopping, rng: np.random.Generator) -> Clustering:
     """Greedy k-means++, then Lloyd's rounds and swaps."""
     count = _sample_size(points, k)
-    if points.matrix.shape[0] <= 2 * count:
+    traits, (n_rows, n_columns) = points.matrix.traits, points.matrix.shape
+    # Where dense centres outweigh sparse rows, a round on a sample would be no quicker.
+    if n_rows <= 2 * count or (traits.resident and traits.stored <= 2 * k * n_columns):
         sample = sampling.whole(points)
     else:
         rough = seeding.plus_plus(sampling.draw(points, max(count // 4, 2 * k), rng), k, rng)

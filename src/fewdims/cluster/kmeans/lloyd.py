@@ -1,7 +1,6 @@
 """Lloyd's iteration: give each row to its nearest centre, move each centre to its rows' mean, and repeat."""
 
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,8 @@ from fewdims.matrix import Block, InMemory, Matrix, blocks, progress, take_rows
 from fewdims.matrix.devices import to_host
 from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
 
-from . import plain
 from .points import Points, unit_rows
-
-# Cells times clusters, and cells. A smaller job is done before Numba could even be imported.
-COMPILED_PRODUCTS, _SMALL_TABLE = 2**18, 2**15
+from .steps import steps_for
 
 
 @dataclass(frozen=True)
@@ -42,37 +38,37 @@ class Clustering:
         return float(self.inertias.sum())
 
 
-def steps_for(matrix: Matrix, k: int) -> Any:
-    """``plain``, or ``compiled``, which offers the same functions."""
-    traits = matrix.traits
-    least = COMPILED_PRODUCTS * (8 if traits.stored < _SMALL_TABLE else 1)
-    if traits.sparse or not traits.host or traits.stored * k < least:
-        return plain
-    return import_module(".compiled", __package__)
-
-
 def lloyd(points: Points, centres: np.ndarray, stopping: Stopping) -> Clustering:
     rounds = steps_for(points.matrix, len(centres)).Rounds(points.matrix, points.weights)
-    tally, moved = rounds.assign(centres)
-    for count in range(1, stopping.max_iter + 1):
-        if not moved:
-            break
-        progress.report("k-means rounds", count)
+    (tally, moved), count = rounds.assign(centres), 0
+    while moved and count < stopping.max_iter:
+        progress.report("k-means rounds", count := count + 1)
         before, centres = centres, means(centres, tally, points.space.cosine)
-        relocated = not tally[:, -1].all() and _relocate(points, rounds.labels, centres, tally[:, -1] == 0)
+        relocated = _has_empty(tally) and _relocate(points, rounds.labels, centres, tally[:, -1] == 0)
         tally, moved = rounds.assign(centres)
-        steps = (centres - before).ravel()
-        if not relocated and np.vecdot(steps, steps) <= stopping.tol * points.variance:
+        if relocated:
+            continue
+        if stopping.tol and _squared_step(before, centres) <= stopping.tol * points.variance:
             moved = 0
-            break
-        moved = moved or (relocated and not tally[:, -1].all())
+        elif not moved and count < stopping.max_iter:
+            count += 1  # As in scikit-learn, the round that finds no move counts.
     squares, inertias = measure(points, centres, rounds.labels)
     return Clustering(centres, rounds.labels, squares, tally[:, -2].copy(), inertias, count, moved)
 
 
+def _has_empty(tally: np.ndarray) -> bool:
+    return np.count_nonzero(tally[:, -1]) < len(tally)
+
+
+def _squared_step(before: np.ndarray, after: np.ndarray) -> float:
+    steps = after - before
+    return float(np.vdot(steps, steps))
+
+
 def means(centres: np.ndarray, tally: np.ndarray, cosine: bool = False) -> np.ndarray:
     """The mean of each cluster, or its direction. An empty cluster keeps its centre."""
-    found = tally[:, :-2] / np.where(tally[:, -1:] > 0, tally[:, -2:-1], np.inf)
+    masses = np.where(tally[:, -1], tally[:, -2], np.inf) if _has_empty(tally) else tally[:, -2]
+    found = tally[:, :-2] / masses[:, None]
     found += centres
     if cosine:
         found = np.where(found.any(axis=1, keepdims=True), unit_rows(found), centres)

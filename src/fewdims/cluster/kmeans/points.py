@@ -12,6 +12,8 @@ from fewdims.matrix import Block, InMemory, Matrix, blocks, moments, require_fin
 from fewdims.matrix.checks import fits_in_memory
 from fewdims.matrix.devices import cast, namespace, numpy_dtype, to_host
 
+from .steps import small, steps_for
+
 # Distances within these factors of 1 can be squared and summed.
 _SAFE_IN_FLOAT32, _SAFE_IN_FLOAT64 = 1e9, 1e100
 
@@ -34,8 +36,9 @@ class Space:
     def centres(self, centres: np.ndarray) -> np.ndarray:
         return np.array(centres if self.unit == 1 else centres / self.unit, self.dtype, order="C")
 
-    def distances(self, squares: Any) -> Any:
-        return squares / 2 if self.cosine else squares**0.5 * self.unit
+    def distances(self, squares: Any, filled: Any) -> Any:
+        """``filled`` is 0 for a row of zeros, whose cosine with anything is 0, and 1 for the others."""
+        return (squares + (1 - filled)) / 2 if self.cosine else squares**0.5 * self.unit
 
     def inertia(self, squares: Any) -> Any:
         """Squared distances as the user counts them. Between unit vectors, they are twice 1 − cos."""
@@ -57,7 +60,7 @@ def prepare(matrix: Matrix, weights: Any, cosine: bool, names: Any = None) -> Po
     space = Space(cosine, blocks.float_dtype(matrix.dtype))
     rows = _at_hand(space.rows(matrix), matrix)
     if cosine:
-        weights = _without_blank_rows(rows, weights)
+        weights = _without_blank_rows(matrix, weights)
     if 1 / _SAFE_IN_FLOAT32 < math.sqrt(variance := _variance(rows, weights)) < _SAFE_IN_FLOAT32:
         return Points(rows, weights, space, variance)
     require_finite(matrix, names)
@@ -95,25 +98,31 @@ def _at_hand(rows: Matrix, source: Matrix) -> Matrix:
 
 
 def _variance(rows: Matrix, weights: Any) -> float:
+    if weights is None and isinstance(rows, InMemory) and steps_for(rows, 1) is small:
+        with np.errstate(all="ignore"):
+            block = rows.collect()
+            gaps = block - np.full(len(block), 1 / len(block)).dot(block)
+            return float(np.vdot(gaps, gaps)) / gaps.size
     summary = moments(rows, weights, full=False)
     return float(summary.squares.sum() / summary.count / rows.shape[1])
 
 
-def _without_blank_rows(rows: Matrix, weights: Any) -> Any:
+def _without_blank_rows(matrix: Matrix, weights: Any) -> Any:
     """A row of zeros has no direction, so it must not pull on any centre."""
-    weights, (blank, left) = rows.sweep(_weigh_directions, state=weights)
+    weights, (blank, left) = matrix.sweep(weigh_directions, state=weights)
     if not left:
         raise ValueError("Every row that has weight is all zeros, so there is no direction to cluster by.")
     if blank:
         warnings.warn(
-            f"{blank:,} of {rows.shape[0]:,} rows are all zeros and have no direction. "
+            f"{blank:,} of {matrix.shape[0]:,} rows are all zeros and have no direction. "
             "They get a label, but it means nothing, and they move no centre.",
-            stacklevel=2,
+            stacklevel=4,
         )
     return weights
 
 
-def _weigh_directions(block: Block, weights: Any) -> tuple[np.ndarray, tuple[int, int]]:
+def weigh_directions(block: Block, weights: Any) -> tuple[np.ndarray, tuple[int, int]]:
+    """A step that takes the weight off rows of zeros, and counts them and the rows that still have weight."""
     if issparse(block):
         filled = np.diff(np.r_[0, np.cumsum(block.data != 0)][block.indptr]) > 0
     else:

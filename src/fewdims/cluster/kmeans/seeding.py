@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.sparse import issparse
+from scipy.spatial.distance import cdist
 
 from fewdims import neighbors
 from fewdims.matrix import Block, blocks, pool, progress
@@ -11,7 +12,7 @@ from fewdims.matrix import Block, blocks, pool, progress
 from .points import Points
 
 _POOL_CELLS = 2**22
-_THREADED_PRODUCTS = 2**22
+_TINY, _THREADED_PRODUCTS = 2**12, 2**22
 
 
 def random_rows(sample: Points, k: int, rng: np.random.Generator) -> np.ndarray:
@@ -56,19 +57,20 @@ def _drawn(costs: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarra
 
 def _ruler(rows: Block) -> Callable[[np.ndarray], np.ndarray]:
     """A function that gives the squared distances from the rows of some numbers to all rows."""
-    if issparse(rows):
-        return lambda numbers: np.ascontiguousarray(
-            neighbors.squared_distances(rows, neighbors.Targets(rows[numbers].toarray())).T
-        )
-    targets = neighbors.Targets(rows)
+    if not issparse(rows) and rows.size <= _TINY:
+        return lambda numbers: cdist(rows[numbers], rows, "sqeuclidean")
+    targets = None if issparse(rows) else neighbors.Targets(rows)
 
     def measure(numbers: np.ndarray) -> np.ndarray:
-        if len(numbers) * rows.size < _THREADED_PRODUCTS or len(numbers) < 2:
-            return neighbors.squared_distances(rows[numbers], targets)
-        parts = np.array_split(rows[numbers], min(pool.cpus(), len(numbers)))
-        return np.concatenate(pool.each(lambda part: neighbors.squared_distances(part, targets), parts))
+        if targets is None:
+            return neighbors.squared_distances(rows, neighbors.Targets(rows[numbers].toarray())).T
+        return neighbors.squared_distances(rows[numbers], targets)
 
-    return measure
+    def on_the_pool(numbers: np.ndarray) -> np.ndarray:
+        count = 1 if len(numbers) * rows.size < _THREADED_PRODUCTS else min(pool.cpus(), len(numbers))
+        return np.ascontiguousarray(np.concatenate(pool.each(measure, np.array_split(numbers, count))))
+
+    return on_the_pool
 
 
 def _as_centres(sample: Points, numbers: np.ndarray) -> np.ndarray:

@@ -9,8 +9,9 @@ from fewdims import neighbors
 from fewdims.matrix import Block, blocks
 from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
 
-from .lloyd import Clustering, Stopping, lloyd, means, steps_for
+from .lloyd import Clustering, Stopping, lloyd, means
 from .points import Points, unit_rows
+from .steps import steps_for
 
 _MOST_ROUNDS = 30
 _SPLIT_STEPS = 4
@@ -40,17 +41,18 @@ def _swapped(sample: Points, found: Clustering) -> np.ndarray | None:
     if costs.min() >= found.inertias.max():
         return None
     halves, gains = _splits(sample, found)
-    centres, touched, joins = found.centres.copy(), set(), list(np.argsort(costs))
-    for split in np.argsort(-gains):
-        touched_too = touched | {split}
-        free = next((j for j in joins if touched_too.isdisjoint((j, partners[j]))), None)
-        if split in touched or free is None or costs[free] >= gains[split]:
+    centres, touched = found.centres.copy(), np.zeros(len(costs), bool)
+    for split in np.argsort(-gains)[: np.count_nonzero(gains > costs.min())]:
+        open_costs = np.where(touched | touched[partners] | (partners == split), np.inf, costs)
+        open_costs[split] = np.inf
+        free = open_costs.argmin()
+        if touched[split] or open_costs[free] >= gains[split]:
             continue
-        pair = [free, partners[free]]
-        centres[pair[1]] = np.average(centres[pair], axis=0, weights=found.sizes[pair])
-        centres[[split, free]] = halves[2 * split : 2 * split + 2]
-        touched |= {split, *pair}
-    return None if not touched else unit_rows(centres) if sample.space.cosine else centres
+        kept, share = partners[free], found.sizes[free] / (found.sizes[free] + found.sizes[partners[free]])
+        centres[kept] += share * (centres[free] - centres[kept])
+        centres[split], centres[free] = halves[2 * split], halves[2 * split + 1]
+        touched[[split, free, kept]] = True
+    return None if not touched.any() else unit_rows(centres) if sample.space.cosine else centres
 
 
 def _joins(found: Clustering) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""The steps of ``plain`` for large NumPy blocks, by compiled loops that skip what bounds rule out."""
+"""Steps for a large NumPy block, by compiled loops that skip what bounds rule out."""
 
 import math
 from typing import Any
@@ -34,7 +34,6 @@ class Rounds:
         self.matrix, self.weights, self.labels = matrix, weights, None
 
     def assign(self, centres: np.ndarray) -> tuple[np.ndarray, int]:
-        """The tally of these centres, and how many rows have changed cluster."""
         if self.labels is None:
             self._start(centres)
         else:
