@@ -2,11 +2,13 @@
 
 from .estimator import Estimator, as_seed, check_choice, check_count, column_labels
 from .projector import Projector
+from .scaler import Scaler
 from .summary import format_table
 
 __all__ = [
     "Estimator",
     "Projector",
+    "Scaler",
     "as_seed",
     "check_choice",
     "check_count",

@@ -1,7 +1,7 @@
 """``--reduce K``: a method runs on principal components, and its saved model still takes the raw columns.
 
-A command calls `reduced`, fits its model on the rows, and then calls `keep`. The PCA travels in the model's
-``reduction_``, and the model's own ``transform`` and ``predict`` take the scores.
+A command calls `reduced`, fits its model on the rows, and then calls `keep`. The PCA, or the scaler for
+``--scale`` alone, travels in the model's ``reduction_``. The model's own methods take what that gives.
 """
 
 from __future__ import annotations
@@ -14,8 +14,6 @@ import click
 import fewdims as fd
 
 from .options import Count
-from .reading import Source
-from .recipe import read_like
 
 if TYPE_CHECKING:
     from fewdims.io import Dataset
@@ -29,19 +27,20 @@ reduce_option = click.option(
 
 @dataclass(frozen=True)
 class Reduced:
-    """The ``rows`` to fit, and the ``pca`` that made them, or None if they are the file's own."""
+    """The ``rows`` to fit, and the ``step`` that made them, or None if they are the file's own."""
 
     rows: Any
-    pca: Any = None
+    step: Any = None
 
     def keep(self, model: Any) -> None:
-        """Store the PCA in a model that has been fitted on ``rows``."""
-        if self.pca is not None:
-            model.reduction_ = self.pca
+        """Store the step in a model that has been fitted on ``rows``."""
+        if self.step is not None:
+            model.reduction_ = self.step
 
 
 def reduced(data: Dataset, reduce: int | float | str | None, scale: bool = False) -> Reduced:
-    """The rows as ``--reduce`` and ``--scale`` ask. Scaling alone keeps every component."""
+    """The rows as ``--reduce`` and ``--scale`` ask."""
+    from fewdims.base import Scaler
     from fewdims.report.dataset import named
 
     if reduce is None and not scale:
@@ -50,13 +49,5 @@ def reduced(data: Dataset, reduce: int | float | str | None, scale: bool = False
         raise click.UsageError(
             f"--reduce is {reduce}, but these data have {min(data.values.shape)} components."
         )
-    pca = fd.PCA(reduce, scale=scale)
-    return Reduced(pca.fit_transform(named(data)), pca)
-
-
-def read_reduced(model: Any, source: Source) -> tuple[Dataset, Any]:
-    """For ``apply_model``: the new data, and their rows as the model takes them."""
-    from fewdims.report.dataset import named
-
-    data, pca = read_like(model, source), getattr(model, "reduction_", None)
-    return data, named(data, like=model) if pca is None else pca.transform(named(data, like=pca))
+    step = (Scaler() if reduce is None else fd.PCA(reduce, scale=scale)).fit(named(data))
+    return Reduced(step.transform(named(data)), step)

@@ -10,6 +10,8 @@ from fewdims.matrix import Block, pool, progress, require_memory
 
 from . import graph, null_space, weights
 
+_BROAD = 2_500
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -42,23 +44,23 @@ def embed(rows: Block, settings: Settings) -> Embedding:
     )
     with pool.serial_blas():
         numbers, distances = graph.own_neighbours(rows, k)
-        group = graph.near_copies(numbers, distances)
+        links, island = graph.linked(rows, numbers, distances)
+        group = island if graph.are_copies(links, island) else graph.near_copies(numbers, distances)
         if group is not None and group.max() >= max(k, settings.n_components):
             found = embed(rows[np.unique(group, return_index=True)[1]], settings)
             return replace(found, places=found.places[group])
-        links, n_islands = graph.linked(rows, numbers, distances)
         residuals, closed = _residuals(rows, links, settings)
-        places = _least_directions(residuals, closed, settings)
+        places = _least_directions(residuals, links, closed, settings)
     error = float(np.sum((residuals @ places) ** 2))
-    return Embedding(places * orient(places), error, n_islands, n_rows)
+    return Embedding(places * orient(places), error, int(island.max()) + 1, n_rows)
 
 
 def place(new: Block, rows: Block, places: np.ndarray, k: int, reg: float) -> np.ndarray:
-    """New rows as the same blend of their neighbours' places. One that equals a known row gets its place."""
+    """New rows as the same blend of their neighbours' places. A copy of a known row gets its place."""
     new = csr_array(new) if issparse(rows) else new
     numbers, distances = graph.nearest_rows(new, rows, k)
     found = places[numbers[:, 0]]
-    if len(unknown := np.flatnonzero(distances[:, 0] > 0)):
+    if len(unknown := np.flatnonzero(distances[:, 0] > graph.COPY_DISTANCE * distances[:, -1])):
         blend = weights.barycentres(new, rows, graph.Neighbourhoods(unknown, numbers[unknown]), reg)
         found[unknown] = np.einsum("nk,nkd->nd", blend, places[numbers[unknown]])
     return found
@@ -66,19 +68,30 @@ def place(new: Block, rows: Block, places: np.ndarray, k: int, reg: float) -> np
 
 def _residuals(rows: Block, links: csr_array, settings: Settings) -> tuple[csr_array, np.ndarray | None]:
     if settings.modified:
+        # With so few neighbours a row has one weight vector, as in the standard method.
+        links = graph.opened(links)[0] if settings.n_neighbors <= settings.n_components + 1 else links
         groups = list(graph.by_count(links))
         return weights.modified_residuals(rows, groups, settings.reg, settings.n_components), None
     links, closed = graph.opened(links)
     return weights.standard_residuals(rows, list(graph.by_count(links)), settings.reg), closed
 
 
-def _least_directions(residuals: csr_array, closed: np.ndarray | None, settings: Settings) -> np.ndarray:
-    n_rows, count = residuals.shape[1], settings.n_components
+def _least_directions(
+    residuals: csr_array, links: csr_array, closed: np.ndarray | None, settings: Settings
+) -> np.ndarray:
+    n_rows, count, tol, seed = residuals.shape[1], settings.n_components, settings.tol, settings.seed
     if settings.dense or null_space.is_small(n_rows, count):
         return null_space.by_lapack(residuals, count)
+    if n_rows > _BROAD and (breadth := graph.breadth(links)) > _BROAD:
+        # Spend about a tenth of what the factors would cost on doing without them.
+        steps = max(breadth**3 // (8_000 * residuals.nnz), 150)
+        if (found := null_space.by_products(residuals, count, tol, steps, seed)) is not None:
+            return found
+        job = f"Factoring the links between {n_rows:,} rows"
+        require_memory(12 * breadth**2, job, "Fit a sample of the rows, and transform the rest.")
     progress.report("factoring", 0)
     if closed is None:
         inverse = null_space.inverse_by_square(residuals)
     else:
         inverse = null_space.inverse_by_factor(residuals, closed)
-    return null_space.by_lanczos(inverse, n_rows, count, settings.tol, settings.max_steps, settings.seed)
+    return null_space.by_inverse(inverse, n_rows, count, tol, settings.max_steps, seed)

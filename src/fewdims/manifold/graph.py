@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array, issparse
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, dijkstra
 
 from fewdims.matrix import Block, pool
 from fewdims.neighbors import Targets, search
@@ -14,7 +14,7 @@ from fewdims.neighbors.spanning import shortest_joins
 # A k-d tree beats a product of all pairs in this few columns.
 _NARROW = 6
 # Rows this much nearer than their last neighbour are copies, if at least this share of the rows have one.
-_COPY_DISTANCE, _COPY_SHARE = 1e-3, 0.25
+COPY_DISTANCE, _COPY_SHARE = 1e-3, 0.25
 
 
 @dataclass(frozen=True)
@@ -49,15 +49,15 @@ def own_neighbours(rows: Block, k: int) -> tuple[np.ndarray, np.ndarray]:
 
 def near_copies(numbers: np.ndarray, distances: np.ndarray) -> np.ndarray | None:
     """A group for each row, if many rows are all but repeats, which would use up each other's neighbours."""
-    close = distances < _COPY_DISTANCE * distances[:, -1:]
+    close = distances < COPY_DISTANCE * distances[:, -1:]
     if close[:, 0].mean() < _COPY_SHARE:
         return None
     links = _links(np.nonzero(close)[0], numbers[close], np.ones(close.sum()), len(numbers))
     return connected_components(links, directed=False)[1]
 
 
-def linked(rows: Block, numbers: np.ndarray, distances: np.ndarray) -> tuple[csr_array, int]:
-    """The graph of neighbours with its islands joined, and how many there were.
+def linked(rows: Block, numbers: np.ndarray, distances: np.ndarray) -> tuple[csr_array, np.ndarray]:
+    """The graph of neighbours with its islands joined, and the island of each row.
 
     An entry is the share of the step to that neighbour that counts: 1, or less on a bridge. At full length a
     bridge would get almost no weight, and each island would still shrink to a point.
@@ -66,11 +66,17 @@ def linked(rows: Block, numbers: np.ndarray, distances: np.ndarray) -> tuple[csr
     graph = csr_array((np.ones(numbers.size), numbers.ravel(), k * np.arange(n_rows + 1)), (n_rows, n_rows))
     n_islands, island = connected_components(graph, directed=False)
     if n_islands == 1:
-        return graph, 1
+        return graph, island
     bridges = shortest_joins(Targets(rows), island)
     start, end = np.concatenate([bridges.ends, bridges.ends[:, ::-1]]).T
     shrink = np.minimum(distances[start, -1] / np.sqrt(np.tile(bridges.lengths, 2)), 1)
-    return graph + _links(start, end, np.maximum(shrink, np.finfo(float).tiny), n_rows), n_islands
+    return graph + _links(start, end, np.maximum(shrink, np.finfo(float).tiny), n_rows), island
+
+
+def are_copies(graph: csr_array, island: np.ndarray) -> bool:
+    """Whether the islands are many specks: each one row, copied more often than it has neighbours."""
+    specks = np.count_nonzero(graph.data < COPY_DISTANCE)  # A bridge has two entries.
+    return bool(specks > island.max() > np.sqrt(len(island)))
 
 
 def opened(graph: csr_array) -> tuple[csr_array, np.ndarray]:
@@ -90,6 +96,11 @@ def opened(graph: csr_array) -> tuple[csr_array, np.ndarray]:
             return graph, part == main
         entering = crossing & (sizes[part[end]] > 0)
         graph = graph + _links(end[entering], start[entering], graph.data[entering], len(part))
+
+
+def breadth(graph: csr_array) -> int:
+    """The most rows that lie equally many links from the first. A factor has about its square in entries."""
+    return int(np.bincount(dijkstra(graph, False, 0, unweighted=True).astype(np.intp)).max())
 
 
 def by_count(graph: csr_array) -> Iterator[Neighbourhoods]:

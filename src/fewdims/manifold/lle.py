@@ -45,7 +45,7 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     Attributes
     ----------
     embedding_ : ndarray of shape (n_samples, n_components)
-        Over the distinct rows, its columns are orthonormal and have mean 0. The largest entry of each is positive.
+        Over the distinct rows its columns are orthonormal, with mean 0 and the largest entry positive.
     reconstruction_error_ : float
         The sum of squares by which the places miss the blends of their neighbours.
     n_distinct_ : int
@@ -87,8 +87,8 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         found = embed(points.rows, settings)
         if found.n_islands > 1:
             warnings.warn(
-                f"With {settings.n_neighbors} neighbours the rows form {found.n_islands:,} separate islands. They "
-                "were joined by their shortest edges, so distances between islands mean nothing. "
+                f"With {settings.n_neighbors} neighbours the rows form {found.n_islands:,} islands. "
+                "They were joined by their shortest edges, so distances between islands mean nothing. "
                 "Use more neighbours, or embed each island alone.",
                 stacklevel=2,
             )

@@ -109,7 +109,7 @@ def _at(ratio: np.ndarray, n_components: int) -> np.ndarray:
 
 
 def _spread_weights(flat: np.ndarray, used: np.ndarray, best: np.ndarray) -> np.ndarray:
-    """Reflect each row's flat directions so that all have the same sum, and top each up to 1 with ``best``."""
+    """Reflect each row's flat directions so that their sums are equal, and top each up to 1 with ``best``."""
     sums = flat.sum(axis=2)
     even = np.sqrt((sums**2).sum(axis=1) / used.sum(axis=1))[:, None]
     normal = even * used - sums

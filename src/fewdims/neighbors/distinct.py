@@ -8,25 +8,17 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from fewdims.matrix import Block, Matrix, pool, require_finite, require_memory
-from fewdims.matrix.devices import to_host
+from fewdims.matrix import Block, Matrix, pool, require_finite, require_in_memory, require_memory
 
 from .distances import spans
 
-_CPU = 1  # in DLPack's numbering
 _SAFE_EXPONENT = 200
 _CACHED_CELLS = 2**16
 
 
 def in_memory(matrix: Matrix, job: str, names: Sequence[Any] | None = None) -> Block:
     """The finite rows as a NumPy array or CSR. Nothing is fetched from a file, a cluster or a GPU unasked."""
-    rows = matrix.collect() if matrix.traits.resident else None
-    if rows is None or not (matrix.traits.host or rows.__dlpack_device__()[0] == _CPU):
-        raise TypeError(
-            f"{job} needs all the rows in this machine's main memory. Pass a NumPy array: "
-            "the data, a sample of it, or its scores from fd.PCA."
-        )
-    rows = rows if issparse(rows) else to_host(rows)
+    rows = require_in_memory(matrix, job)
     if not math.isfinite(_largest(rows)):
         require_finite(matrix, names)
     return rows

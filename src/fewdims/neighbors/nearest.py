@@ -1,5 +1,7 @@
 """The nearest targets of each row. A product rules most out, and differences decide among the rest."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
@@ -13,7 +15,7 @@ from .targets import Tags, Targets
 Found = tuple[Block, Block]
 
 # Fewer pairs and cells than this are done before Numba could even be imported.
-COMPILED_PAIRS = 2**18
+COMPILED_PAIRS = 2**22
 _COMPILED_CELLS = 2**18
 _TASK_PRODUCTS = 2**29
 
@@ -44,6 +46,7 @@ def nearest(block: Block, targets: Targets, k: int = 1, tags: tuple[Tags, Tags] 
 
 def search(rows: Block, targets: Targets, k: int = 1, tags: tuple[Tags, Tags] | None = None) -> Found:
     """`nearest` on all threads, for a NumPy array or CSR matrix."""
+    find: Callable[..., Found]
     if issparse(rows) or issparse(targets.points):
         find, _ = nearest, targets.columns
     elif _repays_compiling(rows, targets):

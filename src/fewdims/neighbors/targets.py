@@ -51,6 +51,11 @@ class Targets:
         columns = np.ascontiguousarray(self.points.T, np.float64)
         return columns, np.einsum("ij,ij->j", columns, columns)
 
+    def compiled(self) -> "Targets":
+        """These dense targets, made to take the compiled search however few rows ask."""
+        _ = self.packed
+        return self
+
     @cached_property
     def packed(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
         from .compiled import pack

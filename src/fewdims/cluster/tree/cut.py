@@ -8,7 +8,7 @@ _MOST_SUGGESTED = 20
 
 
 def cut(tree: np.ndarray, n_clusters: int) -> np.ndarray:
-    """The cluster of each row once the last ``n_clusters − 1`` joins are undone, numbered as in scikit-learn."""
+    """Each row's cluster once the last ``n_clusters − 1`` joins are undone, numbered as in scikit-learn."""
     n_rows, children = len(tree) + 1, tree[:, :2].astype(np.intp)
     heap = [-(2 * n_rows - 2)]
     for left, right in children[::-1][: n_clusters - 1].tolist():

@@ -8,9 +8,11 @@ from sklearn.base import ClusterMixin
 
 from fewdims.base import Estimator, check_count, column_labels, format_table
 from fewdims.matrix import Block
+from fewdims.neighbors import in_memory
 
 from .build import checked_metric, checked_rows, tree_of
 from .cut import count_below, cut, widest_gap
+from .metrics import nearest_rows
 
 
 class AgglomerativeClustering(ClusterMixin, Estimator):
@@ -84,6 +86,22 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
         self._require_fitted()
         _check_cut(n_clusters, height, self.n_leaves_, "height")
         return cut(self.linkage_, _count(self.linkage_, n_clusters, height))
+
+    def assign(self, X: Any, rows: Any = None) -> np.ndarray:
+        """For each new row, the label of the nearest of ``rows``, those that the tree was fitted on.
+
+        With precomputed distances X holds those from each new row to each old one, and no ``rows``.
+        """
+        new = in_memory(self._matching(X), "Assigning clusters", column_labels(X))
+        if self.metric == "precomputed":
+            return self.labels_[new.argmin(axis=1)]
+        if rows is None or np.shape(rows)[0] != self.n_leaves_:
+            raise ValueError(
+                f"The tree does not keep its rows: pass the {self.n_leaves_:,} that it was fitted on."
+            )
+        return self.labels_[
+            nearest_rows(new, in_memory(self._matching(rows), "Assigning clusters"), self.metric)
+        ]
 
     def summary(self) -> str:
         """The size of each cluster, as a table. ``print(model)`` shows it too."""

@@ -147,4 +147,4 @@ def nearest_rows(new: Block, rows: Block, metric: Any) -> np.ndarray:
         new, rows = unit_rows(new), unit_rows(rows)
     points = distinct(rows)
     firsts = np.unique(points.inverse, return_index=True)[1]
-    return firsts[search(new * points.unit, Targets(points.rows))[0][:, 0]]
+    return firsts[search(new if points.unit == 1 else new * points.unit, Targets(points.rows))[0][:, 0]]

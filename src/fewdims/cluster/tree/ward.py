@@ -26,7 +26,7 @@ def join_centroids(rows: np.ndarray, sizes: np.ndarray) -> Edges:
     while len(member) > 2 * _FEW_JOINS and slow_rounds < _PATIENCE:
         tags = Tags(np.arange(len(member)), sizes)
         if len(asking := np.flatnonzero(partner < 0)):
-            numbers, costs = search(centroids[asking], Targets(centroids), 1, (tags[asking], tags))
+            numbers, costs = search(centroids[asking], Targets(centroids).compiled(), 1, (tags[asking], tags))
             partner[asking], cost[asking] = numbers[:, 0], costs[:, 0]
         first = np.flatnonzero((partner[partner] == tags.group) & (tags.group < partner))
         second = partner[first]
@@ -38,10 +38,8 @@ def join_centroids(rows: np.ndarray, sizes: np.ndarray) -> Edges:
         kept[second] = False
         renumbered = np.cumsum(kept) - 1
         renumbered[first] = renumbered[second] = -1
-        partner = renumbered[partner]
-        centroids, sizes, member, partner, cost = (
-            part[kept] for part in (centroids, sizes, member, partner, cost)
-        )
+        partner, cost = renumbered[partner[kept]], cost[kept]
+        centroids, sizes, member = centroids[kept], sizes[kept], member[kept]
         slow_rounds = slow_rounds + 1 if len(first) < _FEW_JOINS else 0
         progress.report("joins", n_rows - len(member), n_rows - 1)
     ends, costs = kernels.chain_of_centroids(np.ascontiguousarray(centroids.T), sizes)
