@@ -11,6 +11,7 @@ _tile = tile(ROWS, VECTORS)
 _EPS = float(np.finfo(np.float32).eps)
 _FAR = 1e36
 _UNDERFLOW = 1e-30
+_SPARE_PICKS = 3
 
 
 @jit
@@ -69,6 +70,17 @@ def _best_contender(
 
 
 @jit
+def _next_contender(
+    scores: np.ndarray, r: int, shares: np.ndarray, first: int, bar: float, room: float, start: int
+) -> int:
+    """The same test, for the first place from ``start`` on that passes it."""
+    for j in range(np.uint64(start), np.uint64(scores.shape[1])):
+        if scores[r, j] - bar * shares[np.uint64(first) + j] < room:
+            return np.int64(j)
+    return -1
+
+
+@jit
 def _insert(numbers: np.ndarray, squares: np.ndarray, i: int, number: int, square: float) -> None:
     place = k = numbers.shape[1]
     while place and (square, number) < (squares[i, place - 1], numbers[i, place - 1]):
@@ -108,11 +120,17 @@ def search(
                     a, b = (strip * depth, depth, 1), ((first + j) * depth, width)
                     _tile(scores, (j, count), buffer, a, panels, b, depth)
                 for r in range(min(ROWS, height - strip)):
-                    i = top + strip + r
+                    i, j, picks = top + strip + r, -1, numbers.shape[1] + _SPARE_PICKS
                     while True:
                         bar = min(squares[i, -1] * unit * unit * (1 + 16 * _EPS), _FAR)
                         room = bar * own_share[i] - lengths[strip + r]
-                        j = _best_contender(scores, r, rough_share, first, bar, room)
+                        # Best first tightens the bar soonest. Where the bounds tell little, go in order.
+                        if (picks := picks - 1) >= 0:
+                            j = _best_contender(scores, r, rough_share, first, bar, room)
+                        else:
+                            j = _next_contender(
+                                scores, r, rough_share, first, bar, room, j if picks < -1 else 0
+                            )
                         if j < 0:
                             break
                         scores[r, j] = np.inf
