@@ -39,6 +39,11 @@ def test_joined_columns_and_chosen_classes(tmp_path):
     assert corpus.texts == ["001", "003\nNA", "005\n1984"]
 
 
+@pytest.mark.parametrize("texts", [["well, yes", "no, never", "so, so"], ["sold 3", "sold 4", "ate 5"]])
+def test_one_column_needs_no_quotes(tmp_path, texts):
+    assert read_corpus(write(tmp_path / "a.csv", "\n".join(["Review", *texts])), text="review").texts == texts
+
+
 def test_lines_stay_whole_and_in_place(tmp_path):
     path = write(tmp_path / "a.txt", '\ufeff"One", two\tthree\r\n\r\nfour\u2028five, six\r\n\r\n')
     corpus = read_corpus(path, ReadOptions(label=write(tmp_path / "labels.txt", "x\ny\nx\n")))
@@ -78,9 +83,10 @@ def test_usual_columns_are_taken_where_they_are(tmp_path):
     ("content", "text", "message"),
     [
         ("question,answer\nwhy is it so,because it is\n", (), "'question', 'answer'.*--text"),
-        ("a,b\n1,2\n3,4\n", (), "no column of text"),
+        ("a,b\n1,2\n3,4\n", (), "no column of sentences"),
         ("body,n\nsome words,1\n", "boddy", "Did you mean 'body'"),
         ("The first of the documents\nThe second of them\n", (), "--no-header"),
+        ("ham,Ok then\nspam,Win a prize\nham,See you there\n", (), "--no-header"),
         ("body,n\n,1\n ,2\n", "body", "holds no text"),
     ],
 )

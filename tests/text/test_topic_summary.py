@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from fewdims.text.topics import Topics
+from fewdims.text.topics import TopicSummary
 
 
 def test_npmi_by_hand():
@@ -12,11 +12,11 @@ def test_npmi_by_hand():
     )
     words = np.column_stack([np.full(4, 0.5), np.eye(4) / 2])
     expected = [1, -1, 0, np.log(0.5 / (0.5 * 0.75)) / -np.log(0.5)]
-    assert Topics(words, np.zeros((5, 4)), counts).coherence() == pytest.approx(expected)
+    assert TopicSummary(words, np.zeros((5, 4)), counts).coherence() == pytest.approx(expected)
 
 
 def test_shares_count_words_and_a_one_word_document_is_not_typical():
     counts = sparse.csr_array([[1, 0], [36, 4], [0, 9]])
-    topics = Topics(np.eye(2), np.array([[1, 0], [0.9, 0.1], [0, 1]]), counts)
+    topics = TopicSummary(np.eye(2), np.array([[1, 0], [0.9, 0.1], [0, 1]]), counts)
     assert topics.shares == pytest.approx([37 / 50, 13 / 50])
     assert [chosen.tolist() for chosen in topics.typical_documents(1)] == [[1], [2]]

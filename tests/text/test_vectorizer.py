@@ -15,7 +15,6 @@ from fewdims.text import STOP_WORDS, counting
 from fewdims.text.words import Analyzer
 from tests.text.corpora import LESSONS, themed
 
-
 pytestmark = pytest.mark.filterwarnings("ignore:.*no word that the model knows")
 
 

@@ -29,16 +29,14 @@ class Words:
     max_df: int | float | None
     max_words: int | None
 
-    def vectorizer(self, weighting: str, encoding: str | None) -> Any:
+    def vectorizer(self, weighting: str) -> Any:
         from fewdims.text import STOP_WORDS
 
         usual = frozenset() if self.keep_stop_words else STOP_WORDS
         return fd.TextVectorizer(
             weighting,
-            stop_words=sorted(
-                usual.union(io.read_word_list(self.stop_words, encoding) if self.stop_words else ())
-            ),
-            dictionary=io.read_word_list(self.dictionary, encoding) if self.dictionary else None,
+            stop_words=sorted(usual.union(io.read_word_list(self.stop_words) if self.stop_words else ())),
+            dictionary=io.read_word_list(self.dictionary) if self.dictionary else None,
             min_df=self.min_df,
             max_df=self.max_df or 1.0,
             max_features=self.max_words,

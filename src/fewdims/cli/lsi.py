@@ -28,7 +28,7 @@ def lsi(source: Source, words: Words, outputs: Outputs, k: int) -> None:
     from fewdims.report.corpus import in_brief
     from fewdims.report.lsi import by_document, describe
 
-    model = fd.LSI(k, vectorizer=words.vectorizer("tfidf", source.encoding))
+    model = fd.LSI(k, vectorizer=words.vectorizer("tfidf"))
     corpus = io.read_corpus(source.file, source, text=words.text)
     scores = model.fit_transform(corpus.texts)
     documents = in_brief(corpus, range(len(scores))).to_dict("list") if outputs.model else None

@@ -40,14 +40,14 @@ def topics(source: Source, words: Words, outputs: Outputs, k: int | None, method
     FILE is a folder of text files, a file with a document on each line, or a table with a column of text.
     """
     from fewdims.report.topics import by_document, describe
-    from fewdims.text.topics import fit_topics
+    from fewdims.text.topics import fit_to_texts
 
     name, weighting = _METHODS[method]
-    vectorizer = words.vectorizer(weighting, source.encoding)
+    vectorizer = words.vectorizer(weighting)
     corpus = io.read_corpus(source.file, source, text=words.text)
     n_documents = sum(bool(text.strip()) for text in corpus.texts)
     model = getattr(fd, name)(k or min(_USUAL_TOPICS, -(-n_documents // 3)), random_state=seed)
-    found = fit_topics(model, vectorizer, corpus.texts)
+    found = fit_to_texts(model, vectorizer, corpus.texts)
     outputs.deliver(
         describe(model, corpus, found),
         rows=lambda: by_document(corpus, found),
@@ -58,8 +58,8 @@ def topics(source: Source, words: Words, outputs: Outputs, k: int | None, method
 
 def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
     from fewdims.report.topics import by_document, describe_new
-    from fewdims.text.topics import topics_in
+    from fewdims.text.topics import apply_to_texts
 
     corpus = read_corpus_like(model, source)
-    found = topics_in(model, corpus.texts)
+    found = apply_to_texts(model, corpus.texts)
     outputs.deliver(describe_new(model, corpus, found), rows=lambda: by_document(corpus, found))

@@ -15,6 +15,7 @@ from .arrays import array_format
 from .dataset import Dataset
 from .labels import keep_classes, with_label_file
 from .options import ReadOptions
+from .reading import PathLike
 from .roles import assign_roles
 from .source import Source, open_source
 from .table import Finder, Table
@@ -28,6 +29,9 @@ from .wording import count, listing, quote
 _TEXT_FILE = re.compile(r"(?i)[^.]*|.*\.(txt|text|md|markdown|rst|tex|eml|\d+)(\.(gz|bz2|xz|zst))?")
 _JIEBA_ENTRY = re.compile(r"^(\S*[\u3400-\u9fff]\S*)(\s+\d+)?(\s+[a-z]{1,3})?$")
 _DEFAULTS = ReadOptions()
+_UNIT_SEPARATOR = "\x1f"
+
+Names = Sequence[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +53,11 @@ class Corpus:
 
 
 def read_corpus(
-    source: str | os.PathLike[str],
+    source: PathLike,
     options: ReadOptions = _DEFAULTS,
     *,
-    text: Sequence[str] = (),
-    usual: Sequence[str] = (),
+    text: Names = (),
+    usual: Names = (),
 ) -> Corpus:
     """Read documents.
 
@@ -63,7 +67,7 @@ def read_corpus(
         A folder of text files, a table, any other text file (a document a line), or ``"-"``.
     options : ReadOptions
     text : str or sequence of str
-        The columns of a table to join into each document. By default, the one with by far the most text.
+        The columns of a table to join into each document. By default, the one with by far the most prose.
     usual : sequence of str
         Columns to take without ``text``, if the file has them.
     """
@@ -73,15 +77,14 @@ def read_corpus(
     opened = open_source(source)
     if kind := array_format(opened):
         raise ValueError(f"{opened.name} holds arrays ({kind}), but texts are needed here.")
-    if not (text or _is_table(opened, options, usual)):
+    if (as_table := _table_options(opened, options, text, usual)) is None:
         return _corpus(_lines(opened, options), ["text"], options)
-    # Naming columns keeps the rows that are blank.
-    table = load_table(opened, replace(options, columns=("text",)), text=text or usual)
+    table = load_table(opened, as_table, text=text or usual)
     finder = Finder(table.name, table.frame.columns, table.named)
     if not text and len(finder.present(usual)) == len(usual):
         text = usual
-    columns = finder.require(text) or [_text_column(table, options)]
-    table = replace(table, layout=(*table.layout, f"The texts come from {' and '.join(columns)}."))
+    columns = finder.require(text) or [_text_column(table, as_table)]
+    table = replace(table, layout=(*table.layout, f"The documents are in the column {listing(columns)}."))
     return replace(_corpus(table, columns, options), columns=tuple(columns))
 
 
@@ -104,28 +107,33 @@ def _corpus(table: Table, columns: list[str], options: ReadOptions) -> Corpus:
     return Corpus([texts[row] for row in rows.values[:, 0]], replace(rows, set_aside={}))
 
 
-def _is_table(source: Source, options: ReadOptions, usual: Sequence[str]) -> bool:
-    if source.suffix in (".csv", ".tsv") or options.sep or is_workbook(source) or record_format(source):
-        return True
-    header = re.split(r'[\t,;|"]', next(text_lines(source, options.encoding)).strip())
-    return bool(usual) and set(usual) <= set(header)
+def _table_options(source: Source, options: ReadOptions, text: Names, usual: Names) -> ReadOptions | None:
+    """How to read the file as a table, or None if it is a document a line."""
+    options = replace(options, columns=("text",))  # Naming columns keeps the rows that are blank.
+    if options.sep or is_workbook(source) or record_format(source):
+        return options
+    top = next(text_lines(source, options.encoding)).strip().casefold()
+    names = {name.casefold() for name in text or usual}
+    is_headed = bool(names) and names <= set(re.split(r'[\t,;|"]', top))
+    if not (text or is_headed or source.suffix in (".csv", ".tsv")):
+        return None
+    # Under a lone name, commas and spaces belong to the text.
+    return replace(options, sep=_UNIT_SEPARATOR, header=True) if top in (names or {"text"}) else options
 
 
 def _text_column(table: Table, options: ReadOptions) -> str:
-    texts = table.frame.select_dtypes(exclude="number")
-    sizes = pd.Series(
-        {name: cells.astype(str).str.len().mean() for name, cells in texts.items()}, dtype=float
-    )
-    longest = list(sizes.index[2 * sizes > sizes.max()])
-    if not longest:
-        raise ValueError(f"{table.name} has no column of text among {listing(table.frame.columns)}.")
-    if len(longest) > 1:
-        raise ValueError(
-            f"The documents of {table.name} may be in {listing(longest)}. Say which with --text."
-        )
+    """The column with by far the most prose. Codes and addresses, however long, have no spaces."""
+    words = table.frame.select_dtypes(exclude="number").astype(str)
+    sizes = {
+        name: cells.str.len().mean() for name, cells in words.items() if cells.str.contains("[^!-~]").any()
+    }
+    longest = [str(name) for name, size in sizes.items() if 2 * size > max(sizes.values())]
+    if len(longest) != 1:
+        doubt = f"may have its documents in {listing(longest)}" if longest else "has no column of sentences"
+        raise ValueError(f"{table.name} {doubt}. Name one of {listing(table.frame.columns)} with --text.")
     name = longest[0]
     is_prose = len(name.split()) > 3 or (len(name) > 7 and not name.isascii())
-    if is_prose and options.header is None:
+    if options.header is None and (is_prose or any((cells == top).any() for top, cells in words.items())):
         raise ValueError(
             f"{quote(name)} may be the name of a column of {table.name}, or its first document. "
             "Give --header or --no-header."
@@ -186,8 +194,12 @@ def _content(path: Path, encoding: str | None) -> str:
     return "".join(text_lines(open_source(path), encoding)) if path.stat().st_size else ""
 
 
-def read_word_list(path: str | os.PathLike[str], encoding: str | None = None) -> list[str]:
-    """Entries, a line each or parted by commas, less the counts and tags of a jieba dictionary."""
-    lines = (line.strip() for line in text_lines(open_source(path), encoding))
+def read_word_list(path: PathLike) -> list[str]:
+    """Entries in UTF-8, a line each or parted by commas, less the counts and tags of a jieba dictionary."""
+    source = open_source(path)
+    try:
+        lines = [line.strip() for line in text_lines(source)]
+    except ValueError:
+        raise ValueError(f"{source.name} is not UTF-8 text. Save a list of words as UTF-8.") from None
     kept = (_JIEBA_ENTRY.sub(r"\1", line) for line in lines if not line.startswith("# "))
     return [entry for line in kept for cell in re.split("[,;\t，、]", line) if (entry := cell.strip(' "'))]

@@ -1,5 +1,6 @@
 """A corpus as the reader needs it: what was read, and each document in brief."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -13,6 +14,8 @@ from . import dataset
 from .words import counted
 
 _OPENING = 120
+# A long address or a row of dashes cannot wrap, and would stretch its table.
+_UNBROKEN = re.compile("([!-~]{40})[!-~]{2,}")
 
 
 def what_was_read(corpus: Corpus, vectorizer: Any) -> list[str]:
@@ -27,7 +30,7 @@ def corpus_facts(corpus: Corpus, vectorizer: Any) -> dict[str, Any]:
 
 def opening(text: str) -> str:
     """The first words of a text, on one line."""
-    line = " ".join(text.lstrip()[: 20 * _OPENING].split())
+    line = _UNBROKEN.sub(r"\1…", " ".join(text.lstrip()[: 8 * _OPENING].split()))
     return line if len(line) <= _OPENING else line[: _OPENING - 1] + "…"
 
 

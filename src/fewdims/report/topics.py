@@ -7,7 +7,7 @@ import pandas as pd
 
 from fewdims import plot
 from fewdims.io import Corpus
-from fewdims.text.topics import Topics
+from fewdims.text.topics import TopicSummary
 
 from .corpus import corpus_facts, in_brief, what_was_read
 from .dataset import by_row, labels_of
@@ -23,7 +23,7 @@ _MOST_LABELS = 60
 _WORDS_IN_WORKBOOK = 50
 
 
-def describe(model: Any, corpus: Corpus, topics: Topics) -> Findings:
+def describe(model: Any, corpus: Corpus, topics: TopicSummary) -> Findings:
     summary = _summary(model, topics).assign(NPMI=topics.coherence())[["share", "NPMI", "words"]]
     typical = _typical(corpus, topics)
     found = (
@@ -51,7 +51,7 @@ def describe(model: Any, corpus: Corpus, topics: Topics) -> Findings:
     )
 
 
-def describe_new(model: Any, corpus: Corpus, topics: Topics) -> Findings:
+def describe_new(model: Any, corpus: Corpus, topics: TopicSummary) -> Findings:
     summary, rows = _summary(model, topics), by_document(corpus, topics)
 
     def main_topics() -> pd.DataFrame:
@@ -73,31 +73,31 @@ def describe_new(model: Any, corpus: Corpus, topics: Topics) -> Findings:
     )
 
 
-def by_document(corpus: Corpus, topics: Topics) -> pd.DataFrame:
+def by_document(corpus: Corpus, topics: TopicSummary) -> pd.DataFrame:
     """Each document's share of every topic, and its main topic, which is blank where it has none."""
     shares = {f"topic{number}": column for number, column in enumerate(topics.mixtures.T, 1)}
     main = pd.arrays.IntegerArray(topics.mixtures.argmax(axis=1) + 1, ~topics.mixtures.any(axis=1))
     return by_row(corpus.rows, {"topic": main, **shares})
 
 
-def _word_lists(model: Any, topics: Topics, count: int = 10) -> list[pd.Series]:
+def _word_lists(model: Any, topics: TopicSummary, count: int = 10) -> list[pd.Series]:
     lists = zip(topics.words, topics.top_words(count), strict=True)
     return [pd.Series(row[top], model.vectorizer_.terms_[top]) for row, top in lists]
 
 
-def _summary(model: Any, topics: Topics) -> pd.DataFrame:
+def _summary(model: Any, topics: TopicSummary) -> pd.DataFrame:
     words = [", ".join(weights.index) for weights in _word_lists(model, topics)]
     return pd.DataFrame(
         {"share": topics.shares, "words": words}, pd.RangeIndex(1, len(words) + 1, name="topic")
     )
 
 
-def _long_lists(model: Any, topics: Topics) -> pd.DataFrame:
+def _long_lists(model: Any, topics: TopicSummary) -> pd.DataFrame:
     lists = dict(enumerate(_word_lists(model, topics, _WORDS_IN_WORKBOOK), 1))
     return pd.concat(lists, names=["topic", "word"]).to_frame("probability")
 
 
-def _typical(corpus: Corpus, topics: Topics) -> pd.DataFrame:
+def _typical(corpus: Corpus, topics: TopicSummary) -> pd.DataFrame:
     chosen = topics.typical_documents()
     documents, topic = np.concatenate(chosen), np.repeat(np.arange(len(chosen)), list(map(len, chosen)))
     frame = pd.DataFrame(
@@ -111,7 +111,7 @@ def _typical_table(typical: pd.DataFrame) -> Table:
     return Table("Typical documents", typical, note, {"share": ".0%", "document": "d"})
 
 
-def _words_figure(model: Any, topics: Topics) -> Figure:
+def _words_figure(model: Any, topics: TopicSummary) -> Figure:
     def draw() -> Any:
         lists = enumerate(zip(topics.shares, _word_lists(model, topics), strict=True), 1)
         return plot.word_lists({f"Topic {number} ({share:.1%})": words for number, (share, words) in lists})
@@ -125,7 +125,7 @@ def _shares_figure(summary: pd.DataFrame, name: str = "shares") -> Figure:
     return Figure(name, "The size of each topic", lambda: plot.bars(shares, top=50))
 
 
-def _label_figures(corpus: Corpus, topics: Topics) -> list[Figure]:
+def _label_figures(corpus: Corpus, topics: TopicSummary) -> list[Figure]:
     labels = labels_of(corpus.rows)
     if labels is None or labels.nunique() > _MOST_LABELS:
         return []
@@ -138,7 +138,7 @@ def _label_figures(corpus: Corpus, topics: Topics) -> list[Figure]:
     return [Figure("labels", "Topics by label", draw, "The mean share of each topic in a label's documents.")]
 
 
-def _topic_facts(model: Any, topics: Topics, summary: pd.DataFrame, typical: pd.DataFrame) -> list[Any]:
+def _topic_facts(model: Any, topics: TopicSummary, summary: pd.DataFrame, typical: pd.DataFrame) -> list[Any]:
     return [
         {
             "topic": number,

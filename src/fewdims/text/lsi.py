@@ -54,6 +54,7 @@ class LSI(TextEstimator):
     diagnostics_ : Diagnostics
     """
 
+    vectors_: np.ndarray
     # A command replaces this. It lets `fewdims apply` read texts for a model that was saved from Python.
     recipe_: ClassVar[dict[str, Any]] = {"command": "lsi"}
 
@@ -87,7 +88,7 @@ class LSI(TextEstimator):
         """Index more texts, at the next positions. The space and the vocabulary stay as they were fitted."""
         added = unit_rows(warn_of_empty(self._place(texts)))
         self.vectors_ = np.concatenate([self.vectors_, added])
-        vars(self).pop("_documents", None)
+        self.__dict__.pop("_documents", None)
         return self
 
     def search(self, query: str, top: int = 10) -> pd.DataFrame:
@@ -151,7 +152,7 @@ class LSI(TextEstimator):
         scores = warn_of_empty(_project(rows, components, weights))
 
         self._forget()
-        vars(self).pop("recipe_", None)  # It named the earlier documents.
+        self.__dict__.pop("recipe_", None)  # It named the earlier documents.
         self.vectorizer_, self.components_, self._weights = vectorizer, components, weights
         self.singular_values_, self.shares_ = found.values.astype(np.float32), found.shares
         self.n_components_, self.diagnostics_ = len(weights), found.diagnostics

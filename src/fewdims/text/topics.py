@@ -14,7 +14,7 @@ N_WORDS = 10
 
 
 @dataclass(frozen=True)
-class Topics:
+class TopicSummary:
     """Topics, and the documents that they were measured on."""
 
     words: np.ndarray  # topics × terms: P(word | topic)
@@ -44,7 +44,8 @@ class Topics:
     def coherence(self) -> np.ndarray:
         """The mean NPMI of the pairs of each topic's top words, by the documents that hold them."""
         present = (self.counts > 0).astype(np.float64).tocsc()
-        return np.array([npmi(present[:, top], np.count_nonzero(self.lengths)) for top in self.top_words()])
+        n_documents = int(np.count_nonzero(self.lengths))
+        return np.array([npmi(present[:, top], n_documents) for top in self.top_words()])
 
 
 def npmi(present: Any, n_documents: int) -> float:
@@ -57,7 +58,7 @@ def npmi(present: Any, n_documents: int) -> float:
     return float(pairs.mean()) if len(pairs) else np.nan
 
 
-def fit_topics(model: Any, vectorizer: Any, texts: list[str]) -> Topics:
+def fit_to_texts(model: Any, vectorizer: Any, texts: list[str]) -> TopicSummary:
     """Fit both, put the model's largest topic first, and leave the vectorizer in it as ``vectorizer_``."""
     counts = vectorizer.fit_counts(texts)
     filled = np.diff(counts.indptr) > 0
@@ -69,11 +70,13 @@ def fit_topics(model: Any, vectorizer: Any, texts: list[str]) -> Topics:
     found = _topics(model, model.fit_transform(vectorizer.weigh(counts[filled])), counts)
     order = np.argsort(-found.shares, kind="stable")
     model.components_, model.vectorizer_ = model.components_[order], vectorizer
-    return Topics(found.words[order], found.mixtures[:, order], counts)
+    if hasattr(model, "topic_shares_"):
+        model.topic_shares_ = model.topic_shares_[order]
+    return TopicSummary(found.words[order], found.mixtures[:, order], counts)
 
 
-def topics_in(model: Any, texts: list[str]) -> Topics:
-    """The topics of a model from `fit_topics`, in new texts."""
+def apply_to_texts(model: Any, texts: list[str]) -> TopicSummary:
+    """The topics of a model from `fit_to_texts`, in new texts."""
     counts = model.vectorizer_.counts(texts)
     rows = model.vectorizer_.weigh(counts[np.diff(counts.indptr) > 0])
     return _topics(
@@ -81,14 +84,14 @@ def topics_in(model: Any, texts: list[str]) -> Topics:
     )
 
 
-def _topics(model: Any, weights: np.ndarray, counts: Any) -> Topics:
+def _topics(model: Any, weights: np.ndarray, counts: Any) -> TopicSummary:
     """``weights`` has a row for each document with a known word."""
     is_factorisation = hasattr(model, "reconstruction_err_")  # Its weights count in units of its parts.
     mixtures = np.zeros((counts.shape[0], weights.shape[1]))
     masses = model.components_.sum(axis=1) if is_factorisation else 1
     mixtures[np.diff(counts.indptr) > 0] = _summing_to_one(weights * masses)
     warn_of_empty(mixtures)
-    return Topics(_summing_to_one(model.components_), mixtures, counts)
+    return TopicSummary(_summing_to_one(model.components_), mixtures, counts)
 
 
 def _summing_to_one(rows: np.ndarray) -> np.ndarray:

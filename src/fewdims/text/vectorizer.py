@@ -34,10 +34,10 @@ class TextEstimator(TransformerMixin, Estimator, auto_wrap_output_keys=None):  #
         return any(name.endswith("_") for name in vars(self))
 
     def _forget(self) -> None:
-        """Drop what was cached from, or saved with, an earlier state."""
+        """Drop what was cached from an earlier fit."""
         for name in list(vars(self)):
             if isinstance(getattr(type(self), name, None), cached_property):
-                del vars(self)[name]
+                delattr(self, name)
 
 
 class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -115,7 +115,7 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
                 if counts.shape[0]
                 else "There are no texts."
             )
-        n_documents = np.count_nonzero(np.diff(counts.indptr))  # Blank ones must change nothing.
+        n_documents = int(np.count_nonzero(np.diff(counts.indptr)))  # Blank ones must change nothing.
         frequency = np.bincount(counts.indices, minlength=len(terms))
         kept = self._chosen(counts, terms, frequency, n_documents)
 
