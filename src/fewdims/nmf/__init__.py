@@ -2,6 +2,6 @@
 
 from .factorize import Factors, Objective, factorize, solve_weights
 from .layout import Penalty
-from .survey import Survey, survey
+from .survey import Survey, column_sums, survey
 
-__all__ = ["Factors", "Objective", "Penalty", "Survey", "factorize", "solve_weights", "survey"]
+__all__ = ["Factors", "Objective", "Penalty", "Survey", "column_sums", "factorize", "solve_weights", "survey"]

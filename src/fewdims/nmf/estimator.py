@@ -46,8 +46,9 @@ class NMF(NonNegative):
     ----------
     n_components : int, "auto" or None, default="auto"
         How many parts. "auto" and None mean one for each column, or as many as a given H has.
-    init : {"nndsvd", "nndsvda", "nndsvdar", "random", "custom"} or None, default=None
-        The start. None means "nndsvda", or "random" for more parts than rows or columns.
+    init : {"nndsvd", "nndsvda", "nndsvdar", "random", "counts", "custom"} or None, default=None
+        The start. None means "counts" under Kullback-Leibler loss: an SVD of the data's damped roots.
+        Otherwise it means "nndsvda", or "random" for more parts than rows or columns.
     solver : {"cd", "mu"}, default="cd"
         Accepted for scikit-learn's sake. The loss decides the method.
     beta_loss : {"frobenius", "kullback-leibler", 2, 1}, default="frobenius"
@@ -167,7 +168,9 @@ class NMF(NonNegative):
             k = check_count("n_components", self.n_components)
         if self.init == "custom":
             return k, (_checked_start("W", W, (shape[0], k)), to_host(_checked_start("H", H, (k, shape[1]))))
-        if k > min(shape) and self.init not in (None, "random"):
+        if self.init is None and _LOSSES[self.beta_loss] == "kullback-leibler":
+            return k, "counts"
+        if k > min(shape) and self.init not in (None, "random", "counts"):
             raise ValueError(
                 f"init={self.init!r} gives at most {min(shape)} components for data of shape {shape}, and "
                 f'n_components is {k}. Ask for fewer, or use init="random".'

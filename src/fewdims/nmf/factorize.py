@@ -8,10 +8,11 @@ import numpy as np
 from fewdims.linalg import warn_unconverged
 from fewdims.matrix import Block, Matrix, blocks, pool, progress, require_memory
 from fewdims.matrix.devices import cast
+from fewdims.matrix.protocol import BLOCK_CELLS
 
 from .frobenius import Frobenius
 from .kullback import KullbackLeibler
-from .layout import Layout, Pair, Penalty
+from .layout import Layout, Penalty, block_cells, is_large
 from .start import start
 from .survey import Survey, unit_for
 
@@ -19,6 +20,7 @@ LOSSES = {"frobenius": Frobenius, "kullback-leibler": KullbackLeibler}
 
 # Progress is averaged over this many rounds, since momentum makes it uneven.
 _WINDOW = 5
+_MOST_PUSH = 0.99
 # What float32 can resolve of the loss, as a share of the data's size.
 _SINGLE_NOISE = 2e-7
 
@@ -64,16 +66,18 @@ def factorize(
     matrix, root = data.matrix, float(np.sqrt(data.unit))
     n_rows, n_columns = matrix.shape
     require_memory(
-        8 * k * (4 * n_rows * matrix.traits.resident + (6 + pool.cpus()) * n_columns + 4 * k),
+        8 * k * (4 * n_rows * (not matrix.traits.distributed) + (6 + pool.cpus()) * n_columns + 4 * k),
         f"Finding {k:,} components of {n_rows:,} × {n_columns:,} cells",
         "Set n_components lower.",
     )
     if not data.peak:
         return Factors(np.zeros((k, n_columns)), 0)
     with pool.serial_blas():
-        first = start(data, k, init, seed) if isinstance(init, str) else (init[0] / root, init[1].T / root)
         search = _Search(matrix, objective.in_units(data.unit, root), k, tol)
-        return Factors(search.run(*first, max_rounds).T * root, len(search.losses))
+        search.begin(
+            *start(data, k, init, seed) if isinstance(init, str) else (init[0] / root, init[1].T / root)
+        )
+        return Factors(search.run(max_rounds).T * root, len(search.losses))
 
 
 def solve_weights(
@@ -82,7 +86,7 @@ def solve_weights(
     """The best W for this H, row by row, and √(2 · loss) without the penalties."""
     matrix, k = data.matrix, len(parts)
     require_memory(
-        8 * k * matrix.shape[0] * matrix.traits.resident,
+        8 * k * matrix.shape[0] * (not matrix.traits.distributed),
         f"A result of {matrix.shape[0]:,} × {k:,}",
         "Pass fewer rows at a time.",
     )
@@ -96,7 +100,7 @@ def solve_weights(
         weights, loss = solver(block)
         return cast(cast(weights, np.dtype(np.float64)) * (data.unit / unit), dtype), loss
 
-    weights, loss = matrix.sweep(step)
+    weights, loss = matrix.sweep(step, cells=min(block_cells(matrix), BLOCK_CELLS))
     return weights, float(np.sqrt(2 * max(loss, 0))) * data.unit ** (kind.degree / 2)
 
 
@@ -106,30 +110,31 @@ class _Search:
     def __init__(self, matrix: Matrix, objective: Objective, k: int, tol: float) -> None:
         self.matrix, self.tol = matrix, tol
         self.loss = LOSSES[objective.loss](matrix, objective.on_weights, objective.on_parts)
-        compiled = self.loss.compiles(matrix)
+        compiled = is_large(matrix)
         single = compiled or (not matrix.traits.host and blocks.float_dtype(matrix.dtype) == np.float32)
-        self.layout = Layout.of(k, np.float32 if single else np.float64, compiled)
+        self.layout = Layout.of(k, np.float32 if single else np.float64, compiled, matrix.traits.distributed)
         self.losses: list[float] = []
 
-    def run(self, first_weights: Any, first_parts: np.ndarray, max_rounds: int) -> np.ndarray:
-        weights, parts = self._laid_out(first_weights, first_parts)
+    def begin(self, weights: Any, parts: np.ndarray) -> None:
+        layout = self.layout
+        self.weights = self.matrix.sweep(lambda _, rows: (layout.paired(rows), None), state=weights)[0]
+        self.parts = layout.paired(parts)
+
+    def run(self, max_rounds: int) -> np.ndarray:
         momentum = _Momentum()
         while len(self.losses) < max_rounds and not self._has_settled():
             if self.layout.dtype == np.float32 and self._needs_more_digits():
                 self.layout = replace(self.layout, dtype=np.dtype(np.float64))
-                weights, parts = self._laid_out(weights[0], parts[0])
-            weights, parts, loss = self.loss.improve(self.layout, weights, parts, momentum.push)
+                self.begin(self.weights[0], self.parts[0])
+            self.weights, self.parts, loss = self.loss.improve(
+                self.layout, self.weights, self.parts, momentum.push
+            )
             momentum.learn(rose=bool(self.losses) and loss > self.losses[-1])
             self.losses.append(loss)
             progress.report("rounds", len(self.losses))
         if self.tol and not self._has_settled():
             warn_unconverged(self._shortfall())
-        return self.loss.finished(parts[0][:, : self.layout.k].astype(np.float64))
-
-    def _laid_out(self, weights: Any, parts: np.ndarray) -> tuple[Pair, Pair]:
-        layout = self.layout
-        pairs = self.matrix.sweep(lambda _, rows: (layout.paired(rows), None), state=weights)[0]
-        return pairs, layout.paired(parts)
+        return self.loss.finished(self.parts[0][:, : self.layout.k].astype(np.float64))
 
     def _needs_more_digits(self) -> bool:
         return bool(self.losses) and self.tol * self._scale() < _SINGLE_NOISE * self.loss.size
@@ -161,11 +166,11 @@ class _Momentum:
     """How far to push each factor past its update: more while the loss falls, and less once it rises."""
 
     def __init__(self) -> None:
-        self.push, self.level, self.ceiling = 0.0, 0.5, 1.0
+        self.push, self.level, self.ceiling = 0.0, 0.5, _MOST_PUSH
 
     def learn(self, rose: bool) -> None:
         if rose:
             self.push, self.level, self.ceiling = 0.0, self.level / 1.5, self.level
         else:
-            self.ceiling = min(1.0, self.ceiling * 1.01)
+            self.ceiling = min(_MOST_PUSH, self.ceiling * 1.01)
             self.push = self.level = min(self.ceiling, self.level * 1.05)

@@ -13,7 +13,7 @@ from scipy.sparse import issparse
 from fewdims.matrix import Block, Matrix, blocks
 from fewdims.matrix.devices import beside, namespace, to_host
 
-from .layout import Layout, Pair, Penalty, accumulate, dense_cells, is_large, near
+from .layout import Layout, Pair, Penalty, accumulate, block_cells, dense_cells, is_large
 
 _SWEEPS = 2
 _MOST_SWEEPS = 5000
@@ -27,7 +27,6 @@ class Frobenius:
     """½‖X − WH‖²."""
 
     degree = 2
-    compiles = staticmethod(is_large)
 
     def __init__(self, matrix: Matrix, on_weights: Penalty, on_parts: Penalty) -> None:
         self.matrix, self.on_weights, self.on_parts = matrix, on_weights, on_parts
@@ -52,7 +51,7 @@ class Frobenius:
             push,
             state=weights,
             merge=accumulate,
-            cells=layout.block_cells(self.matrix),
+            cells=block_cells(self.matrix),
         )
         parts, (parts_gram, parts_total, overlap) = layout.by_columns(
             lambda sums, pair: _advance(layout, sums, pair, gram, self.on_parts, push), products, parts
@@ -65,14 +64,14 @@ class Frobenius:
     def solver(matrix: Matrix, parts: np.ndarray, penalty: Penalty) -> Callable[[Block], tuple[Any, float]]:
         """A function from a block to its best weights and its loss."""
         k = parts.shape[1]
-        layout = Layout.of(k, np.float64, is_large(matrix))
+        layout = Layout.of(k, np.float64, is_large(matrix), matrix.traits.distributed)
         parts = layout.padded(parts)
         gram = _gram(parts)
         system = _system(gram, penalty, layout.dtype)
         inverse = np.linalg.pinv(system, 1e-10, hermitian=True)
 
         def solve(block: Block) -> tuple[Any, float]:
-            products = _times(layout, block, parts)
+            products = _times(_ready(layout, block), parts)
             targets = products - penalty.l1
             # Where the unconstrained solution is not negative, it is the answer already.
             guess = _positive(targets @ beside(targets, inverse))
@@ -96,14 +95,15 @@ def _improve_rows(
     penalty: Penalty,
     push: float,
 ) -> tuple[Pair, tuple[np.ndarray, np.ndarray, float]]:
-    pair, (own_gram, total, _) = _advance(layout, _times(layout, block, parts), pair, gram, penalty, push)
-    return pair, (_transposed_times(layout, block, pair[1]), own_gram, total)
+    block, pair = _ready(layout, block), (beside(block, pair[0]), beside(block, pair[1]))
+    pair, (own_gram, total, _) = _advance(layout, _times(block, parts), pair, gram, penalty, push)
+    return pair, (_transposed_times(block, pair[1]), own_gram, total)
 
 
 def _advance(
     layout: Layout, products: Any, pair: Pair, gram: np.ndarray, penalty: Penalty, push: float
 ) -> tuple[Pair, tuple[np.ndarray, float, float]]:
-    """Update some rows. The totals are of the pushed ones: Gram matrix, sum, and overlap with ``products``."""
+    """Update some rows. Totals are of the pushed ones: Gram matrix, sum, and overlap with ``products``."""
     system = _system(gram, penalty, layout.dtype)
     if layout.compiled:
         from .frobenius_kernels import advance
@@ -150,21 +150,25 @@ def _gram(factor: Any) -> np.ndarray:
     return to_host(factor.T @ factor).astype(np.float64)
 
 
-def _times(layout: Layout, block: Block, parts: np.ndarray) -> Any:
-    if not layout.compiled:
-        return dense_cells(block, layout.dtype) @ near(block, parts)
-    if issparse(block) and layout.width <= _WIDEST:
-        from .frobenius_kernels import sparse_times
-
-        return sparse_times(block, parts)
-    return np.ascontiguousarray(blocks.times(block, None, parts), layout.dtype)
+def _ready(layout: Layout, block: Block) -> Block:
+    return block if layout.compiled and issparse(block) else dense_cells(block, layout.dtype)
 
 
-def _transposed_times(layout: Layout, block: Block, weights: Any) -> np.ndarray:
-    if not layout.compiled:
-        return np.array(to_host(dense_cells(block, layout.dtype).T @ weights))
-    if issparse(block) and layout.width <= _WIDEST:
-        from .frobenius_kernels import sparse_transposed_times
+def _times(block: Block, parts: np.ndarray) -> Any:
+    if not issparse(block):
+        return block @ beside(block, parts)
+    if parts.shape[1] > _WIDEST:
+        return np.ascontiguousarray(blocks.times(block, None, parts), parts.dtype)
+    from .frobenius_kernels import sparse_times
 
-        return sparse_transposed_times(block, weights)
-    return np.ascontiguousarray(blocks.transposed_times(block, None, weights), layout.dtype)
+    return sparse_times(block, parts)
+
+
+def _transposed_times(block: Block, weights: Any) -> np.ndarray:
+    if not issparse(block):
+        return to_host(weights.T @ block).T
+    if weights.shape[1] > _WIDEST:
+        return blocks.transposed_times(block, None, weights).astype(weights.dtype)
+    from .frobenius_kernels import sparse_transposed_times
+
+    return sparse_transposed_times(block, weights)

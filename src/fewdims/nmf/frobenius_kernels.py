@@ -146,7 +146,7 @@ def _has_settled(columns: np.ndarray, before: np.ndarray, k: int, tol: float) ->
 
 @jit
 def _turn_in(factor: np.ndarray, top: int, spare: np.ndarray, columns: np.ndarray) -> None:
-    """Transpose a tile of rows into ``columns``. A short last tile is filled with zeros in ``spare`` first."""
+    """Transpose a tile of rows into ``columns``. A short last tile is first padded, in ``spare``."""
     width, lane = factor.shape[1], lanes(factor)
     cells, first = factor.ravel(), top * width
     if top + TILE > len(factor):

@@ -7,11 +7,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from fewdims.matrix import Block, Matrix, blocks
 from fewdims.matrix.devices import beside, namespace, to_host
 
-from .layout import Layout, Pair, Penalty, accumulate, dense_cells, is_large, near
+from .layout import Layout, Pair, Penalty, accumulate, block_cells, dense_cells, is_large
 
 # A weight that reached zero could never grow again, and tiny ones are slow to multiply.
 FLOOR = 1e-12
@@ -38,10 +39,6 @@ class KullbackLeibler:
         self.size = float(self.column_sums.sum())
         self._parts: tuple[np.ndarray, tuple[np.ndarray, float]] | None = None  # the last Hᵀ, and its totals
 
-    @staticmethod
-    def compiles(matrix: Matrix) -> bool:
-        return is_large(matrix)
-
     def at_stake(self, loss: float) -> float:
         return loss
 
@@ -63,7 +60,7 @@ class KullbackLeibler:
             push,
             state=weights,
             merge=accumulate,
-            cells=layout.block_cells(self.matrix),
+            cells=block_cells(self.matrix),
         )
         costs = _costs(layout, sums, self.on_parts)
         parts, totals = layout.by_columns(
@@ -77,7 +74,9 @@ class KullbackLeibler:
     def solver(matrix: Matrix, parts: np.ndarray, penalty: Penalty) -> Callable[[Block], tuple[Any, float]]:
         """A function from a block to its best weights and its loss. Columns that no part uses are ignored."""
         compiled, sums, known = is_large(matrix), parts.sum(axis=0), parts.any(axis=1).astype(np.float64)
-        layout = Layout.of(len(sums), np.float32 if compiled else np.float64, compiled)
+        layout = Layout.of(
+            len(sums), np.float32 if compiled else np.float64, compiled, matrix.traits.distributed
+        )
         parts, costs = layout.padded(parts), _costs(layout, sums, penalty)
         even = np.divide(1 / len(sums), sums, out=np.zeros_like(sums), where=sums > 0)
 
@@ -94,7 +93,7 @@ class KullbackLeibler:
 def _constants(block: Block) -> tuple[np.ndarray, float]:
     """The column sums, and Σ x · log x − x."""
     sums = blocks.squares(block, np.zeros(block.shape[1]))[1]
-    values = dense_cells(getattr(block, "data", None) if hasattr(block, "nnz") else block, sums.dtype)
+    values = dense_cells(block.data if issparse(block) else block, sums.dtype)
     return sums, _log_sum(values, values + TINY) - float(sums.sum())
 
 
@@ -118,14 +117,15 @@ def _costs(layout: Layout, sums: np.ndarray, penalty: Penalty) -> np.ndarray:
 def _improve_rows(
     block: Block, pair: Pair, layout: Layout, parts: np.ndarray, costs: np.ndarray, l2: float, push: float
 ) -> tuple[Pair, tuple[Any, ...]]:
-    if layout.compiled and hasattr(block, "nnz"):
+    if layout.compiled and issparse(block):
         from .kullback_kernels import improve_rows
 
         return pair, improve_rows(block, pair, parts, costs, l2, push)
-    cells, parts = dense_cells(block, layout.dtype), near(block, parts)
+    cells, parts = dense_cells(block, layout.dtype), beside(block, parts)
+    pair = beside(block, pair[0]), beside(block, pair[1])
     pair, totals = _advance(layout, (cells / _fitted(pair[1], parts)) @ parts, pair, costs, l2, push)
     fitted = _fitted(pair[1], parts)
-    return pair, (np.array(to_host((cells / fitted).T @ pair[1])), _log_sum(cells, fitted), *totals)
+    return pair, (to_host(pair[1].T @ (cells / fitted)).T, _log_sum(cells, fitted), *totals)
 
 
 def _advance(
@@ -144,18 +144,19 @@ def _fold_in(
     layout: Layout, block: Block, guess: Any, parts: np.ndarray, costs: np.ndarray, l2: float
 ) -> tuple[Any, float]:
     """Each row's weights, stopped by its own test so that its neighbours do not matter, and Σ x · log y."""
-    if layout.compiled and hasattr(block, "nnz"):
+    if layout.compiled and issparse(block):
         from .kullback_kernels import fold_in
 
         return guess, fold_in(block, guess, parts, costs, l2)
-    cells, parts, costs = dense_cells(block, layout.dtype), near(block, parts), near(block, costs)
+    cells, parts, costs = dense_cells(block, layout.dtype), beside(block, parts), beside(block, costs)
     xp, floor, latest, ahead = namespace(cells), FLOOR * guess + TINY, guess, guess
     moving = xp.any(guess > 0, axis=1, keepdims=True)
     for _ in range(MOST_STEPS):
         change = (cells / _fitted(ahead, parts)) @ parts / (costs + l2 * ahead)
         new = ahead * change + floor
+        shifting = xp.sum(xp.abs(new - ahead) - SOLVED * new, axis=1, keepdims=True) > 0
         ahead, latest = pushed(new, latest, FOLD_IN_PUSH), xp.where(moving, new, latest)
-        moving = moving & xp.any(change > 1 + SOLVED, axis=1, keepdims=True)
+        moving = moving & (shifting | xp.any(change > 1 + SOLVED, axis=1, keepdims=True))
         if not xp.any(moving):
             break
     return latest, _log_sum(cells, _fitted(latest, parts))

@@ -145,8 +145,9 @@ def _fold_in(
         for _step in range(MOST_STEPS if row_sum(latest) else 0):
             change = _row_gains(rows, row, ahead, parts, token) / fma(l2, ahead, cost)
             new = fma(ahead, change, floor)
+            shifting = row_sum(maximum(new - ahead, ahead - new) - new * SOLVED) > 0
             ahead, latest = _pushed(new, latest, FOLD_IN_PUSH), new
-            if row_sum(maximum(change - (1 + SOLVED), 0)) == 0:
+            if not shifting and row_sum(maximum(change - (1 + SOLVED), 0)) == 0:
                 break
         set_row(weights, row, latest)
         for at in range(starts[row], starts[row + 1]):

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
 from fewdims.matrix import Block, Matrix, pool
 from fewdims.matrix.blocks import COMPILED_CELLS
-from fewdims.matrix.devices import beside, cast
+from fewdims.matrix.devices import cast
 from fewdims.matrix.protocol import BLOCK_CELLS, LARGE_BLOCK_CELLS
 
 # A factor's latest value, and that value pushed on along its last move.
 Pair = tuple[Any, Any]
 
-# Fewer cells than this, zeros included, are done before Numba could be imported.
-PLAIN_CELLS = COMPILED_CELLS
+_WIDEST_REGISTER = 64
+_BLOCK_ROWS = 256
 _CELLS_A_TASK = 2**16
 
 
@@ -41,18 +41,15 @@ class Layout:
     compiled: bool
 
     @classmethod
-    def of(cls, k: int, dtype: Any, compiled: bool) -> "Layout":
-        dtype, width = np.dtype(dtype), k
-        if compiled:
-            from fewdims.simd import REGISTER_BYTES, round_up
+    def of(cls, k: int, dtype: Any, compiled: bool, distributed: bool = False) -> "Layout":
+        if not compiled:
+            return cls(k, k, np.dtype(dtype), False)
+        from fewdims.simd import REGISTER_BYTES, round_up
 
-            width = round_up(k, REGISTER_BYTES // 4)
-        return cls(k, width, dtype, compiled)
-
-    @staticmethod
-    def block_cells(matrix: Matrix) -> int:
-        """Each block's total is as large as a factor, so sparse blocks should be few."""
-        return LARGE_BLOCK_CELLS if matrix.traits.sparse else BLOCK_CELLS
+        # A cluster's workers may have wider registers than this machine.
+        return cls(
+            k, round_up(k, (_WIDEST_REGISTER if distributed else REGISTER_BYTES) // 4), np.dtype(dtype), True
+        )
 
     def zeros(self, n_rows: int) -> np.ndarray:
         from fewdims.simd import aligned
@@ -74,6 +71,7 @@ class Layout:
         self, update: Callable[[np.ndarray, Pair], tuple[Pair, Any]], sums: Any, pair: Pair
     ) -> Any:
         """``update(sums, pair)``. Kernels work in place, so they can share the rows among threads."""
+        sums = np.ascontiguousarray(sums)
         count = min(pool.cpus(), sums.size // _CELLS_A_TASK) if self.compiled else 1
         if count < 2:
             return update(sums, pair)
@@ -86,7 +84,8 @@ class Layout:
 
 
 def is_large(matrix: Matrix) -> bool:
-    return matrix.traits.host and matrix.shape[0] * matrix.shape[1] >= PLAIN_CELLS
+    """Whether kernels repay importing Numba. Zeros count, since array expressions would fill them in."""
+    return matrix.traits.host and matrix.shape[0] * matrix.shape[1] >= COMPILED_CELLS
 
 
 def dense_cells(block: Block, dtype: np.dtype) -> Block:
@@ -94,9 +93,18 @@ def dense_cells(block: Block, dtype: np.dtype) -> Block:
     return cast(block.toarray() if issparse(block) else block, dtype)
 
 
-def near(block: Block, array: np.ndarray) -> Any:
-    """``array`` on the device of a block, which may be sparse."""
-    return array if issparse(block) else beside(block, array)
+def with_values(block: Block, values: np.ndarray) -> Block:
+    """A CSR block with the entries of another, and these values."""
+    out = csr_array((values, block.indices, block.indptr), block.shape)
+    out.has_canonical_format = True  # The indices are shared, so SciPy must never sort them in place.
+    return out
+
+
+def block_cells(matrix: Matrix) -> int:
+    """A dense block is read twice, so it should stay in cache; but each has a total as large as a factor."""
+    if matrix.traits.sparse:
+        return LARGE_BLOCK_CELLS
+    return int(np.clip(_BLOCK_ROWS * matrix.shape[1], COMPILED_CELLS, 8 * BLOCK_CELLS))
 
 
 def accumulate(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -3,42 +3,79 @@
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
+from scipy.special import ndtri
 
 from fewdims.linalg import decompose
-from fewdims.matrix import Block, Matrix, blocks, row_numbers
+from fewdims.matrix import Block, InMemory, Matrix, blocks, row_numbers
 from fewdims.matrix.devices import beside, cast, namespace, numpy_dtype, to_host
 
-from .layout import near
-from .survey import Survey
+from .layout import with_values
+from .survey import Survey, column_sums, survey
 
-STARTS = ("nndsvd", "nndsvda", "nndsvdar", "random")
+STARTS = ("nndsvd", "nndsvda", "nndsvdar", "random", "counts")
 
 _SVD_TOLERANCE = 1e-4
 _NEGLIGIBLE = 1e-6
+# Multiplicative updates are slow to undo a bold start.
+_EVENNESS = 5
 
 
 def start(data: Survey, k: int, init: str, seed: int) -> tuple[Any, np.ndarray]:
+    if init == "counts":
+        return _for_counts(data.matrix, k, seed)
     return _at_random(data.matrix, k, seed) if init == "random" else _from_svd(data, k, init, seed)
 
 
 def noise(numbers: np.ndarray, k: int, seed: int) -> np.ndarray:
     """``k`` half-normal values for each numbered row, the same however the rows are cut into blocks."""
-    from scipy.special import ndtri
-
     stream = np.random.PCG64(seed).advance(int(numbers[0]) * k)
     return -ndtri((1 - np.random.Generator(stream).random((len(numbers), k))) / 2)
 
 
 def _at_random(matrix: Matrix, k: int, seed: int) -> tuple[Any, np.ndarray]:
     n_rows, n_columns = matrix.shape
-    sums = matrix.sweep(lambda block, _: (None, blocks.squares(block, np.zeros(n_columns))[1]))[1]
-    size = np.sqrt(sums.mean() / n_rows / k)
+    size = np.sqrt(column_sums(matrix).mean() / n_rows / k)
 
     def step(block: Block, numbers: np.ndarray) -> tuple[Any, None]:
-        return near(block, size * noise(numbers, k, seed)), None
+        return beside(block, size * noise(numbers, k, seed)), None
 
     weights = matrix.sweep(step, state=row_numbers(matrix))[0]
     return weights, size * noise(np.arange(n_columns) + n_rows, k, seed)
+
+
+def leanings(matrix: Matrix, sums: np.ndarray, k: int, seed: int) -> np.ndarray:
+    """Nearly even shares of each column among k parts, tilted by the main patterns of the counts.
+
+    The SVD is of their roots, with common columns damped: raw counts would give it to a few long rows.
+    """
+    shares = _EVENNESS + 0.1 * np.random.default_rng(seed).random((len(sums), k))
+    if k <= min(matrix.shape):
+        roots: Matrix = matrix.map(_damped_roots, (sums + sums.mean()) ** -0.25)
+        if matrix.traits.sparse and matrix.traits.resident:  # Its SVD takes many passes.
+            roots = InMemory(roots.collect())
+        parts = _from_svd(survey(roots, "NMF"), k, "nndsvda", seed)[1]
+        parts /= parts.sum(axis=0)
+        shares += parts / parts.mean(axis=1, keepdims=True)
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
+def _for_counts(matrix: Matrix, k: int, seed: int) -> tuple[Any, np.ndarray]:
+    sums = column_sums(matrix)
+    size = np.sqrt(sums.sum() / k)  # The sum of each part, and of its weights.
+    even = np.full((len(sums), 1), 1 / (k * size))
+
+    def step(block: Block, _: None) -> tuple[Any, None]:
+        weights = blocks.times(block, None, even)
+        return weights * beside(weights, np.ones(k)), None
+
+    return matrix.sweep(step)[0], leanings(matrix, sums, k, seed) * (sums / size)[:, None]
+
+
+def _damped_roots(block: Block, damping: np.ndarray) -> Block:
+    if issparse(block):
+        return with_values(block, np.sqrt(block.data) * damping[block.indices])
+    return namespace(block).sqrt(cast(block, damping.dtype)) * beside(block, damping)
 
 
 def _from_svd(data: Survey, k: int, init: str, seed: int) -> tuple[Any, np.ndarray]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from fewdims.matrix import Block, Matrix, blocks, require_finite
+from fewdims.matrix import Block, Matrix, blocks, require_finite, row_numbers
 from fewdims.matrix.devices import namespace, to_host
 
 # Peaks within this range leave room for the products to come, even in float32.
@@ -39,6 +39,11 @@ def survey(matrix: Matrix, method: str, names: Sequence[Any] | None = None) -> S
     return Survey(matrix, unit, float(peak / unit))
 
 
+def column_sums(matrix: Matrix) -> np.ndarray:
+    origin = np.zeros(matrix.shape[1])
+    return matrix.sweep(lambda block, _: (None, blocks.squares(block, origin)[1]))[1]
+
+
 def unit_for(peak: float) -> float:
     """1, or a power of four near an extreme ``peak``: dividing by it or by its root rounds nothing."""
     if not peak or _SMALL < peak < _LARGE:
@@ -55,16 +60,11 @@ def _extremes(block: Block, _: None) -> tuple[None, np.ndarray]:
 
 
 def _first_negative(matrix: Matrix) -> tuple[int, int, float]:
-    def step(block: Block, _: None) -> tuple[None, list[Any]]:
+    def step(block: Block, numbers: np.ndarray) -> tuple[None, tuple[float, int, float]]:
         cells = block.copy() if issparse(block) else to_host(block)
         rows, columns = (cells < 0).nonzero()
-        first = [(int(row), int(column), float(cells[row, column])) for row, column in zip(rows[:1], columns)]  # noqa: B905
-        return None, [(block.shape[0], first)]
+        if not len(rows):
+            return None, (np.inf, 0, 0)
+        return None, (int(numbers[rows[0]]), int(columns[0]), float(cells[rows[0], columns[0]]))
 
-    top = 0
-    for n_rows, first in matrix.sweep(step)[1]:
-        if first:
-            break
-        top += n_rows
-    row, column, value = first[0]
-    return top + row, column, value
+    return matrix.sweep(step, state=row_numbers(matrix), merge=min)[1]

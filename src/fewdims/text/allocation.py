@@ -7,11 +7,12 @@ from scipy.sparse import csr_array
 from scipy.special import digamma
 
 from fewdims.base import as_seed, check_choice, check_count
-from fewdims.matrix import as_matrix, pool, require_memory
+from fewdims.matrix import InMemory, as_matrix, pool, require_memory
+from fewdims.nmf import column_sums
 from fewdims.nmf.estimator import check_number
 
 from .dirichlet import Priors, Schedule, Topics, fit_topics, require_room
-from .mixtures import TopicMixture, normalised, require_words, word_totals
+from .mixtures import TopicMixture, normalised, require_words
 
 # Smaller priors would underflow in float32, and act the same.
 _SMALLEST_PRIOR = 1e-8
@@ -112,7 +113,11 @@ class LatentDirichletAllocation(TopicMixture):
         require_words(counts)
         topics, history = fit_topics(counts, k, priors, schedule, seed=seed, tol=tol, max_passes=max_passes)
         self._keep(topics, np.argsort(-topics.counts.sum(axis=0), kind="stable"), counts.dtype)
-        self._known_words, self.n_iter_, self.bound_ = word_totals(counts) > 0, len(history), history[-1]
+        self._known_words, self.n_iter_, self.bound_ = (
+            column_sums(InMemory(counts)) > 0,
+            len(history),
+            history[-1],
+        )
         self._learn_columns(X)
         if self.verbose:
             print(f"LatentDirichletAllocation: {self.n_iter_} passes, perplexity {self.bound_:.6g}")
@@ -135,7 +140,7 @@ class LatentDirichletAllocation(TopicMixture):
                 counts, schedule, min(n_most, topics.n_seen + fitted * counts.shape[0]), seed
             )
         self._keep(topics, np.arange(topics.layout.k), dtype)
-        self._known_words = known | (word_totals(counts) > 0)
+        self._known_words = known | (column_sums(InMemory(counts)) > 0)
         if not fitted:
             self.n_iter_ = 0
             self._learn_columns(X)

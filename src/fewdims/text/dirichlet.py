@@ -14,12 +14,13 @@ from scipy.sparse import csr_array
 from fewdims.linalg import warn_unconverged
 from fewdims.matrix import Block, InMemory, pool, progress, require_memory
 from fewdims.matrix.sparse_compiled import rows_of
+from fewdims.nmf import column_sums
 from fewdims.nmf.kullback_kernels import log_sum
-from fewdims.nmf.layout import Layout, Pair, accumulate
+from fewdims.nmf.layout import Layout, Pair, accumulate, block_cells
+from fewdims.nmf.start import leanings
 from fewdims.simd.rows import width_token
 
 from .dirichlet_kernels import update_documents, update_words
-from .mixtures import word_totals
 
 _PUSH = 0.92
 _FOLD_IN_PUSH = 0.5
@@ -59,9 +60,9 @@ class Topics:
 
     @classmethod
     def at_random(cls, documents: csr_array, k: int, priors: Priors, seed: int) -> "Topics":
-        """Nearly even shares, from which the strongest patterns grow first."""
-        shares = np.random.default_rng(seed).random((documents.shape[1], k), np.float32) + np.float32(1)
-        shares *= (word_totals(documents) / (shares @ np.ones(k, np.float32)))[:, None]
+        matrix = InMemory(documents)
+        sums = column_sums(matrix)
+        shares = leanings(matrix, sums, k, seed) * sums[:, None]
         return cls(shares, priors, n_seen=documents.shape[0])
 
     @property
@@ -98,7 +99,7 @@ class Topics:
             rest = np.maximum(lengths - 1, 0) + self.layout.k * settings[0]
             return pair if full else None, (tallies, log_sum(block.data, fitted) - log_sum(lengths, rest))
 
-        cells = self.layout.block_cells(batch)
+        cells = block_cells(batch)
         documents, (tallies, likelihood) = batch.sweep(step, state=documents, merge=accumulate, cells=cells)
         kept, added = (1 - rate) * n_seen / self.n_seen, rate * n_seen / batch.shape[0]
 
@@ -175,8 +176,8 @@ def fit_topics(
             if done > 2 * window and _fall(history, window) < limit and not _is_speeding_up(history):
                 return topics, history
     warn_unconverged(
-        f"The topics stopped at max_iter={max_passes}, with the perplexity at {history[-1]:.6g} and falling by "
-        f"{_fall(history, window):.3g} a pass. Raise max_iter."
+        f"The topics stopped at max_iter={max_passes}, with the perplexity at {history[-1]:.6g} and "
+        f"falling by {_fall(history, window):.3g} a pass. Raise max_iter."
     )
     return topics, history
 

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fewdims.base import column_labels
-from fewdims.matrix import InMemory, Matrix, blocks
+from fewdims.matrix import Matrix, blocks, require_in_memory
 from fewdims.nmf import survey
 from fewdims.nmf.estimator import NonNegative
+from fewdims.nmf.layout import with_values
 
 _LARGEST_COUNT = 1e12
 _ENTRIES_AT_ONCE = 2**14
@@ -17,6 +18,8 @@ _ENTRIES_AT_ONCE = 2**14
 
 class TopicMixture(NonNegative):
     """Subclasses say which words they know, and fold documents in."""
+
+    _known_words: np.ndarray
 
     def perplexity(self, X: Any) -> float:
         """Held-out perplexity per word. Lower is better.
@@ -32,7 +35,7 @@ class TopicMixture(NonNegative):
         return float(np.exp(-log_likelihood(hidden, mixtures, topics) / hidden.data.sum(dtype=np.float64)))
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The log-likelihood of the known words of X, at the rate that ``perplexity`` finds. Higher is better."""
+        """The log-likelihood of X's known words, at the rate that ``perplexity`` finds. Higher is better."""
         n_words = self._known(self._counts(self._matching(X), X)).data.sum(dtype=np.float64)
         return float(-n_words * np.log(self.perplexity(X)))
 
@@ -41,8 +44,8 @@ class TopicMixture(NonNegative):
         counts = self._known(counts)
         if n_empty := int(np.count_nonzero(counts.sum(axis=1) == 0)):
             warnings.warn(
-                f"{n_empty:,} of {counts.shape[0]:,} documents have no known word. Each gets the model's prior "
-                "mixture of topics, which says nothing about it.",
+                f"{n_empty:,} of {counts.shape[0]:,} documents have no known word. Each gets the "
+                "model's prior mixture of topics, which says nothing about it.",
                 stacklevel=4,
             )
         return self._fold_in(counts)
@@ -50,25 +53,23 @@ class TopicMixture(NonNegative):
     def _counts(self, matrix: Matrix, X: Any) -> csr_array:
         """Checked counts as float CSR. They may be X itself, so they must not be written to."""
         name = type(self).__name__
-        if not (matrix.traits.resident and matrix.traits.host):
-            raise ValueError(f"{name} needs its counts in this machine's memory. Pass a SciPy sparse matrix.")
+        rows = require_in_memory(matrix, name)
         found = survey(matrix, name, column_labels(X))
         if found.peak * found.unit > _LARGEST_COUNT:
             raise ValueError(
                 f"{name} takes word counts, and {found.peak * found.unit:g} is too large to be one."
             )
-        dtype = blocks.float_dtype(matrix.dtype)
         return (
-            matrix if matrix.traits.sparse else matrix.map(lambda b: csr_array(b.astype(dtype)))
-        ).collect()
+            rows
+            if matrix.traits.sparse
+            else csr_array(rows.astype(blocks.float_dtype(rows.dtype), copy=False))
+        )
 
     def _known(self, counts: csr_array) -> csr_array:
         known = self._known_words
         if known.all() or (kept := known[counts.indices]).all():
             return counts
-        return _with_values(counts, counts.data * kept)
-
-    _known_words: np.ndarray
+        return with_values(counts, counts.data * kept)
 
     def _fold_in(self, counts: csr_array) -> np.ndarray:
         raise NotImplementedError
@@ -77,11 +78,6 @@ class TopicMixture(NonNegative):
 def require_words(counts: csr_array) -> None:
     if not counts.data.any():
         raise ValueError("Every document is empty, so there are no topics to find. Check the vocabulary.")
-
-
-def word_totals(counts: csr_array) -> np.ndarray:
-    origin = np.zeros(counts.shape[1])
-    return InMemory(counts).sweep(lambda block, _: (None, blocks.squares(block, origin)[1]))[1]
 
 
 def normalised(rows: np.ndarray) -> np.ndarray:
@@ -96,7 +92,7 @@ def halves(counts: csr_array) -> tuple[csr_array, csr_array]:
     random, (fraction, whole) = np.random.default_rng(0), np.modf(counts.data)
     first = random.binomial(whole.astype(np.int64), 0.5) + fraction * random.integers(2, size=len(whole))
     first = first.astype(counts.dtype)
-    return _with_values(counts, first), _with_values(counts, counts.data - first)
+    return with_values(counts, first), with_values(counts, counts.data - first)
 
 
 def log_likelihood(counts: csr_array, mixtures: np.ndarray, topics: np.ndarray) -> float:
@@ -107,9 +103,3 @@ def log_likelihood(counts: csr_array, mixtures: np.ndarray, topics: np.ndarray) 
         chances = np.einsum("ij,ij->i", mixtures[entries.row[part]], by_word[entries.col[part]])
         total += float(entries.data[part] @ np.log(chances))
     return total
-
-
-def _with_values(counts: csr_array, values: np.ndarray) -> csr_array:
-    out = csr_array((values, counts.indices, counts.indptr), counts.shape)
-    out.has_canonical_format = True  # The indices are shared, so SciPy must never sort them in place.
-    return out

@@ -52,7 +52,7 @@ class PLSA(TopicMixture):
         counts = self._counts(as_matrix(X), X)
         require_words(counts)
         data = survey(InMemory(counts), "PLSA")
-        found = factorize(data, k, _LIKELIHOOD, "random", seed=seed, tol=tol, max_rounds=max_rounds)
+        found = factorize(data, k, _LIKELIHOOD, "counts", seed=seed, tol=tol, max_rounds=max_rounds)
         topics = normalised(found.parts)
         sizes = solve_weights(data, topics, _LIKELIHOOD, np.dtype(np.float64))[0].sum(axis=0)
         order = np.argsort(-sizes, kind="stable")
