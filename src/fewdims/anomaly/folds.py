@@ -34,7 +34,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 
 class Folds:
-    """Reads the rows once, into a summary of each block. SPE is in ``unit`` squared unless they are scaled."""
+    """Reads the rows once, into a summary of each block. Unless they are scaled, SPE is in ``unit``²."""
 
     def __init__(self, matrix: Matrix, scale: bool, names: Any) -> None:
         n_rows, n_columns = matrix.shape
@@ -115,7 +115,7 @@ class Folds:
         return plane, Remainder(rest, squares or 0.0, float(spreads.sum()), float(rounding))
 
     def _decompose(self, k: int, without: int | None) -> tuple[np.ndarray, np.ndarray]:
-        """At least ``k`` variances and axes, where the scatter matrix is too large or too coarse to give them."""
+        """At least ``k`` variances and axes, where the scatter matrix is too large or too coarse."""
         weights = None
         if without is not None:
             numbers = row_numbers(self.rows)

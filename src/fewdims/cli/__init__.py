@@ -30,6 +30,10 @@ COMMANDS = {
     "lle": "lle",
     "ratings": "ratings",
     "recommend": "ratings",
+    "anomaly": "anomaly",
+    "image": "images",
+    "denoise": "denoise",
+    "faces": "images",
     "apply": "apply",
     "peek": "peek",
 }

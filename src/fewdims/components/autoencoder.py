@@ -1,6 +1,7 @@
-"""A network with one linear hidden layer, which learns PCA's subspace by gradient (Baldi and Hornik, 1989)."""
+"""One linear hidden layer, which learns PCA's subspace by gradient (Baldi and Hornik, 1989)."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -65,7 +66,7 @@ class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train on the rows of X: an array, a frame or a sparse matrix."""
-        matrix = as_matrix(X)
+        matrix, names = as_matrix(X), column_labels(X)
         n_rows, n_columns = matrix.shape
         k = checked_rank(self.n_components, matrix.shape, "n_components")
         check_choice("scale", self.scale, (False, True))
@@ -74,9 +75,8 @@ class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
             raise ValueError("The data has only 1 sample, and training needs at least two rows.")
         full = n_columns <= min(n_rows, _MOST_COLUMNS)
         summary, unit = summarise_in_range(
-            matrix, lambda rows: moments(rows, full=full), lambda found: found,
-            by_column=self.scale, names=column_labels(X),
-        )  # fmt: skip
+            matrix, partial(moments, full=full), lambda found: found, by_column=self.scale, names=names
+        )
         scale, factor = unit_deviation(summary, matrix.dtype)
         live = factor > 0
         if not self.scale:
@@ -87,7 +87,7 @@ class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
             times = (summary.scatter * weight * weight[:, None]).__matmul__
         else:
             rows = Standardized(in_units(matrix, unit), summary, weight)
-            times = lambda right: rows.normal(right, rows.wide_dtype)  # noqa: E731
+            times = partial(rows.normal, dtype=rows.wide_dtype)
         start = np.random.default_rng(as_seed(self.random_state)).normal(size=(2, n_columns, k))
         start *= 0.1 / np.sqrt(n_columns) * live[:, None]
         spreads = np.where(live, np.sqrt(summary.squares * n_columns) * weight, 1)
@@ -154,7 +154,7 @@ def _train(
         )
     if found.status == 1:
         warn_unconverged(
-            f"After {max_iter:,} steps the loss still fell by {losses[-2] - losses[-1]:.1e} of the variance a "
-            "step. Raise max_iter, or use scale=True if the columns have different units."
+            f"After {max_iter:,} steps the loss still fell by {losses[-2] - losses[-1]:.1e} of the "
+            "variance a step. Raise max_iter, or use scale=True if the columns have different units."
         )
     return found.x.reshape(start.shape) * units, np.maximum(losses, 0)

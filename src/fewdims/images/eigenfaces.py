@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Trans
 
 from fewdims.base import Estimator, Projector, check_choice
 from fewdims.components.pca import PCA
-from fewdims.matrix import Block, Matrix, as_matrix, blocks, require_in_memory
+from fewdims.matrix import Block, Matrix, as_matrix, blocks, require_finite, require_in_memory
 from fewdims.matrix.checks import collect_finite
 from fewdims.neighbors import Targets, search
 from fewdims.supervised.discriminant import LinearDiscriminantAnalysis
@@ -120,6 +120,8 @@ class Eigenfaces(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierMi
         stack = None if is_table(X) else grey_stack(X)
         table = X if stack is None else stack.reshape(len(stack), -1)
         rows = blocks.to_dense(require_in_memory(as_matrix(table), "Eigenfaces"))
+        if not np.isfinite([rows.min(), rows.max()]).all():
+            require_finite(as_matrix(rows))
         classes, codes = np.unique(as_labels(y, len(rows)), return_inverse=True)
         if limit is not None and self.stranger in classes.tolist():
             raise ValueError(f"A person is named {self.stranger!r}, as strangers are. Rename one of them.")

@@ -22,8 +22,7 @@ from .source import damage_reported
 from .wording import count, listing
 from .writers import PathLike, writing
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".pgm", ".ppm")
-_READABLE = (*IMAGE_SUFFIXES, ".jfif", ".pbm", ".pnm")
+_SUFFIXES = ".png .jpg .jpeg .jfif .tif .tiff .bmp .webp .gif .pgm .ppm .pbm .pnm"
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "PPM")
 _DEEP = (".png", ".tif", ".tiff", ".pgm", ".ppm")
 # What file managers and archivers leave about, beside names that start with a dot.
@@ -74,7 +73,9 @@ def _deep(pixels: np.ndarray) -> np.ndarray:
     return pixels.astype(np.uint16 if whole else np.float32)
 
 
-def read_images(path: PathLike, *, grey: bool = False, size: Size | None = None) -> Dataset:
+def read_images(
+    path: PathLike, *, grey: bool = False, size: Size | None = None, sub_folders_only: bool = False
+) -> Dataset:
     """Read one image, or all in a folder and below it, each as a row.
 
     Row names are the paths within the folder, in natural order (2 before 10), and labels are the sub-folders
@@ -83,9 +84,12 @@ def read_images(path: PathLike, *, grey: bool = False, size: Size | None = None)
     """
     root = Path(os.path.expanduser(path))
     files, others = _find(root) if root.is_dir() else ([root], [])
+    loose = [file.name for file in files if sub_folders_only and root in (file, file.parent)]
+    if loose and not (files := [file for file in files if root not in (file, file.parent)]):
+        raise ValueError(f"{path} has no sub-folders of images. Put each person's in a folder of their name.")
     if not files:
         found = f" It holds {listing(others, 3)}." if others else ""
-        raise ValueError(f"There are no images ({', '.join(IMAGE_SUFFIXES)}) in {path}.{found}")
+        raise ValueError(f"There are no images ({', '.join(_FORMATS)}) in {path}.{found}")
     require_memory(2 * len(files) * read_image(files[0], grey=grey).pixels.nbytes, f"Reading {path}")
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         pictures = list(pool.map(lambda file: read_image(file, grey=grey), files))
@@ -93,6 +97,8 @@ def read_images(path: PathLike, *, grey: bool = False, size: Size | None = None)
     names = [file.relative_to(root).as_posix() if file != root else root.name for file in files]
     folders = np.array([name.partition("/")[0] if "/" in name else "" for name in names], dtype=object)
     notes = [*dict.fromkeys(note for picture in pictures for note in picture.notes)]
+    if loose:
+        notes.append(f"Passed over {count(len(loose), 'image')} in no sub-folder: {listing(loose, 3)}.")
     if others:
         notes.append(f"Passed over {count(len(others), 'file')} of other kinds: {listing(others, 3)}.")
     return Dataset(
@@ -100,7 +106,7 @@ def read_images(path: PathLike, *, grey: bool = False, size: Size | None = None)
         row_names=np.array(names, dtype=object),
         id_name="file",
         labels=folders if any(folders) else None,
-        label_name="sub-folders" if any(folders) else None,
+        label_name="folder" if any(folders) else None,
         image_shape=pixels.shape[1:],
         notes=tuple(notes),
     )
@@ -115,10 +121,13 @@ def _find(root: Path) -> tuple[list[Path], list[str]]:
         inner[:] = filter(_is_shown, fresh)
         files += [Path(folder, name) for name in names if _is_shown(name)]
     files.sort(key=lambda file: [*map(_natural, file.parts)])
-    images = [file for file in files if file.suffix.lower() in _READABLE]
-    return images, [
-        file.relative_to(root).as_posix() for file in files if file.suffix.lower() not in _READABLE
+    return [*filter(is_image, files)], [
+        file.relative_to(root).as_posix() for file in files if not is_image(file)
     ]
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in _SUFFIXES.split()
 
 
 def _raise(error: OSError) -> None:
@@ -165,7 +174,7 @@ def as_pixels(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 
 def write_image(pixels: np.ndarray, path: PathLike) -> None:
-    """Write a `Picture`'s kind of array in the format that the suffix names, at high quality if it is lossy."""
+    """Write pixels in the format that the suffix names, at high quality if that is lossy."""
     suffix = Path(path).suffix.lower()
     if pixels.dtype.kind == "f" and suffix not in (".tif", ".tiff"):
         raise ValueError(f"This image holds decimals, which {suffix} cannot. Write it as .tif.")
@@ -175,6 +184,13 @@ def write_image(pixels: np.ndarray, path: PathLike) -> None:
     options: dict[str, Any] = {} if suffix in _DEEP else {"quality": 95}
     with writing(path) as draft:
         Image.fromarray(pixels).save(draft, **options)
+
+
+def write_images(rows: np.ndarray, like: Dataset, folder: Path) -> None:
+    """Write each row as an image, under the name and in the shape and depth that `read_images` found."""
+    for row, name in zip(rows, np.asarray(like.row_names), strict=True):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        write_image(as_pixels(row, like.values.dtype).reshape(like.image_shape or -1), folder / name)
 
 
 @contextmanager

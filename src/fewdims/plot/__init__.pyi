@@ -6,6 +6,7 @@ from .components import rank_evidence as rank_evidence
 from .components import score_grid as score_grid
 from .components import scores as scores
 from .components import scree as scree
+from .control import control_chart as control_chart
 from .export import save as save
 from .export import specification as specification
 from .pairs import scatter_pair as scatter_pair

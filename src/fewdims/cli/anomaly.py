@@ -1,0 +1,65 @@
+"""`fewdims anomaly`."""
+
+from typing import Any
+
+import click
+
+import fewdims as fd
+
+from .command import command
+from .options import _fraction, count_option
+from .outputs import Outputs, output_options
+from .reading import Source, reading_options
+from .recipe import read_like, recipe_for
+
+
+def _rate(ctx: click.Context, param: click.Parameter, value: str) -> float:
+    if not 0 < (rate := _fraction(value.strip())) < 1:
+        raise click.BadParameter(f"{value!r} is not a share such as 0.01 or 1%.")
+    return rate
+
+
+@command()
+@count_option(
+    "The plane's dimensions: a number, a share of the variance, or those above the noise (auto).",
+    "auto",
+    default="auto",
+    share=True,
+)
+@click.option("--scale/--no-scale", default=True, show_default=True, help="Give each column unit variance.")
+@click.option(
+    "--false-alarm-rate",
+    metavar="SHARE",
+    callback=_rate,
+    default="1%",
+    show_default=True,
+    help="The share of new normal rows that may raise an alarm.",
+)
+@output_options("each row's score, and the columns behind its alarm", charts=["rows", "columns"])
+@reading_options()
+def anomaly(
+    source: Source, outputs: Outputs, k: int | float | str, scale: bool, false_alarm_rate: float
+) -> None:
+    """Learn what normal rows look like, and raise alarms for others.
+
+    FILE holds normal rows, in their order in time if they have one. Save a --model, and check new rows with
+    'fewdims apply'.
+    """
+    from fewdims.report.anomaly import Alarms, describe
+    from fewdims.report.dataset import named
+    from fewdims.report.usable import usable
+
+    data = source.read()
+    used = usable(data)
+    model = fd.AnomalyDetector(k, scale, false_alarm_rate).fit(named(used))
+    alarms = Alarms(model, data)
+    outputs.deliver(
+        describe(alarms, used), rows=lambda: alarms.rows, model=model, recipe=recipe_for(source, data)
+    )
+
+
+def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
+    from fewdims.report.anomaly import Alarms, describe_applied
+
+    alarms = Alarms(model, read_like(model, source))
+    outputs.deliver(describe_applied(alarms), rows=lambda: alarms.rows)

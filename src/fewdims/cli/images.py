@@ -1,0 +1,105 @@
+"""`fewdims image` and `fewdims faces`."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import click
+
+import fewdims as fd
+from fewdims import io
+
+from .command import Input, Output, command, paths
+from .options import count_option
+from .outputs import Outputs, output_options
+from .reading import Source
+
+IMAGE = Output(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm")
+_DEFAULT_PSNR = 30.0
+
+
+@command()
+@click.argument("file", type=Input())
+@count_option("The rank of each channel.")
+@click.option(
+    "--psnr",
+    metavar="DB",
+    type=click.FloatRange(0, min_open=True),
+    help=f"Instead of -k: the lowest rank with this quality in decibels. By default {_DEFAULT_PSNR:g}.",
+)
+@click.option("-o", "--output", "target", type=IMAGE, help="Write the result: .png, .jpg, .tif, ...")
+@click.option("--factors", type=Output(".npz"), help="Write each channel's U, s and Vt as an .npz file.")
+@output_options(None, charts=["comparison", "ranks", "error"], model=False)
+def image(
+    file: str, outputs: Outputs, k: int | None, psnr: float | None, target: str | None, factors: str | None
+) -> None:
+    """Compress an image to a few singular vectors."""
+    from fewdims.io.images import read_image, write_image
+    from fewdims.report.image import describe
+
+    if k and psnr:
+        raise click.UsageError("Give -k or --psnr, not both.")
+    picture = read_image(file)
+    result = fd.compress(picture.pixels, k, psnr=None if k else psnr or _DEFAULT_PSNR)
+    also = {
+        target: lambda path: write_image(result.image, path),
+        factors: lambda path: io.write_arrays({"U": result.U, "s": result.s, "Vt": result.Vt}, path),
+    }
+    outputs.deliver(describe(result, picture), also=also)
+
+
+def _threshold(ctx: click.Context, param: click.Parameter, value: str | None) -> float | str | None:
+    return value if value in (None, "auto") else click.FloatRange(0, 2).convert(value, param, ctx)
+
+
+@command()
+@click.argument("folder", type=Input())
+@count_option("Eigenfaces to keep: a number, or a share of the variance.", default="95%", share=True)
+@click.option(
+    "--method",
+    type=click.Choice(["fisher", "eigen"]),
+    default="fisher",
+    show_default=True,
+    help="Compare images on the axes that best part the people, or on the eigenfaces.",
+)
+@click.option(
+    "--threshold",
+    metavar="auto|0..2",
+    callback=_threshold,
+    help="Call an image 'unknown' past this distance. auto accepts 95% of the known people's images.",
+)
+@output_options("each image's eigenface weights", charts=["gallery", "fisherfaces"])
+def faces(folder: str, outputs: Outputs, k: int | float, method: str, threshold: float | str | None) -> None:
+    """Learn to recognise faces.
+
+    FOLDER has a sub-folder for each person, with images of one size, cropped alike. Save a --model, and name
+    new images with 'fewdims apply'.
+    """
+    from fewdims.report.faces import as_stack, describe, weights
+
+    data = read_folder(folder, grey=True, sub_folders_only=True)
+    model = fd.Eigenfaces(k, method=method, threshold=threshold).fit(as_stack(data), data.labels)
+    rows = cache(lambda: weights(model, data))
+    outputs.deliver(describe(model, data, rows), rows=rows, model=model)
+
+
+def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
+    from fewdims.report.faces import describe_applied, recognised
+
+    if given := source.given():
+        raise click.UsageError(f"--{next(iter(given))} is for tables, and this model reads images.")
+    data = read_folder(source.file, grey=True, size=model.image_shape_)
+    rows = recognised(model, data)
+    outputs.deliver(describe_applied(model, data, rows), rows=lambda: rows)
+
+
+def read_folder(path: str, **options: Any) -> io.Dataset:
+    """The images in a folder, or one image. No output may overwrite any of them."""
+    import numpy as np
+
+    from fewdims.io.images import read_images
+
+    data = read_images(path, **options)
+    files = [Path(path).expanduser() / name for name in np.asarray(data.row_names)]
+    io.check_outputs(paths(click.get_current_context(), Output), files)
+    return data

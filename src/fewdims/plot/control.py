@@ -1,0 +1,43 @@
+"""Control charts: statistics in the order of their rows, against their limits."""
+
+from collections.abc import Mapping
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from .series import lines
+from .style import MOST_MARKS, RED, Chart, heading
+
+_HEIGHT = 190
+# The axis is logarithmic, and would waste its height on values near zero.
+_DEPTH = 1e-3
+_CEILING = 1e300
+
+
+def control_chart(
+    statistics: pd.DataFrame, limits: Mapping[str, float], *, title: str | None = None
+) -> Chart:
+    """A panel for each statistic, with its limit as a dashed line and the rows past it in red.
+
+    Parameters
+    ----------
+    statistics : DataFrame
+        A column for each statistic. The index, which must be numeric, is the x axis.
+    limits : mapping of column to float
+    title : str, optional
+    """
+    panels = []
+    for name, limit in limits.items():
+        curve = statistics[name].clip(_DEPTH * limit, _CEILING)
+        alarms = curve[curve > limit]
+        shown = alarms.iloc[:: max(1, -(-len(alarms) // MOST_MARKS))]
+        points = (
+            alt.Chart(pd.DataFrame({"x": shown.index, "y": shown.to_numpy(np.float64)}))
+            .mark_circle(color=RED, size=30 if len(shown) < 100 else 9, opacity=1, clip=True)
+            .encode(x="x:Q", y="y:Q", tooltip=["x:Q", alt.Tooltip("y:Q", format=".4~g")])
+        )
+        panel = lines(curve, levels={"limit": limit}, log=True) + points
+        panel.params[0].name = f"zoom{len(panels)}"  # Each panel zooms by itself.
+        panels.append(panel.properties(height=_HEIGHT))
+    return alt.vconcat(*panels, title=heading(title))

@@ -1,0 +1,120 @@
+"""What denoising did to a table or to images."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fewdims import plot
+from fewdims.images.shrinkage import Denoiser
+from fewdims.io import Dataset
+from fewdims.matrix import blocks
+
+from .dataset import by_row, column_names, shape_facts, what_was_read
+from .findings import Figure, Findings, Section, Table
+from .image import as_bytes
+from .words import counted
+
+_EXAMPLES = 7
+_AMPLE = 20
+_MOST_COLUMNS_IN_BRIEF = 25
+
+
+def describe(found: Denoiser, data: Dataset, cleaned: np.ndarray, read: list[str] | None = None) -> Findings:
+    """``cleaned`` has the shape of ``data.values``. ``read`` replaces the sentences on what was read."""
+    k, noisy = len(found.axes), found.noise[found.noise > 0]
+    by_column = [Table("Noise", lambda: _by_column(found, data, cleaned), _NOTE, {"removed": ".1%"})]
+    by_column *= not data.image_shape
+    brief = len(found.noise) <= _MOST_COLUMNS_IN_BRIEF
+    figures = [Figure("comparison", "Before and after", lambda: _comparison(data, cleaned))]
+    if len(noisy):
+        low, high = f"{noisy.min():.3g}", f"{noisy.max():.3g}"
+        level = low if low == high else f"{low} to {high}, by column"
+        lines = [
+            f"The noise has a deviation of {level}. Above it: {counted(k, 'component')}, kept and shrunk."
+        ]
+        figures.append(Figure("spectrum", "The singular values", lambda: _spectrum(found), _UNITS))
+    else:
+        lines = ["No noise was found, so nothing was changed."]
+    return Findings(
+        "Denoising",
+        read or what_was_read(data),
+        [*lines, *by_column * brief],
+        [Section("What changed", [*figures, *by_column * (not brief)])],
+        cautions=_cautions(found),
+        facts=({"image_shape": data.image_shape} if data.image_shape else shape_facts(data))
+        | {"n_components": k, "noise": found.noise if np.ptp(found.noise) else found.noise[0]},
+    )
+
+
+def _cautions(found: Denoiser) -> list[str]:
+    if found.noise.any() and not len(found.axes):
+        return ["Nothing stands above the noise, so every row became the mean row. Try a lower --noise."]
+    few = (
+        "With so few rows or columns, much that is real may pass for noise: whatever a row or a column does "
+        "not share with the others is removed."
+    )
+    return [few] * (0 < len(found.values) < _AMPLE)
+
+
+def cleaned_table(data: Dataset, cleaned: np.ndarray) -> pd.DataFrame:
+    """All the rows and columns of the file. ``cleaned`` stands for the complete rows."""
+    if len(cleaned) < data.values.shape[0]:
+        every = data.values.astype(cleaned.dtype)
+        every[~np.isnan(every).any(axis=1)] = cleaned
+        cleaned = every
+    table = by_row(data, cleaned, column_names(data))
+    if data.columns is None:
+        return table
+    others = data.extras.drop(columns=[data.id_name, data.label_name], errors="ignore")
+    return pd.concat([table, others.set_axis(table.index)], axis=1) if others.size else table
+
+
+_NOTE = "The deviation of each column's noise, and the share of its variance that was removed."
+_UNITS = "In units of the noise. Pure noise would reach the dashed line."
+
+
+def _by_column(found: Denoiser, data: Dataset, cleaned: np.ndarray) -> pd.DataFrame:
+    given = blocks.to_dense(data.values).astype(np.float64)
+    unit = np.where(np.ptp(given, axis=0) > 0, np.ptp(given, axis=0), np.inf)  # so that no square overflows
+    removed = np.var((given - cleaned) / unit, axis=0) / np.maximum(np.var(given / unit, axis=0), 1e-300)
+    return pd.DataFrame(
+        {"noise": found.noise, "removed": removed}, pd.Index(column_names(data), name="column")
+    )
+
+
+def _spectrum(found: Denoiser) -> Any:
+    shown = slice(max(30, 3 * len(found.axes)))
+    curves = pd.DataFrame({"as given": found.values[shown], "shrunk": found.shrunk[shown]})
+    curves.index = pd.RangeIndex(1, len(curves) + 1, name="component")
+    return plot.lines(curves, y_title="singular value", levels={"noise": found.edge}, log=True)
+
+
+def _comparison(data: Dataset, cleaned: np.ndarray) -> Any:
+    if not data.image_shape:
+        return _one_column(data, cleaned)
+    count = cleaned.size // int(np.prod(data.image_shape))
+    picks = np.unique(np.linspace(0, count - 1, _EXAMPLES).astype(int))
+    before, after = (rows.reshape(count, *data.image_shape)[picks] for rows in (data.values, cleaned))
+    if count == 1:
+        return plot.images(
+            [as_bytes(each[0], before) for each in (before, after)], ["before", "after"], side=380
+        )
+    names = picks + 1 if data.row_names is None else data.row_names[picks]
+    top, bottom = (
+        plot.images(as_bytes(row, before), list(names), side=100, title=title)
+        for title, row in (("Before", before), ("After", after))
+    )
+    return top & bottom
+
+
+def _one_column(data: Dataset, cleaned: np.ndarray) -> Any:
+    """The first row of a wide table, such as a spectrum, or else the first column."""
+    if cleaned.shape[1] > max(cleaned.shape[0], _MOST_COLUMNS_IN_BRIEF):
+        part, along, title = np.s_[:1, :], "column", "the first row"
+    else:
+        part, along, title = np.s_[:, :1], "row", column_names(data)[0]
+    curves = pd.DataFrame(
+        {"before": blocks.to_dense(data.values[part]).ravel(), "after": cleaned[part].ravel()}
+    )
+    return plot.lines(curves.set_axis(pd.RangeIndex(1, len(curves) + 1, name=along)), y_title=title)
