@@ -19,6 +19,7 @@ from .linalg import polar as polar
 from .linalg import sqrtm as sqrtm
 from .linalg import svd as svd
 from .manifold.lle import LocallyLinearEmbedding as LocallyLinearEmbedding
+from .matrix.scan import scan as scan
 from .nmf.estimator import NMF as NMF
 from .text.allocation import LatentDirichletAllocation as LatentDirichletAllocation
 from .text.plsa import PLSA as PLSA

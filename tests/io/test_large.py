@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fewdims.io.tabular import clean, compiled, delimited
-from fewdims.io.tabular import load as tables
 
 
 def by_kernel(cells, in_bytes=False):
@@ -81,9 +80,8 @@ def hurry(request, monkeypatch):
         monkeypatch.setattr(clean, "SMALLEST", 0)
         monkeypatch.setattr(clean, "SMALLEST_COMPILED", 0 if request.param == "compiled" else 1 << 40)
         monkeypatch.setattr(compiled, "_PIECE", 100)
-        monkeypatch.setattr(
-            tables, "read_clean", lambda *given: grids.append(clean.read_clean(*given)) or grids[-1]
-        )
+        read = clean.Plain.read
+        monkeypatch.setattr(clean.Plain, "read", lambda *given: grids.append(read(*given)) or grids[-1])
         return grids
 
     return lower_limits
@@ -95,7 +93,7 @@ def test_every_way_gives_the_same(load, hurry, case):
     careful = load(text, missing=6)
     grids = hurry()
     fast = load(text, missing=6)
-    assert (grids[0] is not None) == (case in FAST)
+    assert any(grids) == (case in FAST)
     np.testing.assert_array_equal(fast.values, careful.values)
     assert (fast.columns, fast.notes, fast.set_aside) == (careful.columns, careful.notes, careful.set_aside)
     assert fast.extras.to_dict("list") == careful.extras.to_dict("list")

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from .memory import require_memory
 from .npy import check_members, read_member, read_npy
-from .source import Source, check_fits, damage_reported
+from .source import Source, damage_reported
 
 Arrays = dict[str, Any]
 
@@ -111,7 +112,7 @@ def _matlab(source: Source) -> Arrays:
         cells = sum(
             math.prod(shape) for _, shape, kind in whosmat(stream) if kind not in ("sparse", "logical")
         )
-        check_fits(cells, f"Reading {source.name}")
+        require_memory(cells, f"Reading {source.name}")
         variables = loadmat(stream, spmatrix=False)
     arrays: Arrays = {}
     for name, value in variables.items():

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from .scanning.scan import Scan
 
 
 def _no_columns() -> pd.DataFrame:
@@ -41,6 +43,8 @@ class Dataset:
         Sentences on how the file was read.
     notes : tuple of str
         Sentences on what was left out or needs a look.
+    whole : Scan or None
+        Where the rows stay on disk, all of them. The rows here are then a random sample.
     """
 
     values: Any
@@ -54,3 +58,16 @@ class Dataset:
     extras: pd.DataFrame = field(default_factory=_no_columns)
     layout: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    whole: Scan | None = None
+
+    @property
+    def n_rows(self) -> int:
+        """Of the file, even where ``values`` is a sample."""
+        return self.values.shape[0] if self.whole is None else self.whole.n_rows
+
+    def take(self, rows: Any) -> Dataset:
+        """A copy of the rows with these numbers, or for which this mask is true."""
+        arrays = {name: getattr(self, name) for name in ("values", "row_names", "labels")}
+        kept = {name: array[rows] for name, array in arrays.items() if array is not None}
+        extras = self.extras.iloc[rows].reset_index(drop=True) if len(self.extras) else self.extras
+        return replace(self, **kept, extras=extras)

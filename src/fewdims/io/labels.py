@@ -1,7 +1,9 @@
 """Labels from a file of their own, and keeping the rows of some classes."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -53,26 +55,30 @@ def _table_labels(source: Source, dataset: Dataset, encoding: str | None) -> np.
     return labels[[positions[name] for name in dataset.row_names]]
 
 
-def keep_classes(dataset: Dataset, classes: tuple[str, ...]) -> Dataset:
+def among(labels: Any, classes: Sequence[str]) -> np.ndarray:
     import pandas as pd
 
-    if dataset.labels is None:
+    return pd.Series(labels).isin(_as_labels(classes, labels)).to_numpy()
+
+
+def require_classes(labels: np.ndarray, classes: Sequence[str], known: bool = True) -> None:
+    """Refuse a class that no row has. If ``known``, these are all the labels that there are."""
+    found = _as_labels(classes, labels).isin(labels)
+    if absent := [name for name, is_there in zip(classes, found, strict=True) if not is_there]:
+        others = f" The labels are {listing(sorted(set(labels)))}." if known else ""
+        raise ValueError(f"No row has the label {listing(absent)}.{others}")
+
+
+def _as_labels(classes: Sequence[str], labels: np.ndarray) -> Any:
+    import pandas as pd
+
+    return pd.to_numeric(pd.Series(classes), "coerce") if labels.dtype.kind in "iuf" else pd.Series(classes)
+
+
+def keep_classes(dataset: Dataset, classes: tuple[str, ...]) -> Dataset:
+    if (labels := dataset.labels) is None:
         raise ValueError("--classes picks rows by their label, so it needs --label.")
-    labels = pd.Series(dataset.labels)
-    wanted = (
-        pd.Series(classes) if labels.dtype.kind not in "iuf" else pd.to_numeric(pd.Series(classes), "coerce")
-    )
-    if absent := [name for name, found in zip(classes, wanted.isin(labels), strict=True) if not found]:
-        raise ValueError(
-            f"No row has the label {listing(absent)}. The labels are {listing(sorted(set(labels)))}."
-        )
-    rows = np.flatnonzero(labels.isin(wanted))
+    require_classes(labels, classes)
+    rows = np.flatnonzero(among(labels, classes))
     note = f"Kept the {count(len(rows), 'row')} labelled {listing(classes)}, of {len(labels):,}."
-    return replace(
-        dataset,
-        values=dataset.values[rows],
-        labels=dataset.labels[rows],
-        row_names=None if dataset.row_names is None else dataset.row_names[rows],
-        extras=dataset.extras.iloc[rows].reset_index(drop=True) if len(dataset.extras) else dataset.extras,
-        notes=(*dataset.notes, note),
-    )
+    return replace(dataset.take(rows), notes=(*dataset.notes, note))

@@ -8,7 +8,7 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy_format
 
-from .source import check_fits
+from .memory import require_memory
 
 # Deflate cannot shrink anything further than this.
 _BEST_COMPRESSION = 1032
@@ -16,27 +16,28 @@ _BEST_COMPRESSION = 1032
 
 def read_npy(stream: IO[bytes], size: int) -> np.ndarray:
     """Read the array in a seekable stream of ``size`` bytes. Never unpickles."""
-    shape, dtype = _header(stream)
-    if dtype.hasobject:
-        raise ValueError("it holds pickled Python objects, which are never loaded; save plain numbers")
-    claimed, present = math.prod(shape) * max(dtype.itemsize, 1), size - stream.tell()
-    if claimed > present:
-        raise ValueError(f"its header claims shape {shape}, {claimed:,} bytes, but {present:,} follow")
-    check_fits(claimed, f"An array of shape {shape}")
+    shape, _, dtype = read_header(stream, size)
+    claimed = math.prod(shape) * max(dtype.itemsize, 1)
+    require_memory(claimed, f"An array of shape {shape}")
     stream.seek(0)
     array = npy_format.read_array(stream, allow_pickle=False)
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
-def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
+def read_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """The shape, whether the order is Fortran's, and the dtype, if all of the array is there."""
     first = npy_format.read_magic(stream) == (1, 0)
+    read = npy_format.read_array_header_1_0 if first else npy_format.read_array_header_2_0
     try:
-        shape, _, dtype = (npy_format.read_array_header_1_0 if first else npy_format.read_array_header_2_0)(
-            stream
-        )
+        shape, fortran, dtype = read(stream)
     except (tokenize.TokenError, SyntaxError, TypeError) as error:
         raise ValueError("its header cannot be parsed") from error
-    return shape, dtype
+    if dtype.hasobject:
+        raise ValueError("it holds pickled Python objects, which are never loaded; save plain numbers")
+    claimed, present = math.prod(shape) * max(dtype.itemsize, 1), size - stream.tell()
+    if claimed > present:
+        raise ValueError(f"its header claims shape {shape}, {claimed:,} bytes, but {present:,} follow")
+    return shape, fortran, dtype
 
 
 def check_members(archive: zipfile.ZipFile, size: int) -> None:
@@ -44,7 +45,7 @@ def check_members(archive: zipfile.ZipFile, size: int) -> None:
     claimed = sum(member.file_size for member in archive.infolist())
     if claimed > _BEST_COMPRESSION * size:
         raise ValueError(f"it claims to hold {claimed:,} bytes in {size:,}")
-    check_fits(claimed, "Unpacking the file")
+    require_memory(claimed, "Unpacking the file")
 
 
 def read_member(archive: zipfile.ZipFile, name: str) -> np.ndarray:

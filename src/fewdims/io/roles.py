@@ -54,7 +54,7 @@ def assign_roles(table: Table, options: ReadOptions) -> Dataset:
     return Dataset(
         values,
         tuple(used),
-        row_names=None if id_name is None else _as_text(frame[id_name]),
+        row_names=None if id_name is None else as_text(frame[id_name]),
         id_name=id_name,
         labels=None if label is None else as_labels(frame[label]),
         label_name=label,
@@ -141,7 +141,7 @@ def _values(numbers: pd.DataFrame) -> np.ndarray:
     return values
 
 
-def _as_text(column: pd.Series) -> np.ndarray:
+def as_text(column: pd.Series) -> np.ndarray:
     if column.dtype.kind == "f":
         return np.array(["" if cell != cell else f"{cell:.16g}" for cell in column.tolist()], object)
     return column.astype(str).to_numpy(object)
@@ -150,7 +150,7 @@ def _as_text(column: pd.Series) -> np.ndarray:
 def as_labels(column: pd.Series) -> np.ndarray:
     """Numbers if every row has one, or else text."""
     if column.dtype.kind not in "iuf" or column.hasnans:
-        return _as_text(column)
+        return as_text(column)
     return with_integers(column.to_frame()).iloc[:, 0].to_numpy()
 
 

@@ -1,7 +1,5 @@
 """Where the bytes come from: a file, a pipe or standard input, compressed or not."""
 
-# ruff: noqa: SIM115
-
 import bz2
 import gzip
 import io
@@ -17,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+from .memory import require_memory
 from .wording import listing
 
 _CHUNK = 1 << 24
@@ -34,6 +33,12 @@ class Source:
     @property
     def size(self) -> int:
         return len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
+
+    @property
+    def path(self) -> Path:
+        if isinstance(self.content, bytes):
+            raise ValueError(f"Only a file can be read a block at a time, and {self.name} is none.")
+        return self.content
 
     def open(self) -> IO[bytes]:
         return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
@@ -59,7 +64,7 @@ class Source:
 
 def open_source(path: str | os.PathLike[str]) -> Source:
     """Find a file, or take standard input for ``"-"``, and unpack it if it is compressed."""
-    source = _locate(os.fspath(path))
+    source = locate(os.fspath(path))
     with damage_reported(source.name, "compressed file"), source.open() as stream:
         source = _unpack(source, stream)
     if not source.size:
@@ -67,7 +72,7 @@ def open_source(path: str | os.PathLike[str]) -> Source:
     return source
 
 
-def _locate(name: str) -> Source:
+def locate(name: str) -> Source:
     if name == "-":
         return Source("standard input", "", sys.stdin.buffer.read())
     path = Path(os.path.expanduser(name))
@@ -81,24 +86,29 @@ def _locate(name: str) -> Source:
 
 
 def _unpack(source: Source, stream: IO[bytes]) -> Source:
-    magic, suffix = source.head(10), source.suffix
-    unpacked: Any
-    if magic.startswith(b"\x1f\x8b"):
-        unpacked = gzip.open(stream)
-    elif magic.startswith(b"BZh") and magic[4:] == b"1AY&SY":
-        unpacked = bz2.open(stream)
-    elif magic.startswith(b"\xfd7zXZ\x00"):
-        unpacked = lzma.open(stream)
-    elif magic.startswith(b"\x28\xb5\x2f\xfd"):
-        import pyarrow as pa
-
-        unpacked = pa.CompressedInputStream(stream, "zstd")
-    elif member := _zipped_file(source):
-        unpacked, suffix = zipfile.ZipFile(stream).open(member), Path(member).suffix.lower()
-    else:
+    unpacked, suffix = unpacking(source, stream)
+    if unpacked is stream:
         return source
     with unpacked:
         return Source(source.name, suffix, _drain(unpacked, source.name))
+
+
+def unpacking(source: Source, stream: IO[bytes]) -> tuple[Any, str]:
+    """A stream of the unpacked content (``stream`` itself if it is not packed), and the content's suffix."""
+    magic = source.head(10)
+    if magic.startswith(b"\x1f\x8b"):
+        return gzip.open(stream), source.suffix
+    if magic.startswith(b"BZh") and magic[4:] == b"1AY&SY":
+        return bz2.open(stream), source.suffix
+    if magic.startswith(b"\xfd7zXZ\x00"):
+        return lzma.open(stream), source.suffix
+    if magic.startswith(b"\x28\xb5\x2f\xfd"):
+        import pyarrow as pa
+
+        return pa.CompressedInputStream(stream, "zstd"), source.suffix
+    if member := _zipped_file(source):
+        return zipfile.ZipFile(stream).open(member), Path(member).suffix.lower()
+    return stream, source.suffix
 
 
 def _zipped_file(source: Source) -> str | None:
@@ -121,19 +131,8 @@ def _drain(stream: IO[bytes], name: str) -> bytes:
     unpacked = io.BytesIO()
     while chunk := stream.read(_CHUNK):
         unpacked.write(chunk)
-        check_fits(unpacked.tell(), f"Unpacking {name}")
+        require_memory(unpacked.tell(), f"Unpacking even the start of {name}")
     return unpacked.getvalue()
-
-
-def check_fits(n_bytes: int, job: str) -> None:
-    """Refuse to allocate more than the memory that is free."""
-    if n_bytes < 1 << 28:
-        return
-    import psutil
-
-    free = psutil.virtual_memory().available
-    if n_bytes > free:
-        raise MemoryError(f"{job} needs at least {n_bytes / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free.")
 
 
 @contextmanager

@@ -1,20 +1,18 @@
 """Refusals that say where the trouble is and what to do."""
 
-import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 
+from fewdims.io.memory import fits_in_memory as fits_in_memory
+from fewdims.io.memory import free_bytes as free_bytes
+from fewdims.io.memory import memory_limit as memory_limit
+from fewdims.io.memory import require_memory as require_memory
+
 from .devices import is_dask, is_foreign, namespace, to_host
 from .protocol import Block, Matrix
-
-# Asking the system costs more than a small job does.
-_SURELY_FITS = 2**27
-_limit: ContextVar[float] = ContextVar("memory_limit", default=math.inf)
 
 
 class MissingValueError(ValueError):
@@ -74,20 +72,6 @@ def _finite(block: Block) -> Block:
     return block
 
 
-@contextmanager
-def memory_limit(n_bytes: float | None) -> Iterator[None]:
-    """Meanwhile, read files in blocks that suit this much memory, and refuse jobs that need more."""
-    token = _limit.set(n_bytes or math.inf)
-    try:
-        yield
-    finally:
-        _limit.reset(token)
-
-
-def fits_in_memory(n_bytes: float) -> bool:
-    return n_bytes < min(_SURELY_FITS, _limit.get()) or n_bytes < free_bytes()
-
-
 def require_rows(result: Matrix, copies: int = 1) -> None:
     """Refuse at once to collect rows that cannot fit."""
     n_rows, n_columns = result.shape
@@ -109,20 +93,6 @@ def require_in_memory(matrix: Matrix, job: str) -> Block:
             "Load them, or a sample of them, as an array first."
         )
     return matrix.collect()
-
-
-def require_memory(n_bytes: float, job: str, advice: str) -> None:
-    """Refuse at once a job that cannot fit."""
-    if not fits_in_memory(n_bytes):
-        raise MemoryError(
-            f"{job} needs {n_bytes / 1e9:,.2f} GB, and {free_bytes() / 1e9:,.2f} GB is free. {advice}"
-        )
-
-
-def free_bytes() -> float:
-    import psutil
-
-    return min(psutil.virtual_memory().available, _limit.get())
 
 
 def as_weights(sample_weight: Any, n_rows: int) -> Any:

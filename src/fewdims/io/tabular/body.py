@@ -16,18 +16,25 @@ _BATCH_CELLS = 1 << 20
 _MOST_FOOTNOTES = 100
 
 
-def collect(name: str, rows: Iterable[Row], layout: Layout, aligned: bool = False) -> Grid:
-    """Columns of text. Rows are packed into Arrow arrays as they come, so a large file stays compact."""
+class NoRowsError(ValueError):
+    """There is nothing but blank lines and remarks."""
+
+
+def collect(name: str, rows: Iterable[Row], layout: Layout, aligned: bool = False, last: bool = True) -> Grid:
+    """Columns of text. Rows are packed into Arrow arrays as they come, so a large file stays compact.
+
+    Unless these are the ``last`` rows of the file, none of them is a footnote.
+    """
     remarks: list[Row] = []
     evener = _Evener(name, layout, aligned)
-    data = map(evener.even, _without_remarks(rows, layout, remarks))
+    data = map(evener.even, _without_remarks(rows, layout, remarks, last))
     batches, lines = [], []
     while batch := list(islice(data, 1 + _BATCH_CELLS // layout.width)):
         lines.append(np.array([row.line for row in batch]))
         cells = pa.array([cell for row in batch for cell in row.cells], pa.large_string())
         batches.append(cells.take(np.arange(len(cells)).reshape(len(batch), -1).T.ravel()))
     if not batches:
-        raise ValueError(f"{name} has a header but no rows of data. If that line is data, give --no-header.")
+        raise NoRowsError(f"{name} has a header but no rows of data. If that line is data, give --no-header.")
     evener.check()
     columns = [
         pa.chunked_array(
@@ -47,7 +54,7 @@ def left_out(rows: list[Row] | tuple[Row, ...], where: str) -> tuple[str, ...]:
     )
 
 
-def _without_remarks(rows: Iterable[Row], layout: Layout, remarks: list[Row]) -> Iterator[Row]:
+def _without_remarks(rows: Iterable[Row], layout: Layout, remarks: list[Row], last: bool) -> Iterator[Row]:
     """Comments and repeats of the header go at once. A footnote waits to see if data follows."""
     header = layout.header.cells if layout.header and layout.numeric else None
     waiting: list[Row] = []
@@ -62,7 +69,7 @@ def _without_remarks(rows: Iterable[Row], layout: Layout, remarks: list[Row]) ->
             waiting.clear()
             yield row
         previous = row.line
-    if len(waiting) > _MOST_FOOTNOTES:
+    if len(waiting) > _MOST_FOOTNOTES or not last:
         yield from waiting
     else:
         remarks.extend(waiting)

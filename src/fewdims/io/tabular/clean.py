@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Collection
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -13,7 +14,6 @@ from ..source import Source
 from .cells import COMMON_MARKS, is_plain
 from .columns import Grid
 from .delimited import GAPS, Row
-from .layout import Layout
 
 SMALLEST = 1 << 19
 # Above this size a compiled loop repays loading Numba.
@@ -22,34 +22,43 @@ _MOST_TEXT_COLUMNS = 20
 _MARKS = set(COMMON_MARKS)
 
 
-def read_clean(
-    source: Source, sep: str, decimal: str, layout: Layout, head: list[Row], text: Collection[int]
-) -> Grid | None:
-    """``source`` is UTF-8, ``head`` its first rows of data, and ``text`` the columns to keep as typed."""
-    if source.size < SMALLEST or sep == GAPS or {len(row.cells) for row in head} != {layout.width}:
+@dataclass(frozen=True)
+class Plain:
+    """Which columns hold plain numbers in the first rows, and whether all of those fit in a byte."""
+
+    sep: str
+    decimal: str
+    numeric: list[bool]
+    in_bytes: bool
+
+    def read(self, body: memoryview, file_size: int) -> Grid | None:
+        """``body`` is whole lines of UTF-8 from a file of this size."""
+        sep = self.sep
+        if len(sep.encode()) > 1:
+            body, sep = memoryview(bytes(body).replace(sep.encode(), b"\x1f")), "\x1f"
+        if file_size >= SMALLEST_COMPILED and self.numeric.count(False) <= _MOST_TEXT_COLUMNS:
+            from .compiled import parse_body
+
+            content = np.frombuffer(body, np.uint8)
+            if grid := parse_body(content, sep, self.decimal, self.numeric, self.in_bytes):
+                return grid
+        return _by_arrow(body, sep, self.decimal, self.numeric)
+
+
+def find_plain(sep: str, decimal: str, width: int, head: list[Row], text: Collection[int]) -> Plain | None:
+    """``head`` holds the first rows of data, and ``text`` the columns to keep as typed."""
+    if sep == GAPS or {len(row.cells) for row in head} != {width}:
         return None
     columns = [set(cells) - _MARKS for cells in zip(*(row.cells for row in head), strict=True)]
     numeric = [
         bool(cells) and at not in text and all(is_plain(cell, decimal) for cell in cells)
         for at, cells in enumerate(columns)
     ]
-    if not any(numeric):
-        return None
-    body = _from_line(source, layout.start)
-    if len(sep.encode()) > 1:
-        body, sep = memoryview(bytes(body).replace(sep.encode(), b"\x1f")), "\x1f"
-    if len(body) >= SMALLEST_COMPILED and numeric.count(False) <= _MOST_TEXT_COLUMNS:
-        from .compiled import parse_body
-
-        in_bytes = all(numeric) and all(
-            cell.isdecimal() and int(cell) < 256 for cell in set().union(*columns)
-        )
-        if grid := parse_body(np.frombuffer(body, np.uint8), sep, decimal, numeric, in_bytes):
-            return grid
-    return _by_arrow(body, sep, decimal, numeric)
+    in_bytes = all(numeric) and all(cell.isdecimal() and int(cell) < 256 for cell in set().union(*columns))
+    return Plain(sep, decimal, numeric, in_bytes) if any(numeric) else None
 
 
-def _from_line(source: Source, line: int) -> memoryview:
+def from_line(source: Source, line: int) -> memoryview:
     content = source.view()
     ends = [end.end() for end in islice(re.finditer(rb"\r\n?|\n", content), line - 1)]
     return memoryview(content)[ends[-1] if ends else 3 * (content[:3] == codecs.BOM_UTF8) :]
@@ -72,10 +81,10 @@ def _by_arrow(body: memoryview, sep: str, decimal: str, numeric: list[bool]) -> 
     numbers = [column for column, number in zip(columns, numeric, strict=True) if number]
     if not any(column[-1].is_valid for column in numbers):  # The last row may be a footnote.
         return None
-    return Grid(columns) if len(numbers) == len(columns) or _quotes_are_simple(body) else None
+    return Grid(columns) if len(numbers) == len(columns) or quotes_are_simple(body) else None
 
 
-def _quotes_are_simple(body: memoryview) -> bool:
+def quotes_are_simple(body: memoryview) -> bool:
     """Whether each line closes its quotes, and none opens after a blank, where Arrow would keep it."""
     content = np.frombuffer(body, np.uint8)
     quotes = np.flatnonzero(content == ord('"'))

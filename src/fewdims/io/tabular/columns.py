@@ -40,6 +40,7 @@ class Typist:
     usual_decimal: str | None = None
     points_may_group: bool = False
     named: bool = True
+    rows_above: int = 0
     strays: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -113,14 +114,14 @@ class Typist:
     def _place(self, column: str, found: np.ndarray) -> str:
         row = int(found.argmax())
         line = "" if self.lines is None else f" (line {self.lines[row]})"
-        return f"Row {row + 1}{line}, column {quote(column)} of {self.name}"
+        return f"Row {self.rows_above + row + 1}{line}, column {quote(column)} of {self.name}"
 
     def _stray(self, column: str, text: str, found: np.ndarray) -> str:
         others = f" The column has {count(int(found.sum()), 'such cell')}." if found.sum() > 1 else ""
         fault = (
             "is not a number" if kind_of(text) == "word" else "has another decimal mark or unit than expected"
         )
-        if not self.named and self.lines is not None and found.argmax() < _MOST_TITLES:
+        if not self.named and self.lines is not None and self.rows_above + found.argmax() < _MOST_TITLES:
             others += (
                 f" If that line holds column names, give --header --skip {self.lines[found.argmax()] - 1}."
             )

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from ..source import check_fits
+from ..memory import require_memory
 from . import number_kernels as kernels
 from .columns import Grid
 
@@ -28,7 +28,7 @@ def parse_body(body: np.ndarray, sep: str, decimal: str, numeric: list[bool], in
         if _all(lambda piece, rows: kernels.parse_bytes(piece, ord(sep), small[rows]), parts):
             return Grid([None] * len(numeric), matrix=small)
 
-    check_fits(8 * n_rows * len(numeric), "Reading the table")
+    require_memory(8 * n_rows * len(numeric), "Reading the table")
     matrix, spans = np.empty((n_rows, sum(numeric))), np.empty((n_rows, numeric.count(False), 2), np.int64)
 
     def parse(piece: np.ndarray, rows: slice) -> bool:

@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from ..source import Source
@@ -34,18 +35,29 @@ class Row(NamedTuple):
 
 def text_lines(source: Source, encoding: str | None = None) -> Iterator[str]:
     """The lines, each with its end, whichever kind that is."""
+    with (
+        decoding(source.name, encoding),
+        io.TextIOWrapper(source.open(), encoding or "utf-8", newline="") as stream,
+    ):
+        first = stream.readline()
+        if "\0" in first.rstrip("\0\r\n")[:2]:
+            raise UnicodeError("it holds zero bytes")
+        yield first.lstrip("\ufeff")
+        yield from stream
+
+
+@contextmanager
+def decoding(name: str, encoding: str | None) -> Iterator[None]:
+    """Say what to do if the text read meanwhile is not in this encoding."""
     try:
-        with io.TextIOWrapper(source.open(), encoding or "utf-8", newline="") as stream:
-            first = stream.readline()
-            if "\0" in first.rstrip("\0\r\n")[:2]:
-                raise UnicodeError("it holds zero bytes")
-            yield first.lstrip("\ufeff")
-            yield from stream
+        "".encode(encoding or "utf-8")
     except LookupError:
         raise ValueError(f"There is no text encoding {encoding!r}. {_ENCODINGS}") from None
+    try:
+        yield
     except UnicodeError as error:
         raise ValueError(
-            f"{source.name} is not {encoding or 'UTF-8'} text, nor a known binary format. {_ENCODINGS}"
+            f"{name} is not {encoding or 'UTF-8'} text, nor a known binary format. {_ENCODINGS}"
         ) from error
 
 

@@ -2,8 +2,9 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -14,9 +15,10 @@ from ..options import ReadOptions
 from ..source import Source
 from ..table import Finder, Table, default_name, distinct_names
 from ..wording import quote
+from . import clean
 from .body import collect, left_out
 from .cells import decimal_votes, is_blank, kind_of
-from .clean import read_clean
+from .clean import Plain, find_plain, from_line
 from .columns import Grid, Typist, as_typed, is_text
 from .delimited import (
     BLANKS,
@@ -31,7 +33,7 @@ from .delimited import (
     text_lines,
 )
 from .layout import Layout, find_layout
-from .records import read_records, record_format
+from .records import Columns, read_records, record_format
 from .rows import without_empty_rows, without_totals
 from .workbooks import is_workbook, read_sheet
 
@@ -39,7 +41,7 @@ _VOTERS = 2000
 
 
 @dataclass(frozen=True)
-class _Plan:
+class Plan:
     """The names of the columns, and those that must be numbers or must stay text."""
 
     names: list[str]
@@ -54,7 +56,7 @@ def load_table(
     source: Source, options: ReadOptions, *, numeric: Sequence[str] = (), text: Sequence[str] = ()
 ) -> Table:
     """Read any kind of table. Columns in ``numeric`` and ``text`` get those types, if they are there."""
-    wishes = _Wishes(source.name, options, numeric, text)
+    wishes = Wishes(source.name, options, numeric, text)
     if is_workbook(source):
         table = _from_sheet(source, wishes)
     elif kind := record_format(source):
@@ -66,13 +68,13 @@ def load_table(
 
 
 @dataclass(frozen=True)
-class _Wishes:
+class Wishes:
     name: str
     options: ReadOptions
     numeric: Sequence[str]
     text: Sequence[str]
 
-    def plan(self, header: Sequence[str], named: bool, index: int | None) -> _Plan:
+    def plan(self, header: Sequence[str], named: bool, index: int | None) -> Plan:
         names = distinct_names(header) if named else list(map(default_name, range(len(header))))
         unnamed = frozenset(
             name for name, cell in zip(names, header, strict=True) if named and is_blank(cell)
@@ -81,30 +83,33 @@ class _Wishes:
         index_name = None if index is None else names[index]
         numeric = set(find(self.numeric))
         text = set(find([*self.text, self.options.id, index_name])) - numeric
-        return _Plan(names, numeric, text, find([self.options.label]), index_name, unnamed)
+        return Plan(names, numeric, text, find([self.options.label]), index_name, unnamed)
 
-    def plan_for(self, layout: Layout) -> _Plan:
+    def plan_for(self, layout: Layout) -> Plan:
         return self.plan(
             layout.names or [""] * layout.width, bool(layout.names), 0 if layout.short_header else None
         )
 
 
-def _from_records(source: Source, kind: str, wishes: _Wishes) -> Table:
-    columns, index = read_records(source, kind, wishes.options.encoding)
+def _from_records(source: Source, kind: str, wishes: Wishes) -> Table:
+    return records_table(*read_records(source, kind, wishes.options.encoding), kind, wishes)
+
+
+def records_table(columns: Columns, index: str | None, kind: str, wishes: Wishes) -> Table:
     if not columns or not len(columns[0][1]):
-        raise ValueError(f"{source.name} holds no rows.")
+        raise ValueError(f"{wishes.name} holds no rows.")
     names = [name for name, _ in columns]
     header = ["" if name == "__index_level_0__" else name for name in names]
     plan = wishes.plan(header, True, names.index(index) if index in names else None)
     if kind != "JSON file":  # Here a column is text because its writer said so.
         texts = {name for name, (_, cells) in zip(plan.names, columns, strict=True) if is_text(cells)}
         plan = replace(plan, text=plan.text | texts - plan.numeric)
-    typist = Typist(source.name, None, wishes.options.missing, wishes.options.decimal)
+    typist = Typist(wishes.name, None, wishes.options.missing, wishes.options.decimal)
     frame = _frame(Grid([cells for _, cells in columns]), plan, typist)
-    return Table(source.name, frame, strays=typist.strays, index=plan.index, layout=(f"A {kind}.",))
+    return Table(wishes.name, frame, strays=typist.strays, index=plan.index, layout=(f"A {kind}.",))
 
 
-def _from_sheet(source: Source, wishes: _Wishes) -> Table:
+def _from_sheet(source: Source, wishes: Wishes) -> Table:
     rows, origin = read_sheet(source, wishes.options)
     layout = find_layout(source.name, rows[:200], wishes.options)
     data = [row for row in rows if row.line >= layout.start]
@@ -112,41 +117,64 @@ def _from_sheet(source: Source, wishes: _Wishes) -> Table:
     return _table(collect(source.name, data, layout), layout, wishes.plan_for(layout), typist, origin)
 
 
-def _from_text(source: Source, wishes: _Wishes) -> Table:
+@dataclass(frozen=True)
+class TextForm:
+    """All that the first lines of a text file say about it. ``head`` holds its first rows of data."""
+
+    sep: str
+    layout: Layout
+    head: list[Row]
+    plan: Plan
+    typist: Typist
+
+    def plain(self) -> Plain | None:
+        text = {at for at, name in enumerate(self.plan.names) if name in self.plan.text}
+        decimal = self.typist.decimal or self.typist.usual_decimal or "."
+        return find_plain(self.sep, decimal, self.layout.width, self.head, text)
+
+    def every_row(self, source: Source, skip: int, first_line: int, last: bool = True) -> Grid:
+        """The slow way, which takes any rows. They start after ``skip`` lines of ``source``."""
+
+        def grid(splitter: Callable[..., Iterator[Row]]) -> Grid:
+            rows = splitter(islice(text_lines(source), skip, None), self.sep, first_line)
+            return collect(source.name, rows, self.layout, self.sep in (BLANKS, GAPS), last)
+
+        try:
+            return grid(partial(split, strict=True))
+        except csv.Error:
+            return grid(split_by_line)
+
+    def table(self, grid: Grid) -> Table:
+        parted = f"Text parted by {SEPARATORS.get(self.sep, quote(self.sep))}."
+        origin = parted if self.layout.width > 1 else "Text in one column."
+        return _table(grid, self.layout, self.plan, replace(self.typist, strays={}), origin)
+
+
+def find_form(source: Source, wishes: Wishes) -> TextForm:
+    """``source`` is UTF-8."""
     options = wishes.options
     skip = options.skip or 0
-    if options.encoding:
-        source = replace(source, content="".join(text_lines(source, options.encoding)).encode())
     head = first_lines(islice(text_lines(source), skip, None))
     declared = re.fullmatch(r'"?sep=([^"])"?\W*', head[0].rstrip("\r\n")) if head else None  # Excel's hint.
     head, skip = (head[1:], skip + 1) if declared else (head, skip)
     sep = options.sep or (declared[1] if declared else find_separator(head))
-    aligned = sep in (BLANKS, GAPS)
-
     rows = split_head(head, sep, skip + 1)
-    layout = find_layout(source.name, rows, options, aligned)
-    data, plan = [row for row in rows if row.line >= layout.start], wishes.plan_for(layout)
+    layout = find_layout(source.name, rows, options, sep in (BLANKS, GAPS))
+    data = [row for row in rows if row.line >= layout.start]
     typist = _typist(wishes, layout, data, points_may_group=sep == ";")
-    text = {at for at, name in enumerate(plan.names) if name in plan.text}
-    grid = read_clean(source, sep, options.decimal or typist.usual_decimal or ".", layout, data, text)
-    grid = grid or _every_row(source, sep, layout, aligned)
-    origin = (
-        f"Text parted by {SEPARATORS.get(sep, quote(sep))}." if layout.width > 1 else "Text in one column."
-    )
-    return _table(grid, layout, plan, typist, origin)
+    return TextForm(sep, layout, data, wishes.plan_for(layout), typist)
 
 
-def _every_row(source: Source, sep: str, layout: Layout, aligned: bool) -> Grid:
-    def lines() -> Iterator[str]:
-        return islice(text_lines(source), layout.start - 1, None)
+def _from_text(source: Source, wishes: Wishes) -> Table:
+    if wishes.options.encoding:
+        source = replace(source, content="".join(text_lines(source, wishes.options.encoding)).encode())
+    form = find_form(source, wishes)
+    start, plain = form.layout.start, form.plain() if source.size >= clean.SMALLEST else None
+    grid = plain.read(from_line(source, start), source.size) if plain else None
+    return form.table(grid or form.every_row(source, start - 1, start))
 
-    try:
-        return collect(source.name, split(lines(), sep, layout.start, strict=True), layout, aligned)
-    except csv.Error:
-        return collect(source.name, split_by_line(lines(), sep, layout.start), layout, aligned)
 
-
-def _typist(wishes: _Wishes, layout: Layout, data: list[Row], points_may_group: bool) -> Typist:
+def _typist(wishes: Wishes, layout: Layout, data: list[Row], points_may_group: bool) -> Typist:
     cells = (row.cells[at] for row in data for at in layout.numeric if at < len(row.cells))
     marked = (cell for cell in cells if ("." in cell or "," in cell) and kind_of(cell) == "number")
     marks = [mark for mark, votes in decimal_votes(islice(marked, _VOTERS)).items() if votes]
@@ -154,7 +182,7 @@ def _typist(wishes: _Wishes, layout: Layout, data: list[Row], points_may_group: 
     return Typist(wishes.name, None, wishes.options.missing, wishes.options.decimal, usual, points_may_group)
 
 
-def _table(grid: Grid, layout: Layout, plan: _Plan, typist: Typist, origin: str) -> Table:
+def _table(grid: Grid, layout: Layout, plan: Plan, typist: Typist, origin: str) -> Table:
     typist.lines, typist.named = grid.lines, layout.header is not None
     frame = _frame(grid, plan, typist)
     sentences = [origin]
@@ -171,7 +199,7 @@ def _table(grid: Grid, layout: Layout, plan: _Plan, typist: Typist, origin: str)
     )
 
 
-def _frame(grid: Grid, plan: _Plan, typist: Typist) -> pd.DataFrame:
+def _frame(grid: Grid, plan: Plan, typist: Typist) -> pd.DataFrame:
     columns = {
         name: _column(name, cells, plan, typist)
         for name, cells in zip(plan.names, grid.columns, strict=True)
@@ -187,7 +215,7 @@ def _frame(grid: Grid, plan: _Plan, typist: Typist) -> pd.DataFrame:
     return frame
 
 
-def _column(name: str, cells: pa.ChunkedArray, plan: _Plan, typist: Typist) -> pa.ChunkedArray:
+def _column(name: str, cells: pa.ChunkedArray, plan: Plan, typist: Typist) -> pa.ChunkedArray:
     if name in plan.text:
         return as_typed(cells)
     typed = typist.type(name, cells, insist=name in plan.numeric)

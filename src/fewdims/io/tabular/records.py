@@ -8,7 +8,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..source import Source, check_fits, damage_reported
+from ..memory import require_memory
+from ..source import Source, damage_reported
 from .columns import is_text
 from .delimited import text_lines
 
@@ -29,13 +30,17 @@ def record_format(source: Source) -> str | None:
 def read_records(source: Source, kind: str, encoding: str | None) -> tuple[Columns, str | None]:
     """The columns, a vector spread over several, and the name of the one that pandas saved as its index."""
     if kind == "JSON file":
-        return [part for column in _json_columns(source, encoding) for part in _flatten(*column)], None
+        return [part for column in _json_columns(source, encoding) for part in flatten(*column)], None
     with damage_reported(source.name, kind, pa.ArrowException, ValueError):
         table = _arrow_table(source, kind)
-        saved = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    index = next((name for name in saved if isinstance(name, str)), None)
+        index = saved_index(table.schema)
     columns = zip(table.column_names, table.columns, strict=True)
-    return [part for column in columns for part in _flatten(*column)], index
+    return [part for column in columns for part in flatten(*column)], index
+
+
+def saved_index(schema: pa.Schema) -> str | None:
+    saved = (schema.pandas_metadata or {}).get("index_columns", [])
+    return next((name for name in saved if isinstance(name, str)), None)
 
 
 def _arrow_table(source: Source, kind: str) -> pa.Table:
@@ -45,22 +50,22 @@ def _arrow_table(source: Source, kind: str) -> pa.Table:
     if kind == "Feather file":
         return pa.ipc.open_file(content).read_all()
     file = parquet.ParquetFile(content)
-    check_fits(file.metadata.num_rows * file.metadata.num_columns, f"Reading {source.name}")
+    require_memory(file.metadata.num_rows * file.metadata.num_columns, f"Reading {source.name}")
     return file.read()
 
 
-def _flatten(name: str, cells: pa.ChunkedArray) -> Columns:
+def flatten(name: str, cells: pa.ChunkedArray) -> Columns:
     kind = cells.type
     if pa.types.is_dictionary(kind):
-        return _flatten(name, cells.cast(kind.value_type))
+        return flatten(name, cells.cast(kind.value_type))
     if pa.types.is_struct(kind):
         fields = zip(kind, cells.flatten(), strict=True)
-        return [part for field, inner in fields for part in _flatten(f"{name}.{field.name}", inner)]
+        return [part for field, inner in fields for part in flatten(f"{name}.{field.name}", inner)]
     if pa.types.is_decimal(kind) or pa.types.is_null(kind):
         return [(name, cells.cast(pa.float64()))]
     if not is_text(cells):
         return [(name, cells.cast(pa.float32()) if pa.types.is_float16(kind) else cells)]
-    if length := _vector_length(cells):
+    if length := vector_length(cells):
         return [(f"{name}[{at}]", pc.list_element(cells, at)) for at in range(length)]
     try:
         return [(name, cells.cast(pa.large_string()))]
@@ -68,7 +73,7 @@ def _flatten(name: str, cells: pa.ChunkedArray) -> Columns:
         return [(name, _texts(cells.to_pylist()))]
 
 
-def _vector_length(cells: pa.ChunkedArray) -> int:
+def vector_length(cells: pa.ChunkedArray) -> int:
     if not hasattr(cells.type, "value_type") or is_text(pc.list_flatten(cells.slice(0, 1))):
         return 0
     lengths = pc.unique(pc.list_value_length(cells)).drop_null()
@@ -86,7 +91,7 @@ def _json_columns(source: Source, encoding: str | None) -> Iterator[tuple[str, p
     if not all(isinstance(record, dict) for record in records):
         raise ValueError(f"{source.name} is JSON but not a table: write an object for each row.")
     keys = dict.fromkeys(key for record in records for key in record)
-    check_fits(8 * len(keys) * len(records), f"Reading {source.name}")
+    require_memory(8 * len(keys) * len(records), f"Reading {source.name}")
     for key in keys:
         values = [record.get(key) for record in records]
         try:

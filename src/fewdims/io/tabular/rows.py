@@ -1,6 +1,7 @@
 """Rows of a typed table that are not samples: those with no value at all, and totals at the foot."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,37 +12,48 @@ from .cells import SUMMARY, kind_of
 
 
 def without_empty_rows(table: Table) -> Table:
-    frame, empty = table.frame, np.arange(len(table.frame))
-    for name in sorted(frame, key=_is_text(frame).__getitem__):
-        column = frame[name].iloc[empty]
-        absent = column.isna() if column.dtype.kind in "iuf" else column.map(kind_of).isin(("blank", "mark"))
-        if not len(empty := empty[absent.to_numpy(bool)]):
-            return table
-    if all(_is_text(frame).values()):  # Marks for missing mean nothing in a table of text.
+    if not len(empty := empty_rows(table.frame)):
         return table
-    if len(empty) == len(frame):
+    if len(empty) == len(table.frame):
         raise ValueError(f"{table.name} holds no values: every cell is blank or marked as missing.")
     return _without(table, empty, f"Left out {count(len(empty), 'row')} with no value at all.")
 
 
+def empty_rows(frame: pd.DataFrame) -> np.ndarray:
+    empty = np.arange(len(frame))
+    for name in sorted(frame, key=_is_text(frame).__getitem__):
+        column = frame[name].iloc[empty]
+        absent = column.isna() if column.dtype.kind in "iuf" else column.map(kind_of).isin(("blank", "mark"))
+        if not len(empty := empty[absent.to_numpy(bool)]):
+            break
+    return empty[:0] if all(_is_text(frame).values()) else empty  # Marks mean nothing in a table of text.
+
+
 def without_totals(table: Table) -> Table:
-    """Last rows named Total, Mean and so on go, if the figures of one bear its name out."""
-    frame, first = table.frame, len(table.frame)
+    if not (titles := totals(table.frame)):
+        return table
+    rows = np.arange(len(table.frame) - len(titles), len(table.frame))
+    return _without(table, rows, f"Left out {listing(titles)} at the foot of the table.")
+
+
+def totals(frame: pd.DataFrame, sums_above: Any = 0, counts_above: Any = 0) -> list[str]:
+    """The names of the last rows that are a Total, a Mean and so on, if the figures of one bear its name out.
+
+    Where the frame is only the end of a table, give the sums and counts of the numbers in the rows above it.
+    """
+    first = len(frame)
     texts = [name for name, is_text in _is_text(frame).items() if is_text]
     titles: list[str] = []
     while texts and first > 2 and (title := _title(frame[texts].iloc[first - 1])):
         titles, first = [title, *titles], first - 1
     if not titles:
-        return table
+        return []
     numbers = frame.drop(columns=texts).astype(float)
-    summaries = numbers.iloc[:first].agg(["sum", "mean"]).to_numpy()[:, None]
+    sums = numbers.iloc[:first].sum() + sums_above
+    summaries = np.array([sums, sums / (numbers.iloc[:first].count() + counts_above)])[:, None]
     foot = numbers.iloc[first:].to_numpy()
     agree = np.isclose(foot, summaries, rtol=0.02).any(axis=0).sum(axis=1)
-    if not np.any(2 * agree > np.isfinite(foot).sum(axis=1)):
-        return table
-    return _without(
-        table, np.arange(first, len(frame)), f"Left out {listing(titles)} at the foot of the table."
-    )
+    return titles if np.any(2 * agree > np.isfinite(foot).sum(axis=1)) else []
 
 
 def _title(cells: pd.Series) -> str | None:

@@ -1,0 +1,130 @@
+""".npy shards. They are read, not mapped, since the pages of a map count as the process's memory."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..dataset import Dataset
+from ..matrices import matrix_dataset
+from ..npy import read_header
+from ..options import ReadOptions
+from ..source import Source, damage_reported
+from .parts import PART_BYTES, Part, Report, Rows, changed
+
+KIND = "NumPy array"
+
+
+@dataclass(frozen=True)
+class _File:
+    name: str
+    path: Path
+    shape: tuple[int, ...]
+    fortran: bool
+    dtype: np.dtype
+    offset: int
+
+    @classmethod
+    def of(cls, source: Source) -> "_File":
+        with damage_reported(source.name, KIND, ValueError), source.open() as stream:
+            file = cls(source.name, source.path, *read_header(stream, source.size), stream.tell())
+        if file.dtype.kind not in "biufc":
+            raise ValueError(f"{file.name} holds values of type {file.dtype}, not numbers.")
+        if not file.shape or not file.width:
+            raise ValueError(f"{file.name} holds no rows of numbers: its shape is {file.shape}.")
+        return file
+
+    @property
+    def width(self) -> int:
+        return math.prod(self.shape[1:])
+
+    def height(self, n_bytes: int) -> int:
+        return max(1, n_bytes // (self.width * self.dtype.itemsize))
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        block = np.empty((stop - start, *self.shape[1:]), self.dtype, "F" if self.fortran else "C")
+        with self.path.open("rb") as stream:
+            if not self.fortran:
+                self._fill(stream, start * self.width, block.reshape(-1))
+            else:
+                for at, column in enumerate(block.T.reshape(self.width, -1)):
+                    self._fill(stream, at * self.shape[0] + start, column)
+        return block
+
+    def pick(self, numbers: np.ndarray) -> np.ndarray:
+        block = np.empty((len(numbers), *self.shape[1:]), self.dtype)
+        with self.path.open("rb") as stream:
+            for number, row in zip(numbers.tolist(), block.reshape(len(numbers), -1), strict=True):
+                self._fill(stream, number * self.width, row)
+        return block
+
+    def _fill(self, stream: Any, first_cell: int, cells: np.ndarray) -> None:
+        stream.seek(self.offset + first_cell * self.dtype.itemsize)
+        if stream.readinto(cells.view(np.uint8)) != cells.nbytes:
+            raise changed(self.name)
+
+
+@dataclass(frozen=True)
+class _Span(Part):
+    file: _File
+    start: int
+    dtype: np.dtype
+    options: ReadOptions
+
+    def dataset(self, block: np.ndarray) -> Dataset:
+        return matrix_dataset(self.file.name, KIND, {"": block.astype(self.dtype, copy=False)}, self.options)
+
+    def rows(self, n_bytes: int, extras: Sequence[str]) -> Iterator[Rows]:
+        import pandas as pd
+
+        height, stop = self.file.height(n_bytes), self.start + self.n_rows
+        for start in range(self.start, stop, height):
+            data = self.dataset(self.file.read(start, min(start + height, stop)))
+            roles = {data.id_name: data.row_names, data.label_name: data.labels}
+            yield Rows(data.values, {name: pd.Series(roles[name]) for name in extras})
+
+
+class NpyShards:
+    def __init__(self, sources: Sequence[Source], options: ReadOptions) -> None:
+        first, *others = self._files = [_File.of(source) for source in sources]
+        for file in others:
+            if file.shape[1:] != first.shape[1:]:
+                raise ValueError(
+                    f"{file.name} has other columns than {first.name}: its shape is {file.shape}, "
+                    f"and that one's is {first.shape}."
+                )
+        common = np.result_type(*{file.dtype.newbyteorder("=") for file in self._files})
+        self._dtype = np.dtype({"?": "u1", "g": "f8", "G": "c16"}.get(common.char, common))
+        self._options = options
+        shape = sum(file.shape[0] for file in self._files), *first.shape[1:]
+        if not shape[0]:
+            raise ValueError(f"{first.name} holds no rows of numbers: its shape is {first.shape}.")
+        layout = f"A {KIND}: {' × '.join(f'{side:,}' for side in shape)}, {common}."
+        filled = next(file for file in self._files if file.shape[0])
+        head = _Span(1, filled, 0, self._dtype, options).dataset(filled.read(0, 1))
+        self.head = replace(head, layout=(layout,))
+
+    def cut(self, report: Report) -> list[Part]:
+        return [
+            _Span(min(height, file.shape[0] - start), file, start, self._dtype, self._options)
+            for file in self._files
+            for height in [file.height(PART_BYTES)]
+            for start in range(0, file.shape[0], height)
+        ]
+
+
+def take(parts: Sequence[Part], numbers: np.ndarray) -> np.ndarray | None:
+    """Rows by their sorted numbers, without a pass; None unless the parts are bare rows in C's order."""
+    spans = [part for part in parts if isinstance(part, _Span) and not part.file.fortran]
+    if len(spans) < len(parts) or spans[0].options.id or spans[0].options.label:
+        return None
+    taken, top = [], 0
+    for span in spans:
+        start, stop = np.searchsorted(numbers, [top, top + span.n_rows])
+        if start < stop:
+            taken.append(span.dataset(span.file.pick(numbers[start:stop] - top + span.start)).values)
+        top += span.n_rows
+    return np.concatenate(taken)
