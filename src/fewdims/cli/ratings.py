@@ -51,9 +51,9 @@ def _penalty(ctx: click.Context, param: click.Parameter, value: str) -> float | 
 @click.option(
     "--seed", metavar="N", type=click.IntRange(0), default=0, help="For the start and the held-out ratings."
 )
-@_names_option
 @output_options("the user × item table with every cell filled", charts=["map", "learning"])
 @reading_options(roles=False)
+@_names_option  # After FILE, since the first input titles the report.
 def ratings(
     source: Source,
     outputs: Outputs,

@@ -6,12 +6,15 @@ from .corpus import read_corpus as read_corpus
 from .corpus import read_word_list as read_word_list
 from .dataset import Dataset as Dataset
 from .options import ReadOptions as ReadOptions
+from .ratings import read_ratings as read_ratings
 from .reading import read as read
 from .reading import read_dataset as read_dataset
 from .reading import read_table as read_table
 from .writers import TABLE_SUFFIXES as TABLE_SUFFIXES
+from .writers import check_height as check_height
 from .writers import check_outputs as check_outputs
 from .writers import write_arrays as write_arrays
+from .writers import write_blocks as write_blocks
 from .writers import write_table as write_table
 from .writers import write_workbook as write_workbook
 from .writers import writing as writing

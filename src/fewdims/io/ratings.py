@@ -35,7 +35,7 @@ class Log:
     Attributes
     ----------
     pairs : DataFrame
-        The user and the item of each rating. Ids are integers if all of a column's are, or else text as typed.
+        The user and the item of each rating. A column of ids holds integers, or else text as typed.
     values : ndarray
     notes : tuple of str
         Sentences on how the file was read.
@@ -151,8 +151,8 @@ def _columns(table: Table, options: ReadOptions, given: dict[str, str | None]) -
         in_order = not table.named and len(table.frame.columns) <= _MOST_LOG_COLUMNS
         if len(left) < len(lacking) or not (in_order or len(left) == len(lacking)):
             raise ValueError(
-                f"Give {' and '.join(f'--{role}' for role in lacking)} to say which columns of {table.name} to "
-                f"use, among {listing(table.frame.columns)}; or --wide, if it has a column for each item."
+                f"Give {' and '.join(f'--{role}' for role in lacking)} to pick among the columns of "
+                f"{table.name}, {listing(table.frame.columns)}; or --wide, if each column is an item."
             )
         found |= zip(lacking, left, strict=False)
     return [found[role] for role in given]
@@ -196,9 +196,9 @@ def _from_wide(opened: Source, table: Table, options: ReadOptions, insist: bool)
     columns = list(data.columns or ())
     if not insist and (data.labels is not None or not np.isnan(data.values).any()):
         raise ValueError(
-            f"{table.name} does not look like a user × item table with empty cells. If it is one, give the mark "
-            "of an unrated cell, as in --missing 0, or give --wide. If each row is one rating, name the columns "
-            "with --user, --item and --value."
+            f"{table.name} does not look like a user × item table with empty cells. If it is one, give the "
+            "mark of an unrated cell, as in --missing 0, or give --wide. If each row is one rating, name the "
+            "columns with --user, --item and --value."
         )
     _check_ends(table.name, data.values, columns)
     if table.named:
@@ -219,8 +219,9 @@ def _check_ends(source: str, values: np.ndarray, columns: list[str]) -> None:
         given = values[~np.isnan(values[:, end]), end]
         if 2 * np.count_nonzero((given < low) | (given > high)) > max(len(given), 4):
             raise ValueError(
-                f"Column {quote(columns[end])} of {source} runs from {given.min():g} to {given.max():g}, and the "
-                f"others from {low:g} to {high:g}. Leave it out with --drop, or give it as --user if it holds ids."
+                f"Column {quote(columns[end])} of {source} runs from {given.min():g} to {given.max():g}, "
+                f"and the others from {low:g} to {high:g}. Leave it out with --drop, or give it as --user if "
+                "it holds ids."
             )
 
 

@@ -36,8 +36,8 @@ def descend(
     terms: Terms,
     *,
     sampled: bool = False,
-) -> tuple[float, float]:
-    """Move ``own[rows]``. Return the sums of squares of the errors left, and of the changes in prediction.
+) -> float:
+    """Move ``own[rows]``. Return the sum of the squared errors that are left.
 
     ``sampled`` lets a long row take its curvature from a part of its ratings.
     """
@@ -59,7 +59,7 @@ def descend(
 
 def _descend_plainly(
     ratings: csr_array, activity: np.ndarray, own: np.ndarray, other: np.ndarray, terms: Terms
-) -> tuple[float, float]:
+) -> float:
     counts = np.diff(ratings.indptr)
     owner, partners = np.repeat(np.arange(len(own)), counts), other[ratings.indices]
     errors = ratings.data - np.vecdot(own[owner], partners)
@@ -71,5 +71,4 @@ def _descend_plainly(
     curvature = np.bincount(owner, change**2, len(own)) + np.vecdot(direction**2, doubt + terms.weight)
     length = OVERSHOOT * np.vecdot(gradient, direction) / (curvature + TINY) * (counts > 0)
     own += length[:, None] * direction
-    change = change * length[owner]
-    return float(np.sum((errors - change) ** 2)), float(change @ change)
+    return float(np.sum((errors - change * length[owner]) ** 2))

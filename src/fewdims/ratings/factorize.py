@@ -8,12 +8,14 @@ from scipy.sparse import csr_array
 
 from fewdims.matrix import pool, progress, require_memory
 
-from .factors import FIRST_FACTOR, ITEM, USER, Factors
+from .factors import ITEM, USER, Factors
 from .side import Side, width_for
 
 # The noise starts low, so that weak factors can grow before the penalty judges them.
-_START_NOISE, _LEAST_NOISE = 0.1, 1e-6
-_WARM_UP = 2
+_START_SHARE, _LEAST_NOISE = 0.1, 1e-6
+_WARM_UP, _LEAST_PASSES = 2, 7
+_PROBES, _VALUES_AT_ONCE = 2048, 2**17
+_SETTLED, _FAR_DOWN = 0.1, 0.25
 # A factor is dropped once it moves the predictions by less than this share of the noise's deviation.
 _NEGLIGIBLE = 5e-3
 
@@ -50,12 +52,13 @@ def standardize(ratings: csr_array, centre: bool) -> Standardized:
     middle = low / 2 + high / 2 if centre else 0.0
     reach = max(high - middle, middle - low) or abs(middle) or 1.0
     values = np.empty(ratings.nnz, np.float32)
-    sums = np.zeros(2)
-    for start in range(0, len(values), 2**15):
-        part = (ratings.data[start : start + 2**15] - middle) / reach
-        sums += part.sum(), part @ part
-        values[start : start + 2**15] = part
-    mean, square = sums / len(values) * (centre, 1)
+
+    def work(index: int) -> np.ndarray:
+        run = slice(index * _VALUES_AT_ONCE, (index + 1) * _VALUES_AT_ONCE)
+        values[run] = part = (ratings.data[run] - middle) / reach
+        return np.array([part.sum(), np.einsum("i,i", part, part)])
+
+    mean, square = pool.fold(work, -(-len(values) // _VALUES_AT_ONCE)) / len(values) * (centre, 1)
     spread = max(square - mean**2, 0) ** 0.5 or 1.0
     values -= np.float32(mean)
     values *= np.float32(1 / spread)
@@ -72,12 +75,14 @@ def factorize(
     require_memory(
         12 * (n_users + n_items) * (width_for(n_factors) + 4),
         f"A model of {n_users:,} users and {n_items:,} items",
-        "Lower n_components, or pass the ratings as pairs, which leaves out ids that have none.",
+        "Lower n_components.",
     )
     with pool.serial_blas():
         fit = _Fit(data, settings, n_factors)
-        while fit.passes < settings.max_iter and (fit.passes <= _WARM_UP or fit.change > settings.tol):
+        while fit.passes < settings.max_iter and (fit.age < _LEAST_PASSES or fit.change > settings.tol):
             fit.advance()
+            if fit.may_have_more() and fit.passes + 2 * _LEAST_PASSES < settings.max_iter:
+                fit.add_factors(fit.noise)
             progress.report("fitting the ratings", fit.passes)
             if watch:
                 watch(fit.result())
@@ -86,51 +91,70 @@ def factorize(
 
 class _Fit:
     def __init__(self, data: Standardized, settings: Settings, n_factors: int) -> None:
-        self.data, self.penalty = data, settings.penalty
-        self.users = Side(data.by_user, USER, n_factors, settings.biases)
-        self.items = Side(data.by_item, ITEM, n_factors, settings.biases)
-        self.items.start_at_random(settings.seed)
-        self.noise, self.change = _START_NOISE, np.inf
-        self.passes = self.next_turn = 0
+        self.data, self.penalty, self.most_factors = data, settings.penalty, n_factors
+        self.users = Side(data.by_user, USER, settings.biases)
+        self.items = Side(data.by_item, ITEM, settings.biases)
+        self.random = np.random.default_rng(settings.seed)
+        # Progress shows in the predictions. The vectors may drift for long in ways that cancel out.
+        at = np.linspace(0, data.by_item.nnz - 1, min(_PROBES, data.by_item.nnz)).astype(
+            data.by_item.indptr.dtype
+        )
+        self.probes = data.by_item.indices[at], np.searchsorted(data.by_item.indptr, at, "right") - 1
+        self.passes, self.change, self.watched = 0, np.inf, np.zeros(len(at), np.float32)
+        self.add_factors(1.0)
+
+    def add_factors(self, unexplained: float) -> None:
+        """Fill up with random factors, on the scale of the variance that is left to explain."""
+        self.unexplained, self.age, self.next_turn = unexplained, 0, 0
+        self.noise, self.start_variance = _START_SHARE * unexplained, _START_SHARE * unexplained**0.5
+        self.users.widen(self.most_factors, self.start_variance, None)
+        self.items.widen(self.most_factors, self.start_variance, self.random)
+
+    def may_have_more(self) -> bool:
+        """Whether the noise has settled so far down that factors which it drowned earlier could now show."""
+        has_room = self.penalty is None and self.users.n_factors < self.most_factors
+        settled = self.age >= _LEAST_PASSES and self.change < _SETTLED
+        return (
+            has_room and settled and _LEAST_NOISE / _START_SHARE < self.noise < _FAR_DOWN * self.unexplained
+        )
 
     def advance(self) -> None:
-        users, items, warm = self.users, self.items, self.passes >= _WARM_UP
+        users, items, warm = self.users, self.items, self.age >= _WARM_UP
         # Turning changes the sum of squares that a fixed penalty weighs, so there it only gives a start.
-        turning = users.n_factors > 0 and (not warm or (not self.penalty and self.passes >= self.next_turn))
-        moves = 0.0
+        turning = users.n_factors > 0 and (not warm or (not self.penalty and self.age >= self.next_turn))
         for side, other in ((users, items), (items, users)):
             terms = side.terms(other, self.noise, self.penalty)
-            squares, moved = side.step(other, terms, with_gram=turning)
-            moves += moved
+            squares = side.step(other, terms, with_gram=turning)
             if self.penalty is None:
-                side.learn(terms, self.noise, trend=self.passes > 0, variance=warm)
-        if self.passes:
+                side.learn(terms, self.noise, trend=self.age > 0, variance=warm)
+        if self.age:
             # The errors on the ratings that were fitted flatter the model by what it is unsure of.
             unsure = users.power @ items.doubt + items.power @ users.doubt
             self.noise = max(squares / self.data.by_user.nnz + unsure, _LEAST_NOISE)
         if turning:
-            for side, turn in zip((users, items), self._principal_axes(), strict=True):
-                side.rotate(turn, variance=warm)
-            self.next_turn = self.passes * 3 // 2  # A turn unsettles the prior, so they grow rarer.
-        self.change = (moves / self.data.by_user.nnz / self.noise) ** 0.5
-        self.passes += 1
+            self._turn(None if warm else self.start_variance)
+            self.next_turn = self.age * 3 // 2  # A turn unsettles the prior, so they grow rarer.
+        before, self.watched = (
+            self.watched,
+            np.vecdot(users.vectors[self.probes[0]], items.vectors[self.probes[1]]),
+        )
+        self.change = float(np.mean((self.watched - before) ** 2) / self.noise) ** 0.5
+        self.passes, self.age = self.passes + 1, self.age + 1
 
-    def _principal_axes(self) -> tuple[np.ndarray, np.ndarray]:
-        """Turns that keep the predictions and make each side's factors uncorrelated, the strongest first.
+    def _turn(self, least_variance: float | None) -> None:
+        """Keep the predictions, but make each side's factors uncorrelated, with the strongest first.
 
         Only then is the diagonal a good guide to the curvature, and a weak factor apart from the strong ones.
         """
-        live = slice(FIRST_FACTOR, FIRST_FACTOR + self.users.n_factors)
-        of_users, of_items = (
-            side.gram[live, live].astype(np.float64) / side.ratings.nnz for side in (self.users, self.items)
-        )
+        (user_mean, of_users), (item_mean, of_items) = self.users.moments(), self.items.moments()
         values, axes = np.linalg.eigh(of_users)
         root = axes * np.sqrt(np.maximum(values, 0))
         squares, axes = np.linalg.eigh(root.T @ of_items @ root)
         kept = np.flatnonzero(squares > max(_NEGLIGIBLE**2 * self.noise, 1e-8 * squares[-1]))[::-1]
         strengths = np.sqrt(squares[kept])
         for_items = root @ axes[:, kept] / np.sqrt(strengths)
-        return of_items @ for_items / strengths, for_items
+        self.users.rotate(of_items @ for_items / strengths, user_mean, item_mean, least_variance)
+        self.items.rotate(for_items, item_mean, user_mean, least_variance)
 
     def result(self) -> Factors:
         data, users, items = self.data, self.users, self.items

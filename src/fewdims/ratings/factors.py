@@ -77,7 +77,7 @@ class Factors:
         return vector.astype(np.float32)
 
     def likeness(self, column: int, counts: np.ndarray) -> np.ndarray:
-        """The cosine between one item's factors and each item's, shrunk where the ratings leave them unsure."""
+        """The cosine between one item's factors and each item's, shrunk where they are uncertain."""
         terms = Terms(*self.items.terms[:, FIRST_FACTOR:])
         factors = (self.items.rows[:-1] - self.items.average)[:, FIRST_FACTOR:]
         variances = self.noise / (counts[:, None] * terms.power + terms.weight + TINY)

@@ -34,11 +34,13 @@ def locate(known: pd.Index, ids: Any, role: str) -> np.ndarray:
 def as_index(ids: Any) -> pd.Index:
     if isinstance(ids, pd.Index | pd.Series):
         ids = ids.array
+    elif isinstance(ids, np.ndarray):
+        ids = ids.astype(ids.dtype.newbyteorder("="), copy=False)
     return pd.Index(ids, tupleize_cols=False, copy=False)
 
 
 def _fits_a_table(ids: Any) -> bool:
-    if not (isinstance(ids.dtype, np.dtype) and ids.dtype.kind in "iu"):
+    if not (isinstance(ids.dtype, np.dtype) and ids.dtype.kind in "iu" and ids.dtype.isnative):
         return False
     # A negative id reads as a huge one, so that one pass checks both ends.
     return bool(

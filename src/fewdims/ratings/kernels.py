@@ -52,7 +52,7 @@ def descend_for(width: int) -> Any:
         other: Any,
         terms: Any,
         sampled: bool,
-    ) -> tuple[float, float]:
+    ) -> float:
         def partner(at: Any) -> Any:
             return load(other, partners[at] * width, width)
 
@@ -62,7 +62,7 @@ def descend_for(width: int) -> Any:
                 first, second, vector * partner(at + _TWO * step), vector * partner(at + _THREE * step)
             )
 
-        errors, squares, moved = np.empty(_RUN, np.float32), 0.0, 0.0
+        errors, squares = np.empty(_RUN, np.float32), 0.0
         for row in range(len(own)):
             first, last = starts[row], starts[row + 1]
             if first == last:
@@ -108,8 +108,7 @@ def descend_for(width: int) -> Any:
             whole = curvature + total(direction * direction * (doubt + weight))
             length = OVERSHOOT * total(gradient * direction) / (whole + TINY)
             store(own, row * width, fma(length, direction, vector))
-            moved += length * length * curvature
             squares += max(0.0, before - 2 * length * total(pull * direction) + length * length * curvature)
-        return squares, moved
+        return squares
 
     return descend

@@ -11,7 +11,7 @@ from fewdims.matrix import pool, require_memory
 
 from .ids import as_index, number
 
-_BYTES_A_RATING = 48
+_BYTES_A_RATING, _BYTES_AN_ID = 48, 200
 _THREADED_RATINGS = 200_000
 # User, item, rating and time.
 _MOST_LOG_COLUMNS = 4
@@ -69,6 +69,10 @@ def from_matrix(X: Any) -> Cells:
             f"The rating at row {rows[at]}, column {columns[at]} is {kind}. Leave that cell out."
         )
     _check_size(len(values))
+    advice = "Pass the ratings as pairs, which leaves out the ids that have none."
+    require_memory(
+        _BYTES_AN_ID * sum(X.shape), "A model of {:,} users and {:,} items".format(*X.shape), advice
+    )
     axes = X.axes if isinstance(X, pd.DataFrame) else map(pd.RangeIndex, X.shape)
     users, items = (_labels(axis, role) for axis, role in zip(axes, ("user", "item"), strict=True))
     return Cells(

@@ -45,7 +45,7 @@ class Recommender(RegressorMixin, Estimator):
         ratings scaled to unit size. 0 switches the penalty off.
     max_iter : int, default=300
         The most passes over the ratings.
-    tol : float, default=0.03
+    tol : float, default=0.02
         Stop when a pass moves the predictions by less than this share of ``noise_``.
     random_state : int, generator or None, default=0
 
@@ -83,7 +83,7 @@ class Recommender(RegressorMixin, Estimator):
         biases: bool = True,
         penalty: float | str = "auto",
         max_iter: int = 300,
-        tol: float = 0.03,
+        tol: float = 0.02,
         random_state: Any = 0,
     ) -> None:
         self.n_components = n_components
@@ -113,8 +113,8 @@ class Recommender(RegressorMixin, Estimator):
         found = factorize(data, settings)
         if found.change > settings.tol:
             warn_unconverged(
-                f"After {found.passes} passes the predictions still moved by {found.change:.2g} of the noise, "
-                f"and tol is {settings.tol:g}. Raise max_iter or tol."
+                f"After {found.passes} passes the predictions still moved by {found.change:.2g} of the "
+                f"noise, and tol is {settings.tol:g}. Raise max_iter or tol."
             )
         self._factors, self.users_, self.items_, self.ratings_ = found, users, items, ratings
         self._fitted_with, self._from_pairs, self._from_frame = (
@@ -142,7 +142,7 @@ class Recommender(RegressorMixin, Estimator):
     def complete(self) -> Any:
         """The users × items table of the fitted ratings, with predictions in its empty cells.
 
-        It is an array if ``fit`` was given a matrix without labels, and otherwise a frame labelled by the ids.
+        It is a frame labelled by the ids, or an array if ``fit`` was given a matrix without labels.
         """
         self._require_fitted()
         found, (n_users, n_items) = self._factors, self.ratings_.shape
@@ -282,11 +282,14 @@ class Recommender(RegressorMixin, Estimator):
         return rows, pd.DataFrame({"item": self.items_.take(columns), "score": scores})
 
     def _in_fitted_order(self, X: Any) -> Any:
-        known, given = list(getattr(self, "feature_names_in_", [])), column_labels(X)
-        if not (self._from_pairs and known and given) or given == [0, 1]:
+        known = list(getattr(self, "feature_names_in_", self._other_labels or []))
+        given = [str(label) for label in column_labels(X) or []]
+        if not (self._from_pairs and known and given):
             return X
         if set(known) <= set(given):
-            return X[known]
+            return X.iloc[:, [given.index(name) for name in known]]
+        if ["0", "1"] in (known, given):  # These are only positions.
+            return X
         raise ValueError(f"X has the columns {given}, but the user and the item were {known} in fit.")
 
     def _settings(self) -> Settings:

@@ -14,10 +14,10 @@ from scipy.sparse import csr_array
 from fewdims.matrix import pool
 
 from .descent import TINY, Terms, descend
-from .factors import FIRST_FACTOR, ITEM, USER, Vectors
+from .factors import FIRST_FACTOR, ITEM, Vectors
 
 # In units of the ratings' variance.
-START_VARIANCE, _LEAST_VARIANCE, _MOST_VARIANCE = 0.1, 1e-7, 10.0
+_LEAST_VARIANCE, _MOST_VARIANCE = 1e-7, 10.0
 _TREND_RIDGE = 2 * np.eye(2)
 _NARROWEST = 16
 _BLOCK_WORK, _MOST_BLOCKS = 60_000, 8
@@ -25,8 +25,8 @@ _CACHE_LINE = 16
 
 
 class Side:
-    def __init__(self, ratings: csr_array, role: int, n_factors: int, biases: bool) -> None:
-        self.ratings, self.role, self.biases, self.n_factors = ratings, role, biases, n_factors
+    def __init__(self, ratings: csr_array, role: int, biases: bool) -> None:
+        self.ratings, self.role, self.biases, self.n_factors = ratings, role, biases, 0
         self.counts = np.diff(ratings.indptr).astype(np.float32)
         rated, logs = self.counts > 0, np.log(np.maximum(self.counts, 1))
         self.middle = float(logs[rated].mean())
@@ -35,12 +35,11 @@ class Side:
         self.sizes, self.repeats = np.unique(self.counts[rated].astype(np.float64), return_counts=True)
         self.blocks = _blocks(ratings)
 
-        self.vectors = _aligned_zeros(len(rated), width_for(n_factors))
-        self.vectors[:, 1 - role] = biases
-        self.trend = np.zeros((2, self.vectors.shape[1]))
-        self.variance = np.full(self.vectors.shape[1], START_VARIANCE)
-        self.doubt = np.zeros_like(self.variance)
-        self.power = np.zeros_like(self.variance)
+        self.vectors = _aligned_zeros(len(rated), width_for(0))
+        self.vectors[:, 1 - role] = rated * biases
+        self.trend = np.zeros((2, width_for(0)))
+        self.variance, self.doubt, self.power = np.zeros((3, width_for(0)))
+        self.power[1 - role] = biases
 
     @property
     def free(self) -> np.ndarray:
@@ -48,17 +47,24 @@ class Side:
         free[self.role], free[1 - self.role] = self.biases, False
         return free
 
-    def start_at_random(self, seed: int) -> None:
-        draws = np.random.default_rng(seed).random((len(self.counts), self.n_factors), np.float32) - 0.5
-        draws *= (12 * START_VARIANCE) ** 0.5 * self.features[0, :, None]
-        self.vectors[:, FIRST_FACTOR : FIRST_FACTOR + self.n_factors] = draws
-        self.power = self.counts @ self.vectors**2 / self.ratings.nnz
+    def widen(self, n_factors: int, variance: float, random: np.random.Generator | None) -> None:
+        """Add factors of this prior variance, drawn from it or else 0, up to ``n_factors``."""
+        old, new = self.vectors, slice(FIRST_FACTOR + self.n_factors, FIRST_FACTOR + n_factors)
+        self.vectors, self.n_factors = _aligned_zeros(len(old), width_for(n_factors)), n_factors
+        self.vectors[:, : new.start] = old[:, : new.start]
+        padded = np.eye(old.shape[1], self.vectors.shape[1])
+        self.trend, self.doubt, self.power = self.trend @ padded, self.doubt @ padded, self.power @ padded
+        self.variance = np.maximum(self.variance @ padded, variance)
+        if random is not None:
+            draws = random.random((len(old), new.stop - new.start), np.float32) - 0.5
+            self.vectors[:, new] = draws * ((12 * variance) ** 0.5 * self.features[0, :, None])
+            self.power[new] = variance
 
     def terms(self, other: "Side", noise: float, penalty: float | None) -> Terms:
-        weight = noise / self.variance if penalty is None else np.full_like(self.variance, penalty)
+        weight = np.where(self.free, noise / self.variance if penalty is None else penalty, 1.0)
         return Terms(weight, *self.trend, other.doubt, other.power, self.free)
 
-    def step(self, other: "Side", terms: Terms, with_gram: bool) -> tuple[float, float]:
+    def step(self, other: "Side", terms: Terms, with_gram: bool) -> float:
         """Descend, and take the sums that the prior and the rotation need while the rows are in cache."""
 
         def work(index: int) -> tuple[Any, ...]:
@@ -79,11 +85,11 @@ class Side:
             sums = np.vstack(
                 [self.features[:, rows] @ vectors, self.features[0, rows] @ squared, counts @ squared]
             )
-            return np.array(squares), sums.astype(np.float64), gram
+            return squares, sums.astype(np.float64), gram
 
-        (squares, moved), self.sums, self.gram = pool.fold(work, len(self.blocks))
+        squares, self.sums, self.gram = pool.fold(work, len(self.blocks))
         self.power = self.sums[3] / self.ratings.nnz
-        return squares, moved
+        return squares
 
     def learn(self, terms: Terms, noise: float, *, trend: bool, variance: bool) -> None:
         """Update the prior from the step just taken."""
@@ -102,15 +108,33 @@ class Side:
             )
         if variance:
             spread = self.sums[2] - np.sum(self.trend * (2 * cross - scatter @ self.trend), axis=0)
-            learnt = spread / (self.repeats @ determined + TINY)
-            self.variance = np.where(terms.free, np.clip(learnt, _LEAST_VARIANCE, _MOST_VARIANCE), 1.0)
+            learnt = np.maximum(spread, 0) / (self.repeats @ determined + TINY)
+            # Factors go half of the way. The whole way swings, and a swing can kill a real one.
+            learnt[FIRST_FACTOR:] = np.sqrt(learnt * self.variance)[FIRST_FACTOR:]
+            self.variance = np.clip(learnt, _LEAST_VARIANCE, _MOST_VARIANCE)
 
-    def rotate(self, turn: np.ndarray, *, variance: bool) -> None:
-        """Multiply the factors by ``turn``, which may leave fewer of them."""
-        self.n_factors = turn.shape[1]
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the covariance of the factors over the ratings. Without biases, the mean is 0."""
+        live, gram = (
+            slice(FIRST_FACTOR, FIRST_FACTOR + self.n_factors),
+            self.gram / np.float64(self.ratings.nnz),
+        )
+        mean = gram[1 - self.role, live]
+        return mean, gram[live, live] - np.outer(mean, mean)
+
+    def rotate(
+        self, turn: np.ndarray, mean: np.ndarray, other_mean: np.ndarray, least_variance: float | None
+    ) -> None:
+        """Centre the factors and multiply them by ``turn``, which may leave fewer. The bias makes up for it.
+
+        With ``least_variance``, the prior is as wide as the factors are and no narrower than that.
+        """
+        live, self.n_factors = slice(FIRST_FACTOR, FIRST_FACTOR + len(turn)), turn.shape[1]
+        bias, one, turned = self.role, 1 - self.role, slice(FIRST_FACTOR, FIRST_FACTOR + self.n_factors)
         whole = np.zeros((self.vectors.shape[1], width_for(self.n_factors)), np.float32)
-        whole[USER, USER] = whole[ITEM, ITEM] = 1
-        whole[FIRST_FACTOR:, FIRST_FACTOR:][: len(turn), : self.n_factors] = turn
+        whole[bias, bias] = whole[one, one] = 1
+        whole[live, turned], whole[one, turned] = turn, -mean @ turn
+        whole[live, bias], whole[one, bias] = other_mean, -mean @ other_mean / 2
         old = self.vectors
         if whole.shape[1] != len(whole):
             self.vectors = _aligned_zeros(len(old), whole.shape[1])
@@ -119,10 +143,13 @@ class Side:
             self.vectors[rows] = old[rows] @ whole
 
         pool.each(work, self.blocks)
-        self.trend, self.doubt = self.trend @ whole, self.doubt @ whole**2
+        self.trend[0, one], self.variance[one] = self.biases, 0
+        self.trend, self.doubt = self.trend @ whole * self.free, self.doubt @ whole**2
         self.power = np.sum(whole * (self.gram @ whole), axis=0, dtype=np.float64) / self.ratings.nnz
-        turned = np.maximum(self.variance @ whole**2, _LEAST_VARIANCE)
-        self.variance = turned if variance else np.full(whole.shape[1], START_VARIANCE)
+        if least_variance is None:
+            self.variance = np.maximum(self.variance @ whole**2, _LEAST_VARIANCE)
+        else:
+            self.variance = np.maximum(self.power, least_variance)
 
     def result(self, terms: Terms, *, learnt: bool) -> Vectors:
         used = FIRST_FACTOR + self.n_factors

@@ -75,8 +75,9 @@ def describe_predictions(table: pd.DataFrame) -> Findings:
 def _what_was_read(model: Any) -> list[str]:
     values, (n_users, n_items) = model.ratings_.data, model.ratings_.shape
     lines = [
-        f"{counted(len(values), 'rating')} from {values.min():g} to {values.max():g}, by {counted(n_users, 'user')} "
-        f"of {counted(n_items, 'item')}: {100 * len(values) / (n_users * n_items):.3g}% of the cells."
+        f"{counted(len(values), 'rating')} from {values.min():g} to {values.max():g}, "
+        f"by {counted(n_users, 'user')} of {counted(n_items, 'item')}: "
+        f"{100 * len(values) / (n_users * n_items):.3g}% of the cells."
     ]
     if model.n_repeats_:
         lines.append(
@@ -103,8 +104,8 @@ def _scores(trial: Evaluation) -> list[Part]:
                 f"Recall at {trial.top}",
                 recall.rename_axis("ranked by").rename("recall").to_frame(),
                 f"The share of a user's held-out ratings of {trial.liked:g} or more whose items are in their "
-                f"list, averaged over {counted(trial.n_ranked, 'user')}. It favours the most rated items, since "
-                "an item that a user would like but has not rated counts for nothing.",
+                f"list, averaged over {counted(trial.n_ranked, 'user')}. It favours the most rated items, "
+                "since an item that a user would like but has not rated counts for nothing.",
                 formats=".1%",
             )
         ]
@@ -154,7 +155,8 @@ def _item_parts(model: Any, items: pd.DataFrame) -> list[Part]:
             "map",
             f"A map of the {counted(len(known), 'most rated item')}",
             lambda: plot.scatter(known[axes].rename(columns=str.capitalize), known["bias"], names=labels),
-            "The same users like items that lie close together. The bias is how far above the mean an item is rated.",
+            "The same users like items that lie close together. "
+            "The bias is how far above the mean an item is rated.",
         )
     ]
     count = min(_AT_EACH_END, len(known) // 2)

@@ -1,0 +1,81 @@
+"""The compiled step, the ranking and the ids, each beside a plainer way."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse import csr_array
+
+from fewdims.ratings import descent, ids
+from fewdims.ratings.ranking import best_unseen
+
+
+def step(width, counts, monkeypatch, *, compiled, sampled=False):
+    """The vectors after a step, the reported sum of squares, and the true sums before and after."""
+    random = np.random.default_rng(0)
+    own, other = (random.normal(0, 0.3, (n, width)).astype(np.float32) for n in (len(counts), 1000))
+    columns = np.concatenate([random.permutation(1000)[:count] for count in counts]).astype(np.int32)
+    values = random.normal(size=len(columns)).astype(np.float32)
+    ratings = csr_array((values, columns, np.cumsum([0, *counts])), (len(counts), 1000))
+    terms = descent.Terms(*random.uniform(0, 0.02, (4, width)), np.full(width, 0.09), np.arange(width) != 1)
+
+    def squares():
+        return np.sum((values - (own @ other.T)[np.repeat(np.arange(len(counts)), counts), columns]) ** 2)
+
+    before, activity = squares(), random.normal(size=len(counts)).astype(np.float32)
+    monkeypatch.setattr(descent, "COMPILED_RATINGS", 0 if compiled else np.inf)
+    reported = descent.descend(ratings, slice(0, len(counts)), activity, own, other, terms, sampled=sampled)
+    return own, reported, before, squares()
+
+
+@pytest.mark.parametrize("width", [16, 32])
+def test_the_compiled_step_is_the_plain_one(width, monkeypatch):
+    counts = [*range(10), 127, 128, 129, 133, 700]
+    plain, compiled = (step(width, counts, monkeypatch, compiled=way) for way in (False, True))
+    np.testing.assert_allclose(compiled[0], plain[0], atol=2e-5)
+    for _, reported, before, after in (plain, compiled):
+        assert reported == pytest.approx(after, rel=1e-4)
+        assert after < before
+
+
+def test_a_sampled_curvature_gives_nearly_the_same_descent(monkeypatch):
+    exact, sampled = (
+        step(16, [300, 700, 1000], monkeypatch, compiled=True, sampled=way) for way in (False, True)
+    )
+    assert sampled[3] == pytest.approx(exact[3], rel=0.06)
+    assert sampled[1] == pytest.approx(sampled[3], rel=0.15)
+
+
+@given(st.integers(1, 1500), st.integers(1, 12), st.floats(0, 1), st.integers(0, 99))
+def test_lists_are_the_head_of_a_full_sort(n_items, top, share, seed):
+    random = np.random.default_rng(seed)
+    users, items = (random.integers(-9, 9, (n, 3)).astype(np.float32) for n in (4, n_items))
+    handicaps, seen = random.integers(0, 9, n_items), random.random((4, n_items)) < share
+    rows, columns, scores = best_unseen(users, items, handicaps, csr_array(seen), top)
+    every = users @ items.T - handicaps
+    assert not seen[rows, columns].any()
+    np.testing.assert_array_equal(scores, every[rows, columns])
+    for user in range(4):
+        np.testing.assert_array_equal(scores[rows == user], np.sort(every[user, ~seen[user]])[::-1][:top])
+        assert len(set(columns[rows == user])) == np.sum(rows == user)
+
+
+@given(
+    st.one_of(
+        st.lists(kind, min_size=1, max_size=30)
+        for kind in (
+            st.integers(0, 9),
+            st.integers(-3, 9),
+            st.integers(-(2**63), 2**63 - 1),
+            st.text("01a ", max_size=2),
+            st.integers(0, 3) | st.text("ab", max_size=1) | st.tuples(st.integers(0, 2)),
+        )
+    )
+)
+def test_ids_come_back_as_they_went_in(given):
+    known, places = ids.number(pd.Series(given), "user")
+    assert known.is_unique
+    assert known[places].tolist() == given
+    assert ids.locate(known, given, "user").tolist() == places.tolist()
+    assert ids.number(pd.Series(given[::-1]), "user")[0].tolist() == known.tolist()
