@@ -49,6 +49,11 @@ def test_na_is_a_class_among_other_codes(run, birds):
     assert "same in every row" in run("fisher codes.csv --missing NA", 1).stderr
 
 
+def test_labels_that_differ_only_in_case_are_pointed_out(run, birds):
+    birds.assign(kind=["Gull", *birds["kind"][1:]]).to_csv("case.csv", index=False)
+    assert "'Gull' and 'gull' are taken as two" in run("fisher case.csv").output
+
+
 def test_options(run):
     found = facts(run, "fisher sample:wine -k 1 --equal-priors --shrinkage 0.25")
     assert (len(found["explained_variance_ratio"]), found["shrinkage"]) == (1, 0.25)

@@ -86,6 +86,11 @@ def test_no_uniqueness_could_do_better(n_rows, n_columns, k, seed):
     assert model.score(X) * n_rows == pytest.approx(model.loglike_[-1])
 
 
+def test_auto_leaves_out_trifling_factors():
+    X = (noise(300, 3) * [1, 1, 0.01]) @ noise(3, 30, 1) + noise(300, 30, 2) / 1000
+    assert FactorAnalysis("auto").fit(X).n_components_ == 2
+
+
 def test_further_starts_find_a_higher_peak():
     X = load_breast_cancer().data
     lower = FactorAnalysis(3, noise_variance_init=X.var(axis=0)).fit(X)

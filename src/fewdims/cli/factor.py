@@ -1,6 +1,6 @@
 """`fewdims factor`."""
 
-from functools import cache
+from functools import partial
 from typing import Any
 
 import click
@@ -32,27 +32,26 @@ from .recipe import read_like, recipe_for
     help="The floor under each column's share of noise; R has 0.005.",
 )
 @output_options("the factor scores", charts=["loadings", "scores"])
-@reading_options()
+@reading_options(streams=True, device=True)
 def factor(source: Source, outputs: Outputs, k: int | str, rotation: str, min_uniqueness: float) -> None:
     """Factor analysis: the common causes behind correlated columns.
 
     The fit is by maximum likelihood, and does not depend on the columns' units.
     """
-    from fewdims.report.dataset import named
+    from fewdims.report.dataset import all_rows
     from fewdims.report.factor import describe, factor_names
+    from fewdims.report.per_row import PerRow
     from fewdims.report.usable import losses, usable
 
-    data = source.read()
+    data = source.stream()
     used = usable(data)
-    if isinstance(k, int) and k > min(used.values.shape):
-        raise ValueError(
-            "-k {:,} is more than {:,} rows × {:,} columns can have.".format(k, *used.values.shape)
-        )
+    if isinstance(k, int) and k > min(shape := (used.n_rows, used.values.shape[1])):
+        raise ValueError("-k {:,} is more than {:,} rows × {:,} columns can have.".format(k, *shape))
     model = fd.FactorAnalysis(
         k, rotation=None if rotation == "none" else rotation, min_uniqueness=min_uniqueness
     )
-    model.fit(named(used))
-    rows = cache(lambda: _scores(model, data))
+    model.fit(all_rows(used))
+    rows = PerRow(data, partial(_scores, model))
     outputs.deliver(
         describe(model, used, rows, losses(data, used)),
         rows=rows,
@@ -63,10 +62,10 @@ def factor(source: Source, outputs: Outputs, k: int | str, rotation: str, min_un
 
 def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
     from fewdims.report.applied import describe
+    from fewdims.report.per_row import PerRow
 
-    data = read_like(model, source)
-    rows = _scores(model, data)
-    outputs.deliver(describe(model, data, rows), rows=lambda: rows)
+    rows = PerRow(read_like(model, source, stream=True), partial(_scores, model))
+    outputs.deliver(describe(model, rows.data, rows()), rows=rows)
 
 
 def _scores(model: Any, data: Any) -> Any:

@@ -30,7 +30,7 @@ def _shrinkage(ctx: click.Context, param: click.Parameter, value: Any) -> float 
     "--equal-priors", is_flag=True, help="Take the classes as equally likely, whatever their sizes."
 )
 @output_options("the predictions and scores", charts=["planes", "confusion"])
-@reading_options()
+@reading_options(streams=True, device=True)
 def fisher(
     source: Source, outputs: Outputs, k: int | None, shrinkage: float | str | None, equal_priors: bool
 ) -> None:

@@ -27,7 +27,7 @@ from .reading import Source, reading_options
 )
 @scale_option
 @output_options("the predictions", charts=["errors", "fit", "confusion", "weights"])
-@reading_options()
+@reading_options(streams=True, device=True)
 @click.option("--target", metavar="COLUMN|FILE", type=Input(), required=True, help="What to predict.")
 def pcr(
     source: Source,
@@ -88,4 +88,4 @@ def _as_quantity(data: Any) -> Any:
         )
     if not np.ptp(numbers):
         raise ValueError(f"{data.label_name} is the same in every row, so there is nothing to predict.")
-    return replace(data, labels=numbers)
+    return data if data.labels.dtype.kind in "iuf" else replace(data, labels=numbers)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
+from unicodedata import normalize
 
 from fewdims import io
 
@@ -22,7 +23,7 @@ def read_labelled(source: Source) -> tuple[io.Dataset, io.Dataset]:
 
     # A range in --columns may pass over the label, which must not predict itself.
     overlap = (source.label,) if source.label and source.columns else ()
-    data = replace(source, drop=(*source.drop, *overlap)).read()
+    data = replace(source, drop=(*source.drop, *overlap)).stream()
     if data.labels is None:
         raise ValueError(
             "No column was found that gives each row's class. Name one, or a file, with --label."
@@ -31,17 +32,27 @@ def read_labelled(source: Source) -> tuple[io.Dataset, io.Dataset]:
 
 
 def as_classes(data: io.Dataset) -> tuple[io.Dataset, list[str]]:
-    """The data with labels that a classifier takes, and a caution if they look like a measurement."""
+    """The data with labels that a classifier takes, and cautions if they may be no true classes."""
     import numpy as np
 
     labels, name = np.asarray(data.labels), data.label_name
-    count = len(np.unique(labels))
+    count = len(classes := np.unique(labels))
     if count < 2 or count == len(labels):
         found = "the same in every row" if count < 2 else "different in every row"
         raise ValueError(f"{name} is {found}, so it gives no classes to tell apart.")
     many = labels.dtype.kind in "iuf" and count > max(MOST_CLASSES, len(labels) // 5)
     caution = f"{name} has {count:,} values, each taken as a class. To predict a number, use 'fewdims pcr'."
-    return replace(data, labels=labels.astype(str) if labels.dtype.kind == "f" else labels), [caution] * many
+    cautions = [caution] * many + (_lookalikes(classes) if labels.dtype.kind not in "iuf" else [])
+    return replace(data, labels=labels.astype(str) if labels.dtype.kind == "f" else labels), cautions
+
+
+def _lookalikes(classes: Iterable[Any]) -> list[str]:
+    """A caution for the first two labels that may be one, typed in two ways."""
+    seen: dict[str, str] = {}
+    for label in map(str, classes):
+        if (first := seen.setdefault(normalize("NFKC", label).casefold().rstrip(". "), label)) != label:
+            return [f"{first!r} and {label!r} are taken as two classes. If they are one, correct the file."]
+    return []
 
 
 def deliver(
@@ -54,21 +65,37 @@ def deliver(
     cautions: list[str],
 ) -> None:
     """Fit the model to the rows that can be used, and predict all of them."""
-    from fewdims.report.dataset import named
-    from fewdims.report.predictions import predictions
-    from fewdims.report.usable import for_every_row, losses
+    from fewdims.report.dataset import all_rows
+    from fewdims.report.usable import losses
 
-    model.fit(named(used), used.labels)
-    rows = cache(lambda: for_every_row(data, model, partial(predictions, model)))
+    model.fit(all_rows(used), _all_labels(used))
+    rows = _predicted(model, data)
     findings = describe(model, used, rows, [*cautions, *losses(data, used)])
     outputs.deliver(findings, rows=rows, model=model, recipe=recipe_for(source, data))
 
 
 def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
-    from fewdims.report.predictions import describe_applied, predictions
+    from fewdims.report.predictions import describe_applied
+
+    data = read_like(model, source, stream=True)
+    rows = _predicted(model, data)
+    target = data.label_name if source.label else recipe_of(model).get("label")
+    outputs.deliver(describe_applied(model, data, rows(), target), rows=rows)
+
+
+def _predicted(model: Any, data: io.Dataset) -> Any:
+    from fewdims.report.per_row import PerRow
+    from fewdims.report.predictions import predictions
     from fewdims.report.usable import for_every_row
 
-    data = read_like(model, source)
-    rows = for_every_row(data, model, partial(predictions, model))
-    target = data.label_name if source.label else recipe_of(model).get("label")
-    outputs.deliver(describe_applied(model, data, rows, target), rows=lambda: rows)
+    return PerRow(data, lambda rows: for_every_row(rows, model, partial(predictions, model)))
+
+
+def _all_labels(data: io.Dataset) -> Any:
+    """Of a streamed file too, as numbers or as text, whichever the sample's were made."""
+    from fewdims.report.predictions import as_numbers
+
+    if data.whole is None or data.labels is None:
+        return data.labels
+    labels, kind = data.whole.gather("labels"), data.labels.dtype.kind
+    return as_numbers(labels) if kind == "f" else labels.astype(str) if kind == "U" else labels

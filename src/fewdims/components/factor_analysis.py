@@ -25,6 +25,8 @@ from .rotation import METHODS, Rotation, rotate
 _SETTLED = 1e-7
 # Near the floor, rounding ends the search before that, but well under this.
 _STALLED = 1e-3
+# In precise data such as spectra, dozens of trifling components stand above the noise.
+_LEAST_SHARE = 1e-3
 # Up to here, the threads of BLAS gain less than their spinning costs our own.
 _SERIAL_SIDE = 1024
 
@@ -108,7 +110,7 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         correlations = Correlations.of(matrix, names)
         if not correlations.size:
             raise ValueError("Every column is constant, so there are no correlations to explain.")
-        k = self._count(matrix, correlations.size)
+        k = self._count(matrix, correlations)
         with pool.serial_blas() if correlations.side <= _SERIAL_SIDE else nullcontext():
             inverse = correlations.inverse()
             found = self._climb(correlations, k, inverse)
@@ -164,11 +166,13 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         if matrix.shape[0] < 2:
             raise ValueError("The data has only 1 sample, and correlations need at least two rows.")
 
-    def _count(self, matrix: Matrix, size: int) -> int:
+    def _count(self, matrix: Matrix, correlations: Correlations) -> int:
         if not isinstance(self.n_components, str):
             return min(*matrix.shape, matrix.shape[1] if self.n_components is None else self.n_components)
-        k = choose_rank(matrix).n_components
-        return next((count for count in range(k, 1, -1) if degrees_of_freedom(size, count) >= 0), 1)
+        size = correlations.size
+        values = correlations.top(np.ones(size), choose_rank(matrix).n_components)[0]
+        counts = range(int(np.sum(values >= _LEAST_SHARE * size)), 1, -1)
+        return next((count for count in counts if degrees_of_freedom(size, count) >= 0), 1)
 
     def _climb(self, correlations: Correlations, k: int, inverse: Inverse | None) -> Factors:
         size, live = correlations.size, correlations.live

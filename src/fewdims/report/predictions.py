@@ -10,7 +10,7 @@ from fewdims import plot
 from fewdims.io import Dataset
 from fewdims.supervised.targets import stratified_folds
 
-from .dataset import shape_facts, what_was_read
+from .dataset import among_shown, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
 from .usable import unlabelled
 from .words import counted
@@ -119,10 +119,10 @@ def describe_applied(model: Any, data: Dataset, rows: pd.DataFrame, target: str 
     predicted = rows["predicted"]
     known = predicted.notna().to_numpy()
     found: list[Part] = [
-        f"Applied the saved {type(model).__name__} to {counted(len(rows), 'row')}; -o writes the predictions."
+        f"Applied the saved {type(model).__name__} to {counted(data.n_rows, 'row')}; -o writes the predictions."
     ]
     if blank := int(np.sum(~known)):
-        found.append(f"They are blank for {counted(blank, 'row')} with missing cells.")
+        found.append(f"They are blank for {among_shown(blank, data)} with missing cells.")
     truth = data.labels if data.labels is not None and data.label_name == target else np.full(len(rows), "")
     facts = shape_facts(data) | {"row_names": data.row_names, "predicted": predicted}
     figures: list[Part]
@@ -140,7 +140,9 @@ def describe_applied(model: Any, data: Dataset, rows: pd.DataFrame, target: str 
         figures = [Figure("rows", "The predictions", lambda: plot.lines(curve))]
         if (known := known & np.isfinite(values)).any():
             facts["rmse"] = error = root_mean_square((values - guesses)[known])
-            found.append(f"The root mean square error on {counted(int(known.sum()), 'row')} is {error:.4g}.")
+            found.append(
+                f"The root mean square error on {among_shown(int(known.sum()), data)} is {error:.4g}."
+            )
             figures = [fit_figure("rows", values, guesses, data)]
     found.append(Table("Predictions", rows, formats={name: ".3f" for name in rows if name.startswith("p(")}))
     return Findings("New rows", what_was_read(data), found, [Section("The rows", figures)], facts=facts)

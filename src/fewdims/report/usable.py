@@ -3,18 +3,25 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fewdims.io import Dataset
+from fewdims.io.labels import among
+from fewdims.io.scanning.scan import Scan
 
 from .dataset import by_row, column_names, named
 from .words import counted, listed
 
 # "None" and "-" are not here, since they often name a class.
 _NO_LABEL = ("", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "?")
+
+
+class NoCompleteRowError(ValueError):
+    """No row has all the cells that a model needs."""
 
 
 def unlabelled(labels: np.ndarray, marks: Sequence[str] = ()) -> np.ndarray:
@@ -27,6 +34,8 @@ def unlabelled(labels: np.ndarray, marks: Sequence[str] = ()) -> np.ndarray:
 
 def usable(data: Dataset, without_label: np.ndarray | None = None) -> Dataset:
     """The rows with no missing cell, and with a label if that is needed. The notes count the others."""
+    if data.whole is not None:
+        return _usable_on_disk(data, data.whole, without_label)
     keep, gaps = _complete(data)
     notes = []
     if not keep.all():
@@ -40,9 +49,32 @@ def usable(data: Dataset, without_label: np.ndarray | None = None) -> Dataset:
     return replace(_rows(data, keep), notes=(*data.notes, *notes))
 
 
+def _usable_on_disk(data: Dataset, whole: Scan, without_label: np.ndarray | None) -> Dataset:
+    """The sample has a row of each class, so it shows which labels mark a missing one."""
+    labels = np.asarray(data.labels)
+    marks = [] if without_label is None else list(set(labels[without_label]))
+    if without_label is not None and whole.label_counts is None and labels.dtype.hasobject:
+        marks += [*_NO_LABEL, "NA"]
+    if whole.complete and not marks:
+        return data
+    kept = whole.where(partial(_is_usable, marks))
+    if kept.n_rows == whole.n_rows:
+        return data
+    why = "missing cells" + f" or no {data.label_name}" * bool(marks)
+    note = f"Left out {counted(whole.n_rows - kept.n_rows, 'row')} with {why}."
+    if kept.n_rows < 2:
+        raise ValueError(f"Too few rows are left. {note} Use --drop on the emptiest columns.")
+    return replace(data.take(_is_usable(marks, data)), whole=kept, notes=(*data.notes, note))
+
+
+def _is_usable(marks: list[Any], block: Dataset) -> np.ndarray:
+    keep = _complete(block)[0]
+    return keep & ~among(block.labels, marks) if marks else keep
+
+
 def losses(data: Dataset, used: Dataset) -> list[str]:
     """A caution if gaps cost over a tenth of the rows."""
-    before, after = data.values.shape[0], used.values.shape[0]
+    before, after = data.n_rows, used.n_rows
     return [f"Only {after:,} of {before:,} rows are complete, and the fit uses no others."] * (
         after < 0.9 * before
     )
@@ -52,12 +84,15 @@ def for_every_row(data: Dataset, model: Any, results: Callable[[Any], pd.DataFra
     """``results(X)`` for the complete rows, with blanks between so that it lines up with the file."""
     keep = _complete(data)[0]
     if not keep.any():
-        raise ValueError("Every row has a missing cell in the columns that the model needs.")
+        raise NoCompleteRowError("Every row has a missing cell in the columns that the model needs.")
     frame = results(named(_rows(data, keep), like=model))
-    if not keep.all():
-        whole = {name: "Int64" for name, dtype in frame.dtypes.items() if dtype.kind in "iu"}
-        frame = frame.astype(whole).set_axis(np.flatnonzero(keep)).reindex(range(len(keep)))
-    return by_row(data, frame)
+    return by_row(data, frame if keep.all() else with_blanks(frame, np.flatnonzero(keep), len(keep)))
+
+
+def with_blanks(frame: pd.DataFrame, places: Any, n_rows: int) -> pd.DataFrame:
+    """The frame's rows at these places, among blank ones."""
+    whole = {name: "Int64" for name, dtype in frame.dtypes.items() if dtype.kind in "iu"}
+    return frame.astype(whole).set_axis(places).reindex(range(n_rows))
 
 
 def _complete(data: Dataset) -> tuple[Any, Any]:
@@ -70,8 +105,4 @@ def _complete(data: Dataset) -> tuple[Any, Any]:
 
 
 def _rows(data: Dataset, keep: np.ndarray) -> Dataset:
-    if keep.all():
-        return data
-    parts = {name: getattr(data, name) for name in ("values", "labels", "row_names")}
-    kept: dict[str, Any] = {name: part[keep] for name, part in parts.items() if part is not None}
-    return replace(data, **kept, extras=data.extras[keep] if len(data.extras) else data.extras)
+    return data if keep.all() else data.take(keep)

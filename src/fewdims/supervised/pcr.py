@@ -96,6 +96,8 @@ class PCRegressor(RegressorMixin, _OnComponents):
         As in `PCA`.
     """
 
+    coef_: np.ndarray
+
     def __init__(
         self,
         n_components: int | str = "cv",
@@ -134,7 +136,6 @@ class PCRegressor(RegressorMixin, _OnComponents):
         self._line = line = replace(
             line, weights=line.weights * unit, intercept=(line.intercept + origin) * unit
         )
-        coef: np.ndarray
         coef, intercept = (
             line.weights.T.astype(dtype),
             (line.intercept - found.mean @ line.weights).astype(dtype),
