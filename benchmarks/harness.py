@@ -19,6 +19,7 @@ class Race:
     ours: Callable[[], Any]
     peers: dict[str, Callable[[], Any]]
     accuracy: Callable[[Any], float]
+    close: Callable[[], Any] = lambda: None
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ def run(case: Case) -> str:
         f"{case.measure} {accuracy['fewdims']:.4g}, {accuracy[peer]:.4g}",
         f"{_peak_megabytes(race.ours):.0f}",
     ]
+    race.close()
     return f"| {' | '.join([*cells, _seconds(first)])} |"
 
 
