@@ -86,3 +86,11 @@ def test_the_dendrogram_has_scipys_leaves_and_heights(n_rows, n_leaves):
         for size, leaf in zip(sizes, expected["leaves"], strict=True)
     ]
     assert name_lookup(names) == chart.to_dict()["layer"][0]["encoding"]["y"]["axis"]["labelExpr"]
+
+
+def test_a_folded_leaf_sums_up_its_labels():
+    values = np.concatenate([np.arange(20), 100 + np.arange(20)])
+    tree = fd.linkage(values[:, None], "ward")
+    assert "20 rows · mean 109.5" in str(fd.plot.dendrogram(tree, labels=values, leaves=2).to_dict())
+    kinds = np.where(values < 15, "low", "high")
+    assert "20 rows · low (75%)" in str(fd.plot.dendrogram(tree, labels=kinds, leaves=2).to_dict())

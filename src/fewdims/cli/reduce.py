@@ -27,10 +27,20 @@ reduce_option = click.option(
 
 @dataclass(frozen=True)
 class Reduced:
-    """The ``rows`` to fit, and the ``step`` that made them, or None if they are the file's own."""
+    """The ``rows`` to fit, and the ``step`` that made them, or None if they are the file's own.
+
+    Of a streamed file ``rows`` is a sample, and the model is fitted to `all_rows`.
+    """
 
     rows: Any
     step: Any = None
+
+    def all_rows(self, data: Dataset) -> Any:
+        from fewdims.report.dataset import all_rows
+
+        if data.whole is None:
+            return self.rows
+        return all_rows(data) if self.step is None else all_rows(data).map(self.step.transform)
 
     def keep(self, model: Any) -> None:
         """Store the step in a model that has been fitted on ``rows``."""
@@ -41,7 +51,7 @@ class Reduced:
 def reduced(data: Dataset, reduce: int | float | str | None, scale: bool = False) -> Reduced:
     """The rows as ``--reduce`` and ``--scale`` ask."""
     from fewdims.base import Scaler
-    from fewdims.report.dataset import named
+    from fewdims.report.dataset import all_rows, named
 
     if reduce is None and not scale:
         return Reduced(named(data))
@@ -49,5 +59,5 @@ def reduced(data: Dataset, reduce: int | float | str | None, scale: bool = False
         raise click.UsageError(
             f"--reduce is {reduce}, but these data have {min(data.values.shape)} components."
         )
-    step = (Scaler() if reduce is None else fd.PCA(reduce, scale=scale)).fit(named(data))
+    step = (Scaler() if reduce is None else fd.PCA(reduce, scale=scale)).fit(all_rows(data))
     return Reduced(step.transform(named(data)), step)

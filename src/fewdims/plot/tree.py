@@ -35,7 +35,7 @@ def dendrogram(
     names : array-like of shape (n_rows,), optional
         For leaves that are single rows. By default their numbers, from 1.
     labels : array-like of shape (n_rows,), optional
-        Known groups. Each leaf names its commonest one.
+        Known groups, of which each leaf names its commonest; or a measurement, of which it gives the mean.
     leaves : int, optional
         The most leaves to draw; the rest of the tree is folded into them. By default 60 rows or 40 branches.
     title : str, optional
@@ -125,19 +125,26 @@ def _leaf_names(place: np.ndarray, names: Any, labels: Any) -> list[str]:
                 f"There are {len(values):,} {what}s for {len(place):,} rows. Give one for each row."
             )
     rows = pd.DataFrame({what: np.asarray(values) for what, values in given.items() if values is not None})
-    return [_leaf_name(leaf, rows["name"].dtype.kind not in "iu") for _, leaf in rows.groupby(place)]
+    named = rows["name"].dtype.kind not in "iu"
+    measured = (
+        "label" in rows and rows["label"].dtype.kind in "iuf" and rows["label"].nunique() > len(PALETTE)
+    )
+    return [_leaf_name(leaf, named) + _leaf_label(leaf, measured) for _, leaf in rows.groupby(place)]
 
 
 def _leaf_name(rows: pd.DataFrame, named: bool) -> str:
     name = shortened(rows["name"].iloc[0], 24) if named else f"row {rows['name'].iloc[0]}"
-    if len(rows) > 1:
-        name = (
-            f"{name} and {len(rows) - 1:,} more" if named and "label" not in rows else f"{len(rows):,} rows"
-        )
-    if "label" not in rows or (shares := rows["label"].replace("", None).value_counts() / len(rows)).empty:
+    if len(rows) == 1:
         return name
-    share = "" if len(rows) == 1 else f" ({shares.iloc[0]:.0%})"
-    return f"{name} · {shortened(shares.index[0], 16)}{share}"
+    return f"{name} and {len(rows) - 1:,} more" if named and "label" not in rows else f"{len(rows):,} rows"
+
+
+def _leaf_label(rows: pd.DataFrame, measured: bool) -> str:
+    if "label" not in rows or (shares := rows["label"].replace("", None).value_counts() / len(rows)).empty:
+        return ""
+    if measured:
+        return f" · {'mean ' * (len(rows) > 1)}{rows['label'].mean():.4g}"
+    return f" · {shortened(shares.index[0], 16)}" + f" ({shares.iloc[0]:.0%})" * (len(rows) > 1)
 
 
 def _colour(n_clusters: int) -> Any:
