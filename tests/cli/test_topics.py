@@ -31,15 +31,15 @@ def test_topics_are_found_and_numbered_by_size_everywhere(run, posts, method):
     assert [topic["typical_documents"][0]["label"] for topic in topics] == ["cash", "food", "sky"]
 
     rows = pd.read_csv("out.csv", dtype={"id": str})
-    assert list(rows) == ["id", "theme", "topic", "topic1", "topic2", "topic3"]
-    assert rows["topic"][:60].tolist() == [BY_SIZE.index(theme) + 1 for theme in posts]
-    assert np.isnan(rows["topic"][60])
+    assert list(rows) == ["id", "theme", "main_topic", "topic1", "topic2", "topic3"]
+    assert rows["main_topic"][:60].tolist() == [BY_SIZE.index(theme) + 1 for theme in posts]
+    assert np.isnan(rows["main_topic"][60])
     np.testing.assert_allclose(rows.iloc[:, 3:].sum(axis=1), [1] * 60 + [0], atol=1e-6)
 
     run("apply m.fdm posts.csv -o again.csv")
     pd.testing.assert_frame_equal(pd.read_csv("again.csv", dtype={"id": str}), rows, atol=1e-5)
     new = ["银行的利率", "Dough, yeast and flour", "The rocket's orbit"]
-    assert json.loads(run("apply m.fdm - --json", stdin="\n".join(new)).stdout)["topic"] == [1, 2, 3]
+    assert json.loads(run("apply m.fdm - --json", stdin="\n".join(new)).stdout)["main_topic"] == [1, 2, 3]
     model = fd.load("m.fdm")
     assert model.transform(model.vectorizer_.transform(new)).argmax(axis=1).tolist() == [0, 1, 2]
 
@@ -47,7 +47,7 @@ def test_topics_are_found_and_numbered_by_size_everywhere(run, posts, method):
 def test_texts_with_no_known_word_get_no_topic(run, posts):
     run("topics posts.csv -k 3 --method nmf --model m.fdm")
     facts = json.loads(run("apply m.fdm - --json", stdin="xylophone\n").stdout)
-    assert (facts["topic"], facts["scores"]) == ([None], [[0, 0, 0]])
+    assert (facts["main_topic"], facts["scores"]) == ([None], [[0, 0, 0]])
 
 
 def test_own_stop_words_and_dictionary_travel_with_the_model(run, posts):
@@ -59,6 +59,13 @@ def test_own_stop_words_and_dictionary_travel_with_the_model(run, posts):
         "oven flour"
     ]
     run("topics posts.csv --stop-words stop.txt --model stop.txt", status=2)
+
+
+@pytest.mark.parametrize("name", ["out.npy", "out.parquet", "out.xlsx"])
+def test_other_kinds_of_output(run, posts, name):
+    run(f"topics posts.csv -k 3 --method nmf -o {name}")
+    read = fd.read(name) if name == "out.npy" else fd.read(name, columns="topic1:topic3")
+    assert np.asarray(read)[:60].argmax(axis=1).tolist() == [BY_SIZE.index(theme) for theme in posts]
 
 
 def test_too_many_topics(run, posts):

@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import normalize
+from threadpoolctl import threadpool_limits
 
 import fewdims as fd
 from fewdims.io import read_corpus
-from fewdims.text import index
+from fewdims.text import counting, index
 from tests.text.corpora import LESSONS, THEMES, themed
 
 
@@ -140,3 +141,12 @@ def test_the_ten_nearest_share_their_group(data, name, least):
         cosines[np.arange(len(rows)), rows] = -2
         agree.append(groups[np.argpartition(cosines, -10)[:, -10:]] == groups[rows, None])
     assert np.concatenate(agree).mean() >= least
+
+
+def test_the_number_of_threads_changes_nothing(monkeypatch):
+    monkeypatch.setattr(counting, "_BATCH_CHARACTERS", 4000)
+    texts = themed((100, 300, 200))[0]
+    with threadpool_limits(1):
+        alone = fd.LSI(3).fit_transform(texts)
+    with threadpool_limits(8):
+        np.testing.assert_allclose(fd.LSI(3).fit_transform(texts), alone, atol=1e-5)

@@ -1,3 +1,5 @@
+import binascii
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -39,6 +41,14 @@ def test_chinese_is_cut_into_words():
 )
 def test_words_of_mixed_and_untidy_text(text, expected):
     assert words(text) == expected
+
+
+@pytest.mark.parametrize("repeats", [1, 200], ids=["short", "long"])
+def test_encoded_attachments_hold_no_words(repeats):
+    noise = bytes(range(90, 135))
+    attached = binascii.b2a_uu(noise, backtick=True) + binascii.b2a_base64(noise)
+    terms = fd.TextVectorizer().fit([f"Photo\r\n{attached.decode()}MANY THANKS"] * repeats).terms_
+    assert terms.tolist() == ["photo", "thanks"]
 
 
 def test_a_dictionary_keeps_terms_whole_and_only_for_its_owner():

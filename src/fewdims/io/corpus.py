@@ -73,6 +73,10 @@ def read_corpus(
     """
     text = [text] if isinstance(text, str) else text
     if (folder := Path(source).expanduser()).is_dir():
+        if text:
+            raise ValueError(
+                f"{folder} is a folder, which has no column {quote(text[0])}. Name a table in it."
+            )
         return _corpus(_files(folder, options.encoding), ["text"], options)
     opened = open_source(source)
     if kind := array_format(opened):

@@ -26,10 +26,9 @@ _WORDS_IN_WORKBOOK = 50
 def describe(model: Any, corpus: Corpus, topics: TopicSummary) -> Findings:
     summary = _summary(model, topics).assign(NPMI=topics.coherence())[["share", "NPMI", "words"]]
     typical = _typical(corpus, topics)
-    found = (
-        f"Found {counted(len(summary), 'topic')} by {_METHODS[type(model).__name__]}, numbered by size. "
-        f"Their mean coherence (NPMI) is {summary['NPMI'].mean():.3f}."
-    )
+    found = f"Found {counted(len(summary), 'topic')} by {_METHODS[type(model).__name__]}, numbered by size."
+    if summary["NPMI"].notna().any():
+        found += f" Their mean coherence (NPMI) is {summary['NPMI'].mean():.3f}."
     note = (
         "The share is of all the words in the corpus. NPMI says how often a topic's ten words meet in one "
         "document: −1 is never, 0 is chance and 1 is always."
@@ -55,7 +54,7 @@ def describe_new(model: Any, corpus: Corpus, topics: TopicSummary) -> Findings:
     summary, rows = _summary(model, topics), by_document(corpus, topics)
 
     def main_topics() -> pd.DataFrame:
-        main = {"topic": rows["topic"].array, "share": topics.mixtures.max(axis=1)}
+        main = {"topic": _main_topics(topics).array, "share": topics.mixtures.max(axis=1)}
         return pd.DataFrame(main).join(in_brief(corpus, range(len(rows)))).rename_axis("document")
 
     return Findings(
@@ -69,15 +68,21 @@ def describe_new(model: Any, corpus: Corpus, topics: TopicSummary) -> Findings:
         details=[Section("The topics", [_shares_figure(summary, "rows"), *_label_figures(corpus, topics)])],
         appendix=[Table("Documents", rows)],
         facts=corpus_facts(corpus, model.vectorizer_)
-        | {"row_names": corpus.rows.row_names, "topic": rows["topic"], "scores": topics.mixtures},
+        | {"row_names": corpus.rows.row_names, "main_topic": _main_topics(topics), "scores": topics.mixtures},
     )
 
 
 def by_document(corpus: Corpus, topics: TopicSummary) -> pd.DataFrame:
-    """Each document's share of every topic, and its main topic, which is blank where it has none."""
-    shares = {f"topic{number}": column for number, column in enumerate(topics.mixtures.T, 1)}
-    main = pd.arrays.IntegerArray(topics.mixtures.argmax(axis=1) + 1, ~topics.mixtures.any(axis=1))
-    return by_row(corpus.rows, {"topic": main, **shares})
+    """Each document's share of every topic. Its main topic goes with its name and label, in the index."""
+    names = [f"topic{number + 1}" for number in range(topics.mixtures.shape[1])]
+    rows = by_row(corpus.rows, topics.mixtures, names)
+    return rows.set_index(_main_topics(topics), append=any(rows.index.names))
+
+
+def _main_topics(topics: TopicSummary) -> pd.Index:
+    """Blank for a document that has none."""
+    numbers = pd.arrays.IntegerArray(topics.mixtures.argmax(axis=1) + 1, ~topics.mixtures.any(axis=1))
+    return pd.Index(numbers, name="main_topic")
 
 
 def _word_lists(model: Any, topics: TopicSummary, count: int = 10) -> list[pd.Series]:

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from fewdims.matrix import pool, progress
 
-from .words import Analyzer
+from .words import Analyzer, without_attachments
 
 _FEW_CHARACTERS = 20_000
 _BATCH_CHARACTERS = 1 << 21
@@ -46,7 +46,7 @@ def _pieces(texts: Sequence[str]) -> tuple[sparse.csr_array, Any]:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    spaced = [text.encode(errors="replace").translate(_PIECES) for text in texts]
+    spaced = [without_attachments(text).encode(errors="replace").translate(_PIECES) for text in texts]
     lists = pc.ascii_split_whitespace(pa.array(spaced, pa.large_binary()).view(pa.large_string()))
     pieces = lists.values.dictionary_encode()
     return _ones(

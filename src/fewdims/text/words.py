@@ -10,6 +10,12 @@ _IS_HAN = re.compile(f"[{_HAN}]").match
 _ASCII_RUNS = re.compile("[a-z0-9]+").findall
 # Soft hyphens, joiners and variation selectors lie unseen inside words.
 _UNSEEN = re.compile("[\xad\u200c\u200d\u2060\ufe00-\ufe0f\ufeff]")
+# Lines of uuencode or base64: their scraps would make whole topics of a mail archive.
+_ATTACHED = re.compile(r"\n(?:M[!-`]{60}|[A-Za-z0-9+/]{60,76})(?![^\r\n])")
+
+
+def without_attachments(text: str) -> str:
+    return _ATTACHED.sub("", text)
 
 
 def folded(text: str) -> str:
@@ -46,7 +52,8 @@ class Analyzer:
         return self.ngram_range == (1, 1) and all(entry.isalnum() for entry in self.dictionary)
 
     def __call__(self, text: str) -> list[str]:
-        found = self._with_entries(folded(text)) if self.dictionary else _words(folded(text))
+        text = folded(without_attachments(text))
+        found = self._with_entries(text) if self.dictionary else _words(text)
         words = [word for word in found if word not in self.stop_words]
         if self.ngram_range == (1, 1):
             return words
