@@ -74,9 +74,9 @@ def _next_contender(
     scores: np.ndarray, r: int, shares: np.ndarray, first: int, bar: float, room: float, start: int
 ) -> int:
     """The same test, for the first place from ``start`` on that passes it."""
-    for j in range(np.uint64(start), np.uint64(scores.shape[1])):
-        if scores[r, j] - bar * shares[np.uint64(first) + j] < room:
-            return np.int64(j)
+    for j in range(start, scores.shape[1]):
+        if scores[r, np.uint64(j)] - bar * shares[np.uint64(first + j)] < room:
+            return j
     return -1
 
 

@@ -78,7 +78,7 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
         self.linkage_, self.labels_ = tree, cut(tree, self.n_clusters_)
         self.children_, self.distances_ = tree[:, :2].astype(np.intp), tree[:, 2].copy()
         self.n_leaves_, self.n_connected_components_ = len(tree) + 1, n_parts
-        vars(self).pop("rows_", None)  # The command keeps the rows of its own fit there.
+        self.__dict__.pop("rows_", None)  # The command keeps the rows of its own fit there.
         self._learn_columns(X)
         return self
 
