@@ -1,5 +1,6 @@
 """`fewdims kmeans`."""
 
+from functools import partial
 from typing import Any
 
 import click
@@ -34,7 +35,7 @@ from .reduce import reduce_option, reduced
     "--seed", metavar="N", type=click.IntRange(0), default=0, help="Another seed gives other starts."
 )
 @output_options("each row's cluster and distance", charts=["clusters", "profile", "evidence"])
-@reading_options()
+@reading_options(streams=True, device=True)
 def kmeans(
     source: Source,
     outputs: Outputs,
@@ -50,18 +51,22 @@ def kmeans(
     FILE has a sample in each row. It may be '-' for standard input, or a bundled sample such as sample:iris.
     """
     from fewdims.report.kmeans import describe, placed
+    from fewdims.report.per_row import PerRow
     from fewdims.report.usable import usable
 
-    whole = source.read()
+    whole = source.stream()
     data = usable(whole)
-    if isinstance(k, int) and k > data.values.shape[0]:
-        raise click.UsageError(f"-k is {k}, but there are only {data.values.shape[0]:,} complete rows.")
+    if isinstance(k, int) and k > data.n_rows:
+        raise click.UsageError(f"-k is {k}, but there are only {data.n_rows:,} complete rows.")
     ready = reduced(data, reduce, scale)
-    model = fd.KMeans(k, metric=metric, n_init=starts, random_state=seed).fit(ready.rows)
+    model = fd.KMeans(k, metric=metric, n_init=starts, random_state=seed).fit(ready.all_rows(data))
     ready.keep(model)
+    findings = describe(model, data, ready.rows, whole)
+    if data.is_sample:
+        del model.labels_  # They would go into the model file, and to every worker.
     outputs.deliver(
-        describe(model, data, ready.rows, whole),
-        rows=lambda: placed(model, whole),
+        findings,
+        rows=PerRow(whole, partial(placed, model)),
         model=model,
         recipe=recipe_for(source, data),
     )
@@ -70,7 +75,7 @@ def kmeans(
 def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
     """Give each new row its nearest centre."""
     from fewdims.report.kmeans import describe_new, placed
+    from fewdims.report.per_row import PerRow
 
-    data = read_like(model, source)
-    result = placed(model, data)
-    outputs.deliver(describe_new(model, data, result), rows=lambda: result)
+    rows = PerRow(read_like(model, source, stream=True), partial(placed, model))
+    outputs.deliver(describe_new(model, rows.data, rows()), rows=rows)

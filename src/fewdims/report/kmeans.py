@@ -12,7 +12,7 @@ from fewdims.io import Dataset
 from fewdims.matrix import as_matrix
 
 from .clusters import in_words, label_tables, means_table, plane_figure, profile_parts
-from .dataset import shape_facts, what_was_read
+from .dataset import all_rows, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
 from .reduction import reduction_words, unit_cautions
 from .usable import for_every_row, losses, usable
@@ -24,7 +24,8 @@ _BRIEF_SHAPE = 12, 25
 
 def describe(model: Any, data: Dataset, rows: Any, whole: Dataset) -> Findings:
     """``data`` holds the complete rows of ``whole``, and ``rows`` are those as the model took them."""
-    found, clusters = profile(data.values, model.labels_, model.n_clusters_), model.labels_ + 1
+    found = profile(all_rows(data, on_host=True), model.labels_, model.n_clusters_)
+    clusters = (model.labels_ if data.whole is None else model.predict(rows)) + 1
     brief = data.columns is not None and (np.array(found.means.shape) <= _BRIEF_SHAPE).all()
     means, metric = means_table(found, data), "cosine" if model.metric == "cosine" else "Euclidean"
     return Findings(
@@ -60,7 +61,7 @@ def describe_new(model: Any, data: Dataset, result: pd.DataFrame) -> Findings:
         "New rows",
         read=what_was_read(used),
         found=[
-            f"Gave {counted(len(clusters), 'row')} the nearest of {centres}; -o writes them.",
+            f"Gave {counted(used.n_rows, 'row')} the nearest of {centres}; -o writes them.",
             *label_tables(clusters, used),
             Table("Rows", result),
         ],

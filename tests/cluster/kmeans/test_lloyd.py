@@ -17,7 +17,7 @@ from fewdims.cluster.kmeans.steps import compiled, steps_for
 from fewdims.matrix import as_matrix
 from fewdims.matrix.devices import to_host
 
-NARROW, WIDE = 5, compiled.WIDE_COLUMNS + 3
+NARROW, WIDE = 5, 99
 
 
 def blobs(n_rows, n_columns, dtype=np.float64):
@@ -31,7 +31,7 @@ def check_rounds(X, starts, weights=None, jump=None):
     for turn in range(8):
         tally, _ = rounds.assign(centres)
         distances = cdist(exact, centres.astype(np.float64))
-        if X.shape[1] < compiled.WIDE_COLUMNS and centres.dtype == np.float32:
+        if not compiled.is_wide(centres) and centres.dtype == np.float32:
             assert_allclose(distances[np.arange(len(X)), rounds.labels], distances.min(axis=1), rtol=1e-6)
         else:
             assert_allclose(distances[np.arange(len(X)), rounds.labels], distances.min(axis=1), rtol=1e-14)
@@ -48,7 +48,7 @@ def check_rounds(X, starts, weights=None, jump=None):
 
 @given(
     n_rows=st.integers(1, 400),
-    n_columns=st.sampled_from([1, 2, 9, compiled.WIDE_COLUMNS, 70]),
+    n_columns=st.sampled_from([1, 2, 9, 40, 96, 110]),
     k=st.integers(1, 40),
     dtype=st.sampled_from([np.float32, np.float64]),
     shape=st.sampled_from(["noise", "ties", "offset", "far apart", "outlier"]),
@@ -141,3 +141,11 @@ def test_empty_clusters_are_refilled(form, n_rows):
     model = fd.KMeans(6, init=start, tol=0.01).fit(form(X))
     assert model.cluster_sizes_.min() > 0
     assert_array_equal(np.bincount(to_host(model.labels_)), model.cluster_sizes_)
+
+
+@pytest.mark.parametrize("shape", [(30_000, NARROW), (2000, WIDE)])
+def test_a_start_too_far_to_square(shape):
+    X = blobs(*shape, np.float32)
+    model = fd.KMeans(2, init=np.vstack([X[0], np.full(shape[1], 1e30)])).fit(X)
+    assert model.cluster_sizes_.min() > len(X) / 10
+    assert_array_equal(model.labels_, model.predict(X))

@@ -72,7 +72,7 @@ def choose(sample: Points, rng: np.random.Generator) -> ClusterChoice:
     """Try every small count and a ladder of larger ones, then close in on the best."""
     n_rows = sample.matrix.shape[0]
     weights = np.ones(n_rows) if sample.weights is None else sample.weights
-    filled = np.count_nonzero(weights)
+    filled = int(np.count_nonzero(weights))
     waiting = [*range(2, min(_FEW, filled // 2) + 1), *(k for k in _MANY if 8 * k <= filled)]
     # Each seed is picked without regard to later ones, so the first few are a start for fewer clusters.
     distances, seeds = _distances(sample), plus_plus(sample, max(waiting, default=1), rng)
@@ -85,7 +85,8 @@ def choose(sample: Points, rng: np.random.Generator) -> ClusterChoice:
             else:
                 break
         counts = sorted(tried)
-        choice = ClusterChoice(np.array(counts), *np.array([tried[k] for k in counts]).T, n_rows)
+        scores, explained = np.array([tried[k] for k in counts]).T
+        choice = ClusterChoice(np.array(counts), scores, explained, n_rows)
         place = counts.index(choice.best)
         beside = {(choice.best + k) // 2 for k in counts[max(place - 1, 0) : place + 2]} - tried.keys()
         if not beside or beside == set(waiting):
@@ -112,7 +113,7 @@ def silhouette(distances: np.ndarray, labels: np.ndarray, weights: np.ndarray) -
 
 def _distances(sample: Points) -> np.ndarray:
     rows = sample.matrix.collect()
-    parts = (rows[part] for part in spans(*rows.shape, 2**23))
+    parts = (rows[part] for part in spans(rows.shape[0], rows.shape[1], 2**23))
     targets = (neighbors.Targets(part.toarray() if issparse(part) else part) for part in parts)
     squares = np.hstack([neighbors.squared_distances(rows, part) for part in targets], dtype=np.float64)
     return squares / 2 if sample.space.cosine else np.sqrt(squares, out=squares)

@@ -107,12 +107,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         k, n_starts, seed = self._count(matrix.shape), self._n_starts(), as_seed(self.random_state)
         weights = as_weights(sample_weight, matrix.shape[0])
         with pool.serial_blas():
-            points, choice = prepare(matrix, weights, self.metric == "cosine", column_labels(X)), None
-            if k is None:
-                choice = fitting.choose_count(points, np.random.default_rng(seed))
-            runs = (
-                self._run(X, points, k or choice.best, stopping, (seed, start)) for start in range(n_starts)
-            )
+            points = prepare(matrix, weights, self.metric == "cosine", column_labels(X))
+            choice = None if k else fitting.choose_count(points, np.random.default_rng(seed))
+            k = k if choice is None else choice.best
+            runs = (self._run(X, points, k, stopping, (seed, start)) for start in range(n_starts))
             found = min(runs, key=lambda run: run.inertia)
         _warn_of_shortfalls(found)
         self._keep(found, points.space, matrix)
@@ -161,13 +159,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             raise ValueError(f"tol must be a number from 0 up; got {self.tol!r}.")
         return Stopping(check_count("max_iter", self.max_iter), float(self.tol))
 
-    def _count(self, shape: tuple[int, int]) -> int | None:
-        """The number of clusters, or None if it is to be chosen."""
+    def _count(self, shape: tuple[int, int]) -> int:
+        """The number of clusters, or 0 if it is to be chosen."""
         if isinstance(self.n_clusters, str):
             check_choice("n_clusters, if not a number,", self.n_clusters, ("auto",))
             if not (isinstance(self.init, str) or callable(self.init)):
                 raise ValueError('With centres as init, n_clusters must be their number, and not "auto".')
-            return None
+            return 0
         if (k := check_count("n_clusters", self.n_clusters)) > shape[0]:
             raise ValueError(f"n_samples={shape[0]} should be >= n_clusters={k}. Ask for fewer clusters.")
         job = f"{k:,} centres of {shape[1]:,} columns"

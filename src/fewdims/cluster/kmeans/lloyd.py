@@ -57,7 +57,7 @@ def lloyd(points: Points, centres: np.ndarray, stopping: Stopping) -> Clustering
 
 
 def _has_empty(tally: np.ndarray) -> bool:
-    return np.count_nonzero(tally[:, -1]) < len(tally)
+    return int(np.count_nonzero(tally[:, -1])) < len(tally)
 
 
 def _squared_step(before: np.ndarray, after: np.ndarray) -> float:
@@ -90,9 +90,10 @@ def _measure(block: Block, state: Any, own_squares: Any, centres: np.ndarray) ->
 
 def assign(matrix: Matrix, centres: np.ndarray, weights: Any = None) -> tuple[Any, Any, float]:
     """Each row's nearest centre and squared distance, and their weighted sum: not finite if a row is not."""
-    nearest = steps_for(matrix, len(centres)).nearest
+    # Each block lays out the centres anew, so it should be much larger than they are.
+    nearest, cells = steps_for(matrix, len(centres)).nearest, max(2**18, min(1024 * centres.size, 2**23))
     with np.errstate(invalid="ignore", over="ignore"):
-        (labels, squares), inertia = matrix.sweep(_nearest, nearest, centres, state=weights, cells=2**22)
+        (labels, squares), inertia = matrix.sweep(_nearest, nearest, centres, state=weights, cells=cells)
     return labels, squares, inertia
 
 

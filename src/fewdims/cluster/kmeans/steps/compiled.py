@@ -14,8 +14,8 @@ from fewdims.simd import aligned, round_up
 
 from . import narrow_kernels, row_kernels, wide_kernels
 
-WIDE_COLUMNS = 48
-# Lower bounds take no more memory than the data do, or than this.
+WIDE_BYTES = 384
+# Lower bounds take no more memory than this beyond the size of resident data.
 BOUND_BYTES = 2**27
 _BLOCK_PRODUCTS = 2**34
 # A running tally that has held this many times what it now holds has lost too many digits.
@@ -31,42 +31,45 @@ class Rounds:
     """
 
     def __init__(self, matrix: Matrix, weights: Any) -> None:
-        self.matrix, self.weights, self.labels = matrix, weights, None
+        self.matrix, self.weights = matrix, weights
+        self.labels: Any = None
+
+    def _start(self, centres: np.ndarray) -> None:
+        k = len(centres)
+        self.bounds: list[Any] = [None, None]
+        self.frame = _frame(centres) if is_wide(centres) else None
+        self.tally = np.zeros((k, centres.shape[1] + 2))
+        self.own_drift, self.heaviest = np.zeros(k), np.zeros(k)
+        self.group_drift = np.zeros(1 if self.frame is None else _group_count(self.matrix, k))
 
     def assign(self, centres: np.ndarray) -> tuple[np.ndarray, int]:
         if self.labels is None:
             self._start(centres)
         else:
             self._follow(centres)
-        laid_out, unit, dtype = centres, 1.0, centres.dtype
-        if centres.shape[1] >= WIDE_COLUMNS:
-            laid_out, unit, dtype = (
-                _with_rough_copy(centres, *self.frame),
-                self.frame[1],
-                np.dtype(np.float32),
-            )
-        drift = (self.own_drift * unit).astype(dtype), (self.group_drift * unit).astype(dtype)
         (_, self.labels, *self.bounds), (changes, moved) = self.matrix.sweep(
             _assign,
-            laid_out,
-            drift,
+            *self._operands(centres),
             state=(self.weights, self.labels, *self.bounds),
             cells=min(LARGE_BLOCK_CELLS, _BLOCK_PRODUCTS // len(centres)),
         )
         self.tally += changes
+        self.tally[self.tally[:, -1] == 0] = 0
         self.centres, self.heaviest = centres, np.maximum(self.heaviest, self.tally[:, -2])
         if self._is_worn():
             self.labels = None
             self.assign(centres)
         return self.tally, moved
 
-    def _start(self, centres: np.ndarray) -> None:
-        k = len(centres)
-        self.bounds: list[Any] = [None, None]
-        self.frame = _frame(centres)
-        self.tally = np.zeros((k, centres.shape[1] + 2))
-        self.own_drift, self.heaviest = np.zeros(k), np.zeros(k)
-        self.group_drift = np.zeros(_group_count(self.matrix, centres))
+    def _operands(self, centres: np.ndarray) -> tuple[Any, tuple[np.ndarray, ...]]:
+        """The centres and the drifts as a kernel takes them."""
+        drifts = self.own_drift, self.group_drift
+        if self.frame is None:
+            return centres, tuple(drift.astype(centres.dtype) for drift in drifts)
+        origin, unit = self.frame
+        return _with_rough_copy(centres, origin, unit), tuple(
+            (drift * unit).astype(np.float32) for drift in drifts
+        )
 
     def _follow(self, centres: np.ndarray) -> None:
         steps = np.subtract(centres, self.centres, dtype=np.float64)
@@ -75,19 +78,19 @@ class Rounds:
         self.group_drift += np.maximum.reduceat(lengths, np.arange(0, len(centres), size))
         steps *= self.tally[:, -2:-1]
         self.tally[:, :-2] -= steps
-        self.tally[self.tally[:, -1] == 0] = 0
 
     def _is_worn(self) -> bool:
         """Whether a far outlier or a huge weight has passed through a cluster."""
-        lengths = np.sqrt(np.vecdot(self.centres, self.centres))
-        worn = self.heaviest * (self.own_drift + lengths) > _WORN * self.tally[:, -2] * lengths
-        return bool((worn & (self.tally[:, -1] > 0)).any())
+        peaks = np.abs(self.centres).max(axis=1)
+        worn = self.heaviest * (self.own_drift + peaks) > _WORN * self.tally[:, -2] * peaks
+        return bool(worn[self.tally[:, -1] > 0].any())
 
 
-def _group_count(matrix: Matrix, centres: np.ndarray) -> int:
-    k, n_columns = centres.shape
-    if n_columns < WIDE_COLUMNS:
-        return 1
+def is_wide(centres: np.ndarray) -> bool:
+    return centres[0].nbytes >= WIDE_BYTES
+
+
+def _group_count(matrix: Matrix, k: int) -> int:
     bytes_each = 4 * matrix.shape[0]
     room = BOUND_BYTES + matrix.traits.resident * matrix.traits.stored * matrix.dtype.itemsize
     most = max(min(room // bytes_each, k), 1)
@@ -97,9 +100,10 @@ def _group_count(matrix: Matrix, centres: np.ndarray) -> int:
 
 
 def _frame(centres: np.ndarray) -> tuple[np.ndarray, float]:
-    """An origin amid the centres, and a power of two that brings their lengths from it near 1."""
+    """An origin amid the centres, and a power of two that brings their offsets from it near 1."""
     targets = neighbors.Targets(centres)
-    return targets.origin, 2.0 ** -(math.frexp(np.median(targets.norms))[1] // 2)
+    reach = np.median(np.abs(targets.shifted).max(axis=1))
+    return targets.origin, 2.0 ** -math.frexp(reach)[1]
 
 
 def _with_rough_copy(centres: np.ndarray, origin: np.ndarray, unit: float) -> wide_kernels.Centres:
@@ -116,7 +120,7 @@ def _assign(block: np.ndarray, state: Any, centres: Any, drift: Any) -> tuple[An
         kept = _unknown(len(block), len(drift[1]), drift[1].dtype)
     changes = np.zeros((len(drift[0]), block.shape[1] + 2))
     given = _rows(block), _weights(weights), centres
-    if block.shape[1] < WIDE_COLUMNS:
+    if isinstance(centres, np.ndarray):
         moved = narrow_kernels.assign(*given, drift, tuple(kept), changes)
     else:
         padded = drift[0], np.append(drift[1], np.zeros(wide_kernels.STRIP, np.float32))
@@ -127,7 +131,7 @@ def _assign(block: np.ndarray, state: Any, centres: Any, drift: Any) -> tuple[An
 
 
 def nearest(block: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if block.shape[1] >= WIDE_COLUMNS:
+    if is_wide(centres):
         labels, squares = neighbors.nearest(block, neighbors.Targets(centres))
         return labels[:, 0].astype(np.int32), squares[:, 0]
     state = _unknown(len(block), 1, centres.dtype)

@@ -28,7 +28,7 @@ _CHUNK = 1024
 def _two_nearest(columns: np.ndarray, centres: np.ndarray, found: np.ndarray) -> None:
     """For the rows that stand in ``columns``: the nearest centre, its distance, and that of the next."""
     label, best = splat(found, 0, BATCH), splat(found, np.inf, BATCH)
-    second = best
+    second = splat(found, np.finfo(found.dtype).max, BATCH)  # An infinite bound would never fall.
     for j in range(np.uint64(len(centres))):
         square = splat(found, 0, BATCH)
         for t in range(np.uint64(len(columns))):

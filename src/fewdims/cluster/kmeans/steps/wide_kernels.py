@@ -33,7 +33,7 @@ def _within_reach(lower: np.ndarray, i: int, first: int, drift: np.ndarray, reac
         bounds = load(lower, at, STRIP) - load(drift, first, STRIP) * _LOOSER
         return bits_at_most(bounds, reach) & ((1 << count) - 1)
     for lane in range(count):
-        bits |= np.int64(lower[i, first + lane] - drift[first + lane] * _LOOSER <= reach) << lane
+        bits |= int(lower[i, first + lane] - drift[first + lane] * _LOOSER <= reach) << lane
     return bits
 
 
@@ -45,11 +45,8 @@ def _list_doubtful(
 
     The centres are whole groups, the row's own among them. A row that needs most of them gets none listed.
     """
-    (labels, upper, lower), (own_drift, group_drift), (doubtful, starts, members, groups) = (
-        state,
-        drift,
-        lists,
-    )
+    (labels, upper, lower), (own_drift, group_drift) = state, drift
+    doubtful, starts, members, groups = lists
     k, n_groups, count, listed = len(group_of), lower.shape[1], 0, 0
     size = -(-k // n_groups)
     for i in range(np.uint64(top), np.uint64(stop)):
@@ -64,8 +61,8 @@ def _list_doubtful(
                     found += 1
         if found:
             doubtful[count], count = i, count + 1
-            home = np.int64(group_of[own])
-            for place in range(-1, found if 4 * found * size < 3 * k else -1):
+            home = np.int64(group_of[own])  # Listed first, and only once.
+            for place in range(-1, found if 2 * (found + 1) * size <= k else -1):
                 first = size * (home if place < 0 else groups[np.uint64(place)])
                 for j in range(first, min(first + size, k) if place < 0 or first != size * home else 0):
                     members[np.uint64(listed)] = j
@@ -102,7 +99,7 @@ def _multiply(
 @inline
 def _nearest(
     rows: np.ndarray, i: int, length: float, centres: Centres, members: np.ndarray, squares: np.ndarray
-) -> tuple[int, float]:
+) -> tuple[int, Any]:
     """Turn a row's products into lower bounds on ``squares``. Give the nearest centre, and an upper bound."""
     exact, _, lengths, _, unit = centres
     error = np.float32((rows.shape[1] + 16) * _EPS)
@@ -129,6 +126,10 @@ def _nearest(
 def _renew(
     lower: np.ndarray, squares: np.ndarray, members: np.ndarray, group_of: np.ndarray, drift: np.ndarray
 ) -> None:
+    if len(lower) == len(members) == len(group_of):
+        for each in range(np.uint64(len(lower))):
+            lower[each] = np.sqrt(max(squares[each], np.float32(0))) + drift[each]
+        return
     for j in members:
         lower[group_of[j]] = np.inf
     for j in members:
@@ -200,6 +201,7 @@ def assign(
 
 
 def scratch(centres: Centres, n_groups: int) -> tuple:
+    """The buffers of ``_list_doubtful`` and of ``_settle``."""
     k, width = centres[1].shape
     doubtful, starts, queue = np.zeros((3, _CHUNK + 1), np.int64)
     lists = doubtful, starts, np.empty(_CHUNK * k, np.uint32), np.empty(k + 1, np.int64)
