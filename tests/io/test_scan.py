@@ -277,6 +277,7 @@ def test_what_cannot_be_scanned(tmp_path):
 def test_the_sample_is_bounded_and_has_every_class(save, monkeypatch):
     monkeypatch.setattr("fewdims.io.scanning.survey._MOST_ROWS", 20)
     monkeypatch.setattr("fewdims.io.scanning.survey._FEWEST_ROWS", 20)
+    monkeypatch.setattr("fewdims.io.scanning.survey._MOST_LABELS", 5)
     content = with_line(250, "q,rare,1,2,3,4\n").replace(",a,", ",1,").replace(",b,", ",2,")
     sample = sample_of(scanned(save(content), label="kind"))
     assert (len(sample.values), sample.n_rows) == (21, 301)

@@ -36,7 +36,7 @@ def _rate(ctx: click.Context, param: click.Parameter, value: str) -> float:
     help="The share of new normal rows that may raise an alarm.",
 )
 @output_options("each row's score, and the columns behind its alarm", charts=["rows", "columns"])
-@reading_options()
+@reading_options(streams=True)
 def anomaly(
     source: Source, outputs: Outputs, k: int | float | str, scale: bool, false_alarm_rate: float
 ) -> None:
@@ -45,21 +45,21 @@ def anomaly(
     FILE holds normal rows, in their order in time if they have one. Save a --model, and check new rows with
     'fewdims apply'.
     """
-    from fewdims.report.anomaly import Alarms, describe
-    from fewdims.report.dataset import named
+    from fewdims.report.anomaly import describe
+    from fewdims.report.dataset import all_rows
+    from fewdims.report.streamed_alarms import alarms_of
     from fewdims.report.usable import usable
 
-    data = source.read()
+    data = source.stream()
     used = usable(data)
-    model = fd.AnomalyDetector(k, scale, false_alarm_rate).fit(named(used))
-    alarms = Alarms(model, data)
-    outputs.deliver(
-        describe(alarms, used), rows=lambda: alarms.rows, model=model, recipe=recipe_for(source, data)
-    )
+    model = fd.AnomalyDetector(k, scale, false_alarm_rate).fit(all_rows(used))
+    alarms, rows = alarms_of(model, data)
+    outputs.deliver(describe(alarms, used), rows=rows, model=model, recipe=recipe_for(source, data))
 
 
 def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
-    from fewdims.report.anomaly import Alarms, describe_applied
+    from fewdims.report.anomaly import describe_applied
+    from fewdims.report.streamed_alarms import alarms_of
 
-    alarms = Alarms(model, read_like(model, source))
-    outputs.deliver(describe_applied(alarms), rows=lambda: alarms.rows)
+    alarms, rows = alarms_of(model, read_like(model, source, stream=True))
+    outputs.deliver(describe_applied(alarms), rows=rows)

@@ -16,7 +16,7 @@ from .recipe import read_like, recipe_of
 @command()
 @click.argument("model_file", metavar="MODEL", type=Input())
 @output_options("the result for each row", charts=["rows"], model=False)
-@reading_options()
+@reading_options(streams=True)
 def apply(model_file: str, source: Source, outputs: Outputs) -> None:
     """Apply a saved model to new rows.
 
@@ -35,13 +35,17 @@ def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
     """Transform the rows. A command whose models do more has its own function of this name."""
     from fewdims.report.applied import describe
     from fewdims.report.dataset import by_row, named
+    from fewdims.report.per_row import PerRow
 
     if not hasattr(model, "transform"):
         raise TypeError(
             f"'fewdims apply' cannot use a {type(model).__name__}. Open it in Python with fd.load."
         )
-    data = read_like(model, source)
-    scores = model.transform(named(data, like=model))
-    names = recipe_of(model).get("outputs") or [f"score{number + 1}" for number in range(scores.shape[1])]
-    rows = by_row(data, scores, names)
-    outputs.deliver(describe(model, data, rows), rows=lambda: rows)
+
+    def table(data: Any) -> Any:
+        scores = model.transform(named(data, like=model))
+        names = recipe_of(model).get("outputs") or [f"score{number + 1}" for number in range(scores.shape[1])]
+        return by_row(data, scores, names)
+
+    rows = PerRow(read_like(model, source, stream=True), table)
+    outputs.deliver(describe(model, rows.data, rows()), rows=rows)

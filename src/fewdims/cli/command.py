@@ -15,9 +15,12 @@ from typing import Any
 
 import click
 
+from fewdims.io.memory import memory_limit
+from fewdims.io.paths import matching
 from fewdims.plot.text import visible
 
 from .progress import progress_bar
+from .wording import for_command_users
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -50,9 +53,9 @@ class Command(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
         from fewdims.io import check_outputs
 
-        with _mistakes_in_one_line(), _plain_warnings(ctx), _clean_stop():
-            check_outputs(paths(ctx, Output), paths(ctx, Input))
-            with progress_bar():
+        with _mistakes_in_one_line(ctx), _plain_warnings(ctx), _clean_stop():
+            check_outputs(paths(ctx, Output), [file for path in paths(ctx, Input) for file in matching(path)])
+            with memory_limit(ctx.params.get("memory")), progress_bar():
                 return super().invoke(ctx)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -102,7 +105,7 @@ def say(text: str) -> None:
 
 
 @contextmanager
-def _mistakes_in_one_line() -> Iterator[None]:
+def _mistakes_in_one_line(ctx: click.Context) -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -110,7 +113,7 @@ def _mistakes_in_one_line() -> Iterator[None]:
     except BrokenPipeError:
         raise  # Click ends quietly when a reader such as `head` has left.
     except (ValueError, TypeError, OSError, MemoryError) as error:
-        raise click.ClickException(visible(_message(error))) from error
+        raise click.ClickException(visible(for_command_users(_message(error), "k" in ctx.params))) from error
 
 
 def _message(error: Exception) -> str:
@@ -122,9 +125,9 @@ def _message(error: Exception) -> str:
 @contextmanager
 def _plain_warnings(ctx: click.Context) -> Iterator[None]:
     def show(message: Warning | str, *where: Any, **more: Any) -> None:
-        if str(message) not in warnings_shown(ctx):
-            warnings_shown(ctx).append(str(message))
-            say(f"Warning: {message}")
+        if (text := for_command_users(str(message), "k" in ctx.params)) not in warnings_shown(ctx):
+            warnings_shown(ctx).append(text)
+            say(f"Warning: {text}")
 
     with warnings.catch_warnings():
         warnings.showwarning = show

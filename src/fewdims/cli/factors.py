@@ -13,6 +13,14 @@ from .command import Output
 factors_option = click.option("--factors", type=Output(".npz"), help="Write U, s and Vt as an .npz file.")
 
 
+def check_factors(path: str | None, data: io.Dataset) -> None:
+    if path and data.is_sample:
+        raise click.UsageError(
+            "--factors holds all of U in memory, and this file is read a block at a time. "
+            "Use --whiten with -o for the rows' side, and --model for the rest."
+        )
+
+
 def write_factors(model: Any, scores: Callable[[], Any], path: Path) -> None:
     """U is the scores made orthonormal. With them go the mean and the scale that were taken out first."""
     from fewdims.linalg.axes import orthonormalize

@@ -60,14 +60,18 @@ class Outputs:
         ----------
         findings : Findings
         rows : function
-            Gives the table for ``-o``; see `fewdims.report.dataset.by_row`.
+            Gives the table for ``-o``; see `fewdims.report.dataset.by_row`. After `Source.stream` it must be
+            a `fewdims.report.per_row.PerRow`.
         model, recipe
             The estimator for ``--model``, and what ``fewdims apply`` will need; see `recipe.recipe_for`.
         also : mapping
             For a command's own outputs: a path, or None, and a function that writes to the path it is given.
         """
         from fewdims.report import terminal
+        from fewdims.report.per_row import PerRow, marked_as_sample
 
+        if isinstance(rows, PerRow):
+            findings = marked_as_sample(findings, rows.data)
         ctx = click.get_current_context()
         # The terminal has shown the warnings already; whoever reads only a file needs them too.
         warned = dataclasses.replace(findings, cautions=[*findings.cautions, *warnings_shown(ctx)])
@@ -76,7 +80,7 @@ class Outputs:
             self.model: lambda path: _save_model(
                 model, {"command": ctx.command.name, **(recipe or {})}, path
             ),
-            self.output: lambda path: io.write_table(rows(), path) if rows else None,
+            self.output: lambda path: _write_rows(rows, path),
             self.plot: lambda path: plot.save(findings.figure(self.chart).draw(), path),
             self.tables: lambda path: _write_workbook(warned, path),
             self.report: lambda path: _write_page(warned, subject, path),
@@ -147,6 +151,13 @@ class _ModelFile(Output):
 def _save_model(model: Any, recipe: dict[str, Any], path: Path) -> None:
     model.recipe_ = recipe
     model.save(path)
+
+
+def _write_rows(rows: Any, path: Path) -> None:
+    if hasattr(rows, "blocks"):
+        io.write_blocks(rows.blocks(), rows.data.n_rows, path)
+    else:
+        io.write_table(rows(), path)
 
 
 def _write_workbook(findings: Findings, path: Path) -> None:

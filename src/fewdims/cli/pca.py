@@ -1,13 +1,13 @@
 """`fewdims pca`. Other commands follow this one's pattern."""
 
-from functools import cache, partial
+from functools import partial
 
 import click
 
 import fewdims as fd
 
 from .command import command
-from .factors import factors_option, write_factors
+from .factors import check_factors, factors_option, write_factors
 from .options import count_option, scale_option
 from .outputs import Outputs, output_options
 from .reading import Source, names, reading_options
@@ -37,7 +37,7 @@ _CHARTS = ["scores", "grid", "circle", "biplot", "contributions", "images", "scr
 )
 @factors_option
 @output_options("the scores", charts=_CHARTS)
-@reading_options()
+@reading_options(streams=True, device=True)
 def pca(
     source: Source,
     outputs: Outputs,
@@ -53,18 +53,20 @@ def pca(
     FILE has a sample in each row. It may be '-' for standard input, or a bundled sample such as sample:iris.
     """
     from fewdims.plot.view import component_names
-    from fewdims.report.dataset import by_row, named
+    from fewdims.report.dataset import all_rows
     from fewdims.report.pca import describe
+    from fewdims.report.per_row import PerRow, scores_of
 
     if factors and rotation:
         raise click.UsageError("--factors writes an SVD, which rotated components are not. Leave one out.")
-    data, beside = source.read_apart(supplementary)
-    model = fd.PCA(k, scale=scale, whiten=whiten, rotation=rotation).fit(named(data))
-    scores = cache(lambda: model.transform(named(data)))
+    data, beside = source.stream_apart(supplementary)
+    check_factors(factors, data)
+    model = fd.PCA(k, scale=scale, whiten=whiten, rotation=rotation).fit(all_rows(data))
+    rows = PerRow(data, partial(scores_of, model, component_names(model)))
     outputs.deliver(
-        describe(model, data, scores, beside),
-        rows=lambda: by_row(data, scores(), component_names(model)),
+        describe(model, data, rows.numbers, beside),
+        rows=rows,
         model=model,
         recipe=recipe_for(source, data, outputs=component_names(model)),
-        also={factors: partial(write_factors, model, scores)},
+        also={factors: partial(write_factors, model, rows.numbers)},
     )

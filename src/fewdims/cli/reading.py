@@ -5,17 +5,21 @@ from __future__ import annotations
 import csv
 import dataclasses
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from fewdims import io
+from fewdims.io.paths import is_pattern
 
 from .command import Decorator, Input, option_group
+from .large import is_large, large_options, require_room, site_for
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from fewdims.io.scanning.scan import Scan
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,14 +27,60 @@ class Source(io.ReadOptions):
     """A file, with all that the user said about reading it."""
 
     file: str = "-"
+    memory: float | None = None
+    workers: int | None = None
+    scheduler: str | None = None
+    device: str | None = None
 
     def read(self) -> io.Dataset:
-        """The numbers in the file, with their names and labels."""
-        return io.read_dataset(self.file, self)
+        """All the numbers in the file, with their names and labels."""
+        if self._is_placed:
+            raise click.UsageError("This model works in memory, so it takes no --workers or --scheduler.")
+        require_room(self.file)
+        if not is_pattern(self.file):
+            return io.read_dataset(self.file, self)
+        from fewdims.io.scanning.survey import every_row
 
-    def read_apart(self, apart: Sequence[str]) -> tuple[io.Dataset, pd.DataFrame | None]:
-        """The same without some columns, which come in a frame of their own if any are named."""
-        data = dataclasses.replace(self, drop=(*self.drop, *apart)).read()
+        return every_row(self._scan(None))
+
+    def stream(self, roles: Callable[[io.Dataset], io.Dataset] | None = None) -> io.Dataset:
+        """As `read` if the file is small. Otherwise a sample, whose ``whole`` has all the rows.
+
+        Fit to `report.dataset.all_rows`, and deliver a `report.per_row.PerRow`: both serve either case.
+        ``roles`` may change which of the other columns give the rows' names and labels.
+        """
+        if not self.streams():
+            return roles(self.read()) if roles else self.read()
+        from fewdims.io.scanning.survey import sample_of
+
+        scan = self._scan(roles)
+        io.check_height(scan.n_rows, click.get_current_context().params.get("output") or "")
+        return sample_of(scan)
+
+    def streams(self) -> bool:
+        return self._is_placed or is_large(self.file)
+
+    def head(self) -> io.Dataset:
+        """The first rows of a file that `streams`."""
+        from fewdims.io.scanning.opening import open_shards
+
+        return open_shards(self.file, io.ReadOptions(**self.given())).head
+
+    @property
+    def _is_placed(self) -> bool:
+        return (self.workers, self.scheduler, self.device) != (None, None, None)
+
+    def _scan(self, roles: Callable[[io.Dataset], io.Dataset] | None) -> Scan:
+        from fewdims.io.scanning.opening import open_shards, scan_shards
+
+        options = io.ReadOptions(**self.given())
+        shards = open_shards(self.file, options)
+        shards.head = roles(shards.head) if roles else shards.head
+        return scan_shards(shards, options, site_for(self.workers, self.scheduler, self.device))
+
+    def stream_apart(self, apart: Sequence[str]) -> tuple[io.Dataset, pd.DataFrame | None]:
+        """`stream` without some columns, which come in a frame of their own if any are named."""
+        data = dataclasses.replace(self, drop=(*self.drop, *apart)).stream()
         if absent := [name for name in apart if name not in data.extras]:
             raise ValueError(f"{self.file} has no column named {absent[0]!r}.")
         reasons = data.set_aside | {name: "it is supplementary" for name in apart if name in data.set_aside}
@@ -40,6 +90,7 @@ class Source(io.ReadOptions):
 
     def read_table(self, *, numeric: Sequence[str] = (), text: Sequence[str] = ()) -> pd.DataFrame:
         """Every column of the file, with no roles given."""
+        require_room(self.file)
         return io.read_table(self.file, self, numeric=numeric, text=text)
 
     def given(self) -> dict[str, Any]:
@@ -92,11 +143,16 @@ _LAYOUT = [
 ]
 
 
-def reading_options(*, roles: bool = True) -> Decorator:
+def reading_options(*, roles: bool = True, streams: bool = False, device: bool = False) -> Decorator:
     """Give a command FILE and the reading options, as its argument ``source``.
 
-    ``roles=False`` leaves out --label, --classes, --id, --columns and --drop.
+    ``roles=False`` leaves out --label, --classes, --id, --columns and --drop. A command that calls
+    `Source.stream` sets ``streams`` for --workers and --scheduler, and ``device`` for --device.
     """
-    return option_group(
-        "source", Source, "Reading FILE", [click.argument("file", type=Input()), *_ROLES * roles, *_LAYOUT]
-    )
+    options = [
+        click.argument("file", type=Input()),
+        *_ROLES * roles,
+        *_LAYOUT,
+        *large_options(streams, device),
+    ]
+    return option_group("source", Source, "Reading FILE", options)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -40,26 +41,32 @@ def recipe_of(model: Any) -> dict[str, Any]:
     return recipe
 
 
-def read_like(model: Any, source: Source) -> io.Dataset:
-    """Read new rows as the model's own were read, matching columns by name. The user's options come first."""
+def read_like(model: Any, source: Source, *, stream: bool = False) -> io.Dataset:
+    """Read new rows as the model's own were read, matching columns by name. The user's options come first.
+
+    With ``stream``, a large file gives a sample, as in `Source.stream`.
+    """
     recipe = recipe_of(model)
     id_name = None if source.id else recipe.get("id")
+    labelled = partial(_with_label, label_name=source.label or recipe.get("label"))
+    stream = stream and source.streams()
     with _rereadable(source) if id_name else nullcontext(source) as source:
-        data = _read(source, recipe)
+        data = _read(source, recipe, Source.head if stream else Source.read)
         if id_name in data.extras and id_name != data.id_name:
             # Only now is this column known to be there, and its cells must stay as typed: 1.10 is not 1.1.
-            data = _read(replace(source, id=id_name), recipe)
-    return _with_label(data, source.label or recipe.get("label"))
+            source = replace(source, id=id_name)
+            data = data if stream else _read(source, recipe, Source.read)
+    return _read(source, recipe, partial(Source.stream, roles=labelled)) if stream else labelled(data)
 
 
-def _read(source: Source, recipe: dict[str, Any]) -> io.Dataset:
+def _read(source: Source, recipe: dict[str, Any], read: Callable[[Source], io.Dataset]) -> io.Dataset:
     inherited = {
         name: value for name, value in recipe.get("reading", {}).items() if name not in source.given()
     }
     changes: dict[str, Any] = {"columns": source.columns or recipe.get("columns")} | inherited
     changes["missing"] = (*recipe.get("reading", {}).get("missing", ()), *source.missing)
     try:
-        return replace(source, **changes).read()
+        return read(replace(source, **changes))
     except ValueError as error:
         if not inherited.keys() - {"missing"}:
             raise

@@ -65,6 +65,10 @@ class Dataset:
         """Of the file, even where ``values`` is a sample."""
         return self.values.shape[0] if self.whole is None else self.whole.n_rows
 
+    @property
+    def is_sample(self) -> bool:
+        return self.values.shape[0] < self.n_rows
+
     def take(self, rows: Any) -> Dataset:
         """A copy of the rows with these numbers, or for which this mask is true."""
         arrays = {name: getattr(self, name) for name in ("values", "row_names", "labels")}

@@ -10,8 +10,9 @@ import shutil
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -79,19 +80,68 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
     An index is written first, unless it is unnamed and only counts rows. A .npy file takes the numeric
     columns alone. In CSV, text that a spreadsheet would run as a formula gets a leading apostrophe.
     """
+    write_blocks([frame], len(frame), path)
+
+
+def write_blocks(frames: Iterable[pd.DataFrame], n_rows: int, path: PathLike) -> None:
+    """`write_table` for a table of ``n_rows`` rows that comes in blocks. Only a workbook is held whole."""
+    import pandas as pd
+
     suffix = Path(path).suffix.lower()
     if suffix not in TABLE_SUFFIXES:
         raise ValueError(f"A table is written as {', '.join(TABLE_SUFFIXES)}, which {path} is not.")
     if suffix == ".xlsx":
-        return write_workbook({"table": frame}, path)
+        check_height(n_rows, path)
+        return write_workbook({"table": pd.concat(frames)}, path)
     with writing(path) as temporary, temporary.open("wb") as stream:
         if suffix == ".npy":
-            np.save(stream, np.ascontiguousarray(frame.select_dtypes("number")), allow_pickle=False)
+            _write_npy(frames, n_rows, stream)
         elif suffix == ".parquet":
-            _with_index(frame).to_parquet(stream, index=False)
+            _write_parquet(map(_with_index, frames), stream)
         else:
-            stream.writelines(_csv_blocks(_with_index(frame), "," if suffix == ".csv" else "\t"))
+            for number, frame in enumerate(map(_with_index, frames)):
+                stream.writelines(_csv_blocks(frame, "," if suffix == ".csv" else "\t", header=not number))
     return None
+
+
+def check_height(n_rows: int, path: PathLike) -> None:
+    """Refuse a table with more rows than its format holds."""
+    if Path(path).suffix.lower() == ".xlsx" and n_rows >= _SHEET_ROWS:
+        raise ValueError(
+            f"The table has {n_rows:,} rows, and a sheet holds at most {_SHEET_ROWS - 1:,}. "
+            "Write it as .csv or .parquet."
+        )
+
+
+def _write_npy(frames: Iterable[pd.DataFrame], n_rows: int, stream: IO[bytes]) -> None:
+    dtype = None
+    for frame in frames:
+        numbers = frame.select_dtypes("number")
+        # pandas' integers with blanks have no NumPy type but float.
+        plain = all(isinstance(kind, np.dtype) for kind in numbers.dtypes)
+        block = numbers.to_numpy(dtype) if plain else numbers.to_numpy(dtype or np.float64, na_value=np.nan)
+        if dtype is None:
+            dtype = block.dtype
+            header = {"descr": dtype.str, "fortran_order": False, "shape": (n_rows, block.shape[1])}
+            np.lib.format.write_array_header_1_0(stream, header)
+        stream.write(np.ascontiguousarray(block).reshape(-1).data)
+
+
+def _write_parquet(frames: Iterable[pd.DataFrame], stream: IO[bytes]) -> None:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
+    first = next(tables)
+    # A column that is blank in the first block has no type there, and only text comes so.
+    fields = [
+        field.with_type(pa.large_string()) if field.type == pa.null() else field for field in first.schema
+    ]
+    schema = pa.schema(fields, first.schema.metadata)
+    repeating = [field.name for field in fields if not pa.types.is_floating(field.type)]
+    with parquet.ParquetWriter(stream, schema, use_dictionary=repeating) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table.cast(schema))
 
 
 def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
@@ -100,14 +150,15 @@ def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.set_axis([str(name) for name in frame.columns], axis=1)
 
 
-def _csv_blocks(frame: pd.DataFrame, sep: str) -> Iterator[Any]:
+def _csv_blocks(frame: pd.DataFrame, sep: str, header: bool) -> Iterator[Any]:
     """Arrow prints numbers several times faster than pandas, and lets threads share the work."""
     from concurrent.futures import ThreadPoolExecutor
 
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    yield (sep.join(_csv_text(pa.array(frame.columns, pa.string()), sep).to_pylist()) + "\n").encode()
+    if header:
+        yield (sep.join(_csv_text(pa.array(frame.columns, pa.string()), sep).to_pylist()) + "\n").encode()
     columns = [_arrow_column(frame.iloc[:, position]) for position in range(frame.shape[1])]
     step = max(256, _BLOCK_CELLS // max(1, len(columns)))
 

@@ -3,13 +3,10 @@
 import os
 from typing import Any
 
-import numpy as np
-
 from fewdims.io import ReadOptions
 from fewdims.io.scanning.opening import open_shards, scan_shards
-from fewdims.io.scanning.scan import Scan, Site
 
-from . import progress
+from .sites import Here
 from .streamed import Streamed
 
 
@@ -34,15 +31,3 @@ def scan(path: str | os.PathLike[str], **options: Any) -> Streamed:
     """
     settings, site = ReadOptions(**options), Here()
     return site.matrix(scan_shards(open_shards(os.fspath(path), settings), settings, site))
-
-
-class Here(Site):
-    """Passes run in this process."""
-
-    def report(self, task: str, done: int, total: int) -> None:
-        progress.report(task, done, total)
-
-    def matrix(self, scan: Scan) -> Any:
-        like = scan.like
-        example = np.zeros((1, like.values.shape[1]), like.values.dtype)
-        return Streamed(scan.parts, example, None if like.columns is None else list(like.columns))

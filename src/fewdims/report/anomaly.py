@@ -31,6 +31,8 @@ class Alarms:
         self.rows = for_every_row(data, model, self._measure)
         self.checked = int(self.rows["score"].notna().sum())
         self.places = np.flatnonzero(self.rows["score"] > 1)
+        self.numbers, self.count = self.places + 1, len(self.places)
+        self.first = self.numbers[0] if self.count else np.inf
 
     def _measure(self, X: Any) -> pd.DataFrame:
         spe, t2 = self.model.statistics(X)
@@ -58,14 +60,14 @@ class Alarms:
     def table(self) -> pd.DataFrame:
         """The alarms in the order of the file, with rows counted from 1."""
         found = self.rows.iloc[self.places][["score", "where", "columns"]]
-        numbers = pd.Index(self.places + 1, name="row")
+        numbers = pd.Index(self.numbers, name="row")
         if found.index.names == [None]:
             return found.set_axis(numbers)
         levels = [found.index.get_level_values(level) for level in range(found.index.nlevels)]
         return found.set_axis(pd.MultiIndex.from_arrays([numbers, *levels]))
 
     def findings(self, title: str, read: list[str]) -> Findings:
-        count, rate = len(self.places), self.model.false_alarm_rate
+        count, rate = self.count, self.model.false_alarm_rate
         lines: list[str | Table] = [
             f"{counted(count, 'alarm')} in {counted(self.checked, 'row')} ({count / self.checked:.1%}); "
             f"about {100 * rate:.3g}% of new normal rows raise one."
@@ -74,7 +76,7 @@ class Alarms:
         if count:
             blame = pd.Series(self.blame / count, self.names, name="mean share of an alarm's score")
             leaders = blame[blame >= _WORTH_NAMING * blame.max()].sort_values(ascending=False).index
-            lines.append(f"The first is in row {self.places[0] + 1:,}. Behind them: {listed(leaders, 5)}.")
+            lines.append(f"The first is in row {self.first:,}. Behind them: {listed(leaders, 5)}.")
             note = "A score above 1 is an alarm. The rows that were read are counted from 1."
             every = Table("Alarms", self.table, note, {"score": ".3g"})
             worst = replace(
@@ -83,18 +85,19 @@ class Alarms:
             lines.append(every if count <= 2 * _WORST_IN_BRIEF else worst)
             bars = Figure("columns", "The columns behind the alarms", lambda: plot.bars(blame))
             details.append(Section("The alarms", [bars, *[every] * (count > 2 * _WORST_IN_BRIEF)]))
-        return Findings(
-            title, read, lines, details, [Table("Rows", self.rows)], self._cautions(), facts=self._facts()
-        )
+        appendix = [Table("Rows", self.rows)] * (not self.data.is_sample)
+        return Findings(title, read, lines, details, appendix, self._cautions(), facts=self._facts())
 
     def _cautions(self) -> list[str]:
-        blank = len(self.rows) - self.checked
+        blank = self.data.n_rows - self.checked
         return [f"{counted(blank, 'row')} with missing cells could not be checked."] * bool(blank)
+
+    def _statistics(self) -> pd.DataFrame:
+        return self.rows[["spe", "t2"]].set_axis(pd.RangeIndex(1, len(self.rows) + 1))
 
     def _control_chart(self) -> Figure:
         limits = {"SPE": self.model.spe_limit_, "T²": self.model.t2_limit_}
-        numbers = pd.RangeIndex(1, len(self.rows) + 1, name="row")
-        statistics = pd.DataFrame(self.rows[["spe", "t2"]].to_numpy(), numbers, list(limits))
+        statistics = self._statistics().set_axis(list(limits), axis=1).rename_axis("row")
         note = (
             "SPE is a row's squared distance from the plane of normal rows: its columns disagree with each "
             "other. T² is its squared distance within that plane: they agree, but on something extreme."
@@ -107,15 +110,15 @@ class Alarms:
         model, names, scores = self.model, self.data.row_names, self.rows["score"].to_numpy()
         alarms = [
             {
-                "row": at + 1,
+                "row": number,
                 "name": None if names is None else names[at],
                 "score": scores[at],
                 "columns": cause,
             }
-            for at, cause in zip(self.places, self.causes, strict=True)
+            for at, number, cause in zip(self.places, self.numbers, self.causes, strict=True)
         ]
         fitted = {name: getattr(model, f"{name}_") for name in ("n_components", "spe_limit", "t2_limit")}
-        counts = {"n_checked": self.checked, "n_alarms": len(alarms), "alarms": alarms}
+        counts = {"n_checked": self.checked, "n_alarms": self.count, "alarms": alarms}
         return shape_facts(self.data) | fitted | {"false_alarm_rate": model.false_alarm_rate} | counts
 
 

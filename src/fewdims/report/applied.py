@@ -7,7 +7,7 @@ import pandas as pd
 from fewdims import plot
 from fewdims.io import Dataset
 
-from .dataset import labels_of, shape_facts, what_was_read
+from .dataset import among_shown, labels_of, shape_facts, what_was_read
 from .findings import Figure, Findings, Section, Table
 from .words import counted
 
@@ -20,10 +20,10 @@ def describe(model: Any, data: Dataset, rows: pd.DataFrame) -> Findings:
         lambda: plot.scatter(rows.reset_index(drop=True), labels_of(data), names=data.row_names),
     )
     lines = [
-        f"Applied the saved {type(model).__name__} to {counted(len(rows), 'row')}; -o writes the scores."
+        f"Applied the saved {type(model).__name__} to {counted(data.n_rows, 'row')}; -o writes the scores."
     ]
     if empty := int(rows.isna().all(axis=1).sum()):
-        lines.append(f"The scores are blank for {counted(empty, 'row')} with no values.")
+        lines.append(f"The scores are blank for {among_shown(empty, data)} with no values.")
     return Findings(
         "New rows",
         read=what_was_read(data),

@@ -14,7 +14,7 @@ from .words import counted, listed
 
 def what_was_read(data: Dataset) -> list[str]:
     """Sentences on what is used, what is set aside, and why."""
-    n_rows, n_columns = data.values.shape
+    n_rows, n_columns = data.n_rows, data.values.shape[1]
     size = f"{counted(n_rows, 'row')} × {counted(n_columns, 'column')}"
     if data.image_shape:
         lines = [f"{size}: each row is an image of {' × '.join(map(str, data.image_shape))}."]
@@ -25,19 +25,28 @@ def what_was_read(data: Dataset) -> list[str]:
     if data.id_name is not None:
         lines.append(f"Row names come from {data.id_name}.")
     if data.labels is not None:
-        lines.append(f"Labels come from {data.label_name}: {_label_counts(data.labels)}.")
+        lines.append(f"Labels come from {data.label_name}: {_label_counts(data)}.")
+    if data.is_sample:
+        lines.append(
+            "The rows are read a block at a time. Fits and -o use them all; charts, tables of rows and tests "
+            f"of predictions use a random sample of {len(data.values):,}."
+        )
     return [*lines, *_set_aside(data), *data.layout, *data.notes]
 
 
 def shape_facts(data: Dataset) -> dict[str, Any]:
     """The keys that every command's JSON starts with."""
-    n_rows, n_columns = data.values.shape
     return {
-        "n_rows": n_rows,
-        "n_columns": n_columns,
+        "n_rows": data.n_rows,
+        "n_columns": data.values.shape[1],
         "columns": column_names(data),
         "set_aside": data.set_aside,
-    }
+    } | ({"n_sampled": len(data.values)} if data.is_sample else {})
+
+
+def among_shown(number: int, data: Dataset) -> str:
+    """As in "3 rows", or "3 sampled rows" if they were counted in a sample."""
+    return counted(number, "sampled row" if data.is_sample else "row")
 
 
 def column_names(data: Dataset) -> list[str]:
@@ -53,6 +62,11 @@ def named(data: Dataset, like: Any = None) -> Any:
     if columns is None or len(columns) != data.values.shape[1] or not isinstance(data.values, np.ndarray):
         return data.values
     return pd.DataFrame(data.values, columns=list(columns), copy=False)
+
+
+def all_rows(data: Dataset, on_host: bool = False) -> Any:
+    """As `named`, but of a streamed file all the rows, where the user wants them or else ``on_host``."""
+    return named(data) if data.whole is None else data.whole.site.matrix(data.whole, on_host)
 
 
 def labels_of(data: Dataset) -> pd.Series | None:
@@ -71,8 +85,13 @@ def by_row(data: Dataset, values: Any, columns: Iterable[str] | None = None) -> 
     return frame.set_axis(pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else pd.Index(levels[0]))
 
 
-def _label_counts(labels: np.ndarray) -> str:
-    counts = pd.Series(labels).value_counts().sort_index()
+def _label_counts(data: Dataset) -> str:
+    if data.whole is None or not data.is_sample:
+        counts = pd.Series(data.labels).value_counts().sort_index()
+    elif data.whole.label_counts is None:
+        return "many different values"
+    else:
+        counts = pd.Series(data.whole.label_counts).sort_index()
     if len(counts) > 12:
         return f"{len(counts):,} different values"
     return listed((f"{'none' if label == '' else label} ({count:,})" for label, count in counts.items()), 12)

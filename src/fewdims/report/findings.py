@@ -50,6 +50,7 @@ class Figure:
     title: str
     draw: Callable[[], Chart]
     note: str = ""
+    of_all_rows: bool = False  # even where a file is streamed
 
 
 Part = str | Table | Figure

@@ -15,7 +15,7 @@ from .words import counted, listed
 _FIRST_ROWS = 5
 
 
-def describe_data(data: Dataset) -> Findings:
+def describe_data(data: Dataset, only_head: bool = False) -> Findings:
     """The role of each column, and the first rows as a method will get them."""
     head = data.values[:_FIRST_ROWS, :100]
     first = pd.DataFrame(
@@ -30,6 +30,7 @@ def describe_data(data: Dataset) -> Findings:
         "The file",
         what_was_read(data),
         [*columns, Table("First rows", first, formats=".6g")],
+        cautions=["Only the first rows were read, and the counts below are of those."] * only_head,
         facts=shape_facts(data) | roles,
     )
 

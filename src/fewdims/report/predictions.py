@@ -118,9 +118,8 @@ def describe_applied(model: Any, data: Dataset, rows: pd.DataFrame, target: str 
     """New rows' predictions. They are checked against the labels if those are of the model's ``target``."""
     predicted = rows["predicted"]
     known = predicted.notna().to_numpy()
-    found: list[Part] = [
-        f"Applied the saved {type(model).__name__} to {counted(data.n_rows, 'row')}; -o writes the predictions."
-    ]
+    applied = f"Applied the saved {type(model).__name__} to {counted(data.n_rows, 'row')}"
+    found: list[Part] = [f"{applied}; -o writes the predictions."]
     if blank := int(np.sum(~known)):
         found.append(f"They are blank for {among_shown(blank, data)} with missing cells.")
     truth = data.labels if data.labels is not None and data.label_name == target else np.full(len(rows), "")

@@ -21,7 +21,8 @@ _NO_LABEL = ("", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "?")
 
 
 class NoCompleteRowError(ValueError):
-    """No row has all the cells that a model needs."""
+    def __str__(self) -> str:
+        return "Every row has a missing cell in the columns that the model needs."
 
 
 def unlabelled(labels: np.ndarray, marks: Sequence[str] = ()) -> np.ndarray:
@@ -84,7 +85,7 @@ def for_every_row(data: Dataset, model: Any, results: Callable[[Any], pd.DataFra
     """``results(X)`` for the complete rows, with blanks between so that it lines up with the file."""
     keep = _complete(data)[0]
     if not keep.any():
-        raise NoCompleteRowError("Every row has a missing cell in the columns that the model needs.")
+        raise NoCompleteRowError
     frame = results(named(_rows(data, keep), like=model))
     return by_row(data, frame if keep.all() else with_blanks(frame, np.flatnonzero(keep), len(keep)))
 

@@ -6,7 +6,6 @@ import os
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -61,10 +60,10 @@ def open_shards(path: str, options: ReadOptions) -> Shards:
     return _shards(kind, sources, options) if is_column else shards
 
 
-def scan_shards(shards: Shards, options: ReadOptions, site: Site, **roles: Any) -> Scan:
-    """Count the rows. ``roles`` replaces fields of the head, such as ``label_name``."""
+def scan_shards(shards: Shards, options: ReadOptions, site: Site) -> Scan:
+    """Count the rows, and keep those of the classes that are asked for."""
     parts = shards.cut(partial(site.report, "counting rows"))
-    head = replace(shards.head, **roles)
+    head = shards.head
     scan = Scan(head.take([]), parts, site)
     if options.label is not None and head.label_name != options.label and os.path.isfile(options.label):
         scan = _with_label_file(scan, options.label, options.encoding)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -31,7 +32,7 @@ class Site:
     def report(self, task: str, done: int, total: int) -> None:
         pass
 
-    def matrix(self, scan: Scan) -> Any:
+    def matrix(self, scan: Scan, on_host: bool = False) -> Any:
         """The values, as estimators take them. The layers above know how."""
         raise NotImplementedError
 
@@ -60,15 +61,17 @@ class Scan:
 
     def where(self, test: Test) -> Scan:
         """The rows for which ``test(block)`` is true. Counting them takes a pass."""
-        counts = [0] * len(self.parts)
-        for index, n_rows in self._results(lambda block, _: int(test(block).sum()), "choosing rows"):
+        counts, labels = [0] * len(self.parts), Counter[Any]()
+        work = partial(_passing, test, self.label_counts is not None)
+        for index, (n_rows, found) in self._results(work, "choosing rows"):
             counts[index] += n_rows
+            labels.update(found)
         parts = [
             part if n_rows == part.n_rows else Picked(n_rows, part, self.like, test)
             for part, n_rows in zip(self.parts, counts, strict=True)
             if n_rows
         ]
-        return replace(self, parts=parts, label_counts=None)
+        return replace(self, parts=parts, label_counts=dict(labels) or None)
 
     def gather(self, role: str) -> np.ndarray:
         """The ``"labels"`` or the ``"row_names"`` of all the rows."""
@@ -84,6 +87,11 @@ class Scan:
         for index, done, result in self.site.run(jobs):
             self.site.report(task, done, tops[-1])
             yield index, result
+
+
+def _passing(test: Test, by_label: bool, block: Dataset, _: int) -> tuple[int, Counter[Any]]:
+    keep = test(block)
+    return int(keep.sum()), Counter(np.asarray(block.labels)[keep].tolist() if by_label else ())
 
 
 def _worked(

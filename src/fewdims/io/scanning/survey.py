@@ -33,7 +33,9 @@ class _Seen(NamedTuple):
 def sample_of(scan: Scan) -> Dataset:
     """Random rows, the same for any format, with ``whole`` set. A rare class has at least one row."""
     room = min(_MOST_BYTES, free_bytes() / _SAMPLES_IN_MEMORY) // (8 * scan.like.values.shape[1])
-    size = min(scan.n_rows, int(np.clip(room, _FEWEST_ROWS, _MOST_ROWS)))
+    size = int(np.clip(room, _FEWEST_ROWS, _MOST_ROWS))
+    # Rows of rare classes are added at the end, and must not make a sample pass for the whole file.
+    size = scan.n_rows if scan.n_rows <= size + _MOST_LABELS else size
     numbers = np.sort(np.random.default_rng(0).choice(scan.n_rows, size, replace=False))
     if (taken := take(scan.parts, numbers)) is not None:
         return replace(scan.like, values=taken, whole=scan)
@@ -48,6 +50,10 @@ def sample_of(scan: Scan) -> Dataset:
     return replace(
         sample, whole=replace(scan, like=like, label_counts=labels.counts(like), complete=complete)
     )
+
+
+def every_row(scan: Scan) -> Dataset:
+    return joined(list(scan.each(lambda block, _: block, "reading rows")))
 
 
 def joined(blocks: list[Dataset]) -> Dataset:
@@ -85,10 +91,10 @@ class _Labels:
         if (labels := seen.sample.labels) is not None:
             self.widened = labels.dtype not in self._dtypes
             self._dtypes.add(labels.dtype)
-        if seen.firsts is None or self._counts is None or len(self._counts) > _MOST_LABELS:
+        texts = [] if seen.firsts is None or self._counts is None else _texts(seen.firsts).tolist()
+        if seen.firsts is None or self._counts is None or len({*self._counts, *texts}) > _MOST_LABELS:
             self._counts, self._firsts = None, []
             return
-        texts = _texts(seen.firsts)
         if new := [at for at, text in enumerate(texts) if text not in self._counts]:
             self._firsts.append(seen.firsts.take(new))
         self._counts.update(dict(zip(texts, np.asarray(seen.counts).tolist(), strict=True)))

@@ -1,0 +1,129 @@
+"""Where the passes over scanned files run: here, through a device, or on a cluster's workers."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from fewdims.io.scanning.scan import Job, Scan, Site
+
+from . import progress
+from .protocol import Block
+from .streamed import Streamed
+
+_SECONDS_TO_CONNECT = 10
+
+
+class Here(Site):
+    """In this process. With ``upload``, a fit sees each block as that returns it."""
+
+    def __init__(self, upload: Callable[[np.ndarray], Block] | None = None) -> None:
+        self._upload = upload
+
+    def report(self, task: str, done: int, total: int) -> None:
+        progress.report(task, done, total)
+
+    def matrix(self, scan: Scan, on_host: bool = False) -> Any:
+        like = scan.like
+        example = np.zeros((1, like.values.shape[1]), like.values.dtype)
+        matrix = Streamed(scan.parts, example, None if like.columns is None else list(like.columns))
+        if on_host or self._upload is None:
+            return matrix
+        uploaded: Any = matrix.map(self._upload)
+        uploaded.columns = matrix.columns
+        return uploaded
+
+
+class OnCluster(Here):
+    """Each worker reads parts for itself."""
+
+    def __init__(self, client: Any) -> None:
+        super().__init__()
+        self._client = client
+
+    def run(self, jobs: Sequence[Job]) -> Iterator[Any]:
+        # Only so many jobs run ahead of the caller, so that their results do not pile up.
+        ahead, running = sum(self._client.nthreads().values()) + 1, deque[Any]()
+        for job in jobs:
+            running.append(self._client.submit(_finished, job, pure=False))
+            if len(running) > ahead:
+                yield from running.popleft().result()
+        while running:
+            yield from running.popleft().result()
+
+    def matrix(self, scan: Scan, on_host: bool = False) -> Any:
+        from .clustered import from_files
+
+        return from_files(super().matrix(scan))
+
+
+def _finished(job: Job) -> list[Any]:
+    return list(job())
+
+
+@contextmanager
+def on_cluster(scheduler: str | None = None, n_workers: int | None = None) -> Iterator[OnCluster]:
+    """The cluster at an address, or else one of so many processes that only this machine can reach."""
+    try:
+        from distributed import Client, LocalCluster
+    except ImportError:
+        raise OSError("A cluster needs Dask. Install it with: pip install 'fewdims[dask]'") from None
+    with ExitStack() as stack:
+        place = scheduler or stack.enter_context(
+            LocalCluster(
+                n_workers=n_workers,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+                silence_logs=logging.CRITICAL,
+            )
+        )
+        try:
+            client = stack.enter_context(Client(place, timeout=_SECONDS_TO_CONNECT))
+        except OSError as error:
+            raise OSError(f"No Dask scheduler answers at {scheduler}.") from error
+        if not client.nthreads():
+            raise OSError(f"The scheduler at {scheduler} has no workers. Start some with 'dask worker'.")
+        yield OnCluster(client)
+
+
+def on_device(name: str) -> Here:
+    """Through a PyTorch device such as ``cuda`` or ``cuda:1``; or through CuPy, if only that reaches it."""
+    reasons = []
+    for library, uploader in (("PyTorch", _by_torch), ("CuPy", _by_cupy)):
+        try:
+            upload = uploader(name)
+            upload(np.zeros((1, 1), np.float32))
+            return Here(upload)
+        except ImportError:
+            reasons.append(f"{library} is not installed")
+        except (AssertionError, RuntimeError, ValueError) as error:
+            reasons.append(f"{library} says: {str(error).splitlines()[0].rstrip('.')}")
+    raise OSError(f"The device {name!r} cannot be used. {'; '.join(reasons)}.")
+
+
+def _by_torch(name: str) -> Callable[[np.ndarray], Block]:
+    torch = import_module("torch")
+    # PyTorch warns of memory that it may not write to, and has no arithmetic for wide unsigned integers.
+    return lambda block: torch.as_tensor(np.require(block, _sent_as(block.dtype), "W"), device=name)
+
+
+def _by_cupy(name: str) -> Callable[[np.ndarray], Block]:
+    cupy, (kind, _, number) = import_module("cupy"), name.partition(":")
+    if kind != "cuda":
+        raise ValueError("it only knows cuda devices")
+
+    def upload(block: np.ndarray) -> Block:
+        cupy.cuda.Device(int(number or 0)).use()  # Each thread has a current device of its own.
+        return cupy.asarray(block)
+
+    return upload
+
+
+def _sent_as(dtype: np.dtype) -> np.dtype:
+    return np.dtype(np.float64) if dtype.kind == "u" and dtype.itemsize > 1 else dtype
