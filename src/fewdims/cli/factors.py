@@ -13,7 +13,7 @@ from .command import Output
 factors_option = click.option("--factors", type=Output(".npz"), help="Write U, s and Vt as an .npz file.")
 
 
-def check_factors(path: str | None, data: io.Dataset) -> None:
+def check_factors(path: str | None, data: "io.Dataset") -> None:
     if path and data.is_sample:
         raise click.UsageError(
             "--factors holds all of U in memory, and this file is read a block at a time. "
