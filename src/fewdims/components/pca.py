@@ -229,7 +229,7 @@ class PCA(LinearComponents):
         rest = found.shares[k:].sum() if complete else max(1 - found.shares[:k].sum(), 0)
         self.mean_ = found.mean.astype(dtype)
         self.explained_variance_ratio_ = found.shares[:k].astype(dtype)
-        self._deviations = np.where(_is_null(found.top(k), dtype), 0, found.values[:k] / root)
+        self._deviations = np.where(found.top(k).is_null(dtype), 0, found.values[:k] / root)
         self._noise_deviation = float(np.sqrt(rest / max(n_columns - k, 1)) * found.total / root)
         self._varies, self._misfit = found.spread > 0, found.top(k).left_over() / root
         with np.errstate(over="ignore"):
@@ -297,15 +297,3 @@ class PCA(LinearComponents):
         scale = np.ones(size) if self.scale_ is None else self.scale_
         mean, scale, axes = (part.astype(np.float64) for part in (self.mean_, scale, self._axes))
         return LowRankGaussian(mean, scale, axes, self._deviations**2, self.noise_variance_)
-
-
-def _is_null(found: Decomposition, dtype: np.dtype) -> np.ndarray:
-    """Which values are only rounding: of the solver, or of the input along that axis."""
-    eps = np.finfo(dtype).eps
-    sizes = np.hypot(found.spread, np.sqrt(found.count) * found.mean) / (
-        1 if found.scale is None else found.scale
-    )
-    unit = sizes.max() or 1
-    of_input = eps * unit * np.sqrt(found.axes**2 @ (sizes / unit) ** 2)
-    of_solver = max(1e-13, 8 * eps * found.diagnostics.measured) * found.values[0]
-    return found.values <= np.maximum(of_input, of_solver)

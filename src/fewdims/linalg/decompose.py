@@ -53,6 +53,15 @@ class Decomposition:
         whole = (self.spread / unit / (1 if self.scale is None else self.scale)) ** 2
         return np.sqrt(np.maximum(whole - self.shares @ self.axes**2, 0)) * unit
 
+    def is_null(self, dtype: np.dtype) -> np.ndarray:
+        """Which values are only rounding: of the solver, or of input of this dtype along that axis."""
+        eps, scale = np.finfo(dtype).eps, 1 if self.scale is None else self.scale
+        sizes = np.hypot(self.spread, np.sqrt(self.count) * self.mean) / scale
+        unit = sizes.max() or 1
+        of_input = eps * unit * np.sqrt(self.axes**2 @ (sizes / unit) ** 2)
+        of_solver = max(1e-13, 8 * eps * self.diagnostics.measured) * self.values[0]
+        return self.values <= np.maximum(of_input, of_solver)
+
     def count_for(self, share: float) -> int:
         """The fewest components that hold more than this share of the total, or one more than were found."""
         return int(np.searchsorted(np.cumsum(self.shares), share, side="right")) + 1 if self.total else 1

@@ -48,19 +48,25 @@ def lanczos(
     max_steps: int = MAX_STEPS,
     width: int = BLOCK_WIDTH,
     locked: np.ndarray | None = None,
+    noise: Callable[[np.ndarray], float] | None = None,
 ) -> Eigenpairs:
     """The ``k`` largest eigenpairs of a Hermitian operator, orthogonal to the columns of ``locked``.
 
     ``allowed(values)`` gives the residual at which each pair is done. ``apply`` takes a block of columns.
+    ``noise(values)`` is how far the operator's rounding may move a value, if that is not double precision's.
     """
     locked = np.empty((size, 0), dtype) if locked is None else locked
     random, steps = np.random.default_rng(seed), 0
+
+    def demands(values: np.ndarray) -> tuple[np.ndarray, bool]:
+        return _against_ties(values, allowed(values), (noise or _double_noise)(values), width)
+
     with pool.serial_blas():
         while True:
             basis = Basis(locked, capacity(size - locked.shape[1], k, width), width, random)
-            pairs = _iterate(apply, basis, k, allowed, max_steps - steps)
+            pairs = _iterate(apply, basis, k, lambda values: demands(values)[0], max_steps - steps)
             steps += pairs.steps
-            if not (pairs.converged and _may_hide_ties(pairs, allowed(pairs.values), width)):
+            if not (pairs.converged and demands(pairs.values)[1]):
                 return replace(pairs, steps=steps)
             width = min(3 * width, k + -k % BLOCK_WIDTH)
 
@@ -95,14 +101,22 @@ def _steps_to_wait(step: int, excess: float, last_check: tuple[int, float] | Non
     return int(np.clip(0.75 * np.log(excess) / rate, 1, longest))
 
 
-def _may_hide_ties(pairs: Eigenpairs, allowed: np.ndarray, width: int) -> bool:
-    """A block sees at most ``width`` copies of a value. More matter if smaller values took their place."""
-    values = pairs.values
-    rounding = 64 * np.finfo(float).eps * np.abs(values).max()
-    for first in range(len(values) - width):
-        run = slice(first, first + width)
-        # Where any residual is allowed, the pair is not wanted yet.
-        blur = 10 * pairs.residuals[run].max() + max(rounding, allowed[run].min() / 100)
-        if np.ptp(values[run]) <= blur and values[first] - values[-1] > allowed[first]:
-            return True
-    return False
+def _against_ties(
+    values: np.ndarray, allowed: np.ndarray, noise: float, width: int
+) -> tuple[np.ndarray, bool]:
+    """The residuals that tell close values apart, and whether some are too close for that.
+
+    A block sees at most ``width`` copies of a value, and smaller values would take the places of the rest.
+    """
+    count = max(len(values) - width, 0)
+    spans = values[:count] - values[width - 1 :][:count]
+    matters = values[:count] - values[-1] > allowed[:count]
+    blur = np.maximum(noise, allowed[:count] / 100)
+    sharp, needed = np.where(matters, np.maximum(spans, blur) / 10, np.inf), allowed.copy()
+    for place in range(width if count else 0):
+        needed[place : place + count] = np.minimum(needed[place : place + count], sharp)
+    return needed, bool((matters & (spans <= blur)).any())
+
+
+def _double_noise(values: np.ndarray) -> float:
+    return 64 * float(np.finfo(float).eps * np.abs(values).max())

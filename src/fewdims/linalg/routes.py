@@ -13,6 +13,8 @@ from .symmetric import top_eigenpairs
 
 # Vectors whose eigenvalue is above this share of the largest are good enough to project out.
 _TRAILING = 1e-5
+# The share of the promised error that an iteration may use; the rest is for rounding.
+_SAFETY = 0.7
 
 
 def direct(rows: np.ndarray) -> Spectrum:
@@ -78,7 +80,7 @@ def krylov(
         top = max(values[0], 0)
         largest = squares[0] if len(squares) else top
         noise = NOISE * rounding * np.sqrt((largest + hidden) * (top if len(squares) else top + hidden)) / 2
-        return noise, np.minimum(promise.slack(values, largest), promise.residual * largest) / 2
+        return noise, np.minimum(promise.slack(values, largest), promise.residual * largest) * _SAFETY
 
     def visible(values: np.ndarray) -> int:
         noise, slack = noise_and_slack(values)
@@ -102,6 +104,7 @@ def krylov(
             max_steps=max_steps - steps,
             width=width,
             locked=vectors,
+            noise=lambda values: 4 * noise_and_slack(values)[0],
         )
         count = visible(pairs.values) if pairs.converged else len(pairs.values)
         residual = max(residual, pairs.residuals[:count].max() + noise_and_slack(pairs.values)[0])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
 from fewdims.io.pieces import Piece
 
@@ -76,12 +76,15 @@ class Streamed:
 
 
 def from_store(store: Any, as_block: Callable[[Any], Block]) -> Streamed:
-    """Stream anything that gives rows when sliced."""
-    if getattr(store, "format", None) == "csc":
+    """Stream an array on disk that gives rows when sliced, or AnnData's backed sparse matrix."""
+    layout, blank = getattr(store, "format", None), np.zeros((1, store.shape[1]), store.dtype)
+    if layout == "csc":
         raise ValueError(
-            "This sparse matrix is stored by columns, so it cannot be read by rows. Save it as CSR."
+            "This sparse matrix is stored by columns, and cannot be read by rows. Save it as CSR."
         )
-    return Streamed([_Stored(store, as_block)], as_block(store[:1]))
+    if layout == "csr":
+        return Streamed([_StoredSparse(store, as_block)], as_block(csr_array(blank)))
+    return Streamed([_Stored(store, as_block)], as_block(blank))
 
 
 @dataclass(frozen=True)
@@ -94,12 +97,24 @@ class _Stored:
         return self.store.shape[0]
 
     def blocks(self, n_bytes: int) -> Iterator[Block]:
+        height = max(1, n_bytes // (self.store.shape[1] * np.dtype(self.store.dtype).itemsize))
         # Whole chunks where they fit, so that none is decompressed twice.
-        chunk = (getattr(self.store, "chunks", None) or (1,))[0]
-        start, height = 0, max(1, n_bytes // (self.store.shape[1] * np.dtype(self.store.dtype).itemsize))
+        height = height - height % (getattr(self.store, "chunks", None) or (1,))[0] or height
+        for start in range(0, self.n_rows, height):
+            yield self.as_block(self.store[start : start + height])
+
+
+class _StoredSparse(_Stored):
+    def blocks(self, n_bytes: int) -> Iterator[Block]:
+        group, start = self.store.group, 0
+        starts = group["indptr"][:].astype(np.int64)
         while start < self.n_rows:
-            stop = min(start + (height - height % chunk or height), self.n_rows)
-            yield (block := self.as_block(self.store[start:stop]))
-            if issparse(block):
-                height = max(1, min(4 * height, (stop - start) * n_bytes // (12 * block.nnz + 1)))
+            stop = max(start + 1, int(np.searchsorted(starts, starts[start] + n_bytes // 16, "right")) - 1)
+            entries = slice(starts[start], starts[stop])
+            parts = (
+                group["data"][entries],
+                group["indices"][entries],
+                starts[start : stop + 1] - starts[start],
+            )
+            yield self.as_block(csr_array(parts, (stop - start, self.store.shape[1])))
             start = stop

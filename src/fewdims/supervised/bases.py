@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from fewdims.base import Projector
-from fewdims.components.pca import _is_null
 from fewdims.linalg import Decomposition, Diagnostics, choose_route, decompose
 from fewdims.linalg.diagnostics import Spectrum
 from fewdims.linalg.problem import unit_deviation
@@ -31,7 +30,7 @@ def whitener(found: Decomposition, dtype: np.dtype) -> Projector:
     """The map to scores of unit norm over the fitted rows. Null components and constant columns get 0."""
     dtype = blocks.float_dtype(dtype)
     varies = found.spread > np.finfo(dtype).eps * np.sqrt(found.count) * np.abs(found.mean)
-    weights = found.axes.T / np.where(_is_null(found, dtype), np.inf, found.values)
+    weights = found.axes.T / np.where(found.is_null(dtype), np.inf, found.values)
     scale = 1 if found.scale is None else found.scale
     return Projector(weights * (varies / scale)[:, None], found.mean)
 
@@ -76,7 +75,7 @@ class Bases:
             return self
         self.whole = found = self._decompose(n_rows - 1)
         assert found.left is not None  # Wide data is decomposed from its rows' side.
-        rows = InMemory(found.left * found.values * ~_is_null(found, blocks.float_dtype(self.matrix.dtype)))
+        rows = InMemory(found.left * found.values * ~found.is_null(blocks.float_dtype(self.matrix.dtype)))
         return Bases(
             rows, self.most, False, targets=self.targets, folds=self.folds, seed=self.seed, names=None
         )

@@ -47,7 +47,7 @@ class _OnComponents(Estimator):
             if self.n_components != "cv":
                 raise ValueError(f"n_components must be a whole number or 'cv'; got {self.n_components!r}.")
             folds = deal(wanted := check_count("cv", self.cv, 2), seed)
-            sizes = np.bincount(folds)[:wanted]
+            sizes = np.asarray(np.bincount(folds, minlength=wanted + 1))[:wanted]
             if (n_folds := int(np.count_nonzero(sizes))) < 2 or n_rows - sizes.max() < 2:
                 raise ValueError(
                     f"{n_rows} samples are too few to hold some out. Give n_components a number."
@@ -119,16 +119,16 @@ class PCRegressor(RegressorMixin, _OnComponents):
         n_rows, dtype = matrix.shape[0], blocks.float_dtype(matrix.dtype)
         given = as_targets(y, n_rows)
         # Near zero and of size about 1, so that their squares neither cancel nor overflow.
-        unit = units(np.abs(given).max(keepdims=True).ravel(), by_column=False)[0]
+        unit = units(np.array([float(np.abs(given).max())]), by_column=False)[0]
         targets = given.reshape(n_rows, -1) / unit
-        origin = targets.mean(axis=0)
+        origin = np.asarray(targets.mean(axis=0))
         targets -= origin
         most = _ALL_COUNTS if min(matrix.shape) <= _ALL_COUNTS else _USUAL_MOST
-        bases, n_folds = self._bases(X, matrix, most, partial(shuffled_folds, n_rows), targets)
+        bases, n_folds = self._bases(X, matrix, most, partial(shuffled_folds, matrix), targets)
         k, counts, errors = bases.most, None, None
         if n_folds:
             squares = held_out_errors(bases, n_folds)
-            k = 1 + int(np.argmax(squares <= squares.min() + _TIE * np.mean(targets**2)))
+            k = 1 + int(np.argmax(squares <= squares.min() + _TIE * float(np.mean(targets**2))))
             counts, errors = np.arange(1, bases.most + 1), np.sqrt(squares) * unit
         found, line = regress(bases, k)
 
@@ -218,7 +218,7 @@ class PCClassifier(LinearClassifier, _OnComponents):
             if not (isinstance(value, Real) and value > 0):
                 raise ValueError(f"{name} must be a positive number; got {value!r}.")
         problem = Logistic(codes, len(classes), self.C, self.tol, check_count("max_iter", self.max_iter))
-        bases, n_folds = self._bases(X, matrix, _USUAL_MOST, partial(stratified_folds, codes))
+        bases, n_folds = self._bases(X, matrix, _USUAL_MOST, partial(stratified_folds, codes, matrix=matrix))
         k, counts, errors = bases.most, None, None
         if n_folds:
             errors = problem.held_out_losses(bases, n_folds, counts := ladder(bases.most))

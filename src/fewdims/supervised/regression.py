@@ -30,7 +30,7 @@ def regress(bases: Bases, k: int) -> tuple[Decomposition, Projector]:
 def held_out_errors(bases: Bases, n_folds: int) -> np.ndarray:
     """The mean squared error of a held-out value, with 1, 2… components."""
     bases = bases.for_folds()
-    errors = np.full(bases.most, np.sum(bases.targets**2))
+    errors = np.full(bases.most, float(np.sum(bases.targets**2)))
     for fold, (white, training) in enumerate(bases.outside_folds(n_folds)):
         if training is None:
             sides = joint_by_fold(scores(bases.matrix, white), bases.targets, bases.folds == fold)

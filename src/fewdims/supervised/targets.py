@@ -1,12 +1,17 @@
 """What is known of each row beside its columns: its class or target values, and its fold."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from fewdims.matrix import as_vector
+from fewdims.matrix import Matrix, as_vector, row_numbers
+from fewdims.matrix.devices import is_dask
+
+# Shuffling needs every row's number in one place. Among more rows than this, chance makes folds even enough.
+_MOST_DEALT = 1_000_000
 
 
 def as_labels(y: Any, n_rows: int) -> np.ndarray:
@@ -24,9 +29,19 @@ def as_labels(y: Any, n_rows: int) -> np.ndarray:
     return labels
 
 
-def as_classes(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+def as_classes(y: Any, n_rows: int) -> tuple[np.ndarray, Any]:
     """The sorted classes, and each row's place among them."""
-    classes, codes = np.unique(as_labels(y, n_rows), return_inverse=True)
+    if is_dask(y):
+        labels = _per_row(y, n_rows).ravel()
+        found = labels.map_blocks(
+            lambda part: np.unique(as_labels(part, len(part))),
+            chunks=((np.nan,) * labels.numblocks[0],),
+            meta=labels._meta,
+        )
+        classes = np.unique(found.compute())
+        codes = labels.map_blocks(partial(np.searchsorted, classes), meta=np.empty(0, np.intp))
+    else:
+        classes, codes = np.unique(as_labels(y, n_rows), return_inverse=True)
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}. It needs at least two.")
     return classes, codes
@@ -41,8 +56,11 @@ def codes_among(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.searchsorted(classes, labels)
 
 
-def as_targets(y: Any, n_rows: int) -> np.ndarray:
-    """A float64 vector, or a matrix with a column for each target."""
+def as_targets(y: Any, n_rows: int) -> Any:
+    """A float64 vector, or a matrix with a column for each target. A Dask array stays lazy."""
+    if is_dask(y):
+        lazy = _per_row(y, n_rows)
+        return lazy.map_blocks(lambda part: as_targets(part, len(part)), meta=lazy._meta.astype(np.float64))
     values = _on_host(y, n_rows)
     if values.dtype.kind == "O":
         _require_known(values)
@@ -55,19 +73,24 @@ def as_targets(y: Any, n_rows: int) -> np.ndarray:
     return values
 
 
-def shuffled_folds(n_rows: int, count: int, seed: int) -> np.ndarray:
+def shuffled_folds(matrix: Matrix, count: int, seed: int) -> Any:
     """Each row's fold, as scikit-learn's ``KFold(count, shuffle=True, random_state=seed)`` deals them."""
+    if (n_rows := matrix.shape[0]) > _MOST_DEALT:
+        return _hashed_folds(matrix, count, seed)
     folds = np.empty(n_rows, np.intp)
     for fold, rows in enumerate(np.array_split(np.random.RandomState(seed).permutation(n_rows), count)):
         folds[rows] = fold
     return folds
 
 
-def stratified_folds(codes: np.ndarray, count: int, seed: int) -> np.ndarray:
+def stratified_folds(codes: Any, count: int, seed: int, matrix: Matrix | None = None) -> Any:
     """Each row's fold, with every class shuffled and dealt out evenly.
 
     The only row of a class gets ``count``, which is no fold: nothing could predict it if it were held out.
     """
+    if matrix is not None and len(codes) > _MOST_DEALT:
+        return _hashed_folds(matrix, count, seed)
+    codes = np.asarray(codes)
     order = np.random.RandomState(seed).permutation(len(codes))
     order = order[np.bincount(codes)[codes[order]] > 1]
     folds = np.full(len(codes), count)
@@ -75,10 +98,22 @@ def stratified_folds(codes: np.ndarray, count: int, seed: int) -> np.ndarray:
     return folds
 
 
+def _hashed_folds(matrix: Matrix, count: int, seed: int) -> Any:
+    """Folds from the row numbers alone (by SplitMix64's mixing), which each worker can find for itself."""
+    mixed = row_numbers(matrix).astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return (mixed >> np.uint64(32)).astype(np.intp) % count
+
+
 def _on_host(y: Any, n_rows: int) -> np.ndarray:
+    return np.asarray(_per_row(y, n_rows))
+
+
+def _per_row(y: Any, n_rows: int) -> Any:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    values = np.asarray(as_vector(y))
+    values = as_vector(y)
     if values.shape[:1] != (n_rows,):
         raise ValueError(f"y has shape {values.shape}, but X has {n_rows:,} rows. Give one value for each.")
     return values
