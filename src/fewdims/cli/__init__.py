@@ -23,6 +23,7 @@ COMMANDS = {
     "fisher": "fisher",
     "pcr": "pcr",
     "kmeans": "kmeans",
+    "nmf": "nmf",
     "topics": "topics",
     "lsi": "lsi",
     "search": "lsi",

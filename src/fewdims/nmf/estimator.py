@@ -76,6 +76,8 @@ class NMF(NonNegative):
     n_components_ : int
     reconstruction_err_ : float
         √(2 · loss) without the penalties: ‖X − WH‖ under Frobenius loss.
+    relative_error_ : float
+        The same without units: divided by ‖X‖, or by √(Σ X) under Kullback-Leibler loss.
     n_iter_ : int
     """
 
@@ -142,6 +144,7 @@ class NMF(NonNegative):
         parts = np.ascontiguousarray(found.parts, dtype)
         weights, self.reconstruction_err_ = solve_weights(data, parts, objective, dtype)
         self.components_, self.n_components_, self.n_iter_ = parts, k, found.n_rounds
+        self.relative_error_ = self.reconstruction_err_ / (found.norm or 1)
         self._learn_columns(X)
         if self.verbose:
             print(f"NMF: {self.n_iter_} rounds, reconstruction error {self.reconstruction_err_:.6g}")

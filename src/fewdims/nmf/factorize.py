@@ -46,10 +46,11 @@ class Objective:
 
 @dataclass(frozen=True)
 class Factors:
-    """H, with a row for each part, and the rounds that it took."""
+    """H, the rounds that it took, and the data's size: ‖X‖, or √(Σ X) under Kullback-Leibler loss."""
 
     parts: np.ndarray
     n_rounds: int
+    norm: float
 
 
 def factorize(
@@ -71,13 +72,18 @@ def factorize(
         "Set n_components lower.",
     )
     if not data.peak:
-        return Factors(np.zeros((k, n_columns)), 0)
+        return Factors(np.zeros((k, n_columns)), 0, 0.0)
     with pool.serial_blas():
         search = _Search(matrix, objective.in_units(data.unit, root), k, tol)
         search.begin(
             *start(data, k, init, seed) if isinstance(init, str) else (init[0] / root, init[1].T / root)
         )
-        return Factors(search.run(max_rounds).T * root, len(search.losses))
+        parts = search.run(max_rounds).T * root
+    return Factors(
+        parts,
+        len(search.losses),
+        float(np.sqrt(search.loss.degree * search.loss.size)) * root**search.loss.degree,
+    )
 
 
 def solve_weights(
@@ -140,7 +146,6 @@ class _Search:
         return bool(self.losses) and self.tol * self._scale() < _SINGLE_NOISE * self.loss.size
 
     def _scale(self) -> float:
-        """What progress is measured against: the loss, or what the factors explain where that is less."""
         return self.loss.at_stake(self.losses[-1])
 
     def _pace(self) -> float:
@@ -150,13 +155,13 @@ class _Search:
     def _has_settled(self) -> bool:
         if len(self.losses) <= _WINDOW or not self.tol:
             return False
-        return self._pace() <= self.tol * self._scale() or self.losses[-1] <= self.tol**2 * self.loss.size
+        return self._pace() <= self.tol * self._scale()
 
     def _shortfall(self) -> str:
         stopped = f"The factors stopped at max_iter={len(self.losses)}"
         if len(self.losses) <= _WINDOW:
             return f"{stopped}, too soon to tell whether the loss has settled. Raise max_iter."
-        pace = self._pace() / max(self._scale(), np.finfo(float).tiny)
+        pace = self._pace() / self._scale()
         return (
             f"{stopped}, with the loss still moving by {pace:.1e} a round (tol={self.tol:g}). Raise max_iter."
         )

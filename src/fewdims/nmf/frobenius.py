@@ -16,6 +16,7 @@ from fewdims.matrix.devices import beside, namespace, to_host
 from .layout import Layout, Pair, Penalty, accumulate, block_cells, dense_cells, is_large
 
 _SWEEPS = 2
+_NEARLY_EXACT = 1e-6
 _MOST_SWEEPS = 5000
 # The relative move in one sweep at which a row's weights count as solved.
 _SOLVED = 1e-10
@@ -34,7 +35,8 @@ class Frobenius:
         self._parts: tuple[np.ndarray, np.ndarray] | None = None  # the last Hᵀ, and its Gram matrix
 
     def at_stake(self, loss: float) -> float:
-        return min(loss, abs(self.size - loss))
+        """What progress is measured against: the loss, or what the factors explain where that is less."""
+        return max(min(loss, abs(self.size - loss)), _NEARLY_EXACT * self.size)
 
     def finished(self, parts: np.ndarray) -> np.ndarray:
         return parts
@@ -46,15 +48,17 @@ class Frobenius:
         weights, (products, gram, total) = self.matrix.sweep(
             _improve_rows,
             layout,
-            *self._parts,
-            self.on_weights,
+            parts[1],
+            _system(self._parts[1], self.on_weights, layout.dtype),
+            self.on_weights.l1,
             push,
             state=weights,
             merge=accumulate,
             cells=block_cells(self.matrix),
         )
+        system = _system(gram, self.on_parts, layout.dtype)
         parts, (parts_gram, parts_total, overlap) = layout.by_columns(
-            lambda sums, pair: _advance(layout, sums, pair, gram, self.on_parts, push), products, parts
+            lambda sums, pair: _advance(layout, sums, pair, system, self.on_parts.l1, push), products, parts
         )
         self._parts = parts[1], parts_gram
         penalties = self.on_weights(total, gram.trace()) + self.on_parts(parts_total, parts_gram.trace())
@@ -91,29 +95,28 @@ def _improve_rows(
     pair: Pair,
     layout: Layout,
     parts: np.ndarray,
-    gram: np.ndarray,
-    penalty: Penalty,
+    system: np.ndarray,
+    l1: float,
     push: float,
 ) -> tuple[Pair, tuple[np.ndarray, np.ndarray, float]]:
     block, pair = _ready(layout, block), (beside(block, pair[0]), beside(block, pair[1]))
-    pair, (own_gram, total, _) = _advance(layout, _times(block, parts), pair, gram, penalty, push)
+    pair, (own_gram, total, _) = _advance(layout, _times(block, parts), pair, system, l1, push)
     return pair, (_transposed_times(block, pair[1]), own_gram, total)
 
 
 def _advance(
-    layout: Layout, products: Any, pair: Pair, gram: np.ndarray, penalty: Penalty, push: float
+    layout: Layout, products: Any, pair: Pair, system: np.ndarray, l1: float, push: float
 ) -> tuple[Pair, tuple[np.ndarray, float, float]]:
     """Update some rows. Totals are of the pushed ones: Gram matrix, sum, and overlap with ``products``."""
-    system = _system(gram, penalty, layout.dtype)
     if layout.compiled:
         from .frobenius_kernels import advance
 
         own_gram = np.zeros((layout.width, layout.width))
         return pair, (
             own_gram,
-            *advance(products, *pair, system, layout.k, penalty.l1, push, _SWEEPS, own_gram),
+            *advance(products, *pair, system, layout.k, l1, push, _SWEEPS, own_gram),
         )
-    latest = _descend(layout, products - penalty.l1, pair[1], system, _SWEEPS, 0)
+    latest = _descend(layout, products - l1, pair[1], system, _SWEEPS, 0)
     xp, ahead = namespace(latest), _positive(latest + push * (latest - pair[0]))
     return (latest, ahead), (_gram(ahead), float(xp.sum(ahead)), float(xp.sum(ahead * products)))
 

@@ -21,6 +21,7 @@ FOLD_IN_PUSH = 0.8
 MOST_STEPS = 1000
 # A row is solved once no update would raise a weight by more than this share, or move them all by it.
 SOLVED = 1e-3
+_NEARLY_EXACT = 1e-4
 
 
 def pushed(new: Any, old: Any, push: Any) -> Any:
@@ -40,7 +41,8 @@ class KullbackLeibler:
         self._parts: tuple[np.ndarray, tuple[np.ndarray, float]] | None = None  # the last Hᵀ, and its totals
 
     def at_stake(self, loss: float) -> float:
-        return loss
+        """What progress is measured against. Against its own loss, a nearly exact fit would never settle."""
+        return max(loss, _NEARLY_EXACT * self.size)
 
     def finished(self, parts: np.ndarray) -> np.ndarray:
         return parts * (self.column_sums > 0)[:, None]

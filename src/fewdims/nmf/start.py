@@ -11,7 +11,7 @@ from fewdims.matrix import Block, InMemory, Matrix, blocks, row_numbers
 from fewdims.matrix.devices import beside, cast, namespace, numpy_dtype, to_host
 
 from .layout import with_values
-from .survey import Survey, column_sums, survey
+from .survey import Survey, column_sums
 
 STARTS = ("nndsvd", "nndsvda", "nndsvdar", "random", "counts")
 
@@ -19,6 +19,8 @@ _SVD_TOLERANCE = 1e-4
 _NEGLIGIBLE = 1e-6
 # Multiplicative updates are slow to undo a bold start.
 _EVENNESS = 5
+# Enough to part two components that would start alike.
+_JITTER = 0.1
 
 
 def start(data: Survey, k: int, init: str, seed: int) -> tuple[Any, np.ndarray]:
@@ -49,15 +51,25 @@ def leanings(matrix: Matrix, sums: np.ndarray, k: int, seed: int) -> np.ndarray:
 
     The SVD is of their roots, with common columns damped: raw counts would give it to a few long rows.
     """
-    shares = _EVENNESS + 0.1 * np.random.default_rng(seed).random((len(sums), k))
+    shares = np.random.default_rng(seed).random((k, len(sums))) * _JITTER + _EVENNESS
     if k <= min(matrix.shape):
         roots: Matrix = matrix.map(_damped_roots, (sums + sums.mean()) ** -0.25)
         if matrix.traits.sparse and matrix.traits.resident:  # Its SVD takes many passes.
             roots = InMemory(roots.collect())
-        parts = _from_svd(survey(roots, "NMF"), k, "nndsvda", seed)[1]
-        parts /= parts.sum(axis=0)
-        shares += parts / parts.mean(axis=1, keepdims=True)
-    return shares / shares.sum(axis=1, keepdims=True)
+        axes = _axes(roots, k, seed)[0]
+        halves = np.maximum(
+            axes * np.sign(np.einsum("ij,ij->i", axes, np.abs(axes)) + _NEGLIGIBLE)[:, None], 0
+        )
+        halves += 0.01 / np.sqrt(len(sums))  # A column that is in no pattern stays even.
+        halves /= halves.mean(axis=1, keepdims=True)
+        shares += halves / halves.mean(axis=0)
+    return (shares / shares.sum(axis=0)).T
+
+
+def _axes(matrix: Matrix, k: int, seed: int) -> tuple[np.ndarray, float]:
+    """The top right singular vectors, with zeros for null ones, and the mean of the cells."""
+    found = decompose(matrix, k, tol=_SVD_TOLERANCE, seed=seed).top(k)
+    return found.axes * (found.values > _NEGLIGIBLE * found.values[0])[:, None], float(found.mean.mean())
 
 
 def _for_counts(matrix: Matrix, k: int, seed: int) -> tuple[Any, np.ndarray]:
@@ -81,8 +93,8 @@ def _damped_roots(block: Block, damping: np.ndarray) -> Block:
 def _from_svd(data: Survey, k: int, init: str, seed: int) -> tuple[Any, np.ndarray]:
     """The larger non-negative half of each singular pair (Boutsidis and Gallopoulos, 2008)."""
     matrix = data.matrix
-    found = decompose(matrix, k, tol=_SVD_TOLERANCE, seed=seed).top(k)
-    axes = np.ascontiguousarray(found.axes.T) * (found.values > _NEGLIGIBLE * found.values[0])
+    axes, mean = _axes(matrix, k, seed)
+    axes = np.ascontiguousarray(axes.T)
 
     def project(block: Block, _: None) -> tuple[Any, np.ndarray]:
         scores = blocks.times(block, None, axes.astype(blocks.float_dtype(numpy_dtype(block))))
@@ -95,7 +107,7 @@ def _from_svd(data: Survey, k: int, init: str, seed: int) -> tuple[Any, np.ndarr
     balance = np.sqrt(np.divide(right, left, out=np.ones(k), where=left * right > 0))
     # Factors scale as the root of the data, so the mean alone would tie the start to its units.
     root = float(np.sqrt(data.peak))
-    fill = {"nndsvd": 0, "nndsvda": 1, "nndsvdar": 0.01}[init] * float(found.mean.mean()) / root
+    fill = {"nndsvd": 0, "nndsvda": 1, "nndsvdar": 0.01}[init] * mean / root
 
     def filled(factor: Any, numbers: np.ndarray) -> Any:
         blank = fill * noise(numbers, k, seed) if init == "nndsvdar" else np.full(k, fill)

@@ -7,12 +7,12 @@ from scipy.sparse import csr_array
 from scipy.special import digamma
 
 from fewdims.base import as_seed, check_choice, check_count
-from fewdims.matrix import InMemory, as_matrix, pool, require_memory
+from fewdims.matrix import InMemory, pool, require_memory
 from fewdims.nmf import column_sums
 from fewdims.nmf.estimator import check_number
 
-from .dirichlet import Priors, Schedule, Topics, fit_topics, require_room
-from .mixtures import TopicMixture, normalised, require_words
+from .dirichlet import Priors, Schedule, Topics, fit_topics
+from .mixtures import TopicMixture, count_matrix, normalised, require_words
 
 # Smaller priors would underflow in float32, and act the same.
 _SMALLEST_PRIOR = 1e-8
@@ -30,7 +30,7 @@ class LatentDirichletAllocation(TopicMixture):
         to ``1 / n_components``.
     learning_method : {"batch", "online"}, default="batch"
         Whether ``fit`` updates the topics after all the documents, or after every ``batch_size``. "batch"
-        turns to large minibatches where the documents' own counts would take over 512 MB.
+        turns to large minibatches past 16 million non-zeros, or 512 MB of documents' own counts.
     learning_decay, learning_offset : float, default=0.7 and 10
         Minibatch t has the rate ``(learning_offset + t) ** -learning_decay``.
     max_iter : int, default=500
@@ -109,7 +109,7 @@ class LatentDirichletAllocation(TopicMixture):
         tol = None if self.perp_tol is None else check_number("perp_tol", self.perp_tol)
         schedule = self._schedule() if self.learning_method == "online" else None
         priors, seed = self._priors(k), as_seed(self.random_state)
-        counts = self._counts(as_matrix(X), X)
+        counts = self._counts(count_matrix(X), X)
         require_words(counts)
         topics, history = fit_topics(counts, k, priors, schedule, seed=seed, tol=tol, max_passes=max_passes)
         self._keep(topics, np.argsort(-topics.counts.sum(axis=0), kind="stable"), counts.dtype)
@@ -127,17 +127,16 @@ class LatentDirichletAllocation(TopicMixture):
         """Learn from more documents, in minibatches. The topics keep their numbers."""
         fitted, schedule, seed = self.__sklearn_is_fitted__(), self._schedule(), as_seed(self.random_state)
         n_most = max(check_number("total_samples", self.total_samples), 1)
-        counts = self._counts(self._matching(X) if fitted else as_matrix(X), X)
+        counts = self._counts(self._matching(X) if fitted else count_matrix(X), X)
         if fitted:
             topics, known, dtype = self._topics(), self._known_words, self.components_.dtype
         else:
             k, known, dtype = check_count("n_components", self.n_components), False, counts.dtype
             require_words(counts)
-            require_room(counts.shape[1], k)
-            topics = Topics.at_random(counts, k, self._priors(k), seed)
+            topics = Topics.from_sample(counts, k, self._priors(k), seed)
         with pool.serial_blas():
             topics.learn_in_minibatches(
-                counts, schedule, min(n_most, topics.n_seen + fitted * counts.shape[0]), seed
+                counts, schedule, min(n_most, fitted * topics.n_seen + counts.shape[0]), seed
             )
         self._keep(topics, np.arange(topics.layout.k), dtype)
         self._known_words = known | (column_sums(InMemory(counts)) > 0)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fewdims.linalg import warn_unconverged
-from fewdims.matrix import Block, InMemory, pool, progress, require_memory
+from fewdims.matrix import Block, InMemory, pool, progress, require_memory, sample_rows
 from fewdims.matrix.sparse_compiled import rows_of
 from fewdims.nmf import column_sums
 from fewdims.nmf.kullback_kernels import log_sum
@@ -28,9 +28,10 @@ _WINDOW = 5
 # The fall in log perplexity, for each step over the documents, at which a fit has settled.
 _SETTLED = 5e-4
 _MINIBATCH_STEPS = 12
-# Past this, documents keep no counts between passes, and come in this many minibatches.
-_DOCUMENT_BYTES = 2**29
+# Past either size, documents keep no counts between passes, and come in this many minibatches.
+_DOCUMENT_BYTES, _BATCH_ENTRIES = 2**29, 2**24
 _MINIBATCHES = 64
+_SAMPLE_ENTRIES, _SAMPLE_PASSES = 2**20, 15
 
 
 @dataclass(frozen=True)
@@ -59,11 +60,29 @@ class Topics:
         self.n_batches, self.n_seen = n_batches, n_seen
 
     @classmethod
-    def at_random(cls, documents: csr_array, k: int, priors: Priors, seed: int) -> "Topics":
+    def started(cls, documents: csr_array, k: int, priors: Priors, seed: int) -> "Topics":
+        """Topics that are nearly alike, and lean towards the main patterns of the documents."""
+        require_memory(
+            8 * k * documents.shape[1] * (6 + pool.cpus()),
+            f"Finding {k:,} topics of {documents.shape[1]:,} words",
+            "Ask for fewer topics, or cut the vocabulary.",
+        )
         matrix = InMemory(documents)
         sums = column_sums(matrix)
-        shares = leanings(matrix, sums, k, seed) * sums[:, None]
-        return cls(shares, priors, n_seen=documents.shape[0])
+        return cls(leanings(matrix, sums, k, seed) * sums[:, None], priors, n_seen=documents.shape[0])
+
+    @classmethod
+    def from_sample(cls, documents: csr_array, k: int, priors: Priors, seed: int) -> "Topics":
+        """Rough topics for minibatches to go on from, since their small steps part like topics slowly."""
+        if documents.nnz > _SAMPLE_ENTRIES:
+            count = max(1, documents.shape[0] * _SAMPLE_ENTRIES // documents.nnz)
+            sample = sample_rows(InMemory(documents), count, seed)[0]
+            documents = sample if sample.data.any() else documents
+        topics, batch, own_counts = cls.started(documents, k, priors, seed), InMemory(documents), None
+        # Topics fitted closely to a few documents would be hard to move later.
+        for _ in range(min(_SAMPLE_PASSES, documents.shape[0] // (4 * k))):
+            own_counts = topics.learn(batch, own_counts)[0]
+        return cls(topics.counts, priors, n_seen=topics.n_seen)
 
     @property
     def counts(self) -> np.ndarray:
@@ -81,14 +100,14 @@ class Topics:
         return InMemory(documents).sweep(step, cells=2**16)[0]
 
     def learn(
-        self, batch: InMemory, documents: Pair | None, rate: float, n_seen: float
+        self, batch: InMemory, documents: Pair | None, rate: float = 1, n_seen: float | None = None
     ) -> tuple[Pair, float]:
-        """One step on a batch, after which the counts stand for ``n_seen`` documents.
+        """One step on the full batch, or on a minibatch that brings the documents seen to ``n_seen``.
 
-        ``documents`` are the batch's own counts, which the full batch (rate 1) keeps from step to step.
+        ``documents`` are the batch's own counts, which only the full batch keeps from step to step.
         Returns them, and the log-likelihood of the batch, each word given the rest of its document.
         """
-        full = rate == 1 and n_seen == batch.shape[0]
+        full, n_seen = n_seen is None, n_seen or self.n_seen
         push, steps = (_PUSH, 1) if full else (_FOLD_IN_PUSH, _MINIBATCH_STEPS)
         settings = self._settings(full, push, 0.01)
 
@@ -118,7 +137,7 @@ class Topics:
         """One pass in a random order. The counts stand for the documents seen so far, up to ``n_most``."""
         order, likelihood = np.random.default_rng([seed, self.n_batches]).permutation(documents.shape[0]), 0.0
         for numbers in np.array_split(order, -(-len(order) // schedule.size)):
-            n_seen = min(self.n_seen + len(numbers) * bool(self.n_batches), n_most)
+            n_seen = min(self.n_seen + len(numbers), n_most)
             rate = (schedule.offset + self.n_batches + 1) ** -schedule.decay
             likelihood += self.learn(InMemory(documents[np.sort(numbers)]), None, rate, n_seen)[1]
         return likelihood
@@ -157,17 +176,17 @@ def fit_topics(
 
     Without a ``schedule`` they are one batch, if their counts fit. ``tol`` is a fall in perplexity.
     """
-    (n_documents, n_words), n_tokens = documents.shape, float(documents.data.sum(dtype=np.float64))
-    require_room(n_words, k)
-    if schedule is None and 8 * n_documents * k > _DOCUMENT_BYTES:
+    n_documents, n_tokens = documents.shape[0], float(documents.data.sum(dtype=np.float64))
+    if schedule is None and (8 * n_documents * k > _DOCUMENT_BYTES or documents.nnz > _BATCH_ENTRIES):
         schedule = Schedule(-(-n_documents // _MINIBATCHES), 1, 0.6)
     window, steps = (_WINDOW, 1) if schedule is None else (1, _MINIBATCH_STEPS)
     batch, own_counts, history = InMemory(documents), None, []
     with pool.serial_blas():
-        topics = Topics.at_random(documents, k, priors, seed)
+        start = Topics.started if schedule is None else Topics.from_sample
+        topics = start(documents, k, priors, seed)
         for done in range(1, max_passes + 1):
             if schedule is None:
-                own_counts, likelihood = topics.learn(batch, own_counts, 1, n_documents)
+                own_counts, likelihood = topics.learn(batch, own_counts)
             else:
                 likelihood = topics.learn_in_minibatches(documents, schedule, n_documents, seed)
             history.append(float(np.exp(-likelihood / n_tokens)))
@@ -180,14 +199,6 @@ def fit_topics(
         f"falling by {_fall(history, window):.3g} a pass. Raise max_iter."
     )
     return topics, history
-
-
-def require_room(n_words: int, k: int) -> None:
-    require_memory(
-        4 * k * n_words * (8 + pool.cpus()),
-        f"Finding {k:,} topics of {n_words:,} words",
-        "Ask for fewer topics, or cut the vocabulary.",
-    )
 
 
 def _is_speeding_up(history: list[float]) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fewdims.base import column_labels
-from fewdims.matrix import Matrix, blocks, require_in_memory
+from fewdims.matrix import Matrix, as_matrix, blocks, require_in_memory
 from fewdims.nmf import survey
 from fewdims.nmf.estimator import NonNegative
 from fewdims.nmf.layout import with_values
@@ -73,6 +73,15 @@ class TopicMixture(NonNegative):
 
     def _fold_in(self, counts: csr_array) -> np.ndarray:
         raise NotImplementedError
+
+
+def count_matrix(X: Any) -> Matrix:
+    is_flat = isinstance(X, list | tuple) or getattr(X, "ndim", None) == 1
+    if is_flat and isinstance(next(iter(X), None), str):
+        raise TypeError(
+            "Expected word counts, but got texts. Count their words with fd.TextVectorizer first."
+        )
+    return as_matrix(X)
 
 
 def require_words(counts: csr_array) -> None:

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fewdims.base import as_seed, check_count
-from fewdims.matrix import InMemory, as_matrix
+from fewdims.matrix import InMemory
 from fewdims.nmf import Objective, factorize, solve_weights, survey
 from fewdims.nmf.estimator import check_number
 
-from .mixtures import TopicMixture, normalised, require_words
+from .mixtures import TopicMixture, count_matrix, normalised, require_words
 
 _LIKELIHOOD = Objective("kullback-leibler")
 
@@ -49,7 +49,7 @@ class PLSA(TopicMixture):
         """Find the topics of X, which has a row of word counts for each document."""
         k, max_rounds = check_count("n_components", self.n_components), check_count("max_iter", self.max_iter)
         tol, seed = check_number("tol", self.tol), as_seed(self.random_state)
-        counts = self._counts(as_matrix(X), X)
+        counts = self._counts(count_matrix(X), X)
         require_words(counts)
         data = survey(InMemory(counts), "PLSA")
         found = factorize(data, k, _LIKELIHOOD, "counts", seed=seed, tol=tol, max_rounds=max_rounds)

@@ -1,0 +1,75 @@
+"""`fewdims nmf`."""
+
+from functools import partial
+
+import click
+
+import fewdims as fd
+
+from .command import command
+from .options import count_option
+from .outputs import Outputs, output_options
+from .reading import Source, reading_options
+from .recipe import recipe_for
+
+_PARTS_BY_DEFAULT = 10
+_LOSSES = {"squares": "frobenius", "counts": "kullback-leibler"}
+
+
+@command()
+@count_option(f"Parts to find.  [default: {_PARTS_BY_DEFAULT}, or half the columns or rows if that is less]")
+@click.option(
+    "--loss",
+    type=click.Choice(list(_LOSSES)),
+    default="squares",
+    show_default=True,
+    help="Squared error (Frobenius), or the Kullback-Leibler divergence, which suits counts.",
+)
+@click.option(
+    "--alpha",
+    metavar="X",
+    type=click.FloatRange(min=0),
+    default=0.0,
+    help="A penalty on both factors, as scikit-learn's alpha_W.",
+)
+@click.option(
+    "--l1-ratio",
+    metavar="SHARE",
+    type=click.FloatRange(0, 1),
+    default=0.0,
+    help="The share of the penalty that favours zeros.",
+)
+@output_options("each row's weights", charts=["parts", "rows", "pca"])
+@reading_options(streams=True, device=True)
+def nmf(source: Source, outputs: Outputs, k: int | None, loss: str, alpha: float, l1_ratio: float) -> None:
+    """Non-negative parts that add up to each row.
+
+    FILE is a table, a matrix or images, with no negative cell. It may be '-' for standard input, or a bundled
+    sample such as sample:digits. For the topics of texts, use 'fewdims topics'.
+    """
+    from fewdims.report.dataset import all_rows
+    from fewdims.report.nmf import describe, part_names
+    from fewdims.report.per_row import PerRow, scores_of
+
+    if l1_ratio and not alpha:
+        raise click.UsageError("--l1-ratio divides the penalty, so it needs --alpha.")
+    data = source.stream()
+    k = _checked_count(k, data.n_rows, data.values.shape[1])
+    model = fd.NMF(k, beta_loss=_LOSSES[loss], alpha_W=alpha, l1_ratio=l1_ratio).fit(all_rows(data))
+    rows = PerRow(data, partial(scores_of, model, part_names(model)))
+    outputs.deliver(
+        describe(model, data, rows.numbers()),
+        rows=rows,
+        model=model,
+        recipe=recipe_for(source, data, outputs=part_names(model)),
+    )
+
+
+def _checked_count(k: int | None, n_rows: int, n_columns: int) -> int:
+    most = min(n_rows, n_columns)
+    if k is not None and k > most:
+        raise ValueError(
+            f"-k {k} is more parts than {n_rows:,} rows × {n_columns:,} columns can need. "
+            f"Ask for 1 to {most:,}."
+        )
+    return k or max(1, min(_PARTS_BY_DEFAULT, most // 2))

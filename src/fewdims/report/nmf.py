@@ -1,0 +1,133 @@
+"""What a non-negative factorisation found."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import fewdims as fd
+from fewdims import plot
+from fewdims.io import Dataset
+
+from .dataset import by_row, column_names, labels_of, shape_facts, what_was_read
+from .findings import Figure, Findings, Part, Section, Table
+from .words import counted, listed
+
+_MOST_PICTURES = 36
+_MOST_COLUMNS = 30
+_LEADING_COLUMNS = 5
+
+
+def part_names(model: Any) -> list[str]:
+    return [f"Part{number + 1}" for number in range(model.n_components_)]
+
+
+def describe(model: Any, data: Dataset, weights: np.ndarray) -> Findings:
+    names = part_names(model)
+    sizes = model.components_.sum(axis=1, dtype=np.float64)
+    masses = weights.sum(axis=0, dtype=np.float64) * (sizes / (sizes.max() or 1))
+    shares = masses / (masses.sum() or 1)
+    profiles = pd.DataFrame(
+        model.components_.T / np.where(sizes > 0, sizes, 1),
+        pd.Index(column_names(data), name="column"),
+        names,
+    )
+    return Findings(
+        "Non-negative parts",
+        cautions=_cautions(shares),
+        read=what_was_read(data),
+        found=[_in_words(model), _shares_table(profiles, shares, data)],
+        details=[
+            Section("The parts", _image_figures(model, data) or [_profiles_figure(profiles)]),
+            Section("The rows", [_rows_figure(weights, sizes, shares, names, data)]),
+        ],
+        appendix=[
+            Table("Parts", lambda: pd.DataFrame(model.components_.T, profiles.index, names)),
+            Table("Rows", lambda: by_row(data, weights, names)),
+        ],
+        accuracy=f"Ran {counted(model.n_iter_, 'round')}. Other parts may fit as well as these.",
+        facts=shape_facts(data)
+        | {
+            "n_components": model.n_components_,
+            "loss": model.beta_loss,
+            "reconstruction_error": model.reconstruction_err_,
+            "relative_error": model.relative_error_,
+            "shares": shares,
+            "n_iter": model.n_iter_,
+        },
+    )
+
+
+def _in_words(model: Any) -> str:
+    found = f"Each row is written as a sum of {counted(model.n_components_, 'part')}, none of them negative."
+    if model.beta_loss == "frobenius":
+        return f"{found} The error is {model.relative_error_:.1%} of the size of the data (‖X − WH‖ / ‖X‖)."
+    return f"{found} The divergence is {model.relative_error_**2 / 2:.4g} for each unit counted."
+
+
+def _cautions(shares: np.ndarray) -> list[str]:
+    if not (n_empty := int(np.count_nonzero(shares == 0))):
+        return []
+    return [f"{counted(n_empty, 'part')} came out empty. Ask for fewer, or lower any penalty."]
+
+
+def _shares_table(profiles: pd.DataFrame, shares: np.ndarray, data: Dataset) -> Table:
+    frame = pd.DataFrame({"share": shares}, pd.Index(profiles.columns, name="part"))
+    if not data.image_shape:
+        frame["mostly"] = [_leading(profile) for _, profile in profiles.items()]
+    whole = "sample" if data.is_sample else "data"
+    return Table("Shares", frame, f"How much of the {whole}'s total each part supplies.", {"share": ".1%"})
+
+
+def _leading(profile: pd.Series) -> str:
+    top = profile.nlargest(_LEADING_COLUMNS)
+    return listed(top.index[top > top.max() / 4])
+
+
+def _profiles_figure(profiles: pd.DataFrame) -> Figure:
+    note = "Each column's share of each part."
+    if len(profiles) > _MOST_COLUMNS:
+        note += f" These are the {_MOST_COLUMNS} columns with the largest shares."
+
+    def draw() -> Any:
+        shown = np.sort(np.argsort(-profiles.to_numpy().max(axis=1), kind="stable")[:_MOST_COLUMNS])
+        return plot.heatmap(profiles.iloc[shown, :_MOST_PICTURES])
+
+    return Figure("parts", "What each part is made of", draw, note)
+
+
+def _image_figures(model: Any, data: Dataset) -> list[Part]:
+    """The parts as pictures, and as many principal components, if each row was a picture."""
+    shape = data.image_shape
+    if shape is None or shape[2:] not in ((), (1,), (3,)):
+        return []
+    count = min(model.n_components_, _MOST_PICTURES)
+
+    def parts() -> Any:
+        return plot.images(
+            model.components_[:count].reshape(-1, *shape), part_names(model)[:count], signed=True
+        )
+
+    def components() -> Any:
+        return plot.component_images(fd.PCA(count).fit(data.values), shape, count)
+
+    adding = "Each image is a sum of these, with no weight negative, so they tend to be separate pieces."
+    cancelling = (
+        "PCA adds and subtracts its patterns, so each covers the whole image and they cancel in places."
+    )
+    figures = [
+        Figure("parts", "The parts as images", parts, adding),
+        Figure("pca", "Principal components, for comparison", components, cancelling),
+    ]
+    return [*figures[: 1 + (data.values.shape[0] > 1)]]
+
+
+def _rows_figure(
+    weights: np.ndarray, sizes: np.ndarray, shares: np.ndarray, names: list[str], data: Dataset
+) -> Figure:
+    def draw() -> Any:
+        largest = np.argsort(-shares, kind="stable")[:2]
+        points = pd.DataFrame(weights[:, largest] * sizes[largest], columns=[names[i] for i in largest])
+        return plot.scatter(points, labels_of(data), names=data.row_names)
+
+    return Figure("rows", "The two largest parts", draw, "How much of each row's total they supply.")
