@@ -1,0 +1,242 @@
+import array_api_strict
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, stats
+from scipy.io import loadmat
+from sklearn.metrics import roc_auc_score
+
+import fewdims as fd
+from fewdims.anomaly import folds
+from fewdims.matrix import as_matrix
+from tests.reference import assert_follows_scikit_learn, noise
+
+
+def near_a_plane(n_rows, n_columns=8, k=2, seed=0):
+    return noise(n_rows, k, seed) @ noise(k, n_columns, 99) + 0.2 * noise(n_rows, n_columns, seed + 50)
+
+
+def by_lapack(fitted, new, k, scale=True):
+    mean, deviation = fitted.mean(axis=0), fitted.std(axis=0, ddof=1) if scale else 1
+    _, values, axes = np.linalg.svd((fitted - mean) / deviation, full_matrices=False)
+    rows = (new - mean) / deviation
+    scores = rows @ axes[:k].T
+    t2 = np.sum(scores**2 / values[:k] ** 2, axis=1) * (len(fitted) - 1)
+    return np.sum((rows - scores @ axes[:k]) ** 2, axis=1), t2
+
+
+def limits(model):
+    return [model.spe_limit_, model.t2_limit_]
+
+
+def alarm_rate(model, X):
+    return np.mean(model.predict(X) == -1)
+
+
+X, NEW = near_a_plane(200), near_a_plane(30, seed=1) * 2
+
+
+def test_follows_scikit_learn():
+    # Its checks want an alarm among three tidy blobs, and at 1% no row of theirs passes the textbook limits.
+    assert_follows_scikit_learn(fd.AnomalyDetector(false_alarm_rate=0.2))
+
+
+@pytest.mark.parametrize("scale", [True, False])
+@pytest.mark.parametrize("shape", [(57, 6), (23, 300)])
+def test_statistics_and_held_out_blocks_match_lapack(shape, scale):
+    rows = near_a_plane(*shape) * np.geomspace(1, 50, shape[1]) + 7
+    assert_allclose(
+        fd.AnomalyDetector(2, scale).fit(rows).statistics(rows * 1.1), by_lapack(rows, rows * 1.1, 2, scale)
+    )
+    blocks = np.split(np.arange(len(rows)), np.arange(1, 10) * len(rows) // 10)
+    expected = np.hstack([by_lapack(np.delete(rows, held, 0), rows[held], 2, scale) for held in blocks])
+    assert_allclose(folds.Folds(as_matrix(rows), scale, None).held_out(2), expected.T, rtol=1e-6)
+
+
+def test_the_score_is_the_larger_statistic_over_its_limit():
+    model = fd.AnomalyDetector().fit(X)
+    spe, t2 = model.statistics(NEW)
+    score = np.maximum(spe / model.spe_limit_, t2 / model.t2_limit_)
+    assert model.n_components_ == 2
+    assert_allclose(model.score_samples(NEW), -score)
+    assert_array_equal(model.predict(NEW), np.where(score > 1, -1, 1))
+    assert_allclose(model.contributions(NEW).sum(axis=1), score)
+    assert_allclose(model.contributions(NEW, "spe").sum(axis=1), spe / model.spe_limit_)
+    assert_allclose(model.contributions(NEW, "t2").sum(axis=1), t2 / model.t2_limit_)
+
+
+def test_contributions_name_the_broken_column():
+    frame = pd.DataFrame(near_a_plane(300, 12), columns=list("abcdefghijkl"))
+    broken = frame[:12] + np.diag(6 * frame.std())
+    assert list(fd.AnomalyDetector().fit(frame).contributions(broken).idxmax(axis=1)) == list(frame)
+
+
+def test_an_anomaly_far_out_within_the_plane():
+    model = fd.AnomalyDetector(2).fit(X)
+    far = model.mean_ + 20 * model.components_[:1] * model.scale_
+    assert model.statistics(far).spe < 1e-20
+    assert model.predict(far) == -1
+
+
+@pytest.mark.parametrize("n_columns", [2, 3, 10])
+@pytest.mark.parametrize("fitted_on_it", [True, False])
+def test_the_point_off_a_line_ranks_first(n_columns, fitted_on_it):
+    line = np.outer(np.linspace(-5, 5, 500), np.arange(1, n_columns + 1))
+    line[250, 0] += 1
+    model = fd.AnomalyDetector().fit(line if fitted_on_it else np.delete(line, 250, 0))
+    assert model.score_samples(line).argmin() == 250
+    assert_array_equal(np.flatnonzero(model.predict(line) == -1), [250])
+
+
+@pytest.mark.parametrize(
+    ("shape", "k"), [((50, 100), "auto"), ((50, 100), 10), ((400, 10), 2), ((400, 3), 3)]
+)
+def test_new_rows_raise_about_the_rate_asked_for(shape, k):
+    new = noise(1500, shape[1], 1000)
+    rates = [alarm_rate(fd.AnomalyDetector(k).fit(noise(*shape, seed)), new) for seed in range(8)]
+    assert 0.003 < np.mean(rates) < 0.02
+
+
+def test_heavy_tails_and_slow_drift_keep_the_rate_low():
+    tails = np.random.default_rng(0).standard_t(4, (12_000, 6))
+    assert 0.002 < alarm_rate(fd.AnomalyDetector(2).fit(tails[:4000]), tails[4000:]) < 0.015
+    repeated = np.repeat(noise(40, 30), 10, axis=0) + 0.05 * noise(400, 30, 1)
+    assert alarm_rate(fd.AnomalyDetector(10).fit(repeated), noise(2000, 30, 2)) < 0.04
+
+
+@given(st.integers(8, 60), st.integers(1, 4), st.sampled_from([0.001, 0.01, 0.1]), st.integers(0, 9))
+def test_limits_are_never_tighter_than_the_textbook(n, k, rate, seed):
+    rows = np.random.default_rng(seed).random((n, 6))
+    model = fd.AnomalyDetector(k, false_alarm_rate=rate).fit(rows)
+    assert model.t2_limit_ >= k * (n * n - 1) / (n * (n - k)) * stats.f.isf(rate, k, n - k)
+    rest = np.linalg.eigvalsh(np.corrcoef(rows.T))[:-k]
+    g, h = rest @ rest / rest.sum(), rest.sum() ** 2 / (rest @ rest)
+    assert model.spe_limit_ >= g * stats.chi2.isf(rate, h)
+
+
+@pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array])
+def test_a_constant_column_has_no_weight_until_it_moves(kind):
+    def with_constants(rows, first=0.1, second=0.0):
+        return kind(np.column_stack([rows, np.tile([first, second], (len(rows), 1))]))
+
+    model, plain = fd.AnomalyDetector(2).fit(with_constants(X)), fd.AnomalyDetector(2).fit(X)
+    assert not model.components_[:, -2:].any()
+    assert_allclose(model.score_samples(with_constants(NEW)), plain.score_samples(NEW))
+    assert model.predict(with_constants(X[:1]).astype(np.float32)) == 1
+    for column, moved in ((8, with_constants(X[:1], first=0.1001)), (9, with_constants(X[:1], second=1e-9))):
+        assert model.predict(moved) == -1
+        assert model.contributions(moved).argmax() == column
+
+
+@pytest.mark.parametrize("scale", [True, False])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda rows: rows + 1.7e9,
+        lambda rows: sparse.csr_array(rows + 1.7e9),
+        lambda rows: (rows + 1e3).astype(np.float32),
+        lambda rows: rows * 1e160,
+        lambda rows: sparse.csr_array(rows * 1e-160),
+    ],
+)
+def test_large_means_and_magnitudes_change_nothing(change, scale):
+    expected = fd.AnomalyDetector(scale=scale).fit(X).score_samples(NEW)
+    assert_allclose(fd.AnomalyDetector(scale=scale).fit(change(X)).score_samples(change(NEW)), expected, 1e-3)
+
+
+def test_untidy_sparse_input_is_accepted_and_untouched():
+    rows = np.where(X > 0, X, 0)
+    tidy = sparse.csr_array(rows[:, ::-1])
+    parts = (
+        np.repeat(tidy.data / 2, 2),
+        np.repeat(7 - tidy.indices, 2).astype(np.int64),
+        2 * tidy.indptr.astype(np.int64),
+    )
+    for part in parts:
+        part.flags.writeable = False
+    untidy = sparse.csr_array(parts, rows.shape)
+    expected = fd.AnomalyDetector(2).fit(rows).score_samples(rows)
+    assert_allclose(fd.AnomalyDetector(2).fit(untidy).score_samples(untidy), expected)
+    assert untidy.nnz == 2 * tidy.nnz
+
+
+def test_columns_in_another_order_are_refused():
+    frame = pd.DataFrame(X, columns=range(2001, 2009))
+    with pytest.raises(ValueError, match="same order"):
+        fd.AnomalyDetector().fit(frame).predict(frame.iloc[:, ::-1])
+
+
+def test_files_dask_and_devices_give_the_same_limits_and_scores(tmp_path):
+    np.save(tmp_path / "rows.npy", X)
+    expected = fd.AnomalyDetector().fit(X)
+    for rows in (fd.scan(tmp_path / "rows.npy"), da.from_array(X, (33, -1)), array_api_strict.asarray(X)):
+        model = fd.AnomalyDetector().fit(rows)
+        assert_allclose(limits(model), limits(expected))
+        for method in ("predict", "score_samples", "contributions"):
+            assert_allclose(
+                np.asarray(getattr(model, method)(rows)), getattr(expected, method)(X), atol=1e-10
+            )
+    assert isinstance(expected.predict(da.from_array(X, (33, -1))), da.Array)
+
+
+def test_a_sample_of_very_many_rows_does_not_depend_on_the_blocks(monkeypatch):
+    monkeypatch.setattr(folds, "_MOST_KEPT", 100)
+    first, second = (
+        folds.Folds(as_matrix(rows), True, None).held_out(2) for rows in (X, da.from_array(X, (33, -1)))
+    )
+    assert len(first) == pytest.approx(100, abs=2)
+    assert_allclose(first, second)
+
+
+def test_a_huge_reading_is_an_alarm_and_a_gap_an_error():
+    model, rows = fd.AnomalyDetector().fit(X), NEW[:3].copy()
+    rows[:, 4] = 1e200, -1e308, 1e30
+    assert_array_equal(model.predict(rows), -1)
+    assert_array_equal(model.predict(sparse.csr_array(rows)), -1)
+    rows[2, 5] = np.nan
+    with pytest.raises(ValueError, match="row 2, column 5"):
+        model.predict(rows)
+
+
+@pytest.mark.parametrize(
+    ("settings", "rows", "message"),
+    [
+        ({"false_alarm_rate": 5}, X, "false_alarm_rate"),
+        ({"n_components": "cv"}, X, "'auto'"),
+        ({"n_components": 9}, X, "at most 8"),
+        ({}, X[:3], "at least 4"),
+        ({}, np.full((9, 3), 0.1), "constant"),
+    ],
+)
+def test_refusals(settings, rows, message):
+    with pytest.raises(ValueError, match=message):
+        fd.AnomalyDetector(**settings).fit(rows)
+
+
+def test_a_share_of_the_variance():
+    assert fd.AnomalyDetector(0.9).fit(X).n_components_ == fd.PCA(0.9, scale=True).fit(X).n_components_
+
+
+def test_tennessee_eastman(data):
+    normal, later, faulty = (
+        np.loadtxt(data / f"plant/{name}.dat.gz") for name in ("d00", "d00_te", "d01_te")
+    )
+    model = fd.AnomalyDetector(11).fit(normal.T)
+    assert alarm_rate(model, later) <= 0.03
+    assert alarm_rate(model, faulty[160:]) >= 0.99
+
+
+def test_the_outlier_sets_rank_as_well_as_with_pyod(data):
+    areas = []
+    for name in ("cardio", "satimage-2"):
+        found = loadmat(data / f"outliers/{name}.mat")
+        rows, outlier = found["X"], found["y"].ravel() == 1
+        for seed in range(3):
+            fitted = ~outlier & (np.random.default_rng(seed).random(len(rows)) < 0.5)
+            scores = fd.AnomalyDetector().fit(rows[fitted]).score_samples(rows[~fitted])
+            areas.append(roc_auc_score(outlier[~fitted], -scores))
+    assert np.mean(areas) >= np.mean([0.959, 0.978])

@@ -1,0 +1,69 @@
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import fewdims as fd
+from fewdims.images.shrinkage import fit_denoiser
+from fewdims.matrix import as_matrix
+from tests.reference import noise, with_spectrum
+
+SIGNAL = noise(120, 3) @ noise(3, 30, 1) + 5
+NOISY = SIGNAL + 0.5 * noise(120, 30, 2)
+
+
+@pytest.mark.parametrize("shape", [(200, 200), (300, 100), (60, 500)])
+def test_it_finds_the_noise_and_beats_every_truncation(shape):
+    signal = with_spectrum(*shape, np.geomspace(150, 30, 12))
+    signal -= signal.mean(axis=0)
+    X = signal + 2 * noise(*shape, 5)
+    U, s, Vt = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
+    best = min(np.linalg.norm(X.mean(axis=0) + U[:, :k] * s[:k] @ Vt[:k] - signal) for k in range(15))
+    assert_allclose(fit_denoiser(as_matrix(X), "even").noise, 2, rtol=0.04)
+    assert all(np.linalg.norm(fd.denoise(X, how) - signal) < best for how in ("auto", "even", 2))
+
+
+def test_units_do_not_matter_by_default():
+    units = np.geomspace(1e-8, 1e160, 30)
+    assert_allclose(fd.denoise(NOISY * units) / units, fd.denoise(NOISY))
+    assert_allclose(fd.denoise(NOISY + 1.7e9) - 1.7e9, fd.denoise(NOISY), atol=1e-4)
+    assert np.std(fd.denoise(NOISY) - SIGNAL) < 0.2
+
+
+@pytest.mark.parametrize("how", ["auto", "even"])
+def test_what_has_no_noise_is_left_alone(how):
+    assert_allclose(fd.denoise(SIGNAL, how), SIGNAL)
+    assert_array_equal(fd.denoise(np.full((9, 5), 0.1), how), 0.1)
+    assert_allclose(fd.denoise(np.column_stack([NOISY, np.full(120, 0.1)]), how)[:, -1], 0.1)
+
+
+def test_a_column_with_no_noise_passes_through_and_pure_noise_becomes_the_mean():
+    assert_array_equal(fd.denoise(NOISY, np.r_[0, np.full(29, 0.5)])[:, 0], NOISY[:, 0])
+    assert_allclose(fd.denoise(NOISY, 100), np.tile(NOISY.mean(axis=0), (120, 1)))
+
+
+@pytest.mark.parametrize(
+    "kind", [sparse.csr_array, pd.DataFrame, np.float32, lambda X: da.from_array(X, (50, -1))]
+)
+def test_any_storage(kind):
+    X = np.column_stack([NOISY, np.zeros(120)])
+    assert_allclose(np.asarray(fd.denoise(kind(X))), fd.denoise(X), atol=1e-4)
+
+
+def test_refusals():
+    with pytest.raises(ValueError, match="at least 4 rows"):
+        fd.denoise(NOISY[:3])
+    with pytest.raises(ValueError, match="one for each of 30"):
+        fd.denoise(NOISY, [1, 2])
+    with pytest.raises(ValueError, match="row 0, column 0"):
+        fd.denoise(NOISY * np.nan)
+
+
+def test_noisy_faces_gain_five_decibels(faces):
+    clean = faces[0].reshape(400, -1)
+    noisy = clean + 40 * noise(*clean.shape)
+    before, after = (10 * np.log10(255**2 / np.mean((X - clean) ** 2)) for X in (noisy, fd.denoise(noisy)))
+    assert before == pytest.approx(16.1, abs=0.05)
+    assert after >= 21
