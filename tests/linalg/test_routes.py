@@ -91,6 +91,13 @@ def test_reported_residual_is_not_flattering(route, dtype):
     assert model.diagnostics_.residual <= (1e-9 if dtype is np.float64 else 1e-5)
 
 
+def test_a_few_null_components_of_many_come_from_lanczos():
+    X = noise(900, 5) @ noise(5, 500, seed=1)
+    pca = fd.PCA(8).fit(X)
+    assert "locked" in pca.diagnostics_.reason
+    assert_promise(centred(X), pca.singular_values_, pca.components_)
+
+
 def test_tol_trades_passes_for_accuracy():
     X = sparse.random_array((3000, 2000), density=0.005, rng=0)
     loose, usual, tight = (fd.svd(X, 5, tol=tol).diagnostics for tol in (1e-3, None, 1e-13))

@@ -13,7 +13,7 @@ from . import routes
 from .axes import other_side
 from .diagnostics import Diagnostics, Spectrum, warn_unconverged
 from .lanczos import MAX_STEPS
-from .planner import Plan, choose_route
+from .planner import Plan, choose_route, eigen_patience
 from .promise import EPS, Promise
 
 
@@ -39,7 +39,7 @@ class Problem:
 
     def __init__(self, matrix: Matrix, request: Request, k: int) -> None:
         self.matrix, self.request = matrix, request
-        self.passes = 0
+        self.passes, self.tried_lanczos = 0, False
         self.remarks: list[str] = []
         self.single = (
             matrix.dtype == np.float32 and request.promise.allows_single and not matrix.traits.sparse
@@ -90,7 +90,7 @@ class Problem:
         gram = choose_route(self.matrix.shape, self.matrix.dtype, self.matrix.traits, k, "gram")
         patience = plan.patience if plan.patience and fits_in_memory(gram.n_bytes) else None
         dtype = blocks.float_dtype(self.matrix.dtype) if self.single else self._rows.wide_dtype
-        request = self.request
+        request, self.tried_lanczos = self.request, True
         found, converged = routes.krylov(
             self._operand(plan),
             k,
@@ -135,6 +135,11 @@ class Problem:
             self.remarks.append("small values needed a pass in double precision")
             self._summarise(full=True, single=False)
             return self._gram(plan, k)
+        if self.matrix.traits.resident and eigen_patience(len(gram), k) and not self.tried_lanczos:
+            # A few components of many cost less with the large ones locked than all the trailing axes do.
+            narrow = self.plan(k, "lanczos")
+            if narrow.transposed == plan.transposed and (locked := self._lanczos(narrow, k)) is not None:
+                return locked
         whole = found if k == len(gram) else routes.from_gram(gram, len(gram), rounding, hidden)[0]
         return routes.refine(self._operand(plan), whole)
 
