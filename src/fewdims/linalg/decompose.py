@@ -123,13 +123,18 @@ def decompose(
     problem = Problem(matrix, request, first)
     if _is_in_range(problem):
         return _solve(problem, k, first, matrix.dtype)
+    unit, wide = units_of(matrix, scale, names), np.result_type(blocks.float_dtype(matrix.dtype), np.float64)
+    problem = Problem(matrix.map(blocks.affine, 1 / unit, None, wide), request, first)
+    return _solve(problem, k, first, matrix.dtype).in_units(unit)
+
+
+def units_of(matrix: Matrix, by_column: bool, names: Sequence[Any] | None) -> np.ndarray:
+    """The `units` of a matrix, from one pass. NaN or infinity raises, with its place."""
     with np.errstate(invalid="ignore"):
         _, peaks = matrix.sweep(lambda block, _: (None, blocks.peaks(block)), merge=np.maximum)
     if not np.isfinite(peaks).all():
         require_finite(matrix, names)
-    unit, wide = units(peaks, scale), np.result_type(blocks.float_dtype(matrix.dtype), np.float64)
-    problem = Problem(matrix.map(blocks.affine, 1 / unit, None, wide), request, first)
-    return _solve(problem, k, first, matrix.dtype).in_units(unit)
+    return units(peaks, by_column)
 
 
 def units(peaks: np.ndarray, by_column: bool) -> np.ndarray:

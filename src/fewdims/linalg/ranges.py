@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fewdims.matrix import Matrix, Moments, blocks, require_finite
+from fewdims.matrix import Matrix, Moments, blocks
 
-from .decompose import units
+from .decompose import units_of
 
 Summary = TypeVar("Summary")
 
@@ -33,10 +33,7 @@ def summarise_in_range(
         smallest = sizes[sizes > 0].min(initial=1) if by_column else sizes.max()
         if sizes.any() and smallest > 1 / _WIDEST and sizes.max() < _WIDEST:
             return summary, np.ones(matrix.shape[1])
-        _, peaks = matrix.sweep(lambda block, _: (None, blocks.peaks(block)), merge=np.maximum)
-    if not np.isfinite(peaks).all():
-        require_finite(matrix, names)
-    unit = units(peaks, by_column)
+    unit = units_of(matrix, by_column, names)
     return summarise(in_units(matrix, unit)), unit
 
 

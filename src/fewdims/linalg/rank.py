@@ -6,14 +6,16 @@ spectrum (Marchenko and Pastur), and the components that rise above its edge are
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
 
-from fewdims.matrix import Matrix, Moments, blocks, moments, require_finite, require_memory
+from fewdims.matrix import Matrix, Moments, blocks, moments, require_memory
 
 from .decompose import decompose, units
+from .ranges import in_units, summarise_in_range
 from .symmetric import top_eigenpairs
 from .triangle import Triangle
 
@@ -83,18 +85,11 @@ def choose_rank(
     """Count the components of the centred matrix. NaN or infinity raises, with its place."""
     n_rows, n_columns = matrix.shape
     full = n_columns <= min(_LARGE, max(2 * n_rows, 200))
-    summary, unit = moments(matrix, weights, full=full), np.ones(n_columns)
-    sizes = np.maximum(np.abs(summary.mean), np.sqrt(summary.squares))
-    if not (sizes.max() < 1e100 and sizes[sizes > 0].min(initial=1) > 1e-100):
-        require_finite(matrix, names)
-        unit = units(_peaks(matrix), by_column=True)
-        matrix = matrix.map(blocks.affine, 1 / unit, None, np.dtype(np.float64))
-        summary = moments(matrix, weights, full=full)
-    return (
-        rank_of_summary(summary, matrix.dtype, unit)
-        if full
-        else _rank_by_passes(matrix, weights, summary, unit)
-    )
+    summarise = partial(moments, weights=weights, full=full)
+    summary, unit = summarise_in_range(matrix, summarise, lambda found: found, by_column=True, names=names)
+    if full:
+        return rank_of_summary(summary, matrix.dtype, unit)
+    return _rank_by_passes(in_units(matrix, unit), weights, summary, unit)
 
 
 def rank_of_summary(summary: Moments, dtype: np.dtype, unit: Any = 1.0) -> Rank:
