@@ -92,11 +92,13 @@ def test_ids_stay_as_typed(ids, tmp_path):
         (LOG.to_csv(index=False) + "1,2,good,5\n1,2,3,4\n", "", "good"),
         (LOG.to_csv(index=False) + ",2,3,4\n", "", "Row 1,201 of the data in file has no 'userId'"),
         (LOG.to_csv(index=False), "--wide --item movieId", "do not apply"),
+        (LOG.drop(columns="rating").to_csv(index=False), "", "Give --value"),
+        ("who,what,mark,age,size\na,x,5,,1\na,y,4,3,1\nb,x,1,2,2\n", "", "name the columns"),
         (WIDE.to_csv(na_rep="0"), "", "--missing 0"),
         (WIDE.to_csv(header=False), "", "give it as --user"),
         (WIDE.assign(total=WIDE.sum(axis=1)).to_csv(), "--header", "Leave it out with --drop"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_doubtful_files_get_a_message(text, options, message, run):
     Path("file").write_text(text)

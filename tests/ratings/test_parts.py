@@ -25,7 +25,12 @@ def step(width, counts, monkeypatch, *, compiled, sampled=False):
 
     before, activity = squares(), random.normal(size=len(counts)).astype(np.float32)
     monkeypatch.setattr(descent, "COMPILED_RATINGS", 0 if compiled else np.inf)
-    reported = descent.descend(ratings, slice(0, len(counts)), activity, own, other, terms, sampled=sampled)
+    reported, sums = descent.descend(
+        ratings, slice(0, len(counts)), activity, own, other, terms, sampled=sampled
+    )
+    rated = np.sign(counts)
+    expected = [rated @ own, rated * activity @ own, rated @ own**2, counts @ own**2]
+    np.testing.assert_allclose(sums, expected, rtol=1e-4, atol=1e-5)
     return own, reported, before, squares()
 
 

@@ -22,8 +22,8 @@ _names_option = click.option(
 )
 
 
-def _penalty(ctx: click.Context, param: click.Parameter, value: str) -> float | str:
-    return value if value == "auto" else click.FloatRange(0).convert(value, param, ctx)
+def _penalty(ctx: click.Context, param: click.Parameter, value: Any) -> float | str:
+    return value if value == "auto" else click.FloatRange(0)(value, param, ctx)
 
 
 @command()
@@ -88,7 +88,7 @@ def _item_ratings(ctx: click.Context, param: click.Parameter, values: tuple[str,
         item, _, rating = value.rpartition("=")
         if not item:
             raise click.BadParameter(f"{value!r} is not ITEM=RATING, as in 318=4.5.")
-        rated[item.strip()] = click.FLOAT.convert(rating, param, ctx)
+        rated[item.strip()] = click.FLOAT(rating, param, ctx)
     return rated
 
 

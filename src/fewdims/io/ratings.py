@@ -23,6 +23,7 @@ _HEADERS = {
     "item": re.compile(r"(?i)(item|movie|film|product|book|song|joke|game)[\W_]?(id)?|iid|isbn|asin"),
     "value": re.compile(r"(?i)(.*[\W_])?(ratings?|score|stars|value|overall|评分)"),
 }
+_TIME = re.compile(r"(?i)(?<![a-z])(time|timestamp|date|datetime)$")
 # User, item, rating and time, as in MovieLens.
 _MOST_LOG_COLUMNS = 4
 _DEFAULTS = ReadOptions()
@@ -114,8 +115,8 @@ def read_names(source: PathLike, key: str, encoding: str | None = None) -> pd.Se
 def ids_like(known: pd.Index, typed: Any) -> pd.Index:
     """Ids from a file or a command line, each replaced by the known id that is written the same way."""
     places, distinct = pd.factorize(pd.Index(typed))
-    spellings = dict(zip(map(str, known), known, strict=True))
     if known.dtype.kind not in "iu":  # A file of nothing but 007 and 12 is text, but one of 12 alone is not.
+        spellings = dict(zip(map(str, known), known, strict=True))
         return pd.Index([spellings.get(str(id_), str(id_)) for id_ in distinct], tupleize_cols=False)[places]
     return pd.Index([int(id_) if re.fullmatch(r"-?\d+", str(id_)) else id_ for id_ in distinct])[places]
 
@@ -142,7 +143,7 @@ def _columns(table: Table, options: ReadOptions, given: dict[str, str | None]) -
     found = {role: finder.require([name])[0] for role, name in given.items() if name}
     if len(set(found.values())) < len(found):
         raise ValueError("--user, --item and --value must name different columns.")
-    left = [name for name in _kept(table, options) if name not in found.values()]
+    left = [name for name in _kept(table, options) if name not in found.values() and not _TIME.search(name)]
     for role in [role for role in given if role not in found]:
         if len(matches := list(filter(_HEADERS[role].fullmatch, left))) == 1:
             found[role] = matches[0]
@@ -194,7 +195,9 @@ def _from_wide(opened: Source, table: Table, options: ReadOptions, insist: bool)
     else:
         users, naming = pd.RangeIndex(1, len(data.values) + 1), "Users are numbered by row from 1"
     columns = list(data.columns or ())
-    if not insist and (data.labels is not None or not np.isnan(data.values).any()):
+    # Words that repeat, with nothing to name the rows, are the ids of a log.
+    has_words = any(table.frame[name].dtype.kind not in "iuf" for name in _kept(table, options))
+    if not insist and ((has_words and data.id_name is None) or not np.isnan(data.values).any()):
         raise ValueError(
             f"{table.name} does not look like a user × item table with empty cells. If it is one, give the "
             "mark of an unrated cell, as in --missing 0, or give --wide. If each row is one rating, name the "
@@ -209,6 +212,7 @@ def _from_wide(opened: Source, table: Table, options: ReadOptions, insist: bool)
     notes = [f"A row for each user and a column for each item. {naming}."]
     notes += ["Items are numbered from 1, in the order of their columns."] * (not table.named)
     notes += [f"Set aside {name}: {why}." for name, why in data.set_aside.items()][:5]
+    notes += [f"Set aside {data.label_name}: it holds text."] * (data.label_name is not None)
     return _from_cells(data.values, users, items, (*notes, *data.layout, *data.notes))
 
 

@@ -36,10 +36,11 @@ def descend(
     terms: Terms,
     *,
     sampled: bool = False,
-) -> float:
-    """Move ``own[rows]``. Return the sum of the squared errors that are left.
+) -> tuple[float, np.ndarray]:
+    """Move ``own[rows]``. ``sampled`` lets a long row take its curvature from a part of its ratings.
 
-    ``sampled`` lets a long row take its curvature from a part of its ratings.
+    Return the sum of the squared errors that are left, and the sums of p, activity·p, p² and count·p² over
+    the rows that have ratings.
     """
     if ratings.nnz < COMPILED_RATINGS:
         return _descend_plainly(ratings[rows], activity[rows], own[rows], other, terms)
@@ -59,7 +60,7 @@ def descend(
 
 def _descend_plainly(
     ratings: csr_array, activity: np.ndarray, own: np.ndarray, other: np.ndarray, terms: Terms
-) -> float:
+) -> tuple[float, np.ndarray]:
     counts = np.diff(ratings.indptr)
     owner, partners = np.repeat(np.arange(len(own)), counts), other[ratings.indices]
     errors = ratings.data - np.vecdot(own[owner], partners)
@@ -71,4 +72,6 @@ def _descend_plainly(
     curvature = np.bincount(owner, change**2, len(own)) + np.vecdot(direction**2, doubt + terms.weight)
     length = OVERSHOOT * np.vecdot(gradient, direction) / (curvature + TINY) * (counts > 0)
     own += length[:, None] * direction
-    return float(np.sum((errors - change * length[owner]) ** 2))
+    rated = counts > 0
+    sums = np.array([rated @ own, rated * activity @ own, rated @ own**2, counts @ own**2])
+    return float(np.sum((errors - change * length[owner]) ** 2)), sums

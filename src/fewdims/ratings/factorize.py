@@ -158,8 +158,10 @@ class _Fit:
 
     def result(self) -> Factors:
         data, users, items = self.data, self.users, self.items
-        sides = (
+        of_users, of_items = (
             side.result(side.terms(other, self.noise, self.penalty), learnt=self.penalty is None)
             for side, other in ((users, items), (items, users))
         )
-        return Factors(*sides, data.offset, data.scale, data.limits, self.noise, self.passes, self.change)
+        return Factors(
+            of_users, of_items, data.offset, data.scale, data.limits, self.noise, self.passes, self.change
+        )

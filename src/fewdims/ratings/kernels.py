@@ -52,7 +52,9 @@ def descend_for(width: int) -> Any:
         other: Any,
         terms: Any,
         sampled: bool,
-    ) -> float:
+    ) -> tuple[float, np.ndarray]:
+        errors, squares, tallies = np.empty(_RUN, np.float32), 0.0, np.zeros((4, width), np.float32)
+
         def partner(at: Any) -> Any:
             return load(other, partners[at] * width, width)
 
@@ -62,7 +64,9 @@ def descend_for(width: int) -> Any:
                 first, second, vector * partner(at + _TWO * step), vector * partner(at + _THREE * step)
             )
 
-        errors, squares = np.empty(_RUN, np.float32), 0.0
+        def tally(line: int, weight: Any, vector: Any) -> None:
+            store(tallies, line * width, fma(weight, vector, load(tallies, line * width, width)))
+
         for row in range(len(own)):
             first, last = starts[row], starts[row + 1]
             if first == last:
@@ -107,8 +111,13 @@ def descend_for(width: int) -> Any:
 
             whole = curvature + total(direction * direction * (doubt + weight))
             length = OVERSHOOT * total(gradient * direction) / (whole + TINY)
-            store(own, row * width, fma(length, direction, vector))
+            vector = fma(length, direction, vector)
+            store(own, row * width, vector)
+            tally(0, 1, vector)
+            tally(1, activity[row], vector)
+            tally(2, 1, vector * vector)
+            tally(3, count, vector * vector)
             squares += max(0.0, before - 2 * length * total(pull * direction) + length * length * curvature)
-        return squares
+        return squares, tallies
 
     return descend

@@ -37,6 +37,7 @@ class Cells:
 def from_pairs(X: Any, y: Any) -> Cells:
     user_ids, item_ids = two_columns(X)
     values = as_ratings(y)
+    values = values[:, 0] if values.shape[1:] == (1,) else values
     if values.shape != (len(user_ids),):
         raise ValueError(f"y has shape {values.shape}; it needs one rating for each of {len(user_ids)} rows.")
     if not np.isfinite(values).all():
@@ -119,7 +120,7 @@ def as_ratings(values: Any) -> np.ndarray:
         if isinstance(values, pd.Series | pd.DataFrame):
             return values.to_numpy(np.float64, na_value=np.nan)
         if isinstance(values, np.ma.MaskedArray):
-            return values.astype(np.float64).filled(np.nan)
+            return np.ma.filled(values.astype(np.float64), np.nan)
         return np.asarray(values, np.float64)
     except (ValueError, TypeError) as error:
         raise ValueError(f"Ratings must be numbers: {error}. Ids go in X, and ratings in y.") from error

@@ -30,13 +30,13 @@ class Side:
         self.counts = np.diff(ratings.indptr).astype(np.float32)
         rated, logs = self.counts > 0, np.log(np.maximum(self.counts, 1))
         self.middle = float(logs[rated].mean())
-        self.features = np.array([rated, rated * (logs - self.middle)], np.float32)
+        self.activity = logs - self.middle
         # The prior treats rows of one count alike, so its sums run over the distinct counts.
         self.sizes, self.repeats = np.unique(self.counts[rated].astype(np.float64), return_counts=True)
         self.blocks = _blocks(ratings)
 
         self.vectors = _aligned_zeros(len(rated), width_for(0))
-        self.vectors[:, 1 - role] = rated * biases
+        self.vectors[:, 1 - role] = biases
         self.trend = np.zeros((2, width_for(0)))
         self.variance, self.doubt, self.power = np.zeros((3, width_for(0)))
         self.power[1 - role] = biases
@@ -56,24 +56,26 @@ class Side:
         self.trend, self.doubt, self.power = self.trend @ padded, self.doubt @ padded, self.power @ padded
         self.variance = np.maximum(self.variance @ padded, variance)
         if random is not None:
-            draws = random.random((len(old), new.stop - new.start), np.float32) - 0.5
-            self.vectors[:, new] = draws * ((12 * variance) ** 0.5 * self.features[0, :, None])
+            draws = random.random((len(old), new.stop - new.start), np.float32)
+            draws -= 0.5
+            draws *= (12 * variance) ** 0.5
+            self.vectors[:, new] = draws
             self.power[new] = variance
 
     def terms(self, other: "Side", noise: float, penalty: float | None) -> Terms:
         weight = np.where(self.free, noise / self.variance if penalty is None else penalty, 1.0)
-        return Terms(weight, *self.trend, other.doubt, other.power, self.free)
+        return Terms(weight, self.trend[0], self.trend[1], other.doubt, other.power, self.free)
 
     def step(self, other: "Side", terms: Terms, with_gram: bool) -> float:
-        """Descend, and take the sums that the prior and the rotation need while the rows are in cache."""
+        """Descend, and keep the sums that the prior and a turn need. Return the sum of squared errors."""
 
         def work(index: int) -> tuple[Any, ...]:
             rows = self.blocks[index]
             # Only the items' ratings are in order, so only their sample is the same for a shuffled log.
-            squares = descend(
+            squares, sums = descend(
                 self.ratings,
                 rows,
-                self.features[1],
+                self.activity,
                 self.vectors,
                 other.vectors,
                 terms,
@@ -81,10 +83,6 @@ class Side:
             )
             vectors, counts = self.vectors[rows], self.counts[rows]
             gram = (vectors.T * counts) @ vectors if with_gram else None
-            squared = np.square(vectors)
-            sums = np.vstack(
-                [self.features[:, rows] @ vectors, self.features[0, rows] @ squared, counts @ squared]
-            )
             return squares, sums.astype(np.float64), gram
 
         squares, self.sums, self.gram = pool.fold(work, len(self.blocks))
@@ -155,7 +153,8 @@ class Side:
         used = FIRST_FACTOR + self.n_factors
         rows = np.empty((len(self.counts) + 1, used), np.float32)
         rows[:-1] = self.vectors[:, :used]
-        average = self.counts.astype(np.float64) @ rows[:-1] / self.ratings.nnz
+        average = (self.counts @ rows[:-1]).astype(np.float64) / self.ratings.nnz
+        average[1 - self.role] = self.biases
         count_range = float(self.sizes[0]), float(self.sizes[-1])
         found = Vectors(rows, average, np.array(terms)[:, :used], self.middle, count_range)
         rows[-1] = rows[:-1][self.counts == 0] = found.centre(0) if learnt else average
