@@ -52,6 +52,29 @@ def test_mle_agrees_with_scikit_learn_on_a_planted_rank(rank):
     assert fd.PCA("mle").fit(X).n_components_ == decomposition.PCA("mle").fit(X).n_components_
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_mle_keeps_an_exact_rank_whole(dtype):
+    X = noise(300, 3) @ noise(3, 5, seed=1)
+    assert fd.PCA("mle").fit(X.astype(dtype)).n_components_ == 3
+
+
+def test_mle_passes_over_a_constant_column():
+    X = with_spectrum(300, 20, [40, 30]) + noise(300, 20)
+    assert fd.PCA("mle").fit(np.column_stack([X, np.full(300, 0.1)])).n_components_ == 2
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_no_components_is_a_model_of_noise_alone(method):
+    pca = getattr(fd.PCA(0), method)(WINE)
+    even = stats.norm(WINE.mean(axis=0), np.sqrt(WINE.var(axis=0, ddof=1).mean()))
+    assert_allclose(pca.score_samples(WINE), even.logpdf(WINE).sum(axis=1))
+    assert pca.transform(WINE).shape == (len(WINE), 0)
+    assert_allclose(pca.inverse_transform(pca.transform(WINE[:1])), [WINE.mean(axis=0)])
+    assert_allclose(pca.impute(np.full((1, 13), np.nan)), [WINE.mean(axis=0)])
+    with pytest.raises(ValueError, match="no components to interpret"):
+        pca.interpret(WINE)
+
+
 @pytest.mark.parametrize("scale", [False, True])
 @pytest.mark.parametrize("k", [3, None])
 def test_likelihood_is_that_of_the_model_covariance(k, scale):

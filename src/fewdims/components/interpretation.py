@@ -50,6 +50,8 @@ class Interpretation:
 def interpret(model: "PCA", X: Any, supplementary: Any, sample_weight: Any) -> Interpretation:
     X, extra = _split(X, supplementary)
     matrix, labels = model._matching(X), column_labels(X)
+    if not model.n_components_:
+        raise ValueError("The model has no components to interpret. Fit it with at least one.")
     labels = getattr(model, "feature_names_in_", None) if labels is None else labels
     components, deviations = model.components_.astype(np.float64), model._score_deviations
     names = [f"{'PC' if model.rotation_ is None else 'RC'}{number + 1}" for number in range(len(components))]

@@ -3,12 +3,16 @@
 import numpy as np
 from scipy.special import gammaln
 
+from fewdims.linalg import Decomposition
 
-def most_likely_rank(variances: np.ndarray, n_rows: float) -> int:
-    """From all the variances, descending. Null ones are left out, since they hold no noise."""
+
+def most_likely_rank(found: Decomposition) -> int:
+    """From a complete decomposition. Constant columns are left out, since they hold no noise."""
+    variances, n_rows = found.shares, found.count
     values = variances[variances > 1e-15 * variances[0]] / (variances[0] or 1)
     size = len(values)
-    if size < 2 or 2 * size <= len(variances):  # With so many null, the data has an exact rank.
+    room = min(np.count_nonzero(found.spread), n_rows - 1)
+    if size < 2 or size < room:  # An exact rank leaves no noise, and so has infinite evidence.
         return max(size, 1)
     ranks = np.arange(1, size)
     noise = np.cumsum(values[::-1])[::-1][1:] / (size - ranks)

@@ -31,7 +31,7 @@ def filler_of(
     ``misfit`` is the deviation that the model leaves in each column. A column that is noisier than the
     rest then counts for less; with mixed units, trusting it would fill worse than the column means.
     """
-    unit, n_live = deviations[0] or 1, int(units.live.sum())
+    unit, n_live = deviations.max(initial=noise) or 1, int(units.live.sum())
     variances = (deviations / unit) ** 2
     total = variances.sum() + (axes.shape[1] - len(axes)) * (noise / unit) ** 2
     k = max(0, min(np.count_nonzero(variances), MOST_LATENT, n_live - 1))
@@ -121,7 +121,7 @@ class Incomplete:
             return 1
         rows = self._drawn(self.data, self._rank_above_noise().n_components)
         found = decompose(rows, min(rows.shape), centre=True, weights=self.data.weights)
-        return most_likely_rank(found.shares, found.count)
+        return most_likely_rank(found)
 
     def _drawn(self, data: Observed, k: int) -> Matrix:
         """Gaps get their expected value plus noise: without it, they would be structure themselves."""

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from copy import deepcopy
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -110,6 +111,9 @@ class PCA(LinearComponents):
 
     def inverse_transform(self, X: Any) -> Any:
         """The rows that these scores stand for, in the original columns and units. NaN scores give NaN."""
+        self._require_fitted()
+        if not self.n_components_ and np.shape(X)[1:] == (0,):
+            return np.tile(self.mean_, (len(X), 1))
         try:
             return super().inverse_transform(X)
         except MissingValueError:
@@ -166,6 +170,8 @@ class PCA(LinearComponents):
         check_choice("rotation", self.rotation, (None, "varimax", "promax"))
 
     def _wanted(self, shape: tuple[int, int]) -> int | float:
+        if self._keeps_none:
+            return 1
         if self._rule is None:
             return super()._wanted(shape)
         if self._rule == "mle" and shape[0] < shape[1]:
@@ -178,6 +184,12 @@ class PCA(LinearComponents):
     def _rule(self) -> str | None:
         wanted = self.n_components
         return wanted if isinstance(wanted, str) and wanted in self._rules else None
+
+    @property
+    def _keeps_none(self) -> bool:
+        """A model of noise alone, which searches over ``score`` start from."""
+        wanted = self.n_components
+        return isinstance(wanted, Integral) and wanted == 0 and not isinstance(wanted, bool)
 
     def _find(
         self, matrix: Matrix, wanted: int | float, weights: Any, names: Any
@@ -204,7 +216,7 @@ class PCA(LinearComponents):
         wanted = rank.n_components if rank else wanted
         found = self._decompose(matrix, wanted, weights, names)
         self.rank_, self.n_missing_ = rank, 0
-        return found, most_likely_rank(found.shares, found.count) if self._rule == "mle" else wanted
+        return found, most_likely_rank(found) if self._rule == "mle" else wanted
 
     def _incomplete(self, matrix: Matrix, weights: Any, names: Any) -> Incomplete:
         return Incomplete(Survey.of(matrix, weights, names), self.scale, self.tol, as_seed(self.random_state))
@@ -217,11 +229,11 @@ class PCA(LinearComponents):
         self.n_missing_ = 0
         self.rank_ = rank_of_triangle(rows, dtype) if self._rule == "auto" else None
         if self._rule == "mle":
-            return most_likely_rank(found.shares, found.count)
+            return most_likely_rank(found)
         return self.rank_.n_components if self.rank_ else wanted
 
     def _keep(self, found: Decomposition, wanted: int | float, dtype: np.dtype) -> None:
-        super()._keep(found, wanted, dtype)
+        super()._keep(found, 0 if self._keeps_none else wanted, dtype)
         k, n_columns = self.components_.shape
         root = np.sqrt(found.count - 1) if found.count > 1 else np.inf
         # Where the rest of the spectrum is at hand, its sum does not cancel.
@@ -229,7 +241,7 @@ class PCA(LinearComponents):
         rest = found.shares[k:].sum() if complete else max(1 - found.shares[:k].sum(), 0)
         self.mean_ = found.mean.astype(dtype)
         self.explained_variance_ratio_ = found.shares[:k].astype(dtype)
-        self._deviations = np.where(found.top(k).is_null(dtype), 0, found.values[:k] / root)
+        self._deviations = np.where(found.top(k or 1).is_null(dtype)[:k], 0, found.values[:k] / root)
         self._noise_deviation = float(np.sqrt(rest / max(n_columns - k, 1)) * found.total / root)
         self._varies, self._misfit = found.spread > 0, found.top(k).left_over() / root
         with np.errstate(over="ignore"):
@@ -238,7 +250,7 @@ class PCA(LinearComponents):
             self.noise_variance_ = float(np.square(self._noise_deviation))
         self.rotation_: Rotation | None = None
         self._turn: Turn | None = None
-        if self.rotation is not None:
+        if self.rotation is not None and k:
             self._rotate(found.axes[:k], dtype)
 
     def _rotate(self, axes: np.ndarray, dtype: np.dtype) -> None:
@@ -253,6 +265,8 @@ class PCA(LinearComponents):
         return self._deviations if self._turn is None else self._turn.deviations
 
     def _scores(self, matrix: Matrix, names: Any) -> Any:
+        if not self.n_components_:
+            return np.empty((matrix.shape[0], 0), self.components_.dtype)
         try:
             return self._projector()(matrix, names)
         except MissingValueError:
