@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from sklearn.covariance import OAS, oas
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as Peer
+from sklearn.preprocessing import StandardScaler
 
 from fewdims import LinearDiscriminantAnalysis as Fisher
 from tests.reference import assert_follows_scikit_learn, noise
@@ -58,6 +59,18 @@ def test_given_shrinkage_is_scikit_learns(shape, options):
     new = classes(20, shape[1], seed=5)[0]
     peer = Peer("lsqr", **options).fit(X, y)
     assert_allclose(Fisher(**options).fit(X, y).predict_proba(new), peer.predict_proba(new), atol=1e-8)
+
+
+def test_covariance_estimator_needs_only_fit_and_a_covariance():
+    class Plain:
+        def fit(self, rows):
+            self.covariance_ = np.cov(rows.T, bias=True)
+
+    X, y = classes(90, 6)
+    model = Fisher(covariance_estimator=Plain()).fit(X, y)
+    assert_allclose(model.predict_proba(X), Peer("lsqr").fit(X, y).predict_proba(X), atol=1e-8)
+    with pytest.raises(ValueError, match="StandardScaler has no covariance_"):
+        Fisher(covariance_estimator=StandardScaler()).fit(X, y)
 
 
 def test_estimated_shrinkage_is_oas_of_the_correlations_within_classes():

@@ -245,5 +245,17 @@ def _estimated(estimator: Any, matrix: Matrix, codes: np.ndarray, priors: np.nda
     classes = (
         blocks.to_dense(take_rows(matrix, np.flatnonzero(codes == code))) for code in range(len(priors))
     )
-    parts = (clone(estimator).fit(rows).covariance_ for rows in classes)
+    parts = (_covariance_by(estimator, rows) for rows in classes)
     return sum((prior * part for prior, part in zip(priors, parts, strict=True)), np.zeros((1, 1)))
+
+
+def _covariance_by(estimator: Any, rows: np.ndarray) -> np.ndarray:
+    """Any object with ``fit`` will do, whatever that returns."""
+    fitted = clone(estimator, safe=False)
+    fitted.fit(rows)
+    if not hasattr(fitted, "covariance_"):
+        raise ValueError(
+            f"{type(estimator).__name__} has no covariance_ after fit, so it cannot be the "
+            "covariance_estimator. Use one from sklearn.covariance."
+        )
+    return fitted.covariance_
