@@ -102,6 +102,7 @@ def test_perplexity_is_per_word_and_held_out(kind):
     model = kind(K).fit(X)
     assert 0.97 * truth < model.perplexity(new) < (1.1 if kind is Dirichlet else 1.5) * truth
     assert model.score(new) == pytest.approx(-new.sum() * np.log(model.perplexity(new)), rel=0.01)
+    assert model.perplexity(new, sub_sampling=True) == model.perplexity(new)
     # Words drawn evenly cannot be predicted, however well a mixture fits the half that it sees.
     noise = np.random.default_rng(0).multinomial(20, np.full(50, 1 / 50), 600)
     assert kind(8).fit(noise[:300]).perplexity(noise[300:]) > 50

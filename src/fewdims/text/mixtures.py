@@ -19,13 +19,14 @@ _ENTRIES_AT_ONCE = 2**14
 class TopicMixture(NonNegative):
     """Subclasses say which words they know, and fold documents in."""
 
-    _known_words: np.ndarray
+    _known_words: Any  # a mask over the columns
 
-    def perplexity(self, X: Any) -> float:
+    def perplexity(self, X: Any, sub_sampling: bool = False) -> float:
         """Held-out perplexity per word. Lower is better.
 
         A random half of each document gives its mixture, which then predicts the other half. Words that
-        ``fit`` never saw are left out.
+        ``fit`` never saw are left out. ``sub_sampling`` has no effect: this rate does not depend on how much
+        of the corpus X is.
         """
         counts = self._known(self._counts(self._matching(X), X))
         seen, hidden = halves(counts)

@@ -260,3 +260,11 @@ def test_bad_parameters(options, message):
 def test_centres_that_cannot_fit_are_refused():
     with pytest.raises(MemoryError, match="GB"):
         fd.KMeans(100_000).fit(csr_array((100_000, 10**8)))
+
+
+def test_verbose_prints_the_outcome(capsys):
+    X = [[0.0], [1.0], [10.0], [11.0]]
+    fd.KMeans(2).fit(X)
+    assert not capsys.readouterr().out
+    fd.KMeans(2, verbose=1).fit(X)
+    assert capsys.readouterr().out.endswith("inertia 1\n")

@@ -45,8 +45,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     random_state : int, default=0
     algorithm : {"lloyd", "elkan"}, default="lloyd"
         Both give exact Lloyd rounds, which bounds speed up where they can.
-    verbose, copy_x
-        Accepted, and without effect: nothing is printed, and X is never written to.
+    verbose : int, default=0
+        Print the rounds and the inertia at the end.
+    copy_x : bool, default=True
+        Has no effect: X is never written to.
 
     Attributes
     ----------
@@ -116,6 +118,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         self._keep(found, points.space, matrix)
         self.choice_ = choice
         self._learn_columns(X)
+        if self.verbose:
+            print(f"KMeans: {self.n_iter_} rounds, inertia {self.inertia_:.6g}")
         return self
 
     def predict(self, X: Any) -> Any:
