@@ -63,6 +63,7 @@ COMMANDS = [
     "kmeans -k 3 --scale",
     "kmeans -k 3 --reduce 2",
     "anomaly -k 2",
+    "nmf -k 2",
 ]
 
 
@@ -89,6 +90,25 @@ def test_rows_with_gaps_are_left_out_and_written_blank(run, flock, command):
     assert "Left out 302 rows" in said
     pd.read_parquet("streamed.parquet").to_csv("streamed.csv", index=False)
     assert_same("streamed.csv", "loaded.csv", 1e-5)
+
+
+def test_missing_cells_in_a_streamed_pca(run, flock):
+    flock.loc[::7, "b"] = np.nan
+    save(flock)
+    run("pca flock.csv -k 2 -o loaded.csv")
+    assert "129 missing" in run("pca 'part*.parquet' -k 2 -o streamed.csv").output
+    assert_same("streamed.csv", "loaded.csv", 1e-5)
+
+
+def test_apply_needs_only_the_models_columns_in_each_shard(run, flock):
+    run("pca flock.csv -k 2 --model m.fdm -o loaded.csv")
+    flock[:300].assign(note="seen").to_csv("part0.csv", index=False)
+    run("apply m.fdm 'part*.csv' -o applied.csv")
+    assert_same("applied.csv", "loaded.csv")
+    flock[600:].drop(columns="c").to_csv("part2.csv", index=False)
+    assert (
+        "part2.csv has other columns than part0.csv: it lacks 'c'" in run("apply m.fdm 'part*.csv'", 1).output
+    )
 
 
 def test_a_file_streams_once_it_is_large_for_the_memory(run, flock):
@@ -181,7 +201,7 @@ def test_on_a_cluster(run, flock, monkeypatch):
     assert_same("reached.csv", "scores.csv")
 
 
-@pytest.mark.parametrize("command", ["pca -k 2", "fisher", "kmeans -k 3 --scale"])
+@pytest.mark.parametrize("command", ["pca -k 2", "fisher", "kmeans -k 3 --scale", "anomaly -k 2"])
 def test_on_a_device(run, flock, command):
     pytest.importorskip("torch")
     run(f"{command} flock.csv -o loaded.csv")

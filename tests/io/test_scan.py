@@ -220,10 +220,10 @@ def write(frame, path):
 
 @pytest.fixture(params=["npy", "parquet", "csv", "csv.gz"])
 def shards(request, tmp_path):
-    """Eleven shards, one of them with no rows. Gives their pattern."""
+    """Twelve shards, the first and the last with no rows. Gives their pattern."""
     frame = pd.DataFrame(X, columns=list("wxyz"))
-    for number in range(11):
-        write(frame[30 * number : 30 * number + 30], tmp_path / f"part{number + 1}.{request.param}")
+    for number in range(-1, 11):
+        write(frame[max(30 * number, 0) : 30 * number + 30], tmp_path / f"part{number + 1}.{request.param}")
     return tmp_path / f"part*.{request.param}"
 
 
@@ -246,7 +246,7 @@ def test_a_truncated_shard_is_named_at_once(shards):
 
 def test_a_shard_with_other_columns_is_named_at_once(shards):
     write(pd.DataFrame(X[:, :3], columns=list("wxq")), shards.with_name(shards.name.replace("*", "7")))
-    with pytest.raises(ValueError, match=r"part7\.\S+ has other columns than .*part1\."):
+    with pytest.raises(ValueError, match=r"part7\.\S+ has other columns than .*part[01]\."):
         fd.scan(shards)
 
 

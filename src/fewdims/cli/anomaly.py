@@ -36,7 +36,7 @@ def _rate(ctx: click.Context, param: click.Parameter, value: str) -> float:
     help="The share of new normal rows that may raise an alarm.",
 )
 @output_options("each row's score, and the columns behind its alarm", charts=["rows", "columns"])
-@reading_options(streams=True)
+@reading_options(streams=True, device=True)
 def anomaly(
     source: Source, outputs: Outputs, k: int | float | str, scale: bool, false_alarm_rate: float
 ) -> None:

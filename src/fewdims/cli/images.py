@@ -1,5 +1,7 @@
 """`fewdims image` and `fewdims faces`."""
 
+from __future__ import annotations
+
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -48,7 +50,7 @@ def image(
     outputs.deliver(describe(result, picture), also=also)
 
 
-def _threshold(ctx: click.Context, param: click.Parameter, value: str | None) -> float | str | None:
+def _threshold(ctx: click.Context, param: click.Parameter, value: Any) -> float | str | None:
     return value if value in (None, "auto") else click.FloatRange(0, 2).convert(value, param, ctx)
 
 

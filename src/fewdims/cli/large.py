@@ -89,4 +89,8 @@ def site_for(workers: int | None = None, scheduler: str | None = None, device: s
 
     if workers is None and scheduler is None:
         return Here() if device is None else on_device(device)
+    import logging
+
+    # Dask reports there, with a traceback, each result that it was waiting for when it was stopped.
+    logging.getLogger("asyncio").setLevel(logging.CRITICAL)
     return click.get_current_context().with_resource(on_cluster(scheduler, workers))

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
     from fewdims.io.scanning.scan import Scan
 
+    Roles = Callable[[io.Dataset], io.Dataset]
+
 
 @dataclasses.dataclass(frozen=True)
 class Source(io.ReadOptions):
@@ -41,19 +43,20 @@ class Source(io.ReadOptions):
             return io.read_dataset(self.file, self)
         from fewdims.io.scanning.survey import every_row
 
-        return every_row(self._scan(None))
+        return every_row(self._scan())
 
-    def stream(self, roles: Callable[[io.Dataset], io.Dataset] | None = None) -> io.Dataset:
+    def stream(self, roles: Roles | None = None, extras: Sequence[str] = ()) -> io.Dataset:
         """As `read` if the file is small. Otherwise a sample, whose ``whole`` has all the rows.
 
         Fit to `report.dataset.all_rows`, and deliver a `report.per_row.PerRow`: both serve either case.
-        ``roles`` may change which of the other columns give the rows' names and labels.
+        ``roles`` may change which of the other columns give the rows' names and labels, and a sample has no
+        others than those and ``extras``.
         """
         if not self.streams():
             return roles(self.read()) if roles else self.read()
         from fewdims.io.scanning.survey import sample_of
 
-        scan = self._scan(roles)
+        scan = self._scan(roles, extras)
         io.check_height(scan.n_rows, click.get_current_context().params.get("output") or "")
         return sample_of(scan)
 
@@ -70,17 +73,17 @@ class Source(io.ReadOptions):
     def _is_placed(self) -> bool:
         return (self.workers, self.scheduler, self.device) != (None, None, None)
 
-    def _scan(self, roles: Callable[[io.Dataset], io.Dataset] | None) -> Scan:
+    def _scan(self, roles: Roles | None = None, extras: Sequence[str] = ()) -> Scan:
         from fewdims.io.scanning.opening import open_shards, scan_shards
 
         options = io.ReadOptions(**self.given())
         shards = open_shards(self.file, options)
         shards.head = roles(shards.head) if roles else shards.head
-        return scan_shards(shards, options, site_for(self.workers, self.scheduler, self.device))
+        return scan_shards(shards, options, site_for(self.workers, self.scheduler, self.device), extras)
 
     def stream_apart(self, apart: Sequence[str]) -> tuple[io.Dataset, pd.DataFrame | None]:
         """`stream` without some columns, which come in a frame of their own if any are named."""
-        data = dataclasses.replace(self, drop=(*self.drop, *apart)).stream()
+        data = dataclasses.replace(self, drop=(*self.drop, *apart)).stream(extras=apart)
         if absent := [name for name in apart if name not in data.extras]:
             raise ValueError(f"{self.file} has no column named {absent[0]!r}.")
         reasons = data.set_aside | {name: "it is supplementary" for name in apart if name in data.set_aside}

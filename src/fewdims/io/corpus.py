@@ -15,6 +15,7 @@ from .arrays import array_format
 from .dataset import Dataset
 from .labels import keep_classes, with_label_file
 from .options import ReadOptions
+from .paths import natural_order
 from .reading import PathLike
 from .roles import assign_roles
 from .source import Source, open_source
@@ -157,7 +158,7 @@ def _lines(source: Source, options: ReadOptions) -> Table:
 
 def _files(folder: Path, encoding: str | None) -> Table:
     """The text files at any depth. The folders at the top label them."""
-    names = sorted(_visible_files(folder), key=_natural_order)
+    names = sorted(_visible_files(folder), key=natural_order)
     taken = [name for name in names if _TEXT_FILE.fullmatch(name.rpartition("/")[2])]
     if not taken:
         hint = f" To read a table, name it: the folder holds {listing(names, 3)}." if names else ""
@@ -187,11 +188,6 @@ def _visible_files(folder: Path) -> list[str]:
         paths = (Path(place, name) for name in files if not name.startswith((".", "~$")))
         found += [path.relative_to(folder).as_posix() for path in paths if path.is_file()]
     return found
-
-
-def _natural_order(name: str) -> tuple[list[int | str], str]:
-    """2.txt comes before 10.txt."""
-    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", name))], name
 
 
 def _content(path: Path, encoding: str | None) -> str:

@@ -1,7 +1,6 @@
 """Image files and folders of them, as arrays: upright, on white, in grey or RGB."""
 
 import os
-import re
 import secrets
 import shutil
 import warnings
@@ -18,6 +17,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from .dataset import Dataset
 from .memory import require_memory
+from .paths import natural_order
 from .source import damage_reported
 from .wording import count, listing
 from .writers import PathLike, writing
@@ -60,7 +60,7 @@ def as_picture(image: Image.Image, *, grey: bool = False) -> Picture:
     grey = grey or image.mode in ("1", "L", "LA")
     if image.has_transparency_data:
         image = image.convert("RGBA")
-        notes += ["Transparent parts were laid on white."] * (image.getextrema()[3] != (255, 255))
+        notes += ["Transparent parts were laid on white."] * (image.getchannel("A").getextrema() != (255, 255))
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
     pixels = np.asarray(image.convert("L" if grey else "RGB"))
     if pixels.ndim == 3 and all(np.array_equal(pixels[..., 0], pixels[..., other]) for other in (1, 2)):
@@ -83,6 +83,8 @@ def read_images(
     All must have one size: ``size``, as (height, width), if it is given.
     """
     root = Path(os.path.expanduser(path))
+    if not root.exists():
+        raise FileNotFoundError(f"There is no folder or file {path}.")
     files, others = _find(root) if root.is_dir() else ([root], [])
     loose = [file.name for file in files if sub_folders_only and root in (file, file.parent)]
     if loose and not (files := [file for file in files if root not in (file, file.parent)]):
@@ -120,7 +122,7 @@ def _find(root: Path) -> tuple[list[Path], list[str]]:
         fresh = (name for name in inner if os.path.realpath(Path(folder, name)) not in seen)
         inner[:] = filter(_is_shown, fresh)
         files += [Path(folder, name) for name in names if _is_shown(name)]
-    files.sort(key=lambda file: [*map(_natural, file.parts)])
+    files.sort(key=lambda file: [*map(natural_order, file.parts)])
     return [*filter(is_image, files)], [
         file.relative_to(root).as_posix() for file in files if not is_image(file)
     ]
@@ -136,11 +138,6 @@ def _raise(error: OSError) -> None:
 
 def _is_shown(name: str) -> bool:
     return not name.startswith(".") and name.lower() not in _LITTER
-
-
-def _natural(name: str) -> tuple[list[int | str], str]:
-    parts = re.split(r"(\d+)", name.casefold())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
 
 
 def stack_images(

@@ -1,6 +1,8 @@
 """Where the passes over scanned files run: here, through a device, or on a cluster's workers."""
 
+import asyncio
 import logging
+import signal
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -15,7 +17,7 @@ from . import progress
 from .protocol import Block
 from .streamed import Streamed
 
-_SECONDS_TO_CONNECT = 10
+_SECONDS_TO_CONNECT, _SECONDS_TO_LEAVE = 10, 0.2
 
 
 class Here(Site):
@@ -69,27 +71,50 @@ def _finished(job: Job) -> list[Any]:
 def on_cluster(scheduler: str | None = None, n_workers: int | None = None) -> Iterator[OnCluster]:
     """The cluster at an address, or else one of so many processes that only this machine can reach."""
     try:
-        from distributed import Client, LocalCluster
+        from distributed import Client
     except ImportError:
         raise OSError("A cluster needs Dask. Install it with: pip install 'fewdims[dask]'") from None
     with ExitStack() as stack:
-        place = scheduler or stack.enter_context(
-            LocalCluster(
-                n_workers=n_workers,
-                threads_per_worker=1,
-                host="127.0.0.1",
-                dashboard_address=None,
-                scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-                silence_logs=logging.CRITICAL,
-            )
-        )
+        place: Any = scheduler or stack.enter_context(_local_cluster(n_workers))
         try:
             client = stack.enter_context(Client(place, timeout=_SECONDS_TO_CONNECT))
         except OSError as error:
             raise OSError(f"No Dask scheduler answers at {scheduler}.") from error
         if not client.nthreads():
             raise OSError(f"The scheduler at {scheduler} has no workers. Start some with 'dask worker'.")
+        if scheduler is None:
+            client.run(_ignore_interrupts)
         yield OnCluster(client)
+
+
+@contextmanager
+def _local_cluster(n_workers: int | None) -> Iterator[Any]:
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=n_workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        # Its status page is served even with no dashboard, by default to any machine.
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+        silence_logs=logging.CRITICAL,
+    ) as cluster:
+        try:
+            yield cluster
+        finally:
+            cluster.sync(_dismiss, list(cluster.workers.values()))
+
+
+def _ignore_interrupts() -> None:
+    """Ctrl-C reaches every process of a terminal, and a worker that died of it would be restarted."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+async def _dismiss(workers: list[Any]) -> None:
+    """Without waiting for tasks whose results nobody wants any more."""
+    closings = (worker.close(timeout=_SECONDS_TO_LEAVE) for worker in workers)
+    await asyncio.gather(*closings, return_exceptions=True)
 
 
 def on_device(name: str) -> Here:

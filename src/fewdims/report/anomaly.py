@@ -50,7 +50,7 @@ class Alarms:
         return pd.DataFrame(found | {"where": kind, "columns": columns})
 
     def _explain(self, contributions: Any) -> None:
-        parts = np.nan_to_num(np.asarray(contributions))
+        parts = np.nan_to_num(np.asarray(contributions), nan=np.finfo(np.float64).tiny)
         parts /= parts.max(axis=1, keepdims=True)
         self.blame += np.sum(parts / parts.sum(axis=1, keepdims=True), axis=0)
         top = np.argsort(-parts, axis=1, kind="stable")[:, :_MOST_CAUSES]

@@ -17,7 +17,7 @@ from .usable import NoCompleteRowError, with_blanks
 # The charts and tables that rest on single rows, by name and by title.
 _OF_ROWS = {
     *("scores", "grid", "biplot", "circle", "planes", "fit", "confusion", "clusters", "rows"),
-    *("Scores", "Predictions", "Rows", "Confusion", "Errors", "Clusters and labels"),
+    *("Scores", "Predictions", "Rows", "Confusion", "Errors", "Shares", "Clusters and labels"),
     *("Correlations", "Column cos2", "Row contributions", "Row cos2"),
     *("Supplementary columns", "Supplementary categories"),
 }

@@ -22,7 +22,7 @@ class _Tally(NamedTuple):
     """Of some rows. ``peaks`` has the largest statistics in each stretch of the file that they touch."""
 
     checked: int
-    count: int
+    n_alarms: int
     blame: np.ndarray
     first: float
     worst: Dataset
@@ -32,7 +32,7 @@ class _Tally(NamedTuple):
     def joined(self, later: "_Tally") -> "_Tally":
         return _Tally(
             self.checked + later.checked,
-            self.count + later.count,
+            self.n_alarms + later.n_alarms,
             self.blame + later.blame,
             min(self.first, later.first),
             joined([self.worst, later.worst]),
@@ -69,15 +69,12 @@ class StreamedAlarms(Alarms):
             raise NoCompleteRowError
         for tally in tallies:
             total = total.joined(tally)
-        super().__init__(model, total.worst if total.count else data)
+        # What is listed of an alarm comes from its row alone, so the worst rows stand in for the file.
+        super().__init__(model, total.worst if total.n_alarms else data)
         self.data, self._peaks = replace(data, row_names=self.data.row_names), total.peaks
-        self.checked, self.count, self.blame, self.first = (
-            total.checked,
-            total.count,
-            total.blame,
-            total.first,
-        )
-        self.numbers = total.scores.index.to_numpy()[self.places] if total.count else self.numbers
+        self.checked, self.count = total.checked, total.n_alarms
+        self.blame, self.first = total.blame, total.first
+        self.numbers = total.scores.index.to_numpy()[self.places] if total.n_alarms else self.numbers
 
     def _cautions(self) -> list[str]:
         cut = f"Only the worst {_MOST_LISTED:,} alarms are listed; -o writes them all."

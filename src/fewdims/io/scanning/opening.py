@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -60,11 +61,15 @@ def open_shards(path: str, options: ReadOptions) -> Shards:
     return _shards(kind, sources, options) if is_column else shards
 
 
-def scan_shards(shards: Shards, options: ReadOptions, site: Site) -> Scan:
-    """Count the rows, and keep those of the classes that are asked for."""
+def scan_shards(shards: Shards, options: ReadOptions, site: Site, extras: Sequence[str] = ()) -> Scan:
+    """Count the rows, and keep those of the classes that are asked for.
+
+    Of the columns that are not values, only the row names, the labels and these ``extras`` will be read.
+    """
     parts = shards.cut(partial(site.report, "counting rows"))
     head = shards.head
-    scan = Scan(head.take([]), parts, site)
+    wanted = head.extras.columns.isin([head.id_name, head.label_name, *extras])
+    scan = Scan(replace(head, extras=head.extras.loc[:, wanted]).take([]), parts, site)
     if options.label is not None and head.label_name != options.label and os.path.isfile(options.label):
         scan = _with_label_file(scan, options.label, options.encoding)
     return _with_classes(scan, options.classes) if options.classes else scan
@@ -123,7 +128,7 @@ def _with_classes(scan: Scan, classes: tuple[str, ...]) -> Scan:
     if scan.like.label_name is None:
         raise ValueError("--classes picks rows by their label, so it needs --label.")
     kept = scan.where(lambda block: among(block.labels, classes))
-    found = set().union(*kept.each(lambda block, _: set(block.labels), "choosing rows"))
+    found = set().union(*kept.each(lambda block, _: set(np.asarray(block.labels)), "choosing rows"))
     require_classes(np.array(list(found)), classes, known=False)
     note = f"Kept the {count(kept.n_rows, 'row')} labelled {listing(classes)}, of {scan.n_rows:,}."
     return replace(kept, like=replace(kept.like, notes=(*kept.like.notes, note)))

@@ -114,6 +114,7 @@ class _Groups(Part):
         typist = Typist(self.source.name, None, options.missing, options.decimal, rows_above=self.rows_above)
         height = max(1, min(n_bytes // form.dtype.itemsize, _MOST_BLOCK_CELLS) // len(form.used))
         with _opened(self.source) as file:
+            require_columns(self.source.name, file.schema_arrow.names, form.holding(extras))
             heights = _heights(file)
             if sum(heights[self.groups[0] : self.groups[-1] + 1]) != self.n_rows:
                 raise changed(self.source.name)
@@ -147,7 +148,7 @@ class ParquetShards:
         roles = self._form.holding([name for name in (head.id_name, head.label_name) if name])
         for source, other in filled[1:]:
             expected = [*fields, *roles] if options.columns else schema.names
-            require_columns(source.name, other.names, first.name, expected, only=not options.columns)
+            require_columns(source.name, other.names, expected, first.name, only=not options.columns)
             for field in fields:
                 _require_alike(field, source.name, other, first.name, schema)
         if {_leaf(other.field(field).type) for _, other in filled for field in fields} <= _SINGLE:

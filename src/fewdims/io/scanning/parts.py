@@ -101,7 +101,13 @@ class Picked(Part):
                 yield Rows(rows.values[keep], kept)
 
 
-def require_columns(name: str, found: Sequence[str], first: str, expected: Sequence[str], only: bool) -> None:
+def require_columns(
+    name: str,
+    found: Sequence[str],
+    expected: Sequence[str],
+    first: str = "the first file",
+    only: bool = False,
+) -> None:
     """Refuse a shard that lacks a column of the first shard or, if ``only`` those may be there, has more."""
     present, known = set(found), set(expected)
     faults = {

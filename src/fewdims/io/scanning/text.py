@@ -1,6 +1,7 @@
 """Shards of delimited text. Cutting them takes a pass, as only parsing tells which lines are rows."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -27,6 +28,7 @@ _CHUNK_BYTES, _SMALLEST_CHUNK, _CHUNKS_IN_MEMORY = 1 << 22, 1 << 14, 64
 # Each column of each chunk has a cost of its own, so wide tables want larger chunks.
 _BYTES_A_COLUMN = 1 << 11
 _HEAD_BYTES = 1 << 20
+_MOST_NOTES = 5
 # The layout is judged from this many lines, however long they are.
 _FEWEST_LINES = 8
 _CELL_ENDS = b",;\t|\n"
@@ -115,7 +117,8 @@ class _Parsed:
         """The rows that have any value. With columns named, each row gets its answer."""
         if self.shard.options.columns or not np.isnan(self.frame.iloc[:, 0]).any():
             return slice(None)
-        empty = empty_rows(self.typed(self.shard.form.plan.names)) if len(empty_rows(self.frame)) else []
+        if len(empty := empty_rows(self.frame)):
+            empty = empty_rows(self.typed(self.shard.form.plan.names))
         return np.delete(np.arange(len(self.frame)), empty)
 
     def rows(self, extras: Sequence[str], most: int | None = None) -> Rows:
@@ -136,6 +139,7 @@ class _Run(Part):
     n_totals: int = 0
 
     def rows(self, n_bytes: int, extras: Sequence[str]) -> Iterator[Rows]:
+        require_columns(self.shard.source.name, self.shard.form.plan.names, extras)
         waiting, n_rows = [], 0
         for number, parsed in enumerate(islice(self.shard.parsed(self.place), self.n_chunks), 1):
             last = number == self.n_chunks
@@ -150,24 +154,16 @@ class _Run(Part):
 
 class TextShards:
     def __init__(self, sources: Sequence[Source], options: ReadOptions) -> None:
-        first = sources[0]
-        form, start = _opening(first, options, None)
-        grid = form.every_row(
-            Source(first.name, "", start.text), form.layout.start - 1, form.layout.start, start.last
-        )
-        head = assign_roles(form.table(grid), options)
+        first, form, start, grid = _first_with_rows(sources, options)
+        head = assign_roles(form.table(replace(grid, notes=())), options)  # `cut` finds these notes again.
         self.head = replace(head, values=head.values.astype(np.float64))
-        if not start.last:  # The notes on the first rows would miscount the file's.
-            self.head = replace(
-                self.head, notes=tuple(note for note in head.notes if "among or below" not in note)
-            )
         self._options, self._all_bytes = options, sum(source.size for source in sources)
         self._shards = [self._shard(first, form, start)]
         roles = [name for name in (head.id_name, head.label_name) if name is not None]
         expected = [*(head.columns or ()), *roles] if options.columns else form.plan.names
-        for source in sources[1:]:
+        for source in sources[sources.index(first) + 1 :]:
             other, start = _opening(source, options, form)
-            require_columns(source.name, other.plan.names, first.name, expected, only=not options.columns)
+            require_columns(source.name, other.plan.names, expected, first.name, only=not options.columns)
             self._shards.append(self._shard(source, other, start))
 
     def _shard(self, source: Source, form: TextForm, start: Chunk) -> _Shard:
@@ -177,18 +173,15 @@ class TextShards:
         # A word may turn up in any column but the values, so the fast parsers take the others as text.
         plain = replace(form, plan=replace(plan, text=set(plan.names) - plan.numeric)).plain()
         offset = len(start.text) - len(from_line(Source(source.name, "", start.text), form.layout.start))
-        size = int(
-            max(
-                _SMALLEST_CHUNK,
-                min(max(_CHUNK_BYTES, _BYTES_A_COLUMN * len(used)), free_bytes() / _CHUNKS_IN_MEMORY),
-            )
-        )
+        size = min(max(_CHUNK_BYTES, _BYTES_A_COLUMN * len(used)), int(free_bytes() / _CHUNKS_IN_MEMORY))
         form = replace(form, plan=plan, head=[])
-        return _Shard(source, form, plain, offset, used, self._options, size, self._all_bytes)
+        return _Shard(
+            source, form, plain, offset, used, self._options, max(size, _SMALLEST_CHUNK), self._all_bytes
+        )
 
     def cut(self, report: Report) -> list[Part]:
         parts: list[Part] = []
-        done = 0
+        done, notes = 0, []
         for shard in self._shards:
             tally = _Tally(self.head)
             for parsed in shard.parsed(_Place(shard.offset, shard.form.layout.start, 0)):
@@ -196,7 +189,9 @@ class TextShards:
                 report(done + parsed.bytes_read, self._all_bytes)
             parts += [run for run in tally.runs if run.n_rows]
             done += shard.source.size
-            self.head = replace(self.head, notes=(*self.head.notes, *tally.notes(shard.source.name)))
+            notes += tally.notes(shard.source.name)
+        more = ["More lines or rows were left out in the same ways."] * (len(notes) > _MOST_NOTES)
+        self.head = replace(self.head, notes=(*self.head.notes, *notes[:_MOST_NOTES], *more))
         return parts
 
 
@@ -214,7 +209,7 @@ class _Tally:
         values, blanks = parsed.rows([name for name in self.blank if name in shard.form.plan.names])
         require_blank(blanks, shard.source.name)
         self.n_empty += len(parsed.frame) - len(values)
-        self.remarks += parsed.grid.notes if parsed.grid and not self.remarks else ()
+        self.remarks += parsed.grid.notes if parsed.grid and len(self.remarks) <= _MOST_NOTES else ()
         if parsed.chunk.last and len(values):
             texts = [name for name in shard.form.plan.names if name in shard.form.plan.text]
             foot = parsed.typed([*texts, *shard.used]).iloc[parsed.kept]
@@ -224,20 +219,26 @@ class _Tally:
                 self.sums = self.sums + np.nansum(values, axis=0)
             self.counts = self.counts + np.count_nonzero(values == values, axis=0)
         full = self.runs and 8 * values.shape[1] * (self.runs[-1].n_rows + len(values)) > PART_BYTES
-        run = (
-            self.runs.pop()
-            if self.runs and not (full and parsed.can_start_part)
-            else _Run(0, shard, parsed.place)
-        )
+        if not self.runs or (full and parsed.can_start_part):
+            self.runs.append(_Run(0, shard, parsed.place))
+        run = self.runs.pop()
         n_rows = run.n_rows + len(values) - len(self.titles)
         self.runs.append(replace(run, n_rows=n_rows, n_chunks=run.n_chunks + 1, n_totals=len(self.titles)))
 
     def notes(self, name: str) -> list[str]:
-        notes = [note for note in self.remarks if note not in self.head.notes]
-        notes += [f"Left out {count(self.n_empty, 'row')} of {name} with no value at all."] * bool(
-            self.n_empty
-        )
-        return notes + [f"Left out {listing(self.titles)} at the foot of {name}."] * bool(self.titles)
+        empty = f"Left out {count(self.n_empty, 'row')} of {name} with no value at all."
+        foot = f"Left out {listing(self.titles)} at the foot of {name}."
+        return self.remarks + [empty] * bool(self.n_empty) + [foot] * bool(self.titles)
+
+
+def _first_with_rows(sources: Sequence[Source], options: ReadOptions) -> tuple[Source, TextForm, Chunk, Grid]:
+    for source in sources:
+        form, start = _opening(source, options, None)
+        line = form.layout.start
+        with suppress(NoRowsError):
+            grid = form.every_row(Source(source.name, "", start.text), line - 1, line, start.last)
+            return source, form, start, grid
+    raise NoRowsError(sources[0].name)
 
 
 def _opening(source: Source, options: ReadOptions, like: TextForm | None) -> tuple[TextForm, Chunk]:

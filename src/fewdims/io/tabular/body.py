@@ -17,7 +17,10 @@ _MOST_FOOTNOTES = 100
 
 
 class NoRowsError(ValueError):
-    """There is nothing but blank lines and remarks."""
+    """The file of this name has nothing below its header but blank lines and remarks."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} has a header but no rows of data. If that line is data, give --no-header."
 
 
 def collect(name: str, rows: Iterable[Row], layout: Layout, aligned: bool = False, last: bool = True) -> Grid:
@@ -34,7 +37,7 @@ def collect(name: str, rows: Iterable[Row], layout: Layout, aligned: bool = Fals
         cells = pa.array([cell for row in batch for cell in row.cells], pa.large_string())
         batches.append(cells.take(np.arange(len(cells)).reshape(len(batch), -1).T.ravel()))
     if not batches:
-        raise NoRowsError(f"{name} has a header but no rows of data. If that line is data, give --no-header.")
+        raise NoRowsError(name)
     evener.check()
     columns = [
         pa.chunked_array(
