@@ -101,6 +101,13 @@ def test_new_rows_raise_about_the_rate_asked_for(shape, k):
     assert 0.003 < np.mean(rates) < 0.02
 
 
+def test_a_few_faults_among_many_fitted_rows_do_not_blind_it():
+    clean = near_a_plane(4000)
+    dirty = clean.copy()
+    dirty[::1000, 0] += 5
+    assert_allclose(*(limits(fd.AnomalyDetector(2).fit(rows)) for rows in (dirty, clean)), rtol=0.5)
+
+
 def test_heavy_tails_and_slow_drift_keep_the_rate_low():
     tails = np.random.default_rng(0).standard_t(4, (12_000, 6))
     assert 0.002 < alarm_rate(fd.AnomalyDetector(2).fit(tails[:4000]), tails[4000:]) < 0.015

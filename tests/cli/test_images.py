@@ -57,6 +57,7 @@ def test_faces_learns_and_apply_names(run, album, open_page):
 
 
 def test_faces_refusals(run, album):
+    assert "no folder" in run("faces albun", 1).stderr
     assert "no sub-folders" in run("faces album/007", 1).stderr
     assert "overwrite" in run("faces album --plot album/007/1.png", 1).stderr
     run("faces album --model m.fdm")
