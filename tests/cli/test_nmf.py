@@ -1,8 +1,10 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import fewdims as fd
 
@@ -39,8 +41,12 @@ def test_a_table_gets_its_charts(run, birds, open_page):
 
 
 def test_images_show_parts_beside_principal_components(run, open_page):
-    np.save("images.npy", np.random.default_rng(0).integers(0, 255, (30, 6, 5), np.uint8))
-    run("nmf images.npy -k 4 --report r.html")
+    Path("images").mkdir()
+    for number, pixels in enumerate(np.random.default_rng(0).integers(0, 255, (12, 6, 5), np.uint8)):
+        Image.fromarray(pixels).save(f"images/{number}.png")
+    run("nmf images -k 4 --report r.html --model m.fdm -o w.csv")
+    run("apply m.fdm images -o again.csv")
+    assert Path("again.csv").read_text() == Path("w.csv").read_text()
     text = open_page("r.html").inner_text("body")
     assert "The parts as images" in text
     assert "Principal components, for comparison" in text

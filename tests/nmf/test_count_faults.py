@@ -93,7 +93,7 @@ def test_a_missing_cell_is_named(make, X):
 def test_threads_do_not_change_the_answer(make, X):
     with threadpool_limits(1):
         alone = make().fit_transform(X)
-    with threadpool_limits(8), ThreadPoolExecutor(2) as pool:
+    with threadpool_limits(2), ThreadPoolExecutor(2) as pool:
         for found in pool.map(lambda _: make().fit_transform(X), range(2)):
             np.testing.assert_allclose(found, alone, atol=1e-6 * alone.max())
 

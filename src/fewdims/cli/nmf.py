@@ -1,16 +1,20 @@
 """`fewdims nmf`."""
 
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import click
 
 import fewdims as fd
 
+from . import apply
 from .command import command
+from .images import read_folder
 from .options import count_option
 from .outputs import Outputs, output_options
 from .reading import Source, reading_options
-from .recipe import recipe_for
+from .recipe import recipe_for, recipe_of
 
 _PARTS_BY_DEFAULT = 10
 _LOSSES = {"squares": "frobenius", "counts": "kullback-leibler"}
@@ -44,8 +48,8 @@ _LOSSES = {"squares": "frobenius", "counts": "kullback-leibler"}
 def nmf(source: Source, outputs: Outputs, k: int | None, loss: str, alpha: float, l1_ratio: float) -> None:
     """Non-negative parts that add up to each row.
 
-    FILE is a table, a matrix or images, with no negative cell. It may be '-' for standard input, or a bundled
-    sample such as sample:digits. For the topics of texts, use 'fewdims topics'.
+    FILE is a table, a matrix or a folder of images, with no negative cell. It may be '-' for standard input,
+    or a bundled sample such as sample:digits. For the topics of texts, use 'fewdims topics'.
     """
     from fewdims.report.dataset import all_rows
     from fewdims.report.nmf import describe, part_names
@@ -53,7 +57,7 @@ def nmf(source: Source, outputs: Outputs, k: int | None, loss: str, alpha: float
 
     if l1_ratio and not alpha:
         raise click.UsageError("--l1-ratio divides the penalty, so it needs --alpha.")
-    data = source.stream()
+    data = _images(source) if _is_folder(source) else source.stream()
     k = _checked_count(k, data.n_rows, data.values.shape[1])
     model = fd.NMF(k, beta_loss=_LOSSES[loss], alpha_W=alpha, l1_ratio=l1_ratio).fit(all_rows(data))
     rows = PerRow(data, partial(scores_of, model, part_names(model)))
@@ -61,8 +65,35 @@ def nmf(source: Source, outputs: Outputs, k: int | None, loss: str, alpha: float
         describe(model, data, rows.numbers()),
         rows=rows,
         model=model,
-        recipe=recipe_for(source, data, outputs=part_names(model)),
+        recipe=recipe_for(source, data, outputs=part_names(model), image_shape=data.image_shape),
     )
+
+
+def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
+    if not _is_folder(source):
+        return apply.apply_model(model, source, outputs)
+    from fewdims.report.applied import describe
+    from fewdims.report.nmf import part_names
+    from fewdims.report.per_row import scores_of
+
+    if not (shape := recipe_of(model).get("image_shape")):
+        raise ValueError(f"{source.file} is a folder, and this model was not fitted to images. Name a file.")
+    data = _images(source, grey=len(shape) == 2, size=tuple(shape[:2]))
+    rows = scores_of(model, part_names(model), data)
+    return outputs.deliver(describe(model, data, rows), rows=lambda: rows)
+
+
+def _is_folder(source: Source) -> bool:
+    return Path(source.file).expanduser().is_dir()
+
+
+def _images(source: Source, **options: Any) -> Any:
+    from fewdims.io.labels import keep_classes
+
+    if unused := [name for name in source.given() if name != "classes"]:
+        raise click.UsageError(f"--{unused[0]} is for tables, and {source.file} is a folder of images.")
+    data = read_folder(source.file, **options)
+    return keep_classes(data, source.classes) if source.classes else data
 
 
 def _checked_count(k: int | None, n_rows: int, n_columns: int) -> int:

@@ -16,7 +16,10 @@ from .layout import Layout, Penalty, block_cells, is_large
 from .start import start
 from .survey import Survey, unit_for
 
-LOSSES = {"frobenius": Frobenius, "kullback-leibler": KullbackLeibler}
+LOSSES: dict[str, type[Frobenius | KullbackLeibler]] = {
+    "frobenius": Frobenius,
+    "kullback-leibler": KullbackLeibler,
+}
 
 # Progress is averaged over this many rounds, since momentum makes it uneven.
 _WINDOW = 5
@@ -79,11 +82,8 @@ def factorize(
             *start(data, k, init, seed) if isinstance(init, str) else (init[0] / root, init[1].T / root)
         )
         parts = search.run(max_rounds).T * root
-    return Factors(
-        parts,
-        len(search.losses),
-        float(np.sqrt(search.loss.degree * search.loss.size)) * root**search.loss.degree,
-    )
+    degree = search.loss.degree
+    return Factors(parts, len(search.losses), float(np.sqrt(degree * search.loss.size)) * root**degree)
 
 
 def solve_weights(

@@ -111,11 +111,9 @@ def _advance(
     if layout.compiled:
         from .frobenius_kernels import advance
 
-        own_gram = np.zeros((layout.width, layout.width))
-        return pair, (
-            own_gram,
-            *advance(products, *pair, system, layout.k, l1, push, _SWEEPS, own_gram),
-        )
+        gram = np.zeros((layout.width, layout.width))
+        total, overlap = advance(products, *pair, system, layout.k, l1, push, _SWEEPS, gram)
+        return pair, (gram, total, overlap)
     latest = _descend(layout, products - l1, pair[1], system, _SWEEPS, 0)
     xp, ahead = namespace(latest), _positive(latest + push * (latest - pair[0]))
     return (latest, ahead), (_gram(ahead), float(xp.sum(ahead)), float(xp.sum(ahead * products)))

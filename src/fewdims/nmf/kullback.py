@@ -75,7 +75,9 @@ class KullbackLeibler:
     @staticmethod
     def solver(matrix: Matrix, parts: np.ndarray, penalty: Penalty) -> Callable[[Block], tuple[Any, float]]:
         """A function from a block to its best weights and its loss. Columns that no part uses are ignored."""
-        compiled, sums, known = is_large(matrix), parts.sum(axis=0), parts.any(axis=1).astype(np.float64)
+        # Even one sparse row is slow to fill in, against a large vocabulary.
+        compiled = is_large(matrix) or (matrix.traits.sparse and parts.size >= blocks.COMPILED_CELLS)
+        sums, known = parts.sum(axis=0), np.sign(parts @ np.ones(parts.shape[1]))
         layout = Layout.of(
             len(sums), np.float32 if compiled else np.float64, compiled, matrix.traits.distributed
         )

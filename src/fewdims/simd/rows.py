@@ -104,7 +104,7 @@ def prefetch_row(typing: Any, array: Any, number: Any, token: Any) -> Any:
 @jit
 def upcoming(columns: np.ndarray, at: int) -> int:
     """The column of a sparse entry far enough after ``at`` to be worth prefetching."""
-    return columns[np.uint64(min(np.int64(at) + _LOOKAHEAD, len(columns) - 1))]
+    return columns[np.uint64(min(int(np.int64(at)) + _LOOKAHEAD, len(columns) - 1))]
 
 
 def _row_address(context: Any, builder: Any, array: Any, args: Any, width: int) -> Any:

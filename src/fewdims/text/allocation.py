@@ -167,13 +167,21 @@ class LatentDirichletAllocation(TopicMixture):
         steps = check_count("max_doc_update_iter", self.max_doc_update_iter)
         n_rows, k = counts.shape[0], len(self.components_)
         require_memory(20 * n_rows * k, f"A result of {n_rows:,} × {k:,}", "Pass fewer rows at a time.")
-        found = self._topics().fold_in(counts, steps, check_number("mean_change_tol", self.mean_change_tol))
+        # A few documents need only their own words' counts laid out.
+        words = np.unique(counts.indices) if 0 < counts.nnz < counts.shape[1] else None
+        topics = self._topics(slice(None) if words is None else words)
+        tol = check_number("mean_change_tol", self.mean_change_tol)
+        found = topics.fold_in(counts if words is None else counts[:, words], steps, tol)
         return found + np.float64(self.doc_topic_prior_)
 
-    def _topics(self) -> Topics:
-        counts = np.maximum(self.components_.T - self.components_.dtype.type(self.topic_word_prior_), 0)
+    def _topics(self, words: Any = slice(None)) -> Topics:
+        counts = np.maximum(
+            self.components_[:, words].T - self.components_.dtype.type(self.topic_word_prior_), 0
+        )
         priors = Priors(self.doc_topic_prior_, self.topic_word_prior_)
-        return Topics(counts, priors, self.n_batch_iter_, self._n_seen)
+        topics = Topics(counts, priors, self.n_batch_iter_, self._n_seen)
+        topics.totals = self.components_.sum(axis=1)
+        return topics
 
     def _keep(self, topics: Topics, order: np.ndarray, dtype: np.dtype) -> None:
         self.doc_topic_prior_, self.topic_word_prior_ = topics.priors.alpha, topics.priors.beta

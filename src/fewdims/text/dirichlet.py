@@ -56,7 +56,7 @@ class Topics:
         """``counts`` has a row for each word, and stands for ``n_seen`` documents."""
         self.layout, self.priors = Layout.of(counts.shape[1], np.float32, compiled=True), priors
         self.words, self.token = self.layout.paired(counts), width_token(self.layout.width)
-        self.sizes = np.ones(len(counts)) @ counts
+        self.totals = np.ones(len(counts)) @ counts + len(counts) * priors.beta  # N_k + Vβ
         self.n_batches, self.n_seen = n_batches, n_seen
 
     @classmethod
@@ -127,7 +127,7 @@ class Topics:
             update_words(tallies, *words, kept, added, push * full, sizes, self.token)
             return words, sizes[: self.layout.k]
 
-        self.sizes = self.layout.by_columns(blend, tallies, self.words)[1]
+        self.totals = self.layout.by_columns(blend, tallies, self.words)[1] + len(tallies) * self.priors.beta
         self.n_batches, self.n_seen = self.n_batches + 1, n_seen
         return documents, likelihood
 
@@ -155,7 +155,7 @@ class Topics:
         self, block: Block, pair: Pair, settings: np.ndarray, steps: int, tallies: np.ndarray
     ) -> np.ndarray:
         scales, fitted = np.zeros(self.layout.width, np.float32), np.empty(block.nnz, np.float32)
-        scales[: self.layout.k] = 1 / (self.sizes + block.shape[1] * self.priors.beta)
+        scales[: self.layout.k] = 1 / self.totals
         update_documents(
             rows_of(block), pair, self.words[1], scales, settings, steps, tallies, fitted, self.token
         )

@@ -45,15 +45,12 @@ def update_documents(
         np.empty(_CHUNK, np.float32),
     )
     for row in range(len(latest)):
-        last = steps == 1
+        start, stop, last = int(np.int64(starts[row])), int(np.int64(starts[row + 1])), steps == 1
         for step in range(steps):
             own, new = get_row(ahead, row, token) + alpha, zero_row(words, token)
             scaled = own * scale
-            for first in range(starts[row], starts[row + 1], _CHUNK):
-                top, count = (
-                    np.uint64(first),
-                    np.uint64(min(_CHUNK, np.int64(starts[row + 1]) - np.int64(first))),
-                )
+            for first in range(start, stop, _CHUNK):
+                top, count = np.uint64(first), np.uint64(min(_CHUNK, stop - first))
                 for i in range(count):
                     prefetch_row(words, upcoming(columns, top + i), token)
                     word = get_row(words, columns[top + i], token) + beta
