@@ -112,7 +112,9 @@ class Folds:
             summary.mean * self.unit, factor / self.unit, axes, variances, summary.count, resolution
         )
         rest = max(float(spreads.sum() - variances.sum()), 0)
-        return plane, Remainder(rest, squares or 0.0, float(spreads.sum()), float(rounding))
+        return plane, Remainder(
+            rest, squares or 0.0, float(spreads.sum()), float(rounding), bool(freedom < live.sum())
+        )
 
     def _decompose(self, k: int, without: int | None) -> tuple[np.ndarray, np.ndarray]:
         """At least ``k`` variances and axes, where the scatter matrix is too large or too coarse."""

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc, chdtri, fdtri
 
-# With this many held-out rows expected past a limit, counting them checks the fitted distribution.
+# With this many held-out rows expected past a limit, their own distribution serves. Heavy tails and a few
+# faulty rows then cannot mislead it, as they do the moments.
 _COUNTABLE = 5
 
 
@@ -17,6 +18,7 @@ class Remainder:
     squares: float  # the sum of their squares, as far as they are known
     whole: float  # the variance of all the components
     rounding: float  # an SPE under this means nothing
+    wide: bool  # whether there are too few rows to span the columns
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,9 @@ def alarm_limits(held_out: np.ndarray, rate: float, count: float, k: int, rest: 
 
     def limit(which: int, share: float) -> float:
         sample = samples[which]
-        counted = np.quantile(sample, 1 - share) if share * len(sample) >= _COUNTABLE else 0.0
-        return max(fits[which].limit(share), float(counted), floors[which], np.finfo(np.float64).tiny)
+        countable = share * len(sample) >= _COUNTABLE
+        found = np.quantile(sample, 1 - share, method="weibull") if countable else fits[which].limit(share)
+        return max(float(found), floors[which], np.finfo(np.float64).tiny)
 
     spent = [
         min(half, max(fit.rate(floor), float(np.mean(sample > floor))))
@@ -68,10 +71,10 @@ def textbook_t2(count: float, k: int, rate: float) -> float:
 
 
 def textbook_spe(rest: Remainder, freedom: float, rate: float) -> float:
-    """Box's limit. Chance spreads a sample's variances out, which is first taken off their squares."""
+    """Box's limit. A sample with more columns than rows would inflate it by chance, which is taken off."""
     if rest.total <= 1e-12 * rest.whole:
         return 0.0
-    squares = rest.squares - rest.total**2 / max(freedom, 1)
+    squares = rest.squares - rest.wide * rest.total**2 / max(freedom, 1)
     return _ScaledChiSquare(rest.total, 2 * squares).limit(rate)
 
 

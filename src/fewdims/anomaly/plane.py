@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
@@ -15,6 +16,8 @@ DOUBLE = np.dtype(np.float64)
 _PIECE_CELLS = 2**16
 # Sparse rows get their SPE as a difference of squares, of which this share may be rounding.
 _CANCELLED = 1e-13
+# A difference that is this share of its terms still has ten digits.
+_CLEAR = 1e-5
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,17 @@ class Plane:
     count: float
     resolution: float  # of the fitted rows' dtype
 
-    @property
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """From centred rows to their coordinates in the plane."""
+        return np.ascontiguousarray(self.axes.T * self.factor[:, None])
+
+    @cached_property
+    def sums(self) -> np.ndarray:
+        """From the squares of those coordinates to their sum, and to T²."""
+        return np.column_stack([np.ones(len(self.axes)), self.precisions])
+
+    @cached_property
     def precisions(self) -> np.ndarray:
         return 1 / np.where(self.variances > 0, self.variances, np.inf)
 
@@ -73,6 +86,16 @@ def _by_pieces(measure: Callable[[Block, Plane], Block], block: Block, plane: Pl
 
 def _distances(piece: Block, plane: Plane) -> Block:
     xp = namespace(piece)
+    if plane.factor.all():
+        # Pythagoras takes half of the time, and serves unless the difference cancels or overflows.
+        rows = cast(piece, DOUBLE) - beside(piece, plane.mean)
+        scores = rows @ beside(piece, plane.weights)
+        rows *= rows
+        norms = rows @ beside(piece, plane.factor**2)
+        both = (scores * scores) @ beside(piece, plane.sums)
+        both[:, 0] = norms - both[:, 0]
+        if xp.all(both[:, 0] > _CLEAR * norms):
+            return both
     scores, residuals = _split(piece, plane)
     return xp.stack([xp.vecdot(residuals, residuals), scores**2 @ beside(piece, plane.precisions)], axis=1)
 
@@ -97,8 +120,7 @@ def _sparse_distances(block: Block, plane: Plane) -> np.ndarray:
     moved = np.abs(rows.data) > slack[rows.indices]
     squares = cells * (cells - 2 * centre[rows.indices]) + moved * plane.count
     norms = csr_array((squares, rows.indices, rows.indptr), rows.shape).sum(axis=1) + centre @ centre
-    weights = np.ascontiguousarray(plane.axes.T * plane.factor[:, None])
-    scores = (blocks.times(rows, None, weights) - plane.axes @ centre) ** 2
+    scores = (blocks.times(rows, None, plane.weights) - plane.axes @ centre) ** 2
     spe = np.maximum(norms - scores.sum(axis=1) - _CANCELLED * (norms + centre @ centre), 0)
     spe[np.isinf(norms)] = np.inf
     return np.column_stack([spe, scores @ plane.precisions])

@@ -18,7 +18,7 @@ from .outputs import TABLE, Outputs, output_options
 from .reading import Source, reading_options
 
 
-def _noise(ctx: click.Context, param: click.Parameter, value: str | None) -> float | str | None:
+def _noise(ctx: click.Context, param: click.Parameter, value: Any) -> float | str | None:
     return value if value in (None, "auto", "even") else click.FloatRange(0).convert(value, param, ctx)
 
 

@@ -123,6 +123,10 @@ class Eigenfaces(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierMi
         if not np.isfinite([rows.min(), rows.max()]).all():
             require_finite(as_matrix(rows))
         classes, codes = np.unique(as_labels(y, len(rows)), return_inverse=True)
+        if limit is not None and len(classes) < 2:
+            raise ValueError(
+                "A threshold needs at least two people, since distances are angles at their mean."
+            )
         if limit is not None and self.stranger in classes.tolist():
             raise ValueError(f"A person is named {self.stranger!r}, as strangers are. Rename one of them.")
         space = FaceSpace.of(rows, codes, self.n_components, self.method == "fisher")
@@ -179,9 +183,10 @@ class Eigenfaces(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierMi
 
     def _rows(self, X: Any) -> Matrix:
         self._require_fitted()
-        size, shape = self.image_shape_, getattr(X, "shape", ())
-        if len(size) == 2 and shape[:2] == size and shape[1:] != size:
-            X = [X]
+        size, shape = self.image_shape_, tuple(getattr(X, "shape", []))
+        grey = len(shape) == 2 and shape[1] != self.n_features_in_
+        if len(size) == 2 and (grey or (len(shape) == 3 and shape[:2] == size != shape[1:])):
+            X = [X]  # One image, not in a list.
         if not is_table(X):
             X = grey_stack(X, size if len(size) == 2 else None)
             X = X.reshape(len(X), -1)

@@ -60,7 +60,9 @@ def as_picture(image: Image.Image, *, grey: bool = False) -> Picture:
     grey = grey or image.mode in ("1", "L", "LA")
     if image.has_transparency_data:
         image = image.convert("RGBA")
-        notes += ["Transparent parts were laid on white."] * (image.getchannel("A").getextrema() != (255, 255))
+        notes += ["Transparent parts were laid on white."] * (
+            image.getchannel("A").getextrema() != (255, 255)
+        )
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
     pixels = np.asarray(image.convert("L" if grey else "RGB"))
     if pixels.ndim == 3 and all(np.array_equal(pixels[..., 0], pixels[..., other]) for other in (1, 2)):

@@ -27,7 +27,7 @@ def control_chart(
     limits : mapping of column to float
     title : str, optional
     """
-    panels = []
+    panels: list[alt.LayerChart] = []
     for name, limit in limits.items():
         curve = statistics[name].clip(_DEPTH * limit, _CEILING)
         alarms = curve[curve > limit]

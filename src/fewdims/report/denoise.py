@@ -110,10 +110,9 @@ def _comparison(data: Dataset, cleaned: np.ndarray) -> Any:
 
 def _one_column(data: Dataset, cleaned: np.ndarray) -> Any:
     """The first row of a wide table, such as a spectrum, or else the first column."""
-    if cleaned.shape[1] > max(cleaned.shape[0], _MOST_COLUMNS_IN_BRIEF):
-        part, along, title = np.s_[:1, :], "column", "the first row"
-    else:
-        part, along, title = np.s_[:, :1], "row", column_names(data)[0]
+    wide = cleaned.shape[1] > max(cleaned.shape[0], _MOST_COLUMNS_IN_BRIEF)
+    part = np.s_[:1, :] if wide else np.s_[:, :1]
+    along, title = ("column", "the first row") if wide else ("row", column_names(data)[0])
     curves = pd.DataFrame(
         {"before": blocks.to_dense(data.values[part]).ravel(), "after": cleaned[part].ravel()}
     )

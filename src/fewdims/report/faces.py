@@ -40,7 +40,7 @@ def describe(model: Any, data: Dataset, rows: Callable[[], pd.DataFrame]) -> Fin
         if model.threshold_ is None
         else f"An image farther than {model.threshold_:.3g} from every known one is a stranger's.",
     ]
-    note = "Blue adds brightness, and red takes it away."
+    note = "The patterns that best part the people."
     gallery = [
         Figure("gallery", "The mean face, eigenfaces and reconstructions", lambda: _gallery(model, data)),
         *[Figure("fisherfaces", "Fisherfaces", lambda: _signed(model.fisherfaces_, "axis"), note)] * fisher,
