@@ -207,7 +207,8 @@ def test_parquet(save):
 
 def test_importing_the_readers_is_light():
     heavy = {"pandas", "pyarrow", "scipy", "numba"}
-    code = f"from fewdims.io import *; import sys; print({heavy} & set(sys.modules))"
+    names = "read, read_dataset, read_table, read_archive, write_blocks"  # Corpora and ratings need pandas.
+    code = f"from fewdims.io import {names}; import sys; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

@@ -12,7 +12,7 @@ from fewdims.io import Dataset
 from fewdims.matrix import as_matrix, moments
 from fewdims.plot.view import View
 
-from .dataset import column_names, labels_of, named, shape_facts, what_was_read
+from .dataset import all_rows, column_names, labels_of, named, shape_facts, what_was_read
 from .findings import Figure, Findings, Section, Table
 from .predictions import Confusion, axis_names
 from .words import counted, listed
@@ -59,7 +59,7 @@ def describe(model: Any, data: Dataset, rows: Callable[[], pd.DataFrame], cautio
 
 
 def _weights(model: Any, data: Dataset) -> pd.DataFrame:
-    summary, names = moments(as_matrix(data.values), full=False), axis_names(model)
+    summary, names = moments(as_matrix(all_rows(data, on_host=True)), full=False), axis_names(model)
     weights = model.scalings_[:, : len(names)] * np.sqrt(summary.squares / (summary.count - 1))[:, None]
     return pd.DataFrame(weights, pd.Index(column_names(data), name="column"), names)
 

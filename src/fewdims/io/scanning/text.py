@@ -28,6 +28,7 @@ _CHUNK_BYTES, _SMALLEST_CHUNK, _CHUNKS_IN_MEMORY = 1 << 22, 1 << 14, 64
 # Each column of each chunk has a cost of its own, so wide tables want larger chunks.
 _BYTES_A_COLUMN = 1 << 11
 _HEAD_BYTES = 1 << 20
+_MOST_BLOCK_BYTES = 1 << 24
 _MOST_NOTES = 5
 # The layout is judged from this many lines, however long they are.
 _FEWEST_LINES = 8
@@ -145,7 +146,10 @@ class _Run(Part):
             last = number == self.n_chunks
             waiting.append(rows := parsed.rows(extras, (-self.n_totals or None) if last else None))
             n_rows += len(rows.values)
-            if last or extras or 8 * rows.values.size * (len(waiting) + 1) > min(n_bytes, PART_BYTES // 8):
+            # A block is not cut short by Ctrl-C, so chunks that were slow to parse go singly.
+            slow = parsed.grid is not None and parsed.grid.lines is not None
+            full = 8 * rows.values.size * (len(waiting) + 1) > min(n_bytes, _MOST_BLOCK_BYTES)
+            if last or extras or slow or full:
                 yield Rows(np.concatenate([part.values for part in waiting], dtype=np.float64), rows.extras)
                 waiting.clear()
         if n_rows != self.n_rows:
