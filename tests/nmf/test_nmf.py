@@ -53,7 +53,6 @@ def test_scikit_learns_contract(loss):
     assert_follows_scikit_learn(fd.NMF(2, beta_loss=loss))
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("size", SHAPES)
 @pytest.mark.parametrize("store", [np.asarray, csr_array])
@@ -147,10 +146,12 @@ def test_a_large_exact_matrix_is_not_held_back_by_single_precision(dtype):
     assert np.linalg.norm(X - W @ model.components_) < 1.5e-4 * np.linalg.norm(X)
 
 
-def test_many_parts_of_a_sparse_matrix():
-    X = counts("large")
-    sparse, plain = (fd.NMF(130, max_iter=2, tol=0).fit(store(X)) for store in (csr_array, np.asarray))
-    assert sparse.reconstruction_err_ == pytest.approx(plain.reconstruction_err_, rel=1e-3)
+@pytest.mark.parametrize(("loss", "k"), [("frobenius", 20), ("frobenius", 130), ("kullback-leibler", 20)])
+def test_rows_of_several_registers_give_the_parts_of_dense_products(loss, k):
+    X, model = counts("large"), fd.NMF(k, beta_loss=loss, init="random", max_iter=4)
+    with warnings.catch_warnings(action="ignore"):
+        sparse, plain = (model.fit(store(X)).components_ for store in (csr_array, np.asarray))
+    np.testing.assert_allclose(sparse, plain, atol=1e-3 * plain.max())
 
 
 @pytest.mark.parametrize("loss", LOSSES)

@@ -143,14 +143,16 @@ def test_partial_fit_goes_on_from_fit():
     assert matched(model)[1] < 0.08
 
 
-def test_memory_does_not_grow_with_words_times_topics():
-    X = corpus(3000, 300)[0]
-    Dirichlet(8, max_iter=1).fit(corpus()[0])
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_no_share_is_stored_for_each_word():
+    X, model = corpus(3000, 300)[0], Dirichlet(40, max_iter=3)
+    model.fit(X)
     tracemalloc.start()
-    Dirichlet(8).fit(X)
+    model.fit(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 64 * X.nnz
+    assert peak < 4 * 40 * X.nnz / 2
+    np.testing.assert_allclose((model.components_ - 1 / 40).sum(axis=0), X.sum(axis=0), rtol=1e-4, atol=1e-4)
 
 
 @both

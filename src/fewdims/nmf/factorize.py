@@ -118,7 +118,12 @@ class _Search:
         self.loss = LOSSES[objective.loss](matrix, objective.on_weights, objective.on_parts)
         compiled = is_large(matrix)
         single = compiled or (not matrix.traits.host and blocks.float_dtype(matrix.dtype) == np.float32)
-        self.layout = Layout.of(k, np.float32 if single else np.float64, compiled, matrix.traits.distributed)
+        self.layout = Layout.of(
+            k,
+            np.float32 if single and tol > _SINGLE_NOISE else np.float64,
+            compiled,
+            matrix.traits.distributed,
+        )
         self.losses: list[float] = []
 
     def begin(self, weights: Any, parts: np.ndarray) -> None:

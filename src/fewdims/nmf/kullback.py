@@ -4,7 +4,7 @@ Only the non-zeros of X enter an update, through the ratio of each to its fitted
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
@@ -14,8 +14,8 @@ from fewdims.matrix.devices import beside, namespace, to_host
 
 from .layout import Layout, Pair, Penalty, accumulate, block_cells, dense_cells, is_large
 
-# A weight that reached zero could never grow again, and tiny ones are slow to multiply.
-FLOOR = 1e-12
+# The least weight, as a share of a typical one. A lower one would take too long to grow again.
+FLOOR = 1e-7
 TINY = 1e-30
 FOLD_IN_PUSH = 0.8
 MOST_STEPS = 1000
@@ -29,6 +29,15 @@ def pushed(new: Any, old: Any, push: Any) -> Any:
     return new * ((new + old + (new - old) * push) / (new + old - (new - old) * push))
 
 
+class Update(NamedTuple):
+    """A row becomes ``row · gains / (costs + l2 · row) + floor``, and is then pushed."""
+
+    costs: np.ndarray
+    l2: float
+    floor: float
+    push: float
+
+
 class KullbackLeibler:
     """Σ x · log(x / y) − x + y, where Y = WH."""
 
@@ -38,6 +47,7 @@ class KullbackLeibler:
         self.matrix, self.on_weights, self.on_parts = matrix, on_weights, on_parts
         self.column_sums, self.constant = matrix.sweep(lambda block, _: (None, _constants(block)))[1]
         self.size = float(self.column_sums.sum())
+        self.floor = FLOOR * float(np.sqrt(self.size / matrix.shape[0] / matrix.shape[1]))
         self._parts: tuple[np.ndarray, tuple[np.ndarray, float]] | None = None  # the last Hᵀ, and its totals
 
     def at_stake(self, loss: float) -> float:
@@ -50,23 +60,21 @@ class KullbackLeibler:
     def improve(self, layout: Layout, weights: Pair, parts: Pair, push: float) -> tuple[Pair, Pair, float]:
         """One round, and the penalised loss half way through it."""
         if self._parts is None or self._parts[0] is not parts[1]:
-            parts = layout.paired(np.maximum(parts[0], FLOOR))
+            parts = layout.paired(np.maximum(parts[0], self.floor))
             self._parts = parts[1], _totals(parts[1])
         parts_sums, parts_squares = self._parts[1]
         weights, (gains, overlap, sums, squares) = self.matrix.sweep(
             _improve_rows,
             layout,
             parts[1],
-            _costs(layout, parts_sums, self.on_weights),
-            self.on_weights.l2,
-            push,
+            Update(_costs(layout, parts_sums, self.on_weights), self.on_weights.l2, self.floor, push),
             state=weights,
             merge=accumulate,
             cells=block_cells(self.matrix),
         )
-        costs = _costs(layout, sums, self.on_parts)
+        update = Update(_costs(layout, sums, self.on_parts), self.on_parts.l2, self.floor, push)
         parts, totals = layout.by_columns(
-            lambda gains, pair: _advance(layout, gains, pair, costs, self.on_parts.l2, push), gains, parts
+            lambda gains, pair: _advance(layout, gains, pair, update), gains, parts
         )
         self._parts = parts[1], totals
         penalties = self.on_weights(sums.sum(), squares) + self.on_parts(parts_sums.sum(), parts_squares)
@@ -119,28 +127,26 @@ def _costs(layout: Layout, sums: np.ndarray, penalty: Penalty) -> np.ndarray:
 
 
 def _improve_rows(
-    block: Block, pair: Pair, layout: Layout, parts: np.ndarray, costs: np.ndarray, l2: float, push: float
+    block: Block, pair: Pair, layout: Layout, parts: np.ndarray, update: Update
 ) -> tuple[Pair, tuple[Any, ...]]:
     if layout.compiled and issparse(block):
         from .kullback_kernels import improve_rows
 
-        return pair, improve_rows(block, pair, parts, costs, l2, push)
+        return pair, improve_rows(block, pair, parts, update)
     cells, parts = dense_cells(block, layout.dtype), beside(block, parts)
     pair = beside(block, pair[0]), beside(block, pair[1])
-    pair, totals = _advance(layout, (cells / _fitted(pair[1], parts)) @ parts, pair, costs, l2, push)
+    pair, totals = _advance(layout, (cells / _fitted(pair[1], parts)) @ parts, pair, update)
     fitted = _fitted(pair[1], parts)
     return pair, (to_host(pair[1].T @ (cells / fitted)).T, _log_sum(cells, fitted), *totals)
 
 
-def _advance(
-    layout: Layout, gains: Any, pair: Pair, costs: np.ndarray, l2: float, push: float
-) -> tuple[Pair, tuple[np.ndarray, float]]:
+def _advance(layout: Layout, gains: Any, pair: Pair, update: Update) -> tuple[Pair, tuple[np.ndarray, float]]:
     if layout.compiled:
         from .kullback_kernels import advance
 
-        return pair, advance(gains, pair, costs, l2, push)
-    latest = pair[1] * gains / (beside(gains, costs) + l2 * pair[1]) + FLOOR
-    ahead = pushed(latest, pair[0], push)
+        return pair, advance(gains, pair, update)
+    latest = pair[1] * gains / (beside(gains, update.costs) + update.l2 * pair[1]) + update.floor
+    ahead = pushed(latest, pair[0], update.push)
     return (latest, ahead), _totals(ahead)
 
 

@@ -11,7 +11,7 @@ from fewdims.simd import aligned, fma, jit, maximum
 from fewdims.simd.rows import get_row, prefetch_row, row_sum, set_row, upcoming, width_token, zero_row
 
 from . import kullback
-from .kullback import FLOOR, FOLD_IN_PUSH, MOST_STEPS, SOLVED, TINY
+from .kullback import FLOOR, FOLD_IN_PUSH, MOST_STEPS, SOLVED, TINY, Update
 from .layout import Pair
 
 _pushed = jit(kullback.pushed)
@@ -20,24 +20,20 @@ _TINY = np.float32(TINY)
 _RUN = 64
 
 
-def improve_rows(
-    block: Block, pair: Pair, parts: np.ndarray, costs: np.ndarray, l2: float, push: float
-) -> tuple[Any, ...]:
+def improve_rows(block: Block, pair: Pair, parts: np.ndarray, update: Update) -> tuple[Any, ...]:
     """Update the weights in place. Return the gains of H, Σ x · log y, and the weights' totals."""
-    rows, token = rows_of(block), width_token(len(costs))
+    rows, token = rows_of(block), width_token(parts.shape[1])
     gains = np.empty_like(pair[1])
     _gather(rows, pair[1], parts, gains, token)
-    totals = advance(gains, pair, costs, l2, push)
+    totals = advance(gains, pair, update)
     gains, fitted = aligned(parts.shape, parts.dtype), np.empty(block.nnz, parts.dtype)
     _scatter(rows, pair[1], parts, gains, fitted, token)
     return gains, log_sum(rows[2], fitted), *totals
 
 
-def advance(
-    gains: np.ndarray, pair: Pair, costs: np.ndarray, l2: float, push: float
-) -> tuple[np.ndarray, float]:
-    sums = np.zeros(len(costs))
-    return sums, _advance(gains, *pair, costs, l2, push, sums, width_token(len(costs)))
+def advance(gains: np.ndarray, pair: Pair, update: Update) -> tuple[np.ndarray, float]:
+    sums = np.zeros(gains.shape[1])
+    return sums, _advance(gains, *pair, *update, sums, width_token(len(sums)))
 
 
 def fold_in(block: Block, weights: np.ndarray, parts: np.ndarray, costs: np.ndarray, l2: float) -> float:
@@ -106,6 +102,7 @@ def _advance(
     ahead: np.ndarray,
     costs: np.ndarray,
     l2: float,
+    floor: float,
     push: float,
     sums: np.ndarray,
     token: np.ndarray,
@@ -115,7 +112,7 @@ def _advance(
         running = running_squares = zero_row(costs, token)
         for row in range(top, min(top + _RUN, len(latest))):
             own = get_row(ahead, row, token)
-            new = own * get_row(gains, row, token) / fma(l2, own, cost) + FLOOR
+            new = own * get_row(gains, row, token) / fma(l2, own, cost) + floor
             own = _pushed(new, get_row(latest, row, token), push)
             set_row(latest, row, new)
             set_row(ahead, row, own)
