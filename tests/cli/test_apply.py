@@ -97,3 +97,40 @@ def test_a_damaged_model_is_named_as_such(run, birds, line):
     run("pca birds.csv -k 2 --model m.fdm")
     Path("m.fdm").write_bytes(Path("m.fdm").read_bytes()[:-200])
     assert "damaged" in run(line, 1).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        ("AnomalyDetector", None),
+        ("FactorAnalysis", None),
+        ("KMeans", None),
+        ("LinearDiscriminantAnalysis", "kind"),
+        ("PCClassifier", "kind"),
+        ("PCRegressor", "mass"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_any_model_saved_from_python_applies(run, birds, name, target):
+    X = birds[["bill", "wing", "tail"]]
+    model = getattr(fd, name)(*[1] * (name == "FactorAnalysis")).fit(X, birds.get(target))
+    model.save("model.fdm")
+    run("apply model.fdm birds.csv -o out.csv")
+    written = pd.read_csv("out.csv")
+    assert len(written) == len(birds)
+    if target:
+        assert written.filter(like="predicted").iloc[:, 0].tolist() == pytest.approx(list(model.predict(X)))
+
+
+def test_text_and_ratings_models_saved_from_python_apply(run):
+    texts = ["bread and cake", "cake in the oven", "algebra at school", "school exam"]
+    pd.Series(texts).to_csv("notes.txt", index=False, header=False)
+    fd.LSI(2).fit(texts).save("notes.fdm")
+    run("apply notes.fdm notes.txt -o out.csv")
+    assert pd.read_csv("out.csv").iloc[:, -2:].shape == (4, 2)
+    log = pd.DataFrame({"user": [1, 1, 2, 2, 3], "item": [7, 8, 7, 9, 8], "rating": [5, 3, 4, 1, 2]})
+    log.to_csv("log.csv", index=False)
+    model = fd.Recommender().fit(log[["user", "item"]], log["rating"])
+    model.save("log.fdm")
+    run("apply log.fdm log.csv -o out.csv")
+    assert pd.read_csv("out.csv").iloc[:, -1].tolist() == pytest.approx(model.predict(log[["user", "item"]]))

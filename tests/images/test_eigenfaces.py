@@ -75,6 +75,8 @@ def test_an_image_of_another_size_is_named(tmp_path):
 
 
 def test_refusals():
+    with pytest.raises(ValueError, match="at least 1"):
+        fd.Eigenfaces(0).fit(IMAGES, NAMES)
     with pytest.raises(ValueError, match="two people"):
         fd.Eigenfaces(threshold="auto").fit(IMAGES[:5], NAMES[:5])
     with pytest.raises(ValueError, match="as strangers are"):

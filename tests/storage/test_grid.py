@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import fewdims as fd
-from fewdims.matrix import as_matrix, memory_limit
+from fewdims.matrix import as_matrix, memory_limit, progress
 from fewdims.matrix.clustered import Clustered
 from tests.reference import assert_promise, centred, noise
 
@@ -150,6 +150,13 @@ def test_tall_pca_takes_one_pass_over_any_store(store, tmp_path):
     assert pca.diagnostics_.passes == 1
     assert_promise(centred(A), pca.singular_values_, pca.components_)
     assert_allclose(scores, pca.transform(pd.DataFrame(A).add_prefix("x")), atol=1e-8)
+
+
+def test_choosing_the_rank_shares_that_pass(tmp_path):
+    ends = []
+    with progress.watching(lambda task, done, total: ends.append(task == "reading rows" and done == total)):
+        fd.PCA("auto").fit(shards(X, tmp_path, ".npy"))
+    assert sum(ends) == 1
 
 
 def test_krylov_takes_few_passes_where_the_covariance_will_not_fit(tmp_path):

@@ -6,7 +6,7 @@ familiar to a plane that was fitted to them. Tall data costs two passes in all.
 
 from collections.abc import Iterator
 from functools import reduce
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from fewdims.matrix import Block, Matrix, Moments, add, blocks, progress, row_nu
 from fewdims.matrix.checks import fits_in_memory
 from fewdims.matrix.devices import to_host
 from fewdims.matrix.moments import block_moments
-from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
+from fewdims.matrix.protocol import LARGE_BLOCK_CELLS, all_but_one
 
 from .limits import Remainder
 from .plane import Plane, distances, rows_between
@@ -63,7 +63,7 @@ class Folds:
     def held_out(self, k: int) -> np.ndarray:
         """SPE and T² as two columns, for every row or, of very many, an even sample."""
         planes, edges = [], self.edges
-        for fold, others in enumerate(_all_but_one(self.parts)):
+        for fold, others in enumerate(all_but_one(self.parts)):
             progress.report("held-out blocks", fold, self.count)
             planes.append(self._fit(others, min(k, int(others.count) - 1), fold)[0])
 
@@ -81,12 +81,7 @@ class Folds:
         def step(block: Block, numbers: np.ndarray) -> tuple[None, dict[int, Moments]]:
             return None, {fold: block_moments(part, full=full) for fold, part in _runs(block, numbers, edges)}
 
-        def merge(first: dict[int, Moments], second: dict[int, Moments]) -> dict[int, Moments]:
-            return (
-                first | second | {fold: first[fold] + second[fold] for fold in first.keys() & second.keys()}
-            )
-
-        found = matrix.sweep(step, state=row_numbers(matrix), merge=merge, cells=LARGE_BLOCK_CELLS)[1]
+        found = matrix.sweep(step, state=row_numbers(matrix), cells=LARGE_BLOCK_CELLS)[1]
         parts = [found[fold] for fold in range(self.count)]
         return parts, reduce(add, parts)
 
@@ -131,11 +126,3 @@ def _runs(block: Block, numbers: np.ndarray, edges: np.ndarray) -> Iterator[tupl
     for fold, (start, stop) in enumerate(pairwise(np.clip(edges - numbers[0], 0, len(numbers)).tolist())):
         if start < stop:
             yield fold, rows_between(block, start, stop)
-
-
-def _all_but_one(parts: list[Moments]) -> Iterator[Moments]:
-    """Sums, not differences from the whole: a column that is constant outside a fold must be exactly so."""
-    after = [*accumulate(parts[:0:-1])]
-    yield after.pop()
-    for before in accumulate(parts[:-1]):
-        yield before + after.pop() if after else before

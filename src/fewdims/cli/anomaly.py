@@ -7,14 +7,14 @@ import click
 import fewdims as fd
 
 from .command import command
-from .options import _fraction, count_option
+from .options import as_fraction, count_option
 from .outputs import Outputs, output_options
 from .reading import Source, reading_options
 from .recipe import read_like, recipe_for
 
 
 def _rate(ctx: click.Context, param: click.Parameter, value: str) -> float:
-    if not 0 < (rate := _fraction(value.strip())) < 1:
+    if not 0 < (rate := as_fraction(value.strip())) < 1:
         raise click.BadParameter(f"{value!r} is not a share such as 0.01 or 1%.")
     return rate
 

@@ -12,6 +12,19 @@ from .outputs import Outputs, output_options
 from .reading import Source, reading_options
 from .recipe import read_like, recipe_of
 
+# A model that was saved from Python names no command. These do more than transform rows.
+_MAKERS = {
+    "AnomalyDetector": "anomaly",
+    "Eigenfaces": "faces",
+    "FactorAnalysis": "factor",
+    "KMeans": "kmeans",
+    "LinearDiscriminantAnalysis": "fisher",
+    "LSI": "lsi",
+    "PCClassifier": "pcr",
+    "PCRegressor": "pcr",
+    "Recommender": "ratings",
+}
+
 
 @command()
 @click.argument("model_file", metavar="MODEL", type=Input())
@@ -25,7 +38,7 @@ def apply(model_file: str, source: Source, outputs: Outputs) -> None:
     if source.drop:
         raise click.UsageError("--drop is not needed here: the model takes only its own columns.")
     model = fd.load(model_file)
-    made_by = str(recipe_of(model).get("command"))
+    made_by = str(recipe_of(model).get("command") or _MAKERS.get(type(model).__name__))
     getattr(module_of(made_by) if made_by in COMMANDS else None, "apply_model", apply_model)(
         model, source, outputs
     )

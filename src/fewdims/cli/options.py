@@ -26,7 +26,7 @@ class Count(click.ParamType):
             return text
         if text.isdecimal() and int(text) > 0:
             return int(text)
-        if self.share and 0 < (share := _fraction(text)) < 1:
+        if self.share and 0 < (share := as_fraction(text)) < 1:
             return share
         kinds = [
             "a whole number from 1",
@@ -36,7 +36,7 @@ class Count(click.ParamType):
         raise click.BadParameter(f"{value!r} is not {', or '.join(kinds)}.", ctx, param)
 
 
-def _fraction(text: str) -> float:
+def as_fraction(text: str) -> float:
     try:
         return float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:

@@ -22,7 +22,7 @@ def cross_validated_rank(data: Observed, unit: float, seed: int) -> Rank:
     data = _sampled(data, random)
     rows = data.rows.collect()
     folds = np.where(rows == 0, _FOLDS, random.integers(_FOLDS, size=rows.shape, dtype=np.int8))
-    n_folds = min(_FOLDS, -(-_ENOUGH_HELD_OUT * _FOLDS // np.count_nonzero(rows)))
+    n_folds = min(_FOLDS, -(-_ENOUGH_HELD_OUT * _FOLDS // int(np.count_nonzero(rows))))
     searched = min(_FIRST_SEARCH, most)
     while True:
         trials = [_trial(data, folds == fold, searched, seed) for fold in range(n_folds)]

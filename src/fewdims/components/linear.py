@@ -35,6 +35,8 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
     explained_variance_ratio_: np.ndarray
     diagnostics_: Diagnostics
 
+    _triangle: Triangle | None
+    _n_rows: int
     _centres: bool
     _solver_parameter: str
     _rules: tuple[str, ...] = ()  # the words that n_components may be
@@ -128,7 +130,9 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
         """How much to keep of the complete decomposition of all the batches so far."""
         return wanted
 
-    def _decompose(self, matrix: Matrix, wanted: int | float, weights: Any, names: Any) -> Decomposition:
+    def _decompose(
+        self, matrix: Matrix, wanted: int | float, weights: Any, names: Any, summary: Any = None
+    ) -> Decomposition:
         return decompose(
             matrix,
             wanted,
@@ -139,6 +143,7 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
             route=ROUTES[getattr(self, self._solver_parameter)],
             seed=as_seed(self.random_state),
             names=names,
+            summary=summary,
         )
 
     def _check_parameters(self) -> None:

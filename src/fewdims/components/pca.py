@@ -9,7 +9,7 @@ import numpy as np
 
 from fewdims.base import Projector, as_seed, check_choice, column_labels
 from fewdims.linalg import Decomposition, Triangle
-from fewdims.linalg.rank import choose_rank, rank_of_triangle
+from fewdims.linalg.rank import rank_and_summary, rank_of_triangle
 from fewdims.matrix import Matrix, MissingValueError, as_matrix, require_finite, require_memory
 from fewdims.matrix.pool import serial_blas
 
@@ -206,15 +206,15 @@ class PCA(LinearComponents):
     def _find_in_complete(
         self, matrix: Matrix, wanted: int | float, weights: Any, names: Any
     ) -> tuple[Decomposition, int | float]:
-        rank = None
+        rank = summary = None
         if self._rule == "auto":
-            rank = choose_rank(matrix, weights, names)
+            rank, summary = rank_and_summary(matrix, weights, names)
         elif self._rule == "cv":
             require_finite(matrix, names)
             with serial_blas():
                 rank = self._incomplete(matrix, weights, names).cross_validated_rank()
         wanted = rank.n_components if rank else wanted
-        found = self._decompose(matrix, wanted, weights, names)
+        found = self._decompose(matrix, wanted, weights, names, summary)
         self.rank_, self.n_missing_ = rank, 0
         return found, most_likely_rank(found) if self._rule == "mle" else wanted
 

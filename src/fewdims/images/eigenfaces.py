@@ -43,6 +43,8 @@ class FaceSpace:
 
     @classmethod
     def of(cls, rows: np.ndarray, codes: np.ndarray, n_components: Any, discriminate: bool) -> "FaceSpace":
+        if n_components == 0:
+            raise ValueError("n_components must be at least 1: faces cannot be told apart by none.")
         pca = PCA(n_components).fit(rows)
         scores, fisher = pca.transform(rows).astype(np.float64), None
         if discriminate and 1 < len(np.unique(codes)) < len(codes):

@@ -110,17 +110,19 @@ def decompose(
     route: str | None = None,
     seed: int = 0,
     names: Sequence[Any] | None = None,
+    summary: Moments | None = None,
 ) -> Decomposition:
     """Find ``k`` components, or enough to hold a share ``k`` of the total, and any that come free.
 
     ``route`` overrules the planner where it can work. ``names`` are the columns', for messages.
+    ``summary`` is the weighted rows' full moments, if they are at hand.
     """
     request = Request(centre, scale, weights, Promise.of(matrix.dtype, tol), route, seed)
     k = k if isinstance(k, float) else int(k)
     first = k if isinstance(k, int) else min(_FIRST_GUESS, *matrix.shape)
     if (plan := choose_route(matrix.shape, matrix.dtype, matrix.traits, first, route)).route == "direct":
         return _directly(matrix, request, plan, names)
-    problem = Problem(matrix, request, first)
+    problem = Problem(matrix, request, first, summary)
     if _is_in_range(problem):
         return _solve(problem, k, first, matrix.dtype)
     unit, wide = units_of(matrix, scale, names), np.result_type(blocks.float_dtype(matrix.dtype), np.float64)

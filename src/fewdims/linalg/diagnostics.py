@@ -17,7 +17,7 @@ class Diagnostics:
     reason : str
         Why that route ran, and any hand-over on the way.
     passes : int
-        Passes over the data, not counting the one that gives scores.
+        Passes over the data, not counting the one that gives scores, or any further ones that chose the rank.
     residual : float
         The largest ‖Cv − λv‖ / λ₁ of any axis, before rounding to the output's dtype.
     measured : bool

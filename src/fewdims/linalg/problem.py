@@ -37,13 +37,17 @@ def unit_deviation(summary: Moments, dtype: np.dtype) -> tuple[np.ndarray, np.nd
 class Problem:
     """Makes the first pass at once, so that the caller can check it before anything is solved."""
 
-    def __init__(self, matrix: Matrix, request: Request, k: int) -> None:
+    def __init__(self, matrix: Matrix, request: Request, k: int, summary: Moments | None = None) -> None:
         self.matrix, self.request = matrix, request
+        self.summary: Moments
         self.passes, self.tried_lanczos = 0, False
         self.remarks: list[str] = []
         self.single = (
             matrix.dtype == np.float32 and request.promise.allows_single and not matrix.traits.sparse
         )
+        if summary is not None:
+            self.summary, self.passes = summary, 1
+            return
         plan = self.plan(k)
         # The smaller values of a long spectrum would mostly drown in single precision.
         self._summarise(
@@ -72,7 +76,9 @@ class Problem:
 
     def solve(self, k: int) -> tuple[Spectrum, Diagnostics]:
         """At least ``k`` values with their right vectors."""
-        plan = self.plan(k)
+        # A scatter matrix that is at hand already beats any iteration.
+        at_hand = self.summary.scatter.ndim == 2 and not self.request.route
+        plan = self.plan(k, "gram" if at_hand else None)
         found = self._lanczos(plan, k) if plan.route == "lanczos" else None
         if found is None:
             plan = replace(self.plan(k, "gram"), reason=plan.reason)

@@ -83,13 +83,20 @@ def choose_rank(
     matrix: Matrix, weights: np.ndarray | None = None, names: Sequence[Any] | None = None
 ) -> Rank:
     """Count the components of the centred matrix. NaN or infinity raises, with its place."""
+    return rank_and_summary(matrix, weights, names)[0]
+
+
+def rank_and_summary(
+    matrix: Matrix, weights: Any, names: Sequence[Any] | None
+) -> tuple[Rank, Moments | None]:
+    """The same, with the summary that it took if that can spare `decompose` its pass."""
     n_rows, n_columns = matrix.shape
     full = n_columns <= min(_LARGE, max(2 * n_rows, 200))
     summarise = partial(moments, weights=weights, full=full)
     summary, unit = summarise_in_range(matrix, summarise, lambda found: found, by_column=True, names=names)
     if full:
-        return rank_of_summary(summary, matrix.dtype, unit)
-    return _rank_by_passes(in_units(matrix, unit), weights, summary, unit)
+        return rank_of_summary(summary, matrix.dtype, unit), summary if (unit == 1).all() else None
+    return _rank_by_passes(in_units(matrix, unit), weights, summary, unit), None
 
 
 def rank_of_summary(summary: Moments, dtype: np.dtype, unit: Any = 1.0) -> Rank:

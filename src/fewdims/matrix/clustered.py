@@ -91,7 +91,7 @@ class Clustered:
         if isinstance(layout, tuple):
             return tuple(self._join(parts, inner, (*path, index)) for index, inner in enumerate(layout))
         name, rest, pick = f"fewdims-{uuid4().hex}", layout.shape[1:], partial(_pick, path)
-        layer = {(name, index, *[0] * len(rest)): (pick, part.key) for index, part in enumerate(parts)}
+        layer: Any = {(name, index, *[0] * len(rest)): (pick, part.key) for index, part in enumerate(parts)}
         graph = HighLevelGraph.from_collections(name, layer, dependencies=parts)
         return dask.array.Array(graph, name, (self.heights, *[(size,) for size in rest]), meta=layout)
 

@@ -1,7 +1,8 @@
 """What every algorithm may assume about its data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, Protocol
 
 import numpy as np
@@ -28,10 +29,23 @@ class Traits:
 
 
 def add(first: Any, second: Any) -> Any:
-    """Merge two totals: numbers, arrays, records with ``+``, None, or tuples of these."""
+    """Merge two totals: numbers, arrays, records with ``+``, None, or tuples or dicts of these."""
+    if isinstance(first, dict):
+        return first | second | {key: add(first[key], second[key]) for key in first.keys() & second.keys()}
     if isinstance(first, tuple):
         return tuple(add(*pair) for pair in zip(first, second, strict=True))
     return None if first is None else first + second
+
+
+def all_but_one(parts: Sequence[Any]) -> Iterator[Any]:
+    """For each of two or more totals, the sum of the others.
+
+    They are not differences from the whole: a column that is constant in the others must be exactly so.
+    """
+    after = [*accumulate(parts[:0:-1])]
+    yield after.pop()
+    for before in accumulate(parts[:-1]):
+        yield before + after.pop() if after else before
 
 
 class Matrix(Protocol):

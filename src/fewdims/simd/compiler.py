@@ -29,7 +29,8 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a part of a kernel that runs once a row. It counts no references, so it cannot allocate."""
     options: Any = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}, "_nrt": False}
-    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(function, forceinline=True, **options)
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import register_model
 
 from .compiler import jit
@@ -18,6 +17,7 @@ from .vectors import (
     _VectorModel,
     address,
     as_vector_address,
+    emit_prefetch,
     intrinsic,
     register_lanes,
     shuffle,
@@ -92,11 +92,8 @@ def prefetch_row(typing: Any, array: Any, number: Any, token: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         first = _row_address(context, builder, array, args, width)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
-        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         for at in range(0, width, _LINE_BITS // array.dtype.bitwidth):
-            pointer = builder.bitcast(builder.gep(first, [_I32(at)]), cgutils.voidptr_t)
-            builder.call(fetch, [pointer, _I32(0), _I32(3), _I32(1)])  # To read, to keep, as data.
+            emit_prefetch(builder, builder.gep(first, [_I32(at)]), cache_level=1)
 
     return types.void(array, types.intp, token), emit
 

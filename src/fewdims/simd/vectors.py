@@ -54,6 +54,13 @@ def as_vector_address(builder: Any, pointer: Any, count: int) -> Any:
     return builder.bitcast(pointer, ir.VectorType(pointer.type.pointee, count).as_pointer())
 
 
+def emit_prefetch(builder: Any, pointer: Any, cache_level: int) -> None:
+    pointer = builder.bitcast(pointer, ir.IntType(8).as_pointer())
+    kind = ir.FunctionType(ir.VoidType(), [pointer.type, _I32, _I32, _I32])
+    function = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind)
+    builder.call(function, [pointer, _I32(0), _I32(4 - cache_level), _I32(1)])  # To read, as data.
+
+
 def _vector_of(array: Any, count: Any) -> Vector:
     return Vector(array.dtype, getattr(count, "literal_value", None) or register_lanes(array.dtype))
 
@@ -135,10 +142,7 @@ def prefetch(typing: Any, array: Any, position: Any) -> Any:
     """Start to bring an element into the cache. A position past the end does no harm."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer = builder.bitcast(address(context, builder, array, *args), ir.IntType(8).as_pointer())
-        kind = ir.FunctionType(ir.VoidType(), [pointer.type, _I32, _I32, _I32])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind)
-        builder.call(function, [pointer, _I32(0), _I32(2), _I32(1)])  # To read, to keep, as data.
+        emit_prefetch(builder, address(context, builder, array, *args), cache_level=2)
 
     return types.void(array, types.intp), emit
 

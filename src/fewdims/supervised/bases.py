@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from fewdims.linalg.ranges import summarise_in_range
 from fewdims.linalg.routes import from_gram
 from fewdims.matrix import InMemory, Matrix, Moments, blocks, pool, progress
 from fewdims.matrix.checks import fits_in_memory
+from fewdims.matrix.protocol import all_but_one
 
 from .classifier import DOUBLE
 from .joint import Joint, is_wide, joint_by_fold, merged
@@ -82,7 +83,8 @@ class Bases:
 
     def outside_folds(self, count: int) -> Iterator[tuple[Projector, Joint | None]]:
         """For each fold, the whitener of the other rows, and their summary if there is one."""
-        training = _all_but_one(self.summaries, count) if self.summaries else []
+        parts = [self.summaries[fold] for fold in sorted(self.summaries)]
+        training = list(islice(all_but_one(parts), count)) if parts else []
         ready = pool.each(lambda joint: self._from_summary(joint.rows, self.most), training)
         for fold in range(count):
             progress.report("cross-validation", fold, count)
@@ -131,13 +133,6 @@ def _spectrum(scatter: np.ndarray, k: int, resolve: bool) -> Spectrum:
         _, values, axes = np.linalg.svd(roots[:, None] * axes.T * norms)
         values, vectors = values[:k], axes[:k].T
     return Spectrum(values, vectors, 0, found.residual)
-
-
-def _all_but_one(summaries: dict[int, Joint], count: int) -> list[Joint]:
-    """Sums, not differences from the whole: a column that is constant outside a fold must be exactly so."""
-    parts = [summaries[fold] for fold in sorted(summaries)]
-    before, after = [None, *accumulate(parts[:-1])], [*[*accumulate(parts[:0:-1])][::-1], None]
-    return [merged(filter(None, pair)) for pair in zip(before[:count], after, strict=False)]
 
 
 def _diagonal(joint: Joint) -> Joint:

@@ -49,11 +49,8 @@ def joint_by_fold(matrix: Matrix, targets: Any = None, folds: Any = None) -> dic
         members = {fold: np.flatnonzero(fold_of == fold) for fold in np.unique(fold_of).tolist()}
         return None, {fold: _of_block(_rows(block, rows), y[rows]) for fold, rows in members.items()}
 
-    def merge(first: dict[int, Joint], second: dict[int, Joint]) -> dict[int, Joint]:
-        return first | second | {fold: first[fold] + second[fold] for fold in first.keys() & second.keys()}
-
     with np.errstate(all="ignore"):
-        return matrix.sweep(step, state=(targets, folds), merge=merge, cells=LARGE_BLOCK_CELLS)[1]
+        return matrix.sweep(step, state=(targets, folds), cells=LARGE_BLOCK_CELLS)[1]
 
 
 def merged(parts: Iterable[Joint]) -> Joint:
