@@ -61,7 +61,8 @@ def run(case: Case) -> str:
 
 
 HEADER = (
-    "| Case | Ratio | Floor, target | fewdims | Fastest peer | Accuracy: ours, the peer's | Peak MB | First call |\n"
+    "| Case | Ratio | Floor, target | fewdims | Fastest peer "
+    "| Accuracy: ours, the peer's | Peak MB | First call |\n"
     "|---|---|---|---|---|---|---|---|"
 )
 

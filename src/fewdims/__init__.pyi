@@ -21,13 +21,13 @@ from .linalg import svd as svd
 from .manifold.lle import LocallyLinearEmbedding as LocallyLinearEmbedding
 from .matrix.scan import scan as scan
 from .nmf.estimator import NMF as NMF
-from .text.allocation import LatentDirichletAllocation as LatentDirichletAllocation
-from .text.plsa import PLSA as PLSA
 from .ratings.recommender import Recommender as Recommender
 from .supervised.discriminant import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
 from .supervised.pcr import PCClassifier as PCClassifier
 from .supervised.pcr import PCRegressor as PCRegressor
+from .text.allocation import LatentDirichletAllocation as LatentDirichletAllocation
 from .text.lsi import LSI as LSI
+from .text.plsa import PLSA as PLSA
 from .text.vectorizer import TextVectorizer as TextVectorizer
 
 __version__: str
