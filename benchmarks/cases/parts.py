@@ -44,7 +44,7 @@ def squared_error(X: Any, factors: tuple[np.ndarray, np.ndarray]) -> float:
 def divergence(X: csr_array, factors: tuple[np.ndarray, np.ndarray]) -> float:
     W, H = factors
     fitted = np.maximum(at_entries(X, W, H), np.finfo(np.float32).eps)  # as scikit-learn floors it
-    return float(X.data @ np.log(X.data / fitted) - X.sum() + W.sum(axis=0) @ H.sum(axis=1))
+    return float(X.data @ np.log(X.data / fitted) - X.data.sum() + W.sum(axis=0) @ H.sum(axis=1))
 
 
 def factors_of(model: Any, X: Any, fitted: bool = False) -> tuple[np.ndarray, np.ndarray]:
@@ -79,7 +79,7 @@ def held_out() -> tuple[csr_array, csr_array, csr_array]:
     """Nine posts in ten to train on, and each of the rest dealt into halves, over the training words."""
     tested = np.arange(counts().shape[0]) % 10 == 0
     X = counts()[:, counts()[~tested].sum(axis=0) > 0]
-    seen = X[tested]
+    seen = X[tested].sorted_indices()  # SciPy sorts when it converts, and the entries must keep their order.
     seen.data = np.random.default_rng(0).binomial(seen.data, 0.5)
     return X[~tested], seen, X[tested] - seen
 
