@@ -27,6 +27,12 @@ def test_the_loss_and_the_penalty_reach_the_model(run, birds):
     assert "came out empty" in run("nmf birds.csv --alpha 1000 --l1-ratio 1").output
 
 
+def test_a_column_that_outweighs_the_rest_is_named(run, birds):
+    assert "One column" not in run("nmf birds.csv").output
+    birds.assign(mass=1000 * birds["mass"]).to_csv("birds.csv", index=False)
+    assert "One column, mass, holds 99." in run("nmf birds.csv").output
+
+
 def test_mistakes_are_named(run, birds):
     assert "Ask for 1 to 4" in run("nmf birds.csv -k 5", status=1).output
     assert "needs --alpha" in run("nmf birds.csv --l1-ratio 1", status=2).output

@@ -34,7 +34,7 @@ def describe(model: Any, data: Dataset, weights: np.ndarray) -> Findings:
     )
     return Findings(
         "Non-negative parts",
-        cautions=_cautions(shares),
+        cautions=[*_empty_parts(shares), *_one_heavy_column(profiles @ shares)],
         read=what_was_read(data),
         found=[_in_words(model), _shares_table(profiles, shares, data)],
         details=[
@@ -65,10 +65,19 @@ def _in_words(model: Any) -> str:
     return f"{found} The divergence is {model.relative_error_**2 / 2:.4g} for each unit counted."
 
 
-def _cautions(shares: np.ndarray) -> list[str]:
+def _empty_parts(shares: np.ndarray) -> list[str]:
     if not (n_empty := int(np.count_nonzero(shares == 0))):
         return []
     return [f"{counted(n_empty, 'part')} came out empty. Ask for fewer, or lower any penalty."]
+
+
+def _one_heavy_column(columns: pd.Series) -> list[str]:
+    if columns.max() <= max(0.5, 1.5 / len(columns)):
+        return []
+    return [
+        f"One column, {columns.idxmax()}, holds {columns.max():.1%} of the total, so the parts mostly "
+        "describe that column. If the columns have different units, rescale them or leave it out with --drop."
+    ]
 
 
 def _shares_table(profiles: pd.DataFrame, shares: np.ndarray, data: Dataset) -> Table:
