@@ -72,7 +72,7 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
             )
         weights = as_weights(sample_weight, matrix.shape[0])
         triangle = Triangle.of(matrix, weights, column_labels(X))
-        triangle = self._triangle + triangle if fitted else triangle
+        triangle = self._triangle + triangle if fitted and self._triangle else triangle
         n_rows = matrix.shape[0] + (self._n_rows if fitted else 0)
         # A number of components may exceed the rows so far: the rest are null until more come.
         height = max(n_rows, matrix.shape[1]) if isinstance(self.n_components, Integral) else n_rows
