@@ -142,3 +142,8 @@ def test_penguins_from_a_file_with_gaps_to_a_model(run, data):
     assert "8 missing" in shown
     assert Path("new.csv").read_text() == Path("old.csv").read_text()
     assert pd.read_csv("new.csv")["PC1"].isna().sum() == 2
+
+
+def test_a_lone_component_says_how_to_get_two(run, birds):
+    assert "add -k 2" in run("pca birds.csv").stdout
+    assert "add -k 2" not in run("pca birds.csv -k 1").stdout

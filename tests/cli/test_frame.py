@@ -21,7 +21,7 @@ from fewdims.matrix.progress import report
 
 def modules_after(*lines):
     script = (
-        "import sys; from fewdims.cli import main\n"
+        "import sys; from fewdims.cli import COMMANDS, main\n"
         f"for line in {lines!r}: main(line.split(), standalone_mode=False)\n"
         "print(*sys.modules)"
     )
@@ -149,3 +149,16 @@ def test_progress_is_drawn_only_on_a_terminal(capsys, monkeypatch, terminal):
     out, err = capsys.readouterr()
     assert out == ""
     assert ("[red] steps 7" in err) == terminal
+
+
+def test_the_list_of_commands_is_uncut_and_in_the_manual(run):
+    listing = run("--help").stdout.partition("Commands:")[2]
+    assert "..." not in listing
+    manual = (Path(__file__).parents[2] / "docs/command.md").read_text().partition("## `fewdims pca`")[0]
+    assert [name for name in COMMANDS if f"`{name}`" not in manual] == []
+
+
+@pytest.mark.parametrize("line", ["fisher --shrinkage", "anomaly --false-alarm-rate", "tree --height"])
+def test_numbers_are_read_alike(run, birds, line):
+    assert run(f"{line} 5% birds.csv").stdout == run(f"{line} 0.05 birds.csv").stdout
+    assert "'nan' is not a number" in run(f"{line} nan birds.csv", 2).output

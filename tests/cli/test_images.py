@@ -41,7 +41,7 @@ def test_image(run, open_page):
     assert "Beside the original" in open_page("r.html").inner_text("body")
     assert json.loads(run("image photo.png --psnr 25 --json").stdout)["k"] == fd.compress(photo, psnr=25).k
     assert "overwrite" in run("image photo.png -o photo.png", 1).stderr
-    assert "not both" in run("image photo.png -k 2 --psnr 30", 2).stderr
+    assert "Leave one out" in run("image photo.png -k 2 --psnr 30", 2).stderr
 
 
 def test_faces_learns_and_apply_names(run, album, open_page):

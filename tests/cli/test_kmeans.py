@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose
 from scipy.sparse import random_array, save_npz
 
 import fewdims as fd
+from fewdims.io import Dataset
+from fewdims.report.usable import usable
 
 
 def test_it_chooses_a_count_and_says_what_marks_each_cluster(run, birds):
@@ -67,4 +69,18 @@ def test_sparse_rows_and_images(run):
 
 
 def test_more_clusters_than_rows(run, birds):
-    assert "only 40 complete rows" in run("kmeans birds.csv -k 41", status=2).output
+    assert "-k 41 is more than 40 rows can have" in run("kmeans birds.csv -k 41", status=1).output
+
+
+@pytest.mark.parametrize("command", ["kmeans", "tree"])
+def test_one_complete_new_row_is_enough(run, birds, command):
+    run(f"{command} birds.csv -k 2 --scale --model m.fdm")
+    birds.loc[0, "wing"] = None
+    birds[:2].to_csv("new.csv", index=False)
+    run("apply m.fdm new.csv -o out.csv")
+    assert pd.read_csv("out.csv")["cluster"].isna().tolist() == [True, False]
+
+
+def test_charts_keep_the_files_row_numbers_past_a_gap():
+    values = np.array([[1.0, 2], [np.nan, 3], [4, 5], [6, 8]])
+    assert usable(Dataset(values)).row_names.tolist() == [1, 3, 4]

@@ -3,13 +3,16 @@
 import json
 import os
 import signal
+import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import fewdims as fd
 from fewdims import io
 from fewdims.cli.wording import for_command_users
 from fewdims.io.scanning import npy, scan, survey, text
@@ -55,7 +58,7 @@ def assert_same(path, expected, tolerance=1e-7):
 
 COMMANDS = [
     "pca --scale",
-    "svd -k 3 --whiten",
+    "svd -k 3",
     "factor -k 2",
     "fisher",
     "pcr --target f -k 2",
@@ -220,9 +223,33 @@ def test_stopping_while_rows_are_written_leaves_nothing(run, flock, monkeypatch)
     assert set(os.listdir()) == before
 
 
-def test_whitened_singular_scores_are_orthonormal(run, flock):
+def test_ctrl_c_waits_for_workers_that_are_starting_and_does_not_reach_them(run, flock, monkeypatch):
+    steps = []
+
+    @contextmanager
+    def on_cluster(scheduler, workers):
+        os.kill(os.getpid(), signal.SIGINT)
+        worker = "import signal; signal.raise_signal(signal.SIGINT)"
+        steps.append(subprocess.run([sys.executable, "-c", worker], check=False).returncode)
+        try:
+            yield
+        finally:
+            steps.append("closed")
+
+    monkeypatch.setattr("fewdims.matrix.sites.on_cluster", on_cluster)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    try:
+        assert run("pca flock.csv --workers 2", 130).output == "Stopped.\n"
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert steps == [0, "closed"]
+
+
+def test_left_vectors_are_orthonormal_and_leave_the_model_alone(run, flock):
     np.save("twice.npy", np.tile(np.load("flock.npy")[:, :2], 2))
-    run("svd twice.npy --whiten -o u.npy")
+    run("svd twice.npy --left-vectors -o u.npy --model m.fdm")
+    run("apply m.fdm twice.npy -o scores.npy")
+    np.testing.assert_allclose(np.load("scores.npy"), fd.load("m.fdm").transform(np.load("twice.npy")))
     U = np.load("u.npy")
     np.testing.assert_allclose(U.T @ U, np.diag([1, 1, 0, 0]), atol=1e-10)
 

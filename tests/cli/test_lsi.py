@@ -35,7 +35,7 @@ def test_apply_places_texts_as_the_fit_did(run, notes):
 def test_models_that_were_made_or_extended_in_python(run, notes):
     fd.load("m.fdm").add(["flour"]).save("more.fdm")
     found = json.loads(run("search more.fdm flour -n 4 --json").stdout)["results"]
-    assert {row["document"]: row["name"] for row in found} == {4: "4.txt", 5: "5.txt", 6: "6.txt", 7: None}
+    assert {row["document"]: row["name"] for row in found} == {5: "4.txt", 6: "5.txt", 7: "6.txt", 8: None}
     fd.LSI(2).fit(LESSONS).save("own.fdm")
     assert list(json.loads(run("search own.fdm oven --json").stdout)["results"][0]) == ["document", "score"]
     run("apply own.fdm notes -o again.csv")

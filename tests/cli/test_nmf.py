@@ -34,7 +34,7 @@ def test_a_column_that_outweighs_the_rest_is_named(run, birds):
 
 
 def test_mistakes_are_named(run, birds):
-    assert "Ask for 1 to 4" in run("nmf birds.csv -k 5", status=1).output
+    assert "Ask for at most 4" in run("nmf birds.csv -k 5", status=1).output
     assert "needs --alpha" in run("nmf birds.csv --l1-ratio 1", status=2).output
     birds.loc[6, "tail"] = -2
     birds.to_csv("birds.csv", index=False)

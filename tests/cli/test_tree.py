@@ -57,10 +57,10 @@ def test_a_table_of_distances_cut_by_height(run, birds):
     ("options", "status", "message"),
     [
         ("-k 2 --height 3", 2, "Leave one out"),
-        ("--reduce 9", 2, "have 4 components"),
+        ("--reduce 9", 1, "--reduce 9 is more than 40 rows × 4 columns"),
         ("--metric precomputed --scale", 2, "rows themselves"),
         ("--metric cosine --method ward", 1, "needs Euclidean"),
-        ("-k 41", 1, "40 rows into 41"),
+        ("-k 41", 1, "-k 41 is more than 40 rows can have"),
     ],
 )
 def test_mistakes_get_one_line(run, birds, options, status, message):

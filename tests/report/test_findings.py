@@ -70,3 +70,16 @@ def test_a_column_shows_about_four_digits_of_its_largest_number(values):
 def test_words():
     assert [counted(1, "row"), counted(1200, "entry", "entries")] == ["1 row", "1,200 entries"]
     assert [listed("a"), listed("abc"), listed("abcde", 3)] == ["a", "a, b and c", "a, b and 3 more"]
+
+
+def test_terminal_tables_end_with_their_text_and_lie_under_their_rule(capsys):
+    table = Table("Words", pd.DataFrame({"n": [1, 22], "word": ["a", "[bold]long[/]"]}))
+    terminal.show(Findings("Title", [], [table]))
+    _, header, rule, *rows = capsys.readouterr().out.splitlines()
+    assert [header, *rows] == [" n   word", " 1   a", "22   [bold]long[/]"]
+    assert len(rule) == len(rows[1])
+
+
+def test_rows_in_their_own_units_keep_their_digits():
+    table = Table("", pd.DataFrame({"mean": [0.04215, 3711.2, 5076.0, np.nan]}), units_by_row=True)
+    assert grid(table, 10, 10).rows == [["0.04215"], ["3,711"], ["5,076"], [""]]

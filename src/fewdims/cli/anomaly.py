@@ -7,16 +7,10 @@ import click
 import fewdims as fd
 
 from .command import command
-from .options import as_fraction, count_option
+from .options import Number, count_option
 from .outputs import Outputs, output_options
 from .reading import Source, reading_options
 from .recipe import read_like, recipe_for
-
-
-def _rate(ctx: click.Context, param: click.Parameter, value: str) -> float:
-    if not 0 < (rate := as_fraction(value.strip())) < 1:
-        raise click.BadParameter(f"{value!r} is not a share such as 0.01 or 1%.")
-    return rate
 
 
 @command()
@@ -30,7 +24,7 @@ def _rate(ctx: click.Context, param: click.Parameter, value: str) -> float:
 @click.option(
     "--false-alarm-rate",
     metavar="SHARE",
-    callback=_rate,
+    type=Number(min=0, max=1, min_open=True, max_open=True),
     default="1%",
     show_default=True,
     help="The share of new normal rows that may raise an alarm.",
@@ -40,7 +34,7 @@ def _rate(ctx: click.Context, param: click.Parameter, value: str) -> float:
 def anomaly(
     source: Source, outputs: Outputs, k: int | float | str, scale: bool, false_alarm_rate: float
 ) -> None:
-    """Learn what normal rows look like, and raise alarms for others.
+    """Learn what normal rows are like, and raise alarms for others.
 
     FILE holds normal rows, in their order in time if they have one. Save a --model, and check new rows with
     'fewdims apply'.

@@ -49,6 +49,7 @@ def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
     from fewdims.report.applied import describe
     from fewdims.report.dataset import by_row, named
     from fewdims.report.per_row import PerRow
+    from fewdims.report.words import numbered
 
     if not hasattr(model, "transform"):
         raise TypeError(
@@ -57,7 +58,7 @@ def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
 
     def table(data: Any) -> Any:
         scores = model.transform(named(data, like=model))
-        names = recipe_of(model).get("outputs") or [f"score{number + 1}" for number in range(scores.shape[1])]
+        names = recipe_of(model).get("outputs") or numbered("score", scores.shape[1])
         return by_row(data, scores, names)
 
     rows = PerRow(read_like(model, source, stream=True), table)

@@ -13,7 +13,7 @@ from fewdims import io
 
 from .command import Input, option_group
 from .options import Count
-from .reading import Source, names, reading_options
+from .reading import Source, list_option, reading_options
 from .recipe import recipe_of
 
 
@@ -44,13 +44,7 @@ class Words:
 
 
 _WORDS = [
-    click.option(
-        "--text",
-        metavar="COLUMN",
-        multiple=True,
-        callback=names,
-        help="The column of a table that holds the documents; several are joined.",
-    ),
+    list_option("--text", "COLUMN", "The column of a table that holds the documents; several are joined."),
     click.option("--stop-words", metavar="FILE", type=Input(), help="More words to leave out, one a line."),
     click.option("--keep-stop-words", is_flag=True, help="Do not use the English and Chinese stop lists."),
     click.option("--dictionary", metavar="FILE", type=Input(), help="Terms to keep whole, one a line."),
@@ -65,7 +59,7 @@ _WORDS = [
 ]
 _ROLES = [
     click.option("--label", metavar="COLUMN|FILE", type=Input(), help="A group for each document."),
-    click.option("--classes", metavar="A,B", multiple=True, callback=names, help="Keep only these groups."),
+    list_option("--classes", "A,B", "Keep only the documents with these labels."),
     click.option("--id", metavar="COLUMN", help="The column of document names."),
 ]
 

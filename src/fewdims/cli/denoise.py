@@ -14,19 +14,16 @@ from fewdims import io
 
 from .command import Input, Output, command, paths, say
 from .images import IMAGE, read_folder
+from .options import Number
 from .outputs import TABLE, Outputs, output_options
 from .reading import Source, reading_options
-
-
-def _noise(ctx: click.Context, param: click.Parameter, value: Any) -> float | str | None:
-    return value if value in (None, "auto", "even") else click.FloatRange(0).convert(value, param, ctx)
 
 
 @command()
 @click.option(
     "--noise",
-    metavar="auto|even|N",
-    callback=_noise,
+    metavar="X|auto|even",
+    type=Number("auto", "even", min=0),
     help="The noise's deviation. By default it is estimated: for each column of a table (auto), "
     "or once for all pixels (even).",
 )
@@ -44,8 +41,8 @@ def denoise(source: Source, outputs: Outputs, noise: float | str | None, target:
 
     ctx, path = click.get_current_context(), Path(source.file).expanduser()
     clean = _folder if path.is_dir() else _image if is_image(path) else _table
-    if clean is not _table and (given := source.given()):
-        raise click.UsageError(f"--{next(iter(given))} is for tables, and {source.file} holds images.")
+    if clean is not _table:
+        source.refuse_table_options()
     if target and clean is not _folder:
         (IMAGE if clean is _image else TABLE).convert(target, None, ctx)
         io.check_outputs([target, *paths(ctx, Output)], paths(ctx, Input))

@@ -8,7 +8,7 @@ import click
 import fewdims as fd
 
 from .command import command
-from .options import count_option
+from .options import Number, check_count, choice_option, count_option
 from .outputs import Outputs, output_options
 from .reading import Source, reading_options
 from .recipe import read_like, recipe_for
@@ -16,17 +16,15 @@ from .recipe import read_like, recipe_for
 
 @command()
 @count_option("Factors to find: a number, or those above the noise (auto).", "auto", default="auto")
-@click.option(
+@choice_option(
     "--rotation",
-    type=click.Choice(["varimax", "quartimax", "promax", "oblimin", "none"]),
-    default="varimax",
-    show_default=True,
-    help="Rotate towards simpler loadings. Promax and oblimin let the factors correlate.",
+    ["varimax", "quartimax", "promax", "oblimin", "none"],
+    "Rotate towards simpler loadings. Promax and oblimin let the factors correlate.",
 )
 @click.option(
     "--min-uniqueness",
     metavar="SHARE",
-    type=click.FloatRange(1e-8, 1, max_open=True),
+    type=Number(min=1e-8, max=1, max_open=True),
     default=1e-6,
     show_default=True,
     help="The floor under each column's share of noise; R has 0.005.",
@@ -45,8 +43,7 @@ def factor(source: Source, outputs: Outputs, k: int | str, rotation: str, min_un
 
     data = source.stream()
     used = usable(data)
-    if isinstance(k, int) and k > min(shape := (used.n_rows, used.values.shape[1])):
-        raise ValueError("-k {:,} is more than {:,} rows × {:,} columns can have.".format(k, *shape))
+    check_count("-k", k, used)
     model = fd.FactorAnalysis(
         k, rotation=None if rotation == "none" else rotation, min_uniqueness=min_uniqueness
     )

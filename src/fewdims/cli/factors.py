@@ -17,7 +17,7 @@ def check_factors(path: str | None, data: "io.Dataset") -> None:
     if path and data.is_sample:
         raise click.UsageError(
             "--factors holds all of U in memory, and this file is read a block at a time. "
-            "Use --whiten with -o for the rows' side, and --model for the rest."
+            "Use -o for the rows' side, and --model for the rest."
         )
 
 

@@ -1,29 +1,23 @@
 """`fewdims fisher`."""
 
-from typing import Any
-
 import click
 
 import fewdims as fd
 
 from .command import command
-from .options import count_option
+from .options import Number, count_option
 from .outputs import Outputs, output_options
 from .predictors import apply_model as apply_model
 from .predictors import as_classes, deliver, read_labelled
 from .reading import Source, reading_options
 
 
-def _shrinkage(ctx: click.Context, param: click.Parameter, value: Any) -> float | str | None:
-    return value if value in (None, "auto") else click.FloatRange(0, 1).convert(value, param, ctx)
-
-
 @command()
 @count_option("Axes to keep. By default all: one fewer than the classes.")
 @click.option(
     "--shrinkage",
-    metavar="auto|0..1",
-    callback=_shrinkage,
+    metavar="SHARE|auto",
+    type=Number("auto", min=0, max=1),
     help="Shrink the covariance within classes. By default only if it is singular or rests on few rows.",
 )
 @click.option(
@@ -34,9 +28,10 @@ def _shrinkage(ctx: click.Context, param: click.Parameter, value: Any) -> float 
 def fisher(
     source: Source, outputs: Outputs, k: int | None, shrinkage: float | str | None, equal_priors: bool
 ) -> None:
-    """Linear discriminant: the axes that part labelled classes, and a classifier.
+    """The axes that part labelled classes, and a classifier.
 
-    The classes come from --label, or else from the first text column with a few values.
+    This is the linear discriminant. The classes come from --label, or else from the first text column with
+    a few values.
     """
     import numpy as np
 

@@ -12,7 +12,7 @@ import fewdims as fd
 from fewdims import io
 
 from .command import Input, Output, command, paths
-from .options import count_option
+from .options import Number, choice_option, count_option
 from .outputs import Outputs, output_options
 from .reading import Source
 
@@ -26,7 +26,7 @@ _DEFAULT_PSNR = 30.0
 @click.option(
     "--psnr",
     metavar="DB",
-    type=click.FloatRange(0, min_open=True),
+    type=Number(min=0, min_open=True),
     help=f"Instead of -k: the lowest rank with this quality in decibels. By default {_DEFAULT_PSNR:g}.",
 )
 @click.option("-o", "--output", "target", type=IMAGE, help="Write the result: .png, .jpg, .tif, ...")
@@ -40,7 +40,7 @@ def image(
     from fewdims.report.image import describe
 
     if k and psnr:
-        raise click.UsageError("Give -k or --psnr, not both.")
+        raise click.UsageError("-k and --psnr both set the rank. Leave one out.")
     picture = read_image(file)
     result = fd.compress(picture.pixels, k, psnr=None if k else psnr or _DEFAULT_PSNR)
     also = {
@@ -50,24 +50,18 @@ def image(
     outputs.deliver(describe(result, picture), also=also)
 
 
-def _threshold(ctx: click.Context, param: click.Parameter, value: Any) -> float | str | None:
-    return value if value in (None, "auto") else click.FloatRange(0, 2).convert(value, param, ctx)
-
-
 @command()
 @click.argument("folder", type=Input())
 @count_option("Eigenfaces to keep: a number, or a share of the variance.", default="95%", share=True)
-@click.option(
+@choice_option(
     "--method",
-    type=click.Choice(["fisher", "eigen"]),
-    default="fisher",
-    show_default=True,
-    help="Compare images on the axes that best part the people, or on the eigenfaces.",
+    ["fisher", "eigen"],
+    "Compare images on the axes that best part the people, or on the eigenfaces.",
 )
 @click.option(
     "--threshold",
-    metavar="auto|0..2",
-    callback=_threshold,
+    metavar="X|auto",
+    type=Number("auto", min=0, max=2),
     help="Call an image 'unknown' past this distance. auto accepts 95% of the known people's images.",
 )
 @output_options("each image's eigenface weights", charts=["gallery", "fisherfaces"])
@@ -88,8 +82,7 @@ def faces(folder: str, outputs: Outputs, k: int | float, method: str, threshold:
 def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
     from fewdims.report.faces import describe_applied, recognised
 
-    if given := source.given():
-        raise click.UsageError(f"--{next(iter(given))} is for tables, and this model reads images.")
+    source.refuse_table_options()
     data = read_folder(source.file, grey=True, size=model.image_shape_)
     rows = recognised(model, data)
     outputs.deliver(describe_applied(model, data, rows), rows=lambda: rows)

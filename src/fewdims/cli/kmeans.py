@@ -8,7 +8,7 @@ import click
 import fewdims as fd
 
 from .command import command
-from .options import count_option, scale_option
+from .options import check_count, choice_option, count_option, scale_option, seed_option
 from .outputs import Outputs, output_options
 from .reading import Source, reading_options
 from .recipe import read_like, recipe_for
@@ -21,19 +21,15 @@ from .reduce import reduce_option, reduced
 )
 @scale_option
 @reduce_option
-@click.option(
+@choice_option(
     "--metric",
-    type=click.Choice(["euclidean", "cosine"]),
-    default="euclidean",
-    show_default=True,
-    help="Cosine compares directions only, which suits documents and embeddings.",
+    ["euclidean", "cosine"],
+    "Cosine compares directions only, which suits documents and embeddings.",
 )
 @click.option(
     "--starts", metavar="N", type=click.IntRange(1), default=1, help="Keep the best of this many starts."
 )
-@click.option(
-    "--seed", metavar="N", type=click.IntRange(0), default=0, help="Another seed gives other starts."
-)
+@seed_option
 @output_options("each row's cluster and distance", charts=["clusters", "profile", "evidence"])
 @reading_options(streams=True, device=True)
 def kmeans(
@@ -56,8 +52,7 @@ def kmeans(
 
     whole = source.stream()
     data = usable(whole)
-    if isinstance(k, int) and k > data.n_rows:
-        raise click.UsageError(f"-k is {k}, but there are only {data.n_rows:,} complete rows.")
+    check_count("-k", k, data, by_columns=False)
     ready = reduced(data, reduce, scale)
     model = fd.KMeans(k, metric=metric, n_init=starts, random_state=seed).fit(ready.all_rows(data))
     ready.keep(model)
@@ -74,8 +69,9 @@ def kmeans(
 
 def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
     """Give each new row its nearest centre."""
-    from fewdims.report.kmeans import describe_new, placed
+    from fewdims.report.clusters import describe_new
+    from fewdims.report.kmeans import placed
     from fewdims.report.per_row import PerRow
 
     rows = PerRow(read_like(model, source, stream=True), partial(placed, model))
-    outputs.deliver(describe_new(model, rows.data, rows()), rows=rows)
+    outputs.deliver(describe_new(model, rows.data, rows(), "the nearest of the saved centres"), rows=rows)

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import os
 import re
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -93,4 +97,29 @@ def site_for(workers: int | None = None, scheduler: str | None = None, device: s
 
     # Dask reports there, with a traceback, each result that it was waiting for when it was stopped.
     logging.getLogger("asyncio").setLevel(logging.CRITICAL)
-    return click.get_current_context().with_resource(on_cluster(scheduler, workers))
+    with nullcontext() if scheduler else _stops_deferred():
+        return click.get_current_context().with_resource(on_cluster(scheduler, workers))
+
+
+@contextmanager
+def _stops_deferred() -> Iterator[None]:
+    """Hold Ctrl-C and `kill` back while workers start, since Dask cannot stop cleanly half way."""
+    if os.name != "posix" or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    from multiprocessing import resource_tracker
+
+    resource_tracker.ensure_running()  # Starting it later would unblock the signal.
+    caught: list[int] = []
+    stops = signal.SIGINT, signal.SIGTERM
+    handlers = {stop: signal.signal(stop, lambda number, _: caught.append(number)) for stop in stops}
+    # The workers inherit the mask, so the terminal's Ctrl-C does not reach them.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        for stop, handler in handlers.items():
+            signal.signal(stop, handler)
+        if caught:
+            signal.raise_signal(caught[0])

@@ -7,7 +7,7 @@ import click
 import fewdims as fd
 
 from .command import command
-from .options import count_option, scale_option
+from .options import choice_option, count_option, scale_option
 from .outputs import Outputs, output_options
 from .reading import Source, reading_options
 from .recipe import read_like, recipe_for
@@ -25,12 +25,8 @@ from .reduce import reduce_option, reduced
     show_default=True,
     help="Neighbours that rebuild each row.",
 )
-@click.option(
-    "--method",
-    type=click.Choice(["modified", "standard"], case_sensitive=False),
-    default="modified",
-    show_default=True,
-    help="The modified method distorts less; the standard one is quicker.",
+@choice_option(
+    "--method", ["modified", "standard"], "The modified method distorts less; the standard one is quicker."
 )
 @scale_option
 @reduce_option
@@ -45,7 +41,7 @@ def lle(
     scale: bool,
     reduce: int | float | str | None,
 ) -> None:
-    """Unroll rows that lie on a curved sheet (locally linear embedding).
+    """Unroll a curved sheet of rows, by locally linear embedding.
 
     A saved model holds the rows, since 'fewdims apply' places a new row among its neighbours.
     """

@@ -9,10 +9,10 @@ from fewdims import io
 
 from .command import Input, command
 from .corpus import Words, corpus_options, corpus_recipe, read_corpus_like
-from .options import Count, count_option
+from .options import count_option, top_option
 from .outputs import Outputs, output_options
 from .reading import Source
-from .recipe import recipe_of
+from .recipe import load_made_by, recipe_of
 
 
 @command()
@@ -51,7 +51,7 @@ def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
 @command()
 @click.argument("model_file", metavar="MODEL", type=Input())
 @click.argument("query", nargs=-1, required=True)
-@click.option("--top", "-n", type=Count(), default="10", show_default=True, help="How many documents.")
+@top_option
 @output_options("the matches", model=False)
 def search(model_file: str, query: tuple[str, ...], top: int, outputs: Outputs) -> None:
     """Find the documents nearest in meaning to a query.
@@ -60,14 +60,11 @@ def search(model_file: str, query: tuple[str, ...], top: int, outputs: Outputs) 
     """
     from fewdims.report.lsi import describe_search
 
-    model, asked = fd.load(model_file), " ".join(query)
-    if not isinstance(model, fd.LSI):
-        raise TypeError(
-            f"{model_file} holds a {type(model).__name__}. To search, make a model with 'fewdims lsi'."
-        )
+    model, asked = load_made_by("lsi", fd.LSI, model_file), " ".join(query)
     matches = model.search(asked, top)
     for name, values in (recipe_of(model).get("documents") or {}).items():
         # Documents that were added in Python have no entry.
         matches[name] = [values[at] if at < len(values) else None for at in matches["document"]]
+    matches["document"] += 1
     findings = describe_search(asked, matches, model.vectorizer_.unknown_terms(asked), len(model.vectors_))
     outputs.deliver(findings, rows=lambda: matches)

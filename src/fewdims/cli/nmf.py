@@ -11,7 +11,7 @@ import fewdims as fd
 from . import apply
 from .command import command
 from .images import read_folder
-from .options import count_option
+from .options import Number, check_count, choice_option, count_option
 from .outputs import Outputs, output_options
 from .reading import Source, reading_options
 from .recipe import recipe_for, recipe_of
@@ -22,24 +22,20 @@ _LOSSES = {"squares": "frobenius", "counts": "kullback-leibler"}
 
 @command()
 @count_option(f"Parts to find.  [default: {_PARTS_BY_DEFAULT}, or half the columns or rows if that is less]")
-@click.option(
-    "--loss",
-    type=click.Choice(list(_LOSSES)),
-    default="squares",
-    show_default=True,
-    help="Squared error (Frobenius), or the Kullback-Leibler divergence, which suits counts.",
+@choice_option(
+    "--loss", _LOSSES, "Squared error (Frobenius), or the Kullback-Leibler divergence, which suits counts."
 )
 @click.option(
     "--alpha",
     metavar="X",
-    type=click.FloatRange(min=0),
+    type=Number(min=0),
     default=0.0,
     help="A penalty on both factors, as scikit-learn's alpha_W.",
 )
 @click.option(
     "--l1-ratio",
     metavar="SHARE",
-    type=click.FloatRange(0, 1),
+    type=Number(min=0, max=1),
     default=0.0,
     help="The share of the penalty that favours zeros.",
 )
@@ -58,7 +54,8 @@ def nmf(source: Source, outputs: Outputs, k: int | None, loss: str, alpha: float
     if l1_ratio and not alpha:
         raise click.UsageError("--l1-ratio divides the penalty, so it needs --alpha.")
     data = _images(source) if _is_folder(source) else source.stream()
-    k = _checked_count(k, data.n_rows, data.values.shape[1])
+    check_count("-k", k, data)
+    k = k or max(1, min(_PARTS_BY_DEFAULT, data.n_rows // 2, data.values.shape[1] // 2))
     model = fd.NMF(k, beta_loss=_LOSSES[loss], alpha_W=alpha, l1_ratio=l1_ratio).fit(all_rows(data))
     rows = PerRow(data, partial(scores_of, model, part_names(model)))
     outputs.deliver(
@@ -90,17 +87,6 @@ def _is_folder(source: Source) -> bool:
 def _images(source: Source, **options: Any) -> Any:
     from fewdims.io.labels import keep_classes
 
-    if unused := [name for name in source.given() if name != "classes"]:
-        raise click.UsageError(f"--{unused[0]} is for tables, and {source.file} is a folder of images.")
+    source.refuse_table_options("classes")
     data = read_folder(source.file, **options)
     return keep_classes(data, source.classes) if source.classes else data
-
-
-def _checked_count(k: int | None, n_rows: int, n_columns: int) -> int:
-    most = min(n_rows, n_columns)
-    if k is not None and k > most:
-        raise ValueError(
-            f"-k {k} is more parts than {n_rows:,} rows × {n_columns:,} columns can need. "
-            f"Ask for 1 to {most:,}."
-        )
-    return k or max(1, min(_PARTS_BY_DEFAULT, most // 2))

@@ -1,10 +1,17 @@
 """Options of the methods that several commands share."""
 
-from typing import Any
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from .command import Decorator
+
+if TYPE_CHECKING:
+    from fewdims.io import Dataset
 
 
 class Count(click.ParamType):
@@ -26,7 +33,7 @@ class Count(click.ParamType):
             return text
         if text.isdecimal() and int(text) > 0:
             return int(text)
-        if self.share and 0 < (share := as_fraction(text)) < 1:
+        if self.share and 0 < (share := _as_number(text)) < 1:
             return share
         kinds = [
             "a whole number from 1",
@@ -36,11 +43,45 @@ class Count(click.ParamType):
         raise click.BadParameter(f"{value!r} is not {', or '.join(kinds)}.", ctx, param)
 
 
-def as_fraction(text: str) -> float:
+class Number(click.FloatRange):
+    """A finite number in a range, or one of some words. It may be typed as a percentage, such as 1%."""
+
+    def __init__(self, *words: str, **limits: Any) -> None:
+        super().__init__(**limits)
+        self.words = words
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        text = str(value).strip().lower()
+        if text in self.words:
+            return text
+        if not math.isfinite(number := _as_number(text)):
+            self.fail(f"{value!r} is not {', or '.join(['a number', *map(repr, self.words)])}.", param, ctx)
+        if self.max == 1 and number > 1:
+            self.fail(f"{value!r} is not a share such as 0.01 or 1%.", param, ctx)
+        return super().convert(number, param, ctx)
+
+
+def _as_number(text: str) -> float:
     try:
         return float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:
-        return 0.0
+        return math.nan
+
+
+def choice_option(name: str, choices: Iterable[str], help: str, *, optional: bool = False) -> Decorator:
+    """One of some words, in any case. The first is the default, unless the option is ``optional``."""
+    words = list(choices)
+    kind = click.Choice(words, case_sensitive=False)
+    return click.option(name, type=kind, default=None if optional else words[0], show_default=True, help=help)
+
+
+def check_count(option: str, count: object, data: Dataset, *, by_columns: bool = True) -> None:
+    """Refuse more components, or if not ``by_columns`` more clusters, than the rows in use can have."""
+    n_rows, n_columns = data.n_rows, data.values.shape[1]
+    most = min(n_rows, n_columns) if by_columns else n_rows
+    if isinstance(count, int) and count > most:
+        size = f"{n_rows:,} rows" + f" × {n_columns:,} columns" * by_columns
+        raise ValueError(f"{option} {count} is more than {size} can have. Ask for at most {most:,}.")
 
 
 def count_option(help: str, *words: str, default: int | str | None = None, share: bool = False) -> Decorator:
@@ -53,4 +94,10 @@ def count_option(help: str, *words: str, default: int | str | None = None, share
 
 scale_option = click.option(
     "--scale", is_flag=True, help="Give each column unit variance, as mixed units need."
+)
+seed_option = click.option(
+    "--seed", metavar="N", type=click.IntRange(0), default=0, help="Another seed gives another random start."
+)
+top_option = click.option(
+    "-n", "--top", type=Count(), default="10", show_default=True, help="How many to list."
 )

@@ -13,7 +13,7 @@ import click
 from fewdims import io, plot
 from fewdims.report import vega
 
-from .command import Decorator, Input, Output, option_group, paths, say, warnings_shown
+from .command import Decorator, Input, Output, option_group, say, warnings_shown
 from .progress import end_progress
 
 if TYPE_CHECKING:
@@ -75,7 +75,6 @@ class Outputs:
         ctx = click.get_current_context()
         # The terminal has shown the warnings already; whoever reads only a file needs them too.
         warned = dataclasses.replace(findings, cautions=[*findings.cautions, *warnings_shown(ctx)])
-        subject = Path(next(iter(paths(ctx, Input)), "")).name.strip("-")
         writers: dict[str | None, Writer] = {
             self.model: lambda path: _save_model(
                 model, {"command": ctx.command.name, **(recipe or {})}, path
@@ -83,7 +82,7 @@ class Outputs:
             self.output: lambda path: _write_rows(rows, path),
             self.plot: lambda path: plot.save(findings.figure(self.chart).draw(), path),
             self.tables: lambda path: _write_workbook(warned, path),
-            self.report: lambda path: _write_page(warned, subject, path),
+            self.report: lambda path: _write_page(warned, _subject(ctx), path),
             **(also or {}),
         }
         asked = {path: write for path, write in writers.items() if path}
@@ -164,6 +163,13 @@ def _write_workbook(findings: Findings, path: Path) -> None:
     from fewdims.report.workbook import sheets
 
     io.write_workbook(sheets(findings), path)
+
+
+def _subject(ctx: click.Context) -> str:
+    """What a page is about: FILE, after the MODEL if there is one."""
+    arguments = [param for param in ctx.command.params if isinstance(param, click.Argument)]
+    given = [ctx.params[str(param.name)] for param in arguments if isinstance(param.type, Input)]
+    return " on ".join(Path(path).name for path in given if path != "-")
 
 
 def _write_page(findings: Findings, subject: str, path: Path) -> None:

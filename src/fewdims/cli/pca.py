@@ -8,9 +8,9 @@ import fewdims as fd
 
 from .command import command
 from .factors import check_factors, factors_option, write_factors
-from .options import count_option, scale_option
+from .options import choice_option, count_option, scale_option
 from .outputs import Outputs, output_options
-from .reading import Source, names, reading_options
+from .reading import Source, list_option, reading_options
 from .recipe import recipe_for
 
 _CHARTS = ["scores", "grid", "circle", "biplot", "contributions", "images", "scree", "evidence"]
@@ -27,14 +27,8 @@ _CHARTS = ["scores", "grid", "circle", "biplot", "contributions", "images", "scr
 )
 @scale_option
 @click.option("--whiten", is_flag=True, help="Give each component's scores unit variance.")
-@click.option("--rotation", type=click.Choice(["varimax", "promax"]), help="Rotate towards simpler loadings.")
-@click.option(
-    "--supplementary",
-    metavar="A,B",
-    multiple=True,
-    callback=names,
-    help="Columns to leave out of the fit, but relate to the components.",
-)
+@choice_option("--rotation", ["varimax", "promax"], "Rotate towards simpler loadings.", optional=True)
+@list_option("--supplementary", "A,B", "Columns to leave out of the fit, but relate to the components.")
 @factors_option
 @output_options("the scores", charts=_CHARTS)
 @reading_options(streams=True, device=True)

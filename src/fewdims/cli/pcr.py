@@ -8,7 +8,7 @@ import click
 import fewdims as fd
 
 from .command import Input, command
-from .options import count_option, scale_option
+from .options import choice_option, count_option, scale_option
 from .outputs import Outputs, output_options
 from .predictors import MOST_CLASSES, as_classes, deliver, read_labelled
 from .predictors import apply_model as apply_model
@@ -16,10 +16,12 @@ from .reading import Source, reading_options
 
 
 @command()
-@click.option(
+@click.option("--target", metavar="COLUMN|FILE", type=Input(), required=True, help="What to predict.")
+@choice_option(
     "--task",
-    type=click.Choice(["regress", "classify"]),
-    help="By default text, two values, and the codes 0, 1, 2… are classes; other numbers are quantities.",
+    ["regress", "classify"],
+    "By default text, two values, and the codes 0, 1, 2… are classes; other numbers are quantities.",
+    optional=True,
 )
 @count_option("Components to use: a number, or the best on held-out rows (cv).", "cv", default="cv")
 @click.option(
@@ -28,7 +30,6 @@ from .reading import Source, reading_options
 @scale_option
 @output_options("the predictions", charts=["errors", "fit", "confusion", "weights"])
 @reading_options(streams=True, device=True)
-@click.option("--target", metavar="COLUMN|FILE", type=Input(), required=True, help="What to predict.")
 def pcr(
     source: Source,
     outputs: Outputs,
@@ -38,7 +39,7 @@ def pcr(
     max_components: int | None,
     scale: bool,
 ) -> None:
-    """Predict a number or a class from the principal components of the other columns."""
+    """Predict a number or a class from principal components."""
     from fewdims.report.pcr import describe
 
     if source.label not in (None, target):

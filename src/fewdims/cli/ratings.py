@@ -9,10 +9,10 @@ import click
 import fewdims as fd
 
 from .command import Input, command
+from .options import Number, seed_option, top_option
 from .outputs import Outputs, output_options
-from .reading import Source, reading_options
-from .reading import names as comma_list
-from .recipe import recipe_of
+from .reading import Source, drop_option, list_option, reading_options, split_names
+from .recipe import load_made_by, recipe_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,18 +22,12 @@ _names_option = click.option(
 )
 
 
-def _penalty(ctx: click.Context, param: click.Parameter, value: Any) -> float | str:
-    return value if value == "auto" else click.FloatRange(0)(value, param, ctx)
-
-
 @command()
 @click.option("--user", metavar="COLUMN", help="The column of users, if its name or place does not tell.")
 @click.option("--item", metavar="COLUMN", help="The column of items.")
 @click.option("--value", metavar="COLUMN", help="The column of ratings.")
 @click.option("--wide", is_flag=True, help="FILE has a row for each user and a column for each item.")
-@click.option(
-    "--drop", metavar="A,B,C:F", multiple=True, callback=comma_list, help="Leave these columns out."
-)
+@drop_option
 @click.option(
     "-k", "k", metavar="N", type=click.IntRange(0), default=30, show_default=True, help="The most factors."
 )
@@ -42,18 +36,16 @@ def _penalty(ctx: click.Context, param: click.Parameter, value: Any) -> float | 
 )
 @click.option(
     "--penalty",
-    metavar="NUMBER|auto",
+    metavar="X|auto",
     default="auto",
     show_default=True,
-    callback=_penalty,
+    type=Number("auto", min=0),
     help="The weight on the size of the biases and factors; 0 for none.",
 )
-@click.option(
-    "--seed", metavar="N", type=click.IntRange(0), default=0, help="For the start and the held-out ratings."
-)
+@seed_option
+@_names_option
 @output_options("the user × item table with every cell filled", charts=["map", "learning"])
 @reading_options(roles=False)
-@_names_option  # After FILE, since the first input titles the report.
 def ratings(
     source: Source,
     outputs: Outputs,
@@ -84,7 +76,7 @@ def ratings(
 
 def _item_ratings(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, float]:
     rated = {}
-    for value in comma_list(ctx, param, values):
+    for value in split_names(ctx, param, values):
         item, _, rating = value.rpartition("=")
         if not item:
             raise click.BadParameter(f"{value!r} is not ITEM=RATING, as in 318=4.5.")
@@ -94,9 +86,7 @@ def _item_ratings(ctx: click.Context, param: click.Parameter, values: tuple[str,
 
 @command()
 @click.argument("model_file", metavar="MODEL", type=Input())
-@click.option(
-    "--user", "users", metavar="A,B", multiple=True, callback=comma_list, help="Recommend to these users."
-)
+@list_option("--user", "A,B", "Recommend to these users.", "users")
 @click.option("--all", "everyone", is_flag=True, help="Recommend to every user.")
 @click.option(
     "--rated",
@@ -106,9 +96,7 @@ def _item_ratings(ctx: click.Context, param: click.Parameter, values: tuple[str,
     help="Recommend to a new user who gave these ratings.",
 )
 @click.option("--like", metavar="ITEM", help="List the items that are most like this one.")
-@click.option(
-    "--top", metavar="N", type=click.IntRange(1), default=10, show_default=True, help="Items in a list."
-)
+@top_option
 @_names_option
 @click.option("--encoding", metavar="NAME", help="If the names are not UTF-8: cp1252, gbk, ...")
 @output_options("the lists", model=False)
@@ -132,8 +120,7 @@ def recommend(
     from fewdims.io.ratings import ids_like
     from fewdims.report.ratings import describe_list
 
-    if not isinstance(model := fd.load(model_file), fd.Recommender):
-        raise TypeError(f"{model_file} holds a {type(model).__name__}. Make a model with 'fewdims ratings'.")
+    model = load_made_by("ratings", fd.Recommender, model_file)
     titles = _names_of(model, _read_names(names, _pair_names(model)[1], encoding))
     if like:
         best, subject = model.similar_items(ids_like(model.items_, [like])[0], top), f"Items like {like}"

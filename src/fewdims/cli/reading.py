@@ -91,10 +91,10 @@ class Source(io.ReadOptions):
             list(dict.fromkeys(apart))
         ] if apart else None
 
-    def read_table(self, *, numeric: Sequence[str] = (), text: Sequence[str] = ()) -> pd.DataFrame:
-        """Every column of the file, with no roles given."""
-        require_room(self.file)
-        return io.read_table(self.file, self, numeric=numeric, text=text)
+    def refuse_table_options(self, *allowed: str) -> None:
+        """Where FILE holds images."""
+        if unused := [name for name in self.given() if name not in allowed]:
+            raise click.UsageError(f"--{unused[0]} is for tables, and {self.file} is read as images.")
 
     def given(self) -> dict[str, Any]:
         """The reading options that are set."""
@@ -102,7 +102,7 @@ class Source(io.ReadOptions):
         return {name: value for name, value in options.items() if value not in (None, ())}
 
 
-def names(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -> tuple[str, ...]:
+def split_names(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -> tuple[str, ...]:
     """The callback of an option that takes names, repeated or parted by commas. Quotes protect a comma."""
     rows = csv.reader((" ".join(value.splitlines()) for value in values), skipinitialspace=True)
     return tuple(name.strip() for row in rows for name in row if name.strip())
@@ -114,19 +114,20 @@ def _marks(ctx: click.Context, param: click.Parameter, values: Sequence[str]) ->
             raise click.BadParameter(
                 f"{value!r} may be one number or two. Write a decimal with a point, or repeat the option."
             )
-    return names(ctx, param, values)
+    return split_names(ctx, param, values)
 
 
-def _list_option(name: str, metavar: str, help: str) -> Decorator:
-    return click.option(name, metavar=metavar, multiple=True, callback=names, help=help)
+def list_option(name: str, metavar: str, help: str, *more_names: str) -> Decorator:
+    return click.option(name, *more_names, metavar=metavar, multiple=True, callback=split_names, help=help)
 
 
+drop_option = list_option("--drop", "A,B,C:F", "Leave these columns out.")
 _ROLES = [
     click.option("--label", metavar="COLUMN|FILE", type=Input(), help="A group for each row, to colour by."),
-    _list_option("--classes", "A,B", "Keep only the rows with these labels."),
+    list_option("--classes", "A,B", "Keep only the rows with these labels."),
     click.option("--id", metavar="COLUMN", help="The column of row names."),
-    _list_option("--columns", "A,B,C:F", "Use only these columns; C:F is a range."),
-    _list_option("--drop", "A,B,C:F", "Leave these columns out."),
+    list_option("--columns", "A,B,C:F", "Use only these columns; C:F is a range."),
+    drop_option,
 ]
 _LAYOUT = [
     click.option("--sep", metavar="TEXT", help="What parts the cells; also 'tab' or 'space'."),

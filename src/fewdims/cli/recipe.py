@@ -12,6 +12,7 @@ from typing import Any
 
 import click
 
+import fewdims as fd
 from fewdims import io
 
 from .reading import Source
@@ -30,6 +31,13 @@ def recipe_for(source: Source, data: io.Dataset, **more: Any) -> dict[str, Any]:
         reading |= {name: value for name, value in source.given().items() if _picks_by_number(name, value)}
     columns = None if data.columns is None else list(data.columns)
     return {"columns": columns, "id": data.id_name, "label": data.label_name, "reading": reading, **more}
+
+
+def load_made_by(command: str, kind: type, path: str) -> Any:
+    """A saved model, which must be of the kind that this command makes."""
+    if not isinstance(model := fd.load(path), kind):
+        raise TypeError(f"{path} holds a {type(model).__name__}. Make a model with 'fewdims {command}'.")
+    return model
 
 
 def recipe_of(model: Any) -> dict[str, Any]:

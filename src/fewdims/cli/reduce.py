@@ -13,7 +13,7 @@ import click
 
 import fewdims as fd
 
-from .options import Count
+from .options import Count, check_count
 
 if TYPE_CHECKING:
     from fewdims.io import Dataset
@@ -55,9 +55,6 @@ def reduced(data: Dataset, reduce: int | float | str | None, scale: bool = False
 
     if reduce is None and not scale:
         return Reduced(named(data))
-    if isinstance(reduce, int) and reduce > min(data.values.shape):
-        raise click.UsageError(
-            f"--reduce is {reduce}, but these data have {min(data.values.shape)} components."
-        )
+    check_count("--reduce", reduce, data)
     step = (Scaler() if reduce is None else fd.PCA(reduce, scale=scale)).fit(all_rows(data))
     return Reduced(step.transform(named(data)), step)

@@ -2,14 +2,12 @@
 
 from typing import Any
 
-import click
-
 import fewdims as fd
 from fewdims import io
 
 from .command import command
 from .corpus import Words, corpus_options, corpus_recipe, read_corpus_like
-from .options import count_option
+from .options import choice_option, count_option, seed_option
 from .outputs import Outputs, output_options
 from .reading import Source
 
@@ -24,14 +22,10 @@ _USUAL_TOPICS = 10
 
 @command()
 @count_option(f"Topics to find.  [default: {_USUAL_TOPICS}, or a third as many as there are documents]")
-@click.option(
-    "--method",
-    type=click.Choice(list(_METHODS)),
-    default="dirichlet",
-    show_default=True,
-    help="Latent Dirichlet allocation, PLSA, or NMF of TF-IDF, which suits short texts.",
+@choice_option(
+    "--method", _METHODS, "Latent Dirichlet allocation, PLSA, or NMF of TF-IDF, which suits short texts."
 )
-@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="For another random start.")
+@seed_option
 @output_options("each document's topics", charts=["words", "shares", "labels"])
 @corpus_options
 def topics(source: Source, words: Words, outputs: Outputs, k: int | None, method: str, seed: int) -> None:

@@ -7,7 +7,7 @@ import click
 import fewdims as fd
 
 from .command import command
-from .options import count_option, scale_option
+from .options import Number, check_count, choice_option, count_option, scale_option
 from .outputs import Outputs, output_options
 from .reading import Source, reading_options
 from .recipe import read_like, recipe_for
@@ -15,19 +15,20 @@ from .reduce import reduce_option, reduced
 
 
 @command()
-@count_option("Clusters to cut the tree into. By default, where the heights jump most.", "auto")
-@click.option("--height", type=click.FloatRange(min=0), metavar="H", help="Cut at this height instead.")
-@click.option(
-    "--method",
-    type=click.Choice(["ward", "average", "complete", "single"], case_sensitive=False),
-    help="How far apart two clusters are. By default ward, or average if the metric is not euclidean.",
+@count_option(
+    "Clusters to cut the tree into: a number, or where the heights jump most (auto).  [default: auto]", "auto"
 )
-@click.option(
+@click.option("--height", type=Number(min=0), metavar="H", help="Cut at this height instead.")
+@choice_option(
+    "--method",
+    ["ward", "average", "complete", "single"],
+    "How far apart two clusters are.  [default: ward, or average if the metric is not euclidean]",
+    optional=True,
+)
+@choice_option(
     "--metric",
-    type=click.Choice(["euclidean", "cosine", "manhattan", "precomputed"], case_sensitive=False),
-    default="euclidean",
-    show_default=True,
-    help="How far apart two rows are; precomputed if FILE is a square table of distances.",
+    ["euclidean", "cosine", "manhattan", "precomputed"],
+    "How far apart two rows are; precomputed if FILE is a square table of distances.",
 )
 @scale_option
 @reduce_option
@@ -59,6 +60,7 @@ def tree(
     checked_metric(method, metric)
     whole = source.read()
     data = whole if metric == "precomputed" else usable(whole)
+    check_count("-k", k, data, by_columns=False)
     fitted = reduced(data, reduce, scale)
     count = (k or "auto") if height is None else None
     model: Any = fd.AgglomerativeClustering(count, linkage=method, metric=metric, distance_threshold=height)
@@ -75,8 +77,10 @@ def tree(
 
 def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
     """Give each new row the cluster of the nearest old one."""
-    from fewdims.report.tree import describe_new, new_clusters
+    from fewdims.report.clusters import describe_new
+    from fewdims.report.tree import new_clusters
 
     data = read_like(model, source)
     result = new_clusters(model, data)
-    outputs.deliver(describe_new(data, result), rows=lambda: result)
+    given = "the cluster of the nearest in the tree"
+    outputs.deliver(describe_new(model, data, result, given), rows=lambda: result)

@@ -1,5 +1,6 @@
 """Rows made ready to draw as points: sampled, coloured by label, and named."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -101,9 +102,10 @@ def _groups(label: pd.Series) -> tuple[np.ndarray, list[str]]:
 
 
 def _natural_order(value: object) -> tuple[float, str]:
-    """Numbers by size, even when they are typed as text, and then words."""
+    """Numbers by size, even when they are typed as text, and then words, with s2 before s10."""
     number = pd.to_numeric(str(value), errors="coerce")
-    return np.inf if np.isnan(number) else number, str(value).casefold()
+    padded = re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(value).casefold())
+    return np.inf if np.isnan(number) else number, padded
 
 
 def _sample(values: np.ndarray, groups: np.ndarray) -> np.ndarray:

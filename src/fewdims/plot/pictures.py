@@ -49,10 +49,11 @@ def images(
     base = alt.Chart(frame).encode(
         x=alt.X("x:Q", scale=None, axis=None), y=alt.Y("y:Q", scale=None, axis=None)
     )
+    two_signs = signed and arrays[0].ndim == 2 and any((array < 0).any() for array in arrays)
     return alt.layer(
         base.mark_image(width=width, height=height, baseline="bottom", aria=False).encode(url="url:N"),
         base.mark_text(dy=13, fontSize=11, color=INK, limit=width + _GAP - 2).encode(text="caption:N"),
-        title=heading(title, "Blue is positive and red negative" if signed and arrays[0].ndim == 2 else ""),
+        title=heading(title, "Blue is positive and red negative" * two_signs),
         width=across * (width + _GAP) - _GAP,
         height=int(row[-1] + 1) * pitch - _GAP,
     )

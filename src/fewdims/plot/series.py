@@ -183,10 +183,10 @@ def heatmap(cells: pd.DataFrame, *, format: str = ".2f", title: str | None = Non
         y=alt.Y("y:O", axis=_named_axis(down, shown.index.name)),
         tooltip=["row:N", "column:N", alt.Tooltip("value:Q", format=format)],
     )
-    layers = [
-        base.mark_rect(stroke="white").encode(fill=alt.Fill("value:Q", scale=colours).legend(title=None))
-    ]
-    if step >= 32:
+    written = step >= 32  # Cells that show their values need no legend.
+    fill = alt.Fill("value:Q", scale=colours, legend=None if written else alt.Legend(title=None))
+    layers = [base.mark_rect(stroke="white").encode(fill=fill)]
+    if written:
         dark = (
             alt.when(f"abs(datum.value) > {0.65 * reach}").then(alt.value("white")).otherwise(alt.value(INK))
         )

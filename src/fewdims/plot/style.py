@@ -22,7 +22,8 @@ PALETTE = [
 ]
 
 CONFIG = {
-    "font": "Inter, 'Helvetica Neue', Arial, 'Liberation Sans', sans-serif",
+    "font": "Inter, 'Helvetica Neue', Arial, 'Liberation Sans', "
+    "'PingFang SC', 'Microsoft YaHei', 'Noto Sans CJK SC', sans-serif",
     "background": "white",
     "padding": 12,
     "view": {"stroke": None},

@@ -76,6 +76,6 @@ def component_names(model: Any) -> list[str]:
     return [f"{prefix}{number + 1}" for number in range(len(model.components_))]
 
 
-def axis_titles(model: Any) -> list[str]:
-    shares = zip(component_names(model), model.explained_variance_ratio_, strict=True)
+def axis_titles(model: Any, names: list[str] | None = None) -> list[str]:
+    shares = zip(names or component_names(model), model.explained_variance_ratio_, strict=True)
     return [f"{name} ({share:.1%})" for name, share in shares]

@@ -78,7 +78,7 @@ class Alarms:
             leaders = blame[blame >= _WORTH_NAMING * blame.max()].sort_values(ascending=False).index
             lines.append(f"The first is in row {self.first:,}. Behind them: {listed(leaders, 5)}.")
             note = "A score above 1 is an alarm. The rows that were read are counted from 1."
-            every = Table("Alarms", self.table, note, {"score": ".3g"})
+            every = Table("Alarms", self.table, note, units_by_row=True)
             worst = replace(
                 every, title="Worst alarms", source=lambda: every.frame.nlargest(_WORST_IN_BRIEF, "score")
             )

@@ -13,14 +13,40 @@ from fewdims import plot
 from fewdims.cluster.profile import Profile
 from fewdims.io import Dataset
 
-from .dataset import column_names
-from .findings import Figure, Part, Table
-from .reduction import principal_plane
-from .words import counted, listed
+from .dataset import by_column, has_few_columns, has_telling_names, picture_shape, shape_facts, what_was_read
+from .findings import Figure, Findings, Part, Section, Table
+from .reduction import as_model_takes, principal_plane
+from .usable import usable
+from .words import by_sign, counted, numbered
 
 _MOST_DESCRIBED, _MOST_COLUMNS, _MOST_PICTURES, _MOST_LABELS = 12, 25, 60, 40
 # In standard deviations. Most cells of a sparse column are zero, so its means move less.
 _NOTABLE, _NOTABLE_IF_SPARSE = 0.3, 0.1
+
+
+def describe_new(model: Any, data: Dataset, result: pd.DataFrame, given: str) -> Findings:
+    """New rows' clusters. ``given`` says how each got its own, as in "the nearest of 3 centres"."""
+    used, clusters = usable(data, least=1), result["cluster"].dropna().to_numpy(int)
+    plane = plane_figure(lambda: as_model_takes(model, used), clusters, used, "rows")
+    return Findings(
+        "New rows",
+        read=what_was_read(used),
+        found=[
+            f"Gave {counted(used.n_rows, 'row')} {given}; -o writes them.",
+            *label_tables(clusters, used),
+            Table("Rows", result),
+        ],
+        details=[Section("The rows", [plane])],
+        facts=shape_facts(data)
+        | {"row_names": data.row_names}
+        | {f"{name}s": column.to_numpy(object, na_value=None) for name, column in result.items()},
+    )
+
+
+def size_table(sizes: np.ndarray, **more: np.ndarray) -> Table:
+    columns = {"rows": sizes, "share": sizes / sizes.sum(), **more}
+    frame = pd.DataFrame(columns, pd.RangeIndex(1, len(sizes) + 1, name="cluster"))
+    return Table("Clusters", frame, formats={"share": ".1%"})
 
 
 def plane_figure(
@@ -37,7 +63,7 @@ def plane_figure(
 
 def in_words(found: Profile, data: Dataset) -> list[str]:
     """A sentence for each cluster, if they are few and the columns have names."""
-    if data.columns is None or data.image_shape or not 1 < len(found.sizes) <= _MOST_DESCRIBED:
+    if not has_telling_names(data) or not 1 < len(found.sizes) <= _MOST_DESCRIBED:
         return []
     least = _NOTABLE if isinstance(data.values, np.ndarray) else _NOTABLE_IF_SPARSE
     return [
@@ -49,16 +75,13 @@ def in_words(found: Profile, data: Dataset) -> list[str]:
 
 def _marks(standing: pd.Series, least: float) -> str:
     """Name the columns that stand out at least half as far as the farthest."""
-    notable = standing[standing.abs() >= max(standing.abs().max() / 2, least)]
-    notable = notable.sort_values(key=abs, ascending=False)
-    sides = {"high in": notable.index[notable > 0], "low in": notable.index[notable < 0]}
-    said = [f"{way} {listed(names, 5)}" for way, names in sides.items() if len(names)]
-    return ", and ".join(said) or "near the overall mean in every column"
+    said = by_sign(standing, max(standing.abs().max() / 2, least), "high in", "low in")
+    return said or "near the overall mean in every column"
 
 
 def profile_parts(found: Profile, data: Dataset) -> list[Part]:
     """The clusters' means as pictures if each row was one, and else as a chart of the telling columns."""
-    if (shape := data.image_shape) is not None and shape[2:] in ((), (1,), (3,)):
+    if (shape := picture_shape(data)) is not None:
         shown = np.flatnonzero(found.sizes)[:_MOST_PICTURES]
         captions = [f"{number + 1}: {found.sizes[number]:,}" for number in shown]
         return [
@@ -80,14 +103,17 @@ def profile_parts(found: Profile, data: Dataset) -> list[Part]:
         Figure(
             "profile",
             "What marks each cluster out",
-            lambda: plot.heatmap(_by_column(found.standings, data).iloc[order], format=".1f"),
+            lambda: plot.heatmap(_by_cluster(found.standings, data).iloc[order], format=".1f"),
             note,
         )
     ]
 
 
-def means_table(found: Profile, data: Dataset) -> Table:
-    return Table("Means", lambda: _by_column(found.means, data), "Of each cluster, in the file's own units.")
+def means_tables(found: Profile, data: Dataset) -> tuple[list[Table], list[Table]]:
+    """The table of means: in the first list if it is small enough for the summary, else in the second."""
+    note = "Of each cluster, in the file's own units."
+    table = Table("Means", lambda: _by_cluster(found.means, data), note, units_by_row=True)
+    return ([table], []) if has_few_columns(data) and len(found.sizes) <= _MOST_DESCRIBED else ([], [table])
 
 
 def label_tables(clusters: np.ndarray, data: Dataset) -> list[Part]:
@@ -100,6 +126,5 @@ def label_tables(clusters: np.ndarray, data: Dataset) -> list[Part]:
     return [Table("Clusters and labels", counts.rename_axis(columns=None), note)]
 
 
-def _by_column(values: np.ndarray, data: Dataset) -> pd.DataFrame:
-    clusters = pd.Index(map(str, range(1, len(values) + 1)), name="cluster")
-    return pd.DataFrame(values.T, pd.Index(column_names(data), name="column"), clusters)
+def _by_cluster(values: np.ndarray, data: Dataset) -> pd.DataFrame:
+    return by_column(data, values.T, numbered("", len(values))).rename_axis(columns="cluster")

@@ -1,15 +1,15 @@
 """The parts that the reports of PCA and of the SVD share."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from fewdims import plot
 from fewdims.io import Dataset
 from fewdims.plot.view import View, component_names
 
-from .dataset import by_row, column_names, labels_of, shape_facts
+from .dataset import by_column, by_row, column_names, labels_of, picture_shape, shape_facts
 from .findings import Figure, Part, Table
 
 
@@ -24,11 +24,7 @@ def component_facts(model: Any, data: Dataset) -> dict[str, Any]:
 
 
 def weights_table(model: Any, data: Dataset) -> Table:
-    def frame() -> pd.DataFrame:
-        return pd.DataFrame(
-            model.components_.T, pd.Index(column_names(data), name="column"), component_names(model)
-        )
-
+    frame = partial(by_column, data, model.components_.T, component_names(model))
     return Table("Weights", frame, "What each column counts for in each component.", "z.3f", shaded=True)
 
 
@@ -62,12 +58,11 @@ def row_figures(view: View, data: Dataset) -> list[Part]:
 
 
 def image_figures(model: Any, data: Dataset) -> list[Part]:
-    """The components as pictures, if each row was one: grey, or with one or three channels last."""
-    shape = data.image_shape
-    if shape is None or shape[2:] not in ((), (1,), (3,)):
+    """The components as pictures, if each row was one."""
+    if (shape := picture_shape(data)) is None:
         return []
-    note = "Each image is a weighted sum of these patterns, added to the mean image."
-    note = note if hasattr(model, "mean_") else "Each image is a weighted sum of these patterns."
+    added = ", added to the mean image" * hasattr(model, "mean_")
+    note = f"Each image is a weighted sum of these patterns{added}."
     return [Figure("images", "The components as images", lambda: plot.component_images(model, shape), note)]
 
 

@@ -9,7 +9,9 @@ import pandas as pd
 
 from fewdims.io import Dataset
 
-from .words import counted, listed
+from .words import counted, listed, numbered
+
+_MOST_COLUMNS_IN_BRIEF = 25
 
 
 def what_was_read(data: Dataset) -> list[str]:
@@ -51,7 +53,29 @@ def among_shown(number: int, data: Dataset) -> str:
 
 def column_names(data: Dataset) -> list[str]:
     """The columns' own names, or V1, V2, ... for a bare matrix."""
-    return list(data.columns or (f"V{number + 1}" for number in range(data.values.shape[1])))
+    return list(data.columns or numbered("V", data.values.shape[1]))
+
+
+def has_telling_names(data: Dataset) -> bool:
+    """Whether a sentence gains by naming columns, as it does not for pixels or a bare matrix."""
+    return data.columns is not None and not data.image_shape
+
+
+def has_few_columns(data: Dataset) -> bool:
+    """Whether a table with a line for each column belongs in the summary."""
+    return data.columns is not None and len(data.columns) <= _MOST_COLUMNS_IN_BRIEF
+
+
+def picture_shape(data: Dataset) -> tuple[int, ...] | None:
+    """The shape of each row as an image, if it can be drawn: grey, or with one or three channels last."""
+    shape = data.image_shape
+    return shape if shape is not None and shape[2:] in ((), (1,), (3,)) else None
+
+
+def by_column(data: Dataset, values: Any, columns: Iterable[str] | None = None) -> pd.DataFrame:
+    """A result for each column (an array, or a dict of them), under the columns' names."""
+    index = pd.Index(column_names(data), name="column")
+    return pd.DataFrame(values, index, None if columns is None else list(columns))
 
 
 def named(data: Dataset, like: Any = None) -> Any:

@@ -10,22 +10,24 @@ from fewdims.images.shrinkage import Denoiser
 from fewdims.io import Dataset
 from fewdims.matrix import blocks
 
-from .dataset import by_row, column_names, shape_facts, what_was_read
+from .dataset import by_column, by_row, column_names, shape_facts, what_was_read
 from .findings import Figure, Findings, Section, Table
 from .image import as_bytes
 from .words import counted
 
 _EXAMPLES = 7
 _AMPLE = 20
-_MOST_COLUMNS_IN_BRIEF = 25
+_FEW_COLUMNS = 25
 
 
 def describe(found: Denoiser, data: Dataset, cleaned: np.ndarray, read: list[str] | None = None) -> Findings:
     """``cleaned`` has the shape of ``data.values``. ``read`` replaces the sentences on what was read."""
     k, noisy = len(found.axes), found.noise[found.noise > 0]
-    by_column = [Table("Noise", lambda: _by_column(found, data, cleaned), _NOTE, {"removed": ".1%"})]
-    by_column *= not data.image_shape
-    brief = len(found.noise) <= _MOST_COLUMNS_IN_BRIEF
+    noise = Table(
+        "Noise", lambda: _noise_by_column(found, data, cleaned), _NOTE, {"removed": ".1%"}, units_by_row=True
+    )
+    tables = [noise] * (not data.image_shape)
+    brief = len(found.noise) <= _FEW_COLUMNS
     figures = [Figure("comparison", "Before and after", lambda: _comparison(data, cleaned))]
     if len(noisy):
         low, high = f"{noisy.min():.3g}", f"{noisy.max():.3g}"
@@ -39,8 +41,8 @@ def describe(found: Denoiser, data: Dataset, cleaned: np.ndarray, read: list[str
     return Findings(
         "Denoising",
         read or what_was_read(data),
-        [*lines, *by_column * brief],
-        [Section("What changed", [*figures, *by_column * (not brief)])],
+        [*lines, *tables * brief],
+        [Section("What changed", [*figures, *tables * (not brief)])],
         cautions=_cautions(found),
         facts=({"image_shape": data.image_shape} if data.image_shape else shape_facts(data))
         | {"n_components": k, "noise": found.noise if np.ptp(found.noise) else found.noise[0]},
@@ -74,13 +76,11 @@ _NOTE = "The deviation of each column's noise, and the share of its variance tha
 _UNITS = "In units of the noise. Pure noise would reach the dashed line."
 
 
-def _by_column(found: Denoiser, data: Dataset, cleaned: np.ndarray) -> pd.DataFrame:
+def _noise_by_column(found: Denoiser, data: Dataset, cleaned: np.ndarray) -> pd.DataFrame:
     given = blocks.to_dense(data.values).astype(np.float64)
     unit = np.where(np.ptp(given, axis=0) > 0, np.ptp(given, axis=0), np.inf)  # so that no square overflows
     removed = np.var((given - cleaned) / unit, axis=0) / np.maximum(np.var(given / unit, axis=0), 1e-300)
-    return pd.DataFrame(
-        {"noise": found.noise, "removed": removed}, pd.Index(column_names(data), name="column")
-    )
+    return by_column(data, {"noise": found.noise, "removed": removed})
 
 
 def _spectrum(found: Denoiser) -> Any:
@@ -110,7 +110,7 @@ def _comparison(data: Dataset, cleaned: np.ndarray) -> Any:
 
 def _one_column(data: Dataset, cleaned: np.ndarray) -> Any:
     """The first row of a wide table, such as a spectrum, or else the first column."""
-    wide = cleaned.shape[1] > max(cleaned.shape[0], _MOST_COLUMNS_IN_BRIEF)
+    wide = cleaned.shape[1] > max(cleaned.shape[0], _FEW_COLUMNS)
     part = np.s_[:1, :] if wide else np.s_[:, :1]
     along, title = ("column", "the first row") if wide else ("row", column_names(data)[0])
     curves = pd.DataFrame(

@@ -15,7 +15,7 @@ from .dataset import by_row
 from .findings import Figure, Findings, Part, Section, Table
 from .image import as_bytes
 from .predictions import Confusion
-from .words import counted
+from .words import counted, numbered
 
 _IN_A_ROW = 8
 _SIDE = 106
@@ -65,7 +65,7 @@ def describe(model: Any, data: Dataset, rows: Callable[[], pd.DataFrame]) -> Fin
 
 
 def weights(model: Any, data: Dataset) -> pd.DataFrame:
-    names = [f"eigenface{number + 1}" for number in range(model.n_components_)]
+    names = numbered("eigenface", model.n_components_)
     return by_row(data, model.transform(as_stack(data)), names)
 
 
@@ -135,7 +135,7 @@ def _mistakes(confusion: Confusion | None) -> list[Part]:
 
 def _signed(faces: np.ndarray, noun: str, title: str | None = None) -> Any:
     shown = faces[: 2 * _IN_A_ROW]
-    captions = [f"{noun} {number + 1}" for number in range(len(shown))]
+    captions = numbered(f"{noun} ", len(shown))
     return plot.images(shown, captions, signed=True, side=_SIDE, title=title)
 
 

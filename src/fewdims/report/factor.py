@@ -9,11 +9,18 @@ import pandas as pd
 from fewdims import plot
 from fewdims.io import Dataset
 
-from .dataset import column_names, labels_of, named, shape_facts, what_was_read
+from .dataset import (
+    column_names,
+    has_few_columns,
+    has_telling_names,
+    labels_of,
+    named,
+    shape_facts,
+    what_was_read,
+)
 from .findings import Figure, Findings, Part, Section, Table
-from .words import counted, listed
+from .words import by_sign, counted, listed, numbered
 
-_MOST_COLUMNS_IN_BRIEF = 25
 _MOST_DESCRIBED = 6
 _MOST_DRAWN = 40
 # The customary size from which a loading is read.
@@ -25,7 +32,7 @@ _FACTS = (
 
 
 def factor_names(model: Any) -> list[str]:
-    return [f"F{number + 1}" for number in range(model.n_components_)]
+    return numbered("F", model.n_components_)
 
 
 def describe(model: Any, data: Dataset, rows: Callable[[], pd.DataFrame], cautions: list[str]) -> Findings:
@@ -44,7 +51,7 @@ def describe(model: Any, data: Dataset, rows: Callable[[], pd.DataFrame], cautio
         shaded=True,
     )
     related = pd.DataFrame(model.factor_correlations_, factors, factors.rename(None))
-    brief = data.columns is not None and len(columns) <= _MOST_COLUMNS_IN_BRIEF
+    brief = has_few_columns(data)
     adequacy = (
         []
         if model.kmo_ is None
@@ -56,7 +63,7 @@ def describe(model: Any, data: Dataset, rows: Callable[[], pd.DataFrame], cautio
         read=[*what_was_read(data), *[f"Left out as constant: {listed(constant)}."] * bool(constant)],
         found=[
             *_count(model),
-            *_meanings(loadings) * (data.columns is not None and not data.image_shape),
+            *_meanings(loadings) * has_telling_names(data),
             *_tests(model),
             *[table] * brief,
             Table(
@@ -93,13 +100,11 @@ def _count(model: Any) -> list[str]:
 
 
 def _meanings(loadings: pd.DataFrame) -> list[str]:
-    lines = []
-    for name, column in loadings.iloc[:, :_MOST_DESCRIBED].items():
-        heavy = column[column.abs() >= _SALIENT].sort_values(key=abs, ascending=False)
-        sides = {"rises with": heavy.index[heavy > 0], "falls with": heavy.index[heavy < 0]}
-        ways = [f"{way} {listed(names, 5)}" for way, names in sides.items() if len(names)]
-        lines.append(f"{name} {', and '.join(ways) or f'has no loading as large as {_SALIENT}'}.")
-    return lines
+    weak = f"has no loading as large as {_SALIENT}"
+    return [
+        f"{name} {by_sign(column, _SALIENT, 'rises with', 'falls with') or weak}."
+        for name, column in loadings.iloc[:, :_MOST_DESCRIBED].items()
+    ]
 
 
 def _tests(model: Any) -> list[Part]:

@@ -29,6 +29,8 @@ class Table:
         Python format specifications, such as ``".1%"``. Other numbers get about four significant digits.
     shaded : bool
         Whether the page colours each cell by its value.
+    units_by_row : bool
+        Whether rows differ so much in size that each number needs its own count of decimals.
     """
 
     title: str
@@ -36,6 +38,7 @@ class Table:
     note: str = ""
     formats: str | Mapping[str, str] = ""
     shaded: bool = False
+    units_by_row: bool = False
 
     @cached_property
     def frame(self) -> pd.DataFrame:

@@ -10,14 +10,21 @@ import fewdims as fd
 from fewdims import plot
 from fewdims.io import Dataset
 from fewdims.matrix import as_matrix, moments
-from fewdims.plot.view import View
+from fewdims.plot.view import View, axis_titles
 
-from .dataset import all_rows, column_names, labels_of, named, shape_facts, what_was_read
+from .dataset import (
+    all_rows,
+    by_column,
+    has_few_columns,
+    has_telling_names,
+    labels_of,
+    named,
+    shape_facts,
+    what_was_read,
+)
 from .findings import Figure, Findings, Section, Table
 from .predictions import Confusion, axis_names
 from .words import counted, listed
-
-_MOST_COLUMNS_IN_BRIEF = 25
 
 
 def describe(model: Any, data: Dataset, rows: Callable[[], pd.DataFrame], cautions: list[str]) -> Findings:
@@ -32,7 +39,7 @@ def describe(model: Any, data: Dataset, rows: Callable[[], pd.DataFrame], cautio
         "z.3f",
         shaded=True,
     )
-    brief = data.columns is not None and len(data.columns) <= _MOST_COLUMNS_IN_BRIEF
+    brief = has_few_columns(data)
     return Findings(
         "Linear discriminant",
         cautions=cautions,
@@ -40,7 +47,7 @@ def describe(model: Any, data: Dataset, rows: Callable[[], pd.DataFrame], cautio
         found=[
             f"{counted(len(shares), 'axis', 'axes')} {'holds' if len(shares) == 1 else 'hold'} "
             f"{shares.sum():.1%} of the variance between {len(model.classes_):,} classes.",
-            *_heaviest(weights.frame) * (data.columns is not None and not data.image_shape),
+            *_heaviest(weights.frame) * has_telling_names(data),
             *(confusion.brief() if confusion else ["There are too few rows to hold any out for a test."]),
             Table("Axes", axes, "Shares of the variance between classes.", ".2%"),
             *[weights] * brief,
@@ -61,7 +68,7 @@ def describe(model: Any, data: Dataset, rows: Callable[[], pd.DataFrame], cautio
 def _weights(model: Any, data: Dataset) -> pd.DataFrame:
     summary, names = moments(as_matrix(all_rows(data, on_host=True)), full=False), axis_names(model)
     weights = model.scalings_[:, : len(names)] * np.sqrt(summary.squares / (summary.count - 1))[:, None]
-    return pd.DataFrame(weights, pd.Index(column_names(data), name="column"), names)
+    return by_column(data, weights, names)
 
 
 def _heaviest(weights: pd.DataFrame) -> list[str]:
@@ -72,14 +79,11 @@ def _heaviest(weights: pd.DataFrame) -> list[str]:
 
 def _planes(model: Any, data: Dataset) -> Figure:
     X, labels = named(data), labels_of(data)
-    scale = data.columns is not None and not data.image_shape
-    titles = [
-        f"{a} ({b:.1%})" for a, b in zip(axis_names(model), model.explained_variance_ratio_, strict=True)
-    ]
+    scale = has_telling_names(data)
 
     def draw() -> Any:
         theirs = View(fd.PCA(min(2, *X.shape), scale=scale).fit(X), X).points
-        ours = pd.DataFrame(model.transform(X), columns=titles)
+        ours = pd.DataFrame(model.transform(X), columns=axis_titles(model, axis_names(model)))
         planes = {
             "Discriminant": pd.concat([ours, theirs], axis=1),
             "PCA, scaled" if scale else "PCA": theirs,

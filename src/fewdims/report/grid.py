@@ -26,7 +26,7 @@ def grid(table: Table, most_rows: int, most_columns: int) -> Grid:
     """The row names come first, unless they are an unnamed count from 0."""
     frame = table.frame.iloc[:most_rows, :most_columns]
     header = [_text(name) for name in frame.columns]
-    columns = [_cells(column, _format_of(table, name)) for name, column in frame.items()]
+    columns = [_cells(column, _format_of(table, name), table.units_by_row) for name, column in frame.items()]
     numeric = [_is_numeric(column) for _, column in frame.items()]
     if has_row_names(frame):
         levels = range(frame.index.nlevels)
@@ -54,15 +54,17 @@ def _format_of(table: Table, column: object) -> str:
     return table.formats if isinstance(table.formats, str) else table.formats.get(str(column), "")
 
 
-def _cells(column: pd.Series, spec: str) -> list[str]:
+def _cells(column: pd.Series, spec: str, apart: bool) -> list[str]:
     if not _is_numeric(column):
         return [_text(value) for value in column]
+    if apart and not spec:
+        return [_cells(column.iloc[[at]], "", False)[0] for at in range(len(column))]
     spec = spec or _aligned_format(column)
     return ["" if pd.isna(value) else format(value, spec) for value in column]
 
 
 def _aligned_format(column: pd.Series) -> str:
-    """One count of decimals for the whole column: four digits of its largest value, or two of its least."""
+    """One count of decimals for the whole column: four digits of its largest value, or two of its median."""
     if column.dtype.kind != "f":
         return ","
     sizes = np.abs(column.to_numpy(dtype=np.float64))

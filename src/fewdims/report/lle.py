@@ -12,7 +12,7 @@ from .dataset import labels_of, shape_facts, what_was_read
 from .findings import Figure, Findings, Section, Table
 from .reduction import for_new_rows, principal_plane, reduction_words, unit_cautions
 from .usable import for_every_row, losses
-from .words import counted
+from .words import counted, numbered
 
 
 def describe(model: Any, data: Dataset, rows: Any, whole: Dataset) -> Findings:
@@ -60,7 +60,7 @@ def describe(model: Any, data: Dataset, rows: Any, whole: Dataset) -> Findings:
 
 
 def axis_names(model: Any) -> list[str]:
-    return [f"LLE{number + 1}" for number in range(model.n_components)]
+    return numbered("LLE", model.n_components)
 
 
 def fitted_places(model: Any, whole: Dataset) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from fewdims.text.topics import largest
 from .corpus import corpus_facts, what_was_read
 from .dataset import by_row, labels_of
 from .findings import Figure, Findings, Section, Table
-from .words import counted
+from .words import counted, numbered
 
 _SHOWN, _N_WORDS = 10, 10
 
@@ -77,7 +77,7 @@ def describe_new(model: Any, corpus: Corpus, scores: np.ndarray) -> Findings:
 
 
 def describe_search(query: str, matches: pd.DataFrame, unknown: list[str], n_documents: int) -> Findings:
-    note = "The score is a cosine: 1 is the same meaning, and 0 nothing in common. Documents count from 0."
+    note = "The score is a cosine: 1 is the same meaning, and 0 nothing in common. Documents count from 1."
     return Findings(
         "Search",
         read=[
@@ -94,7 +94,7 @@ def by_document(corpus: Corpus, scores: np.ndarray) -> pd.DataFrame:
 
 
 def _names(count: int) -> list[str]:
-    return [f"LSI{number + 1}" for number in range(count)]
+    return numbered("LSI", count)
 
 
 def _weightiest(axis: np.ndarray, terms: np.ndarray) -> pd.Series:

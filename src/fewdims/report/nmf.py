@@ -9,9 +9,9 @@ import fewdims as fd
 from fewdims import plot
 from fewdims.io import Dataset
 
-from .dataset import by_row, column_names, labels_of, shape_facts, what_was_read
+from .dataset import by_column, by_row, labels_of, picture_shape, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
-from .words import counted, listed
+from .words import counted, listed, numbered
 
 _MOST_PICTURES = 36
 _MOST_COLUMNS = 30
@@ -19,7 +19,7 @@ _LEADING_COLUMNS = 5
 
 
 def part_names(model: Any) -> list[str]:
-    return [f"Part{number + 1}" for number in range(model.n_components_)]
+    return numbered("Part", model.n_components_)
 
 
 def describe(model: Any, data: Dataset, weights: np.ndarray) -> Findings:
@@ -27,11 +27,7 @@ def describe(model: Any, data: Dataset, weights: np.ndarray) -> Findings:
     sizes = model.components_.sum(axis=1, dtype=np.float64)
     masses = weights.sum(axis=0, dtype=np.float64) * (sizes / (sizes.max() or 1))
     shares = masses / (masses.sum() or 1)
-    profiles = pd.DataFrame(
-        model.components_.T / np.where(sizes > 0, sizes, 1),
-        pd.Index(column_names(data), name="column"),
-        names,
-    )
+    profiles = by_column(data, model.components_.T / np.where(sizes > 0, sizes, 1), names)
     return Findings(
         "Non-negative parts",
         cautions=[*_empty_parts(shares), *_one_heavy_column(profiles @ shares)],
@@ -42,7 +38,7 @@ def describe(model: Any, data: Dataset, weights: np.ndarray) -> Findings:
             Section("The rows", [_rows_figure(weights, sizes, shares, names, data)]),
         ],
         appendix=[
-            Table("Parts", lambda: pd.DataFrame(model.components_.T, profiles.index, names)),
+            Table("Parts", lambda: by_column(data, model.components_.T, names)),
             Table("Rows", lambda: by_row(data, weights, names)),
         ],
         accuracy=f"Ran {counted(model.n_iter_, 'round')}. Other parts may fit as well as these.",
@@ -61,7 +57,7 @@ def describe(model: Any, data: Dataset, weights: np.ndarray) -> Findings:
 def _in_words(model: Any) -> str:
     found = f"Each row is written as a sum of {counted(model.n_components_, 'part')}, none of them negative."
     if model.beta_loss == "frobenius":
-        return f"{found} The error is {model.relative_error_:.1%} of the size of the data (‖X − WH‖ / ‖X‖)."
+        return f"{found} The error is {model.relative_error_:.1%} of the norm of the data."
     return f"{found} The divergence is {model.relative_error_**2 / 2:.4g} for each unit counted."
 
 
@@ -107,8 +103,7 @@ def _profiles_figure(profiles: pd.DataFrame) -> Figure:
 
 def _image_figures(model: Any, data: Dataset) -> list[Part]:
     """The parts as pictures, and as many principal components, if each row was a picture."""
-    shape = data.image_shape
-    if shape is None or shape[2:] not in ((), (1,), (3,)):
+    if (shape := picture_shape(data)) is None:
         return []
     count = min(model.n_components_, _MOST_PICTURES)
 

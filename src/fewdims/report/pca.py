@@ -18,12 +18,11 @@ from .components import (
     scores_table,
     weights_table,
 )
-from .dataset import named, what_was_read
+from .dataset import has_few_columns, has_telling_names, named, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
 from .pca_columns import column_figures, interpretation_tables, loadings_table, supplementary_tables
-from .words import counted, listed, sentence
+from .words import by_sign, counted, sentence
 
-_MOST_COLUMNS_IN_BRIEF = 25
 _MOST_DESCRIBED = 3
 _EVIDENCE = {
     "threshold": "With each column divided by its own noise, pure noise would stay under the level line.",
@@ -37,7 +36,7 @@ def describe(
     """Charts and large tables are given as functions, so that only those that are shown cost anything."""
     view = View(model, named(data), scores, supplementary)
     weights, loadings = weights_table(model, data), loadings_table(view, data)
-    few_columns = data.columns is not None and len(data.columns) <= _MOST_COLUMNS_IN_BRIEF
+    few_columns = has_few_columns(data)
     as_images = image_figures(model, data)
     return Findings(
         "Principal components",
@@ -70,12 +69,13 @@ def _in_words(model: Any, data: Dataset) -> list[str]:
     of = "the variance, with each column scaled to count alike" if model.scale else "the variance"
     lines = [f"{counted(kept, 'component')} {'holds' if kept == 1 else 'hold'} {total:.1%} of {of}."]
     if model.rank_ is not None:
-        lines.append(sentence(model.rank_))
+        more = " For two columns of scores, add -k 2." * (kept == 1 < min(data.values.shape))
+        lines.append(sentence(model.rank_) + more)
     if model.rotation:
         lines.append(f"The components were rotated by {model.rotation}.")
     if missing := model.n_missing_:
         lines.append(f"The fit uses only the observed cells, with {missing:,} missing.")
-    if data.columns is not None and not data.image_shape:
+    if has_telling_names(data):
         described = zip(component_names(model), model.components_[:_MOST_DESCRIBED], strict=False)
         lines += [_meaning(name, pd.Series(axis, data.columns)) for name, axis in described]
     return lines
@@ -83,11 +83,7 @@ def _in_words(model: Any, data: Dataset) -> list[str]:
 
 def _meaning(name: str, weights: pd.Series) -> str:
     """Name the columns that weigh at least half as much as the heaviest."""
-    heavy = weights[weights.abs() >= weights.abs().max() / 2].sort_values(key=abs, ascending=False)
-    sides = {"rises with": heavy.index[heavy > 0], "falls with": heavy.index[heavy < 0]}
-    return (
-        f"{name} {', and '.join(f'{way} {listed(names, 5)}' for way, names in sides.items() if len(names))}."
-    )
+    return f"{name} {by_sign(weights, weights.abs().max() / 2, 'rises with', 'falls with')}."
 
 
 def _variance_table(model: Any) -> Table:

@@ -8,7 +8,7 @@ import pandas as pd
 from fewdims.io import Dataset
 from fewdims.plot.view import View
 
-from .dataset import by_row, column_names, labels_of
+from .dataset import by_column, by_row, labels_of
 from .findings import Figure, Part, Table
 
 _MOST_BAR_CHARTS = 2
@@ -43,6 +43,7 @@ def loadings_table(view: View, data: Dataset) -> Table:
         note,
         "z.3f" if view.model.scale else "",
         shaded=True,
+        units_by_row=True,
     )
 
 
@@ -78,7 +79,8 @@ def interpretation_tables(view: View, data: Dataset) -> list[Table]:
 
 
 def _by_column(view: View, data: Dataset, name: str) -> pd.DataFrame:
-    return getattr(view.interpretation, name).set_axis(pd.Index(column_names(data), name="column"))
+    frame = getattr(view.interpretation, name)
+    return by_column(data, frame.to_numpy(), frame.columns)
 
 
 def _by_row(view: View, data: Dataset, name: str) -> pd.DataFrame:

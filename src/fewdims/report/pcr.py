@@ -12,19 +12,17 @@ from fewdims import plot
 from fewdims.io import Dataset
 
 from .components import scale_cautions
-from .dataset import column_names, named, shape_facts, what_was_read
+from .dataset import column_names, has_few_columns, named, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
 from .predictions import Confusion, fit_figure, root_mean_square
 from .words import counted
-
-_MOST_COLUMNS_IN_BRIEF = 25
 
 
 def describe(model: Any, data: Dataset, rows: Callable[[], pd.DataFrame], cautions: list[str]) -> Findings:
     search = _search(model, data)
     found, figures, facts = (_classes if is_classifier(model) else _values)(model, data, search)
     coefficients = _coefficients(model, data)
-    brief = data.columns is not None and len(data.columns) <= _MOST_COLUMNS_IN_BRIEF
+    brief = has_few_columns(data)
     return Findings(
         f"{'Classification' if is_classifier(model) else 'Regression'} on principal components",
         cautions=[*cautions, *([] if model.scale else scale_cautions(model.column_variance_, data))],

@@ -13,7 +13,7 @@ from fewdims.supervised.targets import stratified_folds
 from .dataset import among_shown, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
 from .usable import unlabelled
-from .words import counted
+from .words import counted, numbered
 
 _FOLDS = 5
 # One fold this large measures accuracy to half a point, so the others are not fitted.
@@ -37,7 +37,7 @@ def predictions(model: Any, X: Any) -> pd.DataFrame:
 
 
 def axis_names(model: Any) -> list[str]:
-    return [f"LD{number + 1}" for number in range(len(model.explained_variance_ratio_))]
+    return numbered("LD", len(model.explained_variance_ratio_))
 
 
 class Confusion:

@@ -11,6 +11,7 @@ from fewdims.io import Dataset
 from fewdims.plot.view import axis_titles
 
 from .components import scale_cautions
+from .dataset import named
 from .usable import for_every_row
 from .words import counted
 
@@ -28,6 +29,12 @@ def for_new_rows(model: Any, data: Dataset, results: Callable[[Any], pd.DataFram
     if (step := getattr(model, "reduction_", None)) is None:
         return for_every_row(data, model, results)
     return for_every_row(data, step, lambda rows: results(step.transform(rows)))
+
+
+def as_model_takes(model: Any, data: Dataset) -> Any:
+    """Complete rows, reduced or scaled as the model's own were."""
+    step = getattr(model, "reduction_", None)
+    return data.values if step is None else step.transform(named(data, like=step))
 
 
 def reduction_words(model: Any) -> list[str]:

@@ -13,7 +13,8 @@ from fewdims.plot.view import View, component_names
 from .components import component_facts, image_figures, row_figures, scores_table, weights_table
 from .dataset import named, what_was_read
 from .findings import Figure, Findings, Section, Table
-from .words import counted
+from .per_row import scores_of
+from .words import counted, numbered
 
 
 def describe(model: Any, data: Dataset, scores: Callable[[], np.ndarray]) -> Findings:
@@ -32,6 +33,13 @@ def describe(model: Any, data: Dataset, scores: Callable[[], np.ndarray]) -> Fin
         accuracy=str(model.diagnostics_),
         facts=component_facts(model, data),
     )
+
+
+def left_vectors_of(model: Any, rows: Dataset) -> pd.DataFrame:
+    """These rows of U. A column is 0 where its singular value is only rounding."""
+    values = model.singular_values_
+    least = max(1e-13, 8 * np.finfo(values.dtype).eps) * values[0]
+    return scores_of(model, numbered("U", len(values)), rows) / np.where(values > least, values, np.inf)
 
 
 def _in_words(model: Any) -> str:

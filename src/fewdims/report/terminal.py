@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from enum import Enum
 from typing import Any
 
@@ -39,13 +39,25 @@ def show(findings: Findings) -> None:
     for number, block in enumerate(filter(None, blocks)):
         console.line(number > 0)
         for item in block:
-            console.print(item, soft_wrap=isinstance(item, Text) and not console.is_terminal)
+            for line in _laid_out(item, console):
+                console.print(line, soft_wrap=True)
 
 
 def as_json(findings: Findings) -> str:
     """The facts as one JSON object, with the cautions and the notes on reading. NaN becomes null."""
     notes = [*findings.cautions, *(part for part in findings.read if isinstance(part, str))]
     return json.dumps(_plain({**findings.facts, "notes": notes}), allow_nan=False)
+
+
+def _laid_out(item: Text | rich_table.Table, console: Console) -> Iterator[Text]:
+    """The lines of an item, with no spaces at their ends. Only a terminal has its sentences wrapped."""
+    if isinstance(item, Text) and not console.is_terminal:
+        yield item
+        return
+    for segments in console.render_lines(item, pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        yield line
 
 
 def _line(text: str, style: str = "") -> Text:

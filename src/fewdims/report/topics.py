@@ -12,7 +12,7 @@ from fewdims.text.topics import TopicSummary
 from .corpus import corpus_facts, in_brief, what_was_read
 from .dataset import by_row, labels_of
 from .findings import Figure, Findings, Section, Table
-from .words import counted
+from .words import counted, numbered
 
 _METHODS = {
     "LatentDirichletAllocation": "latent Dirichlet allocation",
@@ -45,6 +45,7 @@ def describe(model: Any, corpus: Corpus, topics: TopicSummary) -> Findings:
             Table("Words", lambda: _long_lists(model, topics)),
             Table("Documents", lambda: by_document(corpus, topics)),
         ],
+        accuracy=f"Ran {counted(model.n_iter_, 'round')}. Other topics may fit as well as these.",
         facts=corpus_facts(corpus, model.vectorizer_)
         | {"topics": _topic_facts(model, topics, summary, typical), "mean_npmi": summary["NPMI"].mean()},
     )
@@ -54,8 +55,9 @@ def describe_new(model: Any, corpus: Corpus, topics: TopicSummary) -> Findings:
     summary, rows = _summary(model, topics), by_document(corpus, topics)
 
     def main_topics() -> pd.DataFrame:
+        numbers = pd.RangeIndex(1, len(rows) + 1, name="document")
         main = {"topic": _main_topics(topics).array, "share": topics.mixtures.max(axis=1)}
-        return pd.DataFrame(main).join(in_brief(corpus, range(len(rows)))).rename_axis("document")
+        return pd.DataFrame(main).join(in_brief(corpus, range(len(rows)))).set_axis(numbers)
 
     return Findings(
         "Topics of new documents",
@@ -74,8 +76,7 @@ def describe_new(model: Any, corpus: Corpus, topics: TopicSummary) -> Findings:
 
 def by_document(corpus: Corpus, topics: TopicSummary) -> pd.DataFrame:
     """Each document's share of every topic. Its main topic goes with its name and label, in the index."""
-    names = [f"topic{number + 1}" for number in range(topics.mixtures.shape[1])]
-    rows = by_row(corpus.rows, topics.mixtures, names)
+    rows = by_row(corpus.rows, topics.mixtures, numbered("topic", topics.mixtures.shape[1]))
     return rows.set_index(_main_topics(topics), append=any(rows.index.names))
 
 
@@ -106,13 +107,13 @@ def _typical(corpus: Corpus, topics: TopicSummary) -> pd.DataFrame:
     chosen = topics.typical_documents()
     documents, topic = np.concatenate(chosen), np.repeat(np.arange(len(chosen)), list(map(len, chosen)))
     frame = pd.DataFrame(
-        {"topic": topic + 1, "document": documents, "share": topics.mixtures[documents, topic]}
+        {"topic": topic + 1, "document": documents + 1, "share": topics.mixtures[documents, topic]}
     )
     return frame.join(in_brief(corpus, documents)).set_index("topic")
 
 
 def _typical_table(typical: pd.DataFrame) -> Table:
-    note = "Those that are most given to each topic, with longer ones preferred. Documents count from 0."
+    note = "Those that are most given to each topic, with longer ones preferred. Documents count from 1."
     return Table("Typical documents", typical, note, {"share": ".0%", "document": "d"})
 
 

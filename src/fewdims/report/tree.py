@@ -9,11 +9,11 @@ from fewdims import plot
 from fewdims.cluster.profile import profile
 from fewdims.io import Dataset
 
-from .clusters import in_words, label_tables, means_table, plane_figure, profile_parts
+from .clusters import in_words, label_tables, means_tables, plane_figure, profile_parts, size_table
 from .dataset import labels_of, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
 from .reduction import for_new_rows, reduction_words, unit_cautions
-from .usable import for_every_row, losses, usable
+from .usable import for_every_row, losses
 from .words import counted
 
 _MOST_CUTS = 10
@@ -23,45 +23,29 @@ _MOST_PROFILED = 1_000
 
 def describe(model: Any, data: Dataset, rows: Any, whole: Dataset) -> Findings:
     """``data`` holds the complete rows of ``whole``, and ``rows`` are those as the model took them."""
-    clusters, result, given = model.labels_ + 1, fitted_clusters(model, whole), model.metric == "precomputed"
+    clusters, sizes, given = model.labels_ + 1, np.bincount(model.labels_), model.metric == "precomputed"
     marks: list[str] = []
-    figures: list[Part] = [] if given else [plane_figure(lambda: rows, clusters, data)]
-    appendix = [Table("Rows", result), _joins_table(model)]
+    figures: list[Part] = []
+    brief: list[Table] = []
+    long: list[Table] = []
     if not given and model.n_clusters_ <= _MOST_PROFILED:
         found = profile(data.values, model.labels_, model.n_clusters_)
-        marks = in_words(found, data)
-        figures += profile_parts(found, data)
-        appendix.append(means_table(found, data))
+        marks, figures = in_words(found, data), profile_parts(found, data)
+        brief, long = means_tables(found, data)
     return Findings(
         "Hierarchical clustering",
         cautions=[*([] if given else unit_cautions(model, data)), *losses(whole, data), *_lopsided(model)],
         read=what_was_read(data),
-        found=[*_in_words(model), *marks, _size_table(clusters), *label_tables(clusters, data)],
+        found=[*_in_words(model), *marks, size_table(sizes), *brief, *label_tables(clusters, data)],
         details=[
-            Section("The tree", [_tree_figure(model, data, result), _cuts_table(model)]),
+            Section("The tree", [_tree_figure(model, data), _cuts_table(model)]),
+            Section("The rows", [] if given else [plane_figure(lambda: rows, clusters, data)]),
             Section("The clusters", figures),
         ],
-        appendix=appendix,
+        appendix=[*long, Table("Rows", lambda: fitted_clusters(model, whole)), _joins_table(model)],
         facts=shape_facts(data)
         | {"method": model.linkage, "metric": model.metric, "n_clusters": model.n_clusters_}
-        | {"sizes": np.bincount(model.labels_)},
-    )
-
-
-def describe_new(data: Dataset, result: pd.DataFrame) -> Findings:
-    """``result`` comes from `new_clusters`."""
-    used, clusters = usable(data), result["cluster"].dropna().to_numpy(int)
-    return Findings(
-        "New rows",
-        read=what_was_read(used),
-        found=[
-            f"Gave {counted(len(clusters), 'row')} the cluster of the nearest in the tree; -o writes them.",
-            *label_tables(clusters, used),
-            Table("Rows", result),
-        ],
-        details=[Section("The rows", [plane_figure(lambda: used.values, clusters, used, "rows")])],
-        facts=shape_facts(data)
-        | {"row_names": data.row_names, "clusters": result["cluster"].to_numpy(object, na_value=None)},
+        | {"sizes": sizes},
     )
 
 
@@ -75,13 +59,11 @@ def new_clusters(model: Any, data: Dataset) -> pd.DataFrame:
     return for_new_rows(model, data, lambda rows: pd.DataFrame({"cluster": model.assign(rows, known) + 1}))
 
 
-def _tree_figure(model: Any, data: Dataset, result: pd.DataFrame) -> Figure:
-    numbers = np.flatnonzero(result["cluster"].notna()) + 1
-    names = numbers if data.row_names is None else data.row_names
+def _tree_figure(model: Any, data: Dataset) -> Figure:
     return Figure(
         "tree",
         "Every join, by its height",
-        lambda: plot.dendrogram(model, names=names, labels=labels_of(data)),
+        lambda: plot.dendrogram(model, names=data.row_names, labels=labels_of(data)),
         "Branches that join near the left are alike. The longer a branch, the more distinct its cluster.",
     )
 
@@ -107,13 +89,6 @@ def _lopsided(model: Any) -> list[str]:
         return []
     advice = "Cut lower with -k" + ("." if model.linkage == "ward" else ", or try --method ward.")
     return [f"The cut only parts a few outlying rows from all the rest. {advice}"]
-
-
-def _size_table(clusters: np.ndarray) -> Table:
-    sizes = pd.Series(clusters).value_counts().sort_index().rename_axis("cluster")
-    return Table(
-        "Clusters", pd.DataFrame({"rows": sizes, "share": sizes / len(clusters)}), formats={"share": ".1%"}
-    )
 
 
 def _cuts_table(model: Any) -> Table:

@@ -33,10 +33,13 @@ def unlabelled(labels: np.ndarray, marks: Sequence[str] = ()) -> np.ndarray:
     return pd.Series(labels).isin([*_NO_LABEL, *marks, *["NA"] * (not codes)]).to_numpy()
 
 
-def usable(data: Dataset, without_label: np.ndarray | None = None) -> Dataset:
-    """The rows with no missing cell, and with a label if that is needed. The notes count the others."""
+def usable(data: Dataset, without_label: np.ndarray | None = None, *, least: int = 2) -> Dataset:
+    """The rows with no missing cell, and with a label if that is needed. The notes count the others.
+
+    If any are left out, rows without names are named by their numbers in the file.
+    """
     if data.whole is not None:
-        return _usable_on_disk(data, data.whole, without_label)
+        return _usable_on_disk(data, data.whole, without_label, least)
     keep, gaps = _complete(data)
     notes = []
     if not keep.all():
@@ -45,12 +48,14 @@ def usable(data: Dataset, without_label: np.ndarray | None = None) -> Dataset:
     if without_label is not None and (blank := keep & without_label).any():
         notes.append(f"Left out {counted(int(blank.sum()), 'row')} with no {data.label_name}.")
         keep &= ~blank
-    if keep.sum() < min(2, len(keep)):
+    if keep.sum() < min(least, len(keep)):
         raise ValueError(f"Too few rows are left. {' '.join(notes)} Use --drop on the emptiest columns.")
+    if data.row_names is None and not keep.all():
+        data = replace(data, row_names=np.arange(1, len(keep) + 1))
     return replace(_rows(data, keep), notes=(*data.notes, *notes))
 
 
-def _usable_on_disk(data: Dataset, whole: Scan, without_label: np.ndarray | None) -> Dataset:
+def _usable_on_disk(data: Dataset, whole: Scan, without_label: np.ndarray | None, least: int) -> Dataset:
     """The sample has a row of each class, so it shows which labels mark a missing one."""
     labels = np.asarray(data.labels)
     marks = [] if without_label is None else list(set(labels[without_label]))
@@ -63,7 +68,7 @@ def _usable_on_disk(data: Dataset, whole: Scan, without_label: np.ndarray | None
         return data
     why = "missing cells" + f" or no {data.label_name}" * bool(marks)
     note = f"Left out {counted(whole.n_rows - kept.n_rows, 'row')} with {why}."
-    if kept.n_rows < 2:
+    if kept.n_rows < least:
         raise ValueError(f"Too few rows are left. {note} Use --drop on the emptiest columns.")
     return replace(data.take(_is_usable(marks, data)), whole=kept, notes=(*data.notes, note))
 
