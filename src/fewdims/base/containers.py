@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from fewdims.io.arrays import check_indices
+
 _SPARSE = {
     f"{layout}_{flavour}": getattr(scipy.sparse, f"{layout}_{flavour}")
     for layout in ("csr", "csc", "coo")
@@ -61,9 +63,18 @@ def _pandas() -> Any:
     return pandas
 
 
+def claimed_length(kind: str, parts: Any) -> int:
+    """The count of items that a value stands for without storing them."""
+    if kind not in ("range", "sparse"):
+        return 0
+    if kind == "range":
+        return len(range(*parts[:3]))
+    return abs(int(parts[1][1])) if str(parts[0]).startswith("csc") else 0
+
+
 def _sparse(layout: str, shape: tuple[int, int], data: Any, indices: Any, starts: Any) -> Any:
     rows = scipy.sparse.csr_array((data, indices, starts), shape=shape)
-    rows.check_format(full_check=True)  # Compiled loops trust the indices.
+    check_indices(rows)
     return _SPARSE[layout](rows)
 
 

@@ -11,12 +11,14 @@ import numpy as np
 from fewdims.io.archive import read_archive, write_archive
 
 from .catalogue import classes_named, is_ours
-from .containers import BUILDERS, take_apart
+from .consistency import check_consistent
+from .containers import BUILDERS, claimed_length, take_apart
 from .estimator import Estimator, as_seed
 
 # A dict with this key stands for an object.
 _KIND = "@"
 _PLAIN = (type(None), bool, int, float, str, np.generic, np.ndarray)
+_MOST_UNSTORED = 1_000_000
 
 
 def save(model: Estimator, path: str | os.PathLike[str]) -> None:
@@ -35,6 +37,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     document = read_archive(path)
     try:
+        if (claimed := _claims(document)) > os.path.getsize(os.path.expanduser(path)) + _MOST_UNSTORED:
+            raise ValueError(f"it claims {claimed:,} rows or columns, far more than it holds")
         model = decode(document)
         if not (isinstance(model, Estimator) and model.__sklearn_is_fitted__()):
             raise ValueError("it holds no fitted estimator")
@@ -45,6 +49,16 @@ def load(path: str | os.PathLike[str]) -> Any:
             "Upgrade fewdims, or save the model again."
         ) from error
     return model
+
+
+def _claims(node: Any) -> int:
+    """The lengths that the file only states, which could make a small file take any time and memory."""
+    if isinstance(node, dict):
+        own = claimed_length(node[_KIND], node["parts"]) if "parts" in node and _KIND in node else 0
+        return own + _claims(list(node.values()))
+    if isinstance(node, list | tuple):
+        return sum(_claims(item) for item in node if not isinstance(item, _PLAIN))
+    return 0
 
 
 def encode(value: Any, place: str) -> Any:
@@ -126,6 +140,8 @@ def _estimator(kind: type, parameters: dict[str, Any], state: dict[str, Any]) ->
             raise ValueError(f"its {kind.__name__} would replace the method {name}")
     model = kind(**parameters)
     vars(model).update(state)
+    if model.__sklearn_is_fitted__():
+        check_consistent(model)
     return model
 
 

@@ -81,14 +81,21 @@ def _sparse_npz(arrays: Arrays) -> Any:
 
 
 def _checked_csr(matrix: Any) -> Any:
-    """Compiled code trusts a sparse matrix's indices, so those from a file are checked first."""
     from scipy import sparse
 
     if max(matrix.shape) > matrix.data.size + _MOST_EMPTY_LINES:
         raise ValueError(f"it claims shape {matrix.shape} for {matrix.data.size:,} entries")
     if hasattr(matrix, "check_format"):
-        matrix.check_format(full_check=True)
+        check_indices(matrix)
     return sparse.csr_array(matrix)
+
+
+def check_indices(matrix: Any) -> None:
+    """Compiled code trusts a compressed sparse matrix's indices, so those from a file are checked first."""
+    # SciPy checks the order only if the last start is above zero.
+    if np.any(matrix.indptr[1:] < matrix.indptr[:-1]):
+        raise ValueError("the rows of its sparse matrix do not start in order")
+    matrix.check_format(full_check=True)
 
 
 def _matrix_market(source: Source) -> Arrays:

@@ -32,6 +32,8 @@ def read_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np
         shape, fortran, dtype = read(stream)
     except (tokenize.TokenError, SyntaxError, TypeError) as error:
         raise ValueError("its header cannot be parsed") from error
+    if any(isinstance(side, bool) or not 0 <= side < 2**63 for side in shape):
+        raise ValueError(f"its header claims the impossible shape {shape}")
     if dtype.hasobject:
         raise ValueError("it holds pickled Python objects, which are never loaded; save plain numbers")
     claimed, present = math.prod(shape) * max(dtype.itemsize, 1), size - stream.tell()

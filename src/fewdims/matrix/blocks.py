@@ -30,26 +30,31 @@ def float_dtype(dtype: np.dtype) -> np.dtype:
 
 def gram(block: Block, origin: np.ndarray, weights: Any = None) -> tuple[np.ndarray, np.ndarray]:
     """AᵀWA and the weighted column sums of A, in double precision."""
+    _check_operands(block, origin)
     return _products_for(block).gram(block, origin, weights)
 
 
 def squares(block: Block, origin: np.ndarray, weights: Any = None) -> tuple[np.ndarray, np.ndarray]:
     """The diagonal of ``gram``, and the same sums."""
+    _check_operands(block, origin)
     return _products_for(block).squares(block, origin, weights)
 
 
 def times(block: Block, origin: np.ndarray | None, right: np.ndarray) -> Block:
     """A · right."""
+    _check_operands(block, origin, right=right)
     return _products_for(block).times(block, origin, right)
 
 
 def transposed_times(block: Block, origin: np.ndarray | None, left: Any) -> np.ndarray:
     """Aᵀ · left."""
+    _check_operands(block, origin, left=left)
     return _products_for(block).transposed_times(block, origin, left)
 
 
 def normal(block: Block, origin: np.ndarray | None, weights: Any, right: np.ndarray) -> np.ndarray:
     """AᵀWA · right, reading the block once."""
+    _check_operands(block, origin, right=right)
     return _products_for(block).normal(block, origin, weights, right)
 
 
@@ -100,6 +105,17 @@ def peaks(block: Block) -> np.ndarray:
         return largest
     xp = namespace(block)
     return to_host(xp.max(xp.abs(cast(block, float_dtype(numpy_dtype(block)))), axis=0)).astype(np.float64)
+
+
+def _check_operands(block: Block, origin: np.ndarray | None, left: Any = None, right: Any = None) -> None:
+    """Compiled loops check no bounds, and an operand may come from a model file."""
+    n_rows, n_columns = block.shape
+    for operand, length in ((origin, n_columns), (left, n_rows), (right, n_columns)):
+        if operand is not None and (operand.shape if operand is origin else operand.shape[:1]) != (length,):
+            raise ValueError(
+                f"An operand of shape {operand.shape} does not fit rows of shape {block.shape}. "
+                "If the model came from a file, that file is damaged."
+            )
 
 
 def _products_for(block: Block) -> Any:
