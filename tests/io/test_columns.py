@@ -173,6 +173,40 @@ def test_label_files_of_numbers_words_and_the_wrong_length(load, save):
         load(BIRDS, label=save("0\n1\n", "y.txt"))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "kind,\na,\nb,\nb,\na,\n",
+        "a\n\nb\nb\na\n",
+        "kind\ttag\na\t124\na\t007\nb\t010\nb\t123\n",
+        "tag kind\n124 a\n007 a\n010 b\n123 b\n999 c\n",
+        "```\nkind\na\nb\nb\na\n```\n",
+    ],
+)
+def test_label_files_as_people_save_them(load, save, text):
+    assert load(BIRDS, label=save(text, "kinds.txt")).labels.tolist() == list("abba")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("kind\na\n\nb\na\n", "Line 3 .* is blank"),
+        ("1\n2\n1\n2\n1\n", "holds 5 values"),
+        ("label\na\nb\na\n", "holds 3 values"),
+        ("a,x\nb,x\nb,x\na,x\n", "no label for '007'"),
+    ],
+)
+def test_labels_never_slip_to_other_rows(load, save, text, message):
+    with pytest.raises(ValueError, match=message):
+        load(BIRDS, label=save(text, "kinds.txt"))
+
+
+def test_a_mark_for_missing_spares_ids_and_headers(load):
+    data = load("id,x,y\n0,1,2\n1,x,0\n2,5,5\n", missing=[0, "x"])
+    assert (data.columns, data.row_names.tolist()) == (("x", "y"), ["0", "1", "2"])
+    np.testing.assert_array_equal(data.values, [[1, 2], [np.nan, np.nan], [5, 5]])
+
+
 def test_read_gives_a_numeric_frame_that_loses_nothing(save):
     frame = fd.read(save(BIRDS))
     assert list(frame) == ["mass", "wing", "year"]

@@ -44,6 +44,18 @@ def test_one_column_needs_no_quotes(tmp_path, texts):
     assert read_corpus(write(tmp_path / "a.csv", "\n".join(["Review", *texts])), text="review").texts == texts
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "```csv\nid,text\na,one two\nb,three four\n```\n",
+        "| id | text |\n|---|:--|\n| a | one two |\n| b | three four |\n",
+        "id,text\n(code),(free text)\na,one two\nb,three four\n",
+    ],
+)
+def test_fences_rules_and_units_are_no_documents(save, content):
+    assert read_corpus(save(content)).texts == ["one two", "three four"]
+
+
 def test_lines_stay_whole_and_in_place(tmp_path):
     path = write(tmp_path / "a.txt", '\ufeff"One", two\tthree\r\n\r\nfour\u2028five, six\r\n\r\n')
     corpus = read_corpus(path, ReadOptions(label=write(tmp_path / "labels.txt", "x\ny\nx\n")))

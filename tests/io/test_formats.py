@@ -8,6 +8,7 @@ import struct
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -170,6 +171,14 @@ def test_workbook(load):
             load(content, "book.xlsx", sheet=sheet)
     with pytest.raises(ValueError, match="no sheet 'Date'"):
         load(content, "book.xlsx", sheet="Date")
+
+
+def test_old_excel_workbook():
+    data = read_dataset(
+        Path(__file__).with_name("birds.xls")
+    )  # Written by xlwt, with a sheet of notes first.
+    assert (data.columns, data.row_names.tolist()) == (("mass", "wing"), ["007", "010", "012"])
+    np.testing.assert_array_equal(data.values, [[1.234, 20], [0.4, np.nan], [1.7, 22.5]])
 
 
 def test_open_document_sheet(load):

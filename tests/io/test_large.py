@@ -59,12 +59,15 @@ FAST = {
     "decimal commas": "a;b;c\n" + NAMED.replace(",", ";").replace(".", ","),
     "double colons": ROWS.replace(",", "::"),
     "spaces": ROWS.replace(",", " "),
+    "aligned": "".join(f"{row:6}{row / 8:9.3f}\t{row % 3} \r\n" for row in range(60)),
     "old Mac": ROWS.replace("\n", "\r"),
 }
 SLOW = {
     "footnote": "a,b,c\n" + ROWS + "Source: us\n",
     "padded footnote": "a,b,c\n" + NAMED + "\n,Provisional,\n",
     "rare marks": "a,b,c\n" + ROWS + "1,#DIV/0!,3\n",
+    "rare marks in the middle": "a,b,c\n" + ROWS + "1,#DIV/0!,3\n" + ROWS,
+    "repeated header": "a,b,c\n" + ROWS + "a,b,c\n" + ROWS,
     "unclosed quote": "a,b,c\n" + "".join(f"{row},2,n\n" for row in range(30)) + '1,2,"x\n3,4,y\n',
     "quote after a blank": "a,b,c\n" + NAMED + '1, "x",3\n',
 }
@@ -80,6 +83,7 @@ def hurry(request, monkeypatch):
         monkeypatch.setattr(clean, "SMALLEST", 0)
         monkeypatch.setattr(clean, "SMALLEST_COMPILED", 0 if request.param == "compiled" else 1 << 40)
         monkeypatch.setattr(compiled, "_PIECE", 100)
+        monkeypatch.setattr("fewdims.io.tabular.load._FOOT", 40)
         read = clean.Plain.read
         monkeypatch.setattr(clean.Plain, "read", lambda *given: grids.append(read(*given)) or grids[-1])
         return grids

@@ -189,6 +189,40 @@ def test_blank_cells_left_off_the_ends_of_rows(load):
     np.testing.assert_array_equal(values[[1, 3]], [[4, 5, np.nan], [9, np.nan, np.nan]])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "n,a,b\nx,1,2\ny,3,4\nx-y Total,4,6\nz,5,6\nSubtotal,5,6\nTotal,9,12\n",
+        "n,a,b\nTotal (all),9,12\nx,1,2\ny,3,4\nz,5,6\n",
+        "n,a,b\nx,1,2\ny,3,4\nz,5,6\n,9,12\n",
+        "n,a,b\nx,1,2\ny,3,4\nz,5,6\nMean,3,4\nN,3,3\n",
+        "     a   b\n1  1.0 2.0\n2  3.0 4.0\n3  5.0 6.0\n",
+        "+---+---+\n| a | b |\n+---+---+\n| 1 | 2 |\n| 3 | 4 |\n| 5 | 6 |\n+---+---+\n",
+    ],
+)
+def test_sums_and_rules_are_not_rows(load, text):
+    data = load(text)
+    assert (data.columns, data.values.tolist()) == (("a", "b"), [[1, 2], [3, 4], [5, 6]])
+
+
+def test_rows_that_only_look_like_sums_stay(load):
+    assert len(load("n,a,b\nx,1,2\ny,3,4\nTotal Oil,7,7\nz,5,6\n,2,2\n").values) == 5
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[[1. 2. 3.]\n [4. 5. 7.]]\n", "savetxt"),
+        ("1 1:0.5 3:2\n0 2:1 3:4\n", "LIBSVM"),
+        ("@relation x\n@attribute a real\n@attribute b {p,q}\n@data\n1,p\n", "--skip 4 --no-header"),
+        ("name,mass\nx,1,5\ny,2,25\nz,3,5\n", "2 names"),
+    ],
+)
+def test_what_would_pass_for_another_table_is_refused(load, text, message):
+    with pytest.raises(ValueError, match=message):
+        load(text)
+
+
 def test_a_row_named_total_stays_unless_it_adds_up(load):
     assert load(CLEAN + "Total,2,3,4\n").row_names[-1] == "Total"
     assert load("year,x\n2001,1.5\n2002,2\nTotal,3.5\n").values.tolist() == [[2001, 1.5], [2002, 2]]

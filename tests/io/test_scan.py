@@ -202,6 +202,16 @@ def test_parquet_vectors(tmp_path, kind, more):
     assert fd.scan(path).dtype == fd.read(path).to_numpy().dtype
 
 
+@pytest.mark.parametrize("vectors", [False, True])
+@pytest.mark.parametrize("group", [101, 1000])
+def test_parquet_leaves_out_empty_rows_and_totals(tmp_path, vectors, group):
+    names = [*(f"r{at}" for at in range(300)), None, "unmeasured", "Total", "Mean"]
+    cells = [*X.tolist(), None, None, X.sum(axis=0).tolist(), X.mean(axis=0).tolist()]
+    columns = {"v": cells} if vectors else {f"v{at}": [row and row[at] for row in cells] for at in range(4)}
+    parquet.write_table(pa.table({"name": names} | columns), tmp_path / "a.parquet", row_group_size=group)
+    assert assert_read_alike(tmp_path / "a.parquet").n_rows == 301
+
+
 def test_a_vector_of_another_length_is_placed(tmp_path):
     parquet.write_table(pa.table({"v": X.tolist()}), tmp_path / "1.parquet")
     parquet.write_table(pa.table({"v": [[1.0] * 4, [1.0]]}), tmp_path / "2.parquet")

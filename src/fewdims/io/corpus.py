@@ -20,7 +20,7 @@ from .reading import PathLike
 from .roles import assign_roles
 from .source import Source, open_source
 from .table import Finder, Table
-from .tabular.delimited import text_lines
+from .tabular.delimited import WHOLE_LINES, text_lines
 from .tabular.load import load_table
 from .tabular.records import record_format
 from .tabular.workbooks import is_workbook
@@ -30,7 +30,6 @@ from .wording import count, listing, quote
 _TEXT_FILE = re.compile(r"(?i)[^.]*|.*\.(txt|text|md|markdown|rst|tex|eml|\d+)(\.(gz|bz2|xz|zst))?")
 _JIEBA_ENTRY = re.compile(r"^(\S*[\u3400-\u9fff]\S*)(\s+\d+)?(\s+[a-z]{1,3})?$")
 _DEFAULTS = ReadOptions()
-_UNIT_SEPARATOR = "\x1f"
 
 Names = Sequence[str]
 
@@ -123,7 +122,7 @@ def _table_options(source: Source, options: ReadOptions, text: Names, usual: Nam
     if not (text or is_headed or source.suffix in (".csv", ".tsv")):
         return None
     # Under a lone name, commas and spaces belong to the text.
-    return replace(options, sep=_UNIT_SEPARATOR, header=True) if top in (names or {"text"}) else options
+    return replace(options, sep=WHOLE_LINES, header=True) if top in (names or {"text"}) else options
 
 
 def _text_column(table: Table, options: ReadOptions) -> str:

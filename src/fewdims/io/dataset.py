@@ -37,6 +37,8 @@ class Dataset:
         Where each row is a flattened image, its shape.
     set_aside : dict
         Why each column is neither in ``values`` nor the row names nor the labels.
+    descriptors : tuple of str
+        Those of the columns set aside that tell of the rows: text, codes, ids and dates.
     extras : DataFrame
         Every column that is not in ``values``, row names and labels included, row for row.
     layout : tuple of str
@@ -55,6 +57,7 @@ class Dataset:
     label_name: str | None = None
     image_shape: tuple[int, ...] | None = None
     set_aside: dict[str, str] = field(default_factory=dict)
+    descriptors: tuple[str, ...] = ()
     extras: pd.DataFrame = field(default_factory=_no_columns)
     layout: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()

@@ -10,9 +10,7 @@ import numpy as np
 from .arrays import array_format, read_arrays
 from .dataset import Dataset
 from .matrices import as_vector
-from .options import ReadOptions
-from .roles import as_labels
-from .source import Source, open_source
+from .source import open_source
 from .wording import count, listing
 
 
@@ -24,35 +22,10 @@ def with_label_file(dataset: Dataset, path: str, encoding: str | None) -> Datase
             raise ValueError(f"{path} holds {listing(arrays)}, but a file of labels holds one array.")
         labels = as_vector(next(iter(arrays.values())), n_rows, path)
     else:
-        labels = as_vector(_table_labels(source, dataset, encoding), n_rows, path)
+        from .label_tables import table_labels
+
+        labels = as_vector(table_labels(source, dataset, encoding), n_rows, path)
     return replace(dataset, labels=labels, label_name=Path(path).name)
-
-
-def _table_labels(source: Source, dataset: Dataset, encoding: str | None) -> np.ndarray:
-    """One column of labels, or row names and labels. The count of rows tells if there is a header."""
-    from .tabular.load import load_table
-
-    options = ReadOptions(header=False, skip=0, encoding=encoding, columns=("1",))
-    frame = load_table(source, options).frame
-    if frame.shape[1] > 1 and not frame.iloc[:, 0].is_unique:  # One label in two words, such as "group 1".
-        options = replace(options, sep="\t")
-    options = replace(options, header=len(frame) == dataset.values.shape[0] + 1)
-    names = load_table(source, options).frame.columns
-    frame = load_table(source, replace(options, label=names[-1]), text=list(names[:-1])).frame
-    if frame.shape[1] > 2:
-        raise ValueError(f"{source.name} has {frame.shape[1]} columns, but a file of labels has one or two.")
-    labels = as_labels(frame.iloc[:, -1])
-    if frame.shape[1] == 1 or dataset.row_names is None:
-        return labels
-    keys = frame.iloc[:, 0].astype(str).tolist()
-    if keys == dataset.row_names.tolist():
-        return labels
-    positions = {key: position for position, key in enumerate(keys)}
-    if len(positions) < len(keys):
-        raise ValueError(f"The first column of {source.name} repeats row names, so they cannot be matched.")
-    if absent := [name for name in dataset.row_names if name not in positions]:
-        raise ValueError(f"{source.name} has no label for {listing(absent, 3)}.")
-    return labels[[positions[name] for name in dataset.row_names]]
 
 
 def among(labels: Any, classes: Sequence[str]) -> np.ndarray:

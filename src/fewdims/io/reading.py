@@ -58,9 +58,7 @@ def _index(dataset: Dataset) -> pd.Index | None:
 
     roles = ((dataset.id_name, dataset.row_names), (dataset.label_name, dataset.labels))
     levels = {name: level for name, level in roles if level is not None}
-    for name, reason in dataset.set_aside.items():
-        if reason.startswith(("it holds", "it identifies")):
-            levels[name] = dataset.extras[name]
+    levels |= {name: dataset.extras[name] for name in dataset.descriptors}
     if len(levels) > 1:
         return pd.MultiIndex.from_arrays(list(levels.values()), names=list(levels))
     return next((pd.Index(level, name=name) for name, level in levels.items()), None)

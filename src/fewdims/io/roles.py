@@ -23,6 +23,7 @@ _COUNTER = re.compile(
 )
 # Dates that were saved as numbers: 20200131, a spreadsheet's day count, or seconds since 1970.
 _DATE = re.compile(r"(?i)(.*[\W_])?(date|datetime|timestamp|datum|日期)")
+NO_VALUES = "it has no values"
 _MOST_CLASSES = 20
 _SENTINELS = (-99, -200, -999, -9999, -99999, -99.9, -99.99, -999.9, 999, 9999, 99999)
 
@@ -62,6 +63,9 @@ def assign_roles(table: Table, options: ReadOptions) -> Dataset:
         if table.image_shape and len(used) == np.prod(table.image_shape)
         else None,
         set_aside=set_aside,
+        descriptors=tuple(
+            name for name, why in set_aside.items() if not (wanted or name in dropped or why == NO_VALUES)
+        ),
         extras=extras,
         layout=table.layout,
         notes=(*table.notes, *_sentinel_notes(values)),
@@ -120,9 +124,9 @@ def _unusable(table: Table, texts: list[str], taken: set[str | None]) -> dict[st
         if name not in taken and name not in table.strays:
             example = next((cell for cell in frame[name].dropna() if cell != ""), "")
             holds = "codes" if example.isdecimal() else "text"
-            reasons[name] = f"it holds {holds}, such as {quote(example)}" if example else "it has no values"
+            reasons[name] = f"it holds {holds}, such as {quote(example)}" if example else NO_VALUES
     unsure = frame.loc[:, frame.head(1).isna().any()]
-    return reasons | dict.fromkeys(unsure.columns[unsure.isna().all()], "it has no values")
+    return reasons | dict.fromkeys(unsure.columns[unsure.isna().all()], NO_VALUES)
 
 
 def _nothing_to_use(table: Table, set_aside: dict[str, str]) -> str:

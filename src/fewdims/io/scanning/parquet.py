@@ -1,5 +1,6 @@
 """Parquet shards, with plain or vector columns. A part is some row groups."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -18,13 +19,15 @@ from ..table import with_integers
 from ..tabular.columns import Typist, as_typed, is_text
 from ..tabular.load import Wishes, records_table
 from ..tabular.records import flatten, saved_index, vector_length
-from ..wording import quote
+from ..tabular.rows import empty_rows, may_end_in_totals, totals
+from ..wording import count, listing, quote
 from .parts import PART_BYTES, Part, Report, Rows, blank_columns, changed, require_blank, require_columns
 
 KIND = "Parquet file"
 _HEAD_CELLS, _FEWEST_HEAD_ROWS = 1 << 20, 100
 # Arrow keeps several bytes of its own for each value that it decodes.
 _MOST_BLOCK_CELLS = 1 << 21
+_FOOT_ROWS = 50
 
 
 @contextmanager
@@ -37,6 +40,11 @@ def _opened(source: Source) -> Iterator[parquet.ParquetFile]:
 def footprint(source: Source) -> int:
     with _opened(source) as file:
         return 8 * sum(_cells(file.metadata.row_group(group)) for group in range(file.num_row_groups))
+
+
+def _has_nulls(group: parquet.RowGroupMetaData) -> bool:
+    counts = (group.column(at).statistics for at in range(group.num_columns))
+    return any(column is not None and column.null_count for column in counts)
 
 
 def _cells(group: parquet.RowGroupMetaData) -> int:
@@ -104,19 +112,52 @@ class _Form:
 
 @dataclass(frozen=True)
 class _Groups(Part):
+    """``left_out`` are the rows of these groups, by their numbers in the file, that are not data."""
+
     source: Source
     groups: list[int]
     rows_above: int
     form: _Form
+    left_out: tuple[int, ...] = ()
 
     def rows(self, n_bytes: int, extras: Sequence[str]) -> Iterator[Rows]:
+        top, left_out = self.rows_above, np.array(self.left_out, int)
+        for rows in self._every_row(n_bytes, extras):
+            keep = ~np.isin(np.arange(top, top := top + len(rows.values)), left_out)
+            if keep.all():
+                yield rows
+            elif keep.any():
+                kept = {name: cells[keep].reset_index(drop=True) for name, cells in rows.extras.items()}
+                yield Rows(rows.values[keep], kept)
+
+    def without(self, rows: Sequence[int]) -> "_Groups":
+        return replace(self, n_rows=self.n_rows - len(rows), left_out=(*self.left_out, *rows))
+
+    def frames(self, others: Sequence[str]) -> Iterator[pd.DataFrame]:
+        """The values and other columns side by side, under the rows' numbers in the file."""
+        top = self.rows_above
+        for values, extras in self._every_row(PART_BYTES, others):
+            frame = pd.concat([pd.DataFrame(extras), pd.DataFrame(values, columns=self.form.used)], axis=1)
+            yield frame.set_axis(range(top, top := top + len(values))).drop(
+                list(self.left_out), errors="ignore"
+            )
+
+    def may_have_empty_rows(self) -> bool:
+        """Going by one column, or for a vector, which costs a whole pass, by the counts of nulls."""
+        if self.form.holding(self.form.used[:1])[0] in self.form.vectors:
+            with _opened(self.source) as file:
+                return any(_has_nulls(file.metadata.row_group(group)) for group in self.groups)
+        first = replace(self, form=replace(self.form, used=self.form.used[:1]))
+        return any(np.isnan(values).any() for values in first.blocks(PART_BYTES))
+
+    def _every_row(self, n_bytes: int, extras: Sequence[str]) -> Iterator[Rows]:
         form, options = self.form, self.form.options
         typist = Typist(self.source.name, None, options.missing, options.decimal, rows_above=self.rows_above)
         height = max(1, min(n_bytes // form.dtype.itemsize, _MOST_BLOCK_CELLS) // len(form.used))
         with _opened(self.source) as file:
             require_columns(self.source.name, file.schema_arrow.names, form.holding(extras))
             heights = _heights(file)
-            if sum(heights[self.groups[0] : self.groups[-1] + 1]) != self.n_rows:
+            if sum(heights[self.groups[0] : self.groups[-1] + 1]) != self.n_rows + len(self.left_out):
                 raise changed(self.source.name)
             for batch in file.iter_batches(height, self.groups, form.holding([*form.used, *extras])):
                 table = pa.table(batch)
@@ -167,11 +208,51 @@ class ParquetShards:
                     )
                 elif height:
                     runs.append(_Groups(height, source, [group], sum(heights[:group]), self._form))
-            parts += runs
+            parts += filter(lambda run: run.n_rows, self._without_totals(self._without_empty_rows(runs)))
         for part in parts if (blank := blank_columns(self.head)) else ():
             for rows in part.rows(PART_BYTES, blank):
                 require_blank(rows.extras, part.source.name)
         return list(parts)
+
+    def _without_empty_rows(self, runs: list[_Groups]) -> list[_Groups]:
+        if self._form.options.columns:  # With columns named, each row gets its answer.
+            return runs
+        for at, run in enumerate(runs):
+            if run.may_have_empty_rows():
+                frames = run.frames(list(self.head.extras))
+                runs[at] = run.without([row for frame in frames for row in frame.index[empty_rows(frame)]])
+        if n_empty := sum(len(run.left_out) for run in runs):
+            self._note(f"Left out {count(n_empty, 'row')} of {runs[0].source.name} with no value at all.")
+        return runs
+
+    def _without_totals(self, runs: list[_Groups]) -> list[_Groups]:
+        """The sums take a pass, which is made only if the text in the last row may name a total."""
+        with_text = [name for name, dtype in self.head.extras.dtypes.items() if dtype.kind not in "iuf"]
+        if not (runs and with_text):
+            return runs
+        with _opened(runs[-1].source) as file:
+            present = set(file.schema_arrow.names)
+            texts = [name for name in with_text if self._form.holding([name])[0] in present]
+            batches = file.iter_batches(row_groups=runs[-1].groups[-1:], columns=self._form.holding(texts))
+            last = pa.table(deque(batches, 1)[0][-1:])
+        if not texts or not may_end_in_totals(pd.DataFrame(self._form.extras(last, texts, Typist("")))):
+            return runs
+        sums, counts, foot = 0, 0, None
+        for frame in (frame for run in runs for frame in run.frames(texts)):
+            foot = frame if foot is None else pd.concat([foot, frame])
+            above, foot = foot.iloc[:-_FOOT_ROWS, len(texts) :].astype(float), foot.iloc[-_FOOT_ROWS:]
+            sums, counts = sums + above.sum(), counts + above.count()
+        if foot is None or not (titles := totals(foot, sums, counts)):
+            return runs
+        self._note(f"Left out {listing(titles)} at the foot of {runs[0].source.name}.")
+        rows, stops = foot.index[-len(titles) :], [*(run.rows_above for run in runs[1:]), np.inf]
+        return [
+            run.without([row for row in rows if run.rows_above <= row < stop])
+            for run, stop in zip(runs, stops, strict=True)
+        ]
+
+    def _note(self, sentence: str) -> None:
+        self.head = replace(self.head, notes=(*self.head.notes, sentence))
 
 
 _SINGLE = {pa.float32(), pa.float16()}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 import numpy as np
 
 from ..dataset import Dataset
-from ..roles import as_labels, as_text
+from ..roles import NO_VALUES, as_labels, as_text
 from ..wording import listing, quote
 
 if TYPE_CHECKING:
@@ -122,7 +122,7 @@ def require_columns(
 
 
 def blank_columns(head: Dataset) -> list[str]:
-    return [name for name, reason in head.set_aside.items() if reason == "it has no values"]
+    return [name for name, reason in head.set_aside.items() if reason == NO_VALUES]
 
 
 def require_blank(columns: dict[str, pd.Series], name: str) -> None:

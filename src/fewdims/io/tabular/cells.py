@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -52,6 +52,16 @@ def kind_of(text: str) -> Kind:
     if _MARK.fullmatch(text.strip()) and text.strip() != "Na":  # Sodium.
         return "mark"
     return "number" if parse(text, ".") or parse(text, ",") else "word"
+
+
+def kinds_of(cells: Sequence[str]) -> tuple[Kind, ...]:
+    """The kinds in a row. The few first rows of a wide table are asked about many times."""
+    return _kinds_of(tuple(cells))
+
+
+@lru_cache(32)
+def _kinds_of(cells: tuple[str, ...]) -> tuple[Kind, ...]:
+    return tuple(map(kind_of, cells))
 
 
 def is_plain(text: str, decimal: str) -> bool:

@@ -13,7 +13,7 @@ from pyarrow import csv
 from ..source import Source
 from .cells import COMMON_MARKS, is_plain
 from .columns import Grid
-from .delimited import GAPS, Row
+from .delimited import BLANKS, GAPS, Row
 
 SMALLEST = 1 << 19
 # Above this size a compiled loop repays loading Numba.
@@ -33,9 +33,7 @@ class Plain:
 
     def read(self, body: memoryview, file_size: int) -> Grid | None:
         """``body`` is whole lines of UTF-8 from a file of this size."""
-        sep = self.sep
-        if len(sep.encode()) > 1:
-            body, sep = memoryview(bytes(body).replace(sep.encode(), b"\x1f")), "\x1f"
+        body, sep = self._parted_by_one_byte(body)
         if file_size >= SMALLEST_COMPILED and self.numeric.count(False) <= _MOST_TEXT_COLUMNS:
             from .compiled import parse_body
 
@@ -43,6 +41,26 @@ class Plain:
             if grid := parse_body(content, sep, self.decimal, self.numeric, self.in_bytes):
                 return grid
         return _by_arrow(body, sep, self.decimal, self.numeric)
+
+    def read_as_text(self, body: memoryview) -> Grid | None:
+        """Only part the cells, for lines that hold marks or numbers which the fast parsers do not know."""
+        return _by_arrow(*self._parted_by_one_byte(body), self.decimal, [False] * len(self.numeric))
+
+    def _parted_by_one_byte(self, body: memoryview) -> tuple[memoryview, str]:
+        if len(self.sep.encode()) > 1:
+            return memoryview(bytes(body).replace(self.sep.encode(), b"\x1f")), "\x1f"
+        return _with_single_blanks(body) if self.sep == BLANKS else body, self.sep
+
+
+def _with_single_blanks(body: memoryview) -> memoryview:
+    """One space between cells, and none round a line. Blanks inside quotes must stay, so those stop this."""
+    text = bytes(body)
+    if b'"' in text:
+        return body
+    text = text.replace(b"\t", b" ")
+    while b"  " in text:
+        text = text.replace(b"    ", b" ").replace(b"  ", b" ")
+    return memoryview(text.replace(b"\n ", b"\n").replace(b" \n", b"\n").replace(b" \r", b"\r").strip(b" "))
 
 
 def find_plain(sep: str, decimal: str, width: int, head: list[Row], text: Collection[int]) -> Plain | None:
@@ -79,7 +97,7 @@ def _by_arrow(body: memoryview, sep: str, decimal: str, numeric: list[bool]) -> 
         return None
     columns = table.columns
     numbers = [column for column, number in zip(columns, numeric, strict=True) if number]
-    if not any(column[-1].is_valid for column in numbers):  # The last row may be a footnote.
+    if numbers and not any(column[-1].is_valid for column in numbers):  # The last row may be a footnote.
         return None
     return Grid(columns) if len(numbers) == len(columns) or quotes_are_simple(body) else None
 

@@ -9,9 +9,11 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from ..source import Source
-from .cells import is_blank, kind_of
+from .cells import is_blank, kind_of, kinds_of
 
 BLANKS, GAPS = " ", "  "
+# No text holds this character, so each line is one cell.
+WHOLE_LINES = "\x1f"
 SEPARATORS = {
     "\t": "tabs",
     "::": "'::'",
@@ -23,6 +25,8 @@ SEPARATORS = {
 }
 _QUOTED = r'"((?:[^"]|"")*)"(?!\S)|'
 _CELL = {BLANKS: re.compile(_QUOTED + r"(\S+)"), GAPS: re.compile(_QUOTED + r"(\S+(?: \S+)*)")}
+# A Markdown fence, or a rule in a table drawn with bars.
+_DRAWN = re.compile(r"```\w*|(?=.*---)(?=.*[|+])[-:|+ ]+")
 _HEAD_LINES, _HEAD_SIZE, _FEWEST_LINES = 1000, 1 << 16, 7
 
 csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # A cell may hold a whole document.
@@ -85,7 +89,7 @@ def split(lines: Iterable[str], sep: str, first_line: int = 1, *, strict: bool =
         return
     reader, line = csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=strict), first_line
     for cells in reader:
-        if not all(map(is_blank, cells)):
+        if _has_content(cells, sep):
             yield Row(line, cells)
         line = first_line + reader.line_num
 
@@ -94,8 +98,13 @@ def split_by_line(lines: Iterable[str], sep: str, first_line: int = 1) -> Iterat
     """A row for each line, so that a quote which is never closed cannot swallow the lines below."""
     for line, text in enumerate(lines, first_line):
         cells = _split_line(text.rstrip("\r\n"), sep)
-        if not all(map(is_blank, cells)):
+        if _has_content(cells, sep):
             yield Row(line, cells)
+
+
+def _has_content(cells: list[str], sep: str) -> bool:
+    drawn = (sep == "|" or len(cells) == 1) and _DRAWN.fullmatch("|".join(cells))
+    return not (drawn or all(map(is_blank, cells)))
 
 
 def _split_line(text: str, sep: str) -> list[str]:
@@ -125,13 +134,13 @@ def usual_width(rows: Iterable[Row]) -> int:
     """The count of cells in a row of data. Rows with many numbers have the most say."""
     votes = Counter[int]()
     for _, cells in rows:
-        votes[len(cells)] += 1 + sum(kind_of(cell) == "number" for cell in cells)
+        votes[len(cells)] += 1 + kinds_of(cells).count("number")
     return max(votes, key=lambda width: (votes[width], width), default=0)
 
 
 def numeric_columns(rows: Iterable[Row], width: int) -> list[int]:
     """Where rows of this width hold numbers at least as often as words."""
-    columns = zip(*(map(kind_of, cells) for _, cells in rows if len(cells) == width), strict=True)
+    columns = zip(*(kinds_of(cells) for _, cells in rows if len(cells) == width), strict=True)
     return [at for at, kinds in enumerate(columns) if kinds.count("number") >= max(1, kinds.count("word"))]
 
 
@@ -151,9 +160,16 @@ def _score(rows: list[Row], sep: str) -> tuple[int, bool, int]:
         return 0, False, 0
     if sep == "," and width == 2 and len(rows[0].cells) == 1 and _one_column_with_commas(rows):
         return 0, False, 0
+    if sep == GAPS and 2 * sum(any(map(_are_numbers, cells)) for cells in alike) > len(alike):
+        return 0, False, 0
     # Commas and spaces also occur inside cells, so they must do better than the others to win.
     characters = sum(len(cells[at].strip()) for cells in alike for at in numeric)
     return len(alike) * (3 if numeric else 1), sep not in (",", *_CELL), characters
+
+
+def _are_numbers(cell: str) -> bool:
+    """Whether a cell is several numbers, as where wide ones leave a single blank between aligned columns."""
+    return kind_of(cell) == "word" and all(kind_of(word) == "number" for word in cell.split())
 
 
 def _one_column_with_commas(rows: list[Row]) -> bool:

@@ -11,13 +11,16 @@ from statistics import median_low
 
 from ..options import ReadOptions
 from ..wording import count
-from .cells import is_blank, kind_of
+from .cells import is_blank, kind_of, kinds_of
 from .delimited import Row, numeric_columns, usual_width
 from .runs import is_numeric_header
 
 _UNIT = re.compile(
     r"[(\[].*|.*[/%°$€£²³].*|[kcmµn]?[mglLsVAW]|min|sec|days?|years?|pp[mb]|[hkM]?Pa|Hz|deg.*|-"
 )
+# Under these, numbers would mean that the cells have slipped, and not that the header is short.
+_WORDS = re.compile(r"(?i)name|country|city|gene")
+_BRACKETED = re.compile(r"\(.*\)|\[.*\]|")
 _ROW_NAMES = re.compile(r"(?i)(.*[\W_])?(name|id|label|sample|gene|country|region|state|species|item|date)s?")
 
 
@@ -45,7 +48,8 @@ class Shape:
 
     def tally(self, row: Row) -> tuple[int, int]:
         """The numbers and the words that a row has in the numeric columns."""
-        kinds = [kind_of(row.cells[at]) for at in self.numeric if at < len(row.cells)]
+        every = kinds_of(row.cells)
+        kinds = [every[at] for at in self.numeric if at < len(every)]
         return kinds.count("number"), kinds.count("word")
 
 
@@ -53,6 +57,7 @@ def find_layout(name: str, rows: list[Row], options: ReadOptions, aligned: bool 
     """``aligned`` says that blanks part the cells, so that any sentence falls into several."""
     if not rows:
         raise ValueError(f"{name} holds no rows" + (f" below line {options.skip}." if options.skip else "."))
+    typed = rows
     if marks := {mark for mark in options.missing if kind_of(mark) == "word"}:
         rows = [
             Row(line, ["NA" if cell.strip() in marks else cell for cell in cells]) for line, cells in rows
@@ -63,13 +68,15 @@ def find_layout(name: str, rows: list[Row], options: ReadOptions, aligned: bool 
     start = rows[first].line if first < len(rows) else rows[-1].line + 1
     if header is None:
         return Layout(start, shape.width, shape.numeric, passed_over=above)
-    names, data = _names(rows[header], shape.width), rows[first:]
+    names, data = _names(typed[header], shape.width), rows[first:]
     short = _is_short(names, shape.width, data)
+    if short and _WORDS.fullmatch(names[0]) and 1 in shape.numeric and 0 not in shape.numeric:
+        raise _mismatch(name, rows[header], shape.width)
     names = ["", *names] if short else names
     if len(names) < shape.width and any(extent(row.cells) > len(names) for row in data):
         raise _mismatch(name, rows[header], shape.width)
     width = max(shape.width, extent(names))
-    return Layout(start, width, shape.numeric, rows[header], (names + [""] * width)[:width], short, above)
+    return Layout(start, width, shape.numeric, typed[header], (names + [""] * width)[:width], short, above)
 
 
 def _header_and_first_row(
@@ -79,7 +86,9 @@ def _header_and_first_row(
         return (0, 1) if options.header else (None, 0)
     if not shape.numeric:
         top = next((at for at, row in enumerate(rows) if 2 * _filled(row) > shape.used), 0)
-        return (None, top) if options.header is False else (top, top + 1)
+        below = rows[top + 1].cells if top + 2 < len(rows) and shape.width > 1 else ["none"]
+        units = all(_BRACKETED.fullmatch(cell.strip()) for cell in below)
+        return (None, top) if options.header is False else (top, top + 1 + units)
 
     solid, first = _first_data(rows, shape)
     header = _worded_header(rows[:first], shape, aligned, rows[first:])
@@ -128,7 +137,7 @@ def _worded_header(above: list[Row], shape: Shape, aligned: bool, data: list[Row
         names = _names(row, shape.width)
         wide = 2 * _filled(row) > shape.used or (is_blank(names[0]) and _filled(row) == shape.used - 1)
         fits = (wide and (len(names) == shape.width or not aligned)) or _is_short(names, shape.width, data)
-        words = len({name for name in names if kind_of(name) == "word"})
+        words = len({name for name, kind in zip(names, kinds_of(names), strict=True) if kind == "word"})
         # The row below may hold units or, with one numeric column, be data with a slip in it.
         doubtful = best is not None and (len(shape.numeric) == 1 or _has_units(above[best]))
         if fits and words + doubtful > most:
@@ -195,13 +204,13 @@ def _is_lone_header(row: Row, below: Row, shape: Shape) -> bool:
 def _mismatch(name: str, header: Row, width: int) -> ValueError:
     return ValueError(
         f"Line {header.line} of {name} has {count(extent(header.cells), 'name')}, but the rows below have "
-        f"{width:,} cells. If that line is a title, give --skip {header.line}. If the numbers have decimal "
+        f"{width:,} cells. If that line is a title, give --skip {header.line}. If the numbers hold "
         "commas, save the file with semicolons between its cells."
     )
 
 
 def _filled(row: Row) -> int:
-    return sum(kind_of(cell) in ("word", "number") for cell in row.cells)
+    return sum(map(kinds_of(row.cells).count, ("word", "number")))
 
 
 def extent(cells: list[str]) -> int:

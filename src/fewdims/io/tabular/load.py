@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,10 @@ import pyarrow as pa
 
 from ..options import ReadOptions
 from ..source import Source
-from ..table import Finder, Table, default_name, distinct_names
+from ..table import ID_HEADER, Finder, Table, default_name, distinct_names
 from ..wording import quote
 from . import clean
-from .body import collect, left_out
+from .body import NoRowsError, collect, left_out
 from .cells import decimal_votes, is_blank, kind_of
 from .clean import Plain, find_plain, from_line
 from .columns import Grid, Typist, as_typed, is_text
@@ -32,12 +33,15 @@ from .delimited import (
     split_head,
     text_lines,
 )
+from .foreign import refuse_foreign
 from .layout import Layout, find_layout
 from .records import Columns, read_records, record_format
 from .rows import without_empty_rows, without_totals
 from .workbooks import is_workbook, read_sheet
 
 _VOTERS = 2000
+# Footnotes lie within this many bytes of the end.
+_FOOT = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,9 @@ class Plan:
     label: list[str]
     index: str | None
     unnamed: frozenset[str]
+
+    def may_name_rows(self, name: str) -> bool:
+        return name not in self.numeric and (name in self.unnamed or bool(ID_HEADER.fullmatch(name)))
 
 
 def load_table(
@@ -155,6 +162,7 @@ def find_form(source: Source, wishes: Wishes) -> TextForm:
     options = wishes.options
     skip = options.skip or 0
     head = first_lines(islice(text_lines(source), skip, None))
+    refuse_foreign(source.name, head, skip)
     declared = re.fullmatch(r'"?sep=([^"])"?\W*', head[0].rstrip("\r\n")) if head else None  # Excel's hint.
     head, skip = (head[1:], skip + 1) if declared else (head, skip)
     sep = options.sep or (declared[1] if declared else find_separator(head))
@@ -171,7 +179,26 @@ def _from_text(source: Source, wishes: Wishes) -> Table:
     form = find_form(source, wishes)
     start, plain = form.layout.start, form.plain() if source.size >= clean.SMALLEST else None
     grid = plain.read(from_line(source, start), source.size) if plain else None
+    if plain and not grid and (table := _with_oddities(source, form, plain)):
+        return table
     return form.table(grid or form.every_row(source, start - 1, start))
+
+
+def _with_oddities(source: Source, form: TextForm, plain: Plain) -> Table | None:
+    """Arrow parts all but the foot, which goes row by row. A fault gives None, as it needs its line."""
+    body = bytes(from_line(source, form.layout.start))
+    cut = body.rfind(b"\n", 0, max(len(body) - _FOOT, 0)) + 1
+    if not cut or not (top := plain.read_as_text(memoryview(body)[:cut])):
+        return None
+    try:
+        line = form.layout.start + body.count(b"\n", 0, cut)
+        foot = form.every_row(Source(source.name, "", body[cut:]), 0, line)
+    except NoRowsError:
+        return None
+    pairs: Any = zip(top.columns, foot.columns, strict=True)
+    columns = [pa.chunked_array([*above.chunks, *below.chunks]) for above, below in pairs]
+    table = form.table(Grid(columns, notes=foot.notes))
+    return None if table.strays else table
 
 
 def _typist(wishes: Wishes, layout: Layout, data: list[Row], points_may_group: bool) -> Typist:
@@ -207,16 +234,27 @@ def _frame(grid: Grid, plan: Plan, typist: Typist) -> pd.DataFrame:
     }
     if grid.matrix is None:
         return pa.table(columns).to_pandas()
-    marks = typist.marked_numbers
-    matrix = np.where(np.isin(grid.matrix, marks), np.nan, grid.matrix) if marks else grid.matrix
-    frame = pd.DataFrame(matrix, columns=[name for name in plan.names if name not in columns], copy=False)
+    matrix, names = grid.matrix, [name for name in plan.names if name not in columns]
+    if marks := typist.marked_numbers:
+        ids = [plan.may_name_rows(name) and _are_ids(matrix[:, at]) for at, name in enumerate(names)]
+        matrix = np.where(np.isin(matrix, marks) & ~np.array(ids), np.nan, matrix)
+    frame = pd.DataFrame(matrix, columns=names, copy=False)
     for name, cells in columns.items():
         frame.insert(plan.names.index(name), name, cells.to_pandas())
     return frame
 
 
+def _are_ids(numbers: np.ndarray) -> bool:
+    """Among ids, a mark for missing such as 0 is one more id."""
+    return bool(np.all(numbers == np.rint(numbers))) and len(np.unique(numbers)) == len(numbers)
+
+
 def _column(name: str, cells: pa.ChunkedArray, plan: Plan, typist: Typist) -> pa.ChunkedArray:
     if name in plan.text:
         return as_typed(cells)
+    if typist.missing and plan.may_name_rows(name):
+        unmarked = replace(typist, missing=(), strays={}).type(name, cells)
+        if not is_text(unmarked) and _are_ids(unmarked.to_numpy()):
+            return unmarked
     typed = typist.type(name, cells, insist=name in plan.numeric)
     return as_typed(cells) if name in plan.label and typed.null_count else typed  # "None" may be a class.
