@@ -84,3 +84,9 @@ def test_one_complete_new_row_is_enough(run, birds, command):
 def test_charts_keep_the_files_row_numbers_past_a_gap():
     values = np.array([[1.0, 2], [np.nan, 3], [4, 5], [6, 8]])
     assert usable(Dataset(values)).row_names.tolist() == [1, 3, 4]
+
+
+def test_a_label_named_like_a_result_keeps_a_column_of_its_own(run, birds):
+    birds.rename(columns={"kind": "cluster"}).to_csv("birds.csv", index=False)
+    run("kmeans birds.csv -k 2 -o out.parquet")
+    assert list(pd.read_parquet("out.parquet")) == ["ring", "given cluster", "cluster", "distance"]

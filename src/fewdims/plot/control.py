@@ -1,6 +1,7 @@
 """Control charts: statistics in the order of their rows, against their limits."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import altair as alt
 import numpy as np
@@ -37,7 +38,8 @@ def control_chart(
             .mark_circle(color=RED, size=30 if len(shown) < 100 else 9, opacity=1, clip=True)
             .encode(x="x:Q", y="y:Q", tooltip=["x:Q", alt.Tooltip("y:Q", format=".4~g")])
         )
-        panel = lines(curve, levels={"limit": limit}, log=True) + points
+        panel: Any = lines(curve, levels={"limit": limit}, log=True)
+        panel = panel + points if len(shown) else panel
         panel.params[0].name = f"zoom{len(panels)}"  # Each panel zooms by itself.
         panels.append(panel.properties(height=_HEIGHT))
     return alt.vconcat(*panels, title=heading(title))

@@ -103,7 +103,9 @@ def by_row(data: Dataset, values: Any, columns: Iterable[str] | None = None) -> 
     """A result for each row (an array, or a dict of columns), with the row names and labels as its index."""
     frame = pd.DataFrame(values, columns=None if columns is None else list(columns), copy=False)
     levels = [] if data.row_names is None else [pd.Series(data.row_names, name=data.id_name)]
-    levels += [] if data.labels is None else [labels_of(data)]
+    levels += [] if (labels := labels_of(data)) is None else [labels]
+    # As where the output of one clustering, with its column "cluster", is clustered again.
+    levels = [level.rename(f"given {level.name}") if level.name in frame else level for level in levels]
     if not levels:
         return frame
     return frame.set_axis(pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else pd.Index(levels[0]))
