@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from fewdims.matrix import pool
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -15,3 +17,10 @@ def data():
     if not folder.is_dir():
         pytest.skip(f"no real data at {folder}; set FEWDIMS_DATA")
     return folder.resolve()
+
+
+@pytest.fixture
+def serial_blas():
+    """For heavy LAPACK references, whose threads would spin against the other test process."""
+    with pool.serial_blas():
+        yield

@@ -39,6 +39,7 @@ def test_long_sums():
 
 
 @routes
+@pytest.mark.usefixtures("serial_blas")
 def test_flat_spectrum_and_two_code_paths(route):
     X = noise(1000, 600)
     for seed in (0, 1):
@@ -51,6 +52,7 @@ def test_flat_spectrum_and_two_code_paths(route):
 @routes
 @pytest.mark.parametrize("ties", [8, 30])
 @pytest.mark.parametrize("storage", [np.diag, sparse.diags_array])
+@pytest.mark.usefixtures("serial_blas")
 def test_tied_values(storage, ties, route):
     diagonal = np.r_[np.full(ties, 10.0), np.linspace(9, 1, 500 - ties)]
     for k in ties, ties + 3:
@@ -158,6 +160,7 @@ def test_repeated_entries_are_summed(rows, kind):
 
 @both
 @pytest.mark.parametrize("writeable", [False, True])
+@pytest.mark.usefixtures("serial_blas")
 def test_unsorted_input_is_accepted_and_untouched(rows, writeable, kind):
     order = np.lexsort((-rows.indices, np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr))))
     X = sparse.csr_array((rows.data[order], rows.indices[order], rows.indptr), shape=rows.shape)

@@ -11,6 +11,8 @@ import fewdims as fd
 from fewdims.matrix import Traits
 from tests.reference import assert_promise, dense, noise, with_spectrum
 
+pytestmark = pytest.mark.usefixtures("serial_blas")
+
 
 def random_matrix(n_rows, n_columns, dtype):
     X = noise(n_rows, n_columns)

@@ -11,6 +11,8 @@ import fewdims as fd
 from fewdims.linalg import problem
 from tests.reference import assert_promise, centred, noise, with_spectrum
 
+pytestmark = pytest.mark.usefixtures("serial_blas")
+
 SPECTRA = {
     "slow": lambda n: np.arange(1, n + 1) ** -0.5,
     "flat": lambda n: np.linspace(1, 0.9, n),

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array, hstack
 from scipy.spatial.distance import cdist
 from sklearn import decomposition
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
 import fewdims as fd
 from fewdims.text import dirichlet
@@ -148,7 +149,8 @@ def test_no_share_is_stored_for_each_word():
     X, model = corpus(3000, 300)[0], Dirichlet(40, max_iter=3)
     model.fit(X)
     tracemalloc.start()
-    model.fit(X)
+    with threadpool_limits(1):  # Each further thread has working space of its own.
+        model.fit(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4 * 40 * X.nnz / 2
