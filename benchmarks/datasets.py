@@ -45,10 +45,13 @@ def posts() -> list[str]:
 
 
 @cache
-def tfidf() -> Any:
+def tfidf(pruned: bool = True) -> Any:
+    """11,314 posts, without stop words and words of one post, or with them."""
     from sklearn.feature_extraction.text import TfidfVectorizer
 
-    return TfidfVectorizer(min_df=2, stop_words="english").fit_transform(posts())
+    return (TfidfVectorizer(min_df=2, stop_words="english") if pruned else TfidfVectorizer()).fit_transform(
+        posts()
+    )
 
 
 def falling(n_rows: int, n_columns: int, power: float = 0.5, seed: int = 1) -> np.ndarray:

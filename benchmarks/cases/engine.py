@@ -79,6 +79,7 @@ CASES = [
     case("PCA, faces 400 × 10,304, k = 50", pca, faces, 50, np.float64, goal=(3, 5)),
     case("SVD, dense 8,000 × 6,000, k = 50", svd, partial(falling, 8_000, 6_000), 50, goal=(2, 3)),
     case("SVD, TF-IDF, k = 10", svd, tfidf, 10, goal=(2, 4)),
+    case("SVD, TF-IDF of all words, k = 10", svd, partial(tfidf, False), 10, goal=(2, 4)),
     case("SVD, TF-IDF, k = 100", svd, tfidf, 100, goal=(2, 4)),
     case("PCA, TF-IDF, k = 50", pca, tfidf, 50, goal=(4, 10)),
     case("PCA, iris 150 × 4", pca, lambda: load_iris().data, None, goal=(1, 2)),

@@ -134,3 +134,11 @@ def test_text_and_ratings_models_saved_from_python_apply(run):
     model.save("log.fdm")
     run("apply log.fdm log.csv -o out.csv")
     assert pd.read_csv("out.csv").iloc[:, -1].tolist() == pytest.approx(model.predict(log[["user", "item"]]))
+
+
+@pytest.mark.parametrize("step", ["--scale", "--reduce 2"])
+@pytest.mark.parametrize(("command", "method"), [("kmeans", "predict"), ("tree", "assign")])
+def test_a_loaded_model_takes_the_raw_columns(run, birds, command, method, step):
+    run(f"{command} birds.csv -k 2 {step} --model model.fdm -o out.csv")
+    labels = getattr(fd.load("model.fdm"), method)(birds[["bill", "wing", "tail", "mass"]])
+    assert (labels + 1).tolist() == pd.read_csv("out.csv")["cluster"].tolist()

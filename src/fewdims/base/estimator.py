@@ -31,8 +31,8 @@ class Estimator(BaseEstimator):
     def _learn_columns(self, X: Any) -> None:
         """Call once a fit has succeeded, so that a failed one leaves the estimator as it was."""
         labels = column_labels(X)
-        self.__dict__.pop("feature_names_in_", None)
-        self.__dict__.pop("recipe_", None)  # It told how the earlier columns were read.
+        for of_earlier_columns in "feature_names_in_", "recipe_", "reduction_", "rows_":
+            self.__dict__.pop(of_earlier_columns, None)
         if labels is not None and all(isinstance(label, str) for label in labels):
             self.feature_names_in_, labels = np.array(labels, dtype=object), None
         # scikit-learn ignores labels that are not all strings, such as years.
@@ -42,6 +42,8 @@ class Estimator(BaseEstimator):
     def _matching(self, X: Any) -> Matrix:
         """New rows as a matrix, if the estimator is fitted and they have its columns."""
         self._require_fitted()
+        if (step := getattr(self, "reduction_", None)) is not None:
+            X = step.transform(X)  # A command scaled or reduced the rows before it fitted this model.
         labels = column_labels(X)
         names = getattr(self, "feature_names_in_", None)
         known = self._other_labels if names is None else list(names)

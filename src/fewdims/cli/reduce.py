@@ -1,7 +1,7 @@
 """``--reduce K``: a method runs on principal components, and its saved model still takes the raw columns.
 
 A command calls `reduced`, fits its model on the rows, and then calls `keep`. The PCA, or the scaler for
-``--scale`` alone, travels in the model's ``reduction_``. The model's own methods take what that gives.
+``--scale`` alone, travels in the model's ``reduction_``. The model's own methods apply it first.
 """
 
 from __future__ import annotations

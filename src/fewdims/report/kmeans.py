@@ -22,7 +22,7 @@ from .words import counted
 def describe(model: Any, data: Dataset, rows: Any, whole: Dataset) -> Findings:
     """``data`` holds the complete rows of ``whole``, and ``rows`` are those as the model took them."""
     found = profile(all_rows(data, on_host=True), model.labels_, model.n_clusters_)
-    clusters = (model.labels_ if data.whole is None else model.predict(rows)) + 1
+    clusters = (model.labels_ if data.whole is None else model.predict(data.values)) + 1
     brief, long = means_tables(found, data)
     metric = "cosine" if model.metric == "cosine" else "Euclidean"
     return Findings(

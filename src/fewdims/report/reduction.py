@@ -25,10 +25,8 @@ def principal_plane(rows: Any, count: int = 2) -> pd.DataFrame:
 
 
 def for_new_rows(model: Any, data: Dataset, results: Callable[[Any], pd.DataFrame]) -> pd.DataFrame:
-    """`usable.for_every_row`, with the rows first reduced or scaled as the model's own were."""
-    if (step := getattr(model, "reduction_", None)) is None:
-        return for_every_row(data, model, results)
-    return for_every_row(data, step, lambda rows: results(step.transform(rows)))
+    """`usable.for_every_row`, with the columns named as the model's first step knows them."""
+    return for_every_row(data, getattr(model, "reduction_", model), results)
 
 
 def as_model_takes(model: Any, data: Dataset) -> Any:

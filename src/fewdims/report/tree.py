@@ -55,8 +55,7 @@ def fitted_clusters(model: Any, whole: Dataset) -> pd.DataFrame:
 
 
 def new_clusters(model: Any, data: Dataset) -> pd.DataFrame:
-    known = getattr(model, "rows_", None)
-    return for_new_rows(model, data, lambda rows: pd.DataFrame({"cluster": model.assign(rows, known) + 1}))
+    return for_new_rows(model, data, lambda rows: pd.DataFrame({"cluster": model.assign(rows) + 1}))
 
 
 def _tree_figure(model: Any, data: Dataset) -> Figure:

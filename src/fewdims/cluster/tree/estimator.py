@@ -92,10 +92,13 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
         """For each new row, the label of the nearest of ``rows``, those that the tree was fitted on.
 
         With precomputed distances X holds those from each new row to each old one, and no ``rows``.
+        A model that the command saved has its rows already.
         """
         new = in_memory(self._matching(X), "Assigning clusters", column_labels(X))
         if self.metric == "precomputed":
             return self.labels_[new.argmin(axis=1)]
+        if rows is None and hasattr(self, "rows_"):
+            return self.labels_[nearest_rows(new, self.rows_, self.metric)]
         if rows is None or np.shape(rows)[0] != self.n_leaves_:
             raise ValueError(
                 f"The tree does not keep its rows: pass the {self.n_leaves_:,} that it was fitted on."
