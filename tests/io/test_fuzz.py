@@ -74,6 +74,7 @@ def test_npy_headers_in_a_scan(save):
     plain = npy(np.ones((3, 4), "u1"))
     shapes = [b"(-3, -4)", b"(-1, 4)", b"(3, -1)", b"(True, 4)", b"(3, 2, -2)", b"(0, 99999999999999999999)"]
     odd = [plain.replace(b"(3, 4), }" + b" " * (len(shape) - 6), shape + b", }") for shape in shapes]
+    odd.append(b"\x93NUMPY\2\0\xff\xff\xff\xff{}")
     files = [plain[:70], npy(np.ones((2, 2, 2), ">f4", "F")), plain]
     for content in [*odd, *mutants(files, 150)]:
         values = outcome(lambda path: fd.scan(path).collect(), path := save(content, "a.npy"))

@@ -38,6 +38,8 @@ class Projector:
         dtype = dtype or blocks.float_dtype(matrix.dtype)
         origin, shift = None, self.intercept
         if self.mean is not None:
+            if self.mean.shape != self.weights.shape[:1]:
+                raise ValueError("The model's mean does not fit its weights, so its file was damaged.")
             rest = self.mean.astype(np.float64)
             if not matrix.traits.sparse:
                 origin = self.mean.astype(dtype)

@@ -26,7 +26,13 @@ def read_npy(stream: IO[bytes], size: int) -> np.ndarray:
 
 def read_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.dtype]:
     """The shape, whether the order is Fortran's, and the dtype, if all of the array is there."""
-    first = npy_format.read_magic(stream) == (1, 0)
+    if (version := npy_format.read_magic(stream)) not in ((1, 0), (2, 0), (3, 0)):
+        raise ValueError(f"it has the unknown format version {version}")
+    first = version == (1, 0)
+    if not first:  # NumPy would allocate whatever these four bytes claim.
+        if (length := int.from_bytes(stream.read(4), "little")) > size:
+            raise ValueError(f"its header claims to be {length:,} bytes long")
+        stream.seek(npy_format.MAGIC_LEN)
     read = npy_format.read_array_header_1_0 if first else npy_format.read_array_header_2_0
     try:
         shape, fortran, dtype = read(stream)

@@ -111,7 +111,7 @@ def _check_operands(block: Block, origin: np.ndarray | None, left: Any = None, r
     """Compiled loops check no bounds, and an operand may come from a model file."""
     n_rows, n_columns = block.shape
     for operand, length in ((origin, n_columns), (left, n_rows), (right, n_columns)):
-        if operand is not None and (operand.shape if operand is origin else operand.shape[:1]) != (length,):
+        if operand is not None and operand.shape[: 2 if operand is origin else 1] != (length,):
             raise ValueError(
                 f"An operand of shape {operand.shape} does not fit rows of shape {block.shape}. "
                 "If the model came from a file, that file is damaged."
