@@ -181,6 +181,12 @@ def test_a_small_model_that_claims_a_huge_size(tmp_path, value):
         fd.load(tmp_path / "a.fdm")
 
 
+def test_a_small_table_that_stands_for_a_huge_one(load, monkeypatch):
+    monkeypatch.setattr("fewdims.io.tabular.body._FREE_BLANKS", 10_000)
+    with pytest.raises(ValueError, match="has 2 cells, but the table has 1,000 columns"):
+        load(",".join(f"c{at}" for at in range(1000)) + "\n1,2" * 100)
+
+
 def test_rows_that_reach_past_an_empty_sparse_matrix(tmp_path):
     parts = {"data": np.ones(0), "indices": np.ones(0, int), "indptr": [0, 10**6, 0]}
     np.savez(tmp_path / "a.npz", format="csr", shape=(2, 2), **parts)

@@ -14,6 +14,8 @@ from .layout import Layout, extent
 
 _BATCH_CELLS = 1 << 20
 _MOST_FOOTNOTES = 100
+# Blanks that may be added to short rows, so that a small file cannot stand for a huge table.
+_FREE_BLANKS, _BLANKS_A_CELL = 1 << 22, 100
 
 
 class NoRowsError(ValueError):
@@ -119,16 +121,17 @@ class _Evener:
         self._name, self._layout, self._aligned = name, layout, aligned
         self._needed = max(layout.numeric, default=-1) + 1
         self._short: list[Row] = []
-        self._keeps_blanks = False
+        self._keeps_blanks, self._blanks_left = False, _FREE_BLANKS
 
     def even(self, row: Row) -> Row:
         cells, width = row.cells, self._layout.width
         self._keeps_blanks |= not cells[-1]
+        self._blanks_left += _BLANKS_A_CELL * len(cells) - width
         if len(cells) == width:
             return row
         if self._aligned:
             return self._joined(row)
-        if extent(cells) > width:
+        if extent(cells) > width or self._blanks_left < 0:
             raise self._uneven(row)
         if len(cells) < self._needed and len(self._short) < 2:
             self._short.append(row)

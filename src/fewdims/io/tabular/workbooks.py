@@ -51,9 +51,8 @@ def _has_table(rows: list[Row]) -> bool:
 def _rows(sheet: Any, options: ReadOptions) -> list[Row]:
     """The part of the sheet that is in use, with the sheet's own row numbers."""
     decimal, top = options.decimal or ".", sheet.start[0] + 1 if sheet.start else 1
-    rows = (
-        Row(line, [_text(cell, decimal) for cell in row]) for line, row in enumerate(sheet.to_python(), top)
-    )
+    filled = ((line, row) for line, row in enumerate(sheet.to_python(), top) if row.count("") < len(row))
+    rows = (Row(line, [_text(cell, decimal) for cell in row]) for line, row in filled)
     return [row for row in rows if row.line > (options.skip or 0) and not all(map(is_blank, row.cells))]
 
 
