@@ -242,3 +242,12 @@ def test_bad_weights(weights, message):
 def test_a_job_too_large_is_refused_with_its_size():
     with pytest.raises(MemoryError, match=r"needs [\d,.]+ GB"):
         fd.PCA().fit(sparse.eye_array(2_000_000, format="csr"))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("options", [{}, {"scale": True, "whiten": True}, {"rotation": "promax"}])
+def test_wide_scores_from_the_fit_equal_those_of_a_pass(options, dtype):
+    X, pca = (noise(60, 900) * np.linspace(1, 3, 900) + 5).astype(dtype), fd.PCA(4, **options)
+    scores = pca.fit_transform(X)
+    assert scores.dtype == dtype
+    assert_allclose(scores, pca.transform(X), atol=100 * np.finfo(dtype).eps * np.abs(scores).max())

@@ -8,6 +8,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+import fewdims as fd
+
 NAMES, COLUMNS = ["Ann", "Bo", "Cy", "Di"], ("x", "y", "z")
 VALUES = [[1.5, -2, 30], [4.25, 5, 6.5], [7, 8.5, 9], [0.5, 1200.5, 3]]
 HEADER, BODY = "name,x,y,z\n", "Ann,1.5,-2,30\nBo,4.25,5,6.5\nCy,7,8.5,9\nDi,0.5,1200.5,3\n"
@@ -314,3 +316,10 @@ def test_any_text_gives_numbers_or_a_message_with_the_file_name(load, pieces):
     except ValueError as error:
         outcome = "table.csv" in str(error)
     assert outcome
+
+
+def test_commas_of_two_kinds_are_ambiguous(tmp_path):
+    (path := tmp_path / "typed.txt").write_text("1,5, 2,5\n2,5, 3\n4,1, 2,25\n")
+    with pytest.raises(ValueError, match="decimal marks"):
+        fd.read(path)
+    assert fd.read(path, sep=", ", decimal=",").to_numpy().tolist() == [[1.5, 2.5], [2.5, 3], [4.1, 2.25]]

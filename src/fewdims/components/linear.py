@@ -57,7 +57,11 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """``fit(X).transform(X)``."""
         matrix = as_matrix(X)
-        self._fit(X, matrix, sample_weight)
+        found = self._fit(X, matrix, sample_weight)
+        if sample_weight is None and matrix.traits.host and _holds_scores(found):
+            # The projector's weights lie in the span of the axes, on which the rows' coordinates are known.
+            weights = self._projector().weights * (1 if found.scale is None else found.scale[:, None])
+            return (found.left * found.values @ (found.axes @ weights)).astype(self.components_.dtype)
         return self._scores(matrix, column_labels(X))
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -104,7 +108,7 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
             raise ValueError(f"Expected {len(self.components_)} scores a row, but X has {scores.shape[1]}.")
         return self._inverse_projector()(scores)
 
-    def _fit(self, X: Any, matrix: Matrix, sample_weight: Any) -> None:
+    def _fit(self, X: Any, matrix: Matrix, sample_weight: Any) -> Decomposition:
         self._check_parameters()
         weights = as_weights(sample_weight, matrix.shape[0])
         wanted = self._wanted(matrix.shape)
@@ -117,6 +121,7 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
         self._n_rows = matrix.shape[0]
         self._describe_rows(matrix, weights)
         self._learn_columns(X)
+        return found
 
     def _find(
         self, matrix: Matrix, wanted: int | float, weights: Any, names: Any
@@ -166,7 +171,7 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
     def _keep(self, found: Decomposition, wanted: int | float, dtype: np.dtype) -> None:
         """Set the fitted attributes."""
         kept = found.top(wanted if isinstance(wanted, int) else found.count_for(wanted))
-        self.components_ = kept.axes.astype(dtype)
+        self.components_ = kept.axes.astype(dtype, copy=kept is not found)
         self.singular_values_ = kept.values.astype(dtype)
         self.scale_ = None if found.scale is None else found.scale.astype(dtype)
         self.n_components_ = len(kept.values)
@@ -210,6 +215,12 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
 
     def __str__(self) -> str:
         return self.summary() if self.__sklearn_is_fitted__() else repr(self)
+
+
+def _holds_scores(found: Decomposition) -> bool:
+    """Whether wide data's left vectors give its scores as exactly as another pass would."""
+    by_gram = found.left is not None and found.diagnostics.route == "gram"
+    return by_gram and bool(found.values[-1] > found.values[0] / 100)
 
 
 def _require_two_rows(n_rows: int, weights: np.ndarray | None) -> None:

@@ -39,6 +39,10 @@ class Decomposition:
     def shares(self) -> np.ndarray:
         return (self.values / (self.total or 1)) ** 2
 
+    @cached_property
+    def _squared_axes(self) -> np.ndarray:
+        return self.axes**2
+
     def top(self, k: int) -> "Decomposition":
         if k >= len(self.values):
             return self
@@ -51,14 +55,14 @@ class Decomposition:
             return self.misfit
         unit = self.total or 1
         whole = (self.spread / unit / (1 if self.scale is None else self.scale)) ** 2
-        return np.sqrt(np.maximum(whole - self.shares @ self.axes**2, 0)) * unit
+        return np.sqrt(np.maximum(whole - self.shares @ self._squared_axes, 0)) * unit
 
     def is_null(self, dtype: np.dtype) -> np.ndarray:
         """Which values are only rounding: of the solver, or of input of this dtype along that axis."""
         eps, scale = np.finfo(dtype).eps, 1 if self.scale is None else self.scale
         sizes = np.hypot(self.spread, np.sqrt(self.count) * self.mean) / scale
         unit = sizes.max() or 1
-        of_input = eps * unit * np.sqrt(self.axes**2 @ (sizes / unit) ** 2)
+        of_input = eps * unit * np.sqrt(self._squared_axes @ (sizes / unit) ** 2)
         of_solver = max(1e-13, 8 * eps * self.diagnostics.measured) * self.values[0]
         return self.values <= np.maximum(of_input, of_solver)
 

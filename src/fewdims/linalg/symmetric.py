@@ -14,6 +14,7 @@ from .promise import EPS, NOISE
 
 # Under this size, threads gain LAPACK less than their spinning costs the next pass.
 _THREADED_LAPACK = 512
+_THREADED_CELLS = 2**20
 
 
 def top_eigenpairs(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -23,6 +24,8 @@ def top_eigenpairs(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         rows = InMemory(matrix)
 
         def apply(block: np.ndarray) -> np.ndarray:
+            if matrix.size < _THREADED_CELLS:
+                return blocks.times(matrix, None, block)
             return rows.sweep(
                 lambda part, _: (blocks.times(part, None, block), None), cells=LARGE_BLOCK_CELLS
             )[0]

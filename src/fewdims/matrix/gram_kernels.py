@@ -12,6 +12,8 @@ PAIR_ROWS = 8 if REGISTER_BYTES == 64 else 3
 DEPTH = 128
 # That many pairs of such values keep a sum of products under 2³¹.
 LARGEST_WHOLE = 2047
+# After this many rows with no zeros to skip, the rest are not worth a look.
+_FULL_RUN = 12
 
 _wide_tile = tile(TILE_ROWS, TILE_VECTORS)
 _pair_tile = tile(PAIR_ROWS, TILE_VECTORS)
@@ -57,14 +59,19 @@ def _add_whole_gram(panels: np.ndarray, depth: int, gram: np.ndarray, live: np.n
                 anything |= panels[np.uint64(panel), np.uint64(t), np.uint64(i + j)]
             live[strip, np.uint64(count)] = t
             count += anything != 0
+            if count == t + 1 == _FULL_RUN:
+                count = depth
+                break
         counts[strip] = count
     for right in range(n_panels):
         b = (right * n_depths * width, width)
         for strip in range(min(len(live), (right + 1) * width // PAIR_ROWS)):
-            if counts[strip]:
-                left, i = divmod(strip * PAIR_ROWS, width)
-                c = ((right * gram.shape[1] + strip * PAIR_ROWS) * width, width)
-                a = (left * n_depths * width + i, 1, width)
+            left, i = divmod(strip * PAIR_ROWS, width)
+            c = ((right * gram.shape[1] + strip * PAIR_ROWS) * width, width)
+            a = (left * n_depths * width + i, 1, width)
+            if counts[strip] == depth:
+                _pair_tile(gram, c, panels, a, panels, b, depth)
+            elif counts[strip]:
                 _pair_tile(gram, c, panels, a, panels, b, (live, strip * n_depths, counts[strip]))
 
 

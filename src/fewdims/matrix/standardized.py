@@ -60,9 +60,14 @@ class Standardized:
         )
 
     def whole_origin(self) -> tuple[np.ndarray | None, float]:
-        """The origin, rounded where that moves it little beside the spread, and ``hidden`` for it."""
+        """An origin that keeps whole numbers whole, or None if the mean is small, and ``hidden`` for it."""
         if self.summary is None or self.origin is None or self.offset is None:
             return None, self.hidden
+        squares = self.summary.squares * (1 if self.factor is None else self.factor**2)
+        unshifted = self.count * float(np.sum(self.scaled(self.summary.mean[:, None]) ** 2))
+        # λ₁ is at least the total over the rows, so this mean cannot cost the promised digits.
+        if unshifted < squares.sum() * min(30, 1e4 / self.shape[0]):
+            return None, unshifted
         broad = (self.summary.squares >= self.count) | (self.matrix.dtype.kind in "iu")
         origin = np.where(broad, np.rint(self.origin), self.origin).astype(np.float64)
         offset = self.offset + (self.origin - origin)

@@ -149,7 +149,21 @@ def find_separator(head: Sequence[str]) -> str:
     text = "".join(head)
     scores = {sep: _score(split_head(head, sep), sep) for sep in SEPARATORS if sep in text or sep == BLANKS}
     best = max(scores, key=scores.__getitem__)
+    if best == "," and _has_two_kinds_of_comma(head):
+        raise ValueError(
+            "Some commas have a space after them and some do not, so they may also be decimal marks. "
+            "If they are, give --sep ', ' --decimal ','. If they all part cells, give --sep ','."
+        )
     return best if scores[best][0] else "\t"
+
+
+def _has_two_kinds_of_comma(head: Sequence[str]) -> bool:
+    """As in ``1,5, 2,5``, on most lines."""
+    lines = [line.strip() for line in head if line.strip()]
+    parted = (line.split(", ") for line in lines if ", " in line and re.search(r"\d,\d", line))
+    return 2 * sum(
+        all(re.fullmatch(r"\s*[-+]?\d+(,\d+)?", cell) for cell in cells) for cells in parted
+    ) > len(lines)
 
 
 def _score(rows: list[Row], sep: str) -> tuple[int, bool, int]:
