@@ -149,7 +149,7 @@ def find_separator(head: Sequence[str]) -> str:
     text = "".join(head)
     scores = {sep: _score(split_head(head, sep), sep) for sep in SEPARATORS if sep in text or sep == BLANKS}
     best = max(scores, key=scores.__getitem__)
-    if best == "," and _has_two_kinds_of_comma(head):
+    if _has_two_kinds_of_comma(head):
         raise ValueError(
             "Some commas have a space after them and some do not, so they may also be decimal marks. "
             "If they are, give --sep ', ' --decimal ','. If they all part cells, give --sep ','."
