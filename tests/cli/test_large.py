@@ -187,6 +187,9 @@ def test_on_a_cluster(run, flock, monkeypatch):
     from distributed import get_client
 
     run("kmeans flock.csv -k 3 -o loaded.csv")
+    predictors = {"kinds": "fisher", "numbers": "pcr --target f", "logistic": "pcr --target kind -k 2"}
+    for name, line in predictors.items():
+        run(f"{line} flock.csv -o {name}.csv")
     write, inner = io.write_blocks, []
 
     def write_and_visit(*given):
@@ -194,6 +197,8 @@ def test_on_a_cluster(run, flock, monkeypatch):
         if not inner:
             inner.append(get_client().scheduler.address)
             run(f"pca flock.npy -k 2 --scheduler {inner[0]} -o reached.csv")
+            for name, line in predictors.items():
+                run(f"{line} 'part*.csv' --scheduler {inner[0]} -o {name}-reached.csv")
 
     monkeypatch.setattr(io, "write_blocks", write_and_visit)
     monkeypatch.setattr("fewdims.matrix.streamed.Streamed.blocks", None)
@@ -202,6 +207,8 @@ def test_on_a_cluster(run, flock, monkeypatch):
     assert inner[0].startswith("tcp://127.0.0.1:")
     assert_same("started.csv", "loaded.csv")
     assert_same("reached.csv", "scores.csv")
+    for name in predictors:
+        assert_same(f"{name}-reached.csv", f"{name}.csv")
 
 
 @pytest.mark.parametrize("command", ["pca -k 2", "fisher", "kmeans -k 3 --scale", "anomaly -k 2"])

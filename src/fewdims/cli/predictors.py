@@ -97,5 +97,16 @@ def _all_labels(data: io.Dataset) -> Any:
 
     if data.whole is None or data.labels is None:
         return data.labels
-    labels, kind = data.whole.gather("labels"), data.labels.dtype.kind
-    return as_numbers(labels) if kind == "f" else labels.astype(str) if kind == "U" else labels
+    kind = data.labels.dtype.kind
+
+    def convert(labels: Any) -> Any:
+        # Text as objects, since the longest label is not known beforehand.
+        return (
+            as_numbers(labels)
+            if kind == "f"
+            else labels.astype(str).astype(object)
+            if kind == "U"
+            else labels
+        )
+
+    return data.whole.site.labels(data.whole, convert)

@@ -6,6 +6,7 @@ import signal
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -61,6 +62,17 @@ class OnCluster(Here):
         from .clustered import from_files
 
         return from_files(super().matrix(scan))
+
+    def labels(self, scan: Scan, convert: Callable[[np.ndarray], np.ndarray]) -> Any:
+        import dask.array
+
+        def of_part(part: Any) -> Any:
+            task = dask.delayed(
+                partial(Site().labels, Scan(scan.like, [part], Site()), convert), pure=False
+            )()
+            return dask.array.from_delayed(task, (part.n_rows,), convert(np.asarray(scan.like.labels)).dtype)
+
+        return dask.array.concatenate([of_part(part) for part in scan.parts if part.n_rows]).persist()
 
 
 def _finished(job: Job) -> list[Any]:

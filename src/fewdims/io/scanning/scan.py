@@ -36,6 +36,10 @@ class Site:
         """The values, as estimators take them. The layers above know how."""
         raise NotImplementedError
 
+    def labels(self, scan: Scan, convert: Callable[[np.ndarray], np.ndarray]) -> Any:
+        """The converted labels of all the rows, where a fit can use them."""
+        return convert(scan.gather("labels"))
+
 
 @dataclass(frozen=True, eq=False)
 class Scan:
