@@ -163,7 +163,8 @@ def _csv_blocks(frame: pd.DataFrame, sep: str, header: bool) -> Iterator[Any]:
     step = max(256, _BLOCK_CELLS // max(1, len(columns)))
 
     def block(start: int) -> Any:
-        parts = (column.slice(start, step) for column in columns)
+        # Copies, since in some Arrow releases if_else garbles text that is a slice of a longer array.
+        parts = (pa.concat_arrays([column.slice(start, step)]) for column in columns)
         cells = [
             _csv_text(part, sep) if part.type == pa.string() else part.cast(pa.string()) for part in parts
         ]

@@ -155,8 +155,9 @@ def _cast(
     cells: pa.ChunkedArray, marks: tuple[str, ...], dtype: pa.DataType | None = None
 ) -> pa.ChunkedArray | None:
     try:
-        if marks:
-            cells = pc.if_else(pc.is_in(cells, pa.array(marks, cells.type)), None, cells)
+        if (marked := pc.is_in(cells, pa.array(marks, cells.type)).to_numpy()).any():
+            # Not if_else: in some Arrow releases it garbles text that is a slice of a longer array.
+            cells = cells.take(pa.array(np.arange(len(cells)), mask=marked))
         cells.slice(0, 50).cast(dtype or pa.float64())  # Arrow is slow to fail on a long column of words.
         return cells.cast(dtype or pa.float64())
     except pa.ArrowInvalid:
