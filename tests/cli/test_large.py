@@ -226,7 +226,11 @@ def test_stopping_while_rows_are_written_leaves_nothing(run, flock, monkeypatch)
 
     monkeypatch.setattr("fewdims.matrix.sites.Here.report", stop_half_way)
     before = set(os.listdir())
-    assert "Stopped." in run("pca 'part*.csv' -o s.parquet --model m.fdm", 130).output
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    try:
+        assert "Stopped." in run("pca 'part*.csv' -o s.parquet --model m.fdm", 130).output
+    finally:
+        signal.signal(signal.SIGINT, handler)
     assert set(os.listdir()) == before
 
 
