@@ -72,11 +72,11 @@ def _finite(block: Block) -> Block:
     return block
 
 
-def require_rows(result: Matrix, copies: int = 1) -> None:
+def require_rows(result: Matrix) -> None:
     """Refuse at once to collect rows that cannot fit."""
     n_rows, n_columns = result.shape
     if not result.traits.distributed:
-        n_bytes = copies * result.traits.stored * result.dtype.itemsize
+        n_bytes = result.traits.stored * result.dtype.itemsize
         require_memory(
             n_bytes, f"A result of {n_rows:,} × {n_columns:,}", "Ask for fewer rows or components."
         )
