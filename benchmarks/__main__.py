@@ -4,17 +4,13 @@ import pkgutil
 import sys
 from importlib import import_module
 
-import scipy.linalg  # noqa: F401  # Loads BLAS, so that its kernel can be named.
-from threadpoolctl import threadpool_info
-
 from . import cases
 from .datasets import MissingData
-from .harness import HEADER, run
+from .harness import HEADER, blas_in_use, run
 
 
 def main(words: list[str]) -> None:
-    blas = {f"{info.get('architecture')} kernel, {info['num_threads']} threads" for info in threadpool_info()}
-    print(f"BLAS: {'; '.join(sorted(blas))}\n\n{HEADER}")
+    print(f"BLAS: {blas_in_use()}\n\n{HEADER}")
     for module in pkgutil.iter_modules(cases.__path__):
         for case in getattr(import_module(f"{cases.__name__}.{module.name}"), "CASES", []):
             if not words or any(word in f"{module.name}: {case.name}" for word in words):
