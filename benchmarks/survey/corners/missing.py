@@ -1,0 +1,85 @@
+"""PCA with missing cells. The figure is the error on the hidden cells, as a share of that of mean filling."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.decomposition import PCA
+
+import fewdims as fd
+from benchmarks.survey.inputs import frame, table
+from benchmarks.survey.measure import Call, Corner, Growth
+from benchmarks.survey.methods import size
+
+
+def hide(truth: np.ndarray, share: float) -> np.ndarray:
+    hidden = np.random.default_rng(3).random(truth.shape) < share
+    hidden[:, 0] &= ~hidden.all(axis=1)  # statsmodels refuses an empty row.
+    return np.where(hidden, np.nan, truth)
+
+
+def gappy(
+    make: Callable[[], np.ndarray], k: int, share: float, *methods: str, form: Any = np.asarray
+) -> Iterator[Call]:
+    """A fit ends with the filled table, which is all that the peers give."""
+    from cmfrec import CMF_imputer
+    from statsmodels.multivariate import pca
+
+    truth = make()
+    cells = hide(truth, share)
+    X, hidden, ours = form(cells), np.isnan(cells), fd.PCA(k)
+    # Its default penalty suits ratings. This one fills these tables about as well as ours does.
+    peer = CMF_imputer(k=k, lambda_=1.0, user_bias=False, use_float=truth.dtype == np.float32, verbose=False)
+
+    def error(filled: Any) -> float:
+        return size((np.asarray(filled) - truth)[hidden]) / size((np.nanmean(cells, axis=0) - truth)[hidden])
+
+    def statsmodels() -> Any:
+        method = "eig" if len(truth) >= truth.shape[1] else "svd"
+        return pca.PCA(X, k, standardize=False, method=method, missing="fill-em").projection
+
+    peers = {"cmfrec": lambda: peer.fit(cells).transform(cells), "statsmodels": statsmodels}
+    yield Call("fit", lambda: ours.fit(X).impute(X), peers, error)
+    ours.fit(X), peer.fit(cells)
+    plain, row = PCA(k).fit(peer.transform(cells)), [int(hidden.any(axis=1).argmax())]
+    others = {
+        "impute": (partial(ours.impute, X), partial(peer.transform, cells), error),
+        "transform": (partial(ours.transform, X), lambda: plain.transform(peer.transform(cells)), size),
+        "impute one row": (partial(ours.impute, cells[row]), partial(peer.transform, cells[row]), size),
+        "score_samples": (partial(ours.score, X), lambda: plain.score(peer.transform(cells)), float),
+    }
+    for name in methods:
+        mine, theirs, figure = others[name]
+        yield Call(name, mine, {"cmfrec": theirs}, figure)
+
+
+def corner(name: str, shape: tuple[int, int], *args: Any, form: Any = np.asarray, **kind: Any) -> Corner:
+    return Corner(name, partial(gappy, partial(table, *shape, **kind), *args, form=form))
+
+
+NEW_ROWS = ("impute", "transform", "impute one row")
+
+CORNERS = [
+    corner("30 × 5, 10%", (30, 5), 2, 0.1, *NEW_ROWS),
+    corner("500 × 20 frame, 5%", (500, 20), 4, 0.05, "impute", form=frame),
+    corner("3,000 × 80, 15%", (3_000, 80), 8, 0.15, *NEW_ROWS, "score_samples"),
+    corner("100,000 × 10, 10%", (100_000, 10), 3, 0.1, "impute", "transform"),
+    corner("20,000 × 100, 0.1%", (20_000, 100), 10, 0.001, "impute", "transform"),
+    corner("2,000 × 100, 70%", (2_000, 100), 4, 0.7, "impute"),
+    corner("600 × 600, 20%", (600, 600), 10, 0.2),
+    corner("60 × 3,000, 10%", (60, 3_000), 5, 0.1, "impute"),
+    corner("2,000 × 30, k = 25, 5%", (2_000, 30), 25, 0.05, "impute"),
+    corner("1,000 × 60 flat, 10%", (1_000, 60), 5, 0.1, power=0),
+    corner("5,000 × 60 float32 Fortran, 10%", (5_000, 60), 5, 0.1, form=np.asfortranarray, dtype=np.float32),
+]
+
+
+def fitting(shape: Callable[[int], tuple[int, int]]) -> Callable[[int], Callable[[], Any]]:
+    return lambda size: partial(fd.PCA(5).fit_transform, hide(table(*shape(size)), 0.1))
+
+
+GROWTHS = [
+    Growth("rows", fitting(lambda n: (n, 50)), 10_000),
+    Growth("columns of a wide table", fitting(lambda p: (100, p)), 2_000),
+]
