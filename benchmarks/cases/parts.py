@@ -19,6 +19,8 @@ DIVERGENCE = {"beta_loss": "kullback-leibler", "solver": "mu"}
 GIBBS_SWEEPS = 200
 FOLD_IN_STEPS = 50
 
+Halves = tuple[csr_array, csr_array]  # the words of each document that are seen, and those that are hidden
+
 
 @cache
 def counts() -> csr_array:
@@ -75,18 +77,22 @@ def nmf_transform(load: Callable[[], Any], k: int, **options: Any) -> Race:
 
 
 @cache
-def held_out() -> tuple[csr_array, csr_array, csr_array]:
+def held_out() -> tuple[csr_array, Halves]:
     """Nine posts in ten to train on, and each of the rest dealt into halves, over the training words."""
     tested = np.arange(counts().shape[0]) % 10 == 0
     X = counts()[:, counts()[~tested].sum(axis=0) > 0]
-    seen = X[tested].sorted_indices()  # SciPy sorts when it converts, and the entries must keep their order.
+    return X[~tested], dealt(X[tested])
+
+
+def dealt(X: csr_array) -> Halves:
+    seen = X.sorted_indices()  # SciPy sorts when it converts, and the entries must keep their order.
     seen.data = np.random.default_rng(0).binomial(seen.data, 0.5)
-    return X[~tested], seen, X[tested] - seen
+    return seen, X - seen
 
 
-def completion(topics: np.ndarray, mixtures: np.ndarray | None = None) -> float:
+def completion(halves: Halves, topics: np.ndarray, mixtures: np.ndarray | None = None) -> float:
     """The perplexity of the hidden halves. Without ``mixtures``, plain EM finds them from the seen halves."""
-    _, seen, hidden = held_out()
+    seen, hidden = halves
     topics, k = topics / topics.sum(axis=1, keepdims=True), len(topics)
     if mixtures is None:
         mixtures, ratios = np.ones((seen.shape[0], k)), seen.astype(float)
@@ -102,7 +108,7 @@ def tokens(X: csr_array) -> list[list[str]]:
     return [document.tolist() for document in np.split(words, X.sum(axis=1).cumsum()[:-1])]
 
 
-def gibbs(documents: list[list[str]], k: int) -> Any:
+def gibbs(documents: list[list[str]], k: int, sweeps: int = GIBBS_SWEEPS) -> Any:
     """tomotopy on every core, with our default priors held fixed."""
     import tomotopy
 
@@ -111,7 +117,7 @@ def gibbs(documents: list[list[str]], k: int) -> Any:
     for document in documents:
         model.add_doc(document)
     with warnings.catch_warnings(action="ignore"):
-        model.train(GIBBS_SWEEPS, workers=pool.cpus())
+        model.train(sweeps, workers=pool.cpus())
     return model
 
 
@@ -125,17 +131,18 @@ def topics_of(model: Any) -> np.ndarray:
 def dirichlet_fit(k: int) -> Race:
     import tomotopy  # noqa: F401  # Skips the case at once where it is missing.
 
-    X = held_out()[0]
+    X, halves = held_out()
     return Race(
         lambda: fd.LatentDirichletAllocation(k).fit(X),
         {"tomotopy": partial(gibbs, tokens(X), k)},
-        lambda model: completion(topics_of(model)),
+        lambda model: completion(halves, topics_of(model)),
     )
 
 
 def dirichlet_transform(k: int) -> Race:
     """Each library folds the seen halves into its own topics."""
-    X, seen, _ = held_out()
+    X, halves = held_out()
+    seen = halves[0]
     ours, peer, documents = fd.LatentDirichletAllocation(k).fit(X), gibbs(tokens(X), k), tokens(seen)
     filled = [number for number, document in enumerate(documents) if document]
 
@@ -148,7 +155,9 @@ def dirichlet_transform(k: int) -> Race:
         with warnings.catch_warnings(action="ignore"):
             return ours, ours.transform(seen)
 
-    return Race(transform, {"tomotopy": infer}, lambda found: completion(topics_of(found[0]), found[1]))
+    return Race(
+        transform, {"tomotopy": infer}, lambda found: completion(halves, topics_of(found[0]), found[1])
+    )
 
 
 CASES = [
