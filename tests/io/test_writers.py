@@ -153,7 +153,7 @@ def test_damage_to_any_byte_is_reported_or_harmless(tmp_path, save):
 @pytest.mark.parametrize(
     ("changes", "shape", "message"),
     [
-        ({"version": 2}, (1,), "newer fewdims"),
+        ({"version": 3}, (1,), "newer fewdims"),
         ({"format": "other"}, (1,), "not a fewdims model"),
         ({}, (10**12,), "claims shape"),
         ({"document": [{"$array": "a.npy"}] * 2}, (1,), "used twice"),

@@ -2,6 +2,7 @@
 
 import pkgutil
 import sys
+from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
@@ -11,6 +12,7 @@ from .estimator import Estimator
 
 # These layers read, draw and print, and no model holds anything of theirs.
 _NEVER_SAVED = ("cli", "io", "plot", "report")
+_PUBLIC = frozenset(dir(fewdims))
 
 
 def is_ours(kind: Any) -> bool:
@@ -24,7 +26,7 @@ def is_ours(kind: Any) -> bool:
 
 def classes_named(name: str, owner: type | None) -> list[type]:
     """Our classes of this name. ``owner`` is the estimator that holds one, whose package may define it."""
-    if name in dir(fewdims) and is_ours(public := getattr(fewdims, name)):
+    if name in _PUBLIC and is_ours(public := getattr(fewdims, name)):
         return [public]
     if not (found := _loaded(name)) and owner is not None:
         package = import_module(owner.__module__.rpartition(".")[0])
@@ -35,5 +37,11 @@ def classes_named(name: str, owner: type | None) -> list[type]:
 
 
 def _loaded(name: str) -> list[type]:
+    return _among_modules(name, len(sys.modules))
+
+
+@lru_cache(256)
+def _among_modules(name: str, n_modules: int) -> list[type]:
+    """The search is slow, and its answer changes only when modules are imported."""
     modules = [module for path, module in sys.modules.copy().items() if path.startswith("fewdims.")]
     return list(dict.fromkeys(vars(module)[name] for module in modules if is_ours(vars(module).get(name))))

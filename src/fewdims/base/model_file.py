@@ -3,7 +3,8 @@
 import os
 from copy import deepcopy
 from dataclasses import MISSING, fields, is_dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ from .estimator import Estimator, as_seed
 
 # A dict with this key stands for an object.
 _KIND = "@"
-_PLAIN = (type(None), bool, int, float, str, np.generic, np.ndarray)
+_PLAIN = (str, np.ndarray, int, float, type(None), np.generic)
+_NESTED = {dict, list, tuple}
 _MOST_UNSTORED = 1_000_000
 
 
@@ -55,10 +57,8 @@ def _claims(node: Any) -> int:
     """The lengths that the file only states, which could make a small file take any time and memory."""
     if isinstance(node, dict):
         own = claimed_length(node[_KIND], node["parts"]) if "parts" in node and _KIND in node else 0
-        return own + _claims(list(node.values()))
-    if isinstance(node, list | tuple):
-        return sum(_claims(item) for item in node if not isinstance(item, _PLAIN))
-    return 0
+        return own + _claims(tuple(node.values()))
+    return sum(_claims(item) for item in node if type(item) in _NESTED) if type(node) in _NESTED else 0
 
 
 def encode(value: Any, place: str) -> Any:
@@ -108,16 +108,18 @@ def _encode_object(value: Any, place: str) -> dict[str, Any]:
     if is_dataclass(value):
         state = encoded({field.name: getattr(value, field.name) for field in fields(value)})
     else:
-        node["parameters"] = encoded(value.get_params(deep=False))
-        left_out = {*node["parameters"], *value._unsaved}
-        state = encoded(
-            {
-                name: item
-                for name, item in vars(value).items()
-                if name not in left_out and not isinstance(getattr(type(value), name, None), cached_property)
-            }
-        )
+        parameters, left_out = _layout(type(value))
+        node["parameters"] = encoded({name: getattr(value, name) for name in parameters})
+        state = encoded({name: item for name, item in vars(value).items() if name not in left_out})
     return node | {"state": state, "schema": {name: _outline(item) for name, item in state.items()}}
+
+
+@cache
+def _layout(kind: Any) -> tuple[list[str], set[str]]:
+    """An estimator's parameters, and the attributes that are not its state."""
+    parameters = sorted(signature(kind).parameters)
+    cached = [name for name in dir(kind) if isinstance(getattr(kind, name, None), cached_property)]
+    return parameters, {*parameters, *kind._unsaved, *cached}
 
 
 def _decode_object(node: dict[str, Any], owner: type | None) -> Any:

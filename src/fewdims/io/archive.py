@@ -1,11 +1,12 @@
 """The container of a model file: a ZIP of one JSON document and its arrays. It holds no pickle."""
 
+import base64
 import json
 import math
 import os
 import zipfile
 from collections.abc import Callable
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -13,8 +14,13 @@ from .npy import check_members, read_member
 from .source import damage_reported
 from .writers import PathLike, write_member, writing
 
-FORMAT, VERSION = "fewdims", 1
+FORMAT, VERSION = "fewdims", 2
 _MANIFEST = "model.json"
+# Up to this size, an array is quicker to write and read within the document than as a member.
+_INLINE_BYTES, _INLINE_KINDS = 2**13, "biufc"
+_WORTH_DEFLATING = 2**17
+_NESTED = {list, dict}
+_AS_THEY_ARE = {str, int, bool, type(None)}
 
 
 def write_archive(path: PathLike, document: Any) -> None:
@@ -24,9 +30,10 @@ def write_archive(path: PathLike, document: Any) -> None:
     any of those as keys, and NumPy scalars and arrays. An array of objects holds such values in turn.
     """
     arrays: list[np.ndarray] = []
-    manifest = {"format": FORMAT, "version": VERSION, "document": _encode(document, arrays)}
+    text = json.dumps({"format": FORMAT, "version": VERSION, "document": _encode(document, arrays)})
+    method = zipfile.ZIP_DEFLATED if len(text) > _WORTH_DEFLATING else zipfile.ZIP_STORED
     with writing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest), zipfile.ZIP_DEFLATED)
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), text, method, compresslevel=1)
         for number, array in enumerate(arrays):
             write_member(archive, f"arrays/{number}.npy", array)
 
@@ -36,7 +43,11 @@ def is_archive(path: PathLike) -> bool:
     if not os.path.isfile(path):
         return False
     with open(path, "rb") as stream:
-        start = stream.read(30 + len(_MANIFEST))
+        return _starts_as_archive(stream)
+
+
+def _starts_as_archive(stream: IO[bytes]) -> bool:
+    start = stream.read(30 + len(_MANIFEST))
     return start.startswith(b"PK\x03\x04") and start.endswith(_MANIFEST.encode())
 
 
@@ -44,7 +55,7 @@ def read_archive(path: PathLike) -> Any:
     """The tree that ``write_archive`` was given. A damaged, foreign or newer file is a ValueError."""
     name = os.fspath(path)
     with open(os.path.expanduser(path), "rb") as stream:
-        if not (is_archive(stream.name) or zipfile.is_zipfile(stream)):
+        if not (_starts_as_archive(stream) or zipfile.is_zipfile(stream)):
             raise ValueError(f"{name} is not a fewdims model file.")
         faults = (ValueError, TypeError, LookupError, OverflowError)
         with damage_reported(name, "model file", *faults), zipfile.ZipFile(stream) as archive:
@@ -56,16 +67,18 @@ def read_archive(path: PathLike) -> Any:
     if not ours:
         raise ValueError(f"{name} is not a fewdims model file.")
     raise ValueError(
-        f"{name} has format version {manifest['version']}, and this fewdims reads version {VERSION}. "
+        f"{name} has format version {manifest['version']}, and this fewdims reads up to {VERSION}. "
         "It was written by a newer fewdims: upgrade to read it."
     )
 
 
-def _each_once(archive: zipfile.ZipFile) -> Callable[[str], np.ndarray]:
+def _each_once(archive: zipfile.ZipFile) -> Callable[[Any], np.ndarray]:
     """A member that is read many times would take more memory than the sizes that were checked."""
     unread = set(archive.namelist())
 
-    def load(member: str) -> np.ndarray:
+    def load(member: Any) -> np.ndarray:
+        if isinstance(member, list):
+            return _inline(*member)
         if member not in unread:
             raise ValueError(f"its array {member!r} is absent or used twice")
         unread.remove(member)
@@ -76,18 +89,22 @@ def _each_once(archive: zipfile.ZipFile) -> Callable[[str], np.ndarray]:
 
 def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     """Whatever JSON lacks becomes an object with one key, which starts with ``$``."""
+    if type(value) in _AS_THEY_ARE:
+        return value
     if isinstance(value, np.ndarray) and value.dtype == object:
-        items = [item.item() if isinstance(item, np.str_ | np.integer) else item for item in value.flat]
+        items = value.ravel().tolist()
+        if not _AS_THEY_ARE.issuperset(map(type, items)):
+            items = [item.item() if isinstance(item, np.str_ | np.integer) else item for item in items]
         return {"$objects": [list(value.shape), _encode(items, arrays)]}
     if isinstance(value, np.ndarray | np.generic):
-        arrays.append(np.asarray(value))
-        return {"$array" if isinstance(value, np.ndarray) else "$scalar": f"arrays/{len(arrays) - 1}.npy"}
+        return {"$array" if isinstance(value, np.ndarray) else "$scalar": _place(np.asarray(value), arrays)}
     if isinstance(value, float) and not math.isfinite(value):
         return {"$float": repr(value)}
-    if value is None or isinstance(value, bool | int | float | str):
+    if isinstance(value, int | float | str):
         return value
     if isinstance(value, list | tuple):
-        items = [item if type(item) in (str, int) else _encode(item, arrays) for item in value]
+        plain = _AS_THEY_ARE.issuperset(map(type, value))
+        items = list(value) if plain else [_encode(item, arrays) for item in value]
         return items if isinstance(value, list) else {"$tuple": items}
     if isinstance(value, dict):
         if all(isinstance(key, str) and not key.startswith("$") for key in value):
@@ -96,13 +113,31 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     raise TypeError(f"A model file cannot hold a {type(value).__name__}.")
 
 
-def _decode(value: Any, load: Callable[[str], np.ndarray]) -> Any:
+def _place(array: np.ndarray, arrays: list[np.ndarray]) -> Any:
+    """A small array itself, or the name of the member that will hold a larger one."""
+    if array.dtype.kind in _INLINE_KINDS and array.nbytes <= _INLINE_BYTES:
+        order: Any = "F" if np.isfortran(array) else "C"
+        return [array.dtype.str, array.shape, order, base64.b64encode(array.tobytes(order)).decode()]
+    arrays.append(array)
+    return f"arrays/{len(arrays) - 1}.npy"
+
+
+def _inline(code: str, shape: list[int], order: Any, content: str) -> np.ndarray:
+    if not isinstance(code, str) or (dtype := np.dtype(code)).kind not in _INLINE_KINDS:
+        raise ValueError(f"it holds an array of the unknown dtype {code!r}")
+    cells = np.frombuffer(base64.b64decode(content), dtype)
+    return cells.astype(dtype.newbyteorder("=")).reshape(shape, order=order)
+
+
+def _decode(value: Any, load: Callable[[Any], np.ndarray]) -> Any:
     if isinstance(value, list):
-        return [_decode(item, load) if isinstance(item, list | dict) else item for item in value]
+        if _NESTED.isdisjoint(map(type, value)):
+            return value
+        return [_decode(item, load) for item in value]
     if not isinstance(value, dict):
         return value
-    if not any(key.startswith("$") for key in value):
-        return {key: _decode(item, load) for key, item in value.items()}
+    if len(value) != 1 or not next(iter(value)).startswith("$"):
+        return {key: _decode(item, load) if type(item) in _NESTED else item for key, item in value.items()}
     match list(value.items()):
         case [("$array", member)]:
             return load(member)

@@ -12,15 +12,20 @@ from .memory import require_memory
 
 # Deflate cannot shrink anything further than this.
 _BEST_COMPRESSION = 1032
+_PIECE = 2**18
 
 
 def read_npy(stream: IO[bytes], size: int) -> np.ndarray:
     """Read the array in a seekable stream of ``size`` bytes. Never unpickles."""
-    shape, _, dtype = read_header(stream, size)
+    shape, fortran, dtype = read_header(stream, size)
     claimed = math.prod(shape) * max(dtype.itemsize, 1)
     require_memory(claimed, f"An array of shape {shape}")
-    stream.seek(0)
-    array = npy_format.read_array(stream, allow_pickle=False)
+    array = np.ndarray(shape, dtype, order="F" if fortran else "C")
+    cells = memoryview(array.reshape(-1, order="A").view(np.uint8) if array.nbytes else b"")
+    # In pieces, since an unpacking stream would hold a second copy of all that is asked for.
+    for start in range(0, len(cells), _PIECE):
+        if stream.readinto(piece := cells[start : start + _PIECE]) != len(piece):  # type: ignore[attr-defined]
+            raise ValueError("its array is cut short")
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
