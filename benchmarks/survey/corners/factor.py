@@ -75,7 +75,7 @@ def interpreted(n_rows: int, n_columns: int, k: int) -> Iterator[Call]:
     import prince
 
     X = frame(table(n_rows, n_columns))
-    ours, peer = fd.PCA(k, scale=True).fit(X), prince.PCA(k).fit(X)
+    ours, peer = fd.PCA(k, scale=True).fit(X), prince.PCA(n_components=k).fit(X)
 
     def tables() -> Any:
         _ = peer.column_correlations, peer.column_contributions_, peer.column_cosine_similarities_

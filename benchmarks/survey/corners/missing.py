@@ -39,15 +39,22 @@ def gappy(
         method = "eig" if len(truth) >= truth.shape[1] else "svd"
         return pca.PCA(X, k, standardize=False, method=method, missing="fill-em").projection
 
-    peers = {"cmfrec": lambda: peer.fit(cells).transform(cells), "statsmodels": statsmodels}
+    def filled(rows: np.ndarray = cells) -> np.ndarray:
+        return peer.transform(rows.copy())  # It writes to its input.
+
+    def cmfrec() -> np.ndarray:
+        peer.fit(cells.copy())
+        return filled()
+
+    peers = {"cmfrec": cmfrec, "statsmodels": statsmodels}
     yield Call("fit", lambda: ours.fit(X).impute(X), peers, error)
-    ours.fit(X), peer.fit(cells)
-    plain, row = PCA(k).fit(peer.transform(cells)), [int(hidden.any(axis=1).argmax())]
+    ours.fit(X)
+    plain, row = PCA(k).fit(cmfrec()), [int(hidden.any(axis=1).argmax())]
     others = {
-        "impute": (partial(ours.impute, X), partial(peer.transform, cells), error),
-        "transform": (partial(ours.transform, X), lambda: plain.transform(peer.transform(cells)), size),
-        "impute one row": (partial(ours.impute, cells[row]), partial(peer.transform, cells[row]), size),
-        "score_samples": (partial(ours.score, X), lambda: plain.score(peer.transform(cells)), float),
+        "impute": (partial(ours.impute, X), filled, error),
+        "transform": (partial(ours.transform, X), lambda: plain.transform(filled()), size),
+        "impute one row": (partial(ours.impute, cells[row]), partial(filled, cells[row]), size),
+        "score_samples": (partial(ours.score, X), lambda: plain.score(filled()), float),
     }
     for name in methods:
         mine, theirs, figure = others[name]

@@ -117,7 +117,8 @@ def matrices(n_users: int, n_items: int, n_ratings: int, dense: bool) -> Iterato
     yield Call("fit", mine, {"cmfrec": theirs}, lambda model: data.rmse(predicting(model, data.test)))
     if dense:
         mine(), theirs()
-        yield Call("complete", ours.complete, {"cmfrec": partial(peer.transform, cells)}, size)
+        # cmfrec writes to its input.
+        yield Call("complete", ours.complete, {"cmfrec": lambda: peer.transform(cells.copy())}, size)
 
 
 def corner(name: str, calls: Callable[..., Iterator[Call]], *args: Any) -> Corner:
