@@ -4,6 +4,7 @@ import math
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fewdims.matrix.blocks import float_dtype
 from fewdims.simd import REGISTER_BYTES, aligned, round_up
@@ -33,7 +34,7 @@ def pack(points: np.ndarray, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray
     reach = max(float(points.max()) - float(origin.min()), float(origin.max()) - float(points.min()))
     # Lengths then lie far from both ends of float32's range, even beside a large offset.
     unit = 2.0 ** min(max(24 - math.frexp(reach)[1], -500), 500)
-    kernels.pack(_fixed(points), origin.astype(np.float64), unit, panels, norms)
+    kernels.pack(fixed(points), origin.astype(np.float64), unit, panels, norms)
     # Sorted targets would improve on the best so far in chunk after chunk.
     return panels, norms, np.argsort(np.arange(n_chunks) * 0.6180339887 % 1), unit
 
@@ -45,12 +46,12 @@ def nearest(
     n_rows, n_columns = block.shape
     own_group, own_share = _sides(tags and tags[0], n_rows, n_rows, -1, 1.0)
     group, share = _sides(tags and tags[1], len(targets), len(norms), -2, 0.0)
-    others = _fixed(targets.points), group, share, share.astype(np.float32)
+    others = fixed(targets.points), group, share, share.astype(np.float32)
     buffer = aligned((min(_GROUP_ROWS, round_up(n_rows, kernels.ROWS)), n_columns), np.float32)
     scores = aligned((kernels.ROWS + 1, len(norms) // len(order)), np.float32)
     numbers, squares = np.zeros((n_rows, k), np.intp), np.full((n_rows, k), np.inf)
     for rows in spans(n_rows, 1, max(2**20 // n_columns, _GROUP_ROWS)):
-        part = _fixed(np.ascontiguousarray(block[rows], float_dtype(block.dtype)))
+        part = fixed(block[rows], float_dtype(block.dtype))
         kernels.search(
             (part, own_group[rows], own_share[rows]),
             others,
@@ -71,8 +72,9 @@ def _sides(tags: "Tags | None", count: int, padded: int, group: int, share: floa
     return groups, shares
 
 
-def _fixed(array: np.ndarray) -> np.ndarray:
-    """Numba would compile once for arrays that can be written to, and again for those that cannot."""
-    view = array.view()
-    view.flags.writeable = False
+def fixed(array: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
+    """Contiguous, aligned and read-only. Numba would compile once more for each other kind of array."""
+    array = np.ascontiguousarray(array, dtype)
+    view = array.view() if array.flags.aligned else array.copy()
+    view.setflags(write=False)
     return view

@@ -13,7 +13,7 @@ from sklearn.datasets import make_blobs
 
 import fewdims as fd
 from fewdims.cluster.kmeans.lloyd import means
-from fewdims.cluster.kmeans.steps import compiled, steps_for
+from fewdims.cluster.kmeans.steps import compiled, small, steps_for
 from fewdims.matrix import as_matrix
 from fewdims.matrix.devices import to_host
 
@@ -24,19 +24,16 @@ def blobs(n_rows, n_columns, dtype=np.float64):
     return make_blobs(n_rows, n_columns, centers=6, cluster_std=6, random_state=1)[0].astype(dtype)
 
 
-def check_rounds(X, starts, weights=None, jump=None):
+def check_rounds(X, starts, weights=None, jump=None, steps=compiled):
     """Whatever the bounds skip, a round's labels are the nearest centres and its tally gives the means."""
-    rounds, centres, exact = compiled.Rounds(as_matrix(X), weights), starts.copy(), X.astype(np.float64)
+    rounds, centres, exact = steps.Rounds(as_matrix(X), weights), starts.copy(), X.astype(np.float64)
     counted = np.ones(len(X)) if weights is None else weights
     for turn in range(8):
-        tally, _ = rounds.assign(centres)
+        rounds.assign(centres)
         distances = cdist(exact, centres.astype(np.float64))
-        if not compiled.is_wide(centres) and centres.dtype == np.float32:
-            assert_allclose(distances[np.arange(len(X)), rounds.labels], distances.min(axis=1), rtol=1e-6)
-        else:
-            assert_allclose(distances[np.arange(len(X)), rounds.labels], distances.min(axis=1), rtol=1e-14)
-        assert_array_equal(rounds.labels, compiled.nearest(X, centres)[0])
-        moved = means(centres.astype(np.float64), tally)
+        assert_allclose(distances[np.arange(len(X)), rounds.labels], distances.min(axis=1), rtol=1e-14)
+        assert_array_equal(rounds.labels, steps.labeller(centres)(X)[0])
+        moved = means(rounds.tally, rounds.about, centres.astype(np.float64))
         for j in np.unique(rounds.labels[counted > 0]):
             own = rounds.labels == j
             mean = np.average(exact[own], axis=0, weights=counted[own])
@@ -66,7 +63,9 @@ def test_bounds_never_change_a_round(n_rows, n_columns, k, dtype, shape, weighte
         "outlier": X * np.where(np.arange(n_rows) == n_rows - 1, 1e13, 1)[:, None],
     }[shape].astype(dtype)
     weights = rng.choice([0, 0.3, 1, 1e12], n_rows, p=[0.2, 0.4, 0.39, 0.01]) if weighted else None
-    check_rounds(X, X[rng.integers(n_rows, size=k)], weights, jump=n_rows - 1)
+    starts = X[rng.integers(n_rows, size=k)]
+    for steps in (compiled, small):
+        check_rounds(X, starts, weights, n_rows - 1, steps)
 
 
 @pytest.mark.parametrize("n_columns", [WIDE, 600])

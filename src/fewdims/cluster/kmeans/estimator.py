@@ -1,5 +1,6 @@
 """k-means as an estimator."""
 
+import math
 import warnings
 from numbers import Real
 from typing import Any, Self
@@ -16,7 +17,7 @@ from fewdims.matrix.checks import collect_finite
 from fewdims.matrix.devices import beside, cast
 
 from . import fitting
-from .lloyd import Clustering, Stopping, assign, lloyd
+from .lloyd import Clustering, Stopping, assign, label, lloyd
 from .points import Points, Space, prepare, unit_rows, weigh_directions
 
 _STARTS = {"k-means++": fitting.from_seeds, "random": fitting.from_random_rows}
@@ -124,7 +125,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def predict(self, X: Any) -> Any:
         """The number of the nearest centre to each row."""
-        return self._assigned(X, self._matching(X))[0]
+        matrix = self._matching(X)
+        labels, check = label(self._space.rows(matrix), self._centres())
+        if not math.isfinite(check):
+            require_finite(matrix, column_labels(X))
+        return labels
 
     def nearest(self, X: Any) -> tuple[Any, Any]:
         """``predict``, and each row's distance to that centre, as ``transform`` would give it."""
@@ -200,7 +205,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         )
 
     def _keep(self, found: Clustering, space: Space, matrix: Matrix) -> None:
-        centres = (found.centres * space.unit).astype(blocks.float_dtype(matrix.dtype), copy=False)
+        centres = np.ascontiguousarray(found.centres * space.unit, blocks.float_dtype(matrix.dtype))
         self.cluster_centers_, self.labels_ = centres, found.labels
         self.cluster_sizes_, self.cluster_inertias_ = found.sizes, space.inertia(found.inertias)
         self.inertia_ = float(self.cluster_inertias_.sum())
@@ -211,7 +216,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def _assigned(self, X: Any, matrix: Matrix, weights: Any = None) -> tuple[Any, Any, float]:
         labels, squares, inertia = assign(self._space.rows(matrix), self._centres(), weights)
-        if not np.isfinite(inertia):
+        if not math.isfinite(inertia):
             require_finite(matrix, column_labels(X))
         return labels, squares, inertia
 

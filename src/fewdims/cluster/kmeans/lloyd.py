@@ -9,7 +9,7 @@ from fewdims.matrix import Block, InMemory, Matrix, blocks, progress, take_rows
 from fewdims.matrix.devices import to_host
 from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
 
-from .points import Points, unit_rows
+from .points import Points
 from .steps import steps_for
 
 
@@ -40,38 +40,45 @@ class Clustering:
 
 def lloyd(points: Points, centres: np.ndarray, stopping: Stopping) -> Clustering:
     rounds = steps_for(points.matrix, len(centres)).Rounds(points.matrix, points.weights)
-    (tally, moved), count = rounds.assign(centres), 0
+    moved, count = rounds.assign(centres), 0
     while moved and count < stopping.max_iter:
         progress.report("k-means rounds", count := count + 1)
-        before, centres = centres, means(centres, tally, points.space.cosine)
-        relocated = _has_empty(tally) and _relocate(points, rounds.labels, centres, tally[:, -1] == 0)
-        tally, moved = rounds.assign(centres)
+        before, centres = centres, means(rounds.tally, rounds.about, centres, points.space.cosine)
+        relocated = _has_empty(rounds.tally) and _relocate(points, rounds, centres)
+        moved = rounds.assign(centres)
         if relocated:
             continue
         if stopping.tol and _squared_step(before, centres) <= stopping.tol * points.variance:
             moved = 0
         elif not moved and count < stopping.max_iter:
             count += 1  # As in scikit-learn, the round that finds no move counts.
-    squares, inertias = measure(points, centres, rounds.labels)
-    return Clustering(centres, rounds.labels, squares, tally[:, -2].copy(), inertias, count, moved)
+    squares, inertias = measure(points, centres, labels := rounds.labels)
+    return Clustering(centres, labels, squares, rounds.tally[:, -2].copy(), inertias, count, moved)
 
 
 def _has_empty(tally: np.ndarray) -> bool:
-    return int(np.count_nonzero(tally[:, -1])) < len(tally)
+    return 0 in tally[:, -1].tolist()
 
 
 def _squared_step(before: np.ndarray, after: np.ndarray) -> float:
-    steps = after - before
-    return float(np.vdot(steps, steps))
+    steps = (after - before).ravel("K")
+    return float(steps.dot(steps))
 
 
-def means(centres: np.ndarray, tally: np.ndarray, cosine: bool = False) -> np.ndarray:
-    """The mean of each cluster, or its direction. An empty cluster keeps its centre."""
-    masses = np.where(tally[:, -1], tally[:, -2], np.inf) if _has_empty(tally) else tally[:, -2]
-    found = tally[:, :-2] / masses[:, None]
-    found += centres
+def means(
+    tally: np.ndarray, about: np.ndarray | None, centres: np.ndarray, cosine: bool = False
+) -> np.ndarray:
+    """The mean of each cluster, or its direction. A cluster that has none keeps its centre."""
+    empty = tally[:, -1:] == 0 if _has_empty(tally) else None
+    found = tally[:, :-2] / (tally[:, -2:-1] if empty is None else np.where(empty, 1, tally[:, -2:-1]))
+    if about is not None:
+        found += about
+    if empty is not None:
+        np.copyto(found, centres, where=empty)
     if cosine:
-        found = np.where(found.any(axis=1, keepdims=True), unit_rows(found), centres)
+        lengths = np.sqrt(np.einsum("ij,ij->i", found, found))
+        found /= np.where(lengths, lengths, 1)[:, None]
+        found[lengths == 0] = centres[lengths == 0]
     return found.astype(centres.dtype, copy=False)
 
 
@@ -88,18 +95,31 @@ def _measure(block: Block, state: Any, own_squares: Any, centres: np.ndarray) ->
     return squares, np.bincount(to_host(labels), weighted(squares, weights), len(centres))
 
 
+def label(matrix: Matrix, centres: np.ndarray) -> tuple[Any, float]:
+    """Each row's nearest centre, and a number that is not finite if a row is not."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        return matrix.sweep(_label, steps_for(matrix, len(centres)).labeller(centres))
+
+
+def _label(block: Block, _: None, labeller: Any) -> tuple[Any, float]:
+    labels, check = labeller(block)
+    return labels, float(check)
+
+
 def assign(matrix: Matrix, centres: np.ndarray, weights: Any = None) -> tuple[Any, Any, float]:
     """Each row's nearest centre and squared distance, and their weighted sum: not finite if a row is not."""
-    # Each block lays out the centres anew, so it should be much larger than they are.
-    nearest, cells = steps_for(matrix, len(centres)).nearest, max(2**18, min(1024 * centres.size, 2**23))
+    steps = steps_for(matrix, len(centres))
     with np.errstate(invalid="ignore", over="ignore"):
-        (labels, squares), inertia = matrix.sweep(_nearest, nearest, centres, state=weights, cells=cells)
+        shared = steps.labeller(centres), steps.own_squares, centres
+        (labels, squares), inertia = matrix.sweep(_assign, *shared, state=weights)
     return labels, squares, inertia
 
 
-def _nearest(block: Block, weights: Any, nearest: Any, centres: np.ndarray) -> tuple[Any, float]:
-    labels, squares = nearest(block, centres)
-    squares = to_host(squares)
+def _assign(
+    block: Block, weights: Any, labeller: Any, own_squares: Any, centres: np.ndarray
+) -> tuple[Any, float]:
+    labels = labeller(block)[0]
+    squares = to_host(own_squares(block, centres, labels))
     return (labels, squares), float(weighted(squares, weights).sum(dtype=np.float64))
 
 
@@ -107,15 +127,16 @@ def weighted(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     return values if weights is None else values * weights
 
 
-def _relocate(points: Points, labels: Any, centres: np.ndarray, empty: np.ndarray) -> bool:
+def _relocate(points: Points, rounds: Any, centres: np.ndarray) -> bool:
     """Put the centres of empty clusters on the rows that lie farthest from their own, if any lie apart."""
-    count, squares = int(empty.sum()), measure(points, centres, labels)[0]
+    empty, squares = np.flatnonzero(rounds.tally[:, -1] == 0), measure(points, centres, rounds.labels)[0]
+    count = len(empty)
 
     def farthest(first: list[Any], second: list[Any]) -> list[Any]:
         return sorted(first + second, key=lambda pair: -pair[0])[:count]
 
     _, found = points.matrix.sweep(_farthest, count, state=(points.weights, squares), merge=farthest)
-    for cluster, (_, row) in zip(np.flatnonzero(empty), found, strict=False):
+    for cluster, (_, row) in zip(empty, found, strict=False):
         centres[cluster] = row
     return bool(found)
 

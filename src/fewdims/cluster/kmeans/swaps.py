@@ -77,7 +77,7 @@ def _splits(sample: Points, found: Clustering) -> tuple[np.ndarray, np.ndarray]:
     state = sample.weights, 2 * found.labels
     for _ in range(_SPLIT_STEPS):
         tally = sample.matrix.sweep(_tally_halves, steps, halves, state=state, cells=LARGE_BLOCK_CELLS)[1]
-        halves = means(halves, tally)
+        halves = means(tally, None if sample.matrix.traits.sparse else halves, halves)
     gaps, sizes = halves[::2] - halves[1::2], tally[:, -2].reshape(k, 2)
     return halves, np.vecdot(gaps, gaps) * sizes[:, 0] * (sizes[:, 1] / found.sizes)
 

@@ -1,14 +1,16 @@
 """What k-means does to one block, in a module for each kind of block. Each offers the same four names.
 
-``nearest(block, centres)``
-    The nearest centre of each row, the first in a tie, and the squared distance to it.
+``labeller(centres)``
+    A function of a block. It gives the nearest centre of each row, the first in a tie, and a number that is
+    not finite if a row is not.
 ``own_squares(block, centres, labels)``
     The squared distance from each row to the centre that its label names.
 ``tally(block, weights, centres, labels)``
     A row for each cluster: Σ w·(x − centre) over its rows, then Σ w, then how many of them have weight.
-    Summing differences from the centre keeps a large offset from costing digits.
+    Summing differences keeps a large offset from costing digits. Sparse rows are summed as they are.
 ``Rounds(matrix, weights)``
-    Its ``assign(centres)`` sweeps once, sets ``labels``, and gives the tally and how many rows moved.
+    Its ``assign(centres)`` sweeps once, and gives how many rows moved. It sets ``labels``, the ``tally``, and
+    the points that the tally's sums are ``about``.
 """
 
 from functools import cache

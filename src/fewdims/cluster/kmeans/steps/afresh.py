@@ -12,20 +12,23 @@ from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
 
 class Afresh:
     def __init__(
-        self, label: Callable[..., Any], tally: Callable[..., Any], matrix: Matrix, weights: Any
+        self, labeller: Callable[..., Any], tally: Callable[..., Any], matrix: Matrix, weights: Any
     ) -> None:
-        self.steps, self.matrix, self.weights, self.labels = (label, tally), matrix, weights, None
+        self._labeller, self._tally, self.matrix, self.weights = labeller, tally, matrix, weights
+        self.labels = None
 
-    def assign(self, centres: np.ndarray) -> tuple[np.ndarray, int]:
-        (_, self.labels), found = self.matrix.sweep(
-            _assign, *self.steps, centres, state=(self.weights, self.labels), cells=LARGE_BLOCK_CELLS
+    def assign(self, centres: np.ndarray) -> int:
+        shared = self._labeller(centres), self._tally, centres
+        (_, self.labels), (self.tally, moved) = self.matrix.sweep(
+            _assign, *shared, state=(self.weights, self.labels), cells=LARGE_BLOCK_CELLS
         )
-        return found
+        self.about = None if self.matrix.traits.sparse else centres
+        return moved
 
 
 def _assign(block: Block, state: Any, label: Any, tally: Any, centres: np.ndarray) -> tuple[Any, Any]:
     weights, before = state
-    labels, moved = label(block, centres), block.shape[0]
+    labels, moved = label(block)[0], block.shape[0]
     if before is not None:
         moved = int(namespace(labels).count_nonzero(labels != beside(labels, before)))
     return (weights, labels), (tally(block, weights, centres, labels), moved)

@@ -1,6 +1,7 @@
 """Steps for a large NumPy block, by compiled loops that skip what bounds rule out."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,84 +11,51 @@ from fewdims.matrix import Matrix
 from fewdims.matrix.blocks import float_dtype
 from fewdims.matrix.checks import fits_in_memory
 from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
-from fewdims.simd import aligned, round_up
+from fewdims.neighbors.compiled import fixed
 
-from . import narrow_kernels, row_kernels, wide_kernels
+from . import bound_kernels, centre_kernels, row_kernels
+from .measure_kernels import STRIP, Centres
 
-WIDE_BYTES = 384
+# From this many columns on, a bound for each centre spares more than it costs.
+WIDE = 96
 # Lower bounds take no more memory than this beyond the size of resident data.
 BOUND_BYTES = 2**27
 _BLOCK_PRODUCTS = 2**34
-# A running tally that has held this many times what it now holds has lost too many digits.
-_WORN = 1e6
-_NO_WEIGHTS, _NO_TALLY = np.empty(0), np.empty((0, 0))
+_NO_WEIGHTS, _NO_TALLY = fixed(np.empty(0)), np.empty((0, 0))
 
 
 class Rounds:
-    """Keeps bounds for each row between rounds, and a tally that only rows which change cluster touch.
-
-    A row has an upper bound on the distance to its own centre, and a lower one for each group of the
-    others. They are stored net of how far the centres had drifted so far, so drifting does not rewrite them.
-    """
+    """Keeps bounds for each row between rounds, and a tally that only rows which change cluster touch."""
 
     def __init__(self, matrix: Matrix, weights: Any) -> None:
         self.matrix, self.weights = matrix, weights
         self.labels: Any = None
 
     def _start(self, centres: np.ndarray) -> None:
-        k = len(centres)
+        k, n_columns = centres.shape
         self.bounds: list[Any] = [None, None]
-        self.frame = _frame(centres) if is_wide(centres) else None
-        self.tally = np.zeros((k, centres.shape[1] + 2))
-        self.own_drift, self.heaviest = np.zeros(k), np.zeros(k)
-        self.group_drift = np.zeros(1 if self.frame is None else _group_count(self.matrix, k))
+        self.frame, self.tally, self.heaviest = _frame(centres), np.zeros((k, n_columns + 2)), np.zeros(k)
+        self.n_groups = 1 if n_columns < WIDE else _group_count(self.matrix, k)
+        self.drifts = np.zeros(k + self.n_groups + STRIP)
 
-    def assign(self, centres: np.ndarray) -> tuple[np.ndarray, int]:
+    def assign(self, centres: np.ndarray) -> int:
+        k, centres = len(centres), np.ascontiguousarray(centres)
         if self.labels is None:
             self._start(centres)
         else:
-            self._follow(centres)
+            centre_kernels.follow(self.about, centres, self.tally, self.drifts, -(-k // self.n_groups))
         (_, self.labels, *self.bounds), (changes, moved) = self.matrix.sweep(
             _assign,
-            *self._operands(centres),
+            centre_kernels.with_rough_copy(centres, *self.frame),
+            (self.drifts * self.frame[1]).astype(np.float32),
             state=(self.weights, self.labels, *self.bounds),
-            cells=min(LARGE_BLOCK_CELLS, _BLOCK_PRODUCTS // len(centres)),
+            cells=min(LARGE_BLOCK_CELLS, _BLOCK_PRODUCTS // k),
         )
-        self.tally += changes
-        self.tally[self.tally[:, -1] == 0] = 0
-        self.centres, self.heaviest = centres, np.maximum(self.heaviest, self.tally[:, -2])
-        if self._is_worn():
+        self.about: np.ndarray = centres
+        if centre_kernels.add_changes(self.tally, changes, centres, self.drifts, self.heaviest):
             self.labels = None
             self.assign(centres)
-        return self.tally, moved
-
-    def _operands(self, centres: np.ndarray) -> tuple[Any, tuple[np.ndarray, ...]]:
-        """The centres and the drifts as a kernel takes them."""
-        drifts = self.own_drift, self.group_drift
-        if self.frame is None:
-            return centres, tuple(drift.astype(centres.dtype) for drift in drifts)
-        origin, unit = self.frame
-        return _with_rough_copy(centres, origin, unit), tuple(
-            (drift * unit).astype(np.float32) for drift in drifts
-        )
-
-    def _follow(self, centres: np.ndarray) -> None:
-        steps = np.subtract(centres, self.centres, dtype=np.float64)
-        lengths, size = np.sqrt(np.vecdot(steps, steps)), -(-len(centres) // len(self.group_drift))
-        self.own_drift += lengths
-        self.group_drift += np.maximum.reduceat(lengths, np.arange(0, len(centres), size))
-        steps *= self.tally[:, -2:-1]
-        self.tally[:, :-2] -= steps
-
-    def _is_worn(self) -> bool:
-        """Whether a far outlier or a huge weight has passed through a cluster."""
-        peaks = np.abs(self.centres).max(axis=1)
-        worn = self.heaviest * (self.own_drift + peaks) > _WORN * self.tally[:, -2] * peaks
-        return bool(worn[self.tally[:, -1] > 0].any())
-
-
-def is_wide(centres: np.ndarray) -> bool:
-    return centres[0].nbytes >= WIDE_BYTES
+        return moved
 
 
 def _group_count(matrix: Matrix, k: int) -> int:
@@ -99,45 +67,30 @@ def _group_count(matrix: Matrix, k: int) -> int:
     return -(-k // -(-k // most))
 
 
-def _frame(centres: np.ndarray) -> tuple[np.ndarray, float]:
+def _frame(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """An origin amid the centres, and a power of two that brings their offsets from it near 1."""
     targets = neighbors.Targets(centres)
-    reach = np.median(np.abs(targets.shifted).max(axis=1))
-    return targets.origin, 2.0 ** -math.frexp(reach)[1]
+    reach = np.sort(np.abs(targets.shifted).max(axis=1))[len(centres) // 2]
+    return targets.origin, np.array([2.0 ** -math.frexp(reach)[1]], centres.dtype)
 
 
-def _with_rough_copy(centres: np.ndarray, origin: np.ndarray, unit: float) -> wide_kernels.Centres:
-    k, n_columns = centres.shape
-    rough = aligned((k, round_up(n_columns, wide_kernels.STRIP)), np.float32)
-    with np.errstate(over="ignore"):
-        np.multiply(centres - origin, unit, out=rough[:, :n_columns], casting="same_kind")
-        return centres, rough, np.vecdot(rough, rough), origin, centres.dtype.type(unit)
+def _assign(block: np.ndarray, state: Any, centres: Centres, drifts: np.ndarray) -> tuple[Any, Any]:
+    (weights, *kept), k = state, len(centres[0])
+    known = _unknown(len(block), len(drifts) - k - STRIP) if kept[0] is None else tuple(kept)
+    changes = np.zeros((k, block.shape[1] + 2))
+    moved = bound_kernels.assign(_rows(block), _weights(weights), centres, drifts, known, changes)
+    return (weights, *known), (changes, moved)
 
 
-def _assign(block: np.ndarray, state: Any, centres: Any, drift: Any) -> tuple[Any, Any]:
-    weights, *kept = state
-    if kept[0] is None:
-        kept = _unknown(len(block), len(drift[1]), drift[1].dtype)
-    changes = np.zeros((len(drift[0]), block.shape[1] + 2))
-    given = _rows(block), _weights(weights), centres
-    if isinstance(centres, np.ndarray):
-        moved = narrow_kernels.assign(*given, drift, tuple(kept), changes)
-    else:
-        padded = drift[0], np.append(drift[1], np.zeros(wide_kernels.STRIP, np.float32))
-        moved = wide_kernels.assign(
-            *given, padded, tuple(kept), changes, wide_kernels.scratch(centres, len(drift[1]))
-        )
-    return (weights, *kept), (changes, moved)
+def labeller(centres: np.ndarray) -> Any:
+    centres = np.ascontiguousarray(centres)
+    return partial(_label, centre_kernels.with_rough_copy(centres, *_frame(centres)))
 
 
-def nearest(block: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if is_wide(centres):
-        labels, squares = neighbors.nearest(block, neighbors.Targets(centres))
-        return labels[:, 0].astype(np.int32), squares[:, 0]
-    state = _unknown(len(block), 1, centres.dtype)
-    drift = np.zeros(len(centres), centres.dtype), np.zeros(1, centres.dtype)
-    narrow_kernels.assign(_rows(block), _weights(None), centres, drift, tuple(state), _NO_TALLY)
-    return state[0], np.square(state[1], dtype=np.float64)
+def _label(centres: Centres, block: np.ndarray) -> tuple[np.ndarray, float]:
+    state, drifts = _unknown(len(block), 1), np.zeros(len(centres[0]) + 1, np.float32)
+    bound_kernels.assign(_rows(block), _NO_WEIGHTS, centres, drifts, state, _NO_TALLY)
+    return state[0], state[1].max()
 
 
 def own_squares(block: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -148,26 +101,23 @@ def own_squares(block: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> n
 
 def tally(block: np.ndarray, weights: Any, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
     found = np.zeros((len(centres), centres.shape[1] + 2))
-    moves = np.column_stack([np.arange(len(block)), np.full(len(block), -1), labels])
-    row_kernels.move_rows(_rows(block), _weights(weights), centres, moves, found)
+    row_kernels.add_rows(_rows(block), _weights(weights), centres, labels, found)
     return found
 
 
-def _unknown(n_rows: int, n_groups: int, dtype: np.dtype) -> list[np.ndarray]:
+def _unknown(n_rows: int, n_groups: int) -> bound_kernels.State:
     """Labels and bounds that rule nothing out."""
-    return [np.full(n_rows, -1, np.int32), np.zeros(n_rows, dtype), np.zeros((n_rows, n_groups), dtype)]
+    return (
+        np.full(n_rows, -1, np.int32),
+        np.zeros(n_rows, np.float32),
+        np.zeros((n_rows, n_groups), np.float32),
+    )
 
 
 def _rows(block: np.ndarray) -> np.ndarray:
     """Bytes stay as they are; each other dtype would cost a compilation."""
-    return _fixed(block, block.dtype if block.dtype == np.uint8 else float_dtype(block.dtype))
+    return fixed(block, block.dtype if block.dtype == np.uint8 else float_dtype(block.dtype))
 
 
 def _weights(weights: Any) -> np.ndarray:
-    return _fixed(_NO_WEIGHTS if weights is None else weights, np.dtype(np.float64))
-
-
-def _fixed(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    view = np.require(array, dtype, ["C", "A", "E"]).view()
-    view.flags.writeable = False
-    return view
+    return _NO_WEIGHTS if weights is None else fixed(weights, np.float64)

@@ -14,11 +14,15 @@ from fewdims.neighbors.distances import spans
 from .afresh import Afresh
 
 
-def nearest(block: Block, centres: np.ndarray) -> tuple[Any, Any]:
-    targets, xp = neighbors.Targets(centres), namespace(block)
-    parts = [neighbors.nearest(block[rows, :], targets) for rows in _parts(block, centres)]
+def labeller(centres: np.ndarray) -> Any:
+    return partial(_label, neighbors.Targets(centres))
+
+
+def _label(targets: neighbors.Targets, block: Block) -> tuple[Any, Any]:
+    xp = namespace(block)
+    parts = [neighbors.nearest(block[rows, :], targets) for rows in _parts(block, targets.points)]
     labels, squares = (xp.concat(side)[:, 0] for side in zip(*parts, strict=True))
-    return cast(labels, np.dtype(np.int32)), squares
+    return cast(labels, np.dtype(np.int32)), xp.sum(squares)
 
 
 def own_squares(block: Block, centres: np.ndarray, labels: Any) -> Any:
@@ -38,10 +42,6 @@ def tally(block: Block, weights: np.ndarray | None, centres: np.ndarray, labels:
     return to_host(found)
 
 
-def _labels(block: Block, centres: np.ndarray) -> Any:
-    return nearest(block, centres)[0]
-
-
 def _gaps(block: Block, centres: np.ndarray, labels: Any) -> Any:
     """Some rows at a time, each less its own centre."""
     xp, points, labels = namespace(block), beside(block, centres), beside(block, labels)
@@ -53,4 +53,4 @@ def _parts(block: Block, centres: np.ndarray) -> Any:
     return spans(block.shape[0], sum(centres.shape), LARGE_BLOCK_CELLS)
 
 
-Rounds = partial(Afresh, _labels, tally)
+Rounds = partial(Afresh, labeller, tally)

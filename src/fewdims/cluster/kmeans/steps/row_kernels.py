@@ -1,28 +1,28 @@
-"""Compiled loops over rows whose cluster is known."""
+"""Compiled loops over dense rows whose cluster is known."""
 
 import numpy as np
 
-from fewdims.simd import jit
+from fewdims.simd import inline, jit
 
-# Bounds are this much looser than computed, which covers the rounding of their drift.
-MARGIN = 1e-4
+
+@inline
+def book(
+    rows: np.ndarray, i: int, weights: np.ndarray, centres: np.ndarray, j: int, sign: float, tally: np.ndarray
+) -> None:
+    """Add row ``i`` to cluster ``j``, or take it away. Empty ``weights`` stand for ones."""
+    weight = weights[i] if len(weights) else 1.0
+    for t in range(np.uint64(rows.shape[1])):
+        tally[j, t] += sign * weight * (np.float64(rows[i, t]) - np.float64(centres[j, t]))
+    tally[j, -2] += sign * weight
+    tally[j, -1] += sign * (weight > 0)
 
 
 @jit
-def move_rows(
-    rows: np.ndarray, weights: np.ndarray, centres: np.ndarray, moves: np.ndarray, tally: np.ndarray
+def add_rows(
+    rows: np.ndarray, weights: np.ndarray, centres: np.ndarray, labels: np.ndarray, tally: np.ndarray
 ) -> None:
-    """Book each move, which is a row, its old cluster (or −1) and its new one."""
-    n_columns = np.uint64(rows.shape[1])
-    for move in range(np.uint64(len(moves))):
-        i = np.uint64(moves[move, 0])
-        weight = weights[i] if len(weights) else 1.0
-        for side in range(np.uint64(1 + (moves[move, 1] < 0)), np.uint64(3)):
-            j, sign = np.uint64(moves[move, side]), 2.0 * side - 3
-            for t in range(n_columns):
-                tally[j, t] += sign * weight * (np.float64(rows[i, t]) - np.float64(centres[j, t]))
-            tally[j, -2] += sign * weight
-            tally[j, -1] += sign * (weight > 0)
+    for i in range(np.uint64(len(rows))):
+        book(rows, i, weights, centres, np.uint64(labels[i]), 1.0, tally)
 
 
 @jit

@@ -1,16 +1,25 @@
 """Steps for a small NumPy block, in as few calls as will do."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from fewdims.matrix import InMemory, Matrix
+
 from .afresh import Afresh, sizes
 
+_ROUNDING = 16 * float(np.finfo(np.float64).eps)
 
-def nearest(block: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    labels = _labels(block, centres)
-    return labels, own_squares(block, centres, labels)
+
+def labeller(centres: np.ndarray) -> Any:
+    return partial(_label, centres)
+
+
+def _label(centres: np.ndarray, block: np.ndarray) -> tuple[np.ndarray, float]:
+    squares = cdist(block, centres, "sqeuclidean")
+    return squares.argmin(axis=1).astype(np.int32), squares[:, 0].max()
 
 
 def own_squares(block: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -29,8 +38,40 @@ def tally(
     return found
 
 
-def _labels(block: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return cdist(block, centres, "sqeuclidean").argmin(axis=1).astype(np.int32)
+def Rounds(matrix: Matrix, weights: Any) -> Any:
+    if isinstance(matrix, InMemory) and isinstance(weights, np.ndarray | None):
+        return _ByProducts(matrix.collect(), weights)
+    return Afresh(labeller, tally, matrix, weights)
 
 
-Rounds = partial(Afresh, _labels, tally)
+class _ByProducts:
+    """One product scores every centre, and another sums each cluster. Differences decide a round in doubt."""
+
+    def __init__(self, rows: np.ndarray, weights: np.ndarray | None) -> None:
+        self.rows, self.weights, self.members = rows, weights, None
+        # The columns about their means, and two of ones.
+        self.columns = np.ones((rows.shape[1] + 2, len(rows)))
+        self.origin = self.columns[-1].dot(rows) / len(rows)
+        gaps = np.subtract(rows.T, self.origin[:, None], out=self.columns[:-2])
+        self.doubt = _ROUNDING * (len(gaps) + 8) * np.vdot(gaps, gaps)
+        self.terms = self.columns.T if weights is None else self.columns.T * weights[:, None]
+        if weights is not None:
+            self.terms[:, -1] = weights > 0
+
+    def assign(self, centres: np.ndarray) -> int:
+        shifted, before = centres - self.origin, self.members
+        scores = shifted.dot(self.columns[:-2])
+        scores -= np.vecdot(shifted, shifted, keepdims=True) * 0.5
+        members = scores >= np.maximum.reduce(scores) - self.doubt
+        if np.count_nonzero(members) == len(self.rows):
+            self.tally, self.about = members.dot(self.terms), self.origin
+        else:
+            labels = _label(centres, self.rows)[0]
+            members = labels == np.arange(len(centres))[:, None]
+            self.tally, self.about = tally(self.rows, self.weights, centres, labels), centres
+        self.members = members
+        return len(self.rows) if before is None else int(np.count_nonzero(members > before))
+
+    @property
+    def labels(self) -> np.ndarray:
+        return np.arange(len(self.tally), dtype=np.float32).dot(self.members).astype(np.int32)

@@ -1,70 +1,98 @@
-"""Steps for a CSR block. Distances come from products, so their cost goes with the entries."""
+"""Steps for a CSR block. Distances come from products, so their cost goes with the entries.
+
+Centres and tallies lie by columns here, so that an entry finds its cell of every centre in one place.
+"""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array
 
-from fewdims.matrix import Block, blocks
-from fewdims.matrix.sparse import row_range, shifted
-from fewdims.neighbors.distances import spans
+from fewdims.matrix import Block
+from fewdims.matrix.blocks import COMPILED_NONZEROS
+from fewdims.matrix.sparse import shifted
 
 from .afresh import Afresh, sizes
 
-_PART_CELLS = 2**23
 _SAMPLE_ROWS = 16
 # A distance under this share of the squared lengths is only rounding.
 _NOISE = 1e-14
+# Where all the centres agree to within this share of a column's value, that column is offset.
+_OFFSET = 1 / 16
 
 
-def nearest(block: Block, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    labels = _labels(block, centres)
-    return labels, own_squares(block, centres, labels)
+def labeller(centres: np.ndarray) -> Any:
+    return partial(_label, *_by_columns(centres))
+
+
+def _label(columns: np.ndarray, lengths: np.ndarray, block: Block) -> tuple[np.ndarray, float]:
+    block, columns, lengths = _near_origin(block, columns, lengths)
+    if block.nnz >= COMPILED_NONZEROS:
+        return _kernels().label(_rows(block), columns, lengths / 2)
+    scores = lengths / 2 - block @ columns
+    return scores.argmin(axis=1).astype(np.int32), scores[:, 0].sum()
 
 
 def own_squares(block: Block, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    block, centres = _near_origin(block, centres)
-    counts, lengths = np.diff(block.indptr), np.vecdot(centres, centres)[labels]
-    terms = centres[np.repeat(labels, counts), block.indices] * -2
-    terms += block.data
-    terms *= block.data
-    squares = lengths + np.bincount(np.repeat(np.arange(len(labels)), counts), terms, len(labels))
+    block, columns, lengths = _near_origin(block, *_by_columns(centres))
+    lengths = lengths[labels]
+    if block.nnz >= COMPILED_NONZEROS:
+        squares = lengths + _kernels().own_terms(_rows(block), columns, labels)
+    else:
+        rows = _row_of_each_entry(block)
+        terms = block.data * (block.data - 2 * columns[block.indices, labels[rows]])
+        squares = lengths + np.bincount(rows, terms, len(labels))
     return np.where(squares < _NOISE * lengths, 0, squares)
 
 
 def tally(block: Block, weights: np.ndarray | None, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    (k, n_columns), counts = centres.shape, np.diff(block.indptr)
-    values = (
-        block.data.astype(np.float64, copy=False)
-        if weights is None
-        else block.data * np.repeat(weights, counts)
-    )
-    found = coo_array((values, (np.repeat(labels, counts), block.indices)), (k, n_columns + 2)).toarray()
-    found[:, -2:] = sizes(labels, weights, k)
-    for sums, centre in zip(found, centres, strict=True):
-        sums[:-2] -= sums[-2] * centre
-    return found
+    found, each = np.zeros((block.shape[1] + 2, len(centres))), np.ones(len(labels))
+    if weights is not None:
+        each *= weights
+    if block.nnz >= COMPILED_NONZEROS:
+        _kernels().add_rows(_rows(block), each, labels, found)
+    else:
+        rows = _row_of_each_entry(block)
+        np.add.at(found, (block.indices, labels[rows]), block.data * each[rows])
+    found.T[:, -2:] = sizes(labels, weights, len(centres))
+    return found.T
 
 
-def _labels(block: Block, centres: np.ndarray) -> np.ndarray:
-    block, centres = _near_origin(block, centres)
-    halves = np.vecdot(centres, centres) / 2
-    parts = (
-        row_range(block, rows.start, rows.stop) for rows in spans(block.shape[0], len(centres), _PART_CELLS)
-    )
-    labels = [(halves - blocks.times(part, None, centres.T)).argmin(axis=1) for part in parts]
-    return np.concatenate(labels, dtype=np.int32)
+def _by_columns(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The centres as float64 columns, and their squared lengths."""
+    columns = np.require(centres.T, np.float64, ["C", "W"])
+    return columns, np.einsum("ij,ij->j", columns, columns)
 
 
-def _near_origin(block: Block, centres: np.ndarray) -> tuple[Block, np.ndarray]:
-    """Shift the rows and the centres in the full columns, which alone can have a large mean."""
-    sample = block[:: -(-block.shape[0] // _SAMPLE_ROWS)]
-    full = np.bincount(sample.indices, minlength=block.shape[1]) == sample.shape[0]
-    centres = centres.astype(np.float64, copy=False)
-    if not full.any():
-        return block, centres
-    origin = np.where(full, centres[0], 0)
-    return shifted(block, origin), centres - origin
+def _near_origin(block: Block, columns: np.ndarray, lengths: np.ndarray) -> tuple[Block, Any, Any]:
+    """Shift the rows and the centres in offset columns. Only full ones can be, so none is filled in."""
+    starts, offset = block.indptr, block.indices[: block.indptr[1]]
+    values = columns[offset]
+    offset = offset[(abs(values - values[:, :1]) < _OFFSET * abs(values[:, :1])).all(axis=1)]
+    for row in range(1, block.shape[0], block.shape[0] // _SAMPLE_ROWS + 1):
+        if len(offset):
+            offset = np.intersect1d(offset, block.indices[starts[row] : starts[row + 1]], assume_unique=True)
+    if not len(offset):
+        return block, columns, lengths
+    origin = np.zeros(len(columns))
+    origin[offset] = columns[offset, 0]
+    return shifted(block, origin), *_by_columns(columns.T - origin)
 
 
-Rounds = partial(Afresh, _labels, tally)
+def _row_of_each_entry(block: Block) -> np.ndarray:
+    return np.arange(block.shape[0]).repeat(np.diff(block.indptr))
+
+
+def _rows(block: Block) -> Any:
+    from fewdims.matrix.sparse_compiled import rows_of
+
+    return rows_of(block)
+
+
+def _kernels() -> Any:
+    from . import sparse_kernels
+
+    return sparse_kernels
+
+
+Rounds = partial(Afresh, labeller, tally)
