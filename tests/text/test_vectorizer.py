@@ -92,17 +92,22 @@ PARTS = st.sampled_from(
 )
 
 
-@given(st.lists(st.lists(PARTS, max_size=12).map("".join), min_size=1, max_size=8), st.booleans())
-def test_the_fast_count_equals_the_plain_one(texts, with_dictionary):
-    analyze = Analyzer(STOP_WORDS, ["学习成分", "a", "12"] * with_dictionary)
+@given(
+    st.lists(st.lists(PARTS, max_size=12).map("".join), min_size=1, max_size=8),
+    st.booleans(),
+    st.sampled_from([(1, 1), (1, 2), (2, 3)]),
+)
+def test_the_fast_count_equals_the_plain_one(texts, with_dictionary, ngram_range):
+    analyze = Analyzer(STOP_WORDS, ["学习成分", "a", "12"] * with_dictionary, ngram_range)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(counting, "_FEW_CHARACTERS", 0)
         patch.setattr(counting, "_BATCH_CHARACTERS", 16)
-        counts, terms = counting.count_terms(texts, analyze)
-    assert len(set(terms)) == len(terms)
-    assert [sorted(np.repeat(np.array(terms, object), row)) for row in counts.toarray()] == [
-        sorted(analyze(text)) for text in texts
-    ]
+        found = counting.find_terms(texts, analyze)
+    width = len(found.terms)
+    assert len(set(found.terms)) == width
+    assert [
+        sorted(np.repeat(found.terms, row)) for row in found.counts(np.arange(width), width).toarray()
+    ] == [sorted(analyze(text)) for text in texts]
 
 
 def test_an_empty_document_gets_a_full_row_and_is_counted():

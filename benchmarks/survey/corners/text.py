@@ -63,7 +63,8 @@ def peer_vectorizer(texts: Any, weighting: str = "tfidf", dictionary: Any = None
     else:
         options |= {"token_pattern": "|".join([*(dictionary or ()), _WORD]), "stop_words": [*STOP_WORDS]}
     kind = CountVectorizer if weighting == "counts" else partial(TfidfVectorizer, sublinear_tf=True)
-    return kind(min_df=1 if len(texts) < 1_000 else 2, **options)
+    n_filled = sum(map(bool, map(fd.TextVectorizer().build_analyzer(), texts[:2_000])))
+    return kind(min_df=1 if n_filled < 1_000 else 2, **options)
 
 
 def each_call(name: str, ours: Any, peer: Any, given: Any, figure: Callable[[Any], float]) -> Call:
@@ -107,6 +108,8 @@ def lsi(make: Callable[[], Any], k: int, *methods: str) -> Iterator[Call]:
 def searches(ours: Any, peer: Any, vectors: np.ndarray, texts: list[str]) -> Iterator[Call]:
     """A figure is the mean cosine of the ten nearest."""
     import faiss
+
+    faiss.omp_set_num_threads(1)  # Waking its threads can take longer than a search.
 
     def searcher(rows: np.ndarray, names: np.ndarray) -> Callable[[np.ndarray, int], pd.DataFrame]:
         index = faiss.IndexFlatIP(rows.shape[1])

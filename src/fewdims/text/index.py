@@ -23,8 +23,18 @@ class Index:
 
     def __init__(self, vectors: np.ndarray) -> None:
         self.vectors, self.scans = vectors, 0
-        suspects = np.flatnonzero(vectors[:, 0] == 0)
-        self.blank = suspects[~vectors[suspects].any(axis=1)]
+        self._room: np.ndarray | None = None  # an array that starts with the vectors
+
+    def extended(self, added: np.ndarray) -> "Index":
+        """An index with more rows. It takes over the spare room, so that many small additions stay cheap."""
+        size, room, self._room = len(self.vectors) + len(added), self._room, None
+        if room is None or len(room) < size:
+            room = np.empty((size + size // 4, added.shape[1]), added.dtype)
+            room[: len(self.vectors)] = self.vectors
+        room[len(self.vectors) : size] = added
+        index = Index(room[:size])
+        index._room = room
+        return index
 
     def nearest(
         self, query: np.ndarray, top: int, without: int | None = None
@@ -33,7 +43,7 @@ class Index:
         if not query.any():
             return np.empty(0, int), np.empty(0, np.float32)
         rough, error = self._scan(query)
-        rough[self.blank] = -np.inf
+        rough[self._blank] = -np.inf
         if without is not None:
             rough[without] = -np.inf
         candidates = np.flatnonzero(rough > _reached_by(rough, top) - 2 * error)
@@ -50,6 +60,11 @@ class Index:
 
         rough, error = index_kernels.scan(self._packed, query)
         return rough[: len(self.vectors)], error + _ROUNDING
+
+    @cached_property
+    def _blank(self) -> np.ndarray:
+        suspects = np.flatnonzero(self.vectors[:, 0] == 0)
+        return suspects[~self.vectors[suspects].any(axis=1)]
 
     @cached_property
     def _packed(self) -> np.ndarray:

@@ -87,8 +87,9 @@ class LSI(TextEstimator):
     def add(self, texts: Iterable[str]) -> LSI:
         """Index more texts, at the next positions. The space and the vocabulary stay as they were fitted."""
         added = unit_rows(warn_of_empty(self._place(texts)))
-        self.vectors_ = np.concatenate([self.vectors_, added])
-        self.__dict__.pop("_documents", None)
+        index = self._documents if self._documents.vectors is self.vectors_ else Index(self.vectors_)
+        self._documents = index.extended(added)
+        self.vectors_ = self._documents.vectors
         return self
 
     def search(self, query: str, top: int = 10) -> pd.DataFrame:
@@ -139,7 +140,7 @@ class LSI(TextEstimator):
         if not isinstance(self.vectorizer, TextVectorizer | None):
             raise TypeError(f"vectorizer must be a TextVectorizer, not {type(self.vectorizer).__name__}.")
         vectorizer = clone(self.vectorizer or TextVectorizer())
-        rows = vectorizer.weigh(vectorizer.fit_counts(texts)).astype(np.float32)
+        rows = vectorizer.weigh(vectorizer.fit_counts(texts), np.float32)
         most = min(int(np.count_nonzero(np.diff(rows.indptr))), rows.shape[1])
         k = min(wanted, most)
         require_memory(8 * k * sum(rows.shape), f"An index in {k:,} dimensions", "Ask for fewer components.")
@@ -161,7 +162,7 @@ class LSI(TextEstimator):
 
     def _place(self, texts: Iterable[str]) -> np.ndarray:
         self._require_fitted()
-        rows = self.vectorizer_.weigh(self.vectorizer_.counts(texts)).astype(np.float32)
+        rows = self.vectorizer_.weigh(self.vectorizer_.counts(texts), np.float32)
         return _project(rows, self.components_, self._weights)
 
     @cached_property
@@ -189,4 +190,4 @@ def _without_noise(rows: np.ndarray) -> np.ndarray:
 def _ranking(name: str, found: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
     import pandas as pd
 
-    return pd.DataFrame({name: found, "score": scores.astype(np.float64)})
+    return pd.DataFrame({name: found, "score": scores.astype(np.float64)}, copy=False)

@@ -2,18 +2,19 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
+from copy import copy
 from functools import cached_property
+from itertools import repeat
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import TransformerMixin
-from sklearn.feature_extraction.text import TfidfTransformer
 
 from fewdims.base import Estimator, check_choice, check_count
 
-from .counting import count_terms
+from .counting import find_terms
 from .stop_words import CHINESE, ENGLISH, STOP_WORDS
 from .words import Analyzer
 
@@ -108,39 +109,43 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
         """Fit, and return the plain counts of the same texts."""
         check_choice("weighting", self.weighting, ("tfidf", "counts"))
         rules = self._word_rules()
-        counts, terms = count_terms(as_texts(X), Analyzer(*rules))
-        if not terms:
+        found = find_terms(as_texts(X), Analyzer(*rules))
+        if not len(terms := found.terms):
             raise ValueError(
                 "The texts hold no words, apart from stop words, numbers and single letters."
-                if counts.shape[0]
+                if found.batches
                 else "There are no texts."
             )
+        counts = found.counts(np.arange(len(terms)), len(terms))
         n_documents = int(np.count_nonzero(np.diff(counts.indptr)))  # Blank ones must change nothing.
         frequency = np.bincount(counts.indices, minlength=len(terms))
         kept = self._chosen(counts, terms, frequency, n_documents)
 
         self._forget()
-        self._rules = rules
-        self.terms_ = np.array([terms[at] for at in kept], object)
+        self._rules, self.terms_ = rules, terms[kept]
         self.idf_ = np.log((1 + n_documents) / (1 + frequency[kept])) + 1
         columns = np.full(len(terms), -1)
         columns[kept] = np.arange(len(kept))
-        return _renumbered(counts, columns, len(kept))
+        return found.counts(columns, len(kept))
 
     def counts(self, X: Iterable[str]) -> sparse.csr_matrix:
         """How often each text holds each known term, whatever the weighting."""
         self._require_fitted()
-        counts, terms = count_terms(as_texts(X), self._analyzer)
-        columns = np.array([self.vocabulary_.get(term, -1) for term in terms], int)
-        return _renumbered(counts, columns, len(self.terms_))
+        found = find_terms(as_texts(X), self._analyzer)
+        columns = map(self.vocabulary_.get, found.terms.tolist(), repeat(-1))
+        return found.counts(np.fromiter(columns, np.int64, len(found.terms)), len(self.terms_))
 
-    def weigh(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
-        """Apply the weighting to plain counts."""
-        if self.weighting == "counts" or not counts.shape[0]:
-            return counts
-        tfidf = TfidfTransformer(sublinear_tf=bool(self.sublinear_tf))
-        tfidf.idf_ = self.idf_
-        return tfidf.transform(counts.astype(np.float64), copy=False)
+    def weigh(self, counts: sparse.csr_matrix, dtype: Any = None) -> sparse.csr_matrix:
+        """Apply the weighting to plain counts, whose indices the result shares."""
+        if self.weighting == "counts":
+            return counts.astype(dtype or counts.dtype, copy=False)
+        uses = np.log(counts.data, dtype=np.float64) + 1 if self.sublinear_tf else counts.data
+        values = uses * self.idf_.take(counts.indices)
+        sizes = counts.indptr[1:] - counts.indptr[:-1]
+        lengths = np.sqrt(np.add.reduceat(values * values, counts.indptr[:-1][sizes > 0]))
+        rows = copy(counts)
+        rows.data = (values / lengths.repeat(sizes[sizes > 0])).astype(dtype or np.float64, copy=False)
+        return rows
 
     def unknown_terms(self, text: str) -> list[str]:
         """The terms of a text that have no column."""
@@ -181,20 +186,20 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
         most = check_count("ngram_range[1]", self.ngram_range[1], fewest)
         return _word_list("stop_words", stops), _word_list("dictionary", self.dictionary), (fewest, most)
 
-    def _chosen(self, counts: Any, terms: list[str], frequency: np.ndarray, n_documents: int) -> list[int]:
+    def _chosen(self, counts: Any, terms: np.ndarray, frequency: np.ndarray, n_documents: int) -> np.ndarray:
         """The terms to keep, in alphabetical order."""
         if self.min_df == "auto":
             fewest: float = min(frequency.max(), 2 if n_documents >= _LARGE_CORPUS else 1)
         else:
             fewest = _documents("min_df", self.min_df, n_documents)
         within = (frequency >= fewest) & (frequency <= _documents("max_df", self.max_df, n_documents))
-        kept = sorted(np.flatnonzero(within).tolist(), key=terms.__getitem__)
-        if not kept:
+        kept = np.array(sorted(np.flatnonzero(within).tolist(), key=terms.tolist().__getitem__))
+        if not len(kept):
             raise ValueError("No term is left. Lower min_df (--min-df), or raise max_df (--max-df).")
         if self.max_features is None:
             return kept
-        by_use = np.argsort(-counts.sum(axis=0)[kept], kind="stable")
-        return [kept[at] for at in np.sort(by_use[: check_count("max_features", self.max_features)])]
+        by_use = np.argsort(-np.bincount(counts.indices, counts.data)[kept], kind="stable")
+        return kept[np.sort(by_use[: check_count("max_features", self.max_features)])]
 
 
 def as_texts(given: Any) -> list[str]:
@@ -245,14 +250,3 @@ def _documents(name: str, limit: Any, n_documents: int) -> float:
     if not (isinstance(limit, Real) and 0 <= float(limit) <= 1):
         raise ValueError(f"{name} must be a whole number of documents, or a share up to 1.0; got {limit!r}.")
     return float(limit) * n_documents
-
-
-def _renumbered(counts: sparse.csr_array, columns: np.ndarray, width: int) -> sparse.csr_matrix:
-    """Move each column to its new place, or drop it where that is −1."""
-    moved = columns.astype(counts.indices.dtype)[counts.indices]
-    rows = sparse.csr_matrix(
-        (counts.data * (moved >= 0), np.maximum(moved, 0), counts.indptr), (counts.shape[0], width)
-    )
-    rows.eliminate_zeros()
-    # Two counting sorts order a long matrix faster than sorting each row.
-    return rows.tocsc().tocsr() if rows.nnz > width else rows.sorted_indices()

@@ -4,10 +4,12 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import chain, compress
 
 _HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 _IS_HAN = re.compile(f"[{_HAN}]").match
-_ASCII_RUNS = re.compile("[a-z0-9]+").findall
+# For bytes.translate: ASCII letters go to lower case, and other ASCII but digits and line ends to spaces.
+_SPACES = bytes(c if c > 127 or chr(c).isalnum() or chr(c) == "\n" else 32 for c in range(256)).lower()
 # Soft hyphens, joiners and variation selectors lie unseen inside words.
 _UNSEEN = re.compile("[\xad\u200c\u200d\u2060\ufe00-\ufe0f\ufeff]")
 # Lines of uuencode or base64: their scraps would make whole topics of a mail archive.
@@ -16,6 +18,11 @@ _ATTACHED = re.compile(r"\n(?:M[!-`]{60}|[A-Za-z0-9+/]{60,76})(?![^\r\n])")
 
 def without_attachments(text: str) -> str:
     return _ATTACHED.sub("", text)
+
+
+def pieces(text: str) -> bytes:
+    """The text as UTF-8, with spaces for its ASCII punctuation. No word reaches across those."""
+    return text.encode(errors="replace").translate(_SPACES)
 
 
 def folded(text: str) -> str:
@@ -36,39 +43,57 @@ class Analyzer:
         dictionary: Iterable[str] = (),
         ngram_range: tuple[int, int] = (1, 1),
     ) -> None:
-        self.stop_words = _entries(stop_words)
+        self.stop_words, self.dictionary = _entries(stop_words), _entries(())
         # A stop word such as "et al" must be found whole before it can be left out.
         phrases = {
-            stop for stop in self.stop_words if not stop.isalnum() and set(_words(stop)) - self.stop_words
+            stop for stop in self.stop_words if not stop.isalnum() and any(self.keeps(_spaced(stop).split()))
         }
         self.dictionary = _entries(dictionary) | phrases
         self.ngram_range = ngram_range
         self._lengths = sorted({len(entry) for entry in self.dictionary}, reverse=True)
-        self._initials = {entry[0] for entry in self.dictionary}
+        self._openings = _openings(self.dictionary)
 
     @property
     def is_local(self) -> bool:
-        """Whether no term can reach across a space or an ASCII punctuation mark."""
-        return self.ngram_range == (1, 1) and all(entry.isalnum() for entry in self.dictionary)
+        """Whether each word lies within one of a text's `pieces`."""
+        return all(entry.isalnum() for entry in self.dictionary)
+
+    @property
+    def sizes(self) -> range:
+        """How many words a term may have."""
+        return range(self.ngram_range[0], self.ngram_range[1] + 1)
 
     def __call__(self, text: str) -> list[str]:
         text = folded(without_attachments(text))
-        found = self._with_entries(text) if self.dictionary else _words(text)
-        words = [word for word in found if word not in self.stop_words]
+        found = list(chain.from_iterable(self._cut(text))) if self.dictionary else _spaced(text).split()
+        words = list(compress(found, self.keeps(found)))
         if self.ngram_range == (1, 1):
             return words
-        sizes = range(self.ngram_range[0], self.ngram_range[1] + 1)
-        return [" ".join(words[at : at + size]) for size in sizes for at in range(len(words) - size + 1)]
+        return [" ".join(words[at : at + n]) for n in self.sizes for at in range(len(words) - n + 1)]
 
-    def _with_entries(self, text: str) -> Iterator[str]:
+    def keeps(self, runs: Iterable[str]) -> list[bool]:
+        """Which runs are words, and not stop words."""
+        stops, entries = self.stop_words, self.dictionary
+        return [
+            run not in stops
+            and ((not run.isdigit() if len(run) > 1 else bool(_IS_HAN(run))) or run in entries)
+            for run in runs
+        ]
+
+    def spaced(self, parts: list[str]) -> list[str]:
+        """Each of some pieces, folded and with spaces between its runs."""
+        if self.dictionary:
+            return [" ".join(chain.from_iterable(self._cut(folded(piece)))) for piece in parts]
+        return _spaced(folded("\n".join(parts))).split("\n") if parts else []
+
+    def _cut(self, text: str) -> Iterator[list[str]]:
         """Take the dictionary's entries from the left, the longest first, and cut what lies between them."""
         text, done = " ".join(text.split()), 0
-        for at, letter in enumerate(text):
-            if letter in self._initials and at >= done and (entry := self._entry_at(text, at)):
-                yield from _words(text[done:at])
-                yield entry
+        for opening in self._openings.finditer(text):
+            if (at := opening.start()) >= done and (entry := self._entry_at(text, at)):
+                yield [*_spaced(text[done:at]).split(), entry]
                 done = at + len(entry)
-        yield from _words(text[done:])
+        yield _spaced(text[done:]).split()
 
     def _entry_at(self, text: str, at: int) -> str | None:
         if _is_inside_word(text, at):
@@ -86,18 +111,22 @@ def _is_inside_word(text: str, at: int) -> bool:
     return 0 < at < len(text) and all(c.isalnum() and not _IS_HAN(c) for c in text[at - 1 : at + 1])
 
 
-def _words(text: str) -> list[str]:
-    if text.isascii():
-        return [run for run in _ASCII_RUNS(text) if len(run) > 1 and not run.isdigit()]
-    words = []
-    for chinese, run in _runs().findall(text):
-        if chinese:
-            import rjieba
+def _openings(entries: frozenset[str]) -> re.Pattern[str]:
+    """Finds where an entry may start. A pattern of the entries themselves would try each in turn."""
+    columns = ["[" + re.escape("".join(set(letters))) + "]" for letters in zip(*entries, strict=False)]
+    return re.compile(f"{''.join(columns[:1])}(?={''.join(columns[1:])})")
 
-            words += rjieba.cut(chinese)
-        elif len(run) > 1 and not run.isdigit():
-            words.append(run)
-    return words
+
+def _spaced(text: str) -> str:
+    """Folded text as runs of letters and digits, with Chinese cut into words. Its line ends stay."""
+    if text.isascii():
+        return pieces(text).decode()
+    runs, words = _runs().findall(text), iter([""])
+    if chinese := "\n".join([run for run, _ in runs if run]):
+        import rjieba
+
+        words = iter(" ".join(rjieba.cut(chinese)).split("\n"))
+    return " ".join([run or next(words) for _, run in runs])
 
 
 @cache
@@ -105,4 +134,4 @@ def _runs() -> re.Pattern[str]:
     """Python's ``\\w`` leaves out combining marks, and would break Hindi or Arabic words at each vowel."""
     marks = "".join(c for c in map(chr, range(0x300, 0x2000)) if unicodedata.category(c)[0] == "M")
     letter = f"[^\\W_{_HAN}]"
-    return re.compile(f"([{_HAN}]+)|({letter}(?:{letter}|[{marks}])*)")
+    return re.compile(f"([{_HAN}]+)|({letter}+(?:[{marks}]+{letter}*)*|\n)")
