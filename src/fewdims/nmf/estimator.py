@@ -142,7 +142,7 @@ class NMF(NonNegative):
         seed = as_seed(self.random_state)
         found = factorize(data, k, objective, init, seed=seed, tol=tol, max_rounds=max_rounds)
         parts = np.ascontiguousarray(found.parts, dtype)
-        weights, self.reconstruction_err_ = solve_weights(data, parts, objective, dtype)
+        weights, self.reconstruction_err_ = solve_weights(data, parts, objective, dtype, scored=True)
         self.components_, self.n_components_, self.n_iter_ = parts, k, found.n_rounds
         self.relative_error_ = self.reconstruction_err_ / (found.norm or 1)
         self._learn_columns(X)

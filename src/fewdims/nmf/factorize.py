@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from fewdims.linalg import warn_unconverged
-from fewdims.matrix import Block, Matrix, blocks, pool, progress, require_memory
+from fewdims.matrix import Block, InMemory, Matrix, blocks, pool, progress, require_memory
 from fewdims.matrix.devices import cast
 from fewdims.matrix.protocol import BLOCK_CELLS
 
 from .frobenius import Frobenius
 from .kullback import KullbackLeibler
-from .layout import Layout, Penalty, block_cells, is_large
+from .layout import Layout, Penalty, block_cells, dense_cells, is_large
 from .start import start
 from .survey import Survey, unit_for
 
@@ -21,6 +21,7 @@ LOSSES: dict[str, type[Frobenius | KullbackLeibler]] = {
     "kullback-leibler": KullbackLeibler,
 }
 
+_DOUBLE = np.dtype(np.float64)
 # Progress is averaged over this many rounds, since momentum makes it uneven.
 _WINDOW = 5
 _MOST_PUSH = 0.99
@@ -38,6 +39,8 @@ class Objective:
 
     def in_units(self, data: float, parts: float) -> "Objective":
         """The same problem for X / ``data`` and H / ``parts``."""
+        if data == parts == 1:
+            return self
         degree = LOSSES[self.loss].degree
 
         def scaled(penalty: Penalty, unit: float) -> Penalty:
@@ -54,6 +57,7 @@ class Factors:
     parts: np.ndarray
     n_rounds: int
     norm: float
+    weight_sums: np.ndarray | None = None  # of each part in the last round, under Kullback-Leibler loss
 
 
 def factorize(
@@ -76,20 +80,25 @@ def factorize(
     )
     if not data.peak:
         return Factors(np.zeros((k, n_columns)), 0, 0.0)
+    if matrix.traits.resident and matrix.traits.host and not is_large(matrix, k):
+        data = replace(
+            data, matrix=(matrix := InMemory(np.ascontiguousarray(dense_cells(matrix.collect(), _DOUBLE))))
+        )
     with pool.serial_blas():
         search = _Search(matrix, objective.in_units(data.unit, root), k, tol)
         search.begin(
             *start(data, k, init, seed) if isinstance(init, str) else (init[0] / root, init[1].T / root)
         )
         parts = search.run(max_rounds).T * root
-    degree = search.loss.degree
-    return Factors(parts, len(search.losses), float(np.sqrt(degree * search.loss.size)) * root**degree)
+    loss = search.loss
+    norm = float(np.sqrt(loss.degree * loss.size)) * root**loss.degree
+    return Factors(parts, len(search.losses), norm, getattr(loss, "weight_sums", None))
 
 
 def solve_weights(
-    data: Survey, parts: np.ndarray, objective: Objective, dtype: np.dtype
+    data: Survey, parts: np.ndarray, objective: Objective, dtype: np.dtype, scored: bool = False
 ) -> tuple[Any, float]:
-    """The best W for this H, row by row, and √(2 · loss) without the penalties."""
+    """The best W for this H, row by row, and if ``scored``, √(2 · loss) without the penalties."""
     matrix, k = data.matrix, len(parts)
     require_memory(
         8 * k * matrix.shape[0] * (not matrix.traits.distributed),
@@ -98,13 +107,14 @@ def solve_weights(
     )
     unit = unit_for(float(parts.max()))
     kind = LOSSES[objective.loss]
+    parts = cast(parts.T, _DOUBLE)
     solver = kind.solver(
-        matrix, parts.T.astype(np.float64) / unit, objective.in_units(data.unit, unit).on_weights
+        matrix, parts if unit == 1 else parts / unit, objective.in_units(data.unit, unit).on_weights
     )
 
     def step(block: Block, _: None) -> tuple[Any, float]:
-        weights, loss = solver(block)
-        return cast(cast(weights, np.dtype(np.float64)) * (data.unit / unit), dtype), loss
+        weights, loss = solver(block, scored)
+        return cast(cast(weights, _DOUBLE) * (data.unit / unit), dtype), loss
 
     weights, loss = matrix.sweep(step, cells=min(block_cells(matrix), BLOCK_CELLS))
     return weights, float(np.sqrt(2 * max(loss, 0))) * data.unit ** (kind.degree / 2)
@@ -116,26 +126,26 @@ class _Search:
     def __init__(self, matrix: Matrix, objective: Objective, k: int, tol: float) -> None:
         self.matrix, self.tol = matrix, tol
         self.loss = LOSSES[objective.loss](matrix, objective.on_weights, objective.on_parts)
-        compiled = is_large(matrix)
-        single = compiled or (not matrix.traits.host and blocks.float_dtype(matrix.dtype) == np.float32)
-        self.layout = Layout.of(
-            k,
-            np.float32 if single and tol > _SINGLE_NOISE else np.float64,
-            compiled,
-            matrix.traits.distributed,
-        )
+        traits, compiled = matrix.traits, is_large(matrix, k)
+        if traits.host:
+            single = compiled or matrix.shape[0] * matrix.shape[1] >= self.loss.single_cells
+        else:
+            single = blocks.float_dtype(matrix.dtype) == np.float32
+        self.layout = Layout.of(k, np.float32, compiled, traits.distributed)
+        if not (single and tol > _SINGLE_NOISE):
+            self.layout = replace(self.layout, dtype=_DOUBLE)
         self.losses: list[float] = []
 
     def begin(self, weights: Any, parts: np.ndarray) -> None:
         layout = self.layout
         self.weights = self.matrix.sweep(lambda _, rows: (layout.paired(rows), None), state=weights)[0]
-        self.parts = layout.paired(parts)
+        self.parts = self.loss.begin(layout, parts)
 
     def run(self, max_rounds: int) -> np.ndarray:
         momentum = _Momentum()
         while len(self.losses) < max_rounds and not self._has_settled():
             if self.layout.dtype == np.float32 and self._needs_more_digits():
-                self.layout = replace(self.layout, dtype=np.dtype(np.float64))
+                self.layout = replace(self.layout, dtype=_DOUBLE)
                 self.begin(self.weights[0], self.parts[0])
             self.weights, self.parts, loss = self.loss.improve(
                 self.layout, self.weights, self.parts, momentum.push

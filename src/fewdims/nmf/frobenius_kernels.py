@@ -1,14 +1,20 @@
-"""Compiled coordinate descent. A tile of rows is transposed, so that each lane of a vector is one row."""
+"""Compiled least squares. A tile of rows is transposed, so that each lane of a vector is one row."""
+
+from typing import Any
 
 import numpy as np
 
 from fewdims.matrix import Block
 from fewdims.matrix.sparse_compiled import rows_of
 from fewdims.matrix.sparse_kernels import Rows
-from fewdims.simd import aligned, fma, jit, lanes, load, maximum, splat, store, tile, total
+from fewdims.simd import aligned, fma, inline, jit, lanes, load, maximum, splat, store, tile, total
 from fewdims.simd.rows import get_row, prefetch_row, set_row, transpose, upcoming, width_token, zero_row
 
+from .least_squares import DAMPING, MOST_STEPS, SOLVED
+
 TILE = 64
+# As many float64 rows as fit in the registers.
+_HALF = TILE // 2
 _GRAM_ROWS = 8
 _add_gram_tile = tile(_GRAM_ROWS, 1)
 
@@ -61,7 +67,7 @@ def advance(
 ) -> tuple[float, float]:
     """Update ``latest`` from ``ahead``, then push ``ahead`` past it, and return its sum and its overlap."""
     width, lane = latest.shape[1], lanes(latest)
-    targets, columns, rows, others, scales = _workspace(system)
+    (targets, columns, rows, _), (others, scales) = _tiles(latest), _descent(system)
     mass = overlap = 0.0
     for top in range(0, len(latest), TILE):
         count = min(TILE, len(latest) - top)
@@ -89,37 +95,68 @@ def advance(
 
 
 @jit
-def solve(
-    products: np.ndarray, weights: np.ndarray, system: np.ndarray, k: int, sweeps: int, tol: float
-) -> None:
-    """Sweep over each tile of ``weights`` until none of its rows moves by ``tol`` of its size."""
-    targets, columns, rows, others, scales = _workspace(system)
-    before = np.zeros_like(columns)
-    for top in range(0, len(weights), TILE):
-        _turn_in(products, top, rows, targets)
-        _turn_in(weights, top, rows, columns)
-        for _ in range(sweeps):
-            _sweep(targets, columns, others, scales, k, 0.0)
-            if _has_settled(columns, before, k, tol):
+def least_squares(
+    targets: np.ndarray, guess: np.ndarray, pull: np.ndarray, reflection: np.ndarray, scales: np.ndarray
+) -> np.ndarray:
+    """`Splitting.solve`, for half a tile of rows at a time."""
+    k, (turned, points, offsets, sizes) = len(scales), _tiles(targets)
+    out, zeros = np.empty((len(targets), k)), splat(targets, 0, _HALF)
+    for top in range(0, len(targets), _HALF):
+        half = top % TILE
+        if half == 0:
+            _turn_in(targets, top, sizes, turned)
+        for i in range(k):
+            store(points, i * TILE, _combined(guess, i, turned, half, zeros))
+            store(offsets, i * TILE, _combined(pull, i, turned, half, zeros))
+        for _ in range(MOST_STEPS):
+            for at in range(0, k * TILE, TILE):
+                store(sizes, at, _size(load(points, at, _HALF)))
+            excess = zeros
+            for i in range(k):
+                before = load(points, i * TILE, _HALF)
+                point = _combined(
+                    reflection, i, sizes, 0, fma(DAMPING, before, load(offsets, i * TILE, _HALF))
+                )
+                excess = fma(-SOLVED, load(sizes, i * TILE, _HALF), excess + _size(point - before))
+                store(points, i * TILE, point)
+            if total(maximum(excess, 0)) == 0:
                 break
-        _turn_out(columns, rows)
-        for at in range(0, min(TILE, len(weights) - top) * len(system), lanes(rows)):
-            store(weights, top * len(system) + at, load(rows, at))
+        for row in range(min(_HALF, len(targets) - top)):
+            for i in range(k):
+                out[top + row, i] = 2 * scales[i] * max(points[i * TILE + row], 0.0)
+    return out
+
+
+@inline
+def _combined(matrix: np.ndarray, i: int, columns: np.ndarray, first: int, running: Any) -> Any:
+    for j in range(np.uint64(len(matrix))):
+        running = fma(matrix[i, j], load(columns, first + np.int64(j) * TILE, _HALF), running)
+    return running
+
+
+@inline
+def _size(vector: Any) -> Any:
+    return maximum(vector, 0 - vector)
 
 
 @jit
-def _workspace(system: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Three tiles on whole cache lines, then −Gᵢⱼ off the diagonal, and 1 / Gᵢᵢ (0 for a dead part)."""
-    width = len(system)
-    tiles = np.zeros((3 * width + 1) * TILE, system.dtype)
+def _tiles(factor: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Room for four tiles of this factor, on whole cache lines."""
+    size = factor.shape[1] * TILE
+    tiles = np.zeros(4 * size + TILE, factor.dtype)
     tiles = tiles[-(np.int64(tiles.ctypes.data) // tiles.itemsize) % TILE :]
-    others, scales = np.empty_like(system), np.empty(width, system.dtype)
-    for i in range(width):
+    return tiles[:size], tiles[size : 2 * size], tiles[2 * size : 3 * size], tiles[3 * size : 4 * size]
+
+
+@jit
+def _descent(system: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """−Gᵢⱼ off the diagonal, and 1 / Gᵢᵢ (0 for a dead part)."""
+    others, scales = np.empty_like(system), np.empty(len(system), system.dtype)
+    for i in range(len(system)):
         scales[i] = 1 / system[i, i] if system[i, i] > 1e-30 else 0
-        for j in range(width):
+        for j in range(len(system)):
             others[i, j] = -system[i, j] if i != j else 0
-    size = width * TILE
-    return tiles[:size], tiles[size : 2 * size], tiles[2 * size : 3 * size], others, scales
+    return others, scales
 
 
 @jit
@@ -132,16 +169,6 @@ def _sweep(
             for j in range(np.uint64(k)):
                 running = fma(others[i, j], load(columns, j * TILE, TILE), running)
             store(columns, i * TILE, maximum(running * scales[i], 0))
-
-
-@jit
-def _has_settled(columns: np.ndarray, before: np.ndarray, k: int, tol: float) -> bool:
-    excess = splat(columns, 0, TILE)
-    for at in range(0, k * TILE, TILE):
-        now, earlier = load(columns, at, TILE), load(before, at, TILE)
-        excess = excess + maximum(now - earlier, earlier - now) - now * tol
-        store(before, at, now)
-    return total(maximum(excess, 0)) == 0
 
 
 @jit

@@ -7,12 +7,14 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
 from fewdims.matrix import Block, Matrix, blocks
-from fewdims.matrix.devices import beside, namespace, to_host
+from fewdims.matrix.devices import beside, cast, namespace, to_host
 
-from .layout import Layout, Pair, Penalty, accumulate, block_cells, dense_cells, is_large
+from .layout import Layout, Pair, Penalty, accumulate, block_cells, dense_cells, is_large, stored_values
+from .least_squares import reciprocal
+from .survey import column_sums
 
 # The least weight, as a share of a typical one. A lower one would take too long to grow again.
 FLOOR = 1e-7
@@ -22,11 +24,14 @@ MOST_STEPS = 1000
 # A row is solved once no update would raise a weight by more than this share, or move them all by it.
 SOLVED = 1e-3
 _NEARLY_EXACT = 1e-4
+# Dropping solved rows costs about as much as a step.
+_STILL_MOVING, _FEW_ROWS = 0.8, 20
 
 
 def pushed(new: Any, old: Any, push: Any) -> Any:
     """About ``new · (new / old) ** push``, by a Padé form: momentum that keeps a weight positive."""
-    return new * ((new + old + (new - old) * push) / (new + old - (new - old) * push))
+    both, step = new + old, (new - old) * push
+    return new * ((both + step) / (both - step))
 
 
 class Update(NamedTuple):
@@ -42,13 +47,19 @@ class KullbackLeibler:
     """Σ x · log(x / y) − x + y, where Y = WH."""
 
     degree = 1
+    single_cells = 2**14  # NumPy's logarithm is several times faster in float32.
 
     def __init__(self, matrix: Matrix, on_weights: Penalty, on_parts: Penalty) -> None:
         self.matrix, self.on_weights, self.on_parts = matrix, on_weights, on_parts
-        self.column_sums, self.constant = matrix.sweep(lambda block, _: (None, _constants(block)))[1]
+        self.column_sums = column_sums(matrix)
+        self.constant = matrix.sweep(lambda block, _: (None, _constant(block)))[1]
         self.size = float(self.column_sums.sum())
         self.floor = FLOOR * float(np.sqrt(self.size / matrix.shape[0] / matrix.shape[1]))
-        self._parts: tuple[np.ndarray, tuple[np.ndarray, float]] | None = None  # the last Hᵀ, and its totals
+
+    def begin(self, layout: Layout, parts: np.ndarray) -> Pair:
+        pair = layout.paired(np.maximum(parts, self.floor))
+        self._parts_totals = _totals(pair[1])
+        return pair
 
     def at_stake(self, loss: float) -> float:
         """What progress is measured against. Against its own loss, a nearly exact fit would never settle."""
@@ -59,10 +70,7 @@ class KullbackLeibler:
 
     def improve(self, layout: Layout, weights: Pair, parts: Pair, push: float) -> tuple[Pair, Pair, float]:
         """One round, and the penalised loss half way through it."""
-        if self._parts is None or self._parts[0] is not parts[1]:
-            parts = layout.paired(np.maximum(parts[0], self.floor))
-            self._parts = parts[1], _totals(parts[1])
-        parts_sums, parts_squares = self._parts[1]
+        parts_sums, parts_squares = self._parts_totals
         weights, (gains, overlap, sums, squares) = self.matrix.sweep(
             _improve_rows,
             layout,
@@ -73,45 +81,51 @@ class KullbackLeibler:
             cells=block_cells(self.matrix),
         )
         update = Update(_costs(layout, sums, self.on_parts), self.on_parts.l2, self.floor, push)
-        parts, totals = layout.by_columns(
+        parts, self._parts_totals = layout.by_columns(
             lambda gains, pair: _advance(layout, gains, pair, update), gains, parts
         )
-        self._parts = parts[1], totals
+        self.weight_sums = sums[: layout.k]
         penalties = self.on_weights(sums.sum(), squares) + self.on_parts(parts_sums.sum(), parts_squares)
         return weights, parts, float(self.constant - overlap + sums @ parts_sums + penalties)
 
     @staticmethod
-    def solver(matrix: Matrix, parts: np.ndarray, penalty: Penalty) -> Callable[[Block], tuple[Any, float]]:
-        """A function from a block to its best weights and its loss. Columns that no part uses are ignored."""
+    def solver(
+        matrix: Matrix, parts: np.ndarray, penalty: Penalty
+    ) -> Callable[[Block, bool], tuple[Any, float]]:
+        """As under Frobenius loss. Columns that no part uses are ignored."""
+        k, sums = parts.shape[1], np.ones(len(parts)) @ parts
         # Even one sparse row is slow to fill in, against a large vocabulary.
-        compiled = is_large(matrix) or (matrix.traits.sparse and parts.size >= blocks.COMPILED_CELLS)
-        sums, known = parts.sum(axis=0), np.sign(parts @ np.ones(parts.shape[1]))
-        layout = Layout.of(
-            len(sums), np.float32 if compiled else np.float64, compiled, matrix.traits.distributed
-        )
+        compiled = is_large(matrix, k) or (matrix.traits.sparse and parts.size >= blocks.COMPILED_CELLS)
+        layout = Layout.of(k, np.float32 if compiled else np.float64, compiled, matrix.traits.distributed)
+        known, even = np.sign(parts @ np.ones((k, 1))), reciprocal(k * sums)
         parts, costs = layout.padded(parts), _costs(layout, sums, penalty)
-        even = np.divide(1 / len(sums), sums, out=np.zeros_like(sums), where=sums > 0)
 
-        def solve(block: Block) -> tuple[Any, float]:
-            lengths = blocks.times(block, None, known[:, None])
-            guess = layout.padded(lengths * beside(lengths, even))
-            weights, overlap = _fold_in(layout, block, guess, parts, costs, penalty.l2)
-            weights = weights[:, : layout.k]
-            return weights, _constants(block)[1] - overlap + float(_totals(weights)[0] @ sums)
+        def solve(block: Block, scored: bool) -> tuple[Any, float]:
+            if compiled:
+                from .kullback_kernels import fold_in
+
+                block = block if issparse(block) else csr_array(cast(block, blocks.float_dtype(block.dtype)))
+            else:
+                block = dense_cells(block, layout.dtype)
+            guess = layout.padded(block @ beside(block, known) * beside(block, even))
+            weights, overlap = (fold_in if compiled else _fold_in)(block, guess, parts, costs, penalty.l2)
+            if not scored:
+                return weights[:, :k], 0
+            return weights[:, :k], _constant(block) - overlap() + float(_totals(weights)[0][:k] @ sums)
 
         return solve
 
 
-def _constants(block: Block) -> tuple[np.ndarray, float]:
-    """The column sums, and Σ x · log x − x."""
-    sums = blocks.squares(block, np.zeros(block.shape[1]))[1]
-    values = dense_cells(block.data if issparse(block) else block, sums.dtype)
-    return sums, _log_sum(values, values + TINY) - float(sums.sum())
+def _constant(block: Block) -> float:
+    """Σ x · log x − x."""
+    values = stored_values(block)
+    return float(values @ (namespace(values).log(values + TINY) - 1))
 
 
-def _log_sum(values: Any, fitted: Any) -> float:
-    xp = namespace(values)
-    return float(xp.sum(values * xp.log(fitted)))
+def _log_sum(cells: Any, fitted: Any) -> float:
+    terms = namespace(cells).log(fitted)
+    terms *= cells
+    return float(namespace(cells).sum(terms))
 
 
 def _totals(factor: Any) -> tuple[np.ndarray, float]:
@@ -121,8 +135,8 @@ def _totals(factor: Any) -> tuple[np.ndarray, float]:
 
 def _costs(layout: Layout, sums: np.ndarray, penalty: Penalty) -> np.ndarray:
     """What a unit of each weight adds to the loss. Padding costs too much ever to grow."""
-    costs = np.full(layout.width, np.inf, layout.dtype)
-    costs[: layout.k] = sums[: layout.k] + penalty.l1 + TINY
+    costs = np.empty(layout.width, layout.dtype)
+    costs[: layout.k], costs[layout.k :] = sums[: layout.k] + (penalty.l1 + TINY), np.inf
     return costs
 
 
@@ -135,7 +149,10 @@ def _improve_rows(
         return pair, improve_rows(block, pair, parts, update)
     cells, parts = dense_cells(block, layout.dtype), beside(block, parts)
     pair = beside(block, pair[0]), beside(block, pair[1])
-    pair, totals = _advance(layout, (cells / _fitted(pair[1], parts)) @ parts, pair, update)
+    ratios = cells / _fitted(pair[1], parts)
+    pair, totals = _advance(
+        layout, ratios @ parts if layout.compiled else (parts.T @ ratios.T).T, pair, update
+    )
     fitted = _fitted(pair[1], parts)
     return pair, (to_host(pair[1].T @ (cells / fitted)).T, _log_sum(cells, fitted), *totals)
 
@@ -145,32 +162,44 @@ def _advance(layout: Layout, gains: Any, pair: Pair, update: Update) -> tuple[Pa
         from .kullback_kernels import advance
 
         return pair, advance(gains, pair, update)
-    latest = pair[1] * gains / (beside(gains, update.costs) + update.l2 * pair[1]) + update.floor
+    costs = beside(gains, update.costs)
+    latest = pair[1] * gains / (costs + update.l2 * pair[1] if update.l2 else costs) + update.floor
     ahead = pushed(latest, pair[0], update.push)
     return (latest, ahead), _totals(ahead)
 
 
 def _fold_in(
-    layout: Layout, block: Block, guess: Any, parts: np.ndarray, costs: np.ndarray, l2: float
-) -> tuple[Any, float]:
-    """Each row's weights, stopped by its own test so that its neighbours do not matter, and Σ x · log y."""
-    if layout.compiled and issparse(block):
-        from .kullback_kernels import fold_in
+    cells: Any, guess: Any, parts: np.ndarray, costs: np.ndarray, l2: float
+) -> tuple[Any, Callable[[], float]]:
+    """Each row's weights, stopped by its own test so that its neighbours do not matter, and Σ x · log y.
 
-        return guess, fold_in(block, guess, parts, costs, l2)
-    cells, parts, costs = dense_cells(block, layout.dtype), beside(block, parts), beside(block, costs)
-    xp, floor, latest, ahead = namespace(cells), FLOOR * guess + TINY, guess, guess
-    moving = xp.any(guess > 0, axis=1, keepdims=True)
+    The weights are transposed meanwhile, and rows leave the work once they are solved.
+    """
+    xp, parts, costs = namespace(cells), beside(cells, parts), beside(cells, costs[:, None])
+    rows, numbers, ones = cells, xp.arange(cells.shape[0], device=cells.device), xp.ones_like(costs[:, 0])
+    latest = ahead = guess.T
+    floor, moving, solved = FLOOR * latest + TINY, ones @ latest > 0, []
     for _ in range(MOST_STEPS):
-        change = (cells / _fitted(ahead, parts)) @ parts / (costs + l2 * ahead)
-        new = ahead * change + floor
-        shifting = xp.sum(xp.abs(new - ahead) - SOLVED * new, axis=1, keepdims=True) > 0
-        ahead, latest = pushed(new, latest, FOLD_IN_PUSH), xp.where(moving, new, latest)
-        moving = moving & (shifting | xp.any(change > 1 + SOLVED, axis=1, keepdims=True))
-        if not xp.any(moving):
+        if (n_moving := int(xp.count_nonzero(moving))) <= _STILL_MOVING * rows.shape[0] - _FEW_ROWS:
+            solved.append((numbers[~moving], latest.T[~moving]))
+            left = xp.nonzero(moving)[0]
+            rows, numbers, moving = (xp.take(part, left, axis=0) for part in (rows, numbers, moving))
+            latest, ahead, floor = (xp.take(part, left, axis=1) for part in (latest, ahead, floor))
+        if not n_moving:
             break
-    return latest, _log_sum(cells, _fitted(latest, parts))
+        change = parts.T @ (rows / _fitted(ahead.T, parts)).T / (costs + l2 * ahead if l2 else costs)
+        new = ahead * change + floor
+        unsettled = xp.maximum(
+            ones @ (xp.abs(new - ahead) - SOLVED * new), xp.max(change, axis=0) - (1 + SOLVED)
+        )
+        ahead, latest = pushed(new, latest, FOLD_IN_PUSH), xp.where(moving, new, latest)
+        moving &= unsettled > 0
+    numbers, weights = (xp.concat(part) for part in zip(*solved, (numbers, latest.T), strict=True))
+    weights = xp.take(weights, xp.argsort(numbers), axis=0)
+    return weights, lambda: _log_sum(cells, _fitted(weights, parts))
 
 
 def _fitted(weights: Any, parts: Any) -> Any:
-    return weights @ parts.T + TINY
+    fitted = weights @ parts.T
+    fitted += TINY
+    return fitted

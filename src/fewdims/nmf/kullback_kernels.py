@@ -1,5 +1,6 @@
 """Compiled multiplicative updates over the non-zeros of a CSR block. A row of a factor is one vector."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from fewdims.matrix import Block
 from fewdims.matrix.sparse_compiled import rows_of
 from fewdims.matrix.sparse_kernels import Rows
-from fewdims.simd import aligned, fma, jit, maximum
+from fewdims.simd import aligned, fma, inline, jit, maximum
 from fewdims.simd.rows import get_row, prefetch_row, row_sum, set_row, upcoming, width_token, zero_row
 
 from . import kullback
@@ -18,17 +19,16 @@ _pushed = jit(kullback.pushed)
 _TINY = np.float32(TINY)
 # Rows summed in a factor's own precision, before that sum is added in float64.
 _RUN = 64
+# Rows taken through a whole round together, while their columns' parts are in the cache.
+_GROUP = 8
 
 
 def improve_rows(block: Block, pair: Pair, parts: np.ndarray, update: Update) -> tuple[Any, ...]:
     """Update the weights in place. Return the gains of H, Σ x · log y, and the weights' totals."""
-    rows, token = rows_of(block), width_token(parts.shape[1])
-    gains = np.empty_like(pair[1])
-    _gather(rows, pair[1], parts, gains, token)
-    totals = advance(gains, pair, update)
     gains, fitted = aligned(parts.shape, parts.dtype), np.empty(block.nnz, parts.dtype)
-    _scatter(rows, pair[1], parts, gains, fitted, token)
-    return gains, log_sum(rows[2], fitted), *totals
+    rows, sums = rows_of(block), np.zeros(parts.shape[1])
+    squares = _improve_rows(rows, *pair, parts, *update, sums, gains, fitted, width_token(len(sums)))
+    return gains, log_sum(rows[2], fitted), sums, squares
 
 
 def advance(gains: np.ndarray, pair: Pair, update: Update) -> tuple[np.ndarray, float]:
@@ -36,10 +36,12 @@ def advance(gains: np.ndarray, pair: Pair, update: Update) -> tuple[np.ndarray, 
     return sums, _advance(gains, *pair, *update, sums, width_token(len(sums)))
 
 
-def fold_in(block: Block, weights: np.ndarray, parts: np.ndarray, costs: np.ndarray, l2: float) -> float:
-    fitted = np.empty(block.nnz, parts.dtype)
-    _fold_in(rows_of(block), weights, parts, costs, l2, fitted, width_token(len(costs)))
-    return log_sum(block.data, fitted)
+def fold_in(
+    block: Block, weights: np.ndarray, parts: np.ndarray, costs: np.ndarray, l2: float
+) -> tuple[np.ndarray, Callable[[], float]]:
+    rows, fitted = rows_of(block), np.empty(block.nnz, parts.dtype)
+    _fold_in(rows, weights, parts, costs, l2, fitted, width_token(len(costs)))
+    return weights, lambda: log_sum(rows[2], fitted)
 
 
 def log_sum(values: np.ndarray, fitted: np.ndarray) -> float:
@@ -54,7 +56,7 @@ def _dot(first: np.ndarray, second: np.ndarray) -> float:
     return running
 
 
-@jit
+@inline
 def _row_gains(rows: Rows, row: int, own: Any, parts: np.ndarray, token: np.ndarray) -> Any:
     starts, columns, values = rows
     gains = zero_row(parts, token)
@@ -66,33 +68,36 @@ def _row_gains(rows: Rows, row: int, own: Any, parts: np.ndarray, token: np.ndar
 
 
 @jit
-def _gather(rows: Rows, weights: np.ndarray, parts: np.ndarray, gains: np.ndarray, token: np.ndarray) -> None:
-    for row in range(len(weights)):
-        set_row(gains, row, _row_gains(rows, row, get_row(weights, row, token), parts, token))
-
-
-@jit
-def _scatter(
+def _improve_rows(
     rows: Rows,
-    weights: np.ndarray,
+    latest: np.ndarray,
+    ahead: np.ndarray,
     parts: np.ndarray,
+    costs: np.ndarray,
+    l2: float,
+    floor: float,
+    push: float,
+    sums: np.ndarray,
     gains: np.ndarray,
     fitted: np.ndarray,
     token: np.ndarray,
-) -> None:
+) -> float:
     starts, columns, values = rows
-    for row in range(len(weights)):
-        own = get_row(weights, row, token)
-        for at in range(starts[row], starts[row + 1]):
-            prefetch_row(parts, upcoming(columns, at), token)
-            prefetch_row(gains, upcoming(columns, at), token)
-            column = columns[at]
-            fitted[at] = estimate = row_sum(own * get_row(parts, column, token)) + _TINY
-            set_row(
-                gains,
-                column,
-                fma(parts.dtype.type(values[at]) / estimate, own, get_row(gains, column, token)),
-            )
+    own_gains, squares = np.empty((_GROUP, len(costs)), costs.dtype), 0.0
+    for top in range(0, len(latest), _GROUP):
+        end = min(top + _GROUP, len(latest))
+        for row in range(top, end):
+            set_row(own_gains, row - top, _row_gains(rows, row, get_row(ahead, row, token), parts, token))
+        squares += _advance(own_gains, latest[top:end], ahead[top:end], costs, l2, floor, push, sums, token)
+        for row in range(top, end):
+            own = get_row(ahead, row, token)
+            for at in range(starts[row], starts[row + 1]):
+                prefetch_row(gains, upcoming(columns, at), token)
+                column = columns[at]
+                fitted[at] = estimate = row_sum(own * get_row(parts, column, token)) + _TINY
+                ratio = parts.dtype.type(values[at]) / estimate
+                set_row(gains, column, fma(ratio, own, get_row(gains, column, token)))
+    return squares
 
 
 @jit

@@ -9,13 +9,15 @@ from scipy.sparse import csr_array, issparse
 
 from fewdims.matrix import Block, Matrix, pool
 from fewdims.matrix.blocks import COMPILED_CELLS
-from fewdims.matrix.devices import cast
+from fewdims.matrix.devices import cast, namespace
 from fewdims.matrix.protocol import BLOCK_CELLS, LARGE_BLOCK_CELLS
 
 # A factor's latest value, and that value pushed on along its last move.
 Pair = tuple[Any, Any]
 
 _WIDEST_REGISTER = 64
+# With more parts than this, a smaller table takes as long.
+_FEW_PARTS = 8
 _BLOCK_ROWS = 256
 _CELLS_A_TASK = 2**16
 
@@ -47,9 +49,8 @@ class Layout:
         from fewdims.simd import REGISTER_BYTES, round_up
 
         # A cluster's workers may have wider registers than this machine.
-        return cls(
-            k, round_up(k, (_WIDEST_REGISTER if distributed else REGISTER_BYTES) // 4), np.dtype(dtype), True
-        )
+        lanes = (_WIDEST_REGISTER if distributed else REGISTER_BYTES) // np.dtype(dtype).itemsize
+        return cls(k, round_up(k, lanes), np.dtype(dtype), True)
 
     def zeros(self, n_rows: int) -> np.ndarray:
         from fewdims.simd import aligned
@@ -59,7 +60,12 @@ class Layout:
     def padded(self, factor: Any) -> Any:
         """A factor in this layout, which the caller may overwrite if the layout is compiled."""
         if not self.compiled:
-            return cast(factor, self.dtype)
+            # Array expressions are fastest along whole columns.
+            return (
+                np.asfortranarray(factor, self.dtype)
+                if isinstance(factor, np.ndarray)
+                else cast(factor, self.dtype)
+            )
         out = self.zeros(len(factor))
         out[:, : self.k] = factor[:, : self.k]
         return out
@@ -71,9 +77,10 @@ class Layout:
         self, update: Callable[[np.ndarray, Pair], tuple[Pair, Any]], sums: Any, pair: Pair
     ) -> Any:
         """``update(sums, pair)``. Kernels work in place, so they can share the rows among threads."""
+        if not self.compiled:
+            return update(sums, pair)
         sums = np.ascontiguousarray(sums)
-        count = min(pool.cpus(), sums.size // _CELLS_A_TASK) if self.compiled else 1
-        if count < 2:
+        if (count := min(pool.cpus(), sums.size // _CELLS_A_TASK)) < 2:
             return update(sums, pair)
 
         def work(index: int) -> Any:
@@ -83,14 +90,20 @@ class Layout:
         return pair, pool.fold(work, count)
 
 
-def is_large(matrix: Matrix) -> bool:
+def is_large(matrix: Matrix, k: int) -> bool:
     """Whether kernels repay importing Numba. Zeros count, since array expressions would fill them in."""
-    return matrix.traits.host and matrix.shape[0] * matrix.shape[1] >= COMPILED_CELLS
+    return matrix.traits.host and matrix.shape[0] * matrix.shape[1] * max(k / _FEW_PARTS, 1) >= COMPILED_CELLS
 
 
 def dense_cells(block: Block, dtype: np.dtype) -> Block:
     """A block for array expressions. Only those of a small matrix are sparse here."""
     return cast(block.toarray() if issparse(block) else block, dtype)
+
+
+def stored_values(block: Block) -> Any:
+    """The cells that are stored, as one float64 vector."""
+    values = cast(block.data if issparse(block) else block, np.dtype(np.float64))
+    return values.ravel("K") if isinstance(values, np.ndarray) else namespace(values).reshape(values, (-1,))
 
 
 def with_values(block: Block, values: np.ndarray) -> Block:
@@ -104,7 +117,7 @@ def block_cells(matrix: Matrix) -> int:
     """A dense block is read twice, so it should stay in cache; but each has a total as large as a factor."""
     if matrix.traits.sparse:
         return LARGE_BLOCK_CELLS
-    return int(np.clip(_BLOCK_ROWS * matrix.shape[1], COMPILED_CELLS, 8 * BLOCK_CELLS))
+    return min(max(_BLOCK_ROWS * matrix.shape[1], COMPILED_CELLS), 8 * BLOCK_CELLS)
 
 
 def accumulate(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:

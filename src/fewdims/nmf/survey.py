@@ -1,5 +1,6 @@
 """The first pass over data that must not be negative."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -25,8 +26,8 @@ class Survey:
 
 def survey(matrix: Matrix, method: str, names: Sequence[Any] | None = None) -> Survey:
     """Refuse NaN, infinity and negative cells, saying where the first one is."""
-    _, (depth, peak) = matrix.sweep(_extremes, merge=np.maximum)
-    if not np.isfinite([depth, peak]).all():
+    depth, peak = matrix.sweep(_extremes, merge=np.maximum)[1].tolist()
+    if not (math.isfinite(depth) and math.isfinite(peak)):
         require_finite(matrix, names)
     if depth > 0:
         row, column, value = _first_negative(matrix)
@@ -36,12 +37,16 @@ def survey(matrix: Matrix, method: str, names: Sequence[Any] | None = None) -> S
         )
     if (unit := unit_for(peak)) != 1:
         matrix = matrix.map(blocks.affine, np.full(matrix.shape[1], 1 / unit), None, np.dtype(np.float64))
-    return Survey(matrix, unit, float(peak / unit))
+    return Survey(matrix, unit, peak / unit)
 
 
 def column_sums(matrix: Matrix) -> np.ndarray:
-    origin = np.zeros(matrix.shape[1])
-    return matrix.sweep(lambda block, _: (None, blocks.squares(block, origin)[1]))[1]
+    def step(block: Block, _: None) -> tuple[None, np.ndarray]:
+        if issparse(block):
+            return None, np.bincount(block.indices, block.data, block.shape[1])
+        return None, blocks.transposed_times(block, None, np.ones((block.shape[0], 1)))[:, 0]
+
+    return matrix.sweep(step)[1]
 
 
 def unit_for(peak: float) -> float:

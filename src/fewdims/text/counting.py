@@ -19,6 +19,7 @@ from .words import Analyzer, pieces, without_attachments
 
 _FEW_CHARACTERS = 10_000
 _BATCH_CHARACTERS = 1 << 19
+_PIECES_A_TASK = 1_000
 
 
 class Batch(NamedTuple):
@@ -123,9 +124,14 @@ def _as_words(found: Any, batches: list[Batch], analyze: Analyzer) -> tuple[Any,
     import pyarrow.compute as pc
 
     is_plain = np.asarray(pc.string_is_ascii(found))
-    others = analyze.spaced(found.filter(~is_plain).to_numpy(zero_copy_only=False).tolist())
-    starts, runs = _split(pa.concat_arrays([found.filter(is_plain), pa.array(others, found.type)]))
-    kept = np.array(analyze.keeps(runs.dictionary.to_numpy(zero_copy_only=False).tolist()), bool)
+    others = _listed(found.filter(~is_plain))
+    spaced = pool.each(
+        lambda at: analyze.spaced(others[at : at + _PIECES_A_TASK]), range(0, len(others), _PIECES_A_TASK)
+    )
+    starts, runs = _split(
+        pa.concat_arrays([found.filter(is_plain), *(pa.array(s, found.type) for s in spaced)])
+    )
+    kept = _kept(runs.dictionary, analyze)
     is_word = kept[numbers := runs.indices.to_numpy()]
     columns, starts = (kept.cumsum() - 1)[numbers[is_word]], np.append(0, is_word.cumsum())[starts]
     held = sparse.csr_matrix((np.ones(len(columns), bool), columns, starts), (len(found), len(kept) + 1))
@@ -136,6 +142,21 @@ def _as_words(found: Any, batches: list[Batch], analyze: Analyzer) -> tuple[Any,
         return Batch(words.indptr[batch.starts], words.indices)
 
     return runs.dictionary.filter(kept), pool.each(expanded, batches)
+
+
+def _kept(runs: Any, analyze: Analyzer) -> np.ndarray:
+    """`Analyzer.keeps`. Most runs are several letters and no stop word, and need no closer look."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    stopped = pc.is_in(runs, pa.array(analyze.stop_words, runs.type))
+    kept = np.asarray(pc.and_not(pc.utf8_is_alpha(runs), stopped)) & (np.asarray(pc.utf8_length(runs)) > 1)
+    kept[~kept] = analyze.keeps(_listed(runs.filter(~kept)))
+    return kept
+
+
+def _listed(strings: Any) -> list[str]:
+    return strings.to_numpy(zero_copy_only=False).tolist()  # Several times faster than to_pylist.
 
 
 def _joined(batch: Batch, words: Any, sizes: range) -> tuple[np.ndarray, Any]:

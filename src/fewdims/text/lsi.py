@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -190,4 +190,14 @@ def _without_noise(rows: np.ndarray) -> np.ndarray:
 def _ranking(name: str, found: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
     import pandas as pd
 
-    return pd.DataFrame({name: found, "score": scores.astype(np.float64)}, copy=False)
+    # Making labels from strings would take longer than a search of a small index.
+    ranking = pd.DataFrame({0: found, 1: scores.astype(np.float64)}, copy=False)
+    ranking.columns = _labels(name).copy()
+    return ranking
+
+
+@cache
+def _labels(name: str) -> pd.Index:
+    import pandas as pd
+
+    return pd.Index([name, "score"])

@@ -54,7 +54,7 @@ class PLSA(TopicMixture):
         data = survey(InMemory(counts), "PLSA")
         found = factorize(data, k, _LIKELIHOOD, "counts", seed=seed, tol=tol, max_rounds=max_rounds)
         topics = normalised(found.parts)
-        sizes = solve_weights(data, topics, _LIKELIHOOD, np.dtype(np.float64))[0].sum(axis=0)
+        sizes = found.parts.sum(axis=1) * found.weight_sums
         order = np.argsort(-sizes, kind="stable")
         self.components_ = np.ascontiguousarray(topics[order], counts.dtype)
         self.topic_shares_, self.n_iter_ = (sizes[order] / sizes.sum()).astype(counts.dtype), found.n_rounds

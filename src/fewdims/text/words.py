@@ -17,12 +17,12 @@ _ATTACHED = re.compile(r"\n(?:M[!-`]{60}|[A-Za-z0-9+/]{60,76})(?![^\r\n])")
 
 
 def without_attachments(text: str) -> str:
-    return _ATTACHED.sub("", text)
+    return _ATTACHED.sub("", text) if "\n" in text else text
 
 
 def pieces(text: str) -> bytes:
     """The text as UTF-8, with spaces for its ASCII punctuation. No word reaches across those."""
-    return text.encode(errors="replace").translate(_SPACES)
+    return text.encode("utf-8", "replace").translate(_SPACES)
 
 
 def folded(text: str) -> str:
@@ -80,11 +80,11 @@ class Analyzer:
             for run in runs
         ]
 
-    def spaced(self, parts: list[str]) -> list[str]:
+    def spaced(self, parts: Iterable[str]) -> list[str]:
         """Each of some pieces, folded and with spaces between its runs."""
         if self.dictionary:
             return [" ".join(chain.from_iterable(self._cut(folded(piece)))) for piece in parts]
-        return _spaced(folded("\n".join(parts))).split("\n") if parts else []
+        return _spaced("\n".join(map(folded, parts))).split("\n")
 
     def _cut(self, text: str) -> Iterator[list[str]]:
         """Take the dictionary's entries from the left, the longest first, and cut what lies between them."""
