@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 import fewdims as fd
 from fewdims.anomaly import folds
+from fewdims.anomaly.limits import _passed_by
 from fewdims.matrix import as_matrix
 from tests.reference import assert_follows_scikit_learn, noise
 
@@ -27,6 +28,11 @@ def by_lapack(fitted, new, k, scale=True):
     scores = rows @ axes[:k].T
     t2 = np.sum(scores**2 / values[:k] ** 2, axis=1) * (len(fitted) - 1)
     return np.sum((rows - scores @ axes[:k]) ** 2, axis=1), t2
+
+
+def held_out(rows, k, scale=True):
+    found = folds.Folds(as_matrix(rows), scale, None)
+    return found.held_out(found.planes(k)[1])
 
 
 def limits(model):
@@ -46,7 +52,7 @@ def test_follows_scikit_learn():
 
 
 @pytest.mark.parametrize("scale", [True, False])
-@pytest.mark.parametrize("shape", [(57, 6), (23, 300)])
+@pytest.mark.parametrize("shape", [(57, 6), (90, 40), (23, 300)])
 def test_statistics_and_held_out_blocks_match_lapack(shape, scale):
     rows = near_a_plane(*shape) * np.geomspace(1, 50, shape[1]) + 7
     assert_allclose(
@@ -54,7 +60,7 @@ def test_statistics_and_held_out_blocks_match_lapack(shape, scale):
     )
     blocks = np.split(np.arange(len(rows)), np.arange(1, 10) * len(rows) // 10)
     expected = np.hstack([by_lapack(np.delete(rows, held, 0), rows[held], 2, scale) for held in blocks])
-    assert_allclose(folds.Folds(as_matrix(rows), scale, None).held_out(2), expected.T, rtol=1e-6)
+    assert_allclose(held_out(rows, 2, scale), expected, rtol=1e-6)
 
 
 def test_the_score_is_the_larger_statistic_over_its_limit():
@@ -192,18 +198,34 @@ def test_files_dask_and_devices_give_the_same_limits_and_scores(tmp_path):
 
 def test_a_sample_of_very_many_rows_does_not_depend_on_the_blocks(monkeypatch):
     monkeypatch.setattr(folds, "_MOST_KEPT", 100)
-    first, second = (
-        folds.Folds(as_matrix(rows), True, None).held_out(2) for rows in (X, da.from_array(X, (33, -1)))
-    )
-    assert len(first) == pytest.approx(100, abs=2)
+    first, second = (held_out(rows, 2) for rows in (X, da.from_array(X, (33, -1))))
+    assert first.shape[1] == pytest.approx(100, abs=2)
     assert_allclose(first, second)
 
 
-def test_a_huge_reading_is_an_alarm_and_a_gap_an_error():
-    model, rows = fd.AnomalyDetector().fit(X), NEW[:3].copy()
-    rows[:, 4] = 1e200, -1e308, 1e30
-    assert_array_equal(model.predict(rows), -1)
-    assert_array_equal(model.predict(sparse.csr_array(rows)), -1)
+@pytest.mark.parametrize("k", [2, 9])
+def test_many_rows_get_what_few_do(k):
+    fitted, new = (np.column_stack([rows, rows[:, 0] ** 2, np.full(len(rows), 0.1)]) for rows in (X, NEW))
+    new[3, -1] = 0.2
+    model, many = fd.AnomalyDetector(k).fit(fitted), np.tile(new, (1001, 1))
+    for layout in (many, np.asfortranarray(many)):
+        assert_allclose(np.array(model.statistics(layout))[:, -30:], model.statistics(new), atol=1e-20)
+    for statistic in (None, "spe", "t2") if k == 2 else ("t2",):
+        assert_allclose(model.contributions(many, statistic)[-30:], model.contributions(new, statistic))
+
+
+@given(st.integers(6, 300), st.floats(0.02, 0.999))
+def test_the_empirical_limit_is_weibulls_quantile(n, share):
+    sample, share = noise(n, 1)[:, 0], max(share, 5 / n)
+    assert _passed_by(share, sample) == pytest.approx(np.quantile(sample, 1 - share, method="weibull"))
+
+
+@pytest.mark.parametrize("copies", [1, 11_000])
+def test_a_huge_reading_is_an_alarm_and_a_gap_an_error(copies):
+    model, rows = fd.AnomalyDetector().fit(X / 100), np.tile(NEW[:3] / 100, (copies, 1))
+    rows[:3, 4] = 1e200, -1e308, 1e30
+    assert_array_equal(model.predict(rows)[:3], -1)
+    assert_array_equal(model.predict(sparse.csr_array(rows[:3])), -1)
     rows[2, 5] = np.nan
     with pytest.raises(ValueError, match="row 2, column 5"):
         model.predict(rows)

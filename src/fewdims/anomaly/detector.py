@@ -1,5 +1,6 @@
 """The anomaly detector."""
 
+from collections.abc import Callable
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
@@ -9,13 +10,14 @@ from sklearn.base import OutlierMixin
 from fewdims.base import Estimator, check_choice, check_count, column_labels
 from fewdims.matrix import Block, as_matrix, blocks, pool
 from fewdims.matrix.checks import collect_finite
-from fewdims.matrix.devices import beside, cast, namespace
+from fewdims.matrix.devices import cast, namespace
 
 from .folds import Folds
 from .limits import alarm_limits
-from .plane import contributions, distances
+from .plane import Plane, contributions, measure_for
 
 _FEWEST_ROWS = 4
+_WHOLE = np.dtype(np.int64)
 
 
 class Statistics(NamedTuple):
@@ -69,10 +71,10 @@ class AnomalyDetector(OutlierMixin, Estimator):
         with pool.serial_blas():
             folds = Folds(matrix, bool(self.scale), column_labels(X))
             rank = folds.rank() if self.n_components == "auto" else None
-            plane, rest = folds.plane(rank.n_components if rank else self._count(folds))
+            plane, others, rest = folds.planes(rank.n_components if rank else self._count(folds))
             if not (k := int(np.count_nonzero(plane.variances))):
                 raise ValueError("Every column is constant, so the rows show nothing of what is normal.")
-            limits = alarm_limits(folds.held_out(k), float(self.false_alarm_rate), plane.count, k, rest)
+            limits = alarm_limits(folds.held_out(others), float(self.false_alarm_rate), plane.count, k, rest)
 
         unit, dtype = 1.0 if self.scale else folds.unit[0], blocks.float_dtype(matrix.dtype)
         self._plane, self._limits, self._unit = plane, limits, float(unit)
@@ -88,19 +90,20 @@ class AnomalyDetector(OutlierMixin, Estimator):
 
     def predict(self, X: Any) -> Any:
         """−1 for an alarm, and 1 for a normal row."""
-        return 1 - 2 * self._from_scores(X, lambda scores: cast(scores > 1, np.dtype(np.int64)))
+        scores = self.score_samples(X)
+        return 2 * cast(scores >= -1, _WHOLE) - 1
 
     def score_samples(self, X: Any) -> Any:
         """Minus the score, so that lower is more abnormal, as in scikit-learn. Under −1 is an alarm."""
-        return self._from_scores(X, lambda scores: -scores)
+        return self._of_rows(X, _negated_scores)[:, 0]
 
     def decision_function(self, X: Any) -> Any:
         """1 less the score: negative for an alarm."""
-        return self._from_scores(X, lambda scores: 1 - scores)
+        return 1 + self.score_samples(X)
 
     def statistics(self, X: Any) -> Statistics:
         """``spe`` and ``t2`` of each row, to compare with ``spe_limit_`` and ``t2_limit_``."""
-        both = self._distances(X)
+        both = self._of_rows(X, _distances)
         with np.errstate(over="ignore"):
             return Statistics(both[:, 0] * self._unit * self._unit, both[:, 1])
 
@@ -119,22 +122,18 @@ class AnomalyDetector(OutlierMixin, Estimator):
             Not negative; each row sums to the score. A pandas frame gives a frame.
         """
         check_choice("statistic", statistic, (None, "spe", "t2"))
-        matrix = self._matching(X)
-        lazy = matrix.map(contributions, self._plane, self._limits, statistic)
-        parts = collect_finite(lazy, matrix, column_labels(X))
+        parts = self._of_rows(X, contributions, statistic)
         if type(X).__module__.startswith("pandas"):
             import pandas as pd
 
             return pd.DataFrame(parts, X.index, X.columns, copy=False)
         return parts
 
-    def _distances(self, X: Any) -> Any:
+    def _of_rows(self, X: Any, measure: Callable[..., Block], *options: Any) -> Any:
         matrix = self._matching(X)
-        return collect_finite(matrix.map(distances, self._plane), matrix, column_labels(X))
-
-    def _from_scores(self, X: Any, finish: Any) -> Any:
-        both = as_matrix(self._distances(X))
-        return both.map(_larger_share, self._limits).map(finish).collect()[:, 0]
+        with np.errstate(over="ignore", invalid="ignore"):
+            lazy = matrix.map(measure, self._plane, self._limits, *options)
+            return collect_finite(lazy, matrix, column_labels(X))
 
     def _check(self, n_rows: int, n_columns: int) -> None:
         check_choice("scale", self.scale, (False, True))
@@ -163,7 +162,13 @@ class AnomalyDetector(OutlierMixin, Estimator):
         return tags
 
 
-def _larger_share(both: Block, limits: np.ndarray) -> Block:
-    with np.errstate(over="ignore"):
-        shares = both / beside(both, limits)
-    return namespace(both).maximum(shares[:, :1], shares[:, 1:])
+def _distances(block: Block, plane: Plane, _: np.ndarray) -> Block:
+    spe, t2 = measure_for(block)(block, plane)
+    return namespace(spe).concat([spe[:, None], t2[:, None]], axis=1)
+
+
+def _negated_scores(block: Block, plane: Plane, limits: np.ndarray) -> Block:
+    spe, t2 = measure_for(block)(block, plane)
+    spe /= -float(limits[0])
+    t2 /= -float(limits[1])
+    return namespace(spe).minimum(spe, t2)[:, None]

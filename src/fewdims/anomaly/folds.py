@@ -5,24 +5,27 @@ familiar to a plane that was fitted to them. Tall data costs two passes in all.
 """
 
 from collections.abc import Iterator
-from functools import reduce
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from fewdims.linalg import decompose, orient, top_eigenpairs
 from fewdims.linalg.problem import unit_deviation
 from fewdims.linalg.ranges import in_units, summarise_in_range
 from fewdims.linalg.rank import Rank, choose_rank, rank_of_summary
-from fewdims.matrix import Block, Matrix, Moments, add, blocks, progress, row_numbers
+from fewdims.matrix import Block, InMemory, Matrix, Moments, blocks, pool, progress, row_numbers, take_rows
 from fewdims.matrix.checks import fits_in_memory
 from fewdims.matrix.devices import to_host
 from fewdims.matrix.moments import block_moments
-from fewdims.matrix.protocol import LARGE_BLOCK_CELLS, all_but_one
+from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
+from fewdims.matrix.sparse import row_range
 
 from .limits import Remainder
-from .plane import Plane, distances, rows_between
+from .plane import Plane, measure_for
 
 _FOLDS = 10
 _MOST_COLUMNS = 1500
@@ -30,7 +33,48 @@ _MOST_COLUMNS = 1500
 _CLEAR = 1e-10
 # Held-out distances are kept for about this many rows.
 _MOST_KEPT = 200_000
+# Up to here, one call of LAPACK for all the sets costs less than waking threads.
+_FEW_COLUMNS = 32
+_PIECE_CELLS = 2**12
 _GOLDEN = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True)
+class _Sets:
+    """The moments of the rows outside each block, and last those of all the rows, stacked."""
+
+    counts: np.ndarray
+    origins: np.ndarray
+    offsets: np.ndarray
+    scatters: np.ndarray  # or only their diagonals
+
+    @classmethod
+    def of(cls, parts: list[Moments]) -> "_Sets":
+        """They are sums, and not differences from the whole: a constant column must stay exactly so."""
+        count, shape = len(parts), parts[0].scatter.shape
+        origins, offsets = np.array([p.origin for p in parts]), np.array([p.offset for p in parts])
+        members = 1 - np.eye(count + 1, count)
+        sizes = members * [part.count for part in parts]
+        counts, own = sizes.sum(axis=1), origins[members.argmax(axis=1)]
+        gaps = origins - own[:, None] + offsets
+        means = (sizes[:, None] @ gaps) / counts[:, None, None]
+        gaps = (gaps - means) * np.sqrt(sizes)[:, :, None]
+        scatters = gaps.mT @ gaps if len(shape) == 2 else (gaps * gaps).sum(axis=1)
+        height = max(_PIECE_CELLS // shape[-1] ** (len(shape) - 1), 1)
+        for top in range(0, shape[0], height):
+            pieces = np.array([part.scatter[top : top + height] for part in parts])
+            sums = members @ pieces.reshape(count, -1)
+            scatters[:, top : top + height] += sums.reshape(-1, *pieces.shape[1:])
+        return cls(counts, own, means[:, 0], scatters)
+
+    def whole(self) -> Moments:
+        return Moments(float(self.counts[-1]), self.origins[-1], self.offsets[-1], self.scatters[-1])
+
+    def side_by_side(self) -> Moments:
+        """The columns of every set as those of one summary, each with its own count."""
+        squares = self.scatters if self.scatters.ndim == 2 else self.scatters.diagonal(0, 1, 2)
+        counts: Any = self.counts.repeat(squares.shape[1])
+        return Moments(counts, self.origins.ravel(), self.offsets.ravel(), squares.ravel())
 
 
 class Folds:
@@ -39,90 +83,142 @@ class Folds:
     def __init__(self, matrix: Matrix, scale: bool, names: Any) -> None:
         n_rows, n_columns = matrix.shape
         self.scale, self.dtype, self.count = scale, matrix.dtype, min(_FOLDS, n_rows)
-        self.edges = np.arange(self.count + 1) * n_rows // self.count
+        self.edges = [fold * n_rows // self.count for fold in range(self.count + 1)]
         self.full = n_columns <= min(_MOST_COLUMNS, max(2 * n_rows, 200)) and fits_in_memory(
             8 * 3 * self.count * n_columns**2
         )
-        (self.parts, self.total), self.unit = summarise_in_range(
-            matrix, self._summarise, lambda found: found[1], by_column=scale, names=names
+        self.sets, self.unit = summarise_in_range(
+            matrix, self._summarise, _Sets.whole, by_column=scale, names=names
         )
         self.matrix, self.rows = matrix, in_units(matrix, self.unit)
 
     def rank(self) -> Rank:
-        return rank_of_summary(self.total, self.dtype, self.unit) if self.full else choose_rank(self.matrix)
+        return (
+            rank_of_summary(self.sets.whole(), self.dtype, self.unit)
+            if self.full
+            else choose_rank(self.matrix)
+        )
 
     def count_for(self, share: float) -> int:
         """The fewest components that hold more than this share of the variance."""
         found = decompose(self.rows, share, centre=True, scale=self.scale)
         return min(found.count_for(share), len(found.values), self.rows.shape[0] - 2)
 
-    def plane(self, k: int) -> tuple[Plane, Remainder]:
-        """The plane of all the rows, and what it leaves of them."""
-        return self._fit(self.total, k, None)
+    def planes(self, k: int) -> tuple[Plane, list[Plane], Remainder]:
+        """The plane of all the rows, that of the rows outside each block, and what the first leaves."""
+        sets, columns = self.sets, self.sets.side_by_side()
+        freedom, means = sets.counts[:, None] - 1, sets.origins + sets.offsets
+        live = ~columns.constant(self.dtype).reshape(means.shape)
+        factors = np.ones(means.shape)
+        if self.scale:
+            factors = unit_deviation(columns, self.dtype)[1].reshape(means.shape)
+        weights = live * factors / np.sqrt(freedom)
+        spreads = np.vecdot(columns.squares.reshape(means.shape), weights**2)
+        resolution = float(np.finfo(blocks.float_dtype(self.dtype)).eps)
+        rounding = 16 * resolution**2 * (((means * factors) ** 2).sum(axis=1) + spreads) + 1e-18 * spreads
 
-    def held_out(self, k: int) -> np.ndarray:
-        """SPE and T² as two columns, for every row or, of very many, an even sample."""
-        planes, edges = [], self.edges
-        for fold, others in enumerate(all_but_one(self.parts)):
-            progress.report("held-out blocks", fold, self.count)
-            planes.append(self._fit(others, min(k, int(others.count) - 1), fold)[0])
+        variances, axes, squares = self._components(k, weights)
+        kept = (variances > rounding[:, None]) & (np.arange(k) < freedom)
+        kept &= kept[-1]
+        variances *= kept
+        axes *= kept[:, :, None] * live[:, None, :]
+        axes[-1] *= orient(axes[-1].T)[:, None]
+        fields = zip(
+            means * self.unit, factors / self.unit, axes, variances, sets.counts.tolist(), strict=True
+        )
+        *others, last = (Plane(*each, resolution) for each in fields)
+        whole, wide = float(spreads[-1]), bool(freedom[-1, 0] < live[-1].sum())
+        rest = Remainder(
+            max(whole - float(variances[-1].sum()), 0), squares, whole, float(rounding[-1]), wide
+        )
+        # As views, these would keep the arrays of all the other planes alive.
+        plane = replace(last, mean=last.mean.copy(), factor=last.factor.copy(), axes=last.axes.copy())
+        return plane, others, rest
+
+    def held_out(self, planes: list[Plane]) -> np.ndarray:
+        """SPE and T², a row each, for every row of the data or, of very many, an even sample."""
+        edges, share = self.edges, _MOST_KEPT / self.edges[-1]
 
         def step(block: Block, numbers: np.ndarray) -> tuple[None, list[np.ndarray]]:
-            found = [to_host(distances(part, planes[fold])) for fold, part in _runs(block, numbers, edges)]
-            if edges[-1] > _MOST_KEPT:  # A fixed stride could fall in step with a cycle in the data.
-                found = [np.concatenate(found)[numbers * _GOLDEN % 1 < _MOST_KEPT / edges[-1]]]
+            measure, found = measure_for(block), []
+            for fold, rows in _runs(numbers, edges):
+                part = _between(block, rows)
+                if share < 1:  # A fixed stride could fall in step with a cycle in the data.
+                    turns = numbers[rows] * _GOLDEN
+                    if not len(picked := np.flatnonzero(turns - np.floor(turns) < share)):
+                        continue
+                    part = take_rows(InMemory(part), picked)
+                found.append(np.array([to_host(values) for values in measure(part, planes[fold])]))
             return None, found
 
-        return np.concatenate(self.matrix.sweep(step, state=row_numbers(self.matrix))[1])
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.concatenate(self.matrix.sweep(step, state=row_numbers(self.matrix))[1], axis=1)
 
-    def _summarise(self, matrix: Matrix) -> tuple[list[Moments], Moments]:
+    def _summarise(self, matrix: Matrix) -> "_Sets":
         edges, full = self.edges, self.full
 
         def step(block: Block, numbers: np.ndarray) -> tuple[None, dict[int, Moments]]:
-            return None, {fold: block_moments(part, full=full) for fold, part in _runs(block, numbers, edges)}
+            runs = _runs(numbers, edges)
+            return None, {fold: block_moments(_between(block, rows), full=full) for fold, rows in runs}
 
         found = matrix.sweep(step, state=row_numbers(matrix), cells=LARGE_BLOCK_CELLS)[1]
-        parts = [found[fold] for fold in range(self.count)]
-        return parts, reduce(add, parts)
+        return _Sets.of([found.pop(fold) for fold in range(self.count)])
 
-    def _fit(self, summary: Moments, k: int, without: int | None) -> tuple[Plane, Remainder]:
-        freedom, live = summary.count - 1, ~summary.constant(self.dtype)
-        factor = unit_deviation(summary, self.dtype)[1] if self.scale else np.ones(len(live))
-        spreads = summary.squares * live * factor**2 / freedom
-        resolution = float(np.finfo(blocks.float_dtype(self.dtype)).eps)
-        rounding = 16 * resolution**2 * np.sum((summary.mean * factor) ** 2 + spreads) + 1e-18 * spreads.sum()
-
-        squares = None
+    def _components(self, k: int, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        """Each set's top variances and axes, and the sum of squares of the last one's other variances."""
+        count, n_columns = weights.shape
+        variances, axes, squares = np.zeros((count, k)), np.zeros((count, k, n_columns)), 0.0
+        doubtful = list(range(count))
         if self.full:
-            covariance = summary.scatter * (live * factor / freedom) * (live * factor)[:, None]
-            variances, vectors = top_eigenpairs(covariance, k)
-            if without is None:
-                squares = float(np.sum((covariance - vectors * variances @ vectors.T) ** 2))
-        if not self.full or variances[-1] < _CLEAR * variances[0]:
-            variances, vectors = self._decompose(k, without)
-            squares = float(np.sum(variances[k:] ** 2))
-        variances = np.where(variances[:k] > rounding, variances[:k], 0)
-        axes = (vectors[:, :k] * orient(vectors[:, :k]) * (variances > 0)).T * live
-        plane = Plane(
-            summary.mean * self.unit, factor / self.unit, axes, variances, summary.count, resolution
-        )
-        rest = max(float(spreads.sum() - variances.sum()), 0)
-        return plane, Remainder(
-            rest, squares or 0.0, float(spreads.sum()), float(rounding), bool(freedom < live.sum())
-        )
+            covariances = self.sets.scatters  # Scaled in place, since nothing reads them again.
+            covariances *= weights[:, :, None]
+            covariances *= weights[:, None, :]
+            variances, axes = _top_of_each(covariances, k)
+            left = (covariances[-1] - axes[-1].T * variances[-1] @ axes[-1]).ravel()
+            squares, doubtful = (
+                float(left @ left),
+                np.flatnonzero(variances[:, -1] < _CLEAR * variances[:, 0]).tolist(),
+            )
+        at_hand = self.rows.traits.resident and self.rows.traits.host and not self.full
+        solve = partial(self._decompose, k)
+        for fold, (values, vectors) in zip(
+            doubtful, pool.each(solve, doubtful) if at_hand else map(solve, doubtful), strict=True
+        ):
+            variances[fold, : len(values)], axes[fold, : len(values)] = values[:k], vectors[:k]
+            squares = float(values[k:] @ values[k:]) if fold == self.count else squares
+        return variances, axes, squares
 
-    def _decompose(self, k: int, without: int | None) -> tuple[np.ndarray, np.ndarray]:
-        """At least ``k`` variances and axes, where the scatter matrix is too large or too coarse."""
+    def _decompose(self, k: int, without: int) -> tuple[np.ndarray, np.ndarray]:
+        """Variances and axes, where the scatter matrix is too large or too coarse."""
         weights = None
-        if without is not None:
+        if without < self.count:
+            progress.report("held-out blocks", without, self.count)
             numbers = row_numbers(self.rows)
             weights = ((numbers < self.edges[without]) | (numbers >= self.edges[without + 1])).astype(float)
+        k = min(k, int(self.sets.counts[without]) - 1)
         found = decompose(self.rows, k, centre=True, scale=self.scale, weights=weights, tol=1e-9)
-        return found.values**2 / (found.count - 1), found.axes.T
+        return found.values**2 / (found.count - 1), found.axes
 
 
-def _runs(block: Block, numbers: np.ndarray, edges: np.ndarray) -> Iterator[tuple[int, Block]]:
-    """Each fold that has rows in this block, with those rows."""
-    for fold, (start, stop) in enumerate(pairwise(np.clip(edges - numbers[0], 0, len(numbers)).tolist())):
-        if start < stop:
-            yield fold, rows_between(block, start, stop)
+def _top_of_each(covariances: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """The ``k`` largest eigenvalues of each matrix, and their vectors as rows."""
+    if covariances.shape[1] <= _FEW_COLUMNS:
+        values, vectors = np.linalg.eigh(covariances)
+        values, vectors = values[:, ::-1][:, :k], vectors[:, :, ::-1][:, :, :k]
+    else:
+        values, vectors = map(
+            np.array, zip(*pool.each(partial(top_eigenpairs, k=k), covariances), strict=True)
+        )
+    return values, np.ascontiguousarray(vectors.mT)
+
+
+def _runs(numbers: np.ndarray, edges: list[int]) -> Iterator[tuple[int, slice]]:
+    """Each fold that has rows among these, with their places."""
+    top, count = int(numbers[0]), len(numbers)
+    for fold, (start, stop) in enumerate(pairwise(edges)):
+        if start < top + count and stop > top:
+            yield fold, slice(max(start - top, 0), min(stop - top, count))
+
+
+def _between(block: Block, rows: slice) -> Block:
+    return row_range(block, rows.start, rows.stop) if issparse(block) else block[rows, :]

@@ -39,25 +39,24 @@ class _ScaledChiSquare:
         return float(chdtrc(2 * self.mean**2 / self.variance, 2 * self.mean * limit / self.variance))
 
 
-def alarm_limits(held_out: np.ndarray, rate: float, count: float, k: int, rest: Remainder) -> np.ndarray:
-    """The limits of SPE and T², given their values on held-out rows and the plane's ``k`` axes.
+def alarm_limits(samples: np.ndarray, rate: float, count: float, k: int, rest: Remainder) -> np.ndarray:
+    """The limits of SPE and T², given their values on held-out rows (a row each) and the plane's ``k`` axes.
 
     Each gets half of the rate. If the textbook limit keeps one from spending its half, the other gets more.
     """
-    samples = [np.ascontiguousarray(column) for column in held_out.T]
-    fits = [_ScaledChiSquare(float(sample.mean()), float(sample.var(ddof=1))) for sample in samples]
+    size, means = samples.shape[1], samples.mean(axis=1, keepdims=True)
+    variances = np.vecdot(gaps := samples - means, gaps) / (size - 1)
+    fits = list(map(_ScaledChiSquare, means[:, 0].tolist(), variances.tolist()))
     flat = samples[0].max() <= rest.rounding
     half = rate if flat else rate / (1 + (1 - rate) ** 0.5)
     floors = [max(textbook_spe(rest, count - 1 - k, half), rest.rounding), textbook_t2(count, k, half)]
 
     def limit(which: int, share: float) -> float:
-        sample = samples[which]
-        countable = share * len(sample) >= _COUNTABLE
-        found = np.quantile(sample, 1 - share, method="weibull") if countable else fits[which].limit(share)
+        found = _passed_by(share, samples[which]) if share * size >= _COUNTABLE else fits[which].limit(share)
         return max(float(found), floors[which], np.finfo(np.float64).tiny)
 
     spent = [
-        min(half, max(fit.rate(floor), float(np.mean(sample > floor))))
+        min(half, max(fit.rate(floor), np.count_nonzero(sample > floor) / size))
         for fit, floor, sample in zip(fits, floors, samples, strict=True)
     ]
     return np.array(
@@ -76,6 +75,14 @@ def textbook_spe(rest: Remainder, freedom: float, rate: float) -> float:
         return 0.0
     squares = rest.squares - rest.wide * rest.total**2 / max(freedom, 1)
     return _ScaledChiSquare(rest.total, 2 * squares).limit(rate)
+
+
+def _passed_by(share: float, sample: np.ndarray) -> float:
+    """The value that this share of new ones will pass. np.quantile's "weibull" is several times slower."""
+    place = max((1 - share) * (len(sample) + 1) - 1, 0)
+    below = int(place)
+    top = np.partition(sample, below)[below:]
+    return float(top[0] + (place - below) * (top[1:].min() - top[0]))
 
 
 def _share(rate: float, spent: float) -> float:
