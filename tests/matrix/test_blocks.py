@@ -25,7 +25,7 @@ LAYOUTS = [np.asarray, np.asfortranarray, lambda X: np.repeat(np.repeat(X, 2, 0)
 )
 @given(
     shape=st.tuples(st.integers(1, 300), st.sampled_from([1, 5, 12, 24, 47, 130, 1100])),
-    k=st.sampled_from([1, 4, 7, 12, 18, 70]),
+    k=st.sampled_from([1, 4, 7, 12, 18, 70, 401]),
     density=st.sampled_from([0.05, 1]),
     layout=st.sampled_from(LAYOUTS),
     shifted=st.booleans(),
@@ -42,6 +42,7 @@ def test_products(products, dtype, shape, k, density, layout, shifted, weighted)
     WA, maybe = A * weights[:, None] if weighted else A, origin if shifted else None
     pairs = [
         (products.times(block, maybe, right), A @ right),
+        (products.times(block, maybe, right, right[0], np.empty_like(left)), A @ right + right[0]),
         (products.transposed_times(block, maybe, left), A.T @ left),
         (products.normal(block, maybe, weights, right), WA.T @ (A @ right)),
         *zip(products.gram(block, origin, weights), (A.T @ WA, WA.sum(axis=0)), strict=True),

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewdims.matrix import Matrix, blocks
 from fewdims.matrix.checks import collect_finite
-from fewdims.matrix.standardized import project
+from fewdims.matrix.projected import project
 
 _TINY_CELLS = 2**15
 
@@ -23,7 +23,7 @@ class Projector:
 
     def __call__(self, matrix: Matrix, names: Sequence[Any] | None = None) -> Any:
         """Project every row. NaN or infinity among them raises, with its place."""
-        if _is_tiny(matrix):
+        if _is_tiny(matrix, self.weights.shape[1]):
             rows = matrix.collect().astype(blocks.float_dtype(matrix.dtype), copy=False)
             with np.errstate(invalid="ignore", over="ignore"):
                 out = (rows if self.mean is None else rows - self.mean) @ self.weights
@@ -49,7 +49,8 @@ class Projector:
         return project(matrix, origin, self.weights, shift, dtype)
 
 
-def _is_tiny(matrix: Matrix) -> bool:
+def _is_tiny(matrix: Matrix, n_outputs: int) -> bool:
     """Whether setting up a sweep would take longer than the product."""
     traits = matrix.traits
-    return traits.resident and traits.host and not traits.sparse and traits.stored < _TINY_CELLS
+    few = traits.stored + matrix.shape[0] * n_outputs < _TINY_CELLS
+    return few and traits.resident and traits.host and not traits.sparse

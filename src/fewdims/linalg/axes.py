@@ -8,7 +8,8 @@ from scipy.linalg import cholesky, solve_triangular
 
 from fewdims.matrix import as_matrix
 from fewdims.matrix.devices import adjoint, namespace
-from fewdims.matrix.standardized import project, uncentred_gram
+from fewdims.matrix.projected import project
+from fewdims.matrix.standardized import uncentred_gram
 
 _MANY_CELLS = 10_000
 _SIDE_BY_SIDE = 32

@@ -7,7 +7,7 @@ import scipy.linalg
 
 from fewdims.matrix import Matrix, as_matrix, blocks, require_finite, require_memory
 from fewdims.matrix.devices import adjoint
-from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
+from fewdims.matrix.projected import project
 
 from .axes import orient
 from .diagnostics import warn_unconverged
@@ -122,9 +122,7 @@ def _sparse_top(matrix: Matrix, k: int) -> tuple[np.ndarray, np.ndarray]:
     require_memory(16 * capacity(size, k) * size, f"Finding {k:,} eigenvectors", "Ask for a smaller k.")
 
     def apply(block: np.ndarray) -> np.ndarray:
-        return matrix.sweep(lambda rows, _: (blocks.times(rows, None, block), None), cells=LARGE_BLOCK_CELLS)[
-            0
-        ]
+        return project(matrix, None, block, None, block.dtype).collect()
 
     def allowed(values: np.ndarray) -> np.ndarray:
         # The largest entry is near 1, so the norm is at least that, even where the top values are zero.

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewdims.matrix import Matrix, as_matrix, blocks, require_memory
 from fewdims.matrix.devices import adjoint, beside, cast
-from fewdims.matrix.standardized import project
+from fewdims.matrix.projected import project
 
 from .axes import other_side
 from .decompose import Decomposition, decompose

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from fewdims.matrix import InMemory, blocks, pool
-from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
+from fewdims.matrix.projected import project
 
 from .lanczos import lanczos
 from .planner import eigen_patience
@@ -26,9 +26,7 @@ def top_eigenpairs(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         def apply(block: np.ndarray) -> np.ndarray:
             if matrix.size < _THREADED_CELLS:
                 return blocks.times(matrix, None, block)
-            return rows.sweep(
-                lambda part, _: (blocks.times(part, None, block), None), cells=LARGE_BLOCK_CELLS
-            )[0]
+            return project(rows, None, block, None, block.dtype).collect()
 
         def allowed(values: np.ndarray) -> np.ndarray:
             return np.full(k, NOISE * EPS * np.abs(values).max())

@@ -40,10 +40,17 @@ def squares(block: Block, origin: np.ndarray, weights: Any = None) -> tuple[np.n
     return _products_for(block).squares(block, origin, weights)
 
 
-def times(block: Block, origin: np.ndarray | None, right: np.ndarray) -> Block:
-    """A · right."""
+def times(
+    block: Block,
+    origin: np.ndarray | None,
+    right: np.ndarray,
+    shift: np.ndarray | None = None,
+    out: np.ndarray | None = None,
+) -> Block:
+    """A · right + shift. A block on the host may be given contiguous rows ``out`` to write that in."""
     _check_operands(block, origin, right=right)
-    return _products_for(block).times(block, origin, right)
+    products = _products_for(block, right.shape[1]) if right.dtype.kind == "f" or issparse(block) else dense
+    return products.times(block, origin, right, shift, out)
 
 
 def transposed_times(block: Block, origin: np.ndarray | None, left: Any) -> np.ndarray:
@@ -118,14 +125,13 @@ def _check_operands(block: Block, origin: np.ndarray | None, left: Any = None, r
             )
 
 
-def _products_for(block: Block) -> Any:
-    if issparse(block):
-        if block.nnz < COMPILED_NONZEROS or block.dtype.kind == "c":
-            return sparse
-        return _compiled("sparse")
-    if not isinstance(block, np.ndarray) or block.size < COMPILED_CELLS or not _suits_kernels(block):
+def _products_for(block: Block, n_outputs: int = 0) -> Any:
+    if isinstance(block, np.ndarray):
+        large = len(block) * max(block.shape[1], n_outputs) >= COMPILED_CELLS
+        return _compiled("dense") if large and _suits_kernels(block) else dense
+    if not issparse(block):
         return dense
-    return _compiled("dense")
+    return sparse if block.nnz < COMPILED_NONZEROS or block.dtype.kind == "c" else _compiled("sparse")
 
 
 @cache

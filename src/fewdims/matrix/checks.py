@@ -12,6 +12,7 @@ from fewdims.io.memory import memory_limit as memory_limit
 from fewdims.io.memory import require_memory as require_memory
 
 from .devices import is_dask, is_foreign, namespace, to_host
+from .projected import Projected
 from .protocol import Block, Matrix
 
 
@@ -54,7 +55,7 @@ def collect_finite(result: Matrix, source: Matrix, names: Sequence[Any] | None =
     require_rows(result)
     with np.errstate(invalid="ignore"):
         try:
-            return result.map(_finite).collect()
+            return result.collect(_finite) if isinstance(result, Projected) else result.map(_finite).collect()
         except _NotFiniteError:
             require_finite(source, names)
             return result.collect()

@@ -29,10 +29,23 @@ def squares(block: Block, origin: np.ndarray, weights: Any) -> tuple[np.ndarray,
     return to_host(products).real, to_host(sums)
 
 
-def times(block: Block, origin: np.ndarray | None, right: np.ndarray) -> Block:
-    factor = beside(block, right)
-    parts = [part @ factor for _, part in _shifted_parts(block, origin, right.dtype)]
-    return parts[0] if len(parts) == 1 else namespace(block).concat(parts)
+def times(
+    block: Block,
+    origin: np.ndarray | None,
+    right: np.ndarray,
+    shift: np.ndarray | None = None,
+    out: np.ndarray | None = None,
+) -> Block:
+    if out is None:
+        factor = beside(block, right)
+        parts = [part @ factor for _, part in _shifted_parts(block, origin, right.dtype)]
+        out = parts[0] if len(parts) == 1 else namespace(block).concat(parts)
+    else:
+        for rows, part in _shifted_parts(block, origin, right.dtype):
+            np.matmul(part, right, out=out[rows])
+    if shift is not None:
+        out += beside(block, shift.astype(right.dtype, copy=False))
+    return out
 
 
 def transposed_times(block: Block, origin: np.ndarray | None, left: Any) -> np.ndarray:

@@ -12,7 +12,10 @@ from .row_kernels import TILE_ROWS, TILE_VECTORS, Strided, column_sums
 _NO_WEIGHTS = np.empty(0)
 # Rows shifted at a time. A column-major block needs longer runs to read at memory speed.
 _GROUP, _LONG_GROUP = 16, 64
+_GROUP_CELLS = 2**11
 _OPERAND_CELLS = 2**15
+# Of a wide result, this many panels are worked out at a time.
+_RUN_PANELS = 16
 _SAMPLE_ROWS = 32
 _MOSTLY = 0.7
 
@@ -45,33 +48,31 @@ def squares(
     return out[0], out[1]
 
 
-def times(block: np.ndarray, origin: np.ndarray | None, right: np.ndarray) -> np.ndarray:
-    scores = _scores(len(block), right.shape[1], right.dtype)
-    for part in _column_parts(block, right.shape[1]):
-        _add_product(block[:, part], None if origin is None else origin[part], right[part], scores)
-    return scores[: len(block), : right.shape[1]]
-
-
-def _add_product(block: np.ndarray, origin: np.ndarray | None, right: np.ndarray, scores: np.ndarray) -> None:
-    panels, skip_zeros = _panels(right), False
-    if len(panels) > 1:
+def times(
+    block: np.ndarray,
+    origin: np.ndarray | None,
+    right: np.ndarray,
+    shift: np.ndarray | None = None,
+    out: np.ndarray | None = None,
+) -> np.ndarray:
+    out = np.empty((len(block), right.shape[1]), right.dtype) if out is None else out
+    skip_zeros = False
+    if right.shape[1] > _panel_width(right.dtype) and block.shape[1] > _SAMPLE_ROWS:
         zeros = block[:: -(-len(block) // _SAMPLE_ROWS)] == 0
         skip_zeros = bool(zeros.mean() > _MOSTLY)
     if skip_zeros and origin is not None:
         # A column that is often zero has no large mean, so its shift can come after the product.
         later = np.where(zeros.mean(axis=0) > 1 - _MOSTLY, origin, 0)
-        origin = origin - later
-        scores[:, : right.shape[1]] -= later @ right
-    _multiply(block, origin, None, panels, scores, 0, skip_zeros)
+        origin, shift = origin - later, (0 if shift is None else shift) - later @ right
+    _multiply(block, origin, out, right, shift, skip_zeros=skip_zeros)
+    return out
 
 
 def transposed_times(block: np.ndarray, origin: np.ndarray | None, left: np.ndarray) -> np.ndarray:
-    scores = _scores(len(left), left.shape[1], left.dtype)
-    scores[: len(left), : left.shape[1]] = left
-    k, nothing = left.shape[1], np.empty((0, 0, 0), left.dtype)
+    left = np.require(left, requirements="CAW")
     parts = [
-        _multiply(block[:, part], None if origin is None else origin[part], None, nothing, scores, k)
-        for part in _column_parts(block, k)
+        _multiply(block[:, part], None if origin is None else origin[part], left, back=True)
+        for part in _column_parts(block, left.shape[1])
     ]
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
@@ -79,31 +80,57 @@ def transposed_times(block: np.ndarray, origin: np.ndarray | None, left: np.ndar
 def normal(
     block: np.ndarray, origin: np.ndarray | None, weights: np.ndarray | None, right: np.ndarray
 ) -> np.ndarray:
-    scores = _scores(len(block), right.shape[1], right.dtype)
-    return _multiply(block, origin, weights, _panels(right), scores, right.shape[1])
+    return _multiply(
+        block, origin, np.empty((0, right.shape[1]), right.dtype), right, None, weights, back=True
+    )
 
 
 def _multiply(
     block: np.ndarray,
     origin: np.ndarray | None,
-    weights: np.ndarray | None,
-    panels: np.ndarray,
-    scores: np.ndarray,
-    n_back: int,
+    thin: np.ndarray,
+    right: np.ndarray | None = None,
+    shift: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
+    *,
+    back: bool = False,
     skip_zeros: bool = False,
 ) -> np.ndarray:
-    dtype, n_columns, strided = scores.dtype, block.shape[1], _strided(block)
-    padded = round_up(n_columns, _panel_width(dtype))
-    lies_ready = origin is None and block.dtype == dtype and strided[3] == 1
-    in_place = strided[0] if lies_ready and 2 * n_columns >= padded else _read_only(np.empty(0, dtype))
-    origin = np.zeros(n_columns, dtype) if origin is None else origin.astype(dtype)
-    buffer = aligned((THIN_ROWS if len(in_place) and len(panels) <= 1 else _group(block), padded), dtype)
-    live = np.empty((len(buffer) // TILE_ROWS, PRODUCT_DEPTH + 1), np.uint16)
-    live[:] = np.arange(PRODUCT_DEPTH + 1)
-    back = aligned((round_up(n_back, TILE_ROWS), padded), np.float64)
-    buffers = buffer, _read_only(buffer.ravel()), live
-    multiply(strided, in_place, origin, _plain(weights), buffers, panels, scores, back, skip_zeros)
-    return back[:n_back, :n_columns].T
+    """Lay out the buffers of ``multiply``, and return its product from the left."""
+    dtype, k, n_columns, strided = thin.dtype, thin.shape[1], block.shape[1], _strided(block)
+    width, by_rows = _panel_width(dtype), strided[3] == 1
+    padded, padded_k = round_up(n_columns, width), round_up(k, width if skip_zeros else width // TILE_VECTORS)
+    run = padded_k if back else min(padded_k, _RUN_PANELS * width)
+    lies_ready = origin is None and block.dtype == dtype and by_rows and 2 * n_columns >= padded
+    group = _product_group(n_columns + run, by_rows, lies_ready and k <= width)
+    steps = (n_columns, 1) if by_rows or back or skip_zeros else (1, group)
+    origins = np.empty((group if block.flags.c_contiguous and n_columns < 64 else 1, n_columns), dtype)
+    origins[:] = 0 if origin is None else origin
+    shifts = np.zeros(padded_k, dtype)
+    shifts[:k] = 0 if shift is None else shift
+    buffer, product = aligned((group * n_columns + width,), dtype), np.empty((0, 0))
+    if back:
+        product = aligned((round_up(k, TILE_ROWS), padded), np.float64)
+    live = np.empty((group // TILE_ROWS * skip_zeros, PRODUCT_DEPTH + 1), np.uint16)
+    multiply(
+        strided,
+        strided[0] if lies_ready else _read_only(np.empty(0, dtype)),
+        origins,
+        _plain(weights),
+        (buffer, _read_only(buffer.view()), steps, aligned((group, run), dtype), live),
+        np.empty((0, 0, 0), dtype) if right is None else _panels(right),
+        shifts,
+        thin,
+        product,
+    )
+    return product[:k, :n_columns].T
+
+
+def _product_group(row_cells: int, by_rows: bool, read_once: bool) -> int:
+    """Rows to take at a time. By columns it is an odd number of cache lines, so that they don't collide."""
+    if by_rows:
+        return max(THIN_ROWS if read_once else _GROUP, _GROUP_CELLS // row_cells // THIN_ROWS * THIN_ROWS)
+    return (min(max(16 * _GROUP_CELLS // row_cells, _LONG_GROUP), 512) // THIN_ROWS | 1) * THIN_ROWS
 
 
 def _column_parts(block: np.ndarray, k: int) -> list[slice]:
@@ -136,17 +163,12 @@ def _panel_width(dtype: np.dtype) -> int:
     return TILE_VECTORS * REGISTER_BYTES // dtype.itemsize
 
 
-def _scores(n_rows: int, n_columns: int, dtype: np.dtype) -> np.ndarray:
-    lanes = REGISTER_BYTES // dtype.itemsize
-    return aligned((round_up(n_rows, THIN_ROWS), round_up(n_columns, lanes)), dtype)
-
-
 def _panels(right: np.ndarray) -> np.ndarray:
     depth, k = right.shape
     width = min(_panel_width(right.dtype), round_up(k, REGISTER_BYTES // right.itemsize))
-    panels = aligned((-(-k // width), depth, width), right.dtype)
-    for panel, start in zip(panels, range(0, k, width), strict=True):
-        panel[:, : k - start] = right[:, start : start + width]
+    panels, whole = aligned((-(-k // width), depth, width), right.dtype), k // width
+    panels[:whole] = right[:, : whole * width].reshape(depth, whole, width).swapaxes(0, 1)
+    panels[whole:, :, : k % width] = right[:, whole * width :]
     return panels
 
 

@@ -38,8 +38,10 @@ class InMemory:
         state: Any = None,
         merge: Callable[[Any, Any], Any] = add,
         cells: int = BLOCK_CELLS,
+        outputs: int = 0,
     ) -> tuple[Any, Any]:
-        count = self._count(cells)
+        """``outputs`` is the cells that a step writes for each row, which may be more than it reads."""
+        count = self._count(cells, outputs)
         if count == 1:
             return step(self.source, state, *shared)
         cuts, gathered = self._cut(count), Gathered(self.shape[0], state)
@@ -70,16 +72,19 @@ class InMemory:
 
         return InMemory(transpose(self._cut(count)))
 
-    def _count(self, cells: int) -> int:
+    def _count(self, cells: int, outputs: int = 0) -> int:
         """Blocks of at most ``cells``, the same number for each CPU, whatever the thread limit is."""
         if not self.traits.host:
             return 1
         # A quarter over, since sparse blocks come out uneven.
         smallest = COMPILED_NONZEROS * 5 // 4 if self.traits.sparse else COMPILED_CELLS
-        most = min(self.traits.stored // smallest, self.shape[0])
+        stored = (
+            self.traits.stored if self.traits.sparse else max(self.traits.stored, self.shape[0] * outputs)
+        )
+        most = min(stored // smallest, self.shape[0])
         if most < 2:
             return 1
-        return min(most, -(-self.traits.stored // (cells * pool.cpus())) * pool.cpus())
+        return min(most, -(-stored // (cells * pool.cpus())) * pool.cpus())
 
     def _cut(self, count: int) -> list[tuple[slice, Block]]:
         if count not in self._cuts:

@@ -40,8 +40,17 @@ def squares(block: Block, origin: np.ndarray, weights: np.ndarray | None) -> tup
     return (block.conj() * weighted).sum(axis=0).real, weighted.sum(axis=0)
 
 
-def times(block: Block, origin: np.ndarray | None, right: np.ndarray) -> np.ndarray:
-    return _widened(block, origin) @ right
+def times(
+    block: Block,
+    origin: np.ndarray | None,
+    right: np.ndarray,
+    shift: np.ndarray | None = None,
+    out: np.ndarray | None = None,
+) -> np.ndarray:
+    product = _widened(block, origin) @ right
+    return (
+        product if shift is None and out is None else np.add(product, 0 if shift is None else shift, out=out)
+    )
 
 
 def transposed_times(block: Block, origin: np.ndarray | None, left: np.ndarray) -> np.ndarray:

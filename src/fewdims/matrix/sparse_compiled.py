@@ -45,11 +45,24 @@ def squares(
     return out[:, 0], out[:, 1]
 
 
-def times(block: Block, origin: np.ndarray | None, right: np.ndarray) -> np.ndarray:
-    padded = _padded(right)
-    out = np.empty((block.shape[0], padded.shape[1]))
-    kernels.multiply(rows_of(shifted(block, origin)), padded, out)
-    return out[:, : right.shape[1]]
+def times(
+    block: Block,
+    origin: np.ndarray | None,
+    right: np.ndarray,
+    shift: np.ndarray | None = None,
+    out: np.ndarray | None = None,
+) -> np.ndarray:
+    k = right.shape[1]
+    operand = _padded(right) if k < kernels.GROUP else np.require(right, np.float64, "CAW")
+    shifts = np.zeros(operand.shape[1])
+    shifts[:k] = 0 if shift is None else shift
+    fits = out is not None and out.dtype == np.float64 and k >= kernels.GROUP
+    product = out if fits and out is not None else np.empty((block.shape[0], len(shifts)))
+    kernels.multiply(rows_of(shifted(block, origin)), operand, shifts, product)
+    if out is None or fits:
+        return product[:, :k]
+    out[:] = product[:, :k]
+    return out
 
 
 def transposed_times(block: Block, origin: np.ndarray | None, left: np.ndarray) -> np.ndarray:

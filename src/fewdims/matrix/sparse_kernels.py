@@ -1,4 +1,4 @@
-"""Compiled loops over CSR rows. Dense operands are float64, padded to whole groups of ``GROUP`` columns."""
+"""Compiled loops over CSR rows. Dense operands are float64, in groups of ``GROUP`` columns."""
 
 import numpy as np
 
@@ -7,26 +7,37 @@ from fewdims.simd import fma, jit, load, splat, store
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray]  # row starts, columns (both unsigned) and values
 
 GROUP = 4
-_WIDE_GROUP = 16
 
 
 @jit
-def multiply(rows: Rows, right: np.ndarray, out: np.ndarray) -> None:
-    """``out = rows · right``."""
+def multiply(rows: Rows, right: np.ndarray, shift: np.ndarray, out: np.ndarray) -> None:
+    """``out = rows · right + shift``, four groups at a time. The last ones overlap, so nothing is padded."""
     starts, columns, values = rows
-    width = right.shape[1]
-    wide = width - width % _WIDE_GROUP
+    width, last = right.shape[1], right.shape[1] - GROUP
     for row in range(len(starts) - 1):
-        for j in range(0, wide, _WIDE_GROUP):
-            wide_sum = splat(right, 0, _WIDE_GROUP)
-            for at in range(starts[row], starts[row + 1]):
-                wide_sum = fma(values[at], load(right, columns[at] * width + j, _WIDE_GROUP), wide_sum)
-            store(out, row * width + j, wide_sum)
-        for j in range(wide, width, GROUP):
-            running = splat(right, 0, GROUP)
-            for at in range(starts[row], starts[row + 1]):
-                running = fma(values[at], load(right, columns[at] * width + j, GROUP), running)
-            store(out, row * width + j, running)
+        for j in range(0, width, 4 * GROUP):
+            j0, j1, j2, j3 = (
+                min(j, last),
+                min(j + GROUP, last),
+                min(j + 2 * GROUP, last),
+                min(j + 3 * GROUP, last),
+            )
+            s0, s1 = load(shift, j0, GROUP), load(shift, j1, GROUP)
+            s2, s3 = load(shift, j2, GROUP), load(shift, j3, GROUP)
+            for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                value, at = values[entry], np.int64(columns[entry]) * width
+                s0, s1 = (
+                    fma(value, load(right, at + j0, GROUP), s0),
+                    fma(value, load(right, at + j1, GROUP), s1),
+                )
+                s2, s3 = (
+                    fma(value, load(right, at + j2, GROUP), s2),
+                    fma(value, load(right, at + j3, GROUP), s3),
+                )
+            store(out, row * width + j0, s0)
+            store(out, row * width + j1, s1)
+            store(out, row * width + j2, s2)
+            store(out, row * width + j3, s3)
 
 
 @jit

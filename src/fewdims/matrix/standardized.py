@@ -8,6 +8,7 @@ from . import blocks
 from .devices import numpy_dtype
 from .memory import InMemory
 from .moments import FAR, Moments
+from .projected import project
 from .protocol import LARGE_BLOCK_CELLS, Block, Matrix
 from .sparse import shifted
 
@@ -106,16 +107,6 @@ def uncentred_gram(matrix: Matrix, weights: np.ndarray | None = None) -> np.ndar
         return None, blocks.gram(block, origin, block_weights)[0]
 
     return matrix.sweep(step, state=weights, cells=LARGE_BLOCK_CELLS)[1]
-
-
-def project(
-    matrix: Matrix, origin: np.ndarray | None, right: np.ndarray, shift: np.ndarray | None, dtype: np.dtype
-) -> Matrix:
-    """(X − origin) · right + shift as ``dtype``, lazily."""
-    # Sparse products are always in double precision, since their shift may be large.
-    work = np.result_type(dtype, np.float64) if matrix.traits.sparse else dtype
-    operand = np.ascontiguousarray(right, work)
-    return matrix.map(lambda block: blocks.affine(blocks.times(block, origin, operand), None, shift, dtype))
 
 
 def _split_mean(matrix: Matrix, summary: Moments) -> tuple[np.ndarray | None, np.ndarray]:

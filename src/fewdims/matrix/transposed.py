@@ -7,6 +7,7 @@ import numpy as np
 from . import blocks
 from .devices import adjoint
 from .memory import InMemory
+from .projected import project
 from .protocol import BLOCK_CELLS, LARGE_BLOCK_CELLS, Block
 from .standardized import Standardized, uncentred_gram
 
@@ -34,13 +35,8 @@ class Transposed:
         """Aᵀ · right, on the host in double precision."""
         operand, matrix = np.ascontiguousarray(self._inward(right)), self.rows.matrix
         if matrix.traits.sparse:
-            # Blocks whose results are small, since each is copied into place.
-            cells = matrix.traits.stored * BLOCK_CELLS // (4 * self.shape[0] * right.shape[1]) + 1
-            conjugate = operand.conj()
-            product = self.columns.sweep(
-                lambda block, _: (blocks.times(block, None, conjugate), None), cells=cells
-            )
-            return self.rows.scaled(product[0].conj())
+            product = project(self.columns, None, operand.conj(), None, self.rows.wide_dtype)
+            return self.rows.scaled(product.collect().conj())
 
         def step(block: Block, left: np.ndarray) -> tuple[None, np.ndarray]:
             return None, blocks.transposed_times(block, self.rows.origin, left)
