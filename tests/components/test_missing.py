@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from sklearn.datasets import load_wine
 
 import fewdims as fd
-from fewdims.components import posterior, posterior_kernels
+from fewdims.components import posterior
 
 COUNTS = [3, 0.9, None, "auto", "cv", "mle"]
 
@@ -174,19 +174,31 @@ def test_held_out_cells_choose_the_rank_of_complete_data():
     assert not fd.PCA("cv").fit(planted(k=0)[1]).rank_.above_noise
 
 
-@pytest.mark.parametrize(("size", "n_rows"), [(1, 3), (2, 16), (7, 37)])
-@pytest.mark.parametrize("condition", [posterior._condition, posterior_kernels.condition])
-def test_the_posterior_matches_lapack(size, n_rows, condition):
-    factors = np.random.default_rng(0).normal(size=(n_rows, 5, size))
-    whole = factors.mT @ factors
-    packed = np.ascontiguousarray(whole.T[posterior.triangle(size)])
-    misfit = condition(packed, size)
-    covariance, along = np.linalg.inv(whole[:, :-1, :-1] + np.eye(size - 1)), whole[:, :-1, -1:]
-    means = np.hstack([covariance @ along, np.ones((n_rows, 1, 1))])
-    moments = means @ means.mT + np.pad(covariance, [(0, 0), (0, 1), (0, 1)])
-    assert_allclose(posterior.unpacked(packed, size), moments, atol=1e-12)
-    distances = whole[:, -1, -1] - (along.mT @ covariance @ along).ravel()
-    assert_allclose(misfit, distances - np.linalg.slogdet(covariance)[1])
+@pytest.mark.parametrize(("k", "shape"), [(0, (3, 2)), (1, (16, 1)), (6, (150, 9)), (19, (70, 35))])
+@pytest.mark.parametrize("noise", [0.3, 1e-5])
+@pytest.mark.parametrize("compiled", [False, True])
+def test_the_posterior_matches_lapack(k, shape, noise, compiled):
+    random = np.random.default_rng(0)
+    model, weights = posterior.Latent(random.normal(size=(shape[1], k + 1)), noise), random.random(shape[0])
+    # From complete rows to empty ones.
+    seen = random.random(shape) > random.uniform(-0.3, 1.1, (shape[0], 1))
+    rows, gaps = seen * (truth := random.normal(size=shape)), seen * (truth - model.coefficients[:, -1])
+    precisions = (model.loadings.T * seen[:, None]) @ model.loadings / noise + np.eye(k)
+    covariances, along = np.linalg.inv(precisions), gaps @ model.loadings / noise
+    means = np.column_stack([np.linalg.solve(precisions, along[..., None])[..., 0], np.ones(len(rows))])
+    misfits = (
+        np.vecdot(gaps, gaps) / noise - np.vecdot(along, means[:, :-1]) + np.linalg.slogdet(precisions)[1]
+    )
+    moments = means[:, None] * means[..., None] + np.pad(covariances, [(0, 0), (0, 1), (0, 1)])
+    packed = moments[:, *np.tril_indices(k + 1)] * weights[:, None]
+    expected = means, misfits, packed.sum(axis=0), seen.T @ packed, rows.T * weights @ means
+    found = model.expect(rows, compiled, weights)
+    for ours, theirs in zip([found.means, found.misfits, *found.sums], expected, strict=True):
+        assert_allclose(ours, theirs, rtol=1e-13 / noise, atol=1e-12 / noise * np.abs(theirs).max())
+    assert_array_equal(model.expect(rows, compiled).means, found.means)
+    squares = moments + np.eye(k + 1)
+    solved = posterior.solve_packed(squares[:, *np.tril_indices(k + 1)], means, compiled)
+    assert_allclose(solved, np.linalg.solve(squares, means[..., None])[..., 0], atol=1e-9)
 
 
 def test_blocks_and_threads_give_the_answer_of_one_block():

@@ -4,17 +4,19 @@ Plain EM crawls when the noise is small. Here each step also refits the mean and
 (Liu, Rubin and Wu, 1998), and the last few steps are extrapolated (Anderson, 1965).
 """
 
+import math
 from dataclasses import dataclass
-from functools import reduce
+from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from fewdims.linalg import decompose
-from fewdims.matrix import Block, add, progress, require_memory
+from fewdims.matrix import Block, pool, progress, require_memory
 from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
 
 from .observed import CELLS_A_COEFFICIENT, Observed
-from .posterior import Latent, triangle, unpacked
+from .posterior import Latent, places, solve_packed
 
 # A step that adds less than this to the log-likelihood of an observed cell is the last.
 _LEAST_GAIN, _MOST_STEPS = 1e-7, 500
@@ -61,7 +63,8 @@ def fit_latent(
         if fit is not None and len(history) > 1 and not likelihood >= best - rounding:
             model, history = fit.model, []  # The leap went wrong.
             continue
-        change = np.linalg.norm(better.loadings - model.loadings) / (np.linalg.norm(better.loadings) or 1)
+        moved = better.loadings - model.loadings
+        change = math.sqrt(np.vdot(moved, moved) / (np.vdot(better.loadings, better.loadings) or 1))
         # The gain that can be measured is that of the step before. This one's goes with its length, squared.
         shrinkage = min(change / (fit.change or 1), 1) ** 2 if step > 2 and fit else 1
         done = abs(likelihood - best) * max(shrinkage, 1e-3) < least_gain + rounding
@@ -100,66 +103,54 @@ def _start(data: Observed, k: int, seed: int) -> Latent:
 def _step(data: Observed, model: Latent, floor: float) -> tuple[float, Latent, np.ndarray]:
     """The model's log-likelihood for each observed cell, a better model, and each column's noise."""
     size, cells = model.coefficients.shape[1], data.counts.sum()
-    sums = data.rows.sweep(_expected_sums, model, state=data.weights, cells=LARGE_BLOCK_CELLS)[1]
-    misfit, overall, by_column, targets = sums
+    n_rows, counts = data.rows.shape[0], np.maximum(data.counts, 1e-300)
+    sums = data.rows.sweep(_expected_sums, model, n_rows, state=data.weights, cells=LARGE_BLOCK_CELLS)[1]
+    misfit, overall, systems, targets = sums
     likelihood = -0.5 * (misfit / cells + np.log(2 * np.pi * model.noise))
 
-    # A column with few cells would be fitted exactly, and its gaps filled wildly, but for a prior.
-    counts = np.maximum(data.counts, 1e-300)
-    prior = (size - 1) * model.noise / np.maximum(data.squares / counts, model.noise)
-    ridge = np.where(counts < CELLS_A_COEFFICIENT * size, prior, 0)[:, None] * (np.arange(size) < size - 1)
-    systems = unpacked(by_column, size)
-    systems[:, range(size), range(size)] += ridge + (data.counts == 0)[:, None]
-    solved = np.linalg.solve(systems, targets.T[..., None])[..., 0]
-    left = np.maximum(data.squares - np.sum(solved * (targets.T + ridge * solved), axis=1), 0)
+    ridge: Any = 0
+    if (few := counts < CELLS_A_COEFFICIENT * size).any():
+        # A column with few cells would be fitted exactly, and its gaps filled wildly, but for a prior.
+        prior = (size - 1) * model.noise / np.maximum(data.squares / counts, model.noise)
+        ridge = (few * prior)[:, None] * (np.arange(size) < size - 1)
+        systems[:, places(size).diagonal()] += ridge + (data.counts == 0)[:, None]
+    solved = solve_packed(systems, targets, model.is_large_job(n_rows))
+    left = np.maximum(data.squares - np.vecdot(solved, targets + ridge * solved), 0)
 
-    moments = unpacked(overall, size) / overall[-1]
-    mean, loadings = moments[-1, :-1], solved[:, :-1]
-    values, vectors = np.linalg.eigh(moments[:-1, :-1] - np.outer(mean, mean))
-    root = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T
-    coefficients = np.column_stack([loadings @ root, solved[:, -1] + loadings @ mean])
-    return float(likelihood), Latent(coefficients, max(float(left.sum() / cells), floor)), left / counts
+    # The scores' own mean and covariance move into the coefficients.
+    moments = overall.take(places(size)) / overall[-1]
+    mean = moments[-1, :-1]
+    values, vectors, _ = lapack.dsyev(moments[:-1, :-1] - mean * mean[:, None])
+    moments[:-1, :-1], moments[-1, :-1] = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T, 0
+    return float(likelihood), Latent(solved @ moments, max(float(left.sum() / cells), floor)), left / counts
 
 
-def _expected_sums(block: Block, weights: np.ndarray, model: Latent) -> tuple[None, tuple]:
-    """With u = (z, 1): the misfit, Σ uuᵀ over all rows and over each column's observed ones, and Σ u·x."""
-    size = model.coefficients.shape[1]
+def _expected_sums(block: Block, weights: np.ndarray, model: Latent, n_rows: int) -> tuple[None, tuple]:
+    """The misfit, and the sums of ``Latent.expect``."""
+    compiled = model.is_large_job(n_rows)
+    # So much is done to each cell that even a table of one block is worth sharing out.
+    count = min(pool.cpus(), n_rows) if compiled and len(block) == n_rows else 1
 
-    def of_gappy(rows: np.ndarray, seen: np.ndarray, weights: np.ndarray) -> tuple:
-        pattern = seen.astype(np.float64)
-        moments, misfit = model.expect(rows, pattern, len(block))
-        moments *= weights
-        return misfit @ weights, moments.sum(axis=1), moments @ pattern, moments[-size:] @ rows
+    def of_part(index: int) -> tuple:
+        part = slice(len(block) * index // count, len(block) * (index + 1) // count)
+        found = model.expect(block[part], compiled, weights[part])
+        return found.misfits @ weights[part], *found.sums
 
-    def of_complete(rows: np.ndarray, weights: np.ndarray) -> tuple:
-        means, covariance, misfit = model.expect_complete(rows)
-        weighted = means.T * weights
-        moments = (weighted @ means + weights.sum() * covariance)[triangle(size)]
-        return misfit @ weights, moments, moments[:, None], weighted @ rows
-
-    def of_part(part: slice) -> tuple:
-        rows, seen = block[part], block[part] != 0
-        complete = seen.all(axis=1)
-        if 2 * complete.sum() < len(rows):
-            return of_gappy(rows, seen, weights[part])
-        gappy = of_gappy(rows[~complete], seen[~complete], weights[part][~complete])
-        return add(gappy, of_complete(rows[complete], weights[part][complete]))
-
-    return None, reduce(add, map(of_part, model.parts(len(block))))
+    return None, pool.fold(of_part, count)
 
 
 def _flat(model: Latent) -> np.ndarray:
-    return np.append(model.coefficients, np.log(model.noise))
+    return np.concatenate([model.coefficients.ravel(), [math.log(model.noise)]])
 
 
 def _leap(history: list[tuple[np.ndarray, np.ndarray]], last: Latent, floor: float) -> Latent:
     """The mix of the last results whose steps would cancel best."""
     if len(history) < 2:
         return last
-    before, after = map(np.array, zip(*history, strict=True))
+    before, after = np.array(history).swapaxes(0, 1)
     steps = after - before
-    turns = np.diff(steps, axis=0)
-    mix = np.linalg.lstsq(turns @ turns.T, turns @ steps[-1], rcond=1e-12)[0]
-    point = after[-1] - mix @ np.diff(after, axis=0)
-    noise = last.noise * np.exp(np.clip(point[-1] - after[-1, -1], -3, 1))
+    turns = steps[1:] - steps[:-1]
+    mix = lapack.dgelss(turns @ turns.T, turns @ steps[-1], cond=1e-12)[1]
+    point = after[-1] - mix @ (after[1:] - after[:-1])
+    noise = last.noise * math.exp(min(max(point[-1] - after[-1, -1], -3), 1))
     return Latent(point[:-1].reshape(last.coefficients.shape), max(float(noise), floor))

@@ -54,7 +54,7 @@ def _trial(data: Observed, hidden: np.ndarray, most: int, seed: int) -> tuple[np
 
     def errors(k: int) -> np.ndarray:
         first = first_of(axes[:, :k], variances[:k], total, model.coefficients[:, -1])
-        misses = seen.rows.sweep(lambda block, _: (first.predict(block)[0], None))[0] - truth
+        misses = seen.rows.sweep(lambda block, _: (first.predict(block), None))[0] - truth
         return np.einsum("ij,ij,ij->i", misses, misses, hidden)
 
     found = [errors(k) for k in range(len(lengths) + 1)]

@@ -127,7 +127,7 @@ class Incomplete:
         """Gaps get their expected value plus noise: without it, they would be structure themselves."""
         require_memory(32 * data.rows.traits.stored, "Choosing a rank with missing cells", "Give a number.")
         fit, gaps = rough_fit(data, k, self.seed), np.flatnonzero(data.rows.collect() == 0)
-        drawn = data.rows.map(lambda block: np.where(block, block, fit.model.predict(block)[0])).collect()
+        drawn = data.rows.map(lambda block: np.where(block, block, fit.model.predict(block))).collect()
         noise = np.random.default_rng(self.seed).standard_normal(len(gaps))
         drawn.flat[gaps] += noise * np.sqrt(fit.column_noise)[gaps % drawn.shape[1]]
         return InMemory(drawn)
@@ -170,7 +170,7 @@ class Incomplete:
             np.ascontiguousarray((vectors * orient(vectors)).T),
             float(np.sqrt(lengths @ lengths + n_live * model.noise) * unit),
             count,
-            units.restored(model.coefficients[None, :, -1])[0],
+            units.restored(model.coefficients[:, -1:])[:, 0],
             self.survey.deviation * np.sqrt(count - 1),
             units.unit if self.scale else None,
             self._diagnostics(fit),

@@ -1,22 +1,26 @@
 """A table with missing cells, standardised by what is observed of each column."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from fewdims.base import Projector
 from fewdims.matrix import Block, InMemory, Matrix, MissingValueError, blocks, require_finite
 from fewdims.matrix.checks import fits_in_memory
 
-from .posterior import Latent, marked, zeroed
+from .posterior import Latent
 
 # A row's matrix has the square of this many entries, and takes the cube to solve.
 MOST_LATENT = 50
 # The observed cells that a column needs for each coefficient, if its fit is to hold on its other cells.
 CELLS_A_COEFFICIENT = 3
 _SMALL_BLOCK_CELLS = 2**18
-_WORTH_A_GLANCE = 2**15
+_PART_CELLS = 2**17
+# An observed zero is stored as this, so that one array holds both the values and the pattern.
+_NOT_QUITE_ZERO = 1e-60
 
 
 @dataclass(frozen=True)
@@ -29,17 +33,18 @@ class Units:
 
     def standardised(self, block: Block) -> np.ndarray:
         """A copy of the live columns, with 0 for a missing cell."""
-        rows = (block if self.live.all() else block.compress(self.live, axis=1)) - self.origin[self.live]
+        rows = block if self.live.all() else block.compress(self.live, axis=1)
+        rows = np.subtract(rows, self.origin[self.live], order="C")
         rows /= self.unit[self.live]
-        return marked(rows)
+        rows += _NOT_QUITE_ZERO
+        rows.ravel()[_gaps(rows)] = 0
+        return rows
 
-    def restored(self, rows: np.ndarray) -> np.ndarray:
-        whole = rows
-        if not self.live.all():
-            whole = np.zeros((len(rows), len(self.live)))
-            whole[:, self.live] = rows
-        whole = whole * self.unit
-        whole += self.origin
+    def restored(self, coefficients: np.ndarray) -> np.ndarray:
+        """A model's coefficients, for all the columns and in their own units."""
+        whole = np.zeros((len(self.live), coefficients.shape[1]))
+        whole[self.live] = coefficients * self.unit[self.live, None]
+        whole[:, -1] += self.origin
         return whole
 
 
@@ -122,21 +127,48 @@ class Filler:
     def fill(self, block: Block, keep_empty: bool = False) -> np.ndarray:
         """A copy with its expected value for each NaN. ``keep_empty`` spares rows that are all NaN."""
         filled = np.array(block, blocks.float_dtype(block.dtype), order="C")
-        for part in self.latent.parts(len(block)):
-            rows, holes = filled[part], np.isnan(filled[part])
-            gappy = holes.any(axis=1) & ~(keep_empty & holes.all(axis=1))
-            chosen = slice(None) if gappy.all() else gappy
-            expected = self.latent.predict(self.units.standardised(rows[chosen]), len(block))[0]
-            expected = self.units.restored(expected)
-            expected *= holes[chosen]
-            rows[chosen] = np.add(expected, zeroed(rows[chosen]), out=expected)
+        for part in _parts(block):
+            self._fill(filled[part], keep_empty, len(block))
         return filled
+
+    def scores(self, matrix: Matrix, projector: Projector) -> np.ndarray:
+        """Of the filled rows, with no copy of them all. An empty row's are NaN."""
+
+        def step(block: Block, _: None) -> tuple[np.ndarray, None]:
+            scores = np.empty((len(block), projector.weights.shape[1]), blocks.float_dtype(block.dtype))
+            for part in _parts(block):
+                rows = np.array(block[part], np.float64, order="C")
+                self._fill(rows, True, len(block))
+                rows -= projector.mean
+                scores[part] = rows @ projector.weights
+            return scores, None
+
+        return matrix.sweep(step)[0]
 
     def log_density(self, block: Block) -> np.ndarray:
         """Of each row's observed cells, or NaN if it has none."""
-        rows = self.units.standardised(block)
-        density = self.latent.predict(rows)[1] - (rows != 0) @ np.log(self.units.unit[self.units.live])
+        rows, latent = self.units.standardised(block), self.latent
+        levels = np.log(self.units.unit[self.units.live]) + np.log(2 * np.pi * latent.noise) / 2
+        density = -latent.expect(rows, latent.is_large_job(len(rows))).misfits / 2 - (rows != 0) @ levels
         return np.where(np.isnan(block).all(axis=1), np.nan, density)
+
+    def _fill(self, rows: np.ndarray, keep_empty: bool, n_rows: int) -> None:
+        """In place. ``n_rows`` is the size of the whole job."""
+        owners, columns = np.divmod(gaps := _gaps(rows), rows.shape[1])
+        counts = np.bincount(owners, minlength=len(rows))
+        if not len(gappy := np.flatnonzero(counts)):
+            return
+        chosen, at = rows, gaps
+        if 3 * len(gappy) < 2 * len(rows):
+            chosen, at = rows[gappy], (np.cumsum(counts > 0) - 1)[owners] * rows.shape[1] + columns
+        means = self.latent.expect(self.units.standardised(chosen), self.latent.is_large_job(n_rows)).means
+        rows.ravel()[gaps] = (means @ self._coefficients.T).take(at)
+        if keep_empty:
+            rows[counts == rows.shape[1]] = np.nan
+
+    @cached_property
+    def _coefficients(self) -> np.ndarray:
+        return self.units.restored(self.latent.coefficients)
 
 
 def has_gaps(matrix: Matrix, names: Sequence[Any] | None) -> bool:
@@ -150,7 +182,11 @@ def has_gaps(matrix: Matrix, names: Sequence[Any] | None) -> bool:
 
 def shows_gaps(matrix: Matrix) -> bool:
     """A glance at a few rows of a large array, which may spare a pass that could only fail."""
-    if matrix.traits.stored < _WORTH_A_GLANCE or not isinstance(matrix, InMemory) or matrix.dtype.kind != "f":
+    if (
+        matrix.traits.stored < _PART_CELLS // 4
+        or not isinstance(matrix, InMemory)
+        or matrix.dtype.kind != "f"
+    ):
         return False
     rows = matrix.collect()
     return isinstance(rows, np.ndarray) and bool(np.isnan(rows[:: -(-len(rows) // 4), :1024]).any())
@@ -167,6 +203,17 @@ def require_dense(matrix: Matrix) -> None:
         )
 
 
+def _gaps(rows: np.ndarray) -> np.ndarray:
+    """The flat places of NaN. Writing to those is several times faster than writing through a mask."""
+    return np.flatnonzero(np.isnan(rows))
+
+
+def _parts(block: Block) -> Iterator[slice]:
+    """Runs of rows whose temporaries stay in cache."""
+    height = max(64, _PART_CELLS // block.shape[1] // 16 * 16)
+    return (slice(start, start + height) for start in range(0, len(block), height))
+
+
 def _freedom(counts: np.ndarray) -> np.ndarray:
     return np.where(counts > 1, counts - 1, counts)
 
@@ -175,7 +222,20 @@ def _range(block: Block, weights: np.ndarray) -> tuple[None, tuple[np.ndarray, .
     rows = (block if weights.all() else block[weights > 0]).astype(
         blocks.float_dtype(block.dtype), copy=False
     )
-    return None, tuple(end.reduce(rows, initial=np.nan).astype(np.float64) for end in (np.fmin, np.fmax))
+    # NumPy is slow down short rows, so many of them are laid side by side first.
+    width, abreast = (
+        rows.shape[1],
+        min(max(512 // rows.shape[1], 1), len(rows) // 64) * rows.flags.c_contiguous,
+    )
+    cut = len(rows) // abreast * abreast if abreast > 1 else 0
+
+    def reduced(end: np.ufunc) -> np.ndarray:
+        rest = rows[cut:]
+        if cut:
+            rest = np.vstack([rest, end.reduce(rows[:cut].reshape(-1, abreast * width)).reshape(-1, width)])
+        return end.reduce(rest, initial=np.nan).astype(np.float64)
+
+    return None, (reduced(np.fmin), reduced(np.fmax))
 
 
 def _wider(first: Any, second: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -183,9 +243,10 @@ def _wider(first: Any, second: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _sums(block: Block, weights: np.ndarray, middle: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, Any]:
-    rows, holes = block - middle, np.isnan(block)
+    rows = np.subtract(block, middle, order="C")
     rows /= reach
-    zeroed(rows)
-    counts, sums = weights @ ~holes, weights @ rows
-    rows *= rows
-    return weights * ~holes.all(axis=1), (int(np.count_nonzero(holes)), counts, sums, weights @ rows)
+    cells, gaps = rows.ravel(), _gaps(rows)
+    cells[gaps] = 0
+    sums, squares = weights @ rows, weights @ np.square(rows, out=rows)
+    cells[:], cells[gaps] = 1, 0
+    return weights * (rows @ np.ones(len(middle)) > 0), (len(gaps), weights @ rows, sums, squares)

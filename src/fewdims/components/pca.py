@@ -267,11 +267,11 @@ class PCA(LinearComponents):
     def _scores(self, matrix: Matrix, names: Any) -> Any:
         if not self.n_components_:
             return np.empty((matrix.shape[0], 0), self.components_.dtype)
-        try:
-            return self._projector()(matrix, names)
-        except MissingValueError:
-            require_dense(matrix)
-        return self._projector().lazily(self._completed(matrix)).collect()
+        if not (shows_gaps(matrix) and has_gaps(matrix, names)):
+            with suppress(MissingValueError):
+                return self._projector()(matrix, names)
+        require_dense(matrix)
+        return self._filler().scores(matrix, self._projector())
 
     def _completed(self, matrix: Matrix) -> Matrix:
         """With its gaps filled, except in rows that have nothing else."""

@@ -1,86 +1,286 @@
-"""The compiled twin of ``posterior._condition``. Each lane of a vector works on the matrix of one row."""
+"""The compiled twin of ``Latent.expect``.
+
+A row's matrix is a sum over its observed columns, or the sum over all less that over its gaps, whichever list
+is shorter. The matrices of several rows are then solved at once, one in each lane of a vector.
+"""
+
+from typing import Any
 
 import numpy as np
 
-from fewdims.simd import aligned, fma, jit, load, splat, store
+from fewdims.simd import REGISTER_BYTES, aligned, fma, inline, jit, load, round_up, splat, store, tile
+from fewdims.simd.rows import transpose
 
-_LANES = 16
+_LANES, _REGISTER = 16, REGISTER_BYTES // 8
+_HEIGHT, _TILE = 64, 8
+# Where the variance is more times the noise than this, a difference of sums would lose digits.
+_SAFE_TO_SUBTRACT = 1e5
+_add_tile = tile(_TILE, 1)
 
 
-def condition(packed: np.ndarray, size: int) -> np.ndarray:
-    misfit = np.zeros(packed.shape[1])
-    _condition(
-        packed, misfit, *(aligned((height, _LANES), np.float64) for height in (len(packed), size, size))
+class Tables:
+    """A model, laid out for the kernel. Packed entries are cut into runs, so that a table stays in cache."""
+
+    def __init__(self, coefficients: np.ndarray, noise: float) -> None:
+        (n_columns, size), self.precision = coefficients.shape, 1 / noise
+        self.size, self.n_entries = size, size * (size + 1) // 2
+        self.scaled = aligned((n_columns, round_up(size, _REGISTER)), np.float64)
+        self.scaled[:, :size] = coefficients / noise
+        self.products = aligned((-(-self.n_entries // _LANES), n_columns + 1, _LANES), np.float64)
+        _multiply(coefficients, self.scaled, self.products)
+        whole = coefficients.T @ self.scaled[:, :size]
+        self.subtracts = bool(whole.trace() < _SAFE_TO_SUBTRACT * n_columns)
+        # What complete rows share: the covariance, and a last row to take from their products.
+        self.shared, precision = aligned((size, self.scaled.shape[1]), np.float64), whole[:-1, :-1]
+        precision += np.eye(size - 1)
+        self.shared[:-1, : size - 1], self.shared[-1, :size] = np.linalg.inv(precision), whole[-1]
+        self.log_determinant = np.linalg.slogdet(precision)[1]
+
+    def expect(self, rows: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, tuple]:
+        (n_rows, n_columns), size, summing = rows.shape, self.size, weights is not None
+        width, wide = self.scaled.shape[1], round_up(n_columns, _TILE)
+        means, misfits = np.zeros((round_up(n_rows, _TILE), width)), np.empty(n_rows)
+        by_column = aligned((len(self.products) * summing, n_columns + 2, _LANES), np.float64)
+        targets, of_complete = aligned((wide * summing, width), np.float64), np.zeros((size, width))
+        _expect(
+            (np.ascontiguousarray(rows), np.array(weights if summing else [], np.float64)),
+            (self.scaled, self.products, self.shared, self.precision, self.log_determinant, self.subtracts),
+            (means, misfits, by_column, targets, of_complete),
+            (
+                np.zeros((_HEIGHT, wide)),
+                np.empty((_HEIGHT, n_columns + 1), np.uint32),
+                *_scratch(_HEIGHT, size),
+            ),
+        )
+        if not summing:
+            return means[:n_rows, :size], misfits, ()
+        of_complete[:-1] += of_complete[-1, size - 1] * self.shared[:-1]
+        complete = of_complete[:, :size][np.tri(size, dtype=bool)]
+        sums = by_column.transpose(1, 0, 2).reshape(n_columns + 2, -1)[:, : self.n_entries]
+        found = complete + sums[-1], sums[:-2] + (complete - sums[-2]), targets[:n_columns, :size]
+        return means[:n_rows, :size], misfits, found
+
+
+def solve(systems: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    (count, size), start = targets.shape, systems.shape[1]
+    packed, *rest = _scratch(round_up(count, _LANES), size + 1)
+    packed[:count, :start], packed[:count, start : start + size] = systems, targets
+    _condition(packed, count, *rest)
+    return packed[:count, start : start + size]
+
+
+def _scratch(height: int, size: int) -> tuple[np.ndarray, ...]:
+    """The packed matrices, and the other arrays of ``_condition``."""
+    width = round_up(size * (size + 1) // 2, _LANES)
+    shapes = (height, width), (height,), (width, _LANES), (size, _LANES)
+    return tuple(aligned(shape, np.float64) for shape in shapes)
+
+
+@jit
+def _multiply(coefficients: np.ndarray, scaled: np.ndarray, products: np.ndarray) -> None:
+    """Each column's packed product with itself, and after the last column, minus their sum."""
+    n_columns, size = coefficients.shape
+    for column in range(n_columns):
+        at = np.uint64(0)
+        for i in range(size):
+            for j in range(i + 1):
+                product = coefficients[column, i] * scaled[column, j]
+                products[at // np.uint64(_LANES), column, at % np.uint64(_LANES)] = product
+                at += np.uint64(1)
+    for run in range(len(products)):
+        first, whole = run * (n_columns + 1) * _LANES, splat(products, 0, _LANES)
+        for column in range(n_columns):
+            whole = whole - load(products, first + column * _LANES, _LANES)
+        store(products, first + n_columns * _LANES, whole)
+
+
+@jit
+def _expect(given: Any, model: Any, found: Any, scratch: Any) -> None:
+    (rows, weights), (scaled, products, shared, precision, log_determinant, subtracts) = given, model
+    (means, misfits, by_column, targets, of_complete), (copy, lists, packed, left, lanes, spare) = (
+        found,
+        scratch,
     )
-    return misfit
+    (n_rows, n_columns), (size, width) = rows.shape, shared.shape
+    wide, last_row, summing = copy.shape[1], size * (size - 1) // 2, len(weights) > 0
+    owners, lengths = np.empty(_HEIGHT, np.intp), np.empty(_HEIGHT, np.intp)
+    signs, weighted = np.empty(_HEIGHT), np.empty((_HEIGHT, width))
+    for start in range(0, n_rows, _HEIGHT):
+        height, count = min(_HEIGHT, n_rows - start), np.intp(0)
+        for row in range(height):
+            squares = 0.0
+            for j in range(n_columns):
+                copy[row, j] = cell = rows[start + row, j]
+                squares += cell * cell
+            misfits[start + row] = squares * precision
+        for row in range(0, height, _TILE):
+            for at in range(0, width, _REGISTER):
+                to = (start + row) * width + at, width
+                _add_tile(means, to, copy, (row * wide, wide, 1), scaled, (at, width), n_columns)
+        for row in range(start, start + height):
+            misfits[row] -= 2 * means[row, size - 1]
+            lengths[count], signs[count] = _list(rows, row, lists, count, subtracts)
+            if signs[count]:
+                owners[count] = row
+                count += 1
+            else:
+                misfits[row] += log_determinant + _solve_complete(means, row, shared, weighted)
+                for i in range(size * summing):
+                    _add_row(of_complete, i, weights[row] * means[row, i], means, row)
+
+        _gather(products, lists, lengths, signs, count, packed)
+        for slot in range(count):
+            for i in range(size - 1):
+                packed[slot, i * (i + 3) // 2] += 1
+                packed[slot, last_row + i] = means[owners[slot], i] - packed[slot, last_row + i]
+        _condition(packed, count, left, lanes, spare)
+        for slot in range(count):
+            misfits[owners[slot]] += left[slot]
+            for i in range(size):
+                means[owners[slot], i] = packed[slot, last_row + i]
+        if summing:
+            _scatter(packed, lists, lengths, signs, count, weights, owners, by_column)
+            for row in range(height):
+                for at in range(0, width, _REGISTER):
+                    store(
+                        weighted,
+                        row * width + at,
+                        weights[start + row] * load(means, (start + row) * width + at),
+                    )
+            for j in range(0, wide, _TILE):
+                for at in range(0, width, _REGISTER):
+                    _add_tile(
+                        targets, (j * width + at, width), copy, (j, 1, wide), weighted, (at, width), height
+                    )
+
+
+@inline
+def _list(rows: np.ndarray, row: int, lists: np.ndarray, slot: int, subtracts: bool) -> tuple[int, float]:
+    """The columns to sum over: their count, and the sign of the sum, which is 0 for a complete row."""
+    n_columns, length = rows.shape[1], np.uint64(0)
+    for j in range(n_columns):
+        lists[slot, length] = j
+        length += np.uint64(rows[row, j] == 0)
+    if not length:
+        return 0, 0.0
+    if subtracts and 2 * np.intp(length) < n_columns:
+        lists[slot, length] = n_columns
+        return np.intp(length) + 1, -1.0
+    length = np.uint64(0)
+    for j in range(n_columns):
+        lists[slot, length] = j
+        length += np.uint64(rows[row, j] != 0)
+    return np.intp(length), 1.0
+
+
+@inline
+def _solve_complete(means: np.ndarray, row: int, shared: np.ndarray, spare: np.ndarray) -> float:
+    """Turn a complete row's products with the coefficients into its means. Return the rest of its distance."""
+    size, width = shared.shape
+    distance = shared[size - 1, size - 1]
+    for i in range(width):
+        spare[0, i], means[row, i] = means[row, i] - shared[size - 1, i], 0
+    for i in range(size - 1):
+        _add_row(means, row, spare[0, i], shared, i)
+    for i in range(size - 1):
+        distance -= spare[0, i] * means[row, i]
+    means[row, size - 1] = 1
+    return distance
+
+
+@inline
+def _add_row(target: np.ndarray, to: int, factor: float, source: np.ndarray, row: int) -> None:
+    width = target.shape[1]
+    for at in range(0, width, _REGISTER):
+        store(
+            target,
+            to * width + at,
+            fma(factor, load(source, row * width + at), load(target, to * width + at)),
+        )
+
+
+@inline
+def _gather(products: Any, lists: Any, lengths: Any, signs: Any, count: int, packed: Any) -> None:
+    for run in range(len(products)):
+        first = run * products.shape[1] * _LANES
+        for slot in range(count):
+            summed = splat(products, 0, _LANES)
+            for at in range(lengths[slot]):
+                summed = summed + load(products, first + np.intp(lists[slot, at]) * _LANES, _LANES)
+            store(packed, slot * packed.shape[1] + run * _LANES, summed * signs[slot])
+
+
+@inline
+def _scatter(
+    packed: Any, lists: Any, lengths: Any, signs: Any, count: int, weights: Any, owners: Any, sums: Any
+) -> None:
+    """The transpose of ``_gather``, with one more line for the sum over all rows."""
+    for run in range(len(sums)):
+        first, overall = run * sums.shape[1] * _LANES, ((run + 1) * sums.shape[1] - 1) * _LANES
+        for slot in range(count):
+            moments = load(packed, slot * packed.shape[1] + run * _LANES, _LANES) * weights[owners[slot]]
+            store(sums, overall, moments + load(sums, overall, _LANES))
+            moments = moments * signs[slot]
+            for at in range(lengths[slot]):
+                place = first + np.intp(lists[slot, at]) * _LANES
+                store(sums, place, moments + load(sums, place, _LANES))
 
 
 @jit
 def _condition(
-    packed: np.ndarray, misfit: np.ndarray, tile: np.ndarray, column: np.ndarray, ratio: np.ndarray
+    packed: np.ndarray, count: int, misfits: np.ndarray, lanes: np.ndarray, spare: np.ndarray
 ) -> None:
-    size, n_entries = len(column), len(packed)
-    zero = np.intp(0)  # A literal would have _copy compiled once for each place it stands in.
-    for start in range(0, len(misfit), _LANES):
-        width = min(_LANES, len(misfit) - start)
-        for at in range(n_entries):
-            store(tile, at * _LANES, splat(tile, 0, _LANES))
-        _copy(packed, start, tile, zero, width)
-        for pivot in range(size - 1):
+    """Overwrite the first rows ``[[P, b], [bᵀ, r]]`` with E[uuᵀ], where P is the precision of z."""
+    size, width = len(spare), packed.shape[1]
+    last = size * (size + 1) // 2 - 1
+    for start in range(0, count, _LANES):
+        for lane in range(0, _LANES, _REGISTER):
+            for at in range(0, width, _REGISTER):
+                transpose(packed, (start + lane) * width + at, width, lanes, at * _LANES + lane, _LANES)
+        store(misfits, start, splat(misfits, 0, _LANES))
+        # A logarithm is slow, and so few pivots cannot overflow.
+        for first in range(0, size - 1, 8):
+            product = splat(lanes, 1, _LANES)
+            for pivot in range(first, min(first + 8, size - 1)):
+                product = product * load(lanes, pivot * (pivot + 3) // 2 * _LANES, _LANES)
+                _sweep(lanes, pivot, spare)
+            store(spare, 0, product)
             for lane in range(_LANES):
-                tile[_place(pivot, pivot), lane] += 1
-        for pivot in range(size - 1):
-            _sweep(tile, pivot, column, ratio)
-            for lane in range(width):
-                misfit[start + lane] += np.log(column[pivot, lane])
-        for lane in range(width):
-            misfit[start + lane] += tile[n_entries - 1, lane]
-        _to_moments(tile, size)
-        _copy(tile, zero, packed, start, width)
+                misfits[start + lane] += np.log(spare[0, lane])
+        store(misfits, start, load(misfits, start, _LANES) + load(lanes, last * _LANES, _LANES))
+        _to_moments(lanes, size)
+        for lane in range(0, _LANES, _REGISTER):
+            for at in range(0, width, _REGISTER):
+                transpose(lanes, at * _LANES + lane, _LANES, packed, (start + lane) * width + at, width)
 
 
-@jit
-def _sweep(tile: np.ndarray, pivot: int, column: np.ndarray, ratio: np.ndarray) -> None:
-    size, diagonal = len(column), _place(pivot, pivot)
-    for lane in range(_LANES):
-        ratio[pivot, lane] = -1 / tile[diagonal, lane]
-    inverse = load(ratio, pivot * _LANES, _LANES)
+@inline
+def _sweep(lanes: np.ndarray, pivot: int, spare: np.ndarray) -> None:
+    size, diagonal = len(spare), _place(pivot, pivot)
+    inverse, at = -1.0 / load(lanes, diagonal, _LANES), 0
     for i in range(size):
-        entry = load(tile, _place(i, pivot) * _LANES, _LANES)
-        store(column, i * _LANES, entry)
-        store(ratio, i * _LANES, entry * inverse)
-    at = 0
+        store(spare, i * _LANES, load(lanes, _place(i, pivot), _LANES))
     for i in range(size):
-        factor = load(ratio, i * _LANES, _LANES)
+        factor = load(spare, i * _LANES, _LANES) * inverse
         for j in range(i + 1):
-            store(tile, at, fma(factor, load(column, j * _LANES, _LANES), load(tile, at, _LANES)))
+            store(lanes, at, fma(factor, load(spare, j * _LANES, _LANES), load(lanes, at, _LANES)))
             at += _LANES
     for i in range(size):
-        store(tile, _place(i, pivot) * _LANES, load(ratio, i * _LANES, _LANES) * -1.0)
-    store(tile, diagonal * _LANES, inverse)
+        store(lanes, _place(i, pivot), load(spare, i * _LANES, _LANES) * inverse * -1.0)
+    store(lanes, diagonal, inverse)
 
 
-@jit
-def _to_moments(tile: np.ndarray, size: int) -> None:
-    means, at = (len(tile) - size) * _LANES, 0
+@inline
+def _to_moments(lanes: np.ndarray, size: int) -> None:
+    means, at = _place(size - 1, 0), 0
     for i in range(size - 1):
-        mean = load(tile, means + i * _LANES, _LANES)
+        mean = load(lanes, means + i * _LANES, _LANES)
         for j in range(i + 1):
-            store(tile, at, fma(mean, load(tile, means + j * _LANES, _LANES), load(tile, at, _LANES) * -1.0))
+            store(lanes, at, mean * load(lanes, means + j * _LANES, _LANES) - load(lanes, at, _LANES))
             at += _LANES
-    store(tile, (len(tile) - 1) * _LANES, splat(tile, 1, _LANES))
+    store(lanes, _place(size - 1, size - 1), splat(lanes, 1, _LANES))
 
 
-@jit
-def _copy(source: np.ndarray, start: int, target: np.ndarray, to: int, width: int) -> None:
-    for entry in range(len(source)):
-        if width == _LANES:
-            store(target, entry * target.shape[1] + to, load(source, entry * source.shape[1] + start, _LANES))
-        else:
-            for lane in range(width):
-                target[entry, to + lane] = source[entry, start + lane]
-
-
-@jit
+@inline
 def _place(i: int, j: int) -> int:
-    return max(i, j) * (max(i, j) + 1) // 2 + min(i, j)
+    return (max(i, j) * (max(i, j) + 1) // 2 + min(i, j)) * _LANES
