@@ -14,6 +14,8 @@ from fewdims.linalg.problem import unit_deviation
 from fewdims.linalg.ranges import in_units, summarise_in_range
 from fewdims.matrix import Standardized, as_matrix, moments, pool, progress
 
+from .quasi_newton import Slope, descend
+
 # Up to this many columns, tall data is read once, and each step multiplies by its scatter matrix.
 _MOST_COLUMNS = 2000
 
@@ -130,31 +132,41 @@ def _train(
     tol: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """E and D that minimise ‖A − AEDᵀ‖², and the losses on the way. ``times`` applies AᵀA, of trace 1."""
-    from scipy.optimize import minimize
-
     # The encoder is trained in units of each column's spread: a narrow column would otherwise barely learn.
-    units = np.stack([1 / spreads, np.ones_like(spreads)])[..., None]
+    reach, k = len(spreads) / spreads[:, None] ** 2, start.shape[2]
 
-    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        encoder, decoder = both = weights.reshape(start.shape) * units
-        by_encoder, by_decoder = np.hsplit(times(np.hstack(both)), 2)
+    def assess(weights: np.ndarray) -> Slope:
+        encoder, decoder = weights
+        products = times(np.concatenate(weights, axis=1))
+        by_encoder, by_decoder = products[:, :k], products[:, k:]
         codes, overlaps = encoder.T @ by_encoder, decoder.T @ decoder
         loss = 1 - 2 * np.vdot(by_encoder, decoder) + np.vdot(codes, overlaps)
-        return loss, 2 * np.ravel(units * [by_encoder @ overlaps - by_decoder, decoder @ codes - by_encoder])
+        gradient = np.array([by_encoder @ overlaps - by_decoder, decoder @ codes - by_encoder])
+        # Each layer's curvature goes with the size of the other layer.
+        sizes = np.array([overlaps, codes])
+        inverses = np.linalg.inv(
+            sizes + (1e-9 * sizes.trace(axis1=1, axis2=2) + 1e-30)[:, None, None] * np.eye(k)
+        )
 
-    def record(intermediate_result: Any) -> None:
-        losses.append(intermediate_result.fun)
-        progress.report("training", len(losses))
+        def divide(slopes: np.ndarray) -> np.ndarray:
+            steps = slopes @ inverses
+            steps[0] *= reach
+            return steps
 
-    options = {"maxiter": max_iter, "maxfun": 20 * max_iter, "ftol": tol, "gtol": 0}
+        return Slope(loss, 2 * gradient, divide)
+
+    start[0] /= spreads[:, None]
+    losses: list[float] = []
     with pool.serial_blas():
-        losses = [loss_and_gradient(start)[0]]
-        found = minimize(
-            loss_and_gradient, start.ravel(), jac=True, method="L-BFGS-B", callback=record, options=options
-        )
-    if found.status == 1:
-        warn_unconverged(
-            f"After {max_iter:,} steps the loss still fell by {losses[-2] - losses[-1]:.1e} of the "
-            "variance a step. Raise max_iter, or use scale=True if the columns have different units."
-        )
-    return found.x.reshape(start.shape) * units, np.maximum(losses, 0)
+        for weights, loss, _ in descend(assess, start):
+            losses.append(loss)
+            progress.report("training", len(losses))
+            if len(losses) > 1 and (gain := losses[-2] - loss) <= tol:
+                break
+            if len(losses) > max_iter:
+                warn_unconverged(
+                    f"After {max_iter:,} steps the loss still fell by {gain:.1e} of the "
+                    "variance a step. Raise max_iter, or use scale=True if the columns have different units."
+                )
+                break
+    return weights, np.maximum(losses, 0)

@@ -6,14 +6,22 @@ those of GPArotation, without it. All start from the given loadings and run to c
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+from scipy.linalg import lapack
 
 from fewdims.base import check_choice
 from fewdims.linalg import orient, warn_unconverged
+from fewdims.matrix import pool
+
+from .quasi_newton import Slope, descend
 
 _MOST_STEPS = 20_000
 _SETTLED = 1e-9
+# R's own steps come first, since they decide which peak is reached. Near it they crawl.
+_FIRST_STEPS, _NEAR = 30, 0.02
+_LONGEST_TURN = 0.3
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,8 @@ def rotate(loadings: np.ndarray, method: str, *, normalize: bool | None = None) 
     if loadings.shape[1] < 2 or not unit.any():
         matrix = np.eye(loadings.shape[1])
     else:
-        matrix = METHODS[method](unit) if normalize is None else METHODS[method](unit, normalize)
+        with pool.serial_blas():
+            matrix = METHODS[method](unit) if normalize is None else METHODS[method](unit, normalize)
     oblique = method in ("promax", "oblimin")
 
     def rotated(source: np.ndarray, matrix: np.ndarray) -> Rotation:
@@ -97,30 +106,18 @@ def oblimin(loadings: np.ndarray, normalize: bool = False) -> np.ndarray:
     """Direct oblimin with γ = 0 (quartimin), by gradient projection (Jennrich, 2002)."""
     loadings = _weighted(loadings, normalize)
 
-    def assess(axes: np.ndarray) -> tuple[float, np.ndarray]:
+    def assess(axes: np.ndarray) -> Slope:
         inverse = np.linalg.inv(axes)
         pattern = loadings @ inverse.T
         squares = pattern**2
         others = squares.sum(axis=1, keepdims=True) - squares
         slope = -(pattern.T @ (pattern * others) @ inverse).T
-        return np.sum(squares * others) / 4, slope - axes * np.sum(axes * slope, axis=0)
+        return Slope(np.vdot(squares, others) / 4, slope - axes * np.vecdot(axes.T, slope.T), np.copy)
 
-    axes, step = _start(loadings.shape[1]), 1.0
-    value, slope = assess(axes)
-    for _ in range(_MOST_STEPS):
-        steepness, step = np.sum(slope**2), 2 * step
-        while step * np.sqrt(steepness) > _SETTLED:
-            trial = axes - step * slope
-            trial /= np.linalg.norm(trial, axis=0)
-            if (assessed := assess(trial))[0] < value - step * steepness / 2:
-                break
-            step /= 2
-        else:
-            break
-        axes, (value, slope) = trial, assessed
-    else:
-        _warn(step * np.sqrt(steepness))
-    return np.linalg.inv(axes).T
+    def turned(axes: np.ndarray, step: np.ndarray) -> np.ndarray:
+        return (axes + step) / np.linalg.norm(axes + step, axis=0)
+
+    return np.linalg.inv(_settled(assess, _start(loadings.shape[1]), turned, loadings)).T
 
 
 METHODS: dict[str, Callable[..., np.ndarray]] = {
@@ -132,24 +129,56 @@ METHODS: dict[str, Callable[..., np.ndarray]] = {
 
 
 def _orthomax(loadings: np.ndarray, weight: float) -> np.ndarray:
-    matrix = _start(loadings.shape[1])
-    move, damping = np.zeros_like(matrix), 0.0
-    for _ in range(_MOST_STEPS):
+    matrix, weight, identity = _start(loadings.shape[1]), weight / len(loadings), np.eye(loadings.shape[1])
+    for _ in range(_FIRST_STEPS):
         rotated = loadings @ matrix
-        squares = rotated**2
-        slope = loadings.T @ (rotated * (squares - weight * squares.mean(axis=0)))
-        size = np.abs(slope).max()
+        squares = rotated * rotated
+        slope = loadings.T @ (rotated * (squares - weight * squares.sum(axis=0)))
         # A trace of the present matrix holds still the directions that the criterion is blind to.
-        left, _, right = np.linalg.svd(slope + (damping + 1e-4) * (size or 1) * matrix)
-        before, move, matrix = move, left @ right - matrix, left @ right
-        if np.abs(move).max() < _SETTLED:
-            return matrix
-        if np.vdot(move, before) < -0.5 * np.vdot(before, before):  # It swings to and fro.
-            damping = 2 * damping + 0.25
-    _warn(np.abs(move).max())
+        left, _, right, _ = lapack.dgesdd(slope + 1e-4 * (np.abs(slope).max() or 1) * matrix)
+        before, matrix = matrix, left @ right
+        if np.abs(matrix - before).max() < _NEAR:
+            break
+
+    def assess(matrix: np.ndarray) -> Slope:
+        """In the angle between each pair of factors."""
+        rotated = loadings @ matrix
+        squares = rotated * rotated
+        sums = squares.sum(axis=0)
+        pulls = rotated.T @ (rotated * (squares - weight * sums))
+        own, slope = pulls.diagonal(), pulls.T - pulls
+        curvature = own + own[:, None] - 6 * (squares.T @ squares)
+        curvature += 2 * weight * (sums * sums[:, None] + 2 * (rotated.T @ rotated) ** 2)
+        # For one pair the criterion is a wave, and this is its curvature at the crest.
+        curvature = np.hypot(curvature, 4 * slope) + 1e-3 * sums.max() ** 2 / len(loadings)
+        return Slope(-own.sum() / 4, slope, lambda angles: angles / curvature)
+
+    def turned(matrix: np.ndarray, angles: np.ndarray) -> np.ndarray:
+        return matrix @ lapack.dgesv(identity - angles / 2, identity + angles / 2)[2]
+
+    return _settled(assess, matrix, turned, loadings)
+
+
+def _settled(
+    assess: Callable[[np.ndarray], Slope],
+    start: np.ndarray,
+    turned: Callable[..., np.ndarray],
+    loadings: np.ndarray,
+) -> np.ndarray:
+    rounding = 1e-15 * np.vdot(loadings, loadings)
+    steps = descend(assess, start, turned, _LONGEST_TURN, rounding)
+    for count, (matrix, _, move) in enumerate(steps):
+        if move < _SETTLED:
+            break
+        if count == _MOST_STEPS:
+            warn_unconverged(
+                f"The rotation still moved by {move:.1e} after {count:,} steps. Keep fewer factors."
+            )
+            break
     return matrix
 
 
+@cache
 def _start(size: int) -> np.ndarray:
     """Next to the identity, which for symmetric loadings is the worst rotation and has no slope."""
     twist = 1e-4 * np.triu(np.sin(np.arange(size * size)).reshape(size, size), 1)
@@ -162,9 +191,3 @@ def _weighted(loadings: np.ndarray, normalize: bool) -> np.ndarray:
         return loadings / lengths.max()
     live = lengths[:, 0] > 1e-12 * lengths.max()
     return loadings[live] / lengths[live]
-
-
-def _warn(move: float) -> None:
-    warn_unconverged(
-        f"The rotation still moved by {move:.1e} after {_MOST_STEPS:,} steps. Keep fewer factors."
-    )
