@@ -93,7 +93,7 @@ def test_auto_leaves_out_trifling_factors():
 
 def test_further_starts_find_a_higher_peak():
     X = load_breast_cancer().data
-    lower = FactorAnalysis(3, noise_variance_init=X.var(axis=0)).fit(X)
+    lower = FactorAnalysis(3, noise_variance_init=X.var(axis=0) / 10).fit(X)
     assert FactorAnalysis(3).fit(X).score(X) > lower.score(X) + 0.5
 
 

@@ -85,7 +85,10 @@ class Correlations:
         if not self.wide:
             weighted = self.cells * weights
             weighted *= weights[:, None]
-            return top_eigenpairs(weighted, k)
+            if k < self.size:
+                return top_eigenpairs(weighted, k)
+            values, vectors, _ = lapack.dsyevd(weighted.T, overwrite_a=True)
+            return values[::-1].copy(), np.asfortranarray(vectors[:, ::-1])
         values, left = top_eigenpairs(uncentred_gram(InMemory(self.cells), weights**2), k)
         left = left / np.sqrt(np.where(values > 0, values, np.inf))
         return values, Projector(left)(InMemory(self.cells)) * weights[:, None]

@@ -21,12 +21,13 @@ from .factor_fit import HEYWOOD, Factors, best_factors, fit_factors
 from .gaussian import LowRankGaussian
 from .rotation import METHODS, Rotation, rotate
 
-# The move of a uniqueness, relative to itself, at which EM has converged.
+# The move of a uniqueness, relative to itself, at which the fit has converged.
 _SETTLED = 1e-7
 # Near the floor, rounding ends the search before that, but well under this.
 _STALLED = 1e-3
 # In precise data such as spectra, dozens of trifling components stand above the noise.
 _LEAST_SHARE = 1e-3
+_LEAST_LOADING = 0.01
 # Up to here, the threads of BLAS gain less than their spinning costs our own.
 _SERIAL_SIDE = 1024
 
@@ -238,7 +239,8 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         self._require_fitted()
         size = self.n_features_in_
         require_memory(32 * size**2, f"A {size:,} × {size:,} matrix", "Work with components_ instead.")
-        return _spread(_spread(of(self._gaussian), self._live).T, self._live).astype(self.components_.dtype)
+        square = _spread(_spread(of(self._gaussian), self._live).T, self._live)
+        return square.astype(self.components_.dtype, copy=False)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -248,9 +250,10 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
 
 
 def _rotated(loadings: np.ndarray, method: str | None) -> Rotation:
-    """Factors with no loadings, which come last, stay as they are."""
+    """Factors with next to no loadings, which come last, stay as they are."""
     turn, correlations = np.eye(loadings.shape[1]), np.eye(loadings.shape[1])
-    if method is not None and (used := int(loadings.any(axis=0).sum())):
+    if method is not None and len(real := np.flatnonzero(np.abs(loadings).max(axis=0) > _LEAST_LOADING)):
+        used = real[-1] + 1
         part = rotate(loadings[:, :used], method)
         turn[:used, :used], correlations[:used, :used] = part.matrix, part.correlations
     return Rotation(loadings @ turn, turn, correlations)
@@ -258,6 +261,8 @@ def _rotated(loadings: np.ndarray, method: str | None) -> Rotation:
 
 def _spread(rows: np.ndarray, live: np.ndarray, fill: float = 0) -> np.ndarray:
     """One row for each live column, to one for every column."""
+    if len(rows) == len(live):
+        return rows
     whole = np.full((len(live), *rows.shape[1:]), float(fill))
     whole[live] = rows
     return whole

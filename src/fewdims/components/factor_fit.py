@@ -1,16 +1,16 @@
-"""Maximum-likelihood factors of a correlation matrix, by accelerated EM.
+"""Maximum-likelihood factors of a correlation matrix.
 
 For given uniquenesses ψ, the best loadings Λ come from an eigenproblem, and EM then moves ψ to 1 − diag(ΛΛᵀ).
-That move, relative to ψ, is also the gradient in log ψ. So a quasi-Newton method can choose the steps
-(Jamshidian and Jennrich, 1997), where plain EM would crawl for thousands towards a uniqueness near zero.
+That move, relative to ψ, is also the gradient in log ψ. Plain EM would crawl for thousands of steps towards a
+uniqueness near zero. So few columns take Newton's steps (Jennrich and Robinson, 1969), and many take EM's for
+as long as those are quick, and then a quasi-Newton method's (Jamshidian and Jennrich, 1997).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
+from scipy.linalg import lapack
 
 from fewdims.linalg import orient
 from fewdims.matrix import progress
@@ -21,6 +21,8 @@ from .correlations import Correlations, Inverse, degrees_of_freedom
 _RESTARTED = 128
 _RANDOM_STARTS = 6
 _SAME_PEAK = 1e-6
+# Up to this many, so does the whole spectrum that Newton's steps need.
+_FEW = 128
 # R's factanal stops a uniqueness here.
 HEYWOOD = 0.005
 
@@ -48,7 +50,7 @@ def best_factors(
         abs(found[0].misfits[-1] - found[-1].misfits[-1]) > _SAME_PEAK
         or found[0].uniquenesses.min() < HEYWOOD
     ):
-        found += map(climb, np.random.default_rng(seed).uniform(0.05, 1, (_RANDOM_STARTS, size)))
+        found += map(climb, np.random.default_rng(seed).uniform(0.05, 1, (_RANDOM_STARTS, size)) ** 2)
     least = min(factors.misfits[-1] for factors in found)
     return next(factors for factors in found if factors.misfits[-1] <= least + _SAME_PEAK)
 
@@ -56,35 +58,108 @@ def best_factors(
 def fit_factors(
     correlations: Correlations, k: int, start: np.ndarray, floor: float, tol: float, max_iter: int
 ) -> Factors:
-    lowest, misfits = np.log(floor), []
+    point, misfits = _Point(correlations, k, floor, start), []
+
+    def record(misfit: float) -> None:
+        misfits.append(misfit)
+        progress.report("factor analysis", len(misfits))
+
+    step = _newton_step if point.has_whole_spectrum else _quick_em_step
+    while point.move > tol and len(misfits) < max_iter and (better := step(point)):
+        point = better
+        record(point.misfit)
+    if point.move > tol and len(misfits) < max_iter:
+        point = _by_quasi_newton(point, tol, max_iter - len(misfits), record)
+    return Factors(point.loadings(), point.uniquenesses, [*misfits[:-1], point.misfit], point.move)
+
+
+class _Point:
+    """Some uniquenesses with their best loadings: the misfit, and its ``slope`` in their logarithms."""
+
+    def __init__(self, correlations: Correlations, k: int, floor: float, uniquenesses: np.ndarray) -> None:
+        self.correlations, self.k, self.floor = correlations, k, floor
+        self.uniquenesses = shares = np.minimum(np.maximum(uniquenesses, floor), 1)
+        self.has_whole_spectrum, precisions = len(shares) <= _FEW, 1 / shares
+        self.values, self.vectors = correlations.top(
+            np.sqrt(precisions), len(shares) if self.has_whole_spectrum else k
+        )
+        self.used = used = np.count_nonzero(self.values[:k] > 1)
+        values, total = self.values[:used], float(precisions.sum())
+        self.misfit = float(np.log(shares).sum() + (np.log(values) - values).sum()) + total + used
+        self.rounding = 4e-15 * total
+        self.slope = self.vectors[:, :used] ** 2 @ (values - 1) + (1 - precisions)
+        self.move = float(np.abs(np.minimum(self.slope, 1 - floor * precisions)).max())
+
+    def at(self, uniquenesses: np.ndarray) -> "_Point":
+        return _Point(self.correlations, self.k, self.floor, uniquenesses)
+
+    def loadings(self) -> np.ndarray:
+        loadings, used = np.zeros((len(self.vectors), self.k)), self.used
+        found = self.vectors[:, :used] * np.sqrt((self.values[:used] - 1) * self.uniquenesses[:, None])
+        loadings[:, :used] = found * orient(found)
+        return loadings
+
+
+def _quick_em_step(point: _Point) -> _Point | None:
+    better = point.at(point.uniquenesses * (1 - point.slope))
+    return better if better.move < 0.6 * point.move or better.misfit < point.misfit - 1 else None
+
+
+def _newton_step(point: _Point) -> _Point | None:
+    """None where no step gains anything."""
+    shares = point.uniquenesses
+    lowest = np.maximum(point.floor / shares, np.minimum(3 * shares, 0.3)) - 1
+    for curvature in _curvatures(point):
+        if (change := _bounded_change(curvature, point.slope, lowest)) is None:
+            continue
+        for length in 1, 0.3:
+            better = point.at(shares + length * shares * change)
+            gain = point.misfit - better.misfit
+            if gain > point.rounding or (gain > -point.rounding and better.move < point.move / 2):
+                return better
+    return None
+
+
+def _bounded_change(curvature: np.ndarray, slope: np.ndarray, lowest: np.ndarray) -> np.ndarray | None:
+    """Of each uniqueness, relative to itself. One that would fall too far is held, and the rest adapt."""
+    held, system, target = (lowest > -1e-9) & (slope > 0), curvature, -slope
+    while True:
+        if held.any():
+            system = np.where(held | held[:, None], np.eye(len(held)), curvature)
+            target = np.where(held, lowest, -slope - curvature @ (lowest * held))
+        _, change, failed = lapack.dposv(system, target)
+        if failed or not (beyond := change < lowest).any():
+            return None if failed or change @ slope >= 0 else change
+        held |= beyond
+
+
+def _curvatures(point: _Point) -> Iterator[np.ndarray]:
+    """The Hessian, and then, for where that is not positive, its expected value with ever more damping."""
+    used, size = point.used, len(point.slope)
+    values, rest = point.values[used:], point.vectors[:, used:]
+    across = rest @ rest.T
+    pairs = (point.vectors[:, :used, None] * rest[:, None]).reshape(size, -1)
+    pulls = 2 * values * (1 - values) / (point.values[:used, None] - values + 1e-12)
+    yield (rest * (2 * values - 1)) @ rest.T * across + (pairs * pulls.ravel()) @ pairs.T
+    expected = across**2
+    for damping in 1e-4, 0.03, 1, 30:
+        yield expected + np.diag(damping * expected.diagonal() + 1e-30)
+
+
+def _by_quasi_newton(point: _Point, tol: float, max_iter: int, record: Callable[[float], None]) -> _Point:
+    from scipy.optimize import Bounds, minimize
 
     def objective(logs: np.ndarray) -> tuple[float, np.ndarray]:
-        return _assess(correlations, k, logs)[1:]
-
-    def record(intermediate_result: Any) -> None:
-        misfits.append(float(intermediate_result.fun))
-        progress.report("factor analysis", len(misfits))
+        trial = point.at(np.exp(logs))
+        return trial.misfit, trial.slope
 
     logs = minimize(
         objective,
-        np.log(np.clip(start, floor, 1)),
+        np.log(point.uniquenesses),
         jac=True,
         method="L-BFGS-B",
-        bounds=Bounds(lowest, 0),
-        callback=record,
+        bounds=Bounds(np.log(point.floor), 0),
+        callback=lambda intermediate_result: record(float(intermediate_result.fun)),
         options={"gtol": tol, "ftol": 0, "maxiter": max_iter, "maxfun": 20 * max_iter, "maxls": 8},
     ).x
-    loadings, misfit, slope = _assess(correlations, k, logs)
-    move = np.abs(np.clip(logs - slope, lowest, 0) - logs).max()
-    loadings = np.pad(loadings * orient(loadings), ((0, 0), (0, k - loadings.shape[1])))
-    return Factors(loadings, np.exp(logs), [*misfits[:-1], misfit], float(move))
-
-
-def _assess(correlations: Correlations, k: int, logs: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
-    """The best loadings for these log-uniquenesses, their misfit, and its gradient."""
-    weights = np.exp(-logs / 2)
-    values, vectors = correlations.top(weights, k)
-    excess = np.maximum(values - 1, 0)
-    weighted = vectors * np.sqrt(excess)
-    misfit = np.sum(logs + weights**2) + np.sum(np.log1p(excess) - excess)
-    return weighted / weights[:, None], float(misfit), 1 - weights**2 + np.sum(weighted**2, axis=1)
+    return point.at(np.exp(logs))
