@@ -30,35 +30,39 @@ def gappy(
     cells = hide(truth, share)
     X, hidden, ours = form(cells), np.isnan(cells), fd.PCA(k)
     # Its default penalty suits ratings. This one fills these tables about as well as ours does.
-    peer = CMF_imputer(k=k, lambda_=1.0, user_bias=False, use_float=truth.dtype == np.float32, verbose=False)
+    imputer = partial(CMF_imputer, k=k, lambda_=1.0, user_bias=False, use_float=truth.dtype == np.float32)
+    models = {"cmfrec": imputer(verbose=False), "cmfrec, one thread": imputer(verbose=False, nthreads=1)}
 
     def error(filled: Any) -> float:
         return size((np.asarray(filled) - truth)[hidden]) / size((np.nanmean(cells, axis=0) - truth)[hidden])
 
-    def statsmodels() -> Any:
-        method = "eig" if len(truth) >= truth.shape[1] else "svd"
-        return pca.PCA(X, k, standardize=False, method=method, missing="fill-em").projection
-
-    def filled(rows: np.ndarray = cells) -> np.ndarray:
+    def filled(peer: Any, rows: np.ndarray = cells) -> np.ndarray:
         return peer.transform(rows.copy())  # It writes to its input.
 
-    def cmfrec() -> np.ndarray:
-        peer.fit(cells.copy())
-        return filled()
+    def of_each(call: Callable[[Any], Any]) -> dict[str, Callable[[], Any]]:
+        return {name: partial(call, peer) for name, peer in models.items()}
 
-    peers = {"cmfrec": cmfrec, "statsmodels": statsmodels}
+    peers = of_each(lambda peer: filled(peer.fit(cells.copy())))
+    if (~hidden).sum(axis=1).min() >= k:  # Or statsmodels refuses.
+        method = "eig" if len(truth) >= truth.shape[1] else "svd"
+        fit = partial(pca.PCA, X, k, standardize=False, method=method, missing="fill-em")
+        peers["statsmodels"] = lambda: fit().projection
     yield Call("fit", lambda: ours.fit(X).impute(X), peers, error)
-    ours.fit(X)
-    plain, row = PCA(k).fit(cmfrec()), [int(hidden.any(axis=1).argmax())]
+    if not methods:
+        return
+    plain, row = PCA(k).fit(ours.fit(X).impute(cells)), cells[[hidden.any(axis=1).argmax()]]
+    for peer in models.values():
+        if not peer.is_fitted_:
+            peer.fit(cells.copy())
     others = {
         "impute": (partial(ours.impute, X), filled, error),
-        "transform": (partial(ours.transform, X), lambda: plain.transform(filled()), size),
-        "impute one row": (partial(ours.impute, cells[row]), partial(filled, cells[row]), size),
-        "score_samples": (partial(ours.score, X), lambda: plain.score(filled()), float),
+        "transform": (partial(ours.transform, X), lambda peer: plain.transform(filled(peer)), size),
+        "impute one row": (partial(ours.impute, row), partial(filled, rows=row), size),
+        "score_samples": (partial(ours.score, X), lambda peer: plain.score(filled(peer)), float),
     }
     for name in methods:
         mine, theirs, figure = others[name]
-        yield Call(name, mine, {"cmfrec": theirs}, figure)
+        yield Call(name, mine, of_each(theirs), figure)
 
 
 def corner(name: str, shape: tuple[int, int], *args: Any, form: Any = np.asarray, **kind: Any) -> Corner:

@@ -17,6 +17,8 @@ from benchmarks.survey.measure import Call, Corner, Growth
 from benchmarks.survey.methods import file_calls, size
 
 PAIR = ["UserId", "ItemId"]
+# With fewer ratings, cmfrec's threads only slow it down.
+FEW = 20_000
 
 
 def cmfrec(kind: str = "CMF", **options: Any) -> Any:
@@ -43,7 +45,8 @@ def predicting(model: Any, rows: pd.DataFrame) -> Callable[[], np.ndarray]:
 
 
 def fits(make: Callable[[], Split], *more: Callable[..., Iterator[Call]]) -> Iterator[Call]:
-    data, ours, peer = make(), fd.Recommender(), cmfrec()
+    data, ours = make(), fd.Recommender()
+    peer = cmfrec(nthreads=1 if len(data.train) < FEW else -1)
     mine, theirs = partial(ours.fit, data.train[PAIR], data.train.Rating), partial(peer.fit, data.train)
     yield Call("fit", mine, {"cmfrec": theirs}, lambda model: data.rmse(predicting(model, data.test)))
     if more and not peer.is_fitted_:
