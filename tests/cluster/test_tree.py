@@ -15,13 +15,13 @@ from sklearn.neighbors import kneighbors_graph
 from sklearn.utils.estimator_checks import check_estimator
 
 import fewdims as fd
-from fewdims.cluster.tree import build, routes
+from fewdims.cluster.tree import build, routes, ward
 from fewdims.matrix import memory_limit
 from tests.neighbors.situations import after_fork, on_threads, untidy_csr
 
 METHODS = ["ward", "average", "complete", "single"]
 SETTINGS = [("ward", "euclidean")] + [
-    (m, d) for m in METHODS[1:] for d in ("euclidean", "cosine", "cityblock")
+    (m, d) for m in METHODS[1:] for d in ("euclidean", "cosine", "cityblock", "chebyshev")
 ]
 
 
@@ -31,6 +31,7 @@ def route(request, monkeypatch):
     if request.param != "small":
         monkeypatch.setattr(build, "_FEW_ROWS", 0)
         monkeypatch.setattr(routes, "_WIDE", 0 if request.param == "wide" else 10**9)
+        monkeypatch.setattr(ward, "_CHAIN_STEPS", 0)
 
 
 def noise(n_rows=300, n_columns=5, seed=0):
@@ -47,7 +48,8 @@ def test_scipys_tree_from_rows_and_from_distances(route, method, metric):
     X = noise()
     expected, distances = hierarchy.linkage(X, method, metric), pdist(X, metric)
     assert_same_tree(fd.linkage(X, method, metric), expected)
-    assert_same_tree(fd.linkage(csr_array(X), method, metric), expected)
+    if metric != "chebyshev":  # scikit-learn has none for sparse rows.
+        assert_same_tree(fd.linkage(csr_array(X), method, metric), expected)
     assert_same_tree(fd.linkage(distances, method), expected)
     assert_same_tree(fd.linkage(squareform(distances), method, "precomputed"), expected)
 
@@ -99,6 +101,7 @@ def test_with_ties_every_height_is_true_to_its_definition(n_rows, n_columns, lev
     X = np.random.default_rng(n_rows).integers(levels, size=(n_rows, n_columns)).astype(float)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(build, "_FEW_ROWS", 0)
+        patch.setattr(ward, "_CHAIN_STEPS", 0)
         tree = fd.linkage(X, method)
     assert hierarchy.is_valid_linkage(tree)
     assert hierarchy.is_monotonic(tree)
@@ -106,9 +109,9 @@ def test_with_ties_every_height_is_true_to_its_definition(n_rows, n_columns, lev
     for first, second, height, _ in tree:
         a, b = members[int(first)], members[int(second)]
         across = distances[np.ix_(a, b)]
-        ward = np.linalg.norm(X[a].mean(0) - X[b].mean(0)) * np.sqrt(2 / (1 / len(a) + 1 / len(b)))
+        by_means = np.linalg.norm(X[a].mean(0) - X[b].mean(0)) * np.sqrt(2 / (1 / len(a) + 1 / len(b)))
         by_definition = {
-            "ward": ward,
+            "ward": by_means,
             "average": across.mean(),
             "complete": across.max(),
             "single": across.min(),

@@ -25,7 +25,7 @@ def faithfulness(X: Any, places: np.ndarray) -> Faithfulness:
     """Measured round up to 500 of the distinct rows, against all of them."""
     points = distinct(in_memory(as_matrix(X), "Comparing neighbours"))
     n_rows, pictured = points.count, distinct(places)
-    places = pictured.rows[pictured.inverse[np.unique(points.inverse, return_index=True)[1]]]
+    places = pictured.rows[pictured.inverse[points.firsts()]]
     k, sample = (
         min(_NEIGHBOURS, max((n_rows - 1) // 2, 1)),
         min(n_rows, _SAMPLE, max(_MOST_PAIRS // n_rows, 50)),

@@ -1,4 +1,4 @@
-"""Hands NumPy blocks to the search kernel."""
+"""Hands NumPy blocks to the kernels that search and measure."""
 
 import math
 from typing import TYPE_CHECKING
@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import DTypeLike
 
+from fewdims.matrix import pool
 from fewdims.matrix.blocks import float_dtype
 from fewdims.simd import REGISTER_BYTES, aligned, round_up
 
-from . import kernels
+from . import gap_kernels, kernels
 from .distances import spans
 
 if TYPE_CHECKING:
@@ -19,6 +20,9 @@ _WIDTH = kernels.VECTORS * REGISTER_BYTES // 4
 _CHUNK_CELLS = 2**15
 _MOST_PANELS = 16
 _GROUP_ROWS = 128
+# Packing long targets would take longer than measuring a few rows against them as they lie.
+_LONG_BYTES, _FEW_ROWS = 1024, 16
+_THREADED_CELLS = 2**19
 
 
 def pack(points: np.ndarray, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
@@ -61,6 +65,27 @@ def nearest(
             squares[rows],
         )
     return numbers, squares
+
+
+def as_panels(points: np.ndarray) -> np.ndarray:
+    width, (n_points, n_columns) = gap_kernels.PANEL_BYTES // points.itemsize, points.shape
+    whole, rest = divmod(n_points, width)
+    panels = aligned((whole + bool(rest), n_columns, width), points.dtype)
+    panels[:whole] = points[: whole * width].reshape(whole, width, n_columns).mT
+    panels[whole:, :, :rest] = points[whole * width :].T
+    return panels
+
+
+def squared_distances(block: np.ndarray, targets: "Targets") -> np.ndarray:
+    points, count = targets.points, len(targets)
+    rows, out = fixed(block, points.dtype), np.empty((len(block), count), points.dtype)
+    if len(rows) > _FEW_ROWS or points[0].nbytes < _LONG_BYTES:
+        gap_kernels.across(gap_kernels.SQUARES)(out, rows, targets.panels, count)
+    else:
+        points, n_parts = fixed(points), 1 if points.size < _THREADED_CELLS else pool.cpus()
+        edges = [count * part // n_parts for part in range(n_parts + 1)]
+        pool.fold(lambda part: gap_kernels.along(out, rows, points, *edges[part : part + 2]), n_parts)
+    return out
 
 
 def _sides(tags: "Tags | None", count: int, padded: int, group: int, share: float) -> tuple[np.ndarray, ...]:

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
+from scipy.spatial.distance import cdist
 
-from fewdims.matrix import Block
+from fewdims.matrix import Block, blocks
 from fewdims.matrix.blocks import float_dtype
 from fewdims.matrix.devices import beside, cast, namespace, numpy_dtype
 from fewdims.matrix.protocol import BLOCK_CELLS
@@ -15,6 +16,7 @@ from .targets import Targets, squared_lengths
 
 # Under this share of the two squared lengths, a product has lost too many digits.
 CANCELLED = {4: 2.0**-6, 8: 2.0**-12}
+_SHORT, _FEW_CELLS = 8, 2**17
 
 
 def squared_distances(block: Block, targets: Targets) -> Block:
@@ -22,9 +24,17 @@ def squared_distances(block: Block, targets: Targets) -> Block:
 
     They are float32 only if the block is dense and both sides are float32.
     """
-    squares, lengths = estimate(block, targets)
-    lengths *= CANCELLED[numpy_dtype(squares).itemsize]
-    doubtful = squares < lengths
+    if isinstance(block, np.ndarray) and not issparse(targets.points):
+        targets = _as_precise_as(block, targets)
+        if targets.repay_compiling(block):
+            from . import compiled
+
+            return compiled.squared_distances(block, targets)
+        if are_few(block, targets):
+            return cdist(block, targets.points, "sqeuclidean").astype(targets.points.dtype, copy=False)
+    squares, _, norms = estimate(block, targets)
+    # Two points that cancel are about equally long, so one length will do for the sum of both.
+    doubtful = squares < norms * (2.5 * CANCELLED[numpy_dtype(squares).itemsize])
     if not isinstance(squares, np.ndarray):
         return _remeasure_on_device(block, targets, squares, doubtful)
     rows, columns = np.divmod(np.flatnonzero(doubtful), len(targets))
@@ -36,22 +46,47 @@ def squared_distances(block: Block, targets: Targets) -> Block:
     return squares
 
 
-def estimate(block: Block, targets: Targets) -> tuple[Block, Block]:
-    """Squared distances by one product, and the sums of squared lengths that their rounding scales with."""
+def are_few(block: np.ndarray, targets: Targets) -> bool:
+    """Whether SciPy's plain loop over the differences beats a product, with its set-up and its checks."""
+    n_rows, n_columns = block.shape
+    return min(n_rows, len(targets)) < 4 or n_rows * len(targets) * (n_columns - _SHORT) < _FEW_CELLS
+
+
+def estimate(block: Block, targets: Targets) -> tuple[Block, Block, Block]:
+    """Squared distances by one product, and the squared lengths of both sides, which its rounding goes with."""
     if issparse(block):
-        (columns, norms), rows = targets.columns, block.astype(np.float64, copy=False)
-        products, own = rows @ columns, squared_lengths(rows)
-        products = products.toarray() if issparse(products) else products
+        (columns, norms), own = targets.columns, squared_lengths(block)
+        products = _sparse_times(block, columns)
     else:
-        dtype = np.result_type(float_dtype(numpy_dtype(block)), targets.points.dtype)
-        if dtype != targets.points.dtype:
-            targets = Targets(targets.points.astype(dtype))
-        rows, norms = cast(block, dtype) - beside(block, targets.origin), beside(block, targets.norms)
-        products, own = rows @ beside(block, targets.shifted).T, squared_lengths(rows)
-    lengths = own[:, None] + norms
+        targets = _as_precise_as(block, targets)
+        rows = cast(block, targets.points.dtype) - beside(block, targets.origin)
+        products = rows @ beside(block, targets.shifted).T
+        own, norms = squared_lengths(rows), beside(block, targets.norms)
     products *= -2
-    products += lengths
-    return products, lengths
+    products += own[:, None]
+    products += norms
+    return products, own, norms
+
+
+def _as_precise_as(block: Block, targets: Targets) -> Targets:
+    dtype = np.promote_types(float_dtype(numpy_dtype(block)), targets.points.dtype)
+    if dtype == targets.points.dtype:
+        return targets
+    return Targets(targets.points.astype(dtype), compiled=targets.compiled)
+
+
+def _sparse_times(rows: Block, columns: Block) -> np.ndarray:
+    if not issparse(columns):
+        return np.ascontiguousarray(blocks.times(rows, None, columns))
+    if columns.nnz < blocks.COMPILED_NONZEROS:
+        return (rows @ columns).toarray()
+    from fewdims.matrix.sparse_compiled import rows_of
+
+    from .pair_kernels import sparse_products
+
+    products = np.zeros((rows.shape[0], columns.shape[1]))
+    sparse_products(rows_of(rows), rows_of(columns), products)
+    return products
 
 
 def between(first: Any, second: Any, dtype: np.dtype) -> Any:

@@ -14,6 +14,7 @@ from .distances import spans
 
 _SAFE_EXPONENT = 200
 _CACHED_CELLS = 2**16
+MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def in_memory(matrix: Matrix, job: str, names: Sequence[Any] | None = None) -> Block:
@@ -40,6 +41,12 @@ class Distinct:
     def count(self) -> int:
         return self.rows.shape[0]
 
+    def firsts(self) -> np.ndarray:
+        """Where each of the rows first occurs in the input."""
+        firsts = np.full(self.count, len(self.inverse))
+        np.minimum.at(firsts, self.inverse, np.arange(len(self.inverse)))
+        return firsts
+
 
 def distinct(rows: Block) -> Distinct:
     require_memory(12 * rows.size, "A float64 copy of the rows", "Use fewer rows or columns.")
@@ -61,22 +68,28 @@ def distinct(rows: Block) -> Distinct:
 
 
 def safe_unit(rows: Block) -> float:
+    return unit_for(_largest(rows)) if rows.dtype == np.float64 else 1.0
+
+
+def unit_for(largest: float) -> float:
     """A power of two to multiply by so that squares neither overflow nor vanish; usually 1."""
-    exponent = math.frexp(_largest(rows))[1] if rows.dtype == np.float64 else 0
+    exponent = math.frexp(largest)[1]
     return 1.0 if abs(exponent) < _SAFE_EXPONENT else 2.0 ** min(-exponent, 1000)
 
 
 def fingerprints(rows: Block, *, by_column: bool = True) -> np.ndarray:
     """A hash of each row's values. Without ``by_column``, their order within the row does not count."""
     n_rows, n_columns = rows.shape
-    salt = _scrambled(
-        np.arange(n_columns, dtype=np.uint64) * np.uint64(by_column) + np.uint64(1)
-    ) | np.uint64(1)
     if issparse(rows):
-        sums = np.cumulative_sum(_scrambled(_bits(rows.data) * salt[rows.indices]), include_initial=True)
+        sums = np.cumulative_sum(_scrambled(_bits(rows.data) * _salt(rows.indices)), include_initial=True)
         return np.diff(sums[rows.indptr])
+    salt = _salt(np.arange(n_columns)) if by_column else np.uint64(1)
     parts = spans(n_rows, n_columns, _CACHED_CELLS)
     return np.concatenate(pool.each(lambda part: _scrambled(_bits(rows[part]) * salt).sum(axis=1), parts))
+
+
+def _salt(columns: np.ndarray) -> np.ndarray:
+    return _scrambled(columns.astype(np.uint64) + np.uint64(1)) | np.uint64(1)
 
 
 def _bits(values: np.ndarray) -> np.ndarray:
@@ -86,11 +99,21 @@ def _bits(values: np.ndarray) -> np.ndarray:
 
 
 def _scrambled(bits: np.ndarray) -> np.ndarray:
-    bits *= np.uint64(0x9E3779B97F4A7C15)
+    bits *= MIXER
     bits ^= bits >> np.uint64(29)
     return bits
 
 
 def _largest(rows: Block) -> float:
-    values = rows.data if issparse(rows) else rows
-    return max(float(values.max(initial=0)), -float(values.min(initial=0)))
+    """The largest magnitude, or NaN."""
+    low, high = extremes(rows.data if issparse(rows) else rows)
+    return max(high, -low)
+
+
+def extremes(values: np.ndarray) -> tuple[float, float]:
+    """The least and the greatest of these values and 0. Both are NaN if a value is."""
+    if values.size <= 8 * _CACHED_CELLS:
+        return float(values.min(initial=0)), float(values.max(initial=0))
+    values = values.T if values.flags.f_contiguous else values
+    parts = [values[part] for part in spans(len(values), values.size // len(values), 8 * _CACHED_CELLS)]
+    return extremes(np.array(pool.each(lambda part: (part.min(), part.max()), parts)))

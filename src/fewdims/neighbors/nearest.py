@@ -4,19 +4,17 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
+from scipy.spatial.distance import cdist
 
 from fewdims.matrix import Block, pool, progress
 from fewdims.matrix.devices import beside, namespace, numpy_dtype
 from fewdims.matrix.protocol import BLOCK_CELLS
 
-from .distances import between, estimate, spans, squared_distances
+from .distances import are_few, between, estimate, spans, squared_distances
 from .targets import Tags, Targets
 
 Found = tuple[Block, Block]
 
-# Fewer pairs and cells than this are done before Numba could even be imported.
-COMPILED_PAIRS = 2**22
-_COMPILED_CELLS = 2**18
 _TASK_PRODUCTS = 2**29
 
 
@@ -28,13 +26,15 @@ def nearest(block: Block, targets: Targets, k: int = 1, tags: tuple[Tags, Tags] 
     ``tags`` are those of the rows and of the targets.
     """
     if issparse(targets.points):
-        form, cells = _among_sparse, BLOCK_CELLS
+        form, cells = _among_all, BLOCK_CELLS
     elif issparse(block):
         form, cells = _of_sparse, BLOCK_CELLS
-    elif isinstance(block, np.ndarray) and _repays_compiling(block, targets):
+    elif targets.repay_compiling(block):
         from . import compiled
 
         return compiled.nearest(block, targets, k, tags)
+    elif isinstance(block, np.ndarray) and are_few(block, targets):
+        form, cells = _among_all, BLOCK_CELLS
     else:
         form, cells = _of_dense, 16 * BLOCK_CELLS
     with np.errstate(invalid="ignore", over="ignore"):
@@ -49,7 +49,7 @@ def search(rows: Block, targets: Targets, k: int = 1, tags: tuple[Tags, Tags] | 
     find: Callable[..., Found]
     if issparse(rows) or issparse(targets.points):
         find, _ = nearest, targets.columns
-    elif _repays_compiling(rows, targets):
+    elif targets.repay_compiling(rows):
         from . import compiled
 
         find, _ = compiled.nearest, targets.packed
@@ -67,11 +67,6 @@ def search(rows: Block, targets: Targets, k: int = 1, tags: tuple[Tags, Tags] | 
     return _joined(pool.each(work, spans(n_rows, 1, height)))
 
 
-def _repays_compiling(block: np.ndarray, targets: Targets) -> bool:
-    many = len(block) * len(targets) >= COMPILED_PAIRS or block.size >= _COMPILED_CELLS
-    return many or "packed" in vars(targets)
-
-
 def _joined(parts: list[Found]) -> Found:
     xp = namespace(parts[0][0])
     return (
@@ -81,7 +76,8 @@ def _joined(parts: list[Found]) -> Found:
 
 def _bounds(block: Block, targets: Targets) -> tuple[Block, Block]:
     """Squared distances, and how far rounding can have moved them at the very most."""
-    squares, slack = estimate(block, targets)
+    squares, own, norms = estimate(block, targets)
+    slack = own[:, None] + norms
     precision = np.finfo(numpy_dtype(squares))
     slack *= (block.shape[1] + 8) * float(precision.eps)
     slack += float(precision.tiny)
@@ -151,12 +147,18 @@ def _of_sparse(block: Block, targets: Targets, k: int, tags: tuple[Tags, Tags] |
     return numbers, found
 
 
-def _among_sparse(block: Block, targets: Targets, k: int, tags: tuple[Tags, Tags] | None) -> Found:
-    squares = squared_distances(csr_array(block), targets)
+def _among_all(block: Block, targets: Targets, k: int, tags: tuple[Tags, Tags] | None) -> Found:
+    """Every distance is measured, since they are few or the targets are sparse."""
+    if issparse(targets.points):
+        squares = squared_distances(csr_array(block), targets)
+    else:
+        squares = cdist(block, targets.points, "sqeuclidean")
     if tags:
         divisors = _divisors(*tags)
         squares = np.where(divisors > 0, squares / divisors, np.inf)
-    rows, numbers = np.nonzero(squares <= np.partition(squares, k - 1)[:, k - 1 : k])
+    if k == 1:
+        return squares.argmin(axis=1, keepdims=True), squares.min(axis=1, keepdims=True)
+    rows, numbers = np.nonzero(~(squares > np.partition(squares, k - 1)[:, k - 1 : k]))
     numbers = numbers[np.lexsort((squares[rows, numbers], rows))]
     numbers = numbers[np.searchsorted(rows, np.arange(len(squares)))[:, None] + np.arange(k)]
     return numbers, np.take_along_axis(squares, numbers, axis=1)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fewdims.matrix.sparse_kernels import Rows
 from fewdims.simd import REGISTER_BYTES, jit, tile
 
 from .kernels import squared_gap
@@ -9,7 +10,6 @@ from .kernels import squared_gap
 # Without a fused multiply-add, each integer product needs a register of its own.
 _ROWS = 8 if REGISTER_BYTES == 64 else 3
 PANEL = 3 * REGISTER_BYTES // 4
-_CACHED_ROWS = 32
 
 _tile = tile(_ROWS, 3)
 
@@ -52,19 +52,14 @@ def finish(
 
 
 @jit
-def manhattan(out: np.ndarray, top: int, stop: int, points: np.ndarray) -> None:
-    """Four rows at a time, so that each cell of the other row is loaded once for all."""
-    for first in range(0, stop, _CACHED_ROWS):
-        for i in range(top, stop, 4):
-            b, c, d = min(i + 1, stop - 1), min(i + 2, stop - 1), min(i + 3, stop - 1)
-            for j in range(first, min(first + _CACHED_ROWS, stop)):
-                to_i = to_b = to_c = to_d = 0.0
-                for t in range(np.uint64(points.shape[1])):
-                    to_i += abs(points[i, t] - points[j, t])
-                    to_b += abs(points[b, t] - points[j, t])
-                    to_c += abs(points[c, t] - points[j, t])
-                    to_d += abs(points[d, t] - points[j, t])
-                out[i, j], out[b, j], out[c, j], out[d, j] = to_i, to_b, to_c, to_d
+def sparse_products(rows: Rows, columns: Rows, out: np.ndarray) -> None:
+    """Add the product of two CSR matrices to a dense one."""
+    (starts, places, values), (tops, numbers, others) = rows, columns
+    for i in range(len(out)):
+        for entry in range(starts[i], starts[i + 1]):
+            value, place = values[entry], np.int64(places[entry])
+            for at in range(tops[place], tops[place + 1]):
+                out[i, numbers[at]] += value * others[at]
 
 
 @jit

@@ -8,11 +8,12 @@ from scipy.sparse import issparse
 from fewdims.matrix import Block, pool, progress
 from fewdims.simd import round_up
 
-from . import pair_kernels
+from . import gap_kernels, pair_kernels
+from .compiled import fixed
 from .distances import CANCELLED, spans, squared_distances
 from .targets import Targets
 
-_STRIPE = 256
+_STRIPE, _FEWEST_STRIPES = 256, 4
 
 
 def euclidean_pairs(rows: Block, *, squared: bool) -> np.ndarray:
@@ -24,7 +25,7 @@ def euclidean_pairs(rows: Block, *, squared: bool) -> np.ndarray:
         out[stripe, : stripe.stop] = squares if squared else np.sqrt(squares)
 
     if issparse(rows):
-        return _by_stripes(len(targets), sparse)
+        return by_stripes(len(targets), sparse)
     shifted, norms = targets.shifted, targets.norms
     whole = _as_16_bits(shifted, norms)
 
@@ -35,13 +36,13 @@ def euclidean_pairs(rows: Block, *, squared: bool) -> np.ndarray:
             np.matmul(shifted[stripe], shifted[: stripe.stop].T, out=out[stripe, : stripe.stop])
         pair_kernels.finish(out, stripe.start, stripe.stop, norms, targets.points, CANCELLED[8], squared)
 
-    return _by_stripes(len(targets), dense)
+    return by_stripes(len(targets), dense)
 
 
-def manhattan_pairs(rows: np.ndarray) -> np.ndarray:
-    return _by_stripes(
-        len(rows), lambda out, stripe: pair_kernels.manhattan(out, stripe.start, stripe.stop, rows)
-    )
+def pairs_by_gaps(rows: np.ndarray, metric: int) -> np.ndarray:
+    """In one of the metrics of `gap_kernels`."""
+    kernel, panels, rows = gap_kernels.across(metric), Targets(rows).panels, fixed(rows)
+    return by_stripes(len(rows), lambda out, stripe: kernel(out[stripe], rows[stripe], panels, stripe.stop))
 
 
 def _as_16_bits(rows: np.ndarray, norms: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
@@ -60,7 +61,7 @@ def _as_16_bits(rows: np.ndarray, norms: np.ndarray) -> tuple[np.ndarray, np.nda
     return pairs, np.ascontiguousarray(pairs.reshape(-1, pair_kernels.PANEL, pairs.shape[1]).mT)
 
 
-def _by_stripes(n_rows: int, fill: Callable[[np.ndarray, slice], None]) -> np.ndarray:
+def by_stripes(n_rows: int, fill: Callable[[np.ndarray, slice], None]) -> np.ndarray:
     """``fill`` writes some rows, at least up to the diagonal."""
     out = np.empty((n_rows, n_rows))
 
@@ -69,5 +70,5 @@ def _by_stripes(n_rows: int, fill: Callable[[np.ndarray, slice], None]) -> np.nd
         pair_kernels.mirror(out, stripe.start, stripe.stop)
         progress.report("distances", n_rows**2 - stripe.start**2, n_rows**2)
 
-    pool.each(work, reversed(list(spans(n_rows, 1, _STRIPE))))
+    pool.each(work, reversed(list(spans(n_rows, 1, min(_STRIPE, -(-n_rows // _FEWEST_STRIPES))))))
     return out

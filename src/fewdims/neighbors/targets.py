@@ -7,10 +7,12 @@ import numpy as np
 from scipy.sparse import issparse
 
 from fewdims.matrix import Block
-from fewdims.matrix.blocks import float_dtype
+from fewdims.matrix.blocks import COMPILED_CELLS, float_dtype
 from fewdims.matrix.devices import namespace
 
-_SAMPLE = 63
+_SAMPLE_ROWS, _SAMPLE_CELLS = 63, 2**15
+# Fewer pairs and cells than this are done before Numba could even be imported.
+_COMPILED_PAIRS = 2**22
 
 
 class Targets:
@@ -18,9 +20,11 @@ class Targets:
 
     A product gives ‖x − t‖² as ‖x‖² − 2x·t + ‖t‖², which cancels. Measuring from the middle of the targets
     keeps that rare, and whatever it leaves in doubt is measured again from the differences.
+    ``compiled`` has them take the compiled loops however few rows ask, as suits one of many calls.
     """
 
-    def __init__(self, points: Block) -> None:
+    def __init__(self, points: Block, *, compiled: bool = False) -> None:
+        self.compiled = compiled
         self.points: Block = (
             points if issparse(points) else np.ascontiguousarray(points, float_dtype(points.dtype))
         )
@@ -31,7 +35,8 @@ class Targets:
     @cached_property
     def origin(self) -> np.ndarray:
         """A median: an outlier cannot move it, and whole numbers stay whole."""
-        sample = self.points[:: -(-len(self) // _SAMPLE)]
+        count = min(max(_SAMPLE_CELLS // self.points.shape[1], 5), _SAMPLE_ROWS)
+        sample = self.points[:: -(-len(self) // count)]
         return np.sort(sample, axis=0)[len(sample) // 2]
 
     @cached_property
@@ -47,14 +52,20 @@ class Targets:
     def columns(self) -> tuple[Block, np.ndarray]:
         """For sparse rows, which take no shift: the points as float64 columns, and their squared lengths."""
         if issparse(self.points):
-            return self.points.T.tocsr().astype(np.float64), squared_lengths(self.points)
+            return self.points.T.tocsr().astype(np.float64, copy=False), squared_lengths(self.points)
         columns = np.ascontiguousarray(self.points.T, np.float64)
         return columns, np.einsum("ij,ij->j", columns, columns)
 
-    def compiled(self) -> "Targets":
-        """These dense targets, made to take the compiled search however few rows ask."""
-        _ = self.packed
-        return self
+    def repay_compiling(self, block: Block) -> bool:
+        if not (isinstance(block, np.ndarray) and isinstance(self.points, np.ndarray)):
+            return False
+        return self.compiled or block.size >= COMPILED_CELLS or len(block) * len(self) >= _COMPILED_PAIRS
+
+    @cached_property
+    def panels(self) -> np.ndarray:
+        from .compiled import as_panels
+
+        return as_panels(self.points)
 
     @cached_property
     def packed(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
@@ -64,10 +75,12 @@ class Targets:
 
 
 def squared_lengths(rows: Block) -> Block:
-    """Along the last axis; in float64 for sparse rows."""
+    """Along the last axis; in float64 for CSR."""
     if issparse(rows):
-        rows = rows.astype(np.float64, copy=False)
-        return np.asarray(rows.multiply(rows).sum(axis=1)).ravel()
+        lengths, filled = np.zeros(rows.shape[0]), np.flatnonzero(rows.indptr[:-1] < rows.indptr[1:])
+        squares = np.square(rows.data[: rows.nnz], dtype=np.float64)
+        lengths[filled] = np.add.reduceat(squares, rows.indptr[filled])
+        return lengths
     return namespace(rows).vecdot(rows, rows)
 
 

@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import issparse
 
 from fewdims import neighbors
 from fewdims.matrix import progress
-from fewdims.neighbors.distances import spans
 
 from .lloyd import Stopping, lloyd
 from .points import Points
@@ -113,7 +111,5 @@ def silhouette(distances: np.ndarray, labels: np.ndarray, weights: np.ndarray) -
 
 def _distances(sample: Points) -> np.ndarray:
     rows = sample.matrix.collect()
-    parts = (rows[part] for part in spans(rows.shape[0], rows.shape[1], 2**23))
-    targets = (neighbors.Targets(part.toarray() if issparse(part) else part) for part in parts)
-    squares = np.hstack([neighbors.squared_distances(rows, part) for part in targets], dtype=np.float64)
+    squares = neighbors.squared_distances(rows, neighbors.Targets(rows)).astype(np.float64, copy=False)
     return squares / 2 if sample.space.cosine else np.sqrt(squares, out=squares)

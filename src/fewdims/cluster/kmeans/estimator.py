@@ -19,6 +19,7 @@ from fewdims.matrix.devices import beside, cast
 from . import fitting
 from .lloyd import Clustering, Stopping, assign, label, lloyd
 from .points import Points, Space, prepare, unit_rows, weigh_directions
+from .steps import is_large
 
 _STARTS = {"k-means++": fitting.from_seeds, "random": fitting.from_random_rows}
 # Centres, their tallies and the temporaries of a round, in bytes for each cell of the centres.
@@ -149,7 +150,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def transform(self, X: Any) -> Any:
         """The distance from each row to each centre: Euclidean, or 1 − cos."""
         matrix = self._matching(X)
-        dtype, targets = blocks.float_dtype(matrix.dtype), neighbors.Targets(self._centres())
+        dtype, large = blocks.float_dtype(matrix.dtype), is_large(matrix, self.n_clusters_)
+        targets = neighbors.Targets(self._centres(), compiled=large)
         distances = self._space.rows(matrix).map(_distances, targets, self._space, dtype)
         return collect_finite(distances, matrix, column_labels(X))
 

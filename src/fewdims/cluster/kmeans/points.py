@@ -12,7 +12,7 @@ from fewdims.matrix import Block, InMemory, Matrix, blocks, moments, require_fin
 from fewdims.matrix.checks import fits_in_memory
 from fewdims.matrix.devices import cast, namespace, numpy_dtype, to_host
 
-from .steps import small, steps_for
+from .steps import SMALL_TABLE, small, steps_for
 
 # Distances within these factors of 1 can be squared and summed.
 _SAFE_IN_FLOAT32, _SAFE_IN_FLOAT64 = 1e9, 1e100
@@ -34,11 +34,15 @@ class Space:
         return matrix.map(blocks.affine, np.full(matrix.shape[1], 1 / self.unit), None, self.dtype)
 
     def centres(self, centres: np.ndarray) -> np.ndarray:
-        return np.array(centres if self.unit == 1 else centres / self.unit, self.dtype, order="C")
+        centres = np.ascontiguousarray(centres if self.unit == 1 else centres / self.unit, self.dtype)
+        return centres if centres.flags.carray else centres.copy()
 
     def distances(self, squares: Any, filled: Any) -> Any:
-        """``filled`` is 0 for a row of zeros, whose cosine with anything is 0, and 1 for the others."""
-        return (squares + (1 - filled)) / 2 if self.cosine else squares**0.5 * self.unit
+        """It may overwrite ``squares``. ``filled`` is 0 for a row of zeros, whose cosines are 0, and else 1."""
+        if self.cosine:
+            return (squares + (1 - filled)) / 2
+        squares **= 0.5
+        return squares if self.unit == 1 else squares * self.unit
 
     def inertia(self, squares: Any) -> Any:
         """Squared distances as the user counts them. Between unit vectors, they are twice 1 − cos."""
@@ -90,10 +94,14 @@ def _at_hand(rows: Matrix, source: Matrix) -> Matrix:
     """Rounds read scattered rows, so one copy of resident ones by rows soon pays for itself."""
     if not (rows.traits.resident and rows.traits.host):
         return rows
+    if rows.traits.sparse and math.prod(rows.shape) < SMALL_TABLE:  # SciPy's cost for each call would rule.
+        return InMemory(rows.collect().toarray())
     first = rows.example()
     ready = rows is source and isinstance(rows, InMemory) and (issparse(first) or first.flags.c_contiguous)
     if ready or not fits_in_memory(3 * rows.traits.stored * rows.dtype.itemsize):
         return rows
+    if isinstance(rows, InMemory) and rows.traits.stored < SMALL_TABLE:
+        return InMemory(np.ascontiguousarray(rows.collect()))
     return InMemory(rows.map(lambda block: block).collect())
 
 

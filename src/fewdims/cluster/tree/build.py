@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
+from scipy.spatial.distance import squareform
 
 from fewdims.matrix import Block, as_matrix, pool
 from fewdims.neighbors import distinct, in_memory
+from fewdims.neighbors.distinct import fingerprints, safe_unit, unit_for
 
 from . import metrics
 
 METHODS = ("ward", "average", "complete", "single")
 
 # Up to these, SciPy's loops are done before Numba could even be imported.
-_FEW_ROWS, _FEW_PRODUCTS = 2_000, 2.5e8
+_FEW_ROWS, _FEW_PRODUCTS = 750, 4e7
 
 
 def linkage(X: Any, method: str = "single", metric: str | Callable[..., float] = "euclidean") -> np.ndarray:
@@ -42,9 +44,9 @@ def linkage(X: Any, method: str = "single", metric: str | Callable[..., float] =
         At once, if the method needs all the distances and they do not fit.
     """
     if np.ndim(X) == 1:
-        X, metric = metrics.square_of(np.asarray(X)), "precomputed"
-    names = list(X.columns) if hasattr(X, "columns") else None
-    return tree_of(checked_rows(X, names), method, metric)
+        checked_metric(method, "precomputed")
+        return _of_distances(*metrics.checked_condensed(np.asarray(X)), method)
+    return tree_of(checked_rows(X, list(X.columns) if hasattr(X, "columns") else None), method, metric)
 
 
 def checked_rows(X: Any, names: Sequence[Any] | None) -> Block:
@@ -57,10 +59,9 @@ def checked_rows(X: Any, names: Sequence[Any] | None) -> Block:
 def tree_of(rows: Block, method: str, metric: Any) -> np.ndarray:
     """The linkage matrix of rows that `checked_rows` has passed."""
     metric = checked_metric(method, metric)
-    with pool.serial_blas():
-        if metrics.is_built_in(metric, rows):
-            return _of_points(rows, method, metric)
-        return _of_distances(metrics.all_distances(rows, metric), method)
+    if metrics.is_built_in(metric, rows):
+        return _of_points(metrics.unit_rows(rows) if metric == "cosine" else rows, method, metric)
+    return _of_distances(*metrics.all_distances(rows, metric), method)
 
 
 def checked_metric(method: str, metric: Any) -> Any:
@@ -78,29 +79,35 @@ def checked_metric(method: str, metric: Any) -> Any:
 
 
 def _of_points(rows: Block, method: str, metric: str) -> np.ndarray:
-    points = distinct(metrics.unit_rows(rows) if metric == "cosine" else rows)
     n_rows, n_columns = rows.shape
     if n_rows <= _FEW_ROWS and n_rows**2 * n_columns <= _FEW_PRODUCTS and not issparse(rows):
-        order = np.argsort(points.inverse, stable=True)
-        tree = _by_scipy(metrics.condensed(points.rows[points.inverse[order]], metric), method, order)
+        order, unit = np.argsort(fingerprints(rows), stable=True), safe_unit(rows)
+        tree = _by_scipy(metrics.condensed(rows[order] * np.float64(unit), metric), method, order)
     else:
         from . import routes
 
-        tree = routes.of_points(points, method, metric)
-    tree[:, 2] /= points.unit
+        with pool.serial_blas():
+            points = distinct(rows)
+            tree, unit = routes.of_points(points, method, metric), points.unit
+    tree[:, 2] /= unit
     return tree
 
 
-def _of_distances(distances: np.ndarray, method: str) -> np.ndarray:
-    from scipy.spatial.distance import squareform
-
-    order, unit = metrics.order_and_unit(distances)
-    if len(order) <= _FEW_ROWS:
-        tree = _by_scipy(squareform(metrics.arranged(distances, order, unit), checks=False), method, order)
+def _of_distances(given: np.ndarray, largest: float, method: str) -> np.ndarray:
+    """``given`` is square or condensed."""
+    unit = unit_for(largest)
+    if metrics.count_rows(given) <= _FEW_ROWS:
+        square = given if given.ndim == 2 else squareform(given, checks=False)
+        metrics.require_symmetry(given, largest)
+        order = np.argsort(fingerprints(square, by_column=False), stable=True)
+        condensed = squareform(square[order].take(order, axis=1), checks=False) * np.float64(unit)
+        tree = _by_scipy(np.maximum(condensed, 0, out=condensed), method, order)
     else:
         from . import routes
 
-        tree = routes.of_distances(distances, order, unit, method)
+        if given.ndim == 2 and not routes.is_symmetric(given, metrics.ROUNDING * largest):
+            metrics.require_symmetry(given, largest)
+        tree = routes.of_distances(given, unit, method)
     tree[:, 2] /= unit
     return tree
 

@@ -13,7 +13,7 @@ _RUN = 128
 
 
 @jit
-def _least(values: np.ndarray, count: int, scratch: np.ndarray) -> int:
+def least(values: np.ndarray, count: int, scratch: np.ndarray) -> int:
     """The first place of the least of ``values[:count]``."""
     lane, whole = lanes(values), count - count % _RUN
     best, start = np.inf, 0
@@ -61,7 +61,7 @@ def _catch_up(
     ends, parts, lengths = log
     # Reading a cold row in order first is several times quicker than missing the cache at random.
     if stop - start > len(row) // 64:
-        _least(row, len(row), scratch)
+        least(row, len(row), scratch)
     for t in range(np.uint64(start), np.uint64(stop)):
         a, b = np.uint64(ends[t, 0]), np.uint64(ends[t, 1])
         row[a] = _joined(method, row[a], row[b], own, parts[t, 0], parts[t, 1], lengths[t])
@@ -69,8 +69,13 @@ def _catch_up(
 
 
 @jit
-def chain_of_distances(held: np.ndarray, sizes: np.ndarray, method: int) -> tuple[np.ndarray, np.ndarray]:
-    """A join writes one row. Writing its column would miss the cache, so other rows catch up when read."""
+def chain_of_distances(
+    held: np.ndarray, lines: np.ndarray, sizes: np.ndarray, method: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """A join writes one row. Writing its column would miss the cache, so other rows catch up when read.
+
+    The distances from cluster ``i`` are ``held[lines[i]]``.
+    """
     n = len(held)
     ends, parts, lengths = log = np.empty((n - 1, 2), np.intp), np.empty((n - 1, 2)), np.empty(n - 1)
     chain, links, seen = np.zeros(n, np.intp), np.full(n, np.inf), np.zeros(n, np.intp)
@@ -80,17 +85,18 @@ def chain_of_distances(held: np.ndarray, sizes: np.ndarray, method: int) -> tupl
             chain[0], depth = 0, 1
         while True:
             tip = chain[depth - 1]
-            _catch_up(held[tip], sizes[tip], method, log, seen[tip], step, scratch)
-            seen[tip], held[tip, tip] = step, np.inf
-            nearest = _least(held[tip], n, scratch)
-            if not _extends(chain, links, depth, nearest, held[tip, nearest]):
+            row = held[lines[tip]]
+            _catch_up(row, sizes[tip], method, log, seen[tip], step, scratch)
+            seen[tip], row[tip] = step, np.inf
+            nearest = least(row, n, scratch)
+            if not _extends(chain, links, depth, nearest, row[nearest]):
                 break
             depth += 1
         depth -= 2
         other, length = chain[depth], links[depth + 1]
-        _catch_up(held[other], sizes[other], method, log, seen[other], step, scratch)
+        _catch_up(held[lines[other]], sizes[other], method, log, seen[other], step, scratch)
         a, b = min(tip, other), max(tip, other)
-        row, gone, size_a, size_b = held[a], held[b], sizes[a], sizes[b]
+        row, gone, size_a, size_b = held[lines[a]], held[lines[b]], sizes[a], sizes[b]
         for j in range(np.uint64(n)):
             row[j] = _joined(method, row[j], gone[j], sizes[j], size_a, size_b, length)
         ends[step, 0], ends[step, 1], parts[step, 0], parts[step, 1] = a, b, size_a, size_b
@@ -126,7 +132,7 @@ def chain_of_centroids(columns: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarr
         while True:
             tip = chain[depth - 1]
             _costs_from(columns, sizes, tip, last + 1, costs)
-            nearest = _least(costs, last + 1, scratch)
+            nearest = least(costs, last + 1, scratch)
             if not _extends(chain, links, depth, nearest, costs[nearest]):
                 break
             depth += 1
@@ -141,17 +147,6 @@ def chain_of_centroids(columns: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarr
         for place in range(depth):
             chain[place] = b if chain[place] == last else chain[place]
     return ends, lengths
-
-
-@jit
-def manhattan_from(rows: np.ndarray, source: int, numbers: np.ndarray) -> np.ndarray:
-    distances = np.empty(len(numbers))
-    for place, number in enumerate(numbers):
-        distance = 0.0
-        for t in range(np.uint64(rows.shape[1])):
-            distance += abs(rows[source, t] - rows[number, t])
-        distances[place] = distance
-    return distances
 
 
 @jit

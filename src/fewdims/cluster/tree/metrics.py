@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array, issparse
+from scipy.spatial.distance import pdist, squareform
 
-from fewdims.matrix import Block, pool, require_memory
+from fewdims.matrix import Block, as_matrix, require_finite, require_memory
 from fewdims.neighbors import Targets, distinct, search, spans, squared_lengths
-from fewdims.neighbors.distinct import fingerprints, safe_unit
+from fewdims.neighbors.distinct import extremes
 
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 # Distances from a float32 product miss symmetry and a zero diagonal by less than this share of the largest.
-_ROUNDING = 1e-3
+ROUNDING = 1e-3
 _SIDE = 256
 
 
@@ -25,7 +26,7 @@ def usual_name(metric: Any) -> Any:
 
 
 def is_built_in(metric: Any, rows: Block) -> bool:
-    return metric in ("euclidean", "cosine") or (metric == "manhattan" and not issparse(rows))
+    return metric in ("euclidean", "cosine") or (metric in ("manhattan", "chebyshev") and not issparse(rows))
 
 
 def unit_rows(rows: Block) -> Block:
@@ -48,8 +49,6 @@ def _divided(rows: Block, divisors: np.ndarray) -> Block:
 
 
 def condensed(rows: np.ndarray, metric: str) -> np.ndarray:
-    from scipy.spatial.distance import pdist
-
     if metric == "cosine":
         return pdist(rows, "sqeuclidean") / 2
     return pdist(rows, "cityblock" if metric == "manhattan" else metric)
@@ -63,78 +62,70 @@ def require_room(n_rows: int, copies: int = 1) -> None:
     )
 
 
-def square_of(vector: np.ndarray) -> np.ndarray:
-    """SciPy's condensed distances as a square matrix."""
-    from scipy.spatial.distance import squareform
+def count_rows(distances: np.ndarray) -> int:
+    return len(distances) if distances.ndim == 2 else (1 + math.isqrt(1 + 8 * len(distances))) // 2
 
-    n_rows = (1 + math.isqrt(1 + 8 * len(vector))) // 2
-    if n_rows * (n_rows - 1) != 2 * len(vector):
+
+def checked_condensed(vector: np.ndarray) -> tuple[np.ndarray, float]:
+    """SciPy's condensed distances as numbers, and the largest."""
+    n_rows = count_rows(vector)
+    if n_rows * (n_rows - 1) != 2 * len(vector) or n_rows < 2:
         raise ValueError(
             f"A 1D array is read as condensed distances, but no number of rows has {len(vector):,} pairs. "
             "For one column of values, pass X.reshape(-1, 1)."
         )
-    require_room(n_rows, 2)
-    return squareform(vector, checks=False)
+    vector = as_matrix(vector[:, None]).collect()[:, 0]
+    least, largest = extremes(vector)
+    if least < 0 or not math.isfinite(largest):  # The square matrix has the rows to name.
+        require_room(n_rows)
+        require_finite(as_matrix(square := squareform(vector, checks=False)))
+        _check_distances(square)
+    return vector, largest
 
 
-def all_distances(rows: Block, metric: Any) -> np.ndarray:
-    """A checked square matrix: the one given, or one by a metric that scikit-learn computes."""
+def all_distances(rows: Block, metric: Any) -> tuple[np.ndarray, float]:
+    """A square matrix and its largest cell: the one given, or one by a metric that scikit-learn computes."""
     if metric == "precomputed":
-        _check_distances(rows)
-        return rows
+        return rows, _check_distances(rows)
     from sklearn.metrics import pairwise_distances
 
     require_room(rows.shape[0], 2)
     distances = pairwise_distances(rows.copy(), metric=metric)
-    if not np.isfinite(distances.max()):
+    if not math.isfinite(largest := extremes(distances)[1]):
         first, second = np.argwhere(~np.isfinite(distances))[0]
         raise ValueError(f"The metric {metric!r} gives no finite distance between rows {first} and {second}.")
-    return distances
+    return distances, largest
 
 
-def _check_distances(distances: Block) -> None:
+def _check_distances(distances: Block) -> float:
     if issparse(distances):
         raise ValueError(
             "Precomputed distances must be dense: a sparse matrix does not say how far absent pairs are."
         )
     if distances.shape[0] != distances.shape[1]:
         raise ValueError(f"Precomputed distances must be a square matrix; got shape {distances.shape}.")
-    allowed = _ROUNDING * float(distances.max())
-    if distances.min() < -1e-6 * allowed:
-        first, second = np.argwhere(distances == distances.min())[0]
+    least, largest = extremes(distances)
+    if least < -1e-6 * ROUNDING * largest:
+        first, second = np.argwhere(distances == least)[0]
         raise ValueError(f"Negative values in data: the distance of rows {first} and {second} is under 0.")
-    if distances.diagonal().max() > allowed:
+    if distances.diagonal().max() > ROUNDING * largest:
         raise ValueError(
             f"Row {distances.diagonal().argmax()} is not at distance 0 from itself. "
             "If these are similarities, turn them into distances first."
         )
-    for down in spans(len(distances), 1, _SIDE):
+    return largest
+
+
+def require_symmetry(distances: np.ndarray, largest: float) -> None:
+    for down in spans(len(distances), 1, _SIDE) if distances.ndim == 2 else ():
         for across in spans(down.stop, 1, _SIDE):
             gaps = np.abs(np.subtract(distances[down, across], distances[across, down].T, dtype=np.float64))
-            if gaps.max() > allowed:
-                first, second = np.argwhere(gaps > allowed)[0] + (down.start, across.start)
+            if gaps.max() > ROUNDING * largest:
+                first, second = np.argwhere(gaps > ROUNDING * largest)[0] + (down.start, across.start)
                 raise ValueError(
                     f"The distances are not symmetric: [{first}, {second}] is {distances[first, second]:g}, "
                     f"but [{second}, {first}] is {distances[second, first]:g}. Fill both halves alike."
                 )
-
-
-def order_and_unit(distances: np.ndarray) -> tuple[np.ndarray, float]:
-    """As `distinct` gives for points: an order that depends only on the values, and a safe factor."""
-    return np.argsort(fingerprints(distances, by_column=False), stable=True), safe_unit(distances)
-
-
-def arranged(distances: np.ndarray, order: np.ndarray, unit: float) -> np.ndarray:
-    """A float64 copy in that order and unit."""
-    require_room(len(order))
-    out = np.empty(distances.shape)
-
-    def copy(part: slice) -> None:
-        np.multiply(distances[order[part]].take(order, axis=1), unit, out=out[part])
-        np.maximum(out[part], 0, out=out[part])
-
-    pool.each(copy, spans(len(order), len(order), 2**16))
-    return out
 
 
 def nearest_rows(new: Block, rows: Block, metric: Any) -> np.ndarray:
@@ -146,5 +137,6 @@ def nearest_rows(new: Block, rows: Block, metric: Any) -> np.ndarray:
     if metric == "cosine":
         new, rows = unit_rows(new), unit_rows(rows)
     points = distinct(rows)
-    firsts = np.unique(points.inverse, return_index=True)[1]
-    return firsts[search(new if points.unit == 1 else new * points.unit, Targets(points.rows))[0][:, 0]]
+    return points.firsts()[
+        search(new if points.unit == 1 else new * points.unit, Targets(points.rows))[0][:, 0]
+    ]

@@ -14,6 +14,8 @@ from . import kernels
 
 # A round has a fixed cost. After so many with so few joins, as along a smooth curve, a chain is quicker.
 _PATIENCE, _FEW_JOINS = 8, 12
+# It also is when the clusters squared, times about their columns, are this few.
+_CHAIN_STEPS = 2**24
 
 
 def join_centroids(rows: np.ndarray, sizes: np.ndarray) -> Edges:
@@ -22,11 +24,13 @@ def join_centroids(rows: np.ndarray, sizes: np.ndarray) -> Edges:
     centroids, member = Targets(rows).shifted, np.arange(n_rows)
     partner, cost = np.full(n_rows, -1), np.zeros(n_rows)
     found: list[tuple[np.ndarray, np.ndarray]] = []
-    slow_rounds = 0
-    while len(member) > 2 * _FEW_JOINS and slow_rounds < _PATIENCE:
+    slow_rounds, few = 0, (_CHAIN_STEPS / (rows.shape[1] + 6)) ** 0.5
+    while len(member) > max(2 * _FEW_JOINS, few) and slow_rounds < _PATIENCE:
         tags = Tags(np.arange(len(member)), sizes)
         if len(asking := np.flatnonzero(partner < 0)):
-            numbers, costs = search(centroids[asking], Targets(centroids).compiled(), 1, (tags[asking], tags))
+            numbers, costs = search(
+                centroids[asking], Targets(centroids, compiled=True), 1, (tags[asking], tags)
+            )
             partner[asking], cost[asking] = numbers[:, 0], costs[:, 0]
         first = np.flatnonzero((partner[partner] == tags.group) & (tags.group < partner))
         second = partner[first]

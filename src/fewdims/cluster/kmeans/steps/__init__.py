@@ -20,15 +20,19 @@ from typing import Any
 from fewdims.matrix import Matrix
 
 # Cells times clusters, and cells. A smaller job is done before Numba could even be imported.
-COMPILED_PRODUCTS, _SMALL_TABLE = 2**18, 2**15
+COMPILED_PRODUCTS, SMALL_TABLE = 2**18, 2**15
 
 
 def steps_for(matrix: Matrix, k: int) -> Any:
     traits = matrix.traits
     if traits.sparse or not traits.host:
         return _module("sparse" if traits.sparse else "device")
-    small = traits.stored * k < COMPILED_PRODUCTS * (8 if traits.stored < _SMALL_TABLE else 1)
-    return _module("small" if small else "compiled")
+    return _module("compiled" if is_large(matrix, k) else "small")
+
+
+def is_large(matrix: Matrix, k: int) -> bool:
+    stored = matrix.traits.stored
+    return stored * k >= COMPILED_PRODUCTS * (8 if stored < SMALL_TABLE else 1)
 
 
 @cache

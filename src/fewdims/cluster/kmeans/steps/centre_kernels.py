@@ -31,7 +31,7 @@ def with_rough_copy(centres: np.ndarray, origin: np.ndarray, unit: Any) -> Centr
 
 @jit
 def follow(before: np.ndarray, centres: np.ndarray, tally: np.ndarray, drifts: np.ndarray, size: int) -> None:
-    """Take the tally's sums about the new centres. Add each one's step, and each group's longest, to ``drifts``."""
+    """Move the tally to the new centres. Add each one's step, and each group's longest, to ``drifts``."""
     k = len(centres)
     for first in range(0, k, size):
         longest = 0.0

@@ -17,8 +17,8 @@ from .afresh import Afresh, sizes
 _SAMPLE_ROWS = 16
 # A distance under this share of the squared lengths is only rounding.
 _NOISE = 1e-14
-# Where all the centres agree to within this share of a column's value, that column is offset.
-_OFFSET = 1 / 16
+# A column may be offset if the first row's value there is within this share of some centre's.
+_OFFSET = 2.0**-8
 
 
 def labeller(centres: np.ndarray) -> Any:
@@ -66,16 +66,15 @@ def _by_columns(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _near_origin(block: Block, columns: np.ndarray, lengths: np.ndarray) -> tuple[Block, Any, Any]:
     """Shift the rows and the centres in offset columns. Only full ones can be, so none is filled in."""
-    starts, offset = block.indptr, block.indices[: block.indptr[1]]
-    values = columns[offset]
-    offset = offset[(abs(values - values[:, :1]) < _OFFSET * abs(values[:, :1])).all(axis=1)]
+    starts, places = block.indptr, block.indices
+    first, values = places[: starts[1]], block.data[: starts[1], None]
+    offset = set(first[(abs(columns[first] - values) < _OFFSET * abs(values)).any(axis=1)].tolist())
     for row in range(1, block.shape[0], block.shape[0] // _SAMPLE_ROWS + 1):
-        if len(offset):
-            offset = np.intersect1d(offset, block.indices[starts[row] : starts[row + 1]], assume_unique=True)
-    if not len(offset):
+        offset = offset and offset.intersection(places[starts[row] : starts[row + 1]].tolist())
+    if not offset:
         return block, columns, lengths
     origin = np.zeros(len(columns))
-    origin[offset] = columns[offset, 0]
+    origin[first] = values[:, 0] * np.isin(first, list(offset))
     return shifted(block, origin), *_by_columns(columns.T - origin)
 
 

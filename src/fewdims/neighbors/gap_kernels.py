@@ -1,0 +1,78 @@
+"""Distances straight from the differences, which never cancel. Each kernel is compiled for its metric."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from fewdims.simd import REGISTER_BYTES, fma, inline, jit, lanes, load, maximum, splat, store
+
+SQUARES, MANHATTAN, CHEBYSHEV = range(3)
+# A panel holds as many points side by side as fill two registers.
+PANEL_BYTES = 2 * REGISTER_BYTES
+
+
+@inline
+def with_gap(metric: int, running: Any, gap: Any) -> Any:
+    """A vector of distances, with one more column counted."""
+    if metric == SQUARES:
+        return fma(gap, gap, running)
+    size = maximum(gap, gap * np.float32(-1))
+    return running + size if metric == MANHATTAN else maximum(size, running)
+
+
+@inline
+def _put(out: np.ndarray, i: int, first: int, stop: int, pair: tuple, spare: np.ndarray) -> None:
+    lane = lanes(out)
+    if first + 2 * lane <= stop:
+        store(out, i * out.shape[1] + first, pair[0])
+        store(out, i * out.shape[1] + first + lane, pair[1])
+        return
+    store(spare, 0, pair[0])
+    store(spare, lane, pair[1])
+    for j in range(np.uint64(stop - first)):
+        out[i, np.uint64(first) + j] = spare[j]
+
+
+@cache
+def across(metric: int) -> Any:
+    """Fills ``out[:, :stop]`` with the distances from short ``rows`` to points in panels."""
+
+    def to_panels(out: np.ndarray, rows: np.ndarray, panels: np.ndarray, stop: int) -> None:
+        lane, last, depth = lanes(out), len(rows) - 1, rows.shape[1]
+        spare, zero = np.empty(2 * lane, out.dtype), splat(out, 0)
+        for i in range(0, len(rows), 4):
+            j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+            w, x, y, z = rows[i], rows[j], rows[k], rows[m]
+            for first in range(0, stop, 2 * lane):
+                a = b = c = d = e = f = g = h = zero
+                for t in range(np.uint64(depth)):
+                    at = first * depth + np.int64(t) * 2 * lane
+                    low, high = load(panels, at), load(panels, at + lane)
+                    a, b = with_gap(metric, a, low - w[t]), with_gap(metric, b, high - w[t])
+                    c, d = with_gap(metric, c, low - x[t]), with_gap(metric, d, high - x[t])
+                    e, f = with_gap(metric, e, low - y[t]), with_gap(metric, f, high - y[t])
+                    g, h = with_gap(metric, g, low - z[t]), with_gap(metric, h, high - z[t])
+                _put(out, i, first, stop, (a, b), spare)
+                _put(out, j, first, stop, (c, d), spare)
+                _put(out, k, first, stop, (e, f), spare)
+                _put(out, m, first, stop, (g, h), spare)
+
+    return jit(to_panels)
+
+
+@jit
+def along(out: np.ndarray, rows: np.ndarray, points: np.ndarray, start: int, stop: int) -> None:
+    """Fills ``out[:, start:stop]`` with the squared distances from a few long rows, reading each point once."""
+    last = len(rows) - 1
+    for place in range(start, stop):
+        point = points[place]
+        for i in range(0, len(rows), 4):
+            j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+            a = b = c = d = out.dtype.type(0)
+            for t in range(np.uint64(len(point))):
+                a += (rows[i, t] - point[t]) * (rows[i, t] - point[t])
+                b += (rows[j, t] - point[t]) * (rows[j, t] - point[t])
+                c += (rows[k, t] - point[t]) * (rows[k, t] - point[t])
+                d += (rows[m, t] - point[t]) * (rows[m, t] - point[t])
+            out[i, place], out[j, place], out[k, place], out[m, place] = a, b, c, d
