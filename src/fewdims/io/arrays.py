@@ -102,7 +102,7 @@ def _matrix_market(source: Source) -> Arrays:
     from scipy.io import mminfo, mmread
 
     content = bytes(source.view()).removeprefix(b"\xef\xbb\xbf").rstrip() + b"\n"
-    content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
     n_rows, n_columns, n_entries, layout, _, symmetry = mminfo(io.BytesIO(content))
     if layout == "array":
         n_entries = n_rows * n_columns if symmetry == "general" else n_rows * (n_rows - 1) // 2

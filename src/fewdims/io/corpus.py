@@ -19,7 +19,7 @@ from .paths import natural_order
 from .reading import PathLike
 from .roles import assign_roles
 from .source import Source, open_source
-from .table import Finder, Table
+from .table import Table
 from .tabular.delimited import WHOLE_LINES, text_lines
 from .tabular.load import load_table
 from .tabular.records import record_format
@@ -84,10 +84,9 @@ def read_corpus(
     if (as_table := _table_options(opened, options, text, usual)) is None:
         return _corpus(_lines(opened, options), ["text"], options)
     table = load_table(opened, as_table, text=text or usual)
-    finder = Finder(table.name, table.frame.columns, table.named)
-    if not text and len(finder.present(usual)) == len(usual):
+    if not text and len(table.finder.present(usual)) == len(usual):
         text = usual
-    columns = finder.require(text) or [_text_column(table, as_table)]
+    columns = table.finder.require(text) or [_text_column(table, as_table)]
     table = replace(table, layout=(*table.layout, f"The documents are in the column {listing(columns)}."))
     return replace(_corpus(table, columns, options), columns=tuple(columns))
 

@@ -14,7 +14,7 @@ from .options import ReadOptions
 from .reading import PathLike
 from .roles import assign_roles
 from .source import Source, open_source
-from .table import Finder, Table, with_integers
+from .table import Table, with_integers
 from .tabular.load import load_table
 from .wording import count, listing, quote
 
@@ -94,8 +94,7 @@ def read_pairs(source: PathLike, options: ReadOptions, names: Sequence[str]) -> 
     """The users and items in a file: the columns of these names if it has them, or else found as in a log."""
     opened = open_source(source)
     table = load_table(opened, options)
-    finder = Finder(table.name, table.frame.columns, table.named)
-    given = [name if finder.present([name]) else None for name in names]
+    given = [name if table.finder.present([name]) else None for name in names]
     found = _columns(table, options, dict(zip(("user", "item"), given, strict=True)))
     return _pairs(_with_ids_as_typed(opened, table, options, found), found, np.ones(len(table.frame), bool))
 
@@ -104,8 +103,8 @@ def read_names(source: PathLike, key: str, encoding: str | None = None) -> pd.Se
     """A name for each item. Ids are in the column ``key`` or the first, and names in the next with text."""
     opened, options = open_source(source), ReadOptions(encoding=encoding)
     table = load_table(opened, options)
-    key = [*Finder(table.name, table.frame.columns, table.named).present([key]), table.frame.columns[0]][0]
-    texts = [name for name, dtype in table.frame.dtypes.items() if name != key and dtype.kind not in "iuf"]
+    key = [*table.finder.present([key]), *table.names][0]
+    texts = [name for name in table.texts if name != key]
     if not texts:
         raise ValueError(f"{table.name} needs a column of item ids and a column of their names.")
     frame = _with_ids_as_typed(opened, table, options, [key]).frame.drop_duplicates(key, keep="last")
@@ -133,14 +132,13 @@ def _looks_like_a_log(table: Table, options: ReadOptions) -> bool:
 
 
 def _kept(table: Table, options: ReadOptions) -> list[str]:
-    dropped = Finder(table.name, table.frame.columns, table.named).require(options.drop)
-    return [name for name in table.frame if name not in {*dropped, *table.unnamed, table.index}]
+    unwanted = {*table.finder.require(options.drop), *table.unnamed, table.index}
+    return [name for name in table.names if name not in unwanted]
 
 
 def _columns(table: Table, options: ReadOptions, given: dict[str, str | None]) -> list[str]:
     """The column for each role: the one given, the one whose header says so, or the next in order."""
-    finder = Finder(table.name, table.frame.columns, table.named)
-    found = {role: finder.require([name])[0] for role, name in given.items() if name}
+    found = {role: table.finder.require([name])[0] for role, name in given.items() if name}
     if len(set(found.values())) < len(found):
         raise ValueError("--user, --item and --value must name different columns.")
     left = [name for name in _kept(table, options) if name not in found.values() and not _TIME.search(name)]
@@ -196,7 +194,7 @@ def _from_wide(opened: Source, table: Table, options: ReadOptions, insist: bool)
         users, naming = pd.RangeIndex(1, len(data.values) + 1), "Users are numbered by row from 1"
     columns = list(data.columns or ())
     # Words that repeat, with nothing to name the rows, are the ids of a log.
-    has_words = any(table.frame[name].dtype.kind not in "iuf" for name in _kept(table, options))
+    has_words = not set(table.texts).isdisjoint(_kept(table, options))
     if not insist and ((has_words and data.id_name is None) or not np.isnan(data.values).any()):
         raise ValueError(
             f"{table.name} does not look like a user × item table with empty cells. If it is one, give the "

@@ -17,7 +17,7 @@ from .matrices import matrix_dataset
 from .options import ReadOptions
 from .roles import assign_roles
 from .source import Source, open_source
-from .table import Finder, Table, with_integers
+from .table import Table, text_columns, with_integers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,7 +58,9 @@ def _index(dataset: Dataset) -> pd.Index | None:
 
     roles = ((dataset.id_name, dataset.row_names), (dataset.label_name, dataset.labels))
     levels = {name: level for name, level in roles if level is not None}
-    levels |= {name: dataset.extras[name] for name in dataset.descriptors}
+    # The extras hold the same text in Arrow's form, of which an index is made much sooner.
+    texts = [name for name in text_columns(dataset.extras) if name in levels]
+    levels |= {name: dataset.extras[name] for name in (*texts, *dataset.descriptors)}
     if len(levels) > 1:
         return pd.MultiIndex.from_arrays(list(levels.values()), names=list(levels))
     return next((pd.Index(level, name=name) for name, level in levels.items()), None)
@@ -118,9 +120,8 @@ def read_table(
     if isinstance(opened, Source) and (kind := array_format(opened)):
         raise ValueError(f"{opened.name} holds arrays ({kind}), but a table with columns is needed here.")
     table = _table(opened, options, numeric=numeric, text=text)
-    finder = Finder(table.name, table.frame.columns, table.named)
-    finder.require(text)
-    table.check_numeric(finder.require(numeric))
+    table.finder.require(text)
+    table.check_numeric(table.finder.require(numeric))
     return with_integers(table.frame)
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .dataset import Dataset
 from .options import ReadOptions
-from .table import ID_HEADER, Finder, Table, with_integers
+from .table import ID_HEADER, Table, with_integers
 from .wording import count, listing, quote
 
 if TYPE_CHECKING:
@@ -25,33 +26,36 @@ _COUNTER = re.compile(
 _DATE = re.compile(r"(?i)(.*[\W_])?(date|datetime|timestamp|datum|日期)")
 NO_VALUES = "it has no values"
 _MOST_CLASSES = 20
+# So many rows rule most columns out of a role, and spare the count of all their values.
+_GLANCE = 1000
 _SENTINELS = (-99, -200, -999, -9999, -99999, -99.9, -99.99, -999.9, 999, 9999, 99999)
 
 
 def assign_roles(table: Table, options: ReadOptions) -> Dataset:
     """``options.label`` is a column here. The caller deals with a file of labels."""
-    frame, finder = table.frame, Finder(table.name, table.frame.columns, table.named)
+    frame, names, finder = table.frame, table.names, table.finder
     wanted = finder.require(options.columns)
     dropped = set(finder.present(options.drop) if wanted else finder.require(options.drop))
-    texts = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "iuf"]
+    counters = [name for name in names if _identifies(table, name)]
     label = finder.require([options.label])[0] if options.label else None
     taken = {*wanted, *dropped, label}
-    id_name = finder.require([options.id])[0] if options.id else _find_id(table, texts, taken)
-    label = label or _find_label(table, texts, {*taken, id_name})
+    id_name = finder.require([options.id])[0] if options.id else _find_id(table, counters, taken)
+    label = label or _find_label(table, {*taken, id_name})
 
     roles = {id_name, label}
-    reasons = {name: "it was dropped" for name in frame if name in dropped}
+    reasons = {name: "it was dropped" for name in names if name in dropped}
     if wanted:
-        reasons = {name: "it was not asked for" for name in frame if name not in taken} | reasons
+        reasons = {name: "it was not asked for" for name in names if name not in taken} | reasons
     else:
-        reasons = _unusable(table, texts, {*dropped, *roles}) | reasons
-    used = [name for name in wanted or frame if name not in reasons and (wanted or name not in roles)]
-    set_aside = {name: reasons[name] for name in frame if name in reasons and name not in roles}
+        reasons = _unusable(table, counters, {*dropped, *roles}) | reasons
+    used = [name for name in wanted or names if name not in reasons and (wanted or name not in roles)]
+    set_aside = {name: reasons[name] for name in names if name in reasons and name not in roles}
     table.check_numeric(used)
     if not used:
         raise ValueError(_nothing_to_use(table, set_aside))
 
-    values, extras = _values(frame[used]), with_integers(frame.drop(columns=used))
+    others = list(filterfalse(set(used).__contains__, names))
+    values, extras = _values(frame if used == names else frame[used]), with_integers(frame[others])
     return Dataset(
         values,
         tuple(used),
@@ -72,16 +76,19 @@ def assign_roles(table: Table, options: ReadOptions) -> Dataset:
     )
 
 
-def _find_id(table: Table, texts: list[str], taken: set[str | None]) -> str | None:
+def _find_id(table: Table, counters: list[str], taken: set[str | None]) -> str | None:
     """The file's own index, or else the first column that tells all rows apart and measures nothing."""
     if table.index is not None and table.index not in taken:
         return table.index
-    words = set(texts) - table.strays.keys()
-    for name in table.frame:
-        if name not in taken and name != table.label and (name in words or _identifies(table, name)):
-            column = table.frame[name]
-            if column.is_unique and not (column.isna() | (column == "")).all():
-                return name
+    candidates = (set(table.texts) - table.strays.keys()).union(counters) - {*taken, table.label}
+    for name in filter(candidates.__contains__, table.names):
+        column = table.frame[name]
+        if (
+            column.iloc[:_GLANCE].is_unique
+            and column.is_unique
+            and not (column.isna() | (column == "")).all()
+        ):
+            return name
     return None
 
 
@@ -105,19 +112,25 @@ def _identifies(table: Table, name: str) -> bool:
     return bool((running or shuffled) and (blank or column.is_unique))
 
 
-def _find_label(table: Table, texts: list[str], taken: set[str | None]) -> str | None:
+def _find_label(table: Table, taken: set[str | None]) -> str | None:
     """The first text column that sorts the rows into a few groups."""
     if table.label is not None:
         return None if table.label in taken else table.label
     most = min(_MOST_CLASSES, len(table.frame) // 2)
-    free = (name for name in texts if name not in taken and name not in table.strays)
-    return next((name for name in free if 2 <= len(set(table.frame[name].unique()) - {""}) <= most), None)
+    for name in (name for name in table.texts if name not in taken and name not in table.strays):
+        if _n_values(table.frame[name].iloc[:_GLANCE]) <= most and 2 <= _n_values(table.frame[name]) <= most:
+            return name
+    return None
 
 
-def _unusable(table: Table, texts: list[str], taken: set[str | None]) -> dict[str, str]:
-    frame = table.frame
-    reasons = {name: "it identifies rows" for name in frame if name not in taken and _identifies(table, name)}
-    for name in filter(_DATE.fullmatch, frame):
+def _n_values(column: pd.Series) -> int:
+    return len(set(column.unique().tolist()) - {""})
+
+
+def _unusable(table: Table, counters: list[str], taken: set[str | None]) -> dict[str, str]:
+    frame, texts = table.frame, table.texts
+    reasons = {name: "it identifies rows" for name in counters if name not in taken}
+    for name in filter(_DATE.fullmatch, table.names):
         if name not in texts and frame[name].min() > 10_000:
             reasons[name] = "it holds dates"
     for name in texts:
@@ -125,7 +138,9 @@ def _unusable(table: Table, texts: list[str], taken: set[str | None]) -> dict[st
             example = next((cell for cell in frame[name].dropna() if cell != ""), "")
             holds = "codes" if example.isdecimal() else "text"
             reasons[name] = f"it holds {holds}, such as {quote(example)}" if example else NO_VALUES
-    unsure = frame.loc[:, frame.head(1).isna().any()]
+    if not (starts_blank := frame.iloc[:1].isna().to_numpy()[0]).any():
+        return reasons
+    unsure = frame.loc[:, starts_blank]
     return reasons | dict.fromkeys(unsure.columns[unsure.isna().all()], NO_VALUES)
 
 
@@ -138,7 +153,7 @@ def _nothing_to_use(table: Table, set_aside: dict[str, str]) -> str:
 
 
 def _values(numbers: pd.DataFrame) -> np.ndarray:
-    dtypes = set(numbers.dtypes)
+    dtypes = set(numbers.dtypes.tolist())
     values = numbers.to_numpy(dtypes.pop() if len(dtypes) == 1 else np.float64)
     with suppress(ValueError):  # pandas lends its memory read-only, but this frame is ours alone.
         values.flags.writeable = True
@@ -161,7 +176,8 @@ def as_labels(column: pd.Series) -> np.ndarray:
 def _sentinel_notes(values: np.ndarray) -> list[str]:
     """Point out a number such as -999 that lies far from all the other values of some column."""
     sample = values[: 1 + 200_000 // values.shape[1]]
-    for sentinel in _SENTINELS:
+    low, high = np.fmin.reduce(sample, None), np.fmax.reduce(sample, None)
+    for sentinel in (sentinel for sentinel in _SENTINELS if low <= sentinel <= high):
         marked = sample == sentinel
         for position in np.flatnonzero(marked.any(axis=0)):
             rest = sample[~marked[:, position] & np.isfinite(sample[:, position]), position]

@@ -8,6 +8,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -40,10 +42,26 @@ class Table:
     label: str | None = None
     image_shape: tuple[int, ...] | None = None
 
+    @cached_property
+    def names(self) -> list[str]:
+        return self.frame.columns.tolist()
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return text_columns(self.frame)
+
+    @cached_property
+    def finder(self) -> Finder:
+        return Finder(self.name, self.names, self.named)
+
     def check_numeric(self, names: Iterable[str]) -> None:
-        texts = {name for name, dtype in self.frame.dtypes.items() if dtype.kind not in "iuf"}
-        for name in filter(texts.__contains__, names):
+        for name in filter(set(self.texts).__contains__, names):
             raise ValueError(self.strays.get(name, f"Column {quote(name)} of {self.name} holds no numbers."))
+
+
+def text_columns(frame: pd.DataFrame) -> list[str]:
+    is_text = [dtype.kind not in "iuf" for dtype in frame.dtypes.tolist()]
+    return list(compress(frame.columns.tolist(), is_text)) if any(is_text) else []
 
 
 def default_name(position: int) -> str:
@@ -54,6 +72,8 @@ def distinct_names(header: Sequence[str]) -> list[str]:
     """Name blank headers by position, and number the repeats. A name that was typed keeps its column."""
     names = [f"column {at + 1}" if is_blank(cell) else _tidy(cell) for at, cell in enumerate(header)]
     taken, seen = set(names), Counter[str]()
+    if len(taken) == len(names):
+        return names
     for position in sorted(range(len(names)), key=lambda at: is_blank(header[at])):
         name = names[position]
         seen[name] += 1
@@ -76,12 +96,18 @@ class Finder:
 
     def __init__(self, source: str, names: Iterable[str], named: bool) -> None:
         self._source, self._names, self._named = source, list(names), named
-        self._positions = {name: position for position, name in enumerate(self._names)}
-        if not named:
-            self._positions |= {name[1:]: position for name, position in self._positions.items()}
-        self._spellings: dict[str, list[str]] = {}
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        positions = {name: position for position, name in enumerate(self._names)}
+        return positions if self._named else positions | {name[1:]: at for name, at in positions.items()}
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        spellings: dict[str, list[str]] = {}
         for name in self._names:
-            self._spellings.setdefault(name.casefold(), []).append(name)
+            spellings.setdefault(name.casefold(), []).append(name)
+        return spellings
 
     def present(self, references: Iterable[str | None]) -> list[str]:
         """The columns meant, less those that are not there."""

@@ -10,7 +10,7 @@ import shutil
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -24,6 +24,8 @@ PathLike = str | os.PathLike[str]
 TABLE_SUFFIXES = (".csv", ".tsv", ".npy", ".parquet", ".xlsx")
 _FORMULA = r"^(?:\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
+# A spreadsheet may part cells at any of these, and so find a formula in the middle of one.
+_PARTING = '[,;\t"\r\n]'
 _BLOCK_CELLS = 1 << 18
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
 
@@ -124,7 +126,8 @@ def _write_npy(frames: Iterable[pd.DataFrame], n_rows: int, stream: IO[bytes]) -
             dtype = block.dtype
             header = {"descr": dtype.str, "fortran_order": False, "shape": (n_rows, block.shape[1])}
             np.lib.format.write_array_header_1_0(stream, header)
-        stream.write(np.ascontiguousarray(block).reshape(-1).data)
+        for rows in np.array_split(block, 1 + block.size // _BLOCK_CELLS):  # A copy of it all is slower.
+            stream.write(np.ascontiguousarray(rows).reshape(-1).data)
 
 
 def _write_parquet(frames: Iterable[pd.DataFrame], stream: IO[bytes]) -> None:
@@ -147,7 +150,7 @@ def _write_parquet(frames: Iterable[pd.DataFrame], stream: IO[bytes]) -> None:
 def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
     if frame.index.names != [None] or frame.index.dtype.kind not in "iu":
         frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
-    return frame.set_axis([str(name) for name in frame.columns], axis=1)
+    return frame.set_axis(list(map(str, frame.columns.tolist())), axis=1)
 
 
 def _csv_blocks(frame: pd.DataFrame, sep: str, header: bool) -> Iterator[Any]:
@@ -158,42 +161,50 @@ def _csv_blocks(frame: pd.DataFrame, sep: str, header: bool) -> Iterator[Any]:
     import pyarrow.compute as pc
 
     if header:
-        yield (sep.join(_csv_text(pa.array(frame.columns, pa.string()), sep).to_pylist()) + "\n").encode()
-    columns = [_arrow_column(frame.iloc[:, position]) for position in range(frame.shape[1])]
-    step = max(256, _BLOCK_CELLS // max(1, len(columns)))
+        yield (sep.join(_csv_text(pa.array(frame.columns, pa.string())).to_pylist()) + "\n").encode()
+    runs, step = list(_runs(frame)), max(1, _BLOCK_CELLS // max(1, frame.shape[1]))
+
+    def part_of_lines(cells: np.ndarray) -> Any:
+        texts = pa.array(cells.ravel(), pa.string() if cells.dtype.hasobject else None, from_pandas=True)
+        texts = _csv_text(texts) if cells.dtype.hasobject else texts.cast(pa.string()).fill_null("")
+        return _joined(texts, cells.shape[1], sep)
 
     def block(start: int) -> Any:
-        # Copies, since in some Arrow releases if_else garbles text that is a slice of a longer array.
-        parts = (pa.concat_arrays([column.slice(start, step)]) for column in columns)
-        cells = [
-            _csv_text(part, sep) if part.type == pa.string() else part.cast(pa.string()) for part in parts
-        ]
-        lines = pc.binary_join_element_wise(*cells, sep, null_handling="replace")
-        if len(cells) == 1:  # Readers pass over a blank line.
-            lines = pc.if_else(pc.equal(pc.fill_null(cells[0], ""), ""), '""', cells[0])
-        return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_buffer()
+        lines = pc.binary_join_element_wise(*(part_of_lines(run[start : start + step]) for run in runs), sep)
+        if frame.shape[1] == 1:  # Readers pass over a blank line.
+            lines = pc.if_else(pc.equal(lines, ""), '""', lines)
+        return _joined(lines, len(lines), "\n")[0].as_buffer()
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        for text in pool.map(block, range(0, len(frame), step)):
+        for text in (pool.map if len(frame) > step else map)(block, range(0, len(frame), step)):
             yield from (text, b"\n")
 
 
-def _arrow_column(column: pd.Series) -> Any:
+def _runs(frame: pd.DataFrame) -> Iterator[np.ndarray]:
+    """Neighbouring columns of one type, as numbers or as text, since each call of Arrow has a price."""
+    stop = 0
+    for dtype, alike in groupby(frame.dtypes.tolist()):
+        run = frame.iloc[:, stop : (stop := stop + len(list(alike)))]
+        is_number = isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+        yield run.to_numpy() if is_number else run.astype(str).where(run.notna(), "").to_numpy(object)
+
+
+def _joined(texts: Any, width: int, sep: str) -> Any:
     import pyarrow as pa
-
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
-        return pa.array(column.to_numpy(), from_pandas=True)
-    return pa.array(column.astype(str).where(column.notna(), "").to_numpy(object), pa.string())
-
-
-def _csv_text(cells: Any, sep: str) -> Any:
     import pyarrow.compute as pc
 
+    return pc.binary_join(pa.ListArray.from_arrays(np.arange(0, len(texts) + 1, width), texts), sep)
+
+
+def _csv_text(cells: Any) -> Any:
+    import pyarrow.compute as pc
+
+    if not pc.any(pc.match_substring_regex(cells, f"{_FORMULA}|{_PARTING}")).as_py():
+        return cells
     runs = pc.and_not(pc.match_substring_regex(cells, _FORMULA), pc.match_substring_regex(cells, _NUMBER))
     cells = pc.if_else(runs, pc.binary_join_element_wise("'", cells, ""), cells)
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
-    # A spreadsheet may part cells at any of these, and so find a formula in the middle of one.
-    return pc.if_else(pc.match_substring_regex(cells, f'[{sep},;\t"\r\n]'), quoted, cells)
+    return pc.if_else(pc.match_substring_regex(cells, _PARTING), quoted, cells)
 
 
 def write_workbook(sheets: Mapping[str, pd.DataFrame], path: PathLike) -> None:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..source import Source, damage_reported, unpacking
 from ..tabular.clean import quotes_are_simple
 from ..tabular.delimited import BLANKS, GAPS, decoding
@@ -22,7 +24,7 @@ class Chunk(NamedTuple):
 
     @property
     def n_lines(self) -> int:
-        return self.text.count(b"\n") or self.text.count(b"\r")
+        return np.count_nonzero(np.frombuffer(self.text, np.uint8) == ord("\n")) or self.text.count(b"\r")
 
 
 class Text:

@@ -15,7 +15,7 @@ from pyarrow import parquet
 from ..options import ReadOptions
 from ..roles import assign_roles
 from ..source import Source, damage_reported
-from ..table import with_integers
+from ..table import text_columns, with_integers
 from ..tabular.columns import Typist, as_typed, is_text
 from ..tabular.load import Wishes, records_table
 from ..tabular.records import flatten, saved_index, vector_length
@@ -227,7 +227,7 @@ class ParquetShards:
 
     def _without_totals(self, runs: list[_Groups]) -> list[_Groups]:
         """The sums take a pass, which is made only if the text in the last row may name a total."""
-        with_text = [name for name, dtype in self.head.extras.dtypes.items() if dtype.kind not in "iuf"]
+        with_text = text_columns(self.head.extras)
         if not (runs and with_text):
             return runs
         with _opened(runs[-1].source) as file:

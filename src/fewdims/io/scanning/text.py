@@ -14,7 +14,7 @@ from ..memory import free_bytes
 from ..options import ReadOptions
 from ..roles import assign_roles
 from ..source import Source
-from ..table import with_integers
+from ..table import text_columns, with_integers
 from ..tabular.body import NoRowsError
 from ..tabular.clean import Plain, from_line
 from ..tabular.columns import Grid
@@ -172,7 +172,7 @@ class TextShards:
 
     def _shard(self, source: Source, form: TextForm, start: Chunk) -> _Shard:
         head, used = self.head, self.head.columns or ()
-        numbers = {name for name, dtype in head.extras.dtypes.items() if dtype.kind in "iuf"} - {head.id_name}
+        numbers = set(head.extras) - {*text_columns(head.extras), head.id_name}
         plan = replace(form.plan, numeric=set(used), text=set(form.plan.names) - {*used, *numbers})
         # A word may turn up in any column but the values, so the fast parsers take the others as text.
         plain = replace(form, plan=replace(plan, text=set(plan.names) - plan.numeric)).plain()

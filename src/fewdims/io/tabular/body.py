@@ -1,7 +1,7 @@
 """The rows under the header, taken one by one: remarks are left out and uneven rows are dealt with."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -36,7 +36,7 @@ def collect(name: str, rows: Iterable[Row], layout: Layout, aligned: bool = Fals
     batches, lines = [], []
     while batch := list(islice(data, 1 + _BATCH_CELLS // layout.width)):
         lines.append(np.array([row.line for row in batch]))
-        cells = pa.array([cell for row in batch for cell in row.cells], pa.large_string())
+        cells = pa.array(list(chain.from_iterable(row.cells for row in batch)), pa.large_string())
         batches.append(cells.take(np.arange(len(cells)).reshape(len(batch), -1).T.ravel()))
     if not batches:
         raise NoRowsError(name)
@@ -102,7 +102,7 @@ def _is_footnote(row: Row, layout: Layout, after_gap: bool) -> bool:
         return False
     if len(row.cells) != layout.width:
         return True
-    kinds = [kind_of(cell) for cell in row.cells]
+    kinds = row.kinds
     sparse = 2 * kinds.count("word") <= layout.width and "mark" not in kinds
     prose = (
         ": " in row.cells[0] or row.cells[0].count(" ") > 2 or (kinds[0] == "word" and 0 in layout.numeric)

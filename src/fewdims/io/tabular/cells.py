@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -31,6 +32,9 @@ _DIGITS = {
 }
 _PLAIN = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _LONGEST_NUMBER = 400
+_AS_ONES = str.maketrans("23456789", "11111111")
+# Stray separators, left by saving a file once in each of two locales, count as nothing.
+NOTHING = " \t\r\n\xa0,;\x1a\0"
 
 
 class Number(NamedTuple):
@@ -39,8 +43,18 @@ class Number(NamedTuple):
 
 
 def is_blank(text: str) -> bool:
-    """Stray separators, left by saving a file once in each of two locales, count as nothing."""
-    return not text.strip(" \t\r\n\xa0,;\x1a\0")
+    return not text.strip(NOTHING)
+
+
+def forms(cells: Sequence[str]) -> Sequence[str]:
+    """The cells with each digit but a leading zero as 1, which changes neither their kinds nor their marks.
+
+    Thousands of numbers have a few forms, so a question about them is answered a few times.
+    """
+    text = "\x1e".join(cells).translate(_AS_ONES)
+    while "10" in text:
+        text = text.replace("10", "11").replace("100", "111")
+    return parts if len(parts := text.split("\x1e")) == len(cells) else cells
 
 
 @lru_cache(4096)
@@ -54,16 +68,11 @@ def kind_of(text: str) -> Kind:
     return "number" if parse(text, ".") or parse(text, ",") else "word"
 
 
-def kinds_of(cells: Sequence[str]) -> tuple[Kind, ...]:
-    """The kinds in a row. The few first rows of a wide table are asked about many times."""
-    return _kinds_of(tuple(cells))
+def kinds_of(cells: Sequence[str]) -> list[Kind]:
+    return list(map(kind_of, forms(cells)))
 
 
-@lru_cache(32)
-def _kinds_of(cells: tuple[str, ...]) -> tuple[Kind, ...]:
-    return tuple(map(kind_of, cells))
-
-
+@lru_cache(4096)
 def is_plain(text: str, decimal: str) -> bool:
     """Whether any parser reads this number right, and a float keeps all that was typed."""
     if decimal == ",":
@@ -103,12 +112,12 @@ def _normalise(text: str) -> str:
     return f"-{text[:-1]}" if text.endswith("-") else text
 
 
-def decimal_votes(texts: Iterable[str]) -> dict[str, int]:
+def decimal_votes(texts: Sequence[str]) -> dict[str, int]:
     """How many cells can be read only with a decimal point, and only with a decimal comma."""
     votes = {".": 0, ",": 0}
-    for text in texts:
+    for text, times in Counter(forms(texts)).items():
         if "," in text or "." in text:
             marks = [mark for mark in votes if parse(text, mark)]
             if len(marks) == 1:
-                votes[marks[0]] += 1
+                votes[marks[0]] += times
     return votes

@@ -4,18 +4,18 @@ import codecs
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
 from ..source import Source
-from .cells import COMMON_MARKS, is_plain
+from .cells import COMMON_MARKS, forms, is_plain
 from .columns import Grid
 from .delimited import BLANKS, GAPS, Row
 
-SMALLEST = 1 << 19
+SMALLEST = 1 << 16
 # Above this size a compiled loop repays loading Numba.
 SMALLEST_COMPILED = 1 << 25
 _MOST_TEXT_COLUMNS = 20
@@ -67,12 +67,16 @@ def find_plain(sep: str, decimal: str, width: int, head: list[Row], text: Collec
     """``head`` holds the first rows of data, and ``text`` the columns to keep as typed."""
     if sep == GAPS or {len(row.cells) for row in head} != {width}:
         return None
-    columns = [set(cells) - _MARKS for cells in zip(*(row.cells for row in head), strict=True)]
+    cells = list(chain.from_iterable(row.cells for row in head))
+    every = forms(cells)
+    others = {form for form in set(every) - _MARKS if not is_plain(form, decimal)}
+    columns = (set(every[at::width]) - _MARKS for at in range(width))
     numeric = [
-        bool(cells) and at not in text and all(is_plain(cell, decimal) for cell in cells)
-        for at, cells in enumerate(columns)
+        bool(found) and at not in text and others.isdisjoint(found) for at, found in enumerate(columns)
     ]
-    in_bytes = all(numeric) and all(cell.isdecimal() and int(cell) < 256 for cell in set().union(*columns))
+    in_bytes = all(numeric) and all(
+        cell in _MARKS or (cell.isdecimal() and int(cell) < 256) for cell in cells
+    )
     return Plain(sep, decimal, numeric, in_bytes) if any(numeric) else None
 
 
@@ -95,11 +99,22 @@ def _by_arrow(body: memoryview, sep: str, decimal: str, numeric: list[bool]) -> 
         )
     except pa.ArrowInvalid:
         return None
-    columns = table.columns
-    numbers = [column for column, number in zip(columns, numeric, strict=True) if number]
-    if numbers and not any(column[-1].is_valid for column in numbers):  # The last row may be a footnote.
+    if not (len(table) and (all(numeric) or quotes_are_simple(body))):
         return None
-    return Grid(columns) if len(numbers) == len(columns) or quotes_are_simple(body) else None
+    numbers = table.select(np.flatnonzero(numeric).tolist())
+    if any(numeric) and np.isnan(_as_matrix(numbers[-1:])).all():  # The last row may be a footnote.
+        return None
+    if not any(numeric) or numeric.count(False) > _MOST_TEXT_COLUMNS:
+        return Grid(table.columns)
+    texts = [None if number else table.column(at) for at, number in enumerate(numeric)]
+    return Grid(texts, matrix=_as_matrix(numbers))
+
+
+def _as_matrix(numbers: pa.Table) -> np.ndarray:
+    batches = (batch for batch in numbers.to_batches() if len(batch))
+    return np.concatenate(
+        [batch.to_tensor(null_to_nan=True, row_major=False).to_numpy() for batch in batches]
+    )
 
 
 def quotes_are_simple(body: memoryview) -> bool:

@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 
 from ..table import ID_HEADER
 from ..wording import count, quote
-from .cells import COMMON_MARKS, Number, decimal_votes, is_blank, kind_of, parse
+from .cells import COMMON_MARKS, NOTHING, Number, decimal_votes, is_blank, kind_of, kinds_of, parse
 
-_MOST_TITLES = 5
+_MOST_TITLES, _MOST_STRAY_WORDS, _SAMPLED = 5, 20, 200
+_UNTIDY = "".join(sign for sign in map(chr, range(128)) if sign.isspace() or sign in NOTHING)
 _ZERO_PADDED = r"^\s*0[0-9]+\s*$"
 
 
@@ -60,8 +61,11 @@ class Typist:
         return numbers
 
     def _numbers(self, column: str, cells: pa.ChunkedArray, insist: bool) -> pa.ChunkedArray | None:
-        plain = (self.decimal or self.usual_decimal or ("" if self.points_may_group else ".")) == "."
-        numbers = _cast(cells, (*COMMON_MARKS, *self.missing)) if plain else None
+        if not insist and self._is_wordy(cells):
+            return None
+        decimal = self.decimal or self.usual_decimal or ("" if self.points_may_group else ".")
+        pointed = _with_points(cells) if decimal == "," else cells
+        numbers = _cast(pointed, (*COMMON_MARKS, *self.missing)) if decimal else None
         numbers = self._parse(column, cells, insist) if numbers is None else numbers
         values = np.empty(0) if numbers is None else numbers.to_numpy()
         if np.any(np.modf(values)[0] > 0):
@@ -74,11 +78,20 @@ class Typist:
             return whole if whole is not None or (ID_HEADER.fullmatch(column) and not insist) else numbers
         return numbers
 
+    def _is_wordy(self, cells: pa.ChunkedArray) -> bool:
+        """Whether a sample is so far from `_mostly_numbers` that the rest need not be looked at."""
+        if len(cells) < 10 * _SAMPLED:
+            return False
+        sample = cells.take(np.random.default_rng(0).integers(len(cells), size=_SAMPLED)).drop_null()
+        texts = [text for text in sample.to_pylist() if text.strip() not in self.missing]
+        words = [text for text, kind in zip(texts, kinds_of(texts), strict=True) if kind == "word"]
+        return 2 * len(words) > _SAMPLED and len(set(words)) > _MOST_STRAY_WORDS
+
     def _parse(self, column: str, cells: pa.ChunkedArray, insist: bool) -> pa.ChunkedArray | None:
         """Parse each different cell once."""
         encoded = cells.combine_chunks().fill_null("").dictionary_encode()
         texts, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-        kinds = np.array(["mark" if text.strip() in self.missing else kind_of(text) for text in texts])
+        kinds = np.where([text.strip() in self.missing for text in texts], "mark", kinds_of(texts))
         counts = np.bincount(codes)
         if not insist and not _mostly_numbers(counts[kinds == "number"], counts[kinds == "word"]):
             return None
@@ -145,10 +158,18 @@ def is_text(cells: pa.ChunkedArray) -> bool:
 
 def as_typed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Text without the blanks round it, and with accents composed, so that what looks equal is equal."""
-    encoded = cells.cast(pa.large_string()).combine_chunks().fill_null("").dictionary_encode()
+    whole = cells.cast(pa.large_string()).combine_chunks().fill_null("")
+    if pc.all(pc.string_is_ascii(whole)).as_py() and pc.ascii_trim(whole, _UNTIDY).equals(whole):
+        return pa.chunked_array([whole])
+    encoded = whole.dictionary_encode()
     texts = encoded.dictionary.to_pylist()
     tidy = ["" if is_blank(text) else unicodedata.normalize("NFC", text.strip()) for text in texts]
     return pa.chunked_array([pa.array(tidy, pa.large_string()).take(encoded.indices)])
+
+
+def _with_points(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Decimal commas as points. A number that had a point becomes text that no cast reads."""
+    return pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
 
 
 def _cast(
@@ -166,7 +187,7 @@ def _cast(
 
 def _mostly_numbers(numbers: np.ndarray, words: np.ndarray) -> bool:
     """From how often each different number and word occurs. Many different words make a column of codes."""
-    if len(words) > 20 and 10 * words.sum() > numbers.sum():
+    if len(words) > _MOST_STRAY_WORDS and 10 * words.sum() > numbers.sum():
         return False
     return bool(numbers.sum() >= words.sum() or len(numbers) > 2 * len(words))
 

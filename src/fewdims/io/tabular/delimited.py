@@ -6,10 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from itertools import chain
 
 from ..source import Source
-from .cells import is_blank, kind_of, kinds_of
+from .cells import Kind, is_blank, kind_of, kinds_of
 
 BLANKS, GAPS = " ", "  "
 # No text holds this character, so each line is one cell.
@@ -32,9 +33,17 @@ _HEAD_LINES, _HEAD_SIZE, _FEWEST_LINES = 1000, 1 << 16, 7
 csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # A cell may hold a whole document.
 
 
-class Row(NamedTuple):
+@dataclass(slots=True)
+class Row:
     line: int
     cells: list[str]
+    _kinds: list[Kind] = field(default_factory=list, compare=False)
+
+    @property
+    def kinds(self) -> list[Kind]:
+        """Kept, since the first rows are asked about many times."""
+        self._kinds = self._kinds or kinds_of(self.cells)
+        return self._kinds
 
 
 def text_lines(source: Source, encoding: str | None = None) -> Iterator[str]:
@@ -133,28 +142,34 @@ def split_head(head: Sequence[str], sep: str, first_line: int = 1) -> list[Row]:
 def usual_width(rows: Iterable[Row]) -> int:
     """The count of cells in a row of data. Rows with many numbers have the most say."""
     votes = Counter[int]()
-    for _, cells in rows:
-        votes[len(cells)] += 1 + kinds_of(cells).count("number")
+    for row in rows:
+        votes[len(row.cells)] += 1 + row.kinds.count("number")
     return max(votes, key=lambda width: (votes[width], width), default=0)
 
 
 def numeric_columns(rows: Iterable[Row], width: int) -> list[int]:
     """Where rows of this width hold numbers at least as often as words."""
-    columns = zip(*(kinds_of(cells) for _, cells in rows if len(cells) == width), strict=True)
+    columns = zip(*(row.kinds for row in rows if len(row.cells) == width), strict=True)
     return [at for at, kinds in enumerate(columns) if kinds.count("number") >= max(1, kinds.count("word"))]
 
 
-def find_separator(head: Sequence[str]) -> str:
-    """The separator that parts the most lines alike, above all into numbers. A tab, for one column."""
+def find_separator(head: Sequence[str], first_line: int) -> tuple[str, list[Row]]:
+    """The separator that parts the most lines alike, above all into numbers, and the rows that it gives.
+
+    It is a tab for one column.
+    """
     text = "".join(head)
-    scores = {sep: _score(split_head(head, sep), sep) for sep in SEPARATORS if sep in text or sep == BLANKS}
-    best = max(scores, key=scores.__getitem__)
-    if _has_two_kinds_of_comma(head):
+    if ", " in text and _has_two_kinds_of_comma(head):
         raise ValueError(
             "Some commas have a space after them and some do not, so they may also be decimal marks. "
             "If they are, give --sep ', ' --decimal ','. If they all part cells, give --sep ','."
         )
-    return best if scores[best][0] else "\t"
+    has_blanks = any(len(line.split(None, 1)) > 1 for line in head)
+    present = (sep for sep in SEPARATORS if (has_blanks if sep == BLANKS else sep in text))
+    rows = {sep: split_head(head, sep, first_line) for sep in present}
+    scores = {sep: score for sep in rows if (score := _score(rows[sep], sep))[0]}
+    best = max(scores, key=scores.__getitem__, default="\t")
+    return best, rows.get(best) or split_head(head, best, first_line)
 
 
 def _has_two_kinds_of_comma(head: Sequence[str]) -> bool:
@@ -168,7 +183,7 @@ def _has_two_kinds_of_comma(head: Sequence[str]) -> bool:
 
 def _score(rows: list[Row], sep: str) -> tuple[int, bool, int]:
     width = usual_width(rows)
-    alike = [cells for _, cells in rows if len(cells) == width]
+    alike = [row.cells for row in rows if len(row.cells) == width]
     numeric = numeric_columns(rows, width) if width > 1 else []
     if not numeric and (width < 2 or sep in _CELL or 2 * len(alike) <= len(rows)):
         return 0, False, 0
@@ -177,7 +192,8 @@ def _score(rows: list[Row], sep: str) -> tuple[int, bool, int]:
     if sep == GAPS and 2 * sum(any(map(_are_numbers, cells)) for cells in alike) > len(alike):
         return 0, False, 0
     # Commas and spaces also occur inside cells, so they must do better than the others to win.
-    characters = sum(len(cells[at].strip()) for cells in alike for at in numeric)
+    columns = list(zip(*alike, strict=True))
+    characters = len("".join(map(str.strip, chain.from_iterable(columns[at] for at in numeric))))
     return len(alike) * (3 if numeric else 1), sep not in (",", *_CELL), characters
 
 
@@ -187,4 +203,4 @@ def _are_numbers(cell: str) -> bool:
 
 
 def _one_column_with_commas(rows: list[Row]) -> bool:
-    return all(kind_of(",".join(cells)) != "word" for _, cells in rows[1:])
+    return all(kind_of(",".join(row.cells)) != "word" for row in rows[1:])

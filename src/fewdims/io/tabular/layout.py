@@ -6,7 +6,7 @@ fills few of them.
 
 import re
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import compress, pairwise
 from statistics import median_low
 
 from ..options import ReadOptions
@@ -43,13 +43,14 @@ class Shape:
     def __init__(self, rows: list[Row]) -> None:
         self.width = usual_width(rows)
         self.numeric = numeric_columns(rows, self.width)
+        self._is_numeric = list(map(set(self.numeric).__contains__, range(self.width)))
         self.body = [row for row in rows if len(row.cells) == self.width]
-        self.used = len({at for row in self.body for at, cell in enumerate(row.cells) if not is_blank(cell)})
+        columns = zip(*(row.kinds for row in self.body), strict=True)
+        self.used = sum(kinds.count("blank") < len(kinds) for kinds in columns)
 
     def tally(self, row: Row) -> tuple[int, int]:
         """The numbers and the words that a row has in the numeric columns."""
-        every = kinds_of(row.cells)
-        kinds = [every[at] for at in self.numeric if at < len(every)]
+        kinds = list(compress(row.kinds, self._is_numeric))
         return kinds.count("number"), kinds.count("word")
 
 
@@ -60,7 +61,7 @@ def find_layout(name: str, rows: list[Row], options: ReadOptions, aligned: bool 
     typed = rows
     if marks := {mark for mark in options.missing if kind_of(mark) == "word"}:
         rows = [
-            Row(line, ["NA" if cell.strip() in marks else cell for cell in cells]) for line, cells in rows
+            Row(row.line, ["NA" if cell.strip() in marks else cell for cell in row.cells]) for row in rows
         ]
     shape = Shape(rows)
     header, first = _header_and_first_row(name, rows, shape, options, aligned)
@@ -123,7 +124,7 @@ def _first_data(rows: list[Row], shape: Shape) -> tuple[int, int]:
         numbers, words = tallies[at]
         if words and numbers <= words:
             break
-        if numbers or (not words and "mark" in map(kind_of, rows[at].cells)):
+        if numbers or (not words and "mark" in rows[at].kinds):
             first = at
     return solid, first
 
@@ -210,7 +211,7 @@ def _mismatch(name: str, header: Row, width: int) -> ValueError:
 
 
 def _filled(row: Row) -> int:
-    return sum(map(kinds_of(row.cells).count, ("word", "number")))
+    return sum(map(row.kinds.count, ("word", "number")))
 
 
 def extent(cells: list[str]) -> int:

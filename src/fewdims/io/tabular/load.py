@@ -18,7 +18,7 @@ from ..table import ID_HEADER, Finder, Table, default_name, distinct_names
 from ..wording import quote
 from . import clean
 from .body import NoRowsError, collect, left_out
-from .cells import decimal_votes, is_blank, kind_of
+from .cells import decimal_votes, is_blank
 from .clean import Plain, find_plain, from_line
 from .columns import Grid, Typist, as_typed, is_text
 from .delimited import (
@@ -42,6 +42,8 @@ from .workbooks import is_workbook, read_sheet
 _VOTERS = 2000
 # Footnotes lie within this many bytes of the end.
 _FOOT = 1 << 15
+# A file this small is read again row by row, so that the error for a stray word can give its line.
+_QUICKLY_REREAD = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -165,8 +167,8 @@ def find_form(source: Source, wishes: Wishes) -> TextForm:
     refuse_foreign(source.name, head, skip)
     declared = re.fullmatch(r'"?sep=([^"])"?\W*', head[0].rstrip("\r\n")) if head else None  # Excel's hint.
     head, skip = (head[1:], skip + 1) if declared else (head, skip)
-    sep = options.sep or (declared[1] if declared else find_separator(head))
-    rows = split_head(head, sep, skip + 1)
+    sep = options.sep or (declared[1] if declared else "")
+    sep, rows = (sep, split_head(head, sep, skip + 1)) if sep else find_separator(head, skip + 1)
     layout = find_layout(source.name, rows, options, sep in (BLANKS, GAPS))
     data = [row for row in rows if row.line >= layout.start]
     typist = _typist(wishes, layout, data, points_may_group=sep == ";")
@@ -178,10 +180,12 @@ def _from_text(source: Source, wishes: Wishes) -> Table:
         source = replace(source, content="".join(text_lines(source, wishes.options.encoding)).encode())
     form = find_form(source, wishes)
     start, plain = form.layout.start, form.plain() if source.size >= clean.SMALLEST else None
-    grid = plain.read(from_line(source, start), source.size) if plain else None
-    if plain and not grid and (table := _with_oddities(source, form, plain)):
-        return table
-    return form.table(grid or form.every_row(source, start - 1, start))
+    if plain:
+        grid = plain.read(from_line(source, start), source.size)
+        table = form.table(grid) if grid else _with_oddities(source, form, plain)
+        if table and not (table.strays and source.size < _QUICKLY_REREAD):
+            return table
+    return form.table(form.every_row(source, start - 1, start))
 
 
 def _with_oddities(source: Source, form: TextForm, plain: Plain) -> Table | None:
@@ -202,9 +206,9 @@ def _with_oddities(source: Source, form: TextForm, plain: Plain) -> Table | None
 
 
 def _typist(wishes: Wishes, layout: Layout, data: list[Row], points_may_group: bool) -> Typist:
-    cells = (row.cells[at] for row in data for at in layout.numeric if at < len(row.cells))
-    marked = (cell for cell in cells if ("." in cell or "," in cell) and kind_of(cell) == "number")
-    marks = [mark for mark, votes in decimal_votes(islice(marked, _VOTERS)).items() if votes]
+    cells = (row.cells[at] for row in data for at in layout.numeric if row.kinds[at : at + 1] == ["number"])
+    marked = list(islice((cell for cell in cells if "." in cell or "," in cell), _VOTERS))
+    marks = [mark for mark, votes in decimal_votes(marked).items() if votes]
     usual = marks[0] if len(marks) == 1 else None
     return Typist(wishes.name, None, wishes.options.missing, wishes.options.decimal, usual, points_may_group)
 

@@ -2,14 +2,15 @@
 
 import re
 from dataclasses import replace
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..table import Table
+from ..table import Table, text_columns
 from ..wording import count, listing
-from .cells import SUMMARY, kind_of
+from .cells import SUMMARY, kinds_of
 
 _TOTAL = r"(?i)(sub|\b)totals?\b"
 _COUNT = re.compile(r"(?i)n|count")
@@ -24,16 +25,22 @@ def without_empty_rows(table: Table) -> Table:
 
 
 def empty_rows(frame: pd.DataFrame) -> np.ndarray:
-    empty = np.arange(len(frame))
-    for name in sorted(frame, key=_is_text(frame).__getitem__):
-        column = frame[name].iloc[empty]
-        absent = column.isna() if column.dtype.kind in "iuf" else column.map(kind_of).isin(("blank", "mark"))
-        if not len(empty := empty[absent.to_numpy(bool)]):
-            break
-    return empty[:0] if all(_is_text(frame).values()) else empty  # Marks mean nothing in a table of text.
+    """Marks mean nothing in a table of text, which therefore has none."""
+    texts = text_columns(frame)
+    numbers = filterfalse(set(texts).__contains__, frame.columns)
+    if (first := next(numbers, None)) is None:
+        return np.arange(0)
+    empty = np.flatnonzero(np.isnan(frame[first].to_numpy()))
+    if len(empty):
+        empty = empty[frame.iloc[empty].drop(columns=texts).isna().all(axis=1).to_numpy()]
+    for name in texts if len(empty) else ():
+        empty = empty[np.isin(kinds_of(frame[name].iloc[empty].tolist()), ("blank", "mark"))]
+    return empty
 
 
 def without_totals(table: Table) -> Table:
+    if not table.texts:
+        return table
     if titles := totals(table.frame):
         rows = np.arange(len(table.frame) - len(titles), len(table.frame))
         table = _without(table, rows, f"Left out {listing(titles)} at the foot of the table.")
@@ -45,7 +52,7 @@ def without_totals(table: Table) -> Table:
 
 def _subtotals(frame: pd.DataFrame) -> dict[int, str]:
     """Rows anywhere that say "total", and are the sum of the rows next above, next below, or of all."""
-    texts = [name for name, is_text in _is_text(frame).items() if is_text]
+    texts = text_columns(frame)
     titles: dict[int, str] = {}
     for name in texts[:2]:
         titles |= frame[name][frame[name].str.contains("otal|OTAL", na=False)].to_dict()
@@ -76,7 +83,7 @@ def totals(frame: pd.DataFrame, sums_above: Any = 0, counts_above: Any = 0) -> l
     Where the frame is only the end of a table, give the sums and counts of the numbers in the rows above it.
     """
     first = len(frame)
-    texts = [name for name, is_text in _is_text(frame).items() if is_text]
+    texts = text_columns(frame)
     titles: list[str] = []
     while texts and first > 2 and (title := _title(frame.iloc[first - 1], texts)):
         titles, first = [title, *titles], first - 1
@@ -105,10 +112,6 @@ def _title(row: pd.Series, texts: list[str]) -> str | None:
     title = next((cell for cell in row[texts] if cell), "")
     is_count = _COUNT.fullmatch(title) and len(figures := row.drop(texts)) > 1 and figures.nunique() == 1
     return title if is_count or SUMMARY.fullmatch(title) else None
-
-
-def _is_text(frame: pd.DataFrame) -> dict[str, bool]:
-    return {name: dtype.kind not in "iuf" for name, dtype in frame.dtypes.items()}
 
 
 def _without(table: Table, rows: np.ndarray, note: str) -> Table:

@@ -1,12 +1,11 @@
 """A sheet of an .xlsx, .xls or .ods workbook, as rows of text like those of any other table."""
 
-import re
 from typing import Any
 
 from ..options import ReadOptions
 from ..source import Source, damage_reported, is_workbook_zip
 from ..wording import listing, quote
-from .cells import is_blank, kind_of
+from .cells import is_blank
 from .delimited import Row
 
 
@@ -45,7 +44,7 @@ def _find_sheet(source: str, names: list[str], wanted: str) -> str:
 
 
 def _has_table(rows: list[Row]) -> bool:
-    return sum([kind_of(cell) for cell in row.cells].count("number") > 1 for row in rows[:200]) > 1
+    return sum(row.kinds.count("number") > 1 for row in rows[:200]) > 1
 
 
 def _rows(sheet: Any, options: ReadOptions) -> list[Row]:
@@ -61,4 +60,4 @@ def _text(cell: Any, decimal: str) -> str:
         return str(cell)
     text = repr(cell).removesuffix(".0")
     # A stored number is never in doubt, so 1.234 must not pass for a thousand and more.
-    return (f"{text}0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text).replace(".", decimal)
+    return (f"{text}0" if text[-4:-3] == "." and 1 <= abs(cell) < 1000 else text).replace(".", decimal)
