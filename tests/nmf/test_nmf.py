@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from scipy.optimize import minimize, nnls
+from scipy.optimize import lsq_linear, minimize, nnls
 from scipy.sparse import csr_array
 from scipy.special import kl_div
 from sklearn import decomposition
@@ -17,6 +17,7 @@ from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import fewdims as fd
+from fewdims.nmf.kullback_kernels import log_sum
 from tests.reference import assert_follows_scikit_learn, dense
 
 LOSSES = ["frobenius", "kullback-leibler"]
@@ -74,6 +75,31 @@ def test_weights_are_the_non_negative_least_squares(size):
     exact = [nnls(model.components_.T, row)[0] for row in new]
     np.testing.assert_allclose(model.transform(new), exact, atol=1e-7)
     np.testing.assert_allclose(model.transform(csr_array(new)), exact, atol=1e-7)
+
+
+@pytest.mark.parametrize("n_rows", [50, 9000], ids=SHAPES)
+def test_weights_are_exact_for_parts_that_are_nearly_alike(n_rows):
+    random, model = np.random.default_rng(0), fd.NMF(8, max_iter=1, tol=0).fit(counts("small"))
+    model.components_ = H = 1 + 0.02 * random.random((8, 30))
+    X = random.gamma(0.2, size=(n_rows, 8)) @ H + 0.01 * random.random((n_rows, 30))
+    np.testing.assert_allclose(model.transform(X)[-50:], [nnls(H.T, row)[0] for row in X[-50:]], atol=1e-6)
+
+
+@settings(max_examples=40)
+@given(
+    arrays(float, st.tuples(st.integers(1, 6), st.just(4)), elements=st.integers(0, 3)),
+    arrays(float, 4, elements=st.integers(0, 9)),
+)
+def test_repeated_and_dead_parts_still_give_the_least_error(H, row):
+    model = fd.NMF(len(H), max_iter=1, tol=0).fit(np.ones((2, 4)))
+    model.components_ = H
+    error = np.linalg.norm(model.transform([row]) @ H - row)
+    assert error == pytest.approx(lsq_linear(H.T, row, (0, np.inf), "bvls").cost ** 0.5 * 2**0.5, abs=1e-7)
+
+
+def test_the_compiled_logarithm_is_as_good_as_single_precision():
+    for fitted in np.geomspace(1e-30, 1e30, 1001, dtype=np.float32)[:, None].repeat(19, axis=1):
+        assert log_sum(np.ones(19), fitted) / 19 == pytest.approx(np.log(float(fitted[0])), abs=1e-7)
 
 
 @pytest.mark.parametrize("size", SHAPES)

@@ -1,3 +1,5 @@
+from copy import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -64,6 +66,17 @@ def test_added_documents_are_found_at_the_next_positions(model, tmp_path):
     pd.testing.assert_frame_equal(after, model.search("flour", top=99))
     assert after.set_index("document")["score"][7] == pytest.approx(1)
     assert after["document"][after["document"] != 7].tolist() == before["document"].tolist()
+
+
+def test_many_additions_equal_one_and_leave_a_copy_of_the_model_alone():
+    texts = themed()[0]
+    model = fd.LSI(3).fit(texts).add(texts[:1])
+    other = copy(model).add(texts[-1:])
+    for text in texts[1:]:
+        model.add([text])
+    np.testing.assert_allclose(model.vectors_[len(texts) :], model.vectors_[: len(texts)], atol=1e-6)
+    np.testing.assert_allclose(other.vectors_[len(texts) :], model.vectors_[[0, -1]], atol=1e-6)
+    assert [len(each.similar_documents(0, top=999)) for each in (model, other)] == [119, 61]
 
 
 def test_an_empty_document_gets_a_full_row_is_counted_and_matches_nothing():

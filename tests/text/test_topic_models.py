@@ -109,6 +109,16 @@ def test_perplexity_is_per_word_and_held_out(kind):
     assert kind(8).fit(noise[:300]).perplexity(noise[300:]) > 50
 
 
+def test_exp_dirichlet_component_is_scikit_learns_for_the_same_counts():
+    X = corpus(100)[0]
+    peer, model = (
+        decomposition.LatentDirichletAllocation(K, max_iter=2, random_state=0).fit(X),
+        Dirichlet(K).fit(X),
+    )
+    model.components_ = peer.components_
+    np.testing.assert_allclose(model.exp_dirichlet_component_, peer.exp_dirichlet_component_, rtol=1e-6)
+
+
 def test_short_documents_are_predicted_better_than_by_scikit_learns_topics():
     X, new = corpus(500, 8)[0], corpus(1000, 8, seed=2)[0]
     model = Dirichlet(K).fit(X)

@@ -58,6 +58,15 @@ def test_a_dictionary_keeps_terms_whole_and_only_for_its_owner():
     assert "主成分分析" not in words(text)
 
 
+def test_entries_may_start_with_any_sign():
+    entries = ["^up", "[x]", "-o", "\\n", ".net", "&&"]
+    assert words("see ^up, [x] -o \\n in .NET && so", dictionary=entries) == ["see", *entries]
+
+
+def test_unknown_terms_are_listed_once():
+    assert fd.TextVectorizer().fit(LESSONS).unknown_terms("The zebra bakes Zebra pie") == ["zebra", "pie"]
+
+
 def test_own_stop_words_replace_the_lists():
     assert words("The Cats et al. sleep", stop_words=["CATS", "et al."]) == ["the", "sleep"]
     assert words("The cats sleep", stop_words=STOP_WORDS | {"cats"}) == ["sleep"]

@@ -25,6 +25,7 @@ _DOUBLE = np.dtype(np.float64)
 # Progress is averaged over this many rounds, since momentum makes it uneven.
 _WINDOW = 5
 _MOST_PUSH = 0.99
+_HELD_CELLS = 2**24
 # What float32 can resolve of the loss, as a share of the data's size.
 _SINGLE_NOISE = 2e-7
 
@@ -80,10 +81,8 @@ def factorize(
     )
     if not data.peak:
         return Factors(np.zeros((k, n_columns)), 0, 0.0)
-    if matrix.traits.resident and matrix.traits.host and not is_large(matrix, k):
-        data = replace(
-            data, matrix=(matrix := InMemory(np.ascontiguousarray(dense_cells(matrix.collect(), _DOUBLE))))
-        )
+    if not is_large(matrix, k):  # Array expressions would fill in its zeros each time.
+        data = replace(data, matrix=(matrix := _held(matrix, _DOUBLE)))
     with pool.serial_blas():
         search = _Search(matrix, objective.in_units(data.unit, root), k, tol)
         search.begin(
@@ -120,6 +119,14 @@ def solve_weights(
     return weights, float(np.sqrt(2 * max(loss, 0))) * data.unit ** (kind.degree / 2)
 
 
+def _held(matrix: Matrix, dtype: np.dtype) -> Matrix:
+    """The rows as one array of this dtype, if they are in memory and few: rounds need not convert them."""
+    traits = matrix.traits
+    if traits.resident and traits.host and matrix.shape[0] * matrix.shape[1] <= _HELD_CELLS:
+        return InMemory(matrix.map(dense_cells, dtype).collect())
+    return matrix
+
+
 class _Search:
     """Runs rounds until the loss settles. Large data is worked in float32 while that can see progress."""
 
@@ -137,8 +144,11 @@ class _Search:
         self.losses: list[float] = []
 
     def begin(self, weights: Any, parts: np.ndarray) -> None:
-        layout = self.layout
-        self.weights = self.matrix.sweep(lambda _, rows: (layout.paired(rows), None), state=weights)[0]
+        layout, matrix = self.layout, self.matrix
+        self.rows = (
+            matrix if matrix.traits.sparse or matrix.dtype == layout.dtype else _held(matrix, layout.dtype)
+        )
+        self.weights = matrix.sweep(lambda _, rows: (layout.paired(rows), None), state=weights)[0]
         self.parts = self.loss.begin(layout, parts)
 
     def run(self, max_rounds: int) -> np.ndarray:
@@ -148,7 +158,7 @@ class _Search:
                 self.layout = replace(self.layout, dtype=_DOUBLE)
                 self.begin(self.weights[0], self.parts[0])
             self.weights, self.parts, loss = self.loss.improve(
-                self.layout, self.weights, self.parts, momentum.push
+                self.rows, self.layout, self.weights, self.parts, momentum.push
             )
             momentum.learn(rose=bool(self.losses) and loss > self.losses[-1])
             self.losses.append(loss)

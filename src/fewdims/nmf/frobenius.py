@@ -13,9 +13,20 @@ from scipy.sparse import issparse
 from fewdims.matrix import Block, Matrix, blocks
 from fewdims.matrix.devices import beside, namespace, to_host
 
-from .layout import Layout, Pair, Penalty, accumulate, block_cells, dense_cells, is_large, stored_values
-from .least_squares import Splitting, reciprocal
+from .layout import (
+    Layout,
+    Pair,
+    Penalty,
+    accumulate,
+    block_cells,
+    dense_cells,
+    inner,
+    is_large,
+    stored_values,
+)
+from .least_squares import Splitting
 
+DEAD = 1e-30  # a part's sum of squares
 _SWEEPS = 2
 _NEARLY_EXACT = 1e-6
 # Wider rows than this gain nothing from a kernel of their own.
@@ -29,7 +40,7 @@ class Frobenius:
     single_cells = np.inf  # Array expressions gain little from float32.
 
     def __init__(self, matrix: Matrix, on_weights: Penalty, on_parts: Penalty) -> None:
-        self.matrix, self.on_weights, self.on_parts = matrix, on_weights, on_parts
+        self.on_weights, self.on_parts = on_weights, on_parts
         self.size = matrix.sweep(lambda block, _: (None, _size(block)))[1]
 
     def begin(self, layout: Layout, parts: np.ndarray) -> Pair:
@@ -44,9 +55,11 @@ class Frobenius:
     def finished(self, parts: np.ndarray) -> np.ndarray:
         return parts
 
-    def improve(self, layout: Layout, weights: Pair, parts: Pair, push: float) -> tuple[Pair, Pair, float]:
+    def improve(
+        self, matrix: Matrix, layout: Layout, weights: Pair, parts: Pair, push: float
+    ) -> tuple[Pair, Pair, float]:
         """One round, and the penalised loss after it."""
-        weights, (products, gram, total) = self.matrix.sweep(
+        weights, (products, gram, total) = matrix.sweep(
             _improve_rows,
             layout,
             parts[1],
@@ -55,7 +68,7 @@ class Frobenius:
             push,
             state=weights,
             merge=accumulate,
-            cells=block_cells(self.matrix),
+            cells=block_cells(matrix),
         )
         system = _system(gram, self.on_parts, layout.dtype)
         parts, (parts_gram, parts_total, overlap) = layout.by_columns(
@@ -63,7 +76,7 @@ class Frobenius:
         )
         self._parts_gram = parts_gram
         penalties = self.on_weights(total, gram.trace()) + self.on_parts(parts_total, parts_gram.trace())
-        return weights, parts, float(self.size - overlap + np.vdot(gram, parts_gram) / 2 + penalties)
+        return weights, parts, float(self.size - overlap + inner(gram, parts_gram) / 2 + penalties)
 
     @staticmethod
     def solver(
@@ -85,15 +98,14 @@ class Frobenius:
                 weights = splitting.solve(targets)
             if not scored:
                 return weights, 0
-            overlap = to_host(weights.T @ products).trace()
-            return weights, _size(block) - float(overlap - np.vdot(_gram(weights), gram) / 2)
+            return weights, _size(block) - inner(weights, products[:, :k]) + inner(_gram(weights), gram) / 2
 
         return solve
 
 
 def _size(block: Block) -> float:
     values = stored_values(block)
-    return float(values @ values) / 2
+    return inner(values, values) / 2
 
 
 def _improve_rows(
@@ -121,25 +133,16 @@ def _advance(
         gram = np.zeros((layout.width, layout.width))
         total, overlap = advance(products, *pair, system, layout.k, l1, push, _SWEEPS, gram)
         return pair, (gram, total, overlap)
-    # Each row of these transposes is one coordinate.
-    xp, (last, columns) = namespace(products), (rows.T for rows in pair)
-    scales = reciprocal(system.diagonal())[:, None]
-    others = system * scales
+    # Each row of these transposes is one coordinate. A dead part's stays as it is, and may revive it.
+    xp, diagonal = namespace(products), system.diagonal()[:, None] + DEAD
+    others, zero = system / diagonal, beside(products, np.zeros(1, layout.dtype))
     others.flat[:: layout.k + 1] = 0
-    targets = (products.T - l1 if l1 else products.T) * beside(products, scales)
-    columns, others, zero = (
-        xp.asarray(columns, copy=True),
-        beside(products, others),
-        beside(products, np.zeros(1, layout.dtype)),
-    )
-    for j in [*range(layout.k)] * _SWEEPS:
+    others, columns = beside(products, others), xp.asarray(pair[1].T, copy=True)
+    targets = (products.T - l1 if l1 else products.T) / beside(products, diagonal)
+    for j in (system.diagonal() > DEAD).nonzero()[0].tolist() * _SWEEPS:
         columns[j, :] = xp.maximum(targets[j, :] - others[j, :] @ columns, zero)
-    ahead = xp.maximum(columns + push * (columns - last), zero).T
-    return (columns.T, ahead), (
-        _gram(ahead),
-        float(xp.sum(ahead)) if l1 else 0,
-        to_host(ahead.T @ products).trace(),
-    )
+    ahead = xp.maximum(columns + push * (columns - pair[0].T), zero).T
+    return (columns.T, ahead), (_gram(ahead), float(xp.sum(ahead)) if l1 else 0, inner(ahead, products))
 
 
 def _system(gram: np.ndarray, penalty: Penalty, dtype: np.dtype) -> np.ndarray:

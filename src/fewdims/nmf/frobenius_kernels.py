@@ -10,6 +10,7 @@ from fewdims.matrix.sparse_kernels import Rows
 from fewdims.simd import aligned, fma, inline, jit, lanes, load, maximum, splat, store, tile, total
 from fewdims.simd.rows import get_row, prefetch_row, set_row, transpose, upcoming, width_token, zero_row
 
+from .frobenius import DEAD
 from .least_squares import DAMPING, MOST_STEPS, SOLVED
 
 TILE = 64
@@ -153,7 +154,7 @@ def _descent(system: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """−Gᵢⱼ off the diagonal, and 1 / Gᵢᵢ (0 for a dead part)."""
     others, scales = np.empty_like(system), np.empty(len(system), system.dtype)
     for i in range(len(system)):
-        scales[i] = 1 / system[i, i] if system[i, i] > 1e-30 else 0
+        scales[i] = 1 / system[i, i] if system[i, i] > DEAD else 0
         for j in range(len(system)):
             others[i, j] = -system[i, j] if i != j else 0
     return others, scales

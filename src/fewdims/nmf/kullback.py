@@ -12,7 +12,17 @@ from scipy.sparse import csr_array, issparse
 from fewdims.matrix import Block, Matrix, blocks
 from fewdims.matrix.devices import beside, cast, namespace, to_host
 
-from .layout import Layout, Pair, Penalty, accumulate, block_cells, dense_cells, is_large, stored_values
+from .layout import (
+    Layout,
+    Pair,
+    Penalty,
+    accumulate,
+    block_cells,
+    dense_cells,
+    inner,
+    is_large,
+    stored_values,
+)
 from .least_squares import reciprocal
 from .survey import column_sums
 
@@ -50,7 +60,7 @@ class KullbackLeibler:
     single_cells = 2**14  # NumPy's logarithm is several times faster in float32.
 
     def __init__(self, matrix: Matrix, on_weights: Penalty, on_parts: Penalty) -> None:
-        self.matrix, self.on_weights, self.on_parts = matrix, on_weights, on_parts
+        self.on_weights, self.on_parts = on_weights, on_parts
         self.column_sums = column_sums(matrix)
         self.constant = matrix.sweep(lambda block, _: (None, _constant(block)))[1]
         self.size = float(self.column_sums.sum())
@@ -68,17 +78,19 @@ class KullbackLeibler:
     def finished(self, parts: np.ndarray) -> np.ndarray:
         return parts * (self.column_sums > 0)[:, None]
 
-    def improve(self, layout: Layout, weights: Pair, parts: Pair, push: float) -> tuple[Pair, Pair, float]:
+    def improve(
+        self, matrix: Matrix, layout: Layout, weights: Pair, parts: Pair, push: float
+    ) -> tuple[Pair, Pair, float]:
         """One round, and the penalised loss half way through it."""
         parts_sums, parts_squares = self._parts_totals
-        weights, (gains, overlap, sums, squares) = self.matrix.sweep(
+        weights, (gains, overlap, sums, squares) = matrix.sweep(
             _improve_rows,
             layout,
             parts[1],
             Update(_costs(layout, parts_sums, self.on_weights), self.on_weights.l2, self.floor, push),
             state=weights,
             merge=accumulate,
-            cells=block_cells(self.matrix),
+            cells=block_cells(matrix),
         )
         update = Update(_costs(layout, sums, self.on_parts), self.on_parts.l2, self.floor, push)
         parts, self._parts_totals = layout.by_columns(
@@ -119,10 +131,14 @@ class KullbackLeibler:
 def _constant(block: Block) -> float:
     """Σ x · log x − x."""
     values = stored_values(block)
-    return float(values @ (namespace(values).log(values + TINY) - 1))
+    return inner(values, namespace(values).log(values + TINY) - 1)
 
 
-def _log_sum(cells: Any, fitted: Any) -> float:
+def _log_sum(cells: Any, fitted: Any, compiled: bool = False) -> float:
+    if compiled:
+        from .kullback_kernels import log_sum
+
+        return log_sum(cells.ravel(), fitted.ravel())
     terms = namespace(cells).log(fitted)
     terms *= cells
     return float(namespace(cells).sum(terms))
@@ -130,7 +146,7 @@ def _log_sum(cells: Any, fitted: Any) -> float:
 
 def _totals(factor: Any) -> tuple[np.ndarray, float]:
     xp = namespace(factor)
-    return to_host(xp.sum(factor, axis=0, dtype=xp.float64)), float(xp.sum(factor * factor))
+    return to_host(xp.sum(factor, axis=0, dtype=xp.float64)), inner(factor, factor)
 
 
 def _costs(layout: Layout, sums: np.ndarray, penalty: Penalty) -> np.ndarray:
@@ -154,7 +170,7 @@ def _improve_rows(
         layout, ratios @ parts if layout.compiled else (parts.T @ ratios.T).T, pair, update
     )
     fitted = _fitted(pair[1], parts)
-    return pair, (to_host(pair[1].T @ (cells / fitted)).T, _log_sum(cells, fitted), *totals)
+    return pair, (to_host(pair[1].T @ (cells / fitted)).T, _log_sum(cells, fitted, layout.compiled), *totals)
 
 
 def _advance(layout: Layout, gains: Any, pair: Pair, update: Update) -> tuple[Pair, tuple[np.ndarray, float]]:

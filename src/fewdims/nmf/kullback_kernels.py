@@ -17,6 +17,8 @@ from .layout import Pair
 
 _pushed = jit(kullback.pushed)
 _TINY = np.float32(TINY)
+_ROOT_HALF, _LOG_2 = np.float32(0.5**0.5).view(np.int32), np.log(2)
+_SERIES = tuple(np.float32(2 / n) for n in (1, 3, 5, 7))
 # Rows summed in a factor's own precision, before that sum is added in float64.
 _RUN = 64
 # Rows taken through a whole round together, while their columns' parts are in the cache.
@@ -45,14 +47,23 @@ def fold_in(
 
 
 def log_sum(values: np.ndarray, fitted: np.ndarray) -> float:
-    return _dot(values, np.log(fitted, out=fitted))  # NumPy's logarithm is vectorised, and Numba's is not.
+    """Σ values · log(fitted), where ``fitted`` is positive."""
+    if fitted.dtype != np.float32:
+        return float(values @ np.log(fitted))
+    return _log_sum(values, fitted.view(np.int32))
 
 
 @jit
-def _dot(first: np.ndarray, second: np.ndarray) -> float:
-    running = 0.0
-    for at in range(len(first)):
-        running += np.float64(first[at]) * second[at]
+def _log_sum(values: np.ndarray, bits: np.ndarray) -> float:
+    """Numba's logarithm is not vectorised. This is 2 · artanh of the mantissa, which lies within √2 of 1."""
+    running, one = 0.0, np.float32(1)
+    for at in range(len(bits)):
+        power = np.int32(np.int32(bits[at] - _ROOT_HALF) >> 23)
+        mantissa = np.int32(bits[at] - (power << 23)).view(np.float32)
+        odd = (mantissa - one) / (mantissa + one)
+        even = odd * odd
+        series = odd * (_SERIES[0] + even * (_SERIES[1] + even * (_SERIES[2] + even * _SERIES[3])))
+        running += values[at] * (np.float64(power) * _LOG_2 + series)
     return running
 
 

@@ -1,11 +1,12 @@
 """How both factors are held while they are found: k numbers for each row of X, and k for each column."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import issparse
 
 from fewdims.matrix import Block, Matrix, pool
 from fewdims.matrix.blocks import COMPILED_CELLS
@@ -101,14 +102,20 @@ def dense_cells(block: Block, dtype: np.dtype) -> Block:
 
 
 def stored_values(block: Block) -> Any:
-    """The cells that are stored, as one float64 vector."""
-    values = cast(block.data if issparse(block) else block, np.dtype(np.float64))
-    return values.ravel("K") if isinstance(values, np.ndarray) else namespace(values).reshape(values, (-1,))
+    return cast(block.data if issparse(block) else block, np.dtype(np.float64))
+
+
+def inner(first: Any, second: Any) -> float:
+    """The sum of the products of their cells."""
+    if not isinstance(first, np.ndarray):
+        return float(namespace(first).sum(first * second))
+    return float(np.vdot(first.T, second.T) if first.flags.f_contiguous else np.vdot(first, second))
 
 
 def with_values(block: Block, values: np.ndarray) -> Block:
     """A CSR block with the entries of another, and these values."""
-    out = csr_array((values, block.indices, block.indptr), block.shape)
+    out = copy(block)
+    out.data = values
     out.has_canonical_format = True  # The indices are shared, so SciPy must never sort them in place.
     return out
 

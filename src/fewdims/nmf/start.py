@@ -51,25 +51,28 @@ def leanings(matrix: Matrix, sums: np.ndarray, k: int, seed: int) -> np.ndarray:
 
     The SVD is of their roots, with common columns damped: raw counts would give it to a few long rows.
     """
-    shares = np.random.default_rng(seed).random((k, len(sums))) * _JITTER + _EVENNESS
+    shares = np.random.default_rng(seed).uniform(_EVENNESS, _EVENNESS + _JITTER, (len(sums), k))
+    across, down = np.full(k, 1 / k), np.full(len(sums), 1 / len(sums))  # Products are the fastest means.
     if k <= min(matrix.shape):
         roots: Matrix = matrix.map(_damped_roots, (sums + sums.mean()) ** -0.25)
         if matrix.traits.sparse and matrix.traits.resident:  # Its SVD takes many passes.
             roots = InMemory(roots.collect())
-        axes = _axes(roots, k, seed)[0]
-        halves = np.maximum(
-            axes * np.sign(np.einsum("ij,ij->i", axes, np.abs(axes)) + _NEGLIGIBLE)[:, None], 0
-        )
+        halves = _axes(roots, k, seed)[0]
+        halves *= np.sign(np.einsum("ij,ij->j", halves, np.abs(halves)) + _NEGLIGIBLE)
+        np.maximum(halves, 0, out=halves)
         halves += 0.01 / np.sqrt(len(sums))  # A column that is in no pattern stays even.
-        halves /= halves.mean(axis=1, keepdims=True)
-        shares += halves / halves.mean(axis=0)
-    return (shares / shares.sum(axis=0)).T
+        halves /= down @ halves
+        halves /= (halves @ across)[:, None]
+        shares += halves
+    shares /= k * (shares @ across)[:, None]
+    return shares
 
 
 def _axes(matrix: Matrix, k: int, seed: int) -> tuple[np.ndarray, float]:
-    """The top right singular vectors, with zeros for null ones, and the mean of the cells."""
+    """The top right singular vectors as columns, with zeros for null ones, and the mean of the cells."""
     found = decompose(matrix, k, tol=_SVD_TOLERANCE, seed=seed).top(k)
-    return found.axes * (found.values > _NEGLIGIBLE * found.values[0])[:, None], float(found.mean.mean())
+    live = found.values > _NEGLIGIBLE * found.values[0]
+    return np.multiply(found.axes.T, live, order="C"), float(found.mean.mean())
 
 
 def _for_counts(matrix: Matrix, k: int, seed: int) -> tuple[Any, np.ndarray]:
@@ -94,7 +97,6 @@ def _from_svd(data: Survey, k: int, init: str, seed: int) -> tuple[Any, np.ndarr
     """The larger non-negative half of each singular pair (Boutsidis and Gallopoulos, 2008)."""
     matrix = data.matrix
     axes, mean = _axes(matrix, k, seed)
-    axes = np.ascontiguousarray(axes.T)
 
     def project(block: Block, _: None) -> tuple[Any, np.ndarray]:
         scores = blocks.times(block, None, axes.astype(blocks.float_dtype(numpy_dtype(block))))
@@ -123,5 +125,6 @@ def _from_svd(data: Survey, k: int, init: str, seed: int) -> tuple[Any, np.ndarr
 def _halves(vectors: Any) -> np.ndarray:
     """The squared norms of the positive and of the negative entries of each column."""
     xp = namespace(vectors)
-    up = (vectors + xp.abs(vectors)) / 2
-    return np.array([to_host(xp.sum(half * half, axis=0)) for half in (up, vectors - up)], np.float64)
+    ones, signed = xp.ones_like(vectors[:, 0]), vectors * xp.abs(vectors)
+    net, whole = (to_host(ones @ squares).astype(np.float64) for squares in (signed, xp.abs(signed)))
+    return np.array([whole + net, whole - net]).clip(0) / 2

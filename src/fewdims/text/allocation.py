@@ -12,7 +12,7 @@ from fewdims.nmf import column_sums
 from fewdims.nmf.estimator import check_number
 
 from .dirichlet import Priors, Schedule, Topics, fit_topics
-from .mixtures import TopicMixture, count_matrix, normalised, require_words
+from .mixtures import TopicMixture, count_matrix, require_words
 
 # Smaller priors would underflow in float32, and act the same.
 _SMALLEST_PRIOR = 1e-8
@@ -113,11 +113,8 @@ class LatentDirichletAllocation(TopicMixture):
         require_words(counts)
         topics, history = fit_topics(counts, k, priors, schedule, seed=seed, tol=tol, max_passes=max_passes)
         self._keep(topics, np.argsort(-topics.counts.sum(axis=0), kind="stable"), counts.dtype)
-        self._known_words, self.n_iter_, self.bound_ = (
-            column_sums(InMemory(counts)) > 0,
-            len(history),
-            history[-1],
-        )
+        self._known_words = column_sums(InMemory(counts)) > 0
+        self.n_iter_, self.bound_ = len(history), history[-1]
         self._learn_columns(X)
         if self.verbose:
             print(f"LatentDirichletAllocation: {self.n_iter_} passes, perplexity {self.bound_:.6g}")
@@ -150,9 +147,7 @@ class LatentDirichletAllocation(TopicMixture):
 
         A document with no known word gets even shares, and is counted in a warning.
         """
-        counts = self._counts(self._matching(X), X)
-        weights = self._weights(counts)
-        return (normalised(weights) if normalize else weights).astype(counts.dtype, copy=False)
+        return self._mixtures(self._counts(self._matching(X), X), normalize)
 
     def fit_transform(self, X: Any, y: Any = None, *, normalize: bool = True) -> np.ndarray:
         """``fit(X).transform(X)``."""
@@ -167,11 +162,14 @@ class LatentDirichletAllocation(TopicMixture):
         steps = check_count("max_doc_update_iter", self.max_doc_update_iter)
         n_rows, k = counts.shape[0], len(self.components_)
         require_memory(20 * n_rows * k, f"A result of {n_rows:,} × {k:,}", "Pass fewer rows at a time.")
-        # A few documents need only their own words' counts laid out.
-        words = np.unique(counts.indices) if 0 < counts.nnz < counts.shape[1] else None
-        topics = self._topics(slice(None) if words is None else words)
         tol = check_number("mean_change_tol", self.mean_change_tol)
-        found = topics.fold_in(counts if words is None else counts[:, words], steps, tol)
+        words: Any = slice(None)
+        if 0 < counts.nnz < counts.shape[1]:  # A few documents need only their own words' counts laid out.
+            words, columns = np.unique(counts.indices, return_inverse=True)
+            counts = csr_array(
+                (counts.data, columns.astype(words.dtype), counts.indptr), (n_rows, len(words))
+            )
+        found = self._topics(words).fold_in(counts, steps, tol)
         return found + np.float64(self.doc_topic_prior_)
 
     def _topics(self, words: Any = slice(None)) -> Topics:
@@ -180,7 +178,7 @@ class LatentDirichletAllocation(TopicMixture):
         )
         priors = Priors(self.doc_topic_prior_, self.topic_word_prior_)
         topics = Topics(counts, priors, self.n_batch_iter_, self._n_seen)
-        topics.totals = self.components_.sum(axis=1)
+        topics.totals = self.components_ @ np.ones(self.n_features_in_, self.components_.dtype)
         return topics
 
     def _keep(self, topics: Topics, order: np.ndarray, dtype: np.dtype) -> None:

@@ -21,6 +21,7 @@ from fewdims.nmf.start import leanings
 from fewdims.simd.rows import width_token
 
 from .dirichlet_kernels import update_documents, update_words
+from .mixtures import lengths
 
 _PUSH = 0.92
 _FOLD_IN_PUSH = 0.5
@@ -114,9 +115,12 @@ class Topics:
         def step(block: Block, pair: Pair | None) -> tuple[Pair | None, tuple[np.ndarray, float]]:
             pair, tallies = pair or self._even(block), self.layout.zeros(block.shape[1])
             fitted = self._update(block, pair, settings, steps, tallies)
-            lengths = pair[0] @ np.ones(self.layout.width, np.float32)
-            rest = np.maximum(lengths - 1, 0) + self.layout.k * settings[0]
-            return pair if full else None, (tallies, log_sum(block.data, fitted) - log_sum(lengths, rest))
+            sizes = pair[0] @ np.ones(self.layout.width, np.float32)
+            rest = np.maximum(sizes - 1, 0) + self.layout.k * settings[0]
+            return pair if full else None, (
+                tallies,
+                log_sum(rows_of(block)[2], fitted) - log_sum(sizes, rest),
+            )
 
         cells = block_cells(batch)
         documents, (tallies, likelihood) = batch.sweep(step, state=documents, merge=accumulate, cells=cells)
@@ -146,10 +150,7 @@ class Topics:
         return np.array([self.priors.alpha, self.priors.beta, counted, push, tol * self.layout.k], np.float32)
 
     def _even(self, block: Block) -> Pair:
-        lengths = block @ np.ones(block.shape[1], block.dtype)
-        return self.layout.paired(
-            np.broadcast_to(lengths[:, None] / self.layout.k, (len(lengths), self.layout.k))
-        )
+        return self.layout.paired(lengths(block)[:, None] / self.layout.k)
 
     def _update(
         self, block: Block, pair: Pair, settings: np.ndarray, steps: int, tallies: np.ndarray

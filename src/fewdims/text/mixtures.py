@@ -28,28 +28,34 @@ class TopicMixture(NonNegative):
         ``fit`` never saw are left out. ``sub_sampling`` has no effect: this rate does not depend on how much
         of the corpus X is.
         """
+        return float(np.exp(-self._held_out(X)[0]))
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The log-likelihood of X's known words, at the rate that ``perplexity`` finds. Higher is better."""
+        rate, n_words = self._held_out(X)
+        return rate * n_words
+
+    def _held_out(self, X: Any) -> tuple[float, float]:
+        """The mean log-likelihood of a hidden word, and the count of all the known words."""
         counts = self._known(self._counts(self._matching(X), X))
         seen, hidden = halves(counts)
         if not hidden.data.any():
             raise ValueError("The documents have too few known words to hold any out.")
         mixtures, topics = normalised(self._fold_in(seen)), normalised(self.components_.astype(np.float64))
-        return float(np.exp(-log_likelihood(hidden, mixtures, topics) / hidden.data.sum(dtype=np.float64)))
+        n_hidden, n_words = (float(part.data.sum(dtype=np.float64)) for part in (hidden, counts))
+        return log_likelihood(hidden, mixtures, topics) / n_hidden, n_words
 
-    def score(self, X: Any, y: Any = None) -> float:
-        """The log-likelihood of X's known words, at the rate that ``perplexity`` finds. Higher is better."""
-        n_words = self._known(self._counts(self._matching(X), X)).data.sum(dtype=np.float64)
-        return float(-n_words * np.log(self.perplexity(X)))
-
-    def _weights(self, counts: csr_array) -> np.ndarray:
+    def _mixtures(self, counts: csr_array, normalize: bool = True) -> np.ndarray:
         """The weight of each topic in each document, with a warning for those that have no known word."""
         counts = self._known(counts)
-        if n_empty := int(np.count_nonzero(counts.sum(axis=1) == 0)):
+        if n_empty := int(np.count_nonzero(lengths(counts) == 0)):
             warnings.warn(
                 f"{n_empty:,} of {counts.shape[0]:,} documents have no known word. Each gets the "
                 "model's prior mixture of topics, which says nothing about it.",
                 stacklevel=4,
             )
-        return self._fold_in(counts)
+        weights = self._fold_in(counts)
+        return (normalised(weights) if normalize else weights).astype(counts.dtype, copy=False)
 
     def _counts(self, matrix: Matrix, X: Any) -> csr_array:
         """Checked counts as float CSR. They may be X itself, so they must not be written to."""
@@ -88,6 +94,10 @@ def count_matrix(X: Any) -> Matrix:
 def require_words(counts: csr_array) -> None:
     if not counts.data.any():
         raise ValueError("Every document is empty, so there are no topics to find. Check the vocabulary.")
+
+
+def lengths(counts: csr_array) -> np.ndarray:
+    return counts @ np.ones(counts.shape[1], counts.dtype)
 
 
 def normalised(rows: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from fewdims.matrix import InMemory
 from fewdims.nmf import Objective, factorize, solve_weights, survey
 from fewdims.nmf.estimator import check_number
 
-from .mixtures import TopicMixture, count_matrix, normalised, require_words
+from .mixtures import TopicMixture, count_matrix, lengths, normalised, require_words
 
 _LIKELIHOOD = Objective("kullback-leibler")
 
@@ -47,6 +47,21 @@ class PLSA(TopicMixture):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the topics of X, which has a row of word counts for each document."""
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """``fit(X).transform(X)``."""
+        return self._mixtures(self._fit(X))
+
+    def transform(self, X: Any) -> np.ndarray:
+        """P(topic | document), with the topics held fixed.
+
+        A document with no known word gets ``topic_shares_``, and is counted in a warning.
+        """
+        return self._mixtures(self._counts(self._matching(X), X))
+
+    def _fit(self, X: Any) -> csr_array:
         k, max_rounds = check_count("n_components", self.n_components), check_count("max_iter", self.max_iter)
         tol, seed = check_number("tol", self.tol), as_seed(self.random_state)
         counts = self._counts(count_matrix(X), X)
@@ -60,18 +75,10 @@ class PLSA(TopicMixture):
         self.topic_shares_, self.n_iter_ = (sizes[order] / sizes.sum()).astype(counts.dtype), found.n_rounds
         self._known_words = topics.any(axis=0)
         self._learn_columns(X)
-        return self
-
-    def transform(self, X: Any) -> np.ndarray:
-        """P(topic | document), with the topics held fixed.
-
-        A document with no known word gets ``topic_shares_``, and is counted in a warning.
-        """
-        counts = self._counts(self._matching(X), X)
-        return normalised(self._weights(counts)).astype(counts.dtype)
+        return counts
 
     def _fold_in(self, counts: csr_array) -> np.ndarray:
         data = survey(InMemory(counts), "PLSA")
         weights = solve_weights(data, self.components_, _LIKELIHOOD, np.dtype(np.float64))[0]
-        weights[counts.sum(axis=1) == 0] = self.topic_shares_
+        weights[lengths(counts) == 0] = self.topic_shares_
         return weights

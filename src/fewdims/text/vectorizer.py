@@ -139,6 +139,8 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
         """Apply the weighting to plain counts, whose indices the result shares."""
         if self.weighting == "counts":
             return counts.astype(dtype or counts.dtype, copy=False)
+        if counts.format != "csr" or counts.shape[1:] != self.idf_.shape:
+            raise ValueError(f"Expected CSR counts of {self.idf_.size:,} terms. Is the model's file damaged?")
         uses = np.log(counts.data, dtype=np.float64) + 1 if self.sublinear_tf else counts.data
         values = uses * self.idf_.take(counts.indices)
         sizes = counts.indptr[1:] - counts.indptr[:-1]
