@@ -108,5 +108,6 @@ def test_evaluation_agrees_with_a_split_of_our_own():
 def test_recall_is_whole_for_long_lists_and_beats_popularity_where_that_says_nothing():
     model = fd.Recommender().fit(*log(100, 100, 6000))
     np.testing.assert_allclose(model.evaluate(top=100).recall, 1)
-    recall = model.evaluate().recall
-    assert recall["model"] > 2 * recall["most rated"] > 0
+    trial = model.evaluate()
+    assert trial.recall["model"] > 2 * trial.recall["most rated"] > 0
+    assert trial.listed_rating["model"] > trial.liked > trial.listed_rating["most rated"]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from fewdims.ratings import descent, ids
-from fewdims.ratings.ranking import best_unseen
+from fewdims.ratings.ranking import Seen, best_unseen
 
 
 def step(width, counts, monkeypatch, *, compiled, sampled=False):
@@ -52,13 +52,13 @@ def test_a_sampled_curvature_gives_nearly_the_same_descent(monkeypatch):
     assert sampled[1] == pytest.approx(sampled[3], rel=0.15)
 
 
-@given(st.integers(1, 1500), st.integers(1, 12), st.floats(0, 1), st.integers(0, 99))
+@given(st.integers(1, 5000), st.integers(1, 12), st.floats(0, 1), st.integers(0, 99))
 def test_lists_are_the_head_of_a_full_sort(n_items, top, share, seed):
     random = np.random.default_rng(seed)
     users, items = (random.integers(-9, 9, (n, 3)).astype(np.float32) for n in (4, n_items))
-    handicaps, seen = random.integers(0, 9, n_items), random.random((4, n_items)) < share
-    rows, columns, scores = best_unseen(users, items, handicaps, csr_array(seen), top)
-    every = users @ items.T - handicaps
+    seen = random.random((4, n_items)) < share
+    rows, columns, scores = best_unseen(users, items.T, Seen.in_rows(csr_array(seen), np.arange(4)), top)
+    every = users @ items.T
     assert not seen[rows, columns].any()
     np.testing.assert_array_equal(scores, every[rows, columns])
     for user in range(4):

@@ -209,6 +209,24 @@ def test_similar_items_share_a_taste():
     assert 1 >= similar["score"][0] >= similar["score"][3] > 0.9 > similar["score"][4]
 
 
+def test_a_refit_forgets_the_lists_of_the_fit_before(model):
+    other = fd.Recommender().fit(X[:600], -y[:600])
+    other.recommend(0), other.similar_items(0)
+    other.fit(X, y)
+    pd.testing.assert_frame_equal(other.recommend(0), model.recommend(0))
+    pd.testing.assert_frame_equal(other.similar_items(0), model.similar_items(0))
+
+
+@pytest.mark.parametrize("kind", [int, float, str, "category"])
+def test_a_long_log_is_predicted_as_its_parts_are(kind):
+    frame = pd.DataFrame(np.vstack([X, [999, 0]])).astype(kind)
+    model = fd.Recommender().fit(frame[:-1], y)
+    with pytest.warns(NewIdWarning):
+        np.testing.assert_array_equal(model.predict(pd.concat([frame] * 4)), np.tile(model.predict(frame), 4))
+    with pytest.raises(ValueError, match="user id is missing in row 5"):
+        model.predict(pd.concat([frame] * 4, ignore_index=True).drop(5).reindex(range(4804)))
+
+
 def test_columns_are_matched_by_name():
     frame = pd.DataFrame(X, columns=["who", "what"])
     model = fd.Recommender().fit(frame, y)

@@ -4,6 +4,7 @@ A row's loss is ``Σ (rating − p·q)² + Σ weight·(p − centre)² + count·
 the diagonal of the curvature, and the step is as long as the parabola says, so there is no rate to tune.
 """
 
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +44,8 @@ def descend(
     the rows that have ratings.
     """
     if ratings.nnz < COMPILED_RATINGS:
-        return _descend_plainly(ratings[rows], activity[rows], own[rows], other, terms)
+        part = ratings if rows.stop - rows.start == len(own) else ratings[rows]
+        return _descend_plainly(part, activity[rows], own[rows], other, terms)
     from .kernels import descend_for
 
     return descend_for(own.shape[1])(
@@ -61,17 +63,17 @@ def descend(
 def _descend_plainly(
     ratings: csr_array, activity: np.ndarray, own: np.ndarray, other: np.ndarray, terms: Terms
 ) -> tuple[float, np.ndarray]:
-    counts = np.diff(ratings.indptr)
-    owner, partners = np.repeat(np.arange(len(own)), counts), other[ratings.indices]
-    errors = ratings.data - np.vecdot(own[owner], partners)
-    doubt = counts[:, None] * terms.doubt
-    gradient = csr_array((errors, ratings.indices, ratings.indptr), ratings.shape) @ other - doubt * own
-    gradient -= terms.weight * (own - terms.level - activity[:, None] * terms.slope)
-    direction = terms.free * gradient / (counts[:, None] * terms.power + doubt + terms.weight + TINY)
-    change = np.vecdot(direction.astype(own.dtype)[owner], partners)
-    curvature = np.bincount(owner, change**2, len(own)) + np.vecdot(direction**2, doubt + terms.weight)
-    length = OVERSHOOT * np.vecdot(gradient, direction) / (curvature + TINY) * (counts > 0)
+    counts, partners = ratings.indptr[1:] - ratings.indptr[:-1], other.take(ratings.indices, 0)
+    weight, level, slope, doubt, power, free = np.array(terms, np.float32)
+    sizes, errors = counts.astype(np.float32), copy(ratings)
+    errors.data = ratings.data - np.einsum("ij,ij->i", own.repeat(counts, 0), partners)
+    stiffness = sizes[:, None] * doubt + weight
+    gradient = errors @ other - stiffness * own + weight * (level + activity[:, None] * slope)
+    direction = free * gradient / (sizes[:, None] * power + stiffness + TINY)
+    change = np.einsum("ij,ij->i", direction.repeat(counts, 0), partners)
+    owner, rated = np.arange(len(own)).repeat(counts), np.sign(sizes)
+    curvature = np.bincount(owner, change**2, len(own)) + np.vecdot(direction**2, stiffness)
+    length = (OVERSHOOT * np.vecdot(gradient, direction) / (curvature + TINY) * rated).astype(np.float32)
     own += length[:, None] * direction
-    rated = counts > 0
-    sums = np.array([rated @ own, rated * activity @ own, rated @ own**2, counts @ own**2])
-    return float(np.sum((errors - change * length[owner]) ** 2)), sums
+    left, tallies = errors.data - change * length[owner], np.array([rated, rated * activity, rated, sizes])
+    return float(left @ left), np.concatenate([tallies[:2] @ own, tallies[2:] @ own**2])

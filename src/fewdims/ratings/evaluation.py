@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from .factorize import Settings, factorize, standardize
 from .factors import Factors
-from .ranking import best_unseen, handicaps
+from .ranking import Seen, best_unseen, cautious, item_table
 
 LEAST_RATINGS = 10
 _MOST_USERS_RANKED = 5_000
@@ -26,6 +26,8 @@ class Evaluation:
     recall : Series
         The share of a user's liked held-out items that are in their list, averaged over the users,
         for the model and for a list of the most rated items.
+    listed_rating : Series
+        The mean held-out rating that those users gave to items in their list, for the same two lists.
     curve : DataFrame
         RMSE after each pass, on up to 100,000 of the fitted ratings and as many held-out ones.
     n_held_out : int
@@ -39,6 +41,7 @@ class Evaluation:
 
     errors: pd.DataFrame
     recall: pd.Series
+    listed_rating: pd.Series
     curve: pd.DataFrame
     n_held_out: int
     top: int
@@ -71,8 +74,10 @@ def evaluate(ratings: csr_array, settings: Settings, share: float, top: int, cau
         ["RMSE", "MAE"],
     )
     liked = float(np.quantile(ratings.data, 0.75, method="lower"))
-    recall, n_ranked = _recall(model, train, _part(test, test.data >= liked), top, caution, random)
-    return Evaluation(errors, recall, curve, test.nnz, top, liked, n_ranked)
+    users = random.permutation(np.flatnonzero(np.diff(_part(test, test.data >= liked).indptr)))
+    users = users[:_MOST_USERS_RANKED]
+    recall, listed = _judge_lists(model, train, test[users], users, liked, top, caution)
+    return Evaluation(errors, recall, listed, curve, test.nnz, top, liked, len(users))
 
 
 def _part(ratings: csr_array, kept: np.ndarray) -> csr_array:
@@ -96,21 +101,35 @@ def _sizes(errors: np.ndarray, scale: float) -> tuple[float, float]:
     return scale * float(np.mean((errors / scale) ** 2)) ** 0.5, float(np.mean(np.abs(errors)))
 
 
-def _recall(
-    model: Factors, train: csr_array, liked: csr_array, top: int, caution: float, random: np.random.Generator
-) -> tuple[pd.Series, int]:
-    users = random.permutation(np.flatnonzero(np.diff(liked.indptr)))[:_MOST_USERS_RANKED]
-    counts = np.bincount(train.indices, minlength=train.shape[1])
-    seen, wanted = train[users], liked[users]
-    wanted.data = np.repeat(1 / np.diff(wanted.indptr), np.diff(wanted.indptr))
-    vectors, items = model.users.rows[users], model.items.rows[:-1]
+def _judge_lists(
+    model: Factors,
+    train: csr_array,
+    test: csr_array,
+    users: np.ndarray,
+    liked: float,
+    top: int,
+    caution: float,
+) -> tuple[pd.Series, pd.Series]:
+    """The recall and the listed rating. ``test`` has a row for each of the ``users``."""
+    counts, seen = np.bincount(train.indices, minlength=train.shape[1]), Seen.in_rows(train, users)
+    (owners, items), is_liked = test.tocoo().coords, test.data >= liked
+    shares = is_liked / np.bincount(owners, is_liked)[owners]
 
-    def recall(vectors: np.ndarray, items: np.ndarray, handicap: np.ndarray) -> float:
-        rows, columns, _ = best_unseen(vectors, items, handicap, seen, top)
-        return float(wanted[rows, columns].sum() / len(users)) if len(rows) else np.nan
+    def judge(vectors: np.ndarray, table: np.ndarray) -> tuple[float, float]:
+        rows, columns, _ = best_unseen(vectors, table, seen, top)
+        hits = np.isin(
+            owners * np.int64(len(counts)) + items, rows * len(counts) + columns, assume_unique=True
+        )
+        recall = shares[hits].sum() / len(users) if len(rows) else np.nan
+        return recall, test.data[hits].mean() if hits.any() else np.nan
 
-    found = {
-        "model": recall(vectors, items, handicaps(counts, caution)),
-        "most rated": recall(vectors[:, :0], items[:, :0], -counts),
-    }
-    return pd.Series(found, name=f"recall at {top}"), len(users)
+    found = pd.DataFrame(
+        [
+            judge(cautious(model.users.rows[users], caution), item_table(model.items.rows[:-1], counts)),
+            # Two rows, since NumPy is slow at a product of one.
+            judge(np.ones((len(users), 2), np.float32), np.array([counts, 0 * counts], np.float32)),
+        ],
+        ["model", "most rated"],
+        [f"recall at {top}", "mean rating"],
+    )
+    return found.iloc[:, 0], found.iloc[:, 1]

@@ -56,9 +56,8 @@ class Factors:
 
         def work(start: int) -> None:
             part = slice(start, start + _PAIRS_AT_ONCE)
-            products[part] = np.vecdot(
-                self.users.rows.take(rows[part], 0), self.items.rows.take(columns[part], 0)
-            )
+            pairs = self.users.rows.take(rows[part], 0), self.items.rows.take(columns[part], 0)
+            np.einsum("ij,ij->i", *pairs, out=products[part])
 
         pool.each(work, range(0, len(rows), _PAIRS_AT_ONCE))
         products[(rows == UNKNOWN) & (columns == UNKNOWN)] = self.users.average @ self.items.average
@@ -73,13 +72,18 @@ class Factors:
         doubt = len(columns) * terms.doubt
         curvature = partners.T @ partners + np.diag(terms.weight + doubt)
         gradient = ((ratings - self.offset) / self.scale - partners @ vector) @ partners - doubt * vector
-        vector[free] += np.linalg.lstsq(curvature[free][:, free], gradient[free])[0]
+        curvature, gradient = curvature[free][:, free], gradient[free]
+        # Without a penalty, a few ratings leave the vector undetermined.
+        determined = terms.weight[free].min() > 1e-9 * curvature.trace()
+        vector[free] += (
+            np.linalg.solve(curvature, gradient) if determined else np.linalg.lstsq(curvature, gradient)[0]
+        )
         return vector.astype(np.float32)
 
-    def likeness(self, column: int, counts: np.ndarray) -> np.ndarray:
-        """The cosine between one item's factors and each item's, shrunk where they are uncertain."""
+    def directions(self, counts: np.ndarray) -> np.ndarray:
+        """A column for each item: its factors at unit length, or shorter where they are uncertain."""
         terms = Terms(*self.items.terms[:, FIRST_FACTOR:])
         factors = (self.items.rows[:-1] - self.items.average)[:, FIRST_FACTOR:]
         variances = self.noise / (counts[:, None] * terms.power + terms.weight + TINY)
         lengths = np.sqrt(np.sum(factors**2 + variances, axis=1)) + TINY
-        return factors @ factors[column] / (lengths * lengths[column])
+        return np.ascontiguousarray(factors.T / lengths, np.float32)

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 UNKNOWN = -1
+# From here, looking up each distinct id once is worth finding them.
+_MANY = 2**12
 
 
 def number(ids: Any, role: str) -> tuple[pd.Index, np.ndarray]:
@@ -23,17 +25,20 @@ def number(ids: Any, role: str) -> tuple[pd.Index, np.ndarray]:
 
 def locate(known: pd.Index, ids: Any, role: str) -> np.ndarray:
     """The place of each id, or ``UNKNOWN``. A known id in another type, such as "7" for 7, is an error."""
-    given = _present(ids, role)
-    places = known.get_indexer(given)
-    strangers = _plain(given[places == UNKNOWN].unique())
-    if len(strangers) and not strangers.inferred_type == known.inferred_type != "mixed-integer":
-        _refuse_other_types(known, strangers, role)
-    return places
+    repeats = None
+    if len(ids) > max(_MANY, 2 * len(known)) and hasattr(ids, "dtype"):
+        ids, repeats = number(ids, role)
+    places = known.get_indexer(given := as_index(ids))
+    if (new := places == UNKNOWN).any():
+        strangers = _plain(_present(given, role)[new].unique())
+        if not strangers.inferred_type == known.inferred_type != "mixed-integer":
+            _refuse_other_types(known, strangers, role)
+    return places if repeats is None else places.take(repeats)
 
 
 def as_index(ids: Any) -> pd.Index:
     if isinstance(ids, pd.Index | pd.Series):
-        ids = ids.array
+        ids = ids.values if isinstance(ids.dtype, np.dtype) else ids.array
     elif isinstance(ids, np.ndarray):
         ids = ids.astype(ids.dtype.newbyteorder("="), copy=False)
     return pd.Index(ids, tupleize_cols=False, copy=False)

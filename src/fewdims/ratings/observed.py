@@ -110,7 +110,7 @@ def two_columns(X: Any) -> tuple[Any, Any]:
         raise ValueError(
             f"X must have two columns, user and item, but it is {'sparse, ' * issparse(X)}of shape {X.shape}."
         )
-    return (X.iloc[:, 0], X.iloc[:, 1]) if isinstance(X, pd.DataFrame) else tuple(np.asarray(X).T)
+    return tuple(column for _, column in X.items()) if isinstance(X, pd.DataFrame) else tuple(np.asarray(X).T)
 
 
 def as_ratings(values: Any) -> np.ndarray:

@@ -2,12 +2,12 @@
 
 import warnings
 from collections.abc import Mapping
+from functools import cached_property
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 from sklearn.base import RegressorMixin
 
 from fewdims.base import Estimator, as_seed, check_choice, check_count, column_labels
@@ -18,7 +18,7 @@ from . import ids, observed
 from .evaluation import Evaluation, evaluate
 from .factorize import Settings, factorize, standardize
 from .factors import FIRST_FACTOR, Vectors
-from .ranking import best_unseen, handicaps
+from .ranking import Seen, best_unseen, cautious, item_table
 
 _MOST_COMPONENTS = 254
 _CAUTION = 2.0
@@ -125,6 +125,8 @@ class Recommender(RegressorMixin, Estimator):
         self.item_counts_, self.n_repeats_ = np.diff(data.by_item.indptr), n_given - ratings.nnz
         self.n_components_, self.n_iter_ = len(found.users.average) - FIRST_FACTOR, found.passes
         self.noise_ = found.scale * found.noise**0.5
+        for of_earlier_fit in "_item_table", "_directions":
+            vars(self).pop(of_earlier_fit, None)
         self._learn_columns(X)
         return self
 
@@ -180,16 +182,9 @@ class Recommender(RegressorMixin, Estimator):
         )
         rows = ids.locate(self.users_, asked, "user")
         _warn_of_new("they get the items that most users would like", new_users=rows)
-        stored = self.ratings_
-        # One more row, an empty one, for a newcomer.
-        seen = csr_array(
-            (stored.data, stored.indices, np.append(stored.indptr, stored.indptr[-1:])),
-            (len(self.users_) + 1, len(self.items_)),
-        )
-        owners, best = self._best(self._factors.users.rows[rows], seen[rows], top, caution)
-        if several:
-            best.insert(0, "user", asked.take(owners))
-        return best
+        vectors, seen = self._factors.users.rows[rows], Seen.in_rows(self.ratings_, rows)
+        owners, best = self._best(vectors, seen, top, caution)
+        return pd.DataFrame({"user": asked.take(owners), **best} if several else best, copy=False)
 
     def recommend_for(
         self, ratings: Mapping[Any, float], top: int = 10, *, caution: float = _CAUTION
@@ -211,8 +206,8 @@ class Recommender(RegressorMixin, Estimator):
             )
         _warn_of_new("their ratings are left out", new_items=columns)
         columns, values = columns[columns != ids.UNKNOWN], values[columns != ids.UNKNOWN]
-        seen = csr_array((values, columns, [0, len(columns)]), (1, len(self.items_)))
-        return self._best(self._factors.fold_in(columns, values)[None], seen, top, caution)[1]
+        vector = self._factors.fold_in(columns, values)
+        return pd.DataFrame(self._best(vector[None], Seen.by_one(columns), top, caution)[1], copy=False)
 
     def similar_items(self, item: Any, top: int = 10) -> pd.DataFrame:
         """The items that the same users like and dislike, as ``item`` and ``score``.
@@ -220,14 +215,15 @@ class Recommender(RegressorMixin, Estimator):
         The score is the cosine between the factors, drawn towards 0 for items with few ratings.
         """
         self._require_fitted()
-        if (column := ids.locate(self.items_, [item], "item")[0]) == ids.UNKNOWN:
+        if (column := ids.locate(self.items_, [item], "item"))[0] == ids.UNKNOWN:
             raise ValueError(f"The item {item!r} was not in the fit, so nothing is known to be like it.")
         if not self.n_components_:
             raise ValueError("The model has biases and no factors, so no item is more alike than another.")
-        scores = self._factors.likeness(column, self.item_counts_)
-        order = np.argsort(-scores, kind="stable")
-        order = order[order != column][: check_count("top", top)]
-        return pd.DataFrame({"item": self.items_.take(order), "score": scores[order]})
+        table, top = self._directions, check_count("top", top)
+        _, columns, scores = best_unseen(table.T[column], table, Seen.by_one(column), top)
+        return pd.DataFrame(
+            {"item": self.items_.take(columns), "score": scores.astype(np.float64)}, copy=False
+        )
 
     def evaluate(self, held_out: float = 0.2, top: int = 10) -> Evaluation:
         """Fit a second model without a random share of the ratings, and score it on those.
@@ -235,7 +231,7 @@ class Recommender(RegressorMixin, Estimator):
         Returns
         -------
         Evaluation
-            ``errors``, ``recall`` and the learning ``curve``, each beside simpler guesses.
+            ``errors``, ``recall``, ``listed_rating`` and the learning ``curve``, each beside simpler guesses.
         """
         self._require_fitted()
         if not (isinstance(held_out, Real) and 0 < float(held_out) < 1):
@@ -271,20 +267,26 @@ class Recommender(RegressorMixin, Estimator):
     def _relative(self, side: Vectors) -> np.ndarray:
         return side.rows[:-1] - self._origin(side)
 
+    @cached_property
+    def _item_table(self) -> np.ndarray:
+        return item_table(self._factors.items.rows[:-1], self.item_counts_)
+
+    @cached_property
+    def _directions(self) -> np.ndarray:
+        return self._factors.directions(self.item_counts_)
+
     def _best(
-        self, vectors: np.ndarray, seen: csr_array, top: int, caution: float
-    ) -> tuple[np.ndarray, pd.DataFrame]:
-        found, handicap = self._factors, handicaps(self.item_counts_, _check_size("caution", caution))
-        rows, columns, scores = best_unseen(
-            vectors, found.items.rows[:-1], handicap, seen, check_count("top", top)
-        )
-        scores = found.offset + found.scale * scores.astype(np.float64)
-        return rows, pd.DataFrame({"item": self.items_.take(columns), "score": scores})
+        self, vectors: np.ndarray, seen: Seen, top: int, caution: float
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        vectors = cautious(vectors, _check_size("caution", caution))
+        rows, columns, scores = best_unseen(vectors, self._item_table, seen, check_count("top", top))
+        scores = self._factors.offset + self._factors.scale * scores.astype(np.float64)
+        return rows, {"item": self.items_.take(columns), "score": scores}
 
     def _in_fitted_order(self, X: Any) -> Any:
         known = list(getattr(self, "feature_names_in_", self._other_labels or []))
         given = [str(label) for label in column_labels(X) or []]
-        if not (self._from_pairs and known and given):
+        if not (self._from_pairs and known and given) or known == given:
             return X
         if set(known) <= set(given):
             return X.iloc[:, [given.index(name) for name in known]]
