@@ -8,9 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
+from scipy.special import log_softmax
 from sklearn.covariance import OAS, oas
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as Peer
+from sklearn.metrics import accuracy_score
 from sklearn.preprocessing import StandardScaler
 
 from fewdims import LinearDiscriminantAnalysis as Fisher
@@ -171,6 +173,61 @@ def test_batches_pass_from_wide_to_tall():
         assert_allclose(model.coef_, Fisher().fit(X[:stop], y[:stop]).coef_, atol=1e-9)
     with pytest.raises(ValueError, match="kept too little"):
         Fisher().fit(X[:50], y[:50]).partial_fit(X, y)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 40])
+def test_log_probabilities_are_exact_where_probabilities_underflow(n_classes):
+    X, y = classes(400, 4, n_classes)
+    model, far = Fisher().fit(X, y), np.vstack([X[:5], 1e4 * X[:5]])
+    scores = far @ model.coef_.T + model.intercept_
+    expected = log_softmax(scores if n_classes > 2 else scores * [0, 1], axis=1)
+    assert expected.min() < -1000
+    assert_allclose(model.predict_log_proba(far), expected, rtol=1e-9, atol=1e-12)
+    assert_allclose(model.predict_proba(far), np.exp(expected), atol=1e-12)
+
+
+@pytest.mark.parametrize("names", [[0, 1], [0, 1, 2]])
+def test_a_class_that_cannot_occur_is_never_predicted(names):
+    X, y = classes(60, 3, len(names))
+    for impossible in names:
+        priors = (np.array(names) != impossible) / (len(names) - 1)
+        model = Fisher(priors=priors).fit(X, y)
+        assert impossible not in model.predict(X)
+        assert_array_equal(model.predict_log_proba(X)[:, impossible], -np.inf)
+        assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [0, 1, 2],
+        [7, 0, 3],
+        [-1, 5, 900],
+        [2.0, 1.0, 8.0],
+        [True, False, True],
+        list("cab"),
+        np.array(list("cab"), "O"),
+    ],
+)
+def test_any_kind_of_label_and_the_share_right(names):
+    X, codes = classes(60, 2)
+    y, weights = np.asarray(names)[codes], np.arange(60)
+    model = Fisher().fit(X, y)
+    assert_array_equal(model.classes_, np.unique(y), strict=True)
+    assert_allclose(model.means_, [X[y == name].mean(axis=0) for name in model.classes_])
+    assert model.score(X, y[::-1], weights) == accuracy_score(
+        y[::-1], model.predict(X), sample_weight=weights
+    )
+    with pytest.raises(ValueError, match="both as text"):
+        model.score(X, codes if y.dtype.kind in "UO" else y.astype(str))
+
+
+def test_a_gap_among_new_rows_is_named():
+    X, y = classes(60, 3)
+    model = Fisher().fit(X, y)
+    X[41, 2] = np.nan
+    with pytest.raises(ValueError, match="row 41, column 2"):
+        model.predict(X)
 
 
 def test_many_blocks():

@@ -13,7 +13,7 @@ from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, r2_score
 from sklearn.model_selection import KFold, PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -151,6 +151,15 @@ def test_several_targets():
     assert_allclose(both.coef_[1], PCRegressor(both.n_components_).fit(X, targets[:, 1]).coef_)
 
 
+@pytest.mark.parametrize("weights", [None, np.arange(50)])
+def test_the_score_is_scikit_learns(weights):
+    X, y = problem(50, 6)
+    for targets in (y + 1e9, np.column_stack([y, X[:, 4]]), np.full(50, 0.5)):
+        model = PCRegressor(2).fit(X, targets)
+        expected = r2_score(targets, model.predict(X), sample_weight=weights)
+        assert model.score(X, targets, weights) == pytest.approx(expected)
+
+
 def test_wide_data_never_forms_the_covariance():
     X, y = problem(20, 4000)
     tracemalloc.start()
@@ -185,6 +194,21 @@ def test_classifier_scores_counts_on_held_out_rows(shape, scale):
     ]
     assert_allclose(model.cv_errors_[[0, -1]], expected, rtol=2e-3)
     assert model.n_components_ == 1 + np.argmin(model.cv_errors_)
+
+
+def test_classifier_with_many_weights():
+    X, values = problem(600, 25)
+    y = np.argsort(np.argsort(values)) // 100
+    expected = logistic_pipeline(24).fit(X, y).predict_proba(X)
+    assert_allclose(PCClassifier(24, tol=1e-8).fit(X, y).predict_proba(X), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("C", [1e-8, 1e8, np.inf])
+def test_classifier_copes_with_any_penalty_on_parted_classes(C):
+    X, y = load_wine(return_X_y=True)
+    X = np.column_stack([X, X[:, 0] + X[:, 1]])
+    model = PCClassifier(14, scale=True, C=C).fit(X, y)
+    assert model.score(X, y) == (1 if C > 1 else np.mean(y == 1))
 
 
 def test_a_class_of_one_row_is_never_held_out():

@@ -25,6 +25,8 @@ from .joint import Joint, is_wide, joint_by_fold, merged
 _CLEAR = 1e-6
 # Up to here, the whole row space costs less than a few components of each fold.
 _FEW_ROWS = 1000
+# Up to here, a fold's components cost less than handing them to a thread.
+_FEW_COLUMNS = 48
 
 
 def whitener(found: Decomposition, dtype: np.dtype) -> Projector:
@@ -85,7 +87,8 @@ class Bases:
         """For each fold, the whitener of the other rows, and their summary if there is one."""
         parts = [self.summaries[fold] for fold in sorted(self.summaries)]
         training = list(islice(all_but_one(parts), count)) if parts else []
-        ready = pool.each(lambda joint: self._from_summary(joint.rows, self.most), training)
+        each: Any = pool.each if self.matrix.shape[1] > _FEW_COLUMNS else map
+        ready = list(each(lambda joint: self._from_summary(joint.rows, self.most), training))
         for fold in range(count):
             progress.report("cross-validation", fold, count)
             found = ready[fold] if ready else self._decompose(self.most, (self.folds != fold).astype(float))

@@ -1,18 +1,23 @@
 """What linear classifiers share: a score for each class, whose softmax is the probabilities."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
 from fewdims.base import Estimator, Projector, column_labels
-from fewdims.matrix import Block, as_matrix, blocks
-from fewdims.matrix.checks import collect_finite
+from fewdims.matrix import Block, blocks, require_finite
+from fewdims.matrix.checks import require_rows
 from fewdims.matrix.devices import beside, cast, namespace, to_host
 
+from .targets import share_right
+
 DOUBLE = np.dtype(np.float64)
+_FEW_CLASSES = 32
 
 
 @dataclass(frozen=True)
@@ -23,11 +28,11 @@ class Rule:
     weights: np.ndarray  # columns × classes
     levels: np.ndarray
 
-
-def log_softmax(scores: Block, dtype: np.dtype = DOUBLE) -> Block:
-    xp = namespace(scores)
-    scores = cast(scores - xp.max(scores, axis=1, keepdims=True), dtype)
-    return scores - xp.log(xp.sum(xp.exp(scores), axis=1, keepdims=True))
+    @cached_property
+    def projector(self) -> Projector:
+        """To the scores without their levels. Of two classes, only the second's less the first's."""
+        weights = self.weights if len(self.levels) > 2 else self.weights[:, 1:] - self.weights[:, :1]
+        return Projector(weights, self.mean)
 
 
 def one_hot(codes: Any, n_classes: int, block: Block) -> Block:
@@ -43,36 +48,44 @@ class LinearClassifier(ClassifierMixin, Estimator):
 
     def decision_function(self, X: Any) -> Any:
         """Each class's log-probability, up to a constant for each row. For two classes, the log-odds."""
-        self._require_fitted()
-        if len(self.classes_) > 2:
-            return self._evaluate(X, cast)
-        return self._evaluate(X, lambda scores, dtype: cast(scores[:, 1:] - scores[:, :1], dtype))[:, 0]
+        scores = self._evaluate(X, lambda scores, levels, dtype: cast(_levelled(scores, levels), dtype))
+        return scores if len(self.classes_) > 2 else scores[:, 0]
 
     def predict(self, X: Any) -> Any:
         """The likeliest class of each row."""
         self._require_fitted()
         classes = self.classes_
-
-        def likeliest(scores: Block, _: np.dtype) -> np.ndarray:
-            return classes[to_host(namespace(scores).argmax(scores, axis=1, keepdims=True))]
-
-        return self._evaluate(X, likeliest)[:, 0]
+        return self._evaluate(
+            X, lambda scores, levels, _: classes.take(_likeliest(scores, levels)), each_class=False
+        )[:, 0]
 
     def predict_proba(self, X: Any) -> Any:
         """The probability of each class, in the order of ``classes_``."""
-        return self._evaluate(X, lambda scores, dtype: namespace(scores).exp(log_softmax(scores, dtype)))
+        return self._evaluate(X, _softmax)
 
     def predict_log_proba(self, X: Any) -> Any:
         """The logarithm of ``predict_proba``, exact even where that underflows."""
-        return self._evaluate(X, log_softmax)
+        return self._evaluate(X, _log_softmax)
 
-    def _evaluate(self, X: Any, finish: Callable[[Block, np.dtype], Block]) -> Any:
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose class is predicted rightly."""
+        return share_right(self.predict(X), y, sample_weight, self.classes_)
+
+    def _evaluate(
+        self, X: Any, finish: Callable[[Block, np.ndarray, np.dtype], Block], each_class: bool = True
+    ) -> Any:
         matrix = self._matching(X)
-        rule, dtype = self._rule, blocks.float_dtype(matrix.dtype)
-        # Always in double precision: one far class makes the scores huge beside the gaps between the others.
-        lazy = Projector(rule.weights, rule.mean).lazily(matrix, DOUBLE)
-        scores = as_matrix(collect_finite(lazy, matrix, column_labels(X)))
-        return scores.map(lambda block: finish(block + beside(block, rule.levels), dtype)).collect()
+        levels, dtype = self._rule.levels, blocks.float_dtype(matrix.dtype)
+        # One far class makes the scores huge beside the gaps between the others, so they are in float64.
+        lazy = self._rule.projector.lazily(matrix, DOUBLE if len(levels) > 2 else dtype)
+        if each_class:
+            require_rows(lazy)
+        try:
+            with np.errstate(invalid="ignore", over="ignore"):
+                return lazy.map(lambda scores: finish(_finite(scores), levels, dtype)).collect()
+        except ValueError:
+            require_finite(matrix, column_labels(X))
+            raise
 
     def _keep_rule(self, rule: Rule, classes: np.ndarray, dtype: np.dtype) -> None:
         weights, levels = rule.weights.T, rule.levels - rule.mean @ rule.weights
@@ -85,3 +98,48 @@ class LinearClassifier(ClassifierMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _finite(scores: Block) -> Block:
+    # One score shows a bad cell anywhere in its row, since even 0 · NaN is NaN.
+    if not math.isfinite(namespace(scores).sum(scores[:, 0] * 0)):
+        raise ValueError(
+            "The data holds NaN, infinity or values too large to score. Drop or fill those cells."
+        )
+    return scores
+
+
+def _levelled(scores: Block, levels: np.ndarray) -> Block:
+    scores += beside(scores, levels) if len(levels) > 2 else float(levels[1] - levels[0])
+    return scores
+
+
+def _likeliest(scores: Block, levels: np.ndarray) -> np.ndarray:
+    if len(levels) == 2:
+        return to_host(scores > float(levels[0] - levels[1])).view(np.uint8)
+    return to_host(namespace(scores).argmax(_levelled(scores, levels), axis=1, keepdims=True))
+
+
+def _below_best(scores: Block, levels: np.ndarray) -> Block:
+    """Every class's score less the largest: a row for each class, since NumPy is slow along short rows."""
+    xp, by_class = namespace(scores), cast(scores, DOUBLE).T
+    if len(levels) == 2:
+        by_class = xp.concat([xp.zeros_like(by_class), by_class])
+    elif xp is np and len(levels) <= _FEW_CLASSES:
+        by_class = np.ascontiguousarray(by_class)
+    by_class += beside(scores, levels[:, None])
+    by_class -= xp.max(by_class, axis=0)
+    return by_class
+
+
+def _softmax(scores: Block, levels: np.ndarray, dtype: np.dtype) -> Block:
+    xp = namespace(scores)
+    odds = xp.exp(cast(_below_best(scores, levels), dtype))
+    odds /= xp.sum(odds, axis=0)
+    return odds.T
+
+
+def _log_softmax(scores: Block, levels: np.ndarray, dtype: np.dtype) -> Block:
+    xp, logs = namespace(scores), cast(_below_best(scores, levels), dtype)
+    logs -= xp.log(xp.sum(xp.exp(logs), axis=0))
+    return logs.T

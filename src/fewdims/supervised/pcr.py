@@ -19,7 +19,7 @@ from .bases import Bases
 from .classifier import LinearClassifier
 from .logistic import Logistic, ladder
 from .regression import held_out_errors, regress
-from .targets import as_classes, as_targets, shuffled_folds, stratified_folds
+from .targets import as_classes, as_targets, share_explained, shuffled_folds, stratified_folds
 
 # The regressor tries every count for data of up to this rank. Other searches stop at _USUAL_MOST.
 _ALL_COUNTS = 1000
@@ -119,7 +119,7 @@ class PCRegressor(RegressorMixin, _OnComponents):
         n_rows, dtype = matrix.shape[0], blocks.float_dtype(matrix.dtype)
         given = as_targets(y, n_rows)
         # Near zero and of size about 1, so that their squares neither cancel nor overflow.
-        unit = units(np.array([float(np.abs(given).max())]), by_column=False)[0]
+        unit = units(np.array([max(float(given.max()), -float(given.min()))]), by_column=False)[0]
         targets = given.reshape(n_rows, -1) / unit
         origin = np.asarray(targets.mean(axis=0))
         targets -= origin
@@ -149,6 +149,10 @@ class PCRegressor(RegressorMixin, _OnComponents):
         matrix = self._matching(X)
         predictions = self._line(matrix, column_labels(X))
         return predictions[:, 0] if self.coef_.ndim == 1 else predictions
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², the share of the variance of y that the predictions explain; of several targets, the mean."""
+        return share_explained(self.predict(X), y, sample_weight)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

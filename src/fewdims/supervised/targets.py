@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from fewdims.matrix import Matrix, as_vector, row_numbers
+from fewdims.matrix import Matrix, as_vector, as_weights, row_numbers
 from fewdims.matrix.devices import is_dask
 
 # Shuffling needs every row's number in one place. Among more rows than this, chance makes folds even enough.
@@ -15,16 +15,20 @@ _MOST_DEALT = 1_000_000
 
 
 def as_labels(y: Any, n_rows: int) -> np.ndarray:
-    labels = column_or_1d(_on_host(y, n_rows), warn=True)
+    labels = _on_host(y, n_rows)
+    if labels.ndim > 1:
+        labels = column_or_1d(labels, warn=True)
     if labels.dtype.kind in "fO":
         _require_known(labels)
     if labels.dtype.kind == "O":
-        kinds = {type(label) for label in labels}
+        kinds = set(map(type, labels.tolist()))
         if not any(issubclass(kind, str) for kind in kinds):
             labels = np.array(labels.tolist())
         elif not all(issubclass(kind, str) for kind in kinds):
             raise ValueError("y mixes text with other values. Make every label text, or every one a number.")
-    if labels.dtype.kind not in "biuU":
+        else:
+            return labels
+    if (labels != np.rint(labels)).any() if labels.dtype.kind == "f" else labels.dtype.kind not in "biuU":
         check_classification_targets(labels)
     return labels
 
@@ -41,10 +45,53 @@ def as_classes(y: Any, n_rows: int) -> tuple[np.ndarray, Any]:
         classes = np.unique(found.compute())
         codes = labels.map_blocks(partial(np.searchsorted, classes), meta=np.empty(0, np.intp))
     else:
-        classes, codes = np.unique(as_labels(y, n_rows), return_inverse=True)
+        classes, codes = encoded(as_labels(y, n_rows))
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}. It needs at least two.")
     return classes, codes
+
+
+def encoded(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """``np.unique`` with its inverse, but sorting only the distinct labels."""
+    if labels.dtype.kind == "O":
+        from pandas import factorize
+
+        codes, classes = factorize(labels, sort=True)
+        return classes, codes
+    if labels.dtype.kind in "bi" and labels.min() >= 0 and labels.max() < len(labels):
+        numbers = labels.astype(np.intp, copy=False)
+        present = np.bincount(numbers) > 0
+        codes = numbers.copy() if present.all() else (present.cumsum() - 1).take(numbers)
+        return np.flatnonzero(present).astype(labels.dtype), codes
+    classes = np.unique(labels)
+    return classes, np.searchsorted(classes, labels)
+
+
+def share_right(predicted: Any, y: Any, sample_weight: Any, classes: np.ndarray) -> float:
+    predicted = np.asarray(as_vector(predicted))
+    labels, weights = as_labels(y, len(predicted)), as_weights(sample_weight, len(predicted))
+    if isinstance(labels[0], str) != isinstance(classes[0], str):
+        raise ValueError(
+            f"y holds labels such as {labels[:1].tolist()[0]!r}, but the classes are such as "
+            f"{classes[:1].tolist()[0]!r}. Give both as text, or both as numbers."
+        )
+    return float(np.average(predicted == labels, weights=weights))
+
+
+def share_explained(predicted: Any, y: Any, sample_weight: Any) -> float:
+    """R², averaged over the targets. Undefined cases, such as a constant target, are left to scikit-learn."""
+    predicted = np.asarray(as_vector(predicted))
+    n_rows = len(predicted)
+    given, weights = np.asarray(as_targets(y, n_rows)), as_weights(sample_weight, n_rows)
+    shares = np.full(n_rows, 1 / n_rows) if weights is None else np.asarray(weights / weights.sum())
+    targets = given.reshape(n_rows, -1)
+    gaps = targets - targets[shares.argmax()]
+    spreads = shares @ (gaps - shares @ gaps) ** 2
+    if given.size != predicted.size or not spreads.all():
+        from sklearn.metrics import r2_score
+
+        return float(r2_score(given, predicted, sample_weight=weights))
+    return 1 - float(np.mean(shares @ (targets - predicted.reshape(n_rows, -1)) ** 2 / spreads))
 
 
 def codes_among(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -68,7 +115,7 @@ def as_targets(y: Any, n_rows: int) -> Any:
         raise ValueError("y must hold real numbers. For classes, use PCClassifier.")
     if values.ndim > 2 or not values.size:
         raise ValueError(f"y has shape {values.shape}; it needs a value, or a row of values, for each row.")
-    values = values.astype(np.float64)
+    values = values.astype(np.float64, copy=False)
     _require_known(values)
     return values
 
@@ -121,10 +168,10 @@ def _per_row(y: Any, n_rows: int) -> Any:
 
 def _require_known(values: np.ndarray) -> None:
     if values.dtype.kind == "f":
-        bad = ~np.isfinite(values)
+        known = np.isfinite(values)
     else:
-        from pandas import isna
+        from pandas import notna
 
-        bad = isna(values)
-    if bad.any():
-        raise ValueError(f"y is missing, NaN or infinity at row {np.argwhere(bad)[0, 0]}. Drop such rows.")
+        known = notna(values)
+    if not known.all():
+        raise ValueError(f"y is missing, NaN or infinity at row {np.argwhere(~known)[0, 0]}. Drop such rows.")
