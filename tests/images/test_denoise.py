@@ -3,10 +3,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import integrate, sparse
 
 import fewdims as fd
-from fewdims.images.shrinkage import fit_denoiser
+from fewdims.images.shrinkage import _median_variance, fit_denoiser
 from fewdims.matrix import as_matrix
 from tests.reference import noise, with_spectrum
 
@@ -23,6 +23,23 @@ def test_it_finds_the_noise_and_beats_every_truncation(shape):
     best = min(np.linalg.norm(X.mean(axis=0) + U[:, :k] * s[:k] @ Vt[:k] - signal) for k in range(15))
     assert_allclose(fit_denoiser(as_matrix(X), "even").noise, 2, rtol=0.04)
     assert all(np.linalg.norm(fd.denoise(X, how) - signal) < best for how in ("auto", "even", 2))
+
+
+@pytest.mark.parametrize("aspect", [1e-7, 0.01, 0.5, 1])
+def test_half_of_pure_noise_lies_under_its_median(aspect):
+    low, high = (1 - aspect**0.5) ** 2, (1 + aspect**0.5) ** 2
+    mass = integrate.quad(
+        lambda x: ((high - x) * (x - low)) ** 0.5 / x, low, _median_variance(aspect), epsabs=0
+    )[0]
+    assert mass / (2 * np.pi * aspect) == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("level", [1e-2, 1e-9])
+@pytest.mark.parametrize("how", ["auto", "even"])
+def test_faint_noise_is_measured_too(level, how):
+    signal = noise(2000, 3) @ noise(3, 40, 1)
+    cleaned = fd.denoise(signal + level * noise(2000, 40, 2), how)
+    assert np.std(cleaned - signal) < level * (1.01 if (level, how) == (1e-9, "auto") else 0.35)
 
 
 def test_units_do_not_matter_by_default():

@@ -33,8 +33,8 @@ _MOST_COLUMNS = 1500
 _CLEAR = 1e-10
 # Held-out distances are kept for about this many rows.
 _MOST_KEPT = 200_000
-# Up to here, one call of LAPACK for all the sets costs less than waking threads.
-_FEW_COLUMNS = 32
+# Up to here, all the eigenvectors cost little more than a few.
+_FEW_COLUMNS = 100
 _PIECE_CELLS = 2**12
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -202,13 +202,12 @@ class Folds:
 
 def _top_of_each(covariances: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """The ``k`` largest eigenvalues of each matrix, and their vectors as rows."""
-    if covariances.shape[1] <= _FEW_COLUMNS:
-        values, vectors = np.linalg.eigh(covariances)
-        values, vectors = values[:, ::-1][:, :k], vectors[:, :, ::-1][:, :, :k]
-    else:
-        values, vectors = map(
-            np.array, zip(*pool.each(partial(top_eigenpairs, k=k), covariances), strict=True)
-        )
+    if (size := covariances.shape[1]) > _FEW_COLUMNS and 6 * k < size:
+        found = pool.each(partial(top_eigenpairs, k=k), covariances)
+        return np.array([values for values, _ in found]), np.array([vectors.T for _, vectors in found])
+    # A stack costs one call, which lets other threads run. Tiny ones are done before a thread could wake.
+    found = pool.each(np.linalg.eigh, np.array_split(covariances, 1 if size < 20 else pool.cpus()))
+    values, vectors = (np.concatenate(parts)[..., : -k - 1 : -1] for parts in zip(*found, strict=True))
     return values, np.ascontiguousarray(vectors.mT)
 
 

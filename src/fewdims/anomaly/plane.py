@@ -40,7 +40,7 @@ class Plane:
 
     @cached_property
     def has_constants(self) -> bool:
-        return np.count_nonzero(self.factor) < len(self.factor)
+        return not self.factor.all()
 
     def slack(self, dtype: np.dtype) -> np.ndarray:
         """How far each constant column may be off through rounding alone; infinite for the others."""

@@ -1,8 +1,9 @@
 """An image as a few singular vectors of each channel."""
 
-from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from numbers import Real
 from typing import Any
 
@@ -11,11 +12,18 @@ import numpy as np
 from fewdims.io.images import as_pixels
 from fewdims.linalg import svd
 from fewdims.linalg.planner import checked_rank
-from fewdims.matrix import blocks
+from fewdims.matrix import blocks, pool
+from fewdims.neighbors.distances import spans
 
 from .pixels import as_image, white
 
 _FIRST_GUESS = 32
+# Past this share of the full rank, all of it costs no more.
+_MOST_OF_IT = 1 / 6
+# Ranks tried by estimate, before the search falls back on halving.
+_ESTIMATES = 4
+# The temporaries of this many pixels stay in cache.
+_BAND_PIXELS = 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +60,12 @@ class Compressed:
     @cached_property
     def image(self) -> np.ndarray:
         image = np.empty(np.atleast_3d(self.original).shape, self.original.dtype)
-        for channel, (U, s, Vt) in enumerate(zip(self.U, self.s, self.Vt, strict=True)):
-            image[..., channel] = as_pixels(U * s @ Vt, image.dtype)
+
+        def fill(lines: slice) -> None:
+            for channel, (U, s, Vt) in enumerate(zip(self.U, self.s, self.Vt, strict=True)):
+                image[lines, :, channel] = as_pixels(U[lines] * s @ Vt, image.dtype)
+
+        pool.each(fill, self._bands())
         return image.reshape(self.original.shape)
 
     @property
@@ -85,19 +97,25 @@ class Compressed:
 
     @cached_property
     def _squared_error(self) -> float:
-        return self._squares(self.image, self.original)
+        return self._squares(self.image)
 
     @cached_property
     def _squared_norm(self) -> float:
-        return self._squares(self.original, np.zeros(len(self.original)))
+        return self._squares(None)
 
-    def _squares(self, first: np.ndarray, second: np.ndarray) -> float:
-        """In units of the peak, and a few rows at a time, so that no copy of a large image is made."""
-        parts = (
-            np.subtract(first[top : top + 64].T, second[top : top + 64].T, dtype=np.float64) / self.peak
-            for top in range(0, len(first), 64)
-        )
-        return sum(float(np.vdot(flat := part.ravel("K"), flat)) for part in parts)
+    def _squares(self, other: np.ndarray | None) -> float:
+        """Of the original less another image, in units of the peak."""
+
+        def of_band(lines: slice) -> float:
+            gaps = np.subtract(self.original[lines], 0 if other is None else other[lines], dtype=np.float64)
+            gaps *= 1 / self.peak
+            return float(np.vdot(gaps, gaps))
+
+        return sum(pool.each(of_band, self._bands()))
+
+    def _bands(self) -> Iterator[slice]:
+        """A few lines at a time, so that no copy of a large image is made."""
+        return spans(len(self.original), self.original.shape[1], _BAND_PIXELS)
 
     def _decibels(self, squares: Any) -> Any:
         with np.errstate(divide="ignore"):
@@ -137,15 +155,32 @@ def compress(image: Any, k: int | None = None, *, psnr: float | None = None) -> 
         raise ValueError(f"psnr must be a positive number of decibels, such as 30; got {psnr!r}.")
     side = min(pixels.shape[:2])
     found = _factored(pixels, min(_FIRST_GUESS, side))
-    while found.psnr < psnr and found.k < side:
-        found = _factored(pixels, min(4 * found.k, side))
-    return found.truncated(1 + bisect_left(range(1, found.k), psnr, key=lambda k: found.truncated(k).psnr))
+    while found.k < side and found.psnr < psnr:
+        # Later values are no larger than the last one, so at least this many more are needed.
+        excess = found._squared_error - pixels.size * 10 ** (-psnr / 10)
+        more = excess / max(float(np.sum((found.s[:, -1] / found.peak) ** 2)), 1e-300)
+        wanted = max(4 * found.k, found.k + 2 * min(more, side))
+        found = _factored(pixels, int(wanted) if wanted < _MOST_OF_IT * side else side)
+    return _lowest_rank(found, psnr)
+
+
+def _lowest_rank(found: Compressed, psnr: float) -> Compressed:
+    """The values say where to look, but rounding and clipping move the quality, so the image decides."""
+    estimates, too_low, best, gain = found.by_rank()["psnr"], 0, found, 0.0
+    for tried in count():
+        if best.k == too_low + 1:
+            break
+        guess = 1 + int(np.searchsorted(estimates, psnr - gain))
+        k = min(max(guess, too_low + 1), best.k - 1) if tried < _ESTIMATES else (too_low + best.k) // 2
+        trial = found.truncated(k)
+        too_low, best = (too_low, trial) if trial.psnr >= psnr else (k, best)
+        gain = trial.psnr - float(estimates[k - 1])
+    return best
 
 
 def _factored(pixels: np.ndarray, k: int) -> Compressed:
     dtype = np.float32 if pixels.dtype.itemsize == 1 else blocks.float_dtype(pixels.dtype)
-    channels = [np.ascontiguousarray(channel) for channel in np.moveaxis(np.atleast_3d(pixels), 2, 0)]
-    U, s, Vt = (
-        np.array(part, dtype) for part in zip(*(svd(channel, k) for channel in channels), strict=True)
-    )
+    channels = np.atleast_3d(pixels).transpose(2, 0, 1)
+    factors = pool.each(lambda channel: svd(np.ascontiguousarray(channel), k), channels)
+    U, s, Vt = (np.array(part, dtype) for part in zip(*factors, strict=True))
     return Compressed(pixels, U, s, Vt, white(pixels))

@@ -1,6 +1,7 @@
 """Face recognition by eigenfaces (Turk and Pentland, 1991) and Fisherfaces (Belhumeur and others, 1997)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
@@ -10,10 +11,10 @@ from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Trans
 from fewdims.base import Estimator, Projector, check_choice
 from fewdims.components.pca import PCA
 from fewdims.matrix import Block, Matrix, as_matrix, blocks, require_finite, require_in_memory
-from fewdims.matrix.checks import collect_finite
 from fewdims.neighbors import Targets, search
+from fewdims.neighbors.distances import spans
 from fewdims.supervised.discriminant import LinearDiscriminantAnalysis
-from fewdims.supervised.targets import as_labels, stratified_folds
+from fewdims.supervised.targets import as_labels, encoded, share_right, stratified_folds
 
 from .pixels import grey_stack, is_table, white
 
@@ -21,6 +22,7 @@ _FOLDS = 5
 _KNOWN_ACCEPTED = 0.95
 # Images this many times brighter or darker than the fitted ones have another value for white.
 _OTHER_SCALE = 16
+_CACHED_CELLS = 2**16
 
 
 class Matches(NamedTuple):
@@ -45,13 +47,21 @@ class FaceSpace:
     def of(cls, rows: np.ndarray, codes: np.ndarray, n_components: Any, discriminate: bool) -> "FaceSpace":
         if n_components == 0:
             raise ValueError("n_components must be at least 1: faces cannot be told apart by none.")
-        pca = PCA(n_components).fit(rows)
-        scores, fisher = pca.transform(rows).astype(np.float64), None
+        pca, fisher = PCA(n_components), None
+        scores = np.asarray(pca.fit_transform(rows), np.float64)
         if discriminate and 1 < len(np.unique(codes)) < len(codes):
             fisher = LinearDiscriminantAnalysis(shrinkage="auto").fit(scores, codes).scalings_
         return cls(
             pca.mean_, pca.components_, pca.explained_variance_ratio_, fisher, _directions(scores, fisher)
         )
+
+    @cached_property
+    def projector(self) -> Projector:
+        return Projector(np.ascontiguousarray(self.eigenfaces.T), self.mean)
+
+    @cached_property
+    def _targets(self) -> Targets:
+        return Targets(self.gallery)
 
     def match(self, matrix: Matrix) -> tuple[np.ndarray, np.ndarray]:
         """Each row's nearest known image by angle, and 1 less their likeness.
@@ -59,10 +69,10 @@ class FaceSpace:
         That is the cosine, times the share of the row's length that the eigenfaces hold: with few people
         there are few axes, and anyone would point the same way as one of them.
         """
-        scores = Projector(self.eigenfaces.T, self.mean)(matrix).astype(np.float64)
-        lengths = collect_finite(matrix.map(_lengths, self.mean), matrix)[:, 0]
+        scores = self.projector(matrix).astype(np.float64, copy=False)
+        lengths = matrix.map(_lengths, self.mean).collect()[:, 0]
         directions = _directions(scores, self.fisher)
-        nearest = search(directions, Targets(self.gallery))[0][:, 0]
+        nearest = search(directions, self._targets)[0][:, 0]
         held = np.linalg.norm(scores, axis=1) / np.where(lengths > 0, lengths, np.inf)
         return nearest, np.maximum(1 - np.vecdot(directions, self.gallery[nearest]) * held, 0)
 
@@ -122,9 +132,9 @@ class Eigenfaces(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierMi
         stack = None if is_table(X) else grey_stack(X)
         table = X if stack is None else stack.reshape(len(stack), -1)
         rows = blocks.to_dense(require_in_memory(as_matrix(table), "Eigenfaces"))
-        if not np.isfinite([rows.min(), rows.max()]).all():
+        if not np.isfinite([rows.min(), brightest := float(rows.max())]).all():
             require_finite(as_matrix(rows))
-        classes, codes = np.unique(as_labels(y, len(rows)), return_inverse=True)
+        classes, codes = encoded(as_labels(y, len(rows)))
         if limit is not None and len(classes) < 2:
             raise ValueError(
                 "A threshold needs at least two people, since distances are angles at their mean."
@@ -135,7 +145,7 @@ class Eigenfaces(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierMi
         self.threshold_ = self._held_out_limit(rows, codes) if limit == "auto" else limit
 
         self._space, self._codes, self.classes_ = space, codes, classes
-        self._white, self._brightest = white(rows), float(rows.max())
+        self._white, self._brightest = white(rows), brightest
         self.image_shape_ = rows.shape[1:] if stack is None else stack.shape[1:]
         self.n_components_ = self._n_features_out = len(space.eigenfaces)
         self.explained_variance_ratio_ = space.shares
@@ -151,6 +161,10 @@ class Eigenfaces(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierMi
         alike = names.dtype.kind == np.asarray(self.stranger).dtype.kind
         return np.where(distances > self.threshold_, self.stranger, names if alike else names.astype(object))
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of images that are named rightly."""
+        return share_right(self.predict(X), y, sample_weight, self.classes_)
+
     def match(self, X: Any) -> Matches:
         """The nearest known image of each image, whatever the threshold is."""
         matrix = self._rows(X)
@@ -160,12 +174,14 @@ class Eigenfaces(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierMi
     def transform(self, X: Any) -> np.ndarray:
         """The weight of each eigenface in each image."""
         matrix = self._rows(X)
-        return Projector(self._space.eigenfaces.T, self._space.mean)(matrix)
+        return self._space.projector(matrix)
 
     def reconstruct(self, X: Any, n_components: int | None = None) -> np.ndarray:
         """Each image as the mean face plus the first eigenfaces, by default all of them."""
         weights = self.transform(X)[:, :n_components]
-        return self._as_images(weights @ self._space.eigenfaces[:n_components] + self._space.mean)
+        rows = weights @ self._space.eigenfaces[:n_components]
+        rows += self._space.mean
+        return self._as_images(rows)
 
     @property
     def mean_face_(self) -> np.ndarray:
@@ -222,4 +238,9 @@ def _directions(scores: np.ndarray, fisher: np.ndarray | None) -> np.ndarray:
 
 
 def _lengths(block: Block, mean: np.ndarray) -> np.ndarray:
-    return np.linalg.norm(np.subtract(block, mean, dtype=np.float64), axis=1, keepdims=True)
+    lengths = np.empty((len(block), 1))
+    for rows in spans(len(block), len(mean), _CACHED_CELLS):
+        gaps = block[rows].astype(np.float64)
+        gaps -= mean
+        lengths[rows, 0] = np.sqrt(np.vecdot(gaps, gaps))
+    return lengths

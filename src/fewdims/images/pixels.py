@@ -41,6 +41,9 @@ def is_table(images: Any) -> bool:
 
 def grey_stack(images: Any, size: tuple[int, ...] | None = None) -> np.ndarray:
     """Images as one array of shape (count, height, width). They must be of this size, if one is given."""
+    whole = isinstance(images, np.ndarray) and images.ndim == 3 and images.dtype.kind in "iuf"
+    if whole and images.size and size in (None, images.shape[1:]):
+        return images
     given = [images] if _is_file_or_pillow(images) else list(images)
     names = [
         os.fspath(image)

@@ -1,20 +1,26 @@
 """Denoising by shrinking singular values, optimally for squared error (Gavish and Donoho, 2017)."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from fewdims.base import Projector, column_labels
-from fewdims.linalg import decompose
-from fewdims.linalg.rank import choose_rank
-from fewdims.matrix import Block, Matrix, as_matrix, blocks, require_memory
+from fewdims.linalg import Decomposition, decompose
+from fewdims.linalg.rank import rank_and_summary
+from fewdims.matrix import Block, Matrix, Moments, as_matrix, blocks, require_memory
 from fewdims.matrix.checks import collect_finite
-from fewdims.matrix.devices import beside, namespace
+from fewdims.matrix.devices import beside, cast, namespace
 
 _DOUBLE = np.dtype(np.float64)
 _FEWEST = 3
 _MOST_ROUNDS = 5
+# A Gram matrix gives seven digits of a singular value that is this share of the first.
+_CLEAR = 1e-4
+# With this tolerance, no further pass is made for values that are far smaller.
+_ROUGH = 1e-3
 
 
 @dataclass(frozen=True)
@@ -40,11 +46,11 @@ class Denoiser:
         scores = Projector(axes.T / np.where(noisy, self.noise, np.inf)[:, None], self.mean)
         rows = Projector(gains[:, None] * axes * self.noise, intercept=self.mean)
         if noisy.all():
-            return collect_finite(rows.lazily(scores.lazily(matrix, dtype), dtype), matrix)
+            return rows(as_matrix(scores(matrix)))
 
         def clean(block: Block) -> Block:
             found = rows.lazily(scores.lazily(as_matrix(block), dtype), dtype).collect()
-            given = block.toarray() if hasattr(block, "toarray") else blocks.affine(block, None, None, dtype)
+            given = block.toarray() if issparse(block) else cast(block, dtype)
             return namespace(given).where(beside(given, noisy), beside(given, found), given)
 
         return collect_finite(matrix.map(clean), matrix)
@@ -85,15 +91,22 @@ def fit_denoiser(matrix: Matrix, noise: Any = "auto", names: Any = None) -> Deno
             f"Telling noise from signal takes at least {_FEWEST + 1} rows and {_FEWEST} columns, "
             f"and there are {n_rows:,} × {n_columns:,}."
         )
-    require_memory(40 * side * n_columns, f"Denoising {n_rows:,} × {n_columns:,}", "Take it in parts.")
-    levels = _levels(matrix, noise, names)
+    result = n_rows * blocks.float_dtype(matrix.dtype).itemsize * (not matrix.traits.distributed)
+    require_memory(
+        (40 * side + result) * n_columns, f"Denoising {n_rows:,} × {n_columns:,}", "Take it in parts."
+    )
+    levels, known, summary = _levels(matrix, noise, names)
     noisy, unit = levels > 0, np.where(levels > 0, levels, 1)
     rows = matrix if (levels == 1).all() else matrix.map(blocks.affine, noisy / unit, None, _DOUBLE)
-    found = decompose(rows, side, centre=True, names=names)
-    varies = noisy & (found.spread > np.finfo(_DOUBLE).eps * np.sqrt(n_rows) * np.abs(found.mean))
-    short, long = sorted((n_rows - 1, int(varies.sum())))
-    values = found.values[:short]
-    deviation = _deviation(values, long) if isinstance(noise, str) and short else 1.0
+    summary = summary and _scaled(summary, noisy / unit)
+    # Values far under the noise do not matter, so only faint noise needs the small ones to be exact.
+    for tol in _ROUGH, None:
+        found = decompose(rows, side, centre=True, tol=tol, names=names, summary=summary)
+        short, long = sorted((n_rows - 1, int(np.count_nonzero(noisy & _varies(found)))))
+        values = found.values[:short]
+        deviation = known or (_deviation(values, long) if short else 0)
+        if not short or deviation * np.sqrt(long) > _CLEAR * values[0]:
+            break
     if not (short and deviation > 1e-12 * values[0] / np.sqrt(long)):
         return Denoiser(found.mean * 0, levels * 0, found.axes[:0], values[:0], values[:0], 1.0)
     values = values / (deviation * np.sqrt(long))
@@ -111,31 +124,53 @@ def shrink(values: np.ndarray, aspect: float) -> np.ndarray:
     )
 
 
-def _levels(matrix: Matrix, noise: Any, names: Any) -> np.ndarray:
-    """Each column's noise: as given or, if it is to be estimated, up to a common factor."""
+def _levels(matrix: Matrix, noise: Any, names: Any) -> tuple[np.ndarray, float | None, Moments | None]:
+    """Each column's noise up to a common factor, that factor if it is given, and any summary made."""
     n_columns = matrix.shape[1]
     if isinstance(noise, str):
         if noise not in ("auto", "even"):
             raise ValueError(f"noise must be 'auto', 'even', a number or one for each column; got {noise!r}.")
-        return np.ones(n_columns) if noise == "even" else np.asarray(choose_rank(matrix, names=names).noise)
+        if noise == "even":
+            return np.ones(n_columns), None, None
+        rank, summary = rank_and_summary(matrix, None, names)
+        return np.asarray(rank.noise), None, summary
     levels = np.asarray(noise, _DOUBLE)
     if levels.shape not in ((), (n_columns,)) or not (np.isfinite(levels) & (levels >= 0)).all():
         raise ValueError(f"noise must be a deviation from 0 up, or one for each of {n_columns:,} columns.")
-    return np.broadcast_to(levels, n_columns)
+    known = float(levels.max()) or 1.0
+    return np.broadcast_to(levels / known, n_columns), known, None
+
+
+def _scaled(summary: Moments, factor: np.ndarray) -> Moments:
+    scatter = summary.scatter * factor * factor[:, None]
+    return replace(summary, origin=summary.origin * factor, offset=summary.offset * factor, scatter=scatter)
+
+
+def _varies(found: Decomposition) -> np.ndarray:
+    return found.spread > np.finfo(_DOUBLE).eps * np.sqrt(found.count) * np.abs(found.mean)
 
 
 def _deviation(values: np.ndarray, long: int) -> float:
     """The noise that gives this median singular value, once the values that are signal are set aside."""
     short, k = len(values), 0
     for _ in range(_MOST_ROUNDS):
-        deviation = np.median(values[k:]) / np.sqrt((long - k) * _median_variance((short - k) / (long - k)))
-        k = min(int(np.sum(values > deviation * (np.sqrt(long) + np.sqrt(short)))), short // 2)
-    return float(deviation)
+        median = (values[(k + short - 1) // 2] + values[(k + short) // 2]) / 2
+        deviation = float(median) / ((long - k) * _median_variance((short - k) / (long - k))) ** 0.5
+        before, k = k, min(int(np.count_nonzero(values > deviation * (long**0.5 + short**0.5))), short // 2)
+        if k == before:
+            break
+    return deviation
 
 
 def _median_variance(aspect: float) -> float:
-    """The median eigenvalue of pure noise of variance 1 (Marchenko and Pastur)."""
-    angles = np.linspace(0, np.pi, 2001)
-    middles = (angles[1:] + angles[:-1]) / 2
-    mass = np.cumsum(np.sin(middles) ** 2 / (1 + aspect - 2 * np.sqrt(aspect) * np.cos(middles)))
-    return float(1 + aspect - 2 * np.sqrt(aspect) * np.cos(np.interp(mass[-1] / 2, mass, angles[1:])))
+    """The median eigenvalue of pure noise of variance 1 (Marchenko and Pastur).
+
+    An eigenvalue is 1 + r² − 2r·cos θ. Its distribution in θ has a closed form, which Newton's method solves.
+    """
+    r, angle = math.sqrt(aspect), math.pi / 2
+    for _ in range(5):
+        sine, cosine = math.sin(angle), math.cos(angle)
+        bend = math.atan2(r * sine, 1 - r * cosine)
+        mass = angle + (r * sine - (1 - aspect) * bend) / aspect
+        angle -= (mass - math.pi / 2) * (1 + aspect - 2 * r * cosine) / (2 * sine**2)
+    return 1 + aspect - 2 * r * math.cos(angle)
