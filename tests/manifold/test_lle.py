@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 
 import fewdims as fd
-from fewdims.manifold import embed, null_space
+from fewdims.manifold import embed, null_space, weights
 from fewdims.manifold.quality import faithfulness
 from tests.neighbors.situations import after_fork, on_threads, untidy_csr
 
@@ -42,6 +42,23 @@ def test_scikit_learns_embedding(method, X):
     new = X[:20] + 0.1
     assert_allclose(ours.transform(new) * signs, theirs.transform(new), atol=1e-6)
     assert_array_equal(ours.nbrs_.kneighbors(new)[1], theirs.nbrs_.kneighbors(new)[1])
+
+
+@pytest.mark.parametrize(("k", "n_columns"), [(1, 48), (5, 257), (12, 603)])
+def test_compiled_grams_are_numpys(k, n_columns):
+    rng = np.random.default_rng(0)
+    rows, neighbours = rng.normal(size=(30, n_columns)) + 1e6, rng.integers(30, size=(7, k))
+    expected = weights._grams(rows[:7], rows, neighbours)
+    assert_allclose(weights._compiled_grams(rows[:7], rows, neighbours), expected, atol=1e-10)
+
+
+@both_methods
+def test_dense_and_sparse_factors_agree(method, monkeypatch):
+    places = []
+    for filling in 0, 1:
+        monkeypatch.setattr(embed, "_FILLING", filling)
+        places.append(lle(method, tol=1e-9).fit_transform(ROLL))
+    assert_allclose(*places, atol=1e-6)
 
 
 @both_methods

@@ -11,8 +11,8 @@ from fewdims.matrix import Block, pool
 from fewdims.neighbors import Targets, search
 from fewdims.neighbors.spanning import shortest_joins
 
-# A k-d tree beats a product of all pairs in this few columns.
-_NARROW = 6
+# A k-d tree beats a product of all pairs in this few columns, once this many rows ask.
+_NARROW, _REPAYS_A_TREE = 6, 16
 # Rows this much nearer than their last neighbour are copies, if at least this share of the rows have one.
 COPY_DISTANCE, _COPY_SHARE = 1e-3, 0.25
 
@@ -28,7 +28,7 @@ class Neighbourhoods:
 
 def nearest_rows(new: Block, rows: Block, k: int) -> tuple[np.ndarray, np.ndarray]:
     """The numbers of the ``k`` nearest rows to each new one, and their distances."""
-    if issparse(rows) or rows.shape[1] > _NARROW:
+    if issparse(rows) or rows.shape[1] > _NARROW or new.shape[0] < _REPAYS_A_TREE:
         numbers, squares = search(new, Targets(rows), k)
         return numbers, np.sqrt(squares)
     from scipy.spatial import KDTree

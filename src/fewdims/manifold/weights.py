@@ -6,11 +6,12 @@ import numpy as np
 from scipy.sparse import csr_array, issparse, vstack
 
 from fewdims.matrix import Block, pool
+from fewdims.matrix.blocks import COMPILED_CELLS
 from fewdims.neighbors import spans
 
 from .graph import Neighbourhoods
 
-_CACHED_CELLS = 2**17
+_CACHED_CELLS, _LONG = 2**17, 48
 # Sparse steps are multiplied all with all, and only the diagonal blocks are used.
 _SPARSE_STEPS = 128
 # Eigenvalues under this share of the largest are rounding.
@@ -57,27 +58,37 @@ def _of_grams(
     count, k = around.neighbours.shape
 
     def work(part: slice) -> np.ndarray:
-        grams = _grams(own[around.rows[part]], rows, around.neighbours[part])
+        grams = form(own[around.rows[part]], rows, around.neighbours[part])
         if around.shrink is not None:
             grams *= around.shrink[part, :, None] * around.shrink[part, None, :]
         return use(grams)
 
-    parts = (
-        spans(count, k, _SPARSE_STEPS)
-        if issparse(rows)
-        else spans(count, k * max(rows.shape[1], k), _CACHED_CELLS)
-    )
+    form, parts = _grams, spans(count, k * max(rows.shape[1], k), _CACHED_CELLS)
+    if issparse(rows):
+        form, parts = _sparse_grams, spans(count, k, _SPARSE_STEPS)
+    elif rows.shape[1] >= _LONG and count * rows.shape[1] >= COMPILED_CELLS:
+        form, parts = _compiled_grams, spans(count, max(rows.shape[1], k * k), 2 * _CACHED_CELLS)
     return np.concatenate(pool.each(work, parts))
 
 
-def _grams(centres: Block, rows: Block, neighbours: np.ndarray) -> np.ndarray:
-    count, k = neighbours.shape
-    if issparse(rows):
-        steps = rows[neighbours.ravel()] - centres[np.arange(count).repeat(k)]
-        return np.einsum("iaib->iab", (steps @ steps.T).toarray().reshape(count, k, count, k)).copy()
+def _grams(centres: np.ndarray, rows: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     steps = rows.take(neighbours, axis=0)
     steps -= centres[:, None, :]
     return steps @ steps.mT
+
+
+def _sparse_grams(centres: Block, rows: Block, neighbours: np.ndarray) -> np.ndarray:
+    count, k = neighbours.shape
+    steps = rows[neighbours.ravel()] - centres[np.arange(count).repeat(k)]
+    return np.einsum("iaib->iab", (steps @ steps.T).toarray().reshape(count, k, count, k)).copy()
+
+
+def _compiled_grams(centres: np.ndarray, rows: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+    from fewdims.neighbors.compiled import fixed
+
+    from . import kernels
+
+    return kernels.grams(fixed(centres), fixed(rows), fixed(neighbours, np.intp))
 
 
 def _solve(grams: np.ndarray, reg: float) -> np.ndarray:

@@ -53,7 +53,7 @@ def are_few(block: np.ndarray, targets: Targets) -> bool:
 
 
 def estimate(block: Block, targets: Targets) -> tuple[Block, Block, Block]:
-    """Squared distances by one product, and the squared lengths of both sides, which its rounding goes with."""
+    """Squared distances by one product, and both sides' squared lengths, which its rounding goes with."""
     if issparse(block):
         (columns, norms), own = targets.columns, squared_lengths(block)
         products = _sparse_times(block, columns)

@@ -63,7 +63,8 @@ def distinct(rows: Block) -> Distinct:
         is_new[alike] = (rows[order[alike]] != rows[order[alike - 1]]).sum(axis=1) > 0
     inverse = np.empty_like(order)
     inverse[order] = np.cumsum(is_new) - 1
-    kept = rows[order[is_new]].astype(np.float64, copy=False)
+    kept = rows[order[is_new]]
+    kept = kept if issparse(kept) else np.ascontiguousarray(kept, np.float64)
     return Distinct(kept if unit == 1 else kept * unit, inverse, unit)
 
 

@@ -63,7 +63,7 @@ def across(metric: int) -> Any:
 
 @jit
 def along(out: np.ndarray, rows: np.ndarray, points: np.ndarray, start: int, stop: int) -> None:
-    """Fills ``out[:, start:stop]`` with the squared distances from a few long rows, reading each point once."""
+    """Fills ``out[:, start:stop]`` with squared distances from a few long rows, reading each point once."""
     last = len(rows) - 1
     for place in range(start, stop):
         point = points[place]

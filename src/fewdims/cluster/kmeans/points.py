@@ -38,7 +38,7 @@ class Space:
         return centres if centres.flags.carray else centres.copy()
 
     def distances(self, squares: Any, filled: Any) -> Any:
-        """It may overwrite ``squares``. ``filled`` is 0 for a row of zeros, whose cosines are 0, and else 1."""
+        """It may overwrite ``squares``. ``filled`` is 0 for a row of zeros, whose cosines are 0; else 1."""
         if self.cosine:
             return (squares + (1 - filled)) / 2
         squares **= 0.5

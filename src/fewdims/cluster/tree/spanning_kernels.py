@@ -19,7 +19,7 @@ Frontier = tuple[np.ndarray, np.ndarray, np.ndarray]  # rest, best and the rows 
 
 @inline
 def _take_nearest(frontier: Frontier, fresh: np.ndarray, count: int, scratch: np.ndarray) -> int:
-    """``fresh`` are the distances from the newest row, at ``count``. The next is swapped to just before it."""
+    """``fresh`` are distances from the newest row, at ``count``. The next is swapped to just before it."""
     rest, best, inside = frontier
     newest = rest[count]
     for j in range(np.uint64(count)):
