@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from sklearn.datasets import load_wine
 
 import fewdims as fd
+from fewdims.components import gaps as passes
 from fewdims.components import posterior
 
 COUNTS = [3, 0.9, None, "auto", "cv", "mle"]
@@ -199,6 +200,24 @@ def test_the_posterior_matches_lapack(k, shape, noise, compiled):
     squares = moments + np.eye(k + 1)
     solved = posterior.solve_packed(squares[:, *np.tril_indices(k + 1)], means, compiled)
     assert_allclose(solved, np.linalg.solve(squares, means[..., None])[..., 0], atol=1e-9)
+
+
+@pytest.mark.parametrize("least_compiled", [0, np.inf])
+def test_the_passes_over_gaps_match_numpy(least_compiled, monkeypatch):
+    monkeypatch.setattr(passes, "COMPILED_GAPPY_CELLS", least_compiled)
+    X, truth = planted((40, 21))
+    X[3], X[4] = np.nan, truth[4]
+    origin, unit, weights, holes = truth[4], np.arange(1.0, 22), np.arange(40.0), np.isnan(X)
+    z = (X - origin) / unit
+    assert_array_equal(passes.ends(X), [np.nanmin(X, axis=0), np.nanmax(X, axis=0)])
+    counts, sums = passes.sums(X, weights, origin, unit)
+    assert_array_equal(counts, holes.sum(axis=1))
+    assert_allclose(sums, [weights @ part for part in (~holes, np.nan_to_num(z), np.nan_to_num(z) ** 2)])
+    assert_allclose(marked := passes.marked(X, origin, unit), np.nan_to_num(z), atol=1e-50)
+    assert_array_equal(marked == 0, holes)
+    for keep_empty in True, False:
+        passes.fill(filled := X.copy(), truth, np.eye(21), keep_empty)
+        assert_array_equal(filled, np.where(holes & ~(keep_empty & holes.all(axis=1))[:, None], truth, X))
 
 
 def test_blocks_and_threads_give_the_answer_of_one_block():

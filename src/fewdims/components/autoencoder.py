@@ -158,7 +158,7 @@ def _train(
     start[0] /= spreads[:, None]
     losses: list[float] = []
     with pool.serial_blas():
-        for weights, loss, _ in descend(assess, start):
+        for weights, loss, _ in descend(assess, start):  # noqa: B007
             losses.append(loss)
             progress.report("training", len(losses))
             if len(losses) > 1 and (gain := losses[-2] - loss) <= tol:

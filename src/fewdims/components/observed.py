@@ -11,6 +11,7 @@ from fewdims.base import Projector
 from fewdims.matrix import Block, InMemory, Matrix, MissingValueError, blocks, require_finite
 from fewdims.matrix.checks import fits_in_memory
 
+from . import gaps
 from .posterior import Latent
 
 # A row's matrix has the square of this many entries, and takes the cube to solve.
@@ -19,8 +20,6 @@ MOST_LATENT = 50
 CELLS_A_COEFFICIENT = 3
 _SMALL_BLOCK_CELLS = 2**18
 _PART_CELLS = 2**17
-# An observed zero is stored as this, so that one array holds both the values and the pattern.
-_NOT_QUITE_ZERO = 1e-60
 
 
 @dataclass(frozen=True)
@@ -34,11 +33,7 @@ class Units:
     def standardised(self, block: Block) -> np.ndarray:
         """A copy of the live columns, with 0 for a missing cell."""
         rows = block if self.live.all() else block.compress(self.live, axis=1)
-        rows = np.subtract(rows, self.origin[self.live], order="C")
-        rows /= self.unit[self.live]
-        rows += _NOT_QUITE_ZERO
-        rows.ravel()[_gaps(rows)] = 0
-        return rows
+        return gaps.marked(rows, self.origin[self.live], self.unit[self.live])
 
     def restored(self, coefficients: np.ndarray) -> np.ndarray:
         """A model's coefficients, for all the columns and in their own units."""
@@ -88,7 +83,7 @@ class Survey:
         require_dense(matrix)
         weights = np.ones(matrix.shape[0]) if weights is None else weights
         low, high = matrix.sweep(_range, state=weights, merge=_wider)[1]
-        if len(empty := np.flatnonzero(np.isnan(low))):
+        if len(empty := np.flatnonzero(low > high)):
             name = int(empty[0]) if names is None else names[empty[0]]
             raise MissingValueError(f"Column {name!r} has no value at all: every cell is NaN. Drop it.")
         if np.isinf([low, high]).any() or not weights.all():
@@ -96,8 +91,8 @@ class Survey:
         middle, reach = low / 2 + high / 2, high / 2 - low / 2
         resolution = np.finfo(matrix.dtype).eps if matrix.dtype.kind == "f" else 0
         live = reach > resolution * np.abs(middle)
-        weights, (n_missing, counts, sums, squares) = matrix.sweep(
-            _sums, middle, np.where(live, reach, 1), state=weights, cells=_SMALL_BLOCK_CELLS
+        weights, (n_missing, (counts, sums, squares)) = matrix.sweep(
+            _sums, middle, np.where(live, reach, 1), state=weights
         )
         if weights.sum() <= 1 + 1e-9:
             raise ValueError("Only one row has any value, and variance needs at least two.")
@@ -126,9 +121,9 @@ class Filler:
 
     def fill(self, block: Block, keep_empty: bool = False) -> np.ndarray:
         """A copy with its expected value for each NaN. ``keep_empty`` spares rows that are all NaN."""
-        filled = np.array(block, blocks.float_dtype(block.dtype), order="C")
+        filled = np.empty(block.shape, blocks.float_dtype(block.dtype))
         for part in _parts(block):
-            self._fill(filled[part], keep_empty, len(block))
+            filled[part] = self._filled(block[part], keep_empty, len(block))
         return filled
 
     def scores(self, matrix: Matrix, projector: Projector) -> np.ndarray:
@@ -137,8 +132,7 @@ class Filler:
         def step(block: Block, _: None) -> tuple[np.ndarray, None]:
             scores = np.empty((len(block), projector.weights.shape[1]), blocks.float_dtype(block.dtype))
             for part in _parts(block):
-                rows = np.array(block[part], np.float64, order="C")
-                self._fill(rows, True, len(block))
+                rows = self._filled(block[part], True, len(block))
                 rows -= projector.mean
                 scores[part] = rows @ projector.weights
             return scores, None
@@ -152,19 +146,18 @@ class Filler:
         density = -latent.expect(rows, latent.is_large_job(len(rows))).misfits / 2 - (rows != 0) @ levels
         return np.where(np.isnan(block).all(axis=1), np.nan, density)
 
-    def _fill(self, rows: np.ndarray, keep_empty: bool, n_rows: int) -> None:
-        """In place. ``n_rows`` is the size of the whole job."""
-        owners, columns = np.divmod(gaps := _gaps(rows), rows.shape[1])
-        counts = np.bincount(owners, minlength=len(rows))
-        if not len(gappy := np.flatnonzero(counts)):
-            return
-        chosen, at = rows, gaps
-        if 3 * len(gappy) < 2 * len(rows):
-            chosen, at = rows[gappy], (np.cumsum(counts > 0) - 1)[owners] * rows.shape[1] + columns
-        means = self.latent.expect(self.units.standardised(chosen), self.latent.is_large_job(n_rows)).means
-        rows.ravel()[gaps] = (means @ self._coefficients.T).take(at)
-        if keep_empty:
-            rows[counts == rows.shape[1]] = np.nan
+    def _filled(self, part: Block, keep_empty: bool, n_rows: int) -> np.ndarray:
+        """A copy in float64. ``n_rows`` is the size of the whole job."""
+        rows = np.array(part, np.float64, order="C")
+        with np.errstate(over="ignore", invalid="ignore"):
+            gappy = np.isnan(rows @ np.ones(rows.shape[1]))
+        if count := np.count_nonzero(gappy):
+            chosen = rows if 2 * count > len(rows) else rows[gappy]
+            found = self.latent.expect(self.units.standardised(chosen), self.latent.is_large_job(n_rows))
+            gaps.fill(chosen, found.means, self._coefficients, keep_empty)
+            if chosen is not rows:
+                rows[gappy] = chosen
+        return rows
 
     @cached_property
     def _coefficients(self) -> np.ndarray:
@@ -203,11 +196,6 @@ def require_dense(matrix: Matrix) -> None:
         )
 
 
-def _gaps(rows: np.ndarray) -> np.ndarray:
-    """The flat places of NaN. Writing to those is several times faster than writing through a mask."""
-    return np.flatnonzero(np.isnan(rows))
-
-
 def _parts(block: Block) -> Iterator[slice]:
     """Runs of rows whose temporaries stay in cache."""
     height = max(64, _PART_CELLS // block.shape[1] // 16 * 16)
@@ -219,34 +207,13 @@ def _freedom(counts: np.ndarray) -> np.ndarray:
 
 
 def _range(block: Block, weights: np.ndarray) -> tuple[None, tuple[np.ndarray, ...]]:
-    rows = (block if weights.all() else block[weights > 0]).astype(
-        blocks.float_dtype(block.dtype), copy=False
-    )
-    # NumPy is slow down short rows, so many of them are laid side by side first.
-    width, abreast = (
-        rows.shape[1],
-        min(max(512 // rows.shape[1], 1), len(rows) // 64) * rows.flags.c_contiguous,
-    )
-    cut = len(rows) // abreast * abreast if abreast > 1 else 0
-
-    def reduced(end: np.ufunc) -> np.ndarray:
-        rest = rows[cut:]
-        if cut:
-            rest = np.vstack([rest, end.reduce(rows[:cut].reshape(-1, abreast * width)).reshape(-1, width)])
-        return end.reduce(rest, initial=np.nan).astype(np.float64)
-
-    return None, (reduced(np.fmin), reduced(np.fmax))
+    return None, gaps.ends(block if weights.all() else block[weights > 0])
 
 
 def _wider(first: Any, second: Any) -> tuple[np.ndarray, np.ndarray]:
-    return np.fmin(first[0], second[0]), np.fmax(first[1], second[1])
+    return np.minimum(first[0], second[0]), np.maximum(first[1], second[1])
 
 
 def _sums(block: Block, weights: np.ndarray, middle: np.ndarray, reach: np.ndarray) -> tuple[np.ndarray, Any]:
-    rows = np.subtract(block, middle, order="C")
-    rows /= reach
-    cells, gaps = rows.ravel(), _gaps(rows)
-    cells[gaps] = 0
-    sums, squares = weights @ rows, weights @ np.square(rows, out=rows)
-    cells[:], cells[gaps] = 1, 0
-    return weights * (rows @ np.ones(len(middle)) > 0), (len(gaps), weights @ rows, sums, squares)
+    missing, sums = gaps.sums(block, weights, middle, reach)
+    return weights * (missing < block.shape[1]), (int(missing.sum()), sums)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewdims.matrix.blocks import COMPILED_CELLS
+from .gaps import COMPILED_GAPPY_CELLS
 
 # For a small block, and below this many multiplications, NumPy is done before Numba could be imported.
 _COMPILED_WORK = 2**22
@@ -36,7 +36,7 @@ class Latent:
 
     def is_large_job(self, n_rows: int) -> bool:
         n_columns, size = self.coefficients.shape
-        return n_rows * size**3 >= _COMPILED_WORK or n_rows * n_columns >= COMPILED_CELLS // 4
+        return n_rows * size**3 >= _COMPILED_WORK or n_rows * n_columns >= COMPILED_GAPPY_CELLS
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
         """The expected value of every cell before its noise."""

@@ -103,25 +103,31 @@ def _expect(given: Any, model: Any, found: Any, scratch: Any) -> None:
     )
     (n_rows, n_columns), (size, width) = rows.shape, shared.shape
     wide, last_row, summing = copy.shape[1], size * (size - 1) // 2, len(weights) > 0
-    owners, lengths = np.empty(_HEIGHT, np.intp), np.empty(_HEIGHT, np.intp)
+    owners, lengths, n_gaps = (
+        np.empty(_HEIGHT, np.intp),
+        np.empty(_HEIGHT, np.intp),
+        np.empty(_HEIGHT, np.intp),
+    )
     signs, weighted = np.empty(_HEIGHT), np.empty((_HEIGHT, width))
     for start in range(0, n_rows, _HEIGHT):
         height, count = min(_HEIGHT, n_rows - start), np.intp(0)
         for row in range(height):
-            squares = 0.0
+            squares, zeros = 0.0, 0
             for j in range(n_columns):
                 copy[row, j] = cell = rows[start + row, j]
                 squares += cell * cell
-            misfits[start + row] = squares * precision
+                zeros += cell == 0
+            misfits[start + row], n_gaps[row] = squares * precision, zeros
         for row in range(0, height, _TILE):
             for at in range(0, width, _REGISTER):
                 to = (start + row) * width + at, width
                 _add_tile(means, to, copy, (row * wide, wide, 1), scaled, (at, width), n_columns)
         for row in range(start, start + height):
             misfits[row] -= 2 * means[row, size - 1]
-            lengths[count], signs[count] = _list(rows, row, lists, count, subtracts)
-            if signs[count]:
-                owners[count] = row
+            if n_gaps[row - start]:
+                of_gaps = subtracts and 2 * n_gaps[row - start] < n_columns
+                owners[count], signs[count] = row, -1 if of_gaps else 1
+                lengths[count] = _list(copy, row - start, n_columns, of_gaps, lists, count)
                 count += 1
             else:
                 misfits[row] += log_determinant + _solve_complete(means, row, shared, weighted)
@@ -155,27 +161,19 @@ def _expect(given: Any, model: Any, found: Any, scratch: Any) -> None:
 
 
 @inline
-def _list(rows: np.ndarray, row: int, lists: np.ndarray, slot: int, subtracts: bool) -> tuple[int, float]:
-    """The columns to sum over: their count, and the sign of the sum, which is 0 for a complete row."""
-    n_columns, length = rows.shape[1], np.uint64(0)
-    for j in range(n_columns):
-        lists[slot, length] = j
-        length += np.uint64(rows[row, j] == 0)
-    if not length:
-        return 0, 0.0
-    if subtracts and 2 * np.intp(length) < n_columns:
-        lists[slot, length] = n_columns
-        return np.intp(length) + 1, -1.0
+def _list(rows: np.ndarray, row: int, n_columns: int, of_gaps: bool, lists: np.ndarray, slot: int) -> int:
+    """List the observed columns, or else the others and the place of their whole sum. Return the count."""
     length = np.uint64(0)
     for j in range(n_columns):
         lists[slot, length] = j
-        length += np.uint64(rows[row, j] != 0)
-    return np.intp(length), 1.0
+        length += np.uint64((rows[row, j] == 0) == of_gaps)
+    lists[slot, length] = n_columns
+    return np.intp(length) + of_gaps
 
 
 @inline
 def _solve_complete(means: np.ndarray, row: int, shared: np.ndarray, spare: np.ndarray) -> float:
-    """Turn a complete row's products with the coefficients into its means. Return the rest of its distance."""
+    """Turn a complete row's products into its means. Return the rest of its distance."""
     size, width = shared.shape
     distance = shared[size - 1, size - 1]
     for i in range(width):

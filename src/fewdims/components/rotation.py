@@ -167,7 +167,7 @@ def _settled(
 ) -> np.ndarray:
     rounding = 1e-15 * np.vdot(loadings, loadings)
     steps = descend(assess, start, turned, _LONGEST_TURN, rounding)
-    for count, (matrix, _, move) in enumerate(steps):
+    for count, (matrix, _, move) in enumerate(steps):  # noqa: B007
         if move < _SETTLED:
             break
         if count == _MOST_STEPS:
