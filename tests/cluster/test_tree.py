@@ -32,6 +32,7 @@ def route(request, monkeypatch):
         monkeypatch.setattr(build, "_FEW_ROWS", 0)
         monkeypatch.setattr(routes, "_WIDE", 0 if request.param == "wide" else 10**9)
         monkeypatch.setattr(ward, "_CHAIN_STEPS", 0)
+        monkeypatch.setattr(routes, "_CACHED_CELLS", 0)
 
 
 def noise(n_rows=300, n_columns=5, seed=0):
@@ -201,6 +202,30 @@ def test_columns_in_another_order_are_refused():
 def test_bad_input_is_named(X, options, message):
     with pytest.raises(ValueError, match=message):
         fd.AgglomerativeClustering(**options).fit(X)
+
+
+@pytest.mark.parametrize(
+    ("cell", "value", "message"),
+    [
+        ((5, 290), 9.0, r"not symmetric: \[290, 5\]"),
+        (7, np.nan, "NaN, first at row 0, column 8"),
+        (7, -1, "0 and 8"),
+    ],
+)
+def test_bad_distances_are_named_on_every_route(route, cell, value, message):
+    given = pdist(noise()) if cell == 7 else squareform(pdist(noise()))
+    given[cell] = value
+    with pytest.raises(ValueError, match=message):
+        fd.linkage(given, "average", "precomputed")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_tied_distances_give_one_tree_from_any_layout(route, method):
+    condensed = pdist(np.random.default_rng(0).integers(9, size=(150, 3)), "cityblock")
+    square = squareform(condensed)
+    expected = hierarchy.cophenet(fd.linkage(square, method, "precomputed"))
+    for given in condensed, condensed.astype(int), np.asfortranarray(square):
+        assert_array_equal(hierarchy.cophenet(fd.linkage(given, method, "precomputed")), expected)
 
 
 def large_trees():

@@ -6,9 +6,16 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
-from fewdims.neighbors import Tags, Targets, compiled, nearest, search, squared_distances
+from fewdims.neighbors import Tags, Targets, compiled, distances, nearest, search, squared_distances
 
 KINDS = {"numpy": np.asarray, "sparse": csr_array, "strict": array_api_strict.asarray}
+
+
+@pytest.fixture(params=["few", "many"])
+def any_route(request, monkeypatch):
+    """Rows as few as these would not go by products."""
+    if request.param == "many":
+        monkeypatch.setattr(distances, "_FEW_CELLS", -np.inf)
 
 
 def hard_rows(name):
@@ -32,7 +39,7 @@ HARD = ["noise", "offset", "offset32", "near-duplicates", "far blobs32", "ties",
 @pytest.mark.parametrize("name", HARD)
 @pytest.mark.parametrize("kind", [*KINDS, "compiled"])
 @pytest.mark.parametrize("k", [1, 4])
-def test_nearest_agrees_with_differences(name, kind, k):
+def test_nearest_agrees_with_differences(any_route, name, kind, k):
     rows = hard_rows(name)
     targets, truth = Targets(rows[:60]), cdist(rows, rows[:60], "sqeuclidean")
     found = (
@@ -48,12 +55,29 @@ def test_nearest_agrees_with_differences(name, kind, k):
 
 @pytest.mark.parametrize("name", HARD)
 @pytest.mark.parametrize("kind", KINDS)
-def test_squared_distances_agree_with_differences(name, kind):
+def test_squared_distances_agree_with_differences(any_route, name, kind):
     rows = hard_rows(name)
     found = np.from_dlpack(squared_distances(KINDS[kind](rows), Targets(rows[:60])))
     np.testing.assert_allclose(
         found, cdist(rows, rows[:60], "sqeuclidean"), 1e-4 if rows.itemsize == 4 else 1e-11
     )
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(
+    st.integers(1, 40), st.integers(1, 70), st.sampled_from([1, 3, 20, 300]), st.sampled_from(["f4", "f8"])
+)
+def test_compiled_distances_agree_with_scipy(n_rows, n_targets, n_columns, dtype):
+    rows = (np.random.default_rng(n_rows).normal(size=(70, n_columns)) + 1e3).astype(dtype)
+    found = squared_distances(rows[:n_rows], Targets(rows[:n_targets], compiled=True))
+    expected = cdist(rows[:n_rows], rows[:n_targets], "sqeuclidean")
+    np.testing.assert_allclose(found, expected, 1e-5 if dtype == "f4" else 1e-13)
+
+
+def test_compiled_sparse_distances_agree_with_scipy():
+    rows = np.random.default_rng(0).poisson(0.5, (900, 100)) / 3
+    found = squared_distances(csr_array(rows[:50]), Targets(csr_array(rows)))
+    np.testing.assert_allclose(found, cdist(rows[:50], rows, "sqeuclidean"), 1e-11)
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
@@ -71,7 +95,7 @@ def test_tags_exclude_groups_and_give_wards_cost(n, p, n_groups, sized):
 
 
 @pytest.mark.parametrize("find", [nearest, compiled.nearest])
-def test_a_bad_row_shows_in_its_distance(find):
+def test_a_bad_row_shows_in_its_distance(any_route, find):
     rows = hard_rows("noise")
     targets = Targets(rows[:9].copy())
     rows[20, 1], rows[30, 2] = np.nan, np.inf

@@ -85,6 +85,8 @@ def fingerprints(rows: Block, *, by_column: bool = True) -> np.ndarray:
         sums = np.cumulative_sum(_scrambled(_bits(rows.data) * _salt(rows.indices)), include_initial=True)
         return np.diff(sums[rows.indptr])
     salt = _salt(np.arange(n_columns)) if by_column else np.uint64(1)
+    if rows.size <= _CACHED_CELLS:
+        return _scrambled(_bits(rows) * salt).sum(axis=1)
     parts = spans(n_rows, n_columns, _CACHED_CELLS)
     return np.concatenate(pool.each(lambda part: _scrambled(_bits(rows[part]) * salt).sum(axis=1), parts))
 

@@ -13,12 +13,32 @@ PANEL_BYTES = 2 * REGISTER_BYTES
 
 
 @inline
-def with_gap(metric: int, running: Any, gap: Any) -> Any:
+def _with_gap(metric: int, running: Any, gap: Any) -> Any:
     """A vector of distances, with one more column counted."""
     if metric == SQUARES:
         return fma(gap, gap, running)
     size = maximum(gap, gap * np.float32(-1))
     return running + size if metric == MANHATTAN else maximum(size, running)
+
+
+@inline
+def from_member(metric: int, panels: np.ndarray, member: int, count: int, out: np.ndarray) -> None:
+    """From one of the points in panels to the first ``count``. ``out`` needs room for whole panels."""
+    lane, depth, width = lanes(panels), panels.shape[1], 2 * lanes(panels)
+    point = panels[member // width, :, member % width]
+    for first in range(0, count, width):
+        low = high = splat(panels, 0)
+        for t in range(np.uint64(depth)):
+            at = first * depth + np.int64(t) * width
+            low = _with_gap(metric, low, load(panels, at) - point[t])
+            high = _with_gap(metric, high, load(panels, at + lane) - point[t])
+        store(out, first, low)
+        store(out, first + lane, high)
+
+
+@jit
+def member_of(panels: np.ndarray, number: int) -> np.ndarray:
+    return panels[number // panels.shape[2], :, number % panels.shape[2]]
 
 
 @inline
@@ -49,10 +69,10 @@ def across(metric: int) -> Any:
                 for t in range(np.uint64(depth)):
                     at = first * depth + np.int64(t) * 2 * lane
                     low, high = load(panels, at), load(panels, at + lane)
-                    a, b = with_gap(metric, a, low - w[t]), with_gap(metric, b, high - w[t])
-                    c, d = with_gap(metric, c, low - x[t]), with_gap(metric, d, high - x[t])
-                    e, f = with_gap(metric, e, low - y[t]), with_gap(metric, f, high - y[t])
-                    g, h = with_gap(metric, g, low - z[t]), with_gap(metric, h, high - z[t])
+                    a, b = _with_gap(metric, a, low - w[t]), _with_gap(metric, b, high - w[t])
+                    c, d = _with_gap(metric, c, low - x[t]), _with_gap(metric, d, high - x[t])
+                    e, f = _with_gap(metric, e, low - y[t]), _with_gap(metric, f, high - y[t])
+                    g, h = _with_gap(metric, g, low - z[t]), _with_gap(metric, h, high - z[t])
                 _put(out, i, first, stop, (a, b), spare)
                 _put(out, j, first, stop, (c, d), spare)
                 _put(out, k, first, stop, (e, f), spare)

@@ -87,9 +87,10 @@ def _bounds(block: Block, targets: Targets) -> tuple[Block, Block]:
 def _contenders(squares: Block, slack: Block, k: int) -> Block:
     """Which targets may be among the nearest. NaN rules nothing out."""
     xp, upper = namespace(squares), squares + slack
-    bar = (
-        xp.min(upper, axis=1, keepdims=True) if k == 1 else xp.sort(upper, axis=1, stable=False)[:, k - 1 : k]
-    )
+    if k == 1:
+        bar = xp.min(upper, axis=1, keepdims=True)
+    else:
+        bar = (np.partition(upper, k - 1) if xp is np else xp.sort(upper, axis=1, stable=False))[:, k - 1 : k]
     return ~(squares - slack > bar)
 
 

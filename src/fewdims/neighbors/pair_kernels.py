@@ -3,7 +3,8 @@
 import numpy as np
 
 from fewdims.matrix.sparse_kernels import Rows
-from fewdims.simd import REGISTER_BYTES, jit, tile
+from fewdims.simd import REGISTER_BYTES, jit, lanes, tile
+from fewdims.simd.rows import transpose
 
 from .kernels import squared_gap
 
@@ -65,6 +66,12 @@ def sparse_products(rows: Rows, columns: Rows, out: np.ndarray) -> None:
 @jit
 def mirror(out: np.ndarray, top: int, stop: int) -> None:
     """Copy what lies under the diagonal to its place above it."""
+    n, lane = len(out), lanes(out)
+    squares = (stop - top) - (stop - top) % lane  # the rows that whole squares of registers cover
+    for j in range(0, top - top % lane, lane):
+        for i in range(top, top + squares, lane):
+            transpose(out, i * n + j, n, out, j * n + i, n)
     for j in range(stop):
-        for i in range(np.uint64(max(top, j + 1)), np.uint64(stop)):
+        first = top + squares if j < top - top % lane else max(top, j + 1)
+        for i in range(np.uint64(first), np.uint64(stop)):
             out[j, i] = out[i, j]

@@ -12,7 +12,7 @@ from fewdims.matrix.devices import namespace
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 63, 2**15
 # Fewer pairs and cells than this are done before Numba could even be imported.
-_COMPILED_PAIRS = 2**22
+_COMPILED_PAIRS = 2**20
 
 
 class Targets:
@@ -59,7 +59,8 @@ class Targets:
     def repay_compiling(self, block: Block) -> bool:
         if not (isinstance(block, np.ndarray) and isinstance(self.points, np.ndarray)):
             return False
-        return self.compiled or block.size >= COMPILED_CELLS or len(block) * len(self) >= _COMPILED_PAIRS
+        many = block.size >= COMPILED_CELLS or len(block) * len(self) >= _COMPILED_PAIRS
+        return many or self.compiled or "packed" in vars(self)
 
     @cached_property
     def panels(self) -> np.ndarray:

@@ -13,7 +13,7 @@ from sklearn.datasets import make_blobs
 
 import fewdims as fd
 from fewdims.cluster.kmeans.lloyd import means
-from fewdims.cluster.kmeans.steps import compiled, small, steps_for
+from fewdims.cluster.kmeans.steps import compiled, small, sparse, steps_for
 from fewdims.matrix import as_matrix
 from fewdims.matrix.devices import to_host
 
@@ -112,6 +112,43 @@ def test_same_start_same_answer_as_scikit_learn(shape, form, steps, tol, weighte
     assert ours.n_iter_ == theirs.n_iter_
     assert_allclose(to_host(ours.transform(form(X[:50]))), theirs.transform(X[:50]))
     assert ours.score(form(X), sample_weight=weights) == pytest.approx(-theirs.inertia_)
+
+
+@pytest.mark.parametrize("k", [1, 5, 12, 29])
+@pytest.mark.parametrize("offset", [0, 1.7e9])
+def test_compiled_sparse_rounds_are_the_dense_ones(k, offset):
+    rng = np.random.default_rng(k)
+    X = rng.random((3000, 40)) * (rng.random((3000, 40)) < 0.4)
+    X[:, -1] += offset
+    weights = rng.choice([0, 0.5, 2], len(X))
+    ours, dense = (
+        fd.KMeans(k, init=X[:k], tol=1).fit(rows, sample_weight=weights) for rows in (csr_array(X), X)
+    )
+    assert_array_equal(ours.labels_, dense.labels_)
+    assert_allclose(ours.cluster_centers_, dense.cluster_centers_, rtol=1e-12, atol=1e-12)
+    assert ours.inertia_ == pytest.approx(dense.inertia_)
+
+
+@pytest.mark.parametrize("n_rows", [300, 9000])
+def test_every_kind_of_block_halves_clusters_alike(n_rows):
+    X, rng = blobs(n_rows, NARROW), np.random.default_rng(0)
+    halves, first, weights = (
+        X[:6].copy(),
+        2 * rng.integers(3, size=n_rows, dtype=np.int32),
+        rng.random(n_rows),
+    )
+    squares = np.take_along_axis(cdist(X, halves), first[:, None] + [0, 1], axis=1)
+    labels = first + squares.argmin(axis=1)
+    expected = [np.average(X[labels == j], axis=0, weights=weights[labels == j]) for j in range(6)]
+    for steps, rows, about in (small, X, halves), (compiled, X, halves), (sparse, csr_array(X), None):
+        assert_allclose(means(steps.tally_halves(rows, weights, halves, first), about, halves), expected)
+
+
+def test_a_tiny_sparse_table_gives_the_same_answer_as_a_dense_one(monkeypatch):
+    X = csr_array(blobs(100, NARROW))
+    expected = fd.KMeans(4).fit(X)
+    monkeypatch.undo()
+    assert_allclose(fd.KMeans(4).fit(X).cluster_centers_, expected.cluster_centers_)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int64, ">f8"])

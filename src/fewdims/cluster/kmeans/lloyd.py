@@ -12,6 +12,8 @@ from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
 from .points import Points
 from .steps import steps_for
 
+_EPS = float(np.finfo(np.float64).eps)
+
 
 @dataclass(frozen=True)
 class Stopping:
@@ -129,21 +131,26 @@ def weighted(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
 
 def _relocate(points: Points, rounds: Any, centres: np.ndarray) -> bool:
     """Put the centres of empty clusters on the rows that lie farthest from their own, if any lie apart."""
-    empty, squares = np.flatnonzero(rounds.tally[:, -1] == 0), measure(points, centres, rounds.labels)[0]
-    count = len(empty)
+    matrix, empty = points.matrix, np.flatnonzero(rounds.tally[:, -1] == 0)
+    noise = np.zeros(len(centres))
+    if (
+        matrix.traits.sparse
+    ):  # Such rows are summed as they are, so the mean of equal ones misses them a little.
+        noise += (matrix.shape[0] * _EPS * np.linalg.norm(centres, axis=1)) ** 2
 
     def farthest(first: list[Any], second: list[Any]) -> list[Any]:
-        return sorted(first + second, key=lambda pair: -pair[0])[:count]
+        return sorted(first + second, key=lambda pair: -pair[0])[: len(empty)]
 
-    _, found = points.matrix.sweep(_farthest, count, state=(points.weights, squares), merge=farthest)
+    state = points.weights, rounds.labels, measure(points, centres, rounds.labels)[0]
+    _, found = matrix.sweep(_farthest, len(empty), noise, state=state, merge=farthest)
     for cluster, (_, row) in zip(empty, found, strict=False):
         centres[cluster] = row
     return bool(found)
 
 
-def _farthest(block: Block, state: Any, count: int) -> tuple[None, list[tuple[float, np.ndarray]]]:
-    weights, squares = state
-    squares = squares if weights is None else squares * (weights > 0)
+def _farthest(block: Block, state: Any, count: int, noise: np.ndarray) -> tuple[None, list[Any]]:
+    weights, labels, squares = state
+    squares = squares * ((squares > noise[to_host(labels)]) & (weights is None or weights > 0))
     places = np.argsort(-squares, stable=True)[: min(count, np.count_nonzero(squares))]
     rows = blocks.to_dense(take_rows(InMemory(block), places))
     return None, list(zip(squares[places], rows, strict=True))

@@ -91,6 +91,4 @@ def _farthest_rows(found: Clustering, weights: np.ndarray | None) -> np.ndarray:
 
 
 def _tally_halves(block: Block, state: Any, steps: Any, halves: np.ndarray) -> tuple[None, np.ndarray]:
-    weights, first = state
-    sides = steps.own_squares(block, halves, first + 1) < steps.own_squares(block, halves, first)
-    return None, steps.tally(block, weights, halves, first + sides)
+    return None, steps.tally_halves(block, state[0], halves, state[1])

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from fewdims.neighbors.gap_kernels import with_gap
-from fewdims.simd import inline, jit, lanes, load, splat, store
+from fewdims.neighbors.gap_kernels import from_member, member_of
+from fewdims.simd import inline, jit, lanes, prefetch
 
 from .kernels import least
 
@@ -37,6 +37,9 @@ def grow_by_distances(distances: np.ndarray, frontier: Frontier, start: int, sto
     rest, fresh, scratch = frontier[0], np.empty(start), np.empty(lanes(frontier[1]))
     for count in range(start, stop, -1):
         row = distances[rest[count]]
+        # Fetching a cold row in order is several times quicker than missing the cache at random.
+        for at in range(0, len(row) if 16 * count > len(row) else 0, 8):
+            prefetch(row, at)
         for j in range(np.uint64(count)):
             fresh[j] = row[np.uint64(rest[j])]
         _take_nearest(frontier, fresh, count, scratch)
@@ -47,22 +50,14 @@ def grow_by_gaps(metric: int) -> Any:
     """The kernel takes the rows as `Targets.panels`, and keeps them in the order of ``rest``."""
 
     def grow(panels: np.ndarray, frontier: Frontier, start: int, stop: int) -> None:
-        lane, depth, width = lanes(panels), panels.shape[1], panels.shape[2]
-        fresh, scratch, newest = np.empty(start + width), np.empty(lane), np.empty(depth)
+        fresh, scratch = np.empty(start + panels.shape[2]), np.empty(lanes(panels))
         for count in range(start, stop, -1):
-            for t in range(depth):
-                newest[t] = panels[count // width, t, count % width]
-            for first in range(0, count, 2 * lane):
-                low = high = splat(panels, 0)
-                for t in range(np.uint64(depth)):
-                    at = first * depth + np.int64(t) * 2 * lane
-                    low = with_gap(metric, low, load(panels, at) - newest[t])
-                    high = with_gap(metric, high, load(panels, at + lane) - newest[t])
-                store(fresh, first, low)
-                store(fresh, first + lane, high)
-            taken, last = _take_nearest(frontier, fresh, count, scratch), count - 1
-            a, b = panels[taken // width, :, taken % width], panels[last // width, :, last % width]
-            for t in range(depth):
+            from_member(metric, panels, count, count, fresh)
+            a, b = (
+                member_of(panels, _take_nearest(frontier, fresh, count, scratch)),
+                member_of(panels, count - 1),
+            )
+            for t in range(len(a)):
                 a[t], b[t] = b[t], a[t]
 
     return jit(grow)

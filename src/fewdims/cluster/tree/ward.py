@@ -15,7 +15,7 @@ from . import kernels
 # A round has a fixed cost. After so many with so few joins, as along a smooth curve, a chain is quicker.
 _PATIENCE, _FEW_JOINS = 8, 12
 # It also is when the clusters squared, times about their columns, are this few.
-_CHAIN_STEPS = 2**24
+_CHAIN_STEPS = 2**25
 
 
 def join_centroids(rows: np.ndarray, sizes: np.ndarray) -> Edges:
@@ -46,6 +46,6 @@ def join_centroids(rows: np.ndarray, sizes: np.ndarray) -> Edges:
         centroids, sizes, member = centroids[kept], sizes[kept], member[kept]
         slow_rounds = slow_rounds + 1 if len(first) < _FEW_JOINS else 0
         progress.report("joins", n_rows - len(member), n_rows - 1)
-    ends, costs = kernels.chain_of_centroids(np.ascontiguousarray(centroids.T), sizes)
+    ends, costs = kernels.chain_of_centroids(Targets(centroids).panels, sizes)
     ends, costs = map(np.concatenate, zip(*found, (member[ends], costs), strict=True))
     return Edges(ends, np.sqrt(2 * costs))

@@ -1,16 +1,16 @@
-"""What k-means does to one block, in a module for each kind of block. Each offers the same four names.
+"""What k-means does to one block, in a module for each kind of block. They offer the same names.
 
 ``labeller(centres)``
     A function of a block. It gives the nearest centre of each row, the first in a tie, and a number that is
     not finite if a row is not.
 ``own_squares(block, centres, labels)``
     The squared distance from each row to the centre that its label names.
-``tally(block, weights, centres, labels)``
-    A row for each cluster: Σ w·(x − centre) over its rows, then Σ w, then how many of them have weight.
-    Summing differences keeps a large offset from costing digits. Sparse rows are summed as they are.
 ``Rounds(matrix, weights)``
-    Its ``assign(centres)`` sweeps once, and gives how many rows moved. It sets ``labels``, the ``tally``, and
-    the points that the tally's sums are ``about``.
+    Its ``assign(centres)`` sweeps once, and gives how many rows moved. It sets ``labels``, and a ``tally``
+    with a row for each cluster: Σ w·(x − about) over its rows, then Σ w, then how many of them have weight.
+    ``about`` lies near the rows, so that a large offset costs no digits, or is None for sparse ones.
+``tally_halves(block, weights, halves, first)``
+    The tally about ``halves``, if each row takes the nearer of ``first`` and the next. Only on the host.
 """
 
 from functools import cache

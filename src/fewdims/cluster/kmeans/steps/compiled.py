@@ -99,9 +99,9 @@ def own_squares(block: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> n
     return squares
 
 
-def tally(block: np.ndarray, weights: Any, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    found = np.zeros((len(centres), centres.shape[1] + 2))
-    row_kernels.add_rows(_rows(block), _weights(weights), centres, labels, found)
+def tally_halves(block: np.ndarray, weights: Any, halves: np.ndarray, first: np.ndarray) -> np.ndarray:
+    found = np.zeros((len(halves), halves.shape[1] + 2))
+    row_kernels.add_halves(_rows(block), _weights(weights), halves, first, found)
     return found
 
 

@@ -18,11 +18,15 @@ def book(
 
 
 @jit
-def add_rows(
-    rows: np.ndarray, weights: np.ndarray, centres: np.ndarray, labels: np.ndarray, tally: np.ndarray
+def add_halves(
+    rows: np.ndarray, weights: np.ndarray, halves: np.ndarray, first: np.ndarray, tally: np.ndarray
 ) -> None:
     for i in range(np.uint64(len(rows))):
-        book(rows, i, weights, centres, np.uint64(labels[i]), 1.0, tally)
+        a, b, lead = np.uint64(first[i]), np.uint64(first[i] + 1), halves.dtype.type(0)
+        for t in range(np.uint64(rows.shape[1])):
+            to_a, to_b = rows[i, t] - halves[a, t], rows[i, t] - halves[b, t]
+            lead += (to_a - to_b) * (to_a + to_b)
+        book(rows, i, weights, halves, b if lead > 0 else a, 1.0, tally)
 
 
 @jit

@@ -38,6 +38,11 @@ def tally(
     return found
 
 
+def tally_halves(block: np.ndarray, weights: Any, halves: np.ndarray, first: np.ndarray) -> np.ndarray:
+    seconds = own_squares(block, halves, first + 1) < own_squares(block, halves, first)
+    return tally(block, weights, halves, first + seconds)
+
+
 def Rounds(matrix: Matrix, weights: Any) -> Any:
     if isinstance(matrix, InMemory) and isinstance(weights, np.ndarray | None):
         return _ByProducts(matrix.collect(), weights)

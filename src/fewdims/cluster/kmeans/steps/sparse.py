@@ -3,6 +3,7 @@
 Centres and tallies lie by columns here, so that an entry finds its cell of every centre in one place.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,14 +12,17 @@ import numpy as np
 from fewdims.matrix import Block
 from fewdims.matrix.blocks import COMPILED_NONZEROS
 from fewdims.matrix.sparse import shifted
+from fewdims.neighbors import squared_lengths
 
 from .afresh import Afresh, sizes
+
+Nearest = tuple[np.ndarray, np.ndarray]  # a centre for each row, and the squared distance to it
 
 _SAMPLE_ROWS = 16
 # A distance under this share of the squared lengths is only rounding.
 _NOISE = 1e-14
-# A column may be offset if the first row's value there is within this share of some centre's.
-_OFFSET = 2.0**-8
+# If many are under this share, the rows may lie far from zero.
+_CANCELLED = 2.0**-16
 
 
 def labeller(centres: np.ndarray) -> Any:
@@ -26,72 +30,93 @@ def labeller(centres: np.ndarray) -> Any:
 
 
 def _label(columns: np.ndarray, lengths: np.ndarray, block: Block) -> tuple[np.ndarray, float]:
-    block, columns, lengths = _near_origin(block, columns, lengths)
-    if block.nnz >= COMPILED_NONZEROS:
-        return _kernels().label(_rows(block), columns, lengths / 2)
-    scores = lengths / 2 - block @ columns
-    return scores.argmin(axis=1).astype(np.int32), scores[:, 0].sum()
+    labels, squares = _carefully(_among_all, block, columns, lengths)
+    return labels, squares.max()
 
 
 def own_squares(block: Block, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    block, columns, lengths = _near_origin(block, *_by_columns(centres))
-    lengths = lengths[labels]
-    if block.nnz >= COMPILED_NONZEROS:
-        squares = lengths + _kernels().own_terms(_rows(block), columns, labels)
-    else:
-        rows = _row_of_each_entry(block)
-        terms = block.data * (block.data - 2 * columns[block.indices, labels[rows]])
-        squares = lengths + np.bincount(rows, terms, len(labels))
-    return np.where(squares < _NOISE * lengths, 0, squares)
+    return _carefully(partial(_among_own, labels, 1), block, *_by_columns(centres))[1]
+
+
+def tally_halves(
+    block: Block, weights: np.ndarray | None, halves: np.ndarray, first: np.ndarray
+) -> np.ndarray:
+    labels = _carefully(partial(_among_own, first, 2), block, *_by_columns(halves))[0]
+    return tally(block, weights, halves, labels)
 
 
 def tally(block: Block, weights: np.ndarray | None, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    found, each = np.zeros((block.shape[1] + 2, len(centres))), np.ones(len(labels))
-    if weights is not None:
-        each *= weights
+    found = np.zeros((block.shape[1] + 2, len(centres)))
+    each = np.ones(len(labels)) if weights is None else np.array(weights)
     if block.nnz >= COMPILED_NONZEROS:
-        _kernels().add_rows(_rows(block), each, labels, found)
+        kernels, rows = _compiled(block)
+        kernels.add_rows(rows, each, labels, found)
     else:
         rows = _row_of_each_entry(block)
         np.add.at(found, (block.indices, labels[rows]), block.data * each[rows])
-    found.T[:, -2:] = sizes(labels, weights, len(centres))
+        found.T[:, -2:] = sizes(labels, weights, len(centres))
     return found.T
+
+
+def _among_all(block: Block, columns: np.ndarray, lengths: np.ndarray) -> Nearest:
+    if block.nnz >= COMPILED_NONZEROS:
+        kernels, rows = _compiled(block)
+        return kernels.among_all(rows, columns, lengths)
+    scores = lengths - 2 * (block @ columns)
+    return scores.argmin(axis=1).astype(np.int32), scores.min(axis=1) + squared_lengths(block)
+
+
+def _among_own(
+    first: np.ndarray, count: int, block: Block, columns: np.ndarray, lengths: np.ndarray
+) -> Nearest:
+    """Each row chooses among one or two centres, from its ``first`` on."""
+    if block.nnz >= COMPILED_NONZEROS:
+        kernels, rows = _compiled(block)
+        return kernels.among_own(rows, columns, lengths, first, count)
+    rows, data = _row_of_each_entry(block), block.data
+    squares = [
+        lengths[own] + np.bincount(rows, data * (data - 2 * columns[block.indices, own[rows]]), len(own))
+        for own in (first + step for step in range(count))
+    ]
+    return first + (squares[-1] < squares[0]), np.minimum(squares[0], squares[-1])
+
+
+def _carefully(
+    measure: Callable[..., Nearest], block: Block, columns: np.ndarray, lengths: np.ndarray
+) -> Nearest:
+    """Where many distances cancel, shift the full columns, which alone can be offset, and measure again."""
+    labels, squares = measure(block, columns, lengths)
+    many = np.count_nonzero(squares < _CANCELLED * lengths.take(labels)) * _SAMPLE_ROWS >= len(labels)
+    if many and (origin := _in_full_columns(block)).any():
+        columns, lengths = _by_columns(columns.T - origin)
+        labels, squares = measure(shifted(block, origin), columns, lengths)
+    squares[squares < _NOISE * lengths.take(labels)] = 0
+    return labels, squares
+
+
+def _in_full_columns(block: Block) -> np.ndarray:
+    """The first row, with zeros in the columns where any of a few rows has one."""
+    sample = block[:: -(-block.shape[0] // _SAMPLE_ROWS)]
+    full = np.bincount(sample.indices, minlength=block.shape[1]) == sample.shape[0]
+    return np.multiply(sample[:1].toarray()[0], full, dtype=np.float64)
 
 
 def _by_columns(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The centres as float64 columns, and their squared lengths."""
-    columns = np.require(centres.T, np.float64, ["C", "W"])
+    columns = np.ascontiguousarray(centres.T, np.float64)
     return columns, np.einsum("ij,ij->j", columns, columns)
-
-
-def _near_origin(block: Block, columns: np.ndarray, lengths: np.ndarray) -> tuple[Block, Any, Any]:
-    """Shift the rows and the centres in offset columns. Only full ones can be, so none is filled in."""
-    starts, places = block.indptr, block.indices
-    first, values = places[: starts[1]], block.data[: starts[1], None]
-    offset = set(first[(abs(columns[first] - values) < _OFFSET * abs(values)).any(axis=1)].tolist())
-    for row in range(1, block.shape[0], block.shape[0] // _SAMPLE_ROWS + 1):
-        offset = offset and offset.intersection(places[starts[row] : starts[row + 1]].tolist())
-    if not offset:
-        return block, columns, lengths
-    origin = np.zeros(len(columns))
-    origin[first] = values[:, 0] * np.isin(first, list(offset))
-    return shifted(block, origin), *_by_columns(columns.T - origin)
 
 
 def _row_of_each_entry(block: Block) -> np.ndarray:
     return np.arange(block.shape[0]).repeat(np.diff(block.indptr))
 
 
-def _rows(block: Block) -> Any:
+def _compiled(block: Block) -> tuple[Any, Any]:
     from fewdims.matrix.sparse_compiled import rows_of
 
-    return rows_of(block)
-
-
-def _kernels() -> Any:
     from . import sparse_kernels
 
-    return sparse_kernels
+    return sparse_kernels, rows_of(block)
 
 
 Rounds = partial(Afresh, labeller, tally)
