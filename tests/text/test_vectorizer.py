@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import fewdims as fd
-from fewdims.text import STOP_WORDS, counting
+from fewdims.text import STOP_WORDS, bulk, counting
 from fewdims.text.words import Analyzer
 from tests.text.corpora import LESSONS, themed
 
@@ -110,7 +110,7 @@ def test_the_fast_count_equals_the_plain_one(texts, with_dictionary, ngram_range
     analyze = Analyzer(STOP_WORDS, ["学习成分", "a", "12"] * with_dictionary, ngram_range)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(counting, "_FEW_CHARACTERS", 0)
-        patch.setattr(counting, "_BATCH_CHARACTERS", 16)
+        patch.setattr(bulk, "_BATCH_CHARACTERS", 16)
         found = counting.find_terms(texts, analyze)
     width = len(found.terms)
     assert len(set(found.terms)) == width

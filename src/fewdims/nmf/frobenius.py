@@ -120,7 +120,7 @@ def _improve_rows(
     block = block if layout.compiled and issparse(block) else dense_cells(block, layout.dtype)
     pair = beside(block, pair[0]), beside(block, pair[1])
     pair, (own_gram, total, _) = _advance(layout, _times(layout, block, parts), pair, system, l1, push)
-    return pair, (_transposed_times(block, pair[1]), own_gram, total)
+    return pair, (_transposed_times(layout, block, pair[1]), own_gram, total)
 
 
 def _advance(
@@ -135,7 +135,7 @@ def _advance(
         return pair, (gram, total, overlap)
     # Each row of these transposes is one coordinate. A dead part's stays as it is, and may revive it.
     xp, diagonal = namespace(products), system.diagonal()[:, None] + DEAD
-    others, zero = system / diagonal, beside(products, np.zeros(1, layout.dtype))
+    others, zero = system / diagonal, beside(products, np.zeros((), layout.dtype))
     others.flat[:: layout.k + 1] = 0
     others, columns = beside(products, others), xp.asarray(pair[1].T, copy=True)
     targets = (products.T - l1 if l1 else products.T) / beside(products, diagonal)
@@ -155,7 +155,7 @@ def _gram(factor: Any) -> np.ndarray:
 
 def _times(layout: Layout, block: Block, parts: np.ndarray) -> Any:
     if not issparse(block):
-        return block @ parts if layout.compiled else (beside(block, parts).T @ block.T).T
+        return layout.product(block, beside(block, parts))
     if parts.shape[1] > _WIDEST:
         return np.ascontiguousarray(blocks.times(block, None, parts), parts.dtype)
     from .frobenius_kernels import sparse_times
@@ -163,11 +163,11 @@ def _times(layout: Layout, block: Block, parts: np.ndarray) -> Any:
     return sparse_times(block, parts)
 
 
-def _transposed_times(block: Block, weights: Any) -> np.ndarray:
+def _transposed_times(layout: Layout, block: Block, weights: Any) -> np.ndarray:
     if not issparse(block):
-        return to_host(weights.T @ block).T
+        return to_host(layout.product(block.T, weights))
     if weights.shape[1] > _WIDEST:
-        return blocks.transposed_times(block, None, weights).astype(weights.dtype)
+        return np.ascontiguousarray(blocks.transposed_times(block, None, weights), weights.dtype)
     from .frobenius_kernels import sparse_transposed_times
 
     return sparse_transposed_times(block, weights)

@@ -165,12 +165,10 @@ def _improve_rows(
         return pair, improve_rows(block, pair, parts, update)
     cells, parts = dense_cells(block, layout.dtype), beside(block, parts)
     pair = beside(block, pair[0]), beside(block, pair[1])
-    ratios = cells / _fitted(pair[1], parts)
-    pair, totals = _advance(
-        layout, ratios @ parts if layout.compiled else (parts.T @ ratios.T).T, pair, update
-    )
+    pair, totals = _advance(layout, layout.product(cells / _fitted(pair[1], parts), parts), pair, update)
     fitted = _fitted(pair[1], parts)
-    return pair, (to_host(pair[1].T @ (cells / fitted)).T, _log_sum(cells, fitted, layout.compiled), *totals)
+    gains = to_host(layout.product((cells / fitted).T, pair[1]))
+    return pair, (gains, _log_sum(cells, fitted, layout.compiled), *totals)
 
 
 def _advance(layout: Layout, gains: Any, pair: Pair, update: Update) -> tuple[Pair, tuple[np.ndarray, float]]:
@@ -193,7 +191,7 @@ def _fold_in(
     """
     xp, parts, costs = namespace(cells), beside(cells, parts), beside(cells, costs[:, None])
     rows, numbers, ones = cells, xp.arange(cells.shape[0], device=cells.device), xp.ones_like(costs[:, 0])
-    latest = ahead = guess.T
+    rates, latest, ahead = parts.T / costs, guess.T, guess.T
     floor, moving, solved = FLOOR * latest + TINY, ones @ latest > 0, []
     for _ in range(MOST_STEPS):
         if (n_moving := int(xp.count_nonzero(moving))) <= _STILL_MOVING * rows.shape[0] - _FEW_ROWS:
@@ -203,7 +201,9 @@ def _fold_in(
             latest, ahead, floor = (xp.take(part, left, axis=1) for part in (latest, ahead, floor))
         if not n_moving:
             break
-        change = parts.T @ (rows / _fitted(ahead.T, parts)).T / (costs + l2 * ahead if l2 else costs)
+        change = rates @ (rows / _fitted(ahead.T, parts)).T
+        if l2:
+            change /= 1 + l2 / costs * ahead
         new = ahead * change + floor
         unsettled = xp.maximum(
             ones @ (xp.abs(new - ahead) - SOLVED * new), xp.max(change, axis=0) - (1 + SOLVED)

@@ -68,11 +68,12 @@ def _log_sum(values: np.ndarray, bits: np.ndarray) -> float:
 
 
 @inline
-def _row_gains(rows: Rows, row: int, own: Any, parts: np.ndarray, token: np.ndarray) -> Any:
+def _row_gains(rows: Rows, row: int, own: Any, parts: np.ndarray, cold: bool, token: np.ndarray) -> Any:
     starts, columns, values = rows
     gains = zero_row(parts, token)
     for at in range(starts[row], starts[row + 1]):
-        prefetch_row(parts, upcoming(columns, at), token)
+        if cold:
+            prefetch_row(parts, upcoming(columns, at), token)
         part = get_row(parts, columns[at], token)
         gains = fma(parts.dtype.type(values[at]) / (row_sum(own * part) + _TINY), part, gains)
     return gains
@@ -98,7 +99,9 @@ def _improve_rows(
     for top in range(0, len(latest), _GROUP):
         end = min(top + _GROUP, len(latest))
         for row in range(top, end):
-            set_row(own_gains, row - top, _row_gains(rows, row, get_row(ahead, row, token), parts, token))
+            set_row(
+                own_gains, row - top, _row_gains(rows, row, get_row(ahead, row, token), parts, True, token)
+            )
         squares += _advance(own_gains, latest[top:end], ahead[top:end], costs, l2, floor, push, sums, token)
         for row in range(top, end):
             own = get_row(ahead, row, token)
@@ -155,8 +158,8 @@ def _fold_in(
     for row in range(len(weights)):
         latest = ahead = get_row(weights, row, token)
         floor = latest * FLOOR + TINY
-        for _step in range(MOST_STEPS if row_sum(latest) else 0):
-            change = _row_gains(rows, row, ahead, parts, token) / fma(l2, ahead, cost)
+        for step in range(MOST_STEPS if row_sum(latest) else 0):
+            change = _row_gains(rows, row, ahead, parts, step == 0, token) / fma(l2, ahead, cost)
             new = fma(ahead, change, floor)
             shifting = row_sum(maximum(new - ahead, ahead - new) - new * SOLVED) > 0
             ahead, latest = _pushed(new, latest, FOLD_IN_PUSH), new

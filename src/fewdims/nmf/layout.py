@@ -74,14 +74,15 @@ class Layout:
     def paired(self, factor: Any) -> Pair:
         return self.padded(factor), self.padded(factor)
 
+    def product(self, left: Any, right: Any) -> Any:
+        """``left @ right``, laid out as a factor."""
+        return left @ right if self.compiled else (right.T @ left.T).T
+
     def by_columns(
         self, update: Callable[[np.ndarray, Pair], tuple[Pair, Any]], sums: Any, pair: Pair
     ) -> Any:
         """``update(sums, pair)``. Kernels work in place, so they can share the rows among threads."""
-        if not self.compiled:
-            return update(sums, pair)
-        sums = np.ascontiguousarray(sums)
-        if (count := min(pool.cpus(), sums.size // _CELLS_A_TASK)) < 2:
+        if not self.compiled or (count := min(pool.cpus(), sums.size // _CELLS_A_TASK)) < 2:
             return update(sums, pair)
 
         def work(index: int) -> Any:

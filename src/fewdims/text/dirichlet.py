@@ -57,6 +57,7 @@ class Topics:
         """``counts`` has a row for each word, and stands for ``n_seen`` documents."""
         self.layout, self.priors = Layout.of(counts.shape[1], np.float32, compiled=True), priors
         self.words, self.token = self.layout.paired(counts), width_token(self.layout.width)
+        self.words[1][:] += priors.beta
         self.totals = np.ones(len(counts)) @ counts + len(counts) * priors.beta  # N_k + Vβ
         self.n_batches, self.n_seen = n_batches, n_seen
 
@@ -128,10 +129,10 @@ class Topics:
 
         def blend(tallies: np.ndarray, words: Pair) -> tuple[Pair, np.ndarray]:
             sizes = np.zeros(self.layout.width)
-            update_words(tallies, *words, kept, added, push * full, sizes, self.token)
+            update_words(tallies, *words, kept, added, push * full, self.priors.beta, sizes, self.token)
             return words, sizes[: self.layout.k]
 
-        self.totals = self.layout.by_columns(blend, tallies, self.words)[1] + len(tallies) * self.priors.beta
+        self.totals = self.layout.by_columns(blend, tallies, self.words)[1]
         self.n_batches, self.n_seen = self.n_batches + 1, n_seen
         return documents, likelihood
 

@@ -36,7 +36,10 @@ def update_documents(
     fitted: np.ndarray,
     token: np.ndarray,
 ) -> None:
-    """Step each document until it settles. Its last step adds to ``tallies``, unless that is empty."""
+    """Step each document until it settles. Its last step adds to ``tallies``, unless that is empty.
+
+    ``words`` holds the counts plus β.
+    """
     (starts, columns, values), (latest, ahead) = rows, documents
     alpha, beta, counted, push, tol = settings[0], settings[1], settings[2], settings[3], settings[4]
     scale, shares, norms = (
@@ -52,13 +55,14 @@ def update_documents(
             for first in range(start, stop, _CHUNK):
                 top, count = np.uint64(first), np.uint64(min(_CHUNK, stop - first))
                 for i in range(count):
-                    prefetch_row(words, upcoming(columns, top + i), token)
-                    word = get_row(words, columns[top + i], token) + beta
+                    if step == 0:
+                        prefetch_row(words, upcoming(columns, top + i), token)
+                    word = get_row(words, columns[top + i], token)
                     norms[i] = min(np.float32(values[top + i]), np.float32(1)) / row_sum(word * scaled)
                 for i in range(count):
                     if last and len(tallies):
                         prefetch_row(tallies, columns[top + i], token)
-                    word = get_row(words, columns[top + i], token) + beta
+                    word = get_row(words, columns[top + i], token)
                     itself = word * scaled * norms[i]
                     share = maximum(word - itself * counted, beta) * maximum(own - itself, alpha) * scale
                     fitted[top + i] = row_sum(share)
@@ -84,17 +88,18 @@ def update_words(
     kept: float,
     added: float,
     push: float,
+    beta: float,
     sizes: np.ndarray,
     token: np.ndarray,
 ) -> None:
-    """``latest = kept · latest + added · tallies``. Add the column sums of the pushed counts to ``sizes``."""
+    """``latest = kept · latest + added · tallies``. ``ahead`` gets β too, and its sums go to ``sizes``."""
     run_sizes = np.empty(len(sizes), np.float32)
     for top in range(0, len(latest), _RUN):
         running = zero_row(latest, token)
         for row in range(top, min(top + _RUN, len(latest))):
             old = get_row(latest, row, token)
             new = fma(added, get_row(tallies, row, token), old * kept)
-            own = _pushed_counts(new, old, push) if push else new
+            own = (_pushed_counts(new, old, push) if push else new) + beta
             set_row(latest, row, new)
             set_row(ahead, row, own)
             running = running + own

@@ -75,6 +75,6 @@ class Index:
 
 def _reached_by(scores: np.ndarray, top: int) -> float:
     """A level that at least ``top`` scores reach. The best of each stretch is enough to find one."""
-    if len(scores) > 4 * _STRETCH * top:
-        scores = np.maximum.reduceat(scores, np.arange(0, len(scores), _STRETCH))
+    if (stretch := min(_STRETCH, len(scores) // (4 * top))) > 1:
+        scores = np.maximum.reduceat(scores, np.arange(0, len(scores), stretch))
     return float(np.partition(scores, -top)[-top]) if top < len(scores) else -np.inf

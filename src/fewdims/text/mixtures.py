@@ -101,7 +101,9 @@ def lengths(counts: csr_array) -> np.ndarray:
 
 
 def normalised(rows: np.ndarray) -> np.ndarray:
-    return rows / rows.sum(axis=1, keepdims=True)
+    """Rows that sum to 1. Zero rows stay zero."""
+    totals = rows.sum(axis=1, keepdims=True)
+    return rows / np.where(totals > 0, totals, 1)
 
 
 def halves(counts: csr_array) -> tuple[csr_array, csr_array]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .mixtures import normalised
 from .vectorizer import warn_of_empty
 
 N_WORDS = 10
@@ -89,14 +90,9 @@ def _topics(model: Any, weights: np.ndarray, counts: Any) -> TopicSummary:
     is_factorisation = hasattr(model, "reconstruction_err_")  # Its weights count in units of its parts.
     mixtures = np.zeros((counts.shape[0], weights.shape[1]))
     masses = model.components_.sum(axis=1) if is_factorisation else 1
-    mixtures[np.diff(counts.indptr) > 0] = _summing_to_one(weights * masses)
+    mixtures[np.diff(counts.indptr) > 0] = normalised(weights * masses)
     warn_of_empty(mixtures)
-    return TopicSummary(_summing_to_one(model.components_), mixtures, counts)
-
-
-def _summing_to_one(rows: np.ndarray) -> np.ndarray:
-    totals = rows.sum(axis=1, keepdims=True)
-    return rows / np.where(totals > 0, totals, 1)
+    return TopicSummary(normalised(model.components_), mixtures, counts)
 
 
 def largest(values: np.ndarray, count: int) -> np.ndarray:

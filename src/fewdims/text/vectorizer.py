@@ -47,7 +47,7 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
     Parameters
     ----------
     weighting : {"tfidf", "counts"}, default="tfidf"
-        scikit-learn's TF-IDF, in rows of unit length, or plain counts, which topic models need.
+        TF-IDF as scikit-learn defines it, in rows of unit length, or plain counts, which topic models need.
     stop_words : {"auto", "english", "chinese"}, collection of str or None, default="auto"
         Words to leave out. "auto" is both short lists, which ``fewdims.text.STOP_WORDS`` holds.
     dictionary : collection of str, optional

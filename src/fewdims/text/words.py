@@ -27,7 +27,10 @@ def pieces(text: str) -> bytes:
 
 def folded(text: str) -> str:
     """The text in lower case, with full-width letters, ligatures and accents in one standard form."""
-    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", _UNSEEN.sub("", text)).lower()
+    if text.isascii():
+        return text.lower()
+    lines = _UNSEEN.sub("", text).split("\n")  # Most are in that form already, which is quick to see.
+    return "\n".join([unicodedata.normalize("NFKC", line) for line in lines]).lower()
 
 
 class Analyzer:
@@ -84,7 +87,7 @@ class Analyzer:
         """Each of some pieces, folded and with spaces between its runs."""
         if self.dictionary:
             return [" ".join(chain.from_iterable(self._cut(folded(piece)))) for piece in parts]
-        return _spaced("\n".join(map(folded, parts))).split("\n")
+        return _spaced(folded("\n".join(parts))).split("\n")
 
     def _cut(self, text: str) -> Iterator[list[str]]:
         """Take the dictionary's entries from the left, the longest first, and cut what lies between them."""
