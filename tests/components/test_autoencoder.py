@@ -28,6 +28,13 @@ def test_it_reaches_the_subspace_and_error_of_pca(X, k, scale):
     assert (np.diff(model.loss_curve_) <= 0).all()
 
 
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("X", [noise(20, 60), noise(80, 4) @ noise(4, 60, 1)], ids=["wide", "collinear"])
+def test_new_rows_outside_the_span_of_the_old_are_rebuilt_as_by_pca(X, convert):
+    new, models = noise(5, 60, 2), (fd.LinearAutoencoder(3).fit(convert(X)), fd.PCA(3).fit(X))
+    assert_allclose(*(model.inverse_transform(model.transform(new)) for model in models), atol=1e-4)
+
+
 def test_the_start_is_random_but_the_reconstruction_is_not():
     X = noise(60, 6) * np.arange(1, 7)
     first, second = (fd.LinearAutoencoder(random_state=seed).fit(X) for seed in (0, 1))

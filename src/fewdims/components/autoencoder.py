@@ -8,16 +8,16 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from fewdims.base import Estimator, Projector, as_seed, check_choice, check_count, column_labels
-from fewdims.linalg import warn_unconverged
+from fewdims.linalg import decompose, warn_unconverged
 from fewdims.linalg.planner import checked_rank
 from fewdims.linalg.problem import unit_deviation
 from fewdims.linalg.ranges import in_units, summarise_in_range
-from fewdims.matrix import Standardized, as_matrix, moments, pool, progress
+from fewdims.matrix import InMemory, Matrix, Moments, Standardized, as_matrix, blocks, moments, pool, progress
 
 from .quasi_newton import Slope, descend
 
-# Up to this many columns, tall data is read once, and each step multiplies by its scatter matrix.
-_MOST_COLUMNS = 2000
+# With a side up to this long, the data is read once, and each step multiplies by a small matrix.
+_SHORT_SIDE = 2000
 
 
 class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -75,7 +75,7 @@ class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         steps = check_count("max_iter", self.max_iter)
         if n_rows < 2:
             raise ValueError("The data has only 1 sample, and training needs at least two rows.")
-        full = n_columns <= min(n_rows, _MOST_COLUMNS)
+        full = n_columns <= min(n_rows, _SHORT_SIDE)
         summary, unit = summarise_in_range(
             matrix, partial(moments, full=full), lambda found: found, by_column=self.scale, names=names
         )
@@ -85,15 +85,15 @@ class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
             scale, factor = np.ones(n_columns), live.astype(np.float64)
         total = float(summary.squares @ factor**2)
         weight = factor / np.sqrt(total or 1)
-        if full:
-            times = (summary.scatter * weight * weight[:, None]).__matmul__
-        else:
-            rows = Standardized(in_units(matrix, unit), summary, weight)
-            times = partial(rows.normal, dtype=rows.wide_dtype)
-        start = np.random.default_rng(as_seed(self.random_state)).normal(size=(2, n_columns, k))
-        start *= 0.1 / np.sqrt(n_columns) * live[:, None]
-        spreads = np.where(live, np.sqrt(summary.squares * n_columns) * weight, 1)
-        (encoder, decoder), shares = _train(times, start, spreads, steps, self.tol)
+        random = np.random.default_rng(as_seed(self.random_state))
+        times, variances, basis = _scatter_of(in_units(matrix, unit), summary, weight)
+        start = random.normal(size=(2, len(variances), k)) * (variances > 0)[:, None]
+        (encoder, decoder), shares = _train(times, start, variances, steps, self.tol)
+        if len(shares) <= steps:
+            # Training leaves the encoder random where the rows do not vary, and new rows may.
+            encoder = decoder @ np.linalg.pinv(decoder.T @ decoder, 1e-12, hermitian=True)
+        if basis is not None:
+            encoder, decoder = basis @ encoder, basis @ decoder
 
         size = unit * scale if self.scale else scale
         self.encoder_, self.decoder_ = encoder / size[:, None], decoder.T * size
@@ -124,16 +124,34 @@ class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         return tags
 
 
+def _scatter_of(
+    matrix: Matrix, summary: Moments, weight: np.ndarray
+) -> tuple[Callable[[np.ndarray], np.ndarray], np.ndarray, np.ndarray | None]:
+    """The product with AᵀA for the weighted, centred rows A, its diagonal, and any basis that they are in."""
+    variances, traits = summary.squares * weight**2, matrix.traits
+    if summary.scatter.ndim == 2:
+        return (summary.scatter * weight * weight[:, None]).__matmul__, variances, None
+    if matrix.shape[0] > _SHORT_SIDE or traits.sparse or not traits.resident or not weight.any():
+        rows = Standardized(matrix, summary, weight)
+        return partial(rows.normal, dtype=rows.wide_dtype), variances, None
+    weighted = matrix.map(blocks.affine, weight, -summary.mean * weight, np.dtype(np.float64))
+    found = decompose(InMemory(weighted.collect()), matrix.shape[0] - 1)
+    variances = np.where(found.values > 1e-7, found.values**2, 0)
+    return variances[:, None].__mul__, variances, found.axes.T * (weight > 0)[:, None]
+
+
 def _train(
     times: Callable[[np.ndarray], np.ndarray],
     start: np.ndarray,
-    spreads: np.ndarray,
+    variances: np.ndarray,
     max_iter: int,
     tol: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """E and D that minimise ‖A − AEDᵀ‖², and the losses on the way. ``times`` applies AᵀA, of trace 1."""
     # The encoder is trained in units of each column's spread: a narrow column would otherwise barely learn.
-    reach, k = len(spreads) / spreads[:, None] ** 2, start.shape[2]
+    (_, size, k), reach = start.shape, 1 / np.where(variances > 0, variances, 1)[:, None]
+    start = 0.1 / size * np.array([start[0] * reach**0.5, start[1] * size**0.5])
+    ridge = 1e-9 * np.eye(k)
 
     def assess(weights: np.ndarray) -> Slope:
         encoder, decoder = weights
@@ -144,9 +162,7 @@ def _train(
         gradient = np.array([by_encoder @ overlaps - by_decoder, decoder @ codes - by_encoder])
         # Each layer's curvature goes with the size of the other layer.
         sizes = np.array([overlaps, codes])
-        inverses = np.linalg.inv(
-            sizes + (1e-9 * sizes.trace(axis1=1, axis2=2) + 1e-30)[:, None, None] * np.eye(k)
-        )
+        inverses = np.linalg.inv(sizes + (sizes.trace(axis1=1, axis2=2) + 1e-20)[:, None, None] * ridge)
 
         def divide(slopes: np.ndarray) -> np.ndarray:
             steps = slopes @ inverses
@@ -155,7 +171,6 @@ def _train(
 
         return Slope(loss, 2 * gradient, divide)
 
-    start[0] /= spreads[:, None]
     losses: list[float] = []
     with pool.serial_blas():
         for weights, loss, _ in descend(assess, start):  # noqa: B007
