@@ -134,6 +134,12 @@ def test_large_means(convert, shift, dtype):
     assert_allclose(scores, FactorAnalysis(2).fit_transform(near), atol=1e-4)
 
 
+def test_a_wide_table_of_mostly_constant_columns():
+    X = planted(15, 40)
+    model = FactorAnalysis(2).fit(np.pad(X, [(0, 0), (0, 300)]))
+    assert_allclose(model.uniquenesses_[:40], FactorAnalysis(2).fit(X).uniquenesses_, atol=1e-5)
+
+
 def test_singular_correlations_are_fitted_but_not_tested():
     X = planted(100, 6)
     model = FactorAnalysis(2).fit(np.column_stack([X, X[:, 0]]))

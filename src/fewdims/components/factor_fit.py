@@ -6,7 +6,7 @@ uniqueness near zero. So few columns take Newton's steps (Jennrich and Robinson,
 as long as those are quick, and then a quasi-Newton method's (Jamshidian and Jennrich, 1997).
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,17 +17,15 @@ from fewdims.matrix import progress
 
 from .correlations import Correlations, Inverse, degrees_of_freedom
 
-# The likelihood often has several peaks. Up to this many columns, looking for others costs little.
-_RESTARTED = 128
-_RANDOM_STARTS = 6
-_SAME_PEAK = 1e-6
-# Up to this many, so does the whole spectrum that Newton's steps need.
+# Up to this many columns, the whole spectrum that Newton's steps need costs little, and so do further starts.
 _FEW = 128
+_RANDOM_STARTS = 6
+_SAME_PEAK, _CLOSE = 1e-6, 0.05
 # R's factanal stops a uniqueness here.
 HEYWOOD = 0.005
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Factors:
     """``misfits`` holds log|Σ| + tr(Σ⁻¹R) after each step; ``move`` is the largest that EM has left."""
 
@@ -38,26 +36,35 @@ class Factors:
 
 
 def best_factors(
-    climb: Callable[[np.ndarray], Factors], size: int, k: int, inverse: Inverse | None, seed: int
+    climb: Callable[..., Factors], size: int, k: int, inverse: Inverse | None, seed: int
 ) -> Factors:
     """Start from even uniquenesses and from Jöreskog's, then at random if there may be more peaks."""
     found = [climb(np.full(size, 0.5))]
-    if size > _RESTARTED or degrees_of_freedom(size, k) < 0:
+    if size > _FEW or degrees_of_freedom(size, k) < 0:
         return found[0]
     if inverse is not None:
-        found.append(climb((1 - k / size / 2) / inverse.matrix.diagonal()))
+        found.append(climb((1 - k / size / 2) / inverse.matrix.diagonal(), known=found))
     if (
         abs(found[0].misfits[-1] - found[-1].misfits[-1]) > _SAME_PEAK
         or found[0].uniquenesses.min() < HEYWOOD
     ):
-        found += map(climb, np.random.default_rng(seed).uniform(0.05, 1, (_RANDOM_STARTS, size)) ** 2)
+        for start in np.random.default_rng(seed).uniform(0.05, 1, (_RANDOM_STARTS, size)) ** 2:
+            if (peak := climb(start, known=found)) not in found:
+                found.append(peak)
     least = min(factors.misfits[-1] for factors in found)
     return next(factors for factors in found if factors.misfits[-1] <= least + _SAME_PEAK)
 
 
 def fit_factors(
-    correlations: Correlations, k: int, start: np.ndarray, floor: float, tol: float, max_iter: int
+    correlations: Correlations,
+    k: int,
+    start: np.ndarray,
+    floor: float,
+    tol: float,
+    max_iter: int,
+    known: Sequence[Factors] = (),
 ) -> Factors:
+    """A climb that is plainly bound for one of the ``known`` peaks returns that."""
     point, misfits = _Point(correlations, k, floor, start), []
 
     def record(misfit: float) -> None:
@@ -68,6 +75,8 @@ def fit_factors(
     while point.move > tol and len(misfits) < max_iter and (better := step(point)):
         point = better
         record(point.misfit)
+        if peak := next(filter(point.is_just_below, known), None):
+            return peak
     if point.move > tol and len(misfits) < max_iter:
         point = _by_quasi_newton(point, tol, max_iter - len(misfits), record)
     return Factors(point.loadings(), point.uniquenesses, [*misfits[:-1], point.misfit], point.move)
@@ -79,7 +88,7 @@ class _Point:
     def __init__(self, correlations: Correlations, k: int, floor: float, uniquenesses: np.ndarray) -> None:
         self.correlations, self.k, self.floor = correlations, k, floor
         self.uniquenesses = shares = np.minimum(np.maximum(uniquenesses, floor), 1)
-        self.has_whole_spectrum, precisions = len(shares) <= _FEW, 1 / shares
+        self.has_whole_spectrum, precisions = len(shares) <= _FEW and not correlations.wide, 1 / shares
         self.values, self.vectors = correlations.top(
             np.sqrt(precisions), len(shares) if self.has_whole_spectrum else k
         )
@@ -92,6 +101,12 @@ class _Point:
 
     def at(self, uniquenesses: np.ndarray) -> "_Point":
         return _Point(self.correlations, self.k, self.floor, uniquenesses)
+
+    def is_just_below(self, peak: Factors) -> bool:
+        if not -self.rounding <= self.misfit - peak.misfits[-1] < _CLOSE:
+            return False
+        slack = _CLOSE * peak.uniquenesses + HEYWOOD * (peak.uniquenesses < 2 * self.floor)
+        return bool((np.abs(self.uniquenesses - peak.uniquenesses) < slack).all())
 
     def loadings(self) -> np.ndarray:
         loadings, used = np.zeros((len(self.vectors), self.k)), self.used
