@@ -1,4 +1,7 @@
-"""PCA with missing cells. The figure is the error on the hidden cells, as a share of that of mean filling."""
+"""PCA with missing cells. The figure is the error on the hidden cells, as a share of that of mean filling.
+
+Each call of cmfrec spends some milliseconds looking for BLAS, which is most of its time on a few rows.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import partial

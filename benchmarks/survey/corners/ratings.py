@@ -12,13 +12,14 @@ import pandas as pd
 from scipy.sparse import coo_array, coo_matrix, csr_matrix
 
 import fewdims as fd
-from benchmarks.cases.ratings import Split, made_up, split
+from benchmarks.cases.ratings import Split, made_up, split, surprise
 from benchmarks.survey.measure import Call, Corner, Growth
 from benchmarks.survey.methods import file_calls, size
 
 PAIR = ["UserId", "ItemId"]
 # With fewer ratings, cmfrec's threads only slow it down.
 FEW = 20_000
+TINY = 1_000
 
 
 def cmfrec(kind: str = "CMF", **options: Any) -> Any:
@@ -48,7 +49,14 @@ def fits(make: Callable[[], Split], *more: Callable[..., Iterator[Call]]) -> Ite
     data, ours = make(), fd.Recommender()
     peer = cmfrec(nthreads=1 if len(data.train) < FEW else -1)
     mine, theirs = partial(ours.fit, data.train[PAIR], data.train.Rating), partial(peer.fit, data.train)
-    yield Call("fit", mine, {"cmfrec": theirs}, lambda model: data.rmse(predicting(model, data.test)))
+    # Surprise predicts as well only where there is too little to learn from.
+    peers = {"cmfrec": theirs} | ({"Surprise": surprise(data)} if len(data.train) < TINY else {})
+    yield Call(
+        "fit",
+        mine,
+        peers,
+        lambda found: data.rmse(found if callable(found) else predicting(found, data.test)),
+    )
     if more and not peer.is_fitted_:
         mine(), theirs()
     for calls in more:

@@ -24,7 +24,7 @@ def ends(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def sums(
     block: np.ndarray, weights: np.ndarray, origin: np.ndarray, unit: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's count of gaps, and each column's weighted sums of 1, z and z², for z = (x − origin) / unit."""
+    """Each row's gaps, and each column's weighted sums of 1, z and z², for z = (x − origin) / unit."""
     rows, kernels = _prepared(block)
     if kernels:
         return kernels.sums(rows, np.array(weights, np.float64), origin, unit)

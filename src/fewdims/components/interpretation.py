@@ -13,6 +13,8 @@ from fewdims.matrix import Block, Matrix, as_matrix, as_weights, blocks
 if TYPE_CHECKING:
     from .pca import PCA
 
+_BLOCK_CELLS = 2**18
+
 
 @dataclass(frozen=True)
 class Interpretation:
@@ -66,9 +68,12 @@ def interpret(model: "PCA", X: Any, supplementary: Any, sample_weight: Any) -> I
     mean = model.mean_.astype(np.float64)
 
     known = np.nan_to_num(scores, copy=not weights.all())
-    correlations = _correlations(matrix, mean, factor, known, weights)
+    correlations, distances = _correlations(matrix, mean, factor, known, weights)
+    if np.isnan(distances).any():
+        distances = model._completed(matrix).sweep(lambda block, _: (_squares(block, mean, factor)[2], None))[
+            0
+        ]
     along = scores if model.rotation_ is None else scores @ (components @ components.T)
-    distances = _squared_distances(model._completed(matrix), mean, factor)
     index = X.index if isinstance(X, pd.DataFrame) else None
 
     def frame(values: np.ndarray, index: Any) -> pd.DataFrame:
@@ -129,49 +134,44 @@ def _correlations_of_frame(numbers: pd.DataFrame, scores: np.ndarray, weights: n
     if (infinite := np.isinf(values).any(axis=0)).any():
         raise ValueError(f"The supplementary column {numbers.columns[infinite][0]!r} holds infinity.")
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    return _correlations(as_matrix(values), low, _ratio(1.0, high - low), scores, weights)
+    return _correlations(as_matrix(values), low, _ratio(1.0, high - low), scores, weights)[0]
 
 
 def _correlations(
     matrix: Matrix, origin: np.ndarray, factor: np.ndarray, scores: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    """Of each column with each score, over the rows where that column is observed."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of each column with each score, over the rows where it is observed; and the distances of `_squares`."""
 
-    def step(block: Block, state: tuple[np.ndarray, np.ndarray]) -> tuple[None, tuple[np.ndarray, ...]]:
-        rows, (scores, weights) = _standardised(block, origin, factor), state
-        powers = np.column_stack([weights, weights[:, None] * scores, weights[:, None] * scores**2])
-        totals = powers.sum(axis=0)
-        if not issparse(rows) and (holes := np.isnan(rows)).any():
-            rows[holes], totals = 0, ~holes.T @ powers
-        return None, (totals, rows.T @ powers[:, : 1 + scores.shape[1]], (rows * rows).T @ weights)
+    def step(block: Block, state: tuple[np.ndarray, np.ndarray]) -> tuple[None, tuple[Any, ...]]:
+        (rows, squares, distances), (scores, weights) = _squares(block, origin, factor), state
+        weighted = np.vstack([weights, weights * scores.T])
+        powers = np.vstack([weighted, weighted[1:] * scores.T])
+        totals = powers.sum(axis=1)
+        if np.isnan(distances).any():
+            holes = np.isnan(rows)
+            rows[holes], squares[holes], totals = 0, 0, (powers @ ~holes).T
+        return None, (totals, (weighted @ rows).T, weights @ squares, [distances])
 
-    totals, products, squares = matrix.sweep(step, state=(scores, weights))[1]
+    totals, products, squares, distances = matrix.sweep(step, state=(scores, weights), cells=_BLOCK_CELLS)[1]
     count, score_sums, score_squares = np.split(np.atleast_2d(totals), [1, 1 + scores.shape[1]], axis=1)
     means = _ratio(products[:, :1], count)
     spread = squares[:, None] - count * means**2
     spread *= spread > 1e-13 * squares[:, None]
     score_spread = np.maximum(score_squares - _ratio(score_sums**2, count), 0)
-    return np.clip(_ratio(products[:, 1:] - means * score_sums, np.sqrt(spread * score_spread)), -1, 1)
+    found = _ratio(products[:, 1:] - means * score_sums, np.sqrt(spread * score_spread))
+    return np.clip(found, -1, 1), np.concatenate(distances)
 
 
-def _squared_distances(matrix: Matrix, mean: np.ndarray, factor: np.ndarray) -> np.ndarray:
-    def step(block: Block, _: None) -> tuple[np.ndarray, None]:
-        rows = _standardised(block, mean, factor)
-        if not issparse(rows):
-            return np.einsum("ij,ij->i", rows, rows), None
-        centre = mean * factor
-        return (rows * rows).sum(axis=1) - 2 * (rows @ centre) + centre @ centre, None
-
-    return matrix.sweep(step)[0]
-
-
-def _standardised(block: Block, origin: np.ndarray, factor: np.ndarray) -> Block:
-    """A copy. A sparse block is only scaled."""
+def _squares(block: Block, origin: np.ndarray, factor: np.ndarray) -> tuple[Block, Block, np.ndarray]:
+    """A standardised copy, its squares, and each row's squared distance. A sparse block is only scaled."""
     if issparse(block):
-        return blocks.affine(block, factor, None, np.dtype(np.float64))
+        rows, centre = blocks.affine(block, factor, None, np.dtype(np.float64)), origin * factor
+        squares = rows * rows
+        return rows, squares, squares.sum(axis=1) - 2 * (rows @ centre) + centre @ centre
     rows = blocks.to_dense(block) - origin
     rows *= factor
-    return rows
+    squares = rows * rows
+    return rows, squares, squares @ np.ones(len(origin))
 
 
 def _category_means(columns: pd.DataFrame, scores: pd.DataFrame, weights: np.ndarray) -> pd.DataFrame | None:

@@ -52,7 +52,7 @@ class Observed:
     counts: np.ndarray  # the weight of the observed cells of each live column
     squares: np.ndarray  # and their weighted sum of squares
 
-    @property
+    @cached_property
     def most_latent(self) -> int:
         """How many components these cells can support."""
         if not len(self.counts):

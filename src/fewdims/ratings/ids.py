@@ -37,6 +37,8 @@ def locate(known: pd.Index, ids: Any, role: str) -> np.ndarray:
 
 
 def as_index(ids: Any) -> pd.Index:
+    if type(ids) is pd.Index:
+        return ids
     if isinstance(ids, pd.Index | pd.Series):
         ids = ids.values if isinstance(ids.dtype, np.dtype) else ids.array
     elif isinstance(ids, np.ndarray):

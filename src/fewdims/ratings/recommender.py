@@ -22,6 +22,7 @@ from .ranking import Seen, best_unseen, cautious, item_table
 
 _MOST_COMPONENTS = 254
 _CAUTION = 2.0
+_LIST_COLUMNS = {2: pd.Index(["item", "score"]), 3: pd.Index(["user", "item", "score"])}
 
 
 class NewIdWarning(UserWarning):
@@ -183,8 +184,8 @@ class Recommender(RegressorMixin, Estimator):
         rows = ids.locate(self.users_, asked, "user")
         _warn_of_new("they get the items that most users would like", new_users=rows)
         vectors, seen = self._factors.users.rows[rows], Seen.in_rows(self.ratings_, rows)
-        owners, best = self._best(vectors, seen, top, caution)
-        return pd.DataFrame({"user": asked.take(owners), **best} if several else best, copy=False)
+        owners, columns, scores = self._best(vectors, seen, top, caution)
+        return self._listed(columns, scores, asked.take(owners) if several else None)
 
     def recommend_for(
         self, ratings: Mapping[Any, float], top: int = 10, *, caution: float = _CAUTION
@@ -207,7 +208,7 @@ class Recommender(RegressorMixin, Estimator):
         _warn_of_new("their ratings are left out", new_items=columns)
         columns, values = columns[columns != ids.UNKNOWN], values[columns != ids.UNKNOWN]
         vector = self._factors.fold_in(columns, values)
-        return pd.DataFrame(self._best(vector[None], Seen.by_one(columns), top, caution)[1], copy=False)
+        return self._listed(*self._best(vector[None], Seen.by_one(columns), top, caution)[1:])
 
     def similar_items(self, item: Any, top: int = 10) -> pd.DataFrame:
         """The items that the same users like and dislike, as ``item`` and ``score``.
@@ -220,10 +221,7 @@ class Recommender(RegressorMixin, Estimator):
         if not self.n_components_:
             raise ValueError("The model has biases and no factors, so no item is more alike than another.")
         table, top = self._directions, check_count("top", top)
-        _, columns, scores = best_unseen(table.T[column], table, Seen.by_one(column), top)
-        return pd.DataFrame(
-            {"item": self.items_.take(columns), "score": scores.astype(np.float64)}, copy=False
-        )
+        return self._listed(*best_unseen(table.T[column], table, Seen.by_one(column), top)[1:])
 
     def evaluate(self, held_out: float = 0.2, top: int = 10) -> Evaluation:
         """Fit a second model without a random share of the ratings, and score it on those.
@@ -277,11 +275,20 @@ class Recommender(RegressorMixin, Estimator):
 
     def _best(
         self, vectors: np.ndarray, seen: Seen, top: int, caution: float
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         vectors = cautious(vectors, _check_size("caution", caution))
         rows, columns, scores = best_unseen(vectors, self._item_table, seen, check_count("top", top))
-        scores = self._factors.offset + self._factors.scale * scores.astype(np.float64)
-        return rows, {"item": self.items_.take(columns), "score": scores}
+        return rows, columns, self._factors.offset + self._factors.scale * scores.astype(np.float64)
+
+    def _listed(self, columns: np.ndarray, scores: np.ndarray, users: pd.Index | None = None) -> pd.DataFrame:
+        parts = [users] * (users is not None) + [
+            self.items_.take(columns),
+            scores.astype(np.float64, copy=False),
+        ]
+        # Naming the columns afterwards takes half as long, and for one user that is most of the time.
+        frame = pd.DataFrame(dict(enumerate(parts)), copy=False)
+        frame.columns = _LIST_COLUMNS[len(parts)].view()
+        return frame
 
     def _in_fitted_order(self, X: Any) -> Any:
         known = list(getattr(self, "feature_names_in_", self._other_labels or []))
