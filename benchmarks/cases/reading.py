@@ -1,8 +1,6 @@
 """Reading and writing CSV, and the whole command on a CSV file."""
 
 import json
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
 from functools import cache, partial
@@ -14,6 +12,7 @@ import pandas as pd
 
 from benchmarks.datasets import falling, mnist
 from benchmarks.harness import Case, Race
+from benchmarks.programs import run_command, run_script
 from fewdims import io
 
 FOLDER = tempfile.TemporaryDirectory()
@@ -66,12 +65,11 @@ def command(load: Callable[[], np.ndarray]) -> Race:
     path = str(csv_file(load))
 
     def ours() -> float:
-        program = str(Path(sys.executable).with_name("fewdims"))
-        output = subprocess.check_output([program, "pca", path, "-k", "50", "--json"])
+        output = run_command("pca", path, "-k", "50", "--json")
         return sum(json.loads(output)["explained_variance_ratio"])
 
     def usual() -> float:
-        return float(subprocess.check_output([sys.executable, "-c", USUAL_SCRIPT, path]))
+        return float(run_script(USUAL_SCRIPT, path))
 
     return Race(ours, {"read_csv, scikit-learn": usual}, float)
 

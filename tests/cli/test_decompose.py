@@ -12,6 +12,8 @@ from PIL import Image
 from scipy import sparse
 from scipy.io import mmwrite
 
+import fewdims as fd
+
 MEASURES = ["bill", "wing", "tail", "mass"]
 
 
@@ -147,3 +149,38 @@ def test_penguins_from_a_file_with_gaps_to_a_model(run, data):
 def test_a_lone_component_says_how_to_get_two(run, birds):
     assert "add -k 2" in run("pca birds.csv").stdout
     assert "add -k 2" not in run("pca birds.csv -k 1").stdout
+
+
+@pytest.fixture
+def pictures(run):
+    """Writes colour images to two sub-folders of pictures/."""
+    pixels = np.random.default_rng(0).integers(0, 256, (12, 5, 4, 3), np.uint8)
+    for number, image in enumerate(pixels):
+        (folder := Path("pictures", "ab"[number // 6])).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(folder / f"{number}.png")
+    return pixels.reshape(12, -1)
+
+
+@pytest.mark.parametrize("command", ["pca -k 2", "kmeans -k 2", "fisher", "pcr --target folder -k 2"])
+def test_a_folder_of_images_is_a_table(run, pictures, command):
+    assert "each row is an image of 5 × 4 × 3" in run(f"{command} pictures -o fit.csv --model m.fdm").stdout
+    run("apply m.fdm pictures -o applied.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("applied.csv"), pd.read_csv("fit.csv"))
+
+
+def test_new_images_are_read_as_the_model_s_were(run, pictures):
+    run("pca pictures -k 2 --model m.fdm")
+    Path("new").mkdir()
+    Image.fromarray(np.full((5, 4), 9, np.uint8)).save("new/grey.png")
+    run("apply m.fdm new -o new.npy")
+    np.testing.assert_allclose(np.load("new.npy"), fd.PCA(2).fit(pictures).transform(np.full((1, 60), 9)))
+    Image.fromarray(np.full((5, 4), 999, np.uint16)).save("new/grey.png")
+    assert "are uint16, and the model's were uint8" in run("apply m.fdm new", 1).stderr
+
+
+@pytest.mark.parametrize("command", ["svd", "nmf"])
+def test_missing_cells_are_placed_and_pca_is_offered(run, command):
+    Path("gap.csv").write_text("a,b\n1,2\n2,\n4,1\n")
+    message = run(f"{command} gap.csv", 1).stderr
+    assert "missing cells, first at row 2, column 'b'" in message
+    assert "fewdims pca" in message

@@ -6,9 +6,12 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import fewdims as fd
 from fewdims.io import ReadOptions, read_dataset, read_table
+from fewdims.io.tabular.cells import forms, is_plain, kind_of, kinds_of, parse
 
 BIRDS = """tag,species,mass,wing,year,note
 007,gull,1.5,20,2007,a
@@ -253,3 +256,18 @@ def test_samples():
     assert iris.values.shape == (50, 4)
     with pytest.raises(ValueError, match=r"no sample 'mnist'.*'wine'"):
         read_dataset("sample:mnist")
+
+
+@given(st.lists(st.text("00123456789.,e- %\x1e", max_size=9), max_size=8))
+def test_a_cell_s_form_answers_for_it(cells):
+    assert kinds_of(cells) == list(map(kind_of, cells))
+    for mark in ".,":
+        assert [is_plain(form, mark) for form in forms(cells)] == [is_plain(cell, mark) for cell in cells]
+        assert [not parse(form, mark) for form in forms(cells)] == [not parse(cell, mark) for cell in cells]
+
+
+def test_a_long_column_is_text_only_if_its_words_are_many(load):
+    rows = [f"{at / 4},word {at},{'lost' if at % 3 else at / 2}\n" for at in range(3000)]
+    with pytest.raises(ValueError, match=r"Row 2 \(line 3\), column 'c'.*'lost'"):
+        load("a,b,c\n" + "".join(rows))
+    assert load("a,b,c\n" + "".join(rows), missing="lost").columns == ("a", "c")

@@ -119,3 +119,26 @@ def test_a_folder_is_written_whole_or_not_at_all(tmp_path):
     assert [path.name for path in tmp_path.rglob("*")] == ["out", "a.png"]
     with pytest.raises(FileExistsError):
         fail()
+
+
+def test_sixteen_bits_are_read_as_a_viewer_shows_them(tmp_path):
+    negative = save(DEEP, tmp_path / "x-ray.tif", tiffinfo={262: 0})
+    assert_array_equal(read_image(negative).pixels, 65535 - DEEP)
+    picture = read_image(save(DEEP, tmp_path / "cut-out.png", transparency=int(DEEP[0, 0])))
+    assert_array_equal(picture.pixels, np.where(DEEP[0, 0] == DEEP, 65535, DEEP))
+    assert "white" in picture.notes[0]
+
+
+@pytest.mark.parametrize("other", [GREY, DEEP])
+def test_decimals_do_not_join_pixels_of_a_fixed_range(other, tmp_path):
+    save(other, tmp_path / "1.png")
+    save(GREY / np.float32(255), tmp_path / "2.tif")
+    with pytest.raises(ValueError, match=r"2\.tif have no fixed range, and those of .*1\.png do"):
+        read_images(tmp_path)
+
+
+def test_signed_scans_keep_their_values_whether_or_not_any_is_negative(tmp_path):
+    scans = [GREY.astype(np.int32), GREY.astype(np.int32) - 1000]
+    for number, scan in enumerate(scans):
+        save(scan, tmp_path / f"{number}.tif")
+    assert_array_equal(read_images(tmp_path).values, np.reshape(scans, (2, -1)))

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 import fewdims as fd
-from fewdims.io import ReadOptions, read_dataset
+from fewdims.io import ReadOptions, read_dataset, write_table
 from fewdims.io.scanning import chunks, npy, text
 from fewdims.io.scanning import parquet as parquet_shards
 from fewdims.io.scanning.opening import open_shards, scan_shards
@@ -24,6 +24,7 @@ from fewdims.io.source import Source
 from fewdims.io.tabular import clean
 
 X = np.random.default_rng(0).normal(size=(300, 4)).round(4) + 5
+X.flags.writeable = False
 LINES = [f"r{at},{'ab'[at % 2]},{','.join(map(str, row))}\n" for at, row in enumerate(X)]
 HEADER = "name,kind,w,x,y,z\n"
 
@@ -151,12 +152,44 @@ def test_a_short_row_is_no_footnote_wherever_the_text_is_cut(save):
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_a_column_that_starts_blank_is_not_lost(tmp_path, monkeypatch, suffix):
     monkeypatch.setattr(parquet_shards, "_HEAD_CELLS", 100)
-    frame, path = pd.DataFrame(X, columns=list("wxyz")), tmp_path / f"late.{suffix}"
+    frame, path = pd.DataFrame(X.copy(), columns=list("wxyz")), tmp_path / f"late.{suffix}"
     frame.loc[:200, "y"] = np.nan
     getattr(frame, f"to_{suffix}")(path, index=False)
     with pytest.raises(ValueError, match="'y' is blank in the first rows"):
         fd.scan(path)
     assert_read_alike(path, columns="w:z")
+
+
+@pytest.mark.parametrize("most_unproven", [2, 10_000])
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("first", [False, True])
+def test_subtotals_are_left_out_wherever_they_stand(tmp_path, monkeypatch, suffix, first, most_unproven):
+    monkeypatch.setattr("fewdims.io.tabular.rows._MOST_UNPROVEN", most_unproven)
+    rows = [[None] * 5]
+    for number, group in enumerate(np.split(X, 6)):
+        members = [[f"r{number}-{at}", *row] for at, row in enumerate(group)]
+        subtotal = [[f"Subtotal {number}", *group.sum(axis=0)]]
+        rows += [*subtotal, *members] if first else [*members, *subtotal]
+    frame = pd.DataFrame([*rows, ["Grand total", *X.sum(axis=0)]], columns=["name", *"wxyz"])
+    options = {"row_group_size": 70} if suffix == "parquet" else {}
+    getattr(frame, f"to_{suffix}")(path := tmp_path / f"sums.{suffix}", index=False, **options)
+    assert "7 rows of" in assert_read_alike(path).like.notes[-1]
+    np.testing.assert_array_equal(fd.scan(path).collect(), X)
+
+
+def test_many_rows_that_only_say_total_are_data(save, monkeypatch):
+    monkeypatch.setattr("fewdims.io.tabular.rows._MOST_UNPROVEN", 20)
+    assert assert_read_alike(save(TABLES["plain"].replace(",a,", ",total protein,"))).n_rows == len(X)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "npy"])
+def test_a_sample_knows_its_rows_numbers(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr("fewdims.io.scanning.survey._MOST_ROWS", 100)
+    monkeypatch.setattr("fewdims.io.scanning.survey._MOST_LABELS", 10)
+    write_table(pd.DataFrame(X, columns=list("wxyz")), path := tmp_path / f"nameless.{suffix}")
+    sample = sample_of(scanned(path))
+    assert len(sample.values) == 100
+    np.testing.assert_array_equal(sample.values, X[sample.row_names - 1])
 
 
 @settings(max_examples=60)

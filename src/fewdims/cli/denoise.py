@@ -13,7 +13,7 @@ import click
 from fewdims import io
 
 from .command import Input, Output, command, paths, say
-from .images import IMAGE, read_folder
+from .images import IMAGE
 from .options import Number
 from .outputs import TABLE, Outputs, output_options
 from .reading import Source, reading_options
@@ -85,7 +85,7 @@ def _folder(source: Source, outputs: Outputs, noise: Any, target: str | None) ->
     if target and Path(target).suffix.lower() in (*TABLE.suffixes, *IMAGE.suffixes):
         raise click.UsageError(f"A folder of images is written to a new folder, and {target} names a file.")
     with writing_folder(target) if target else nullcontext() as draft:
-        data = read_folder(source.file)
+        data = source.images()
         found, cleaned = _clean(data, noise, "even")
         if draft:
             write_images(cleaned, data, draft)

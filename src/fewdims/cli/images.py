@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import click
@@ -11,7 +10,7 @@ import click
 import fewdims as fd
 from fewdims import io
 
-from .command import Input, Output, command, paths
+from .command import Input, Output, command
 from .options import Number, choice_option, count_option
 from .outputs import Outputs, output_options
 from .reading import Source
@@ -73,7 +72,7 @@ def faces(folder: str, outputs: Outputs, k: int | float, method: str, threshold:
     """
     from fewdims.report.faces import as_stack, describe, weights
 
-    data = read_folder(folder, grey=True, sub_folders_only=True)
+    data = Source(file=folder).images(grey=True, sub_folders_only=True)
     model = fd.Eigenfaces(k, method=method, threshold=threshold).fit(as_stack(data), data.labels)
     rows = cache(lambda: weights(model, data))
     outputs.deliver(describe(model, data, rows), rows=rows, model=model)
@@ -83,18 +82,6 @@ def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
     from fewdims.report.faces import describe_applied, recognised
 
     source.refuse_table_options()
-    data = read_folder(source.file, grey=True, size=model.image_shape_)
+    data = source.images(grey=True, size=model.image_shape_)
     rows = recognised(model, data)
     outputs.deliver(describe_applied(model, data, rows), rows=lambda: rows)
-
-
-def read_folder(path: str, **options: Any) -> io.Dataset:
-    """The images in a folder, or one image. No output may overwrite any of them."""
-    import numpy as np
-
-    from fewdims.io.images import read_images
-
-    data = read_images(path, **options)
-    files = [Path(path).expanduser() / name for name in np.asarray(data.row_names)]
-    io.check_outputs(paths(click.get_current_context(), Output), files)
-    return data

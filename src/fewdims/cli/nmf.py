@@ -1,20 +1,16 @@
 """`fewdims nmf`."""
 
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 import click
 
 import fewdims as fd
 
-from . import apply
 from .command import command
-from .images import read_folder
 from .options import Number, check_count, choice_option, count_option
 from .outputs import Outputs, output_options
 from .reading import Source, reading_options
-from .recipe import recipe_for, recipe_of
+from .recipe import recipe_for
 
 _PARTS_BY_DEFAULT = 10
 _LOSSES = {"squares": "frobenius", "counts": "kullback-leibler"}
@@ -53,7 +49,7 @@ def nmf(source: Source, outputs: Outputs, k: int | None, loss: str, alpha: float
 
     if l1_ratio and not alpha:
         raise click.UsageError("--l1-ratio divides the penalty, so it needs --alpha.")
-    data = _images(source) if _is_folder(source) else source.stream()
+    data = source.stream()
     check_count("-k", k, data)
     k = k or max(1, min(_PARTS_BY_DEFAULT, data.n_rows // 2, data.values.shape[1] // 2))
     model = fd.NMF(k, beta_loss=_LOSSES[loss], alpha_W=alpha, l1_ratio=l1_ratio).fit(all_rows(data))
@@ -62,31 +58,5 @@ def nmf(source: Source, outputs: Outputs, k: int | None, loss: str, alpha: float
         describe(model, data, rows.numbers()),
         rows=rows,
         model=model,
-        recipe=recipe_for(source, data, outputs=part_names(model), image_shape=data.image_shape),
+        recipe=recipe_for(source, data, outputs=part_names(model)),
     )
-
-
-def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
-    if not _is_folder(source):
-        return apply.apply_model(model, source, outputs)
-    from fewdims.report.applied import describe
-    from fewdims.report.nmf import part_names
-    from fewdims.report.per_row import scores_of
-
-    if not (shape := recipe_of(model).get("image_shape")):
-        raise ValueError(f"{source.file} is a folder, and this model was not fitted to images. Name a file.")
-    data = _images(source, grey=len(shape) == 2, size=tuple(shape[:2]))
-    rows = scores_of(model, part_names(model), data)
-    return outputs.deliver(describe(model, data, rows), rows=lambda: rows)
-
-
-def _is_folder(source: Source) -> bool:
-    return Path(source.file).expanduser().is_dir()
-
-
-def _images(source: Source, **options: Any) -> Any:
-    from fewdims.io.labels import keep_classes
-
-    source.refuse_table_options("classes")
-    data = read_folder(source.file, **options)
-    return keep_classes(data, source.classes) if source.classes else data

@@ -44,7 +44,8 @@ def pca(
 ) -> None:
     """Principal components of a table, a matrix or images.
 
-    FILE has a sample in each row. It may be '-' for standard input, or a bundled sample such as sample:iris.
+    FILE has a sample in each row. It may be a folder of images, '-' for standard input, or a bundled sample
+    such as sample:iris.
     """
     from fewdims.plot.view import component_names
     from fewdims.report.dataset import all_rows

@@ -6,14 +6,18 @@ import csv
 import dataclasses
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
+from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from fewdims import io
 from fewdims.io.paths import is_pattern
+from fewdims.io.waiting import while_waiting
 
-from .command import Decorator, Input, option_group
+from .command import Decorator, Input, Output, option_group, paths
 from .large import is_large, large_options, require_room, site_for
 
 if TYPE_CHECKING:
@@ -35,9 +39,11 @@ class Source(io.ReadOptions):
     device: str | None = None
 
     def read(self) -> io.Dataset:
-        """All the numbers in the file, with their names and labels."""
+        """All the numbers in the file, with their names and labels. A folder has an image for each row."""
         if self._is_placed:
             raise click.UsageError("This model works in memory, so it takes no --workers or --scheduler.")
+        if self.is_folder:
+            return self.images()
         require_room(self.file)
         if not is_pattern(self.file):
             return io.read_dataset(self.file, self)
@@ -53,12 +59,31 @@ class Source(io.ReadOptions):
         others than those and ``extras``.
         """
         if not self.streams():
-            return roles(self.read()) if roles else self.read()
+            # An estimator comes next, and importing scikit-learn takes as long as parsing 500 MB.
+            with while_waiting(partial(import_module, "fewdims.base.estimator")):
+                return roles(self.read()) if roles else self.read()
         from fewdims.io.scanning.survey import sample_of
 
         scan = self._scan(roles, extras)
         io.check_height(scan.n_rows, click.get_current_context().params.get("output") or "")
         return sample_of(scan)
+
+    @property
+    def is_folder(self) -> bool:
+        return Path(self.file).expanduser().is_dir()
+
+    def images(self, **options: Any) -> io.Dataset:
+        """The images in a folder, or one image. No output may overwrite any of them."""
+        import numpy as np
+
+        from fewdims.io.images import read_images
+        from fewdims.io.labels import keep_classes
+
+        data = read_images(self.file, **options)
+        self.refuse_table_options("classes", *["label"] * (self.label == data.label_name))
+        files = [Path(self.file).expanduser() / name for name in np.asarray(data.row_names)]
+        io.check_outputs(paths(click.get_current_context(), Output), files)
+        return keep_classes(data, self.classes) if self.classes else data
 
     def streams(self) -> bool:
         return self._is_placed or is_large(self.file)

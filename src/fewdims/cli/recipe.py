@@ -30,6 +30,10 @@ def recipe_for(source: Source, data: io.Dataset, **more: Any) -> dict[str, Any]:
         # A bare matrix has no names to match, so its columns must be picked by number again.
         reading |= {name: value for name, value in source.given().items() if _picks_by_number(name, value)}
     columns = None if data.columns is None else list(data.columns)
+    if data.image_shape:
+        more |= {"image_shape": data.image_shape} | (
+            {"pixels": data.values.dtype.name} if source.is_folder else {}
+        )
     return {"columns": columns, "id": data.id_name, "label": data.label_name, "reading": reading, **more}
 
 
@@ -55,6 +59,8 @@ def read_like(model: Any, source: Source, *, stream: bool = False) -> io.Dataset
     With ``stream``, a large file gives a sample, as in `Source.stream`.
     """
     recipe = recipe_of(model)
+    if source.is_folder:
+        return _images_like(recipe, source)
     id_name = None if source.id else recipe.get("id")
     labelled = partial(_with_label, label_name=source.label or recipe.get("label"))
     stream = stream and source.streams()
@@ -65,6 +71,20 @@ def read_like(model: Any, source: Source, *, stream: bool = False) -> io.Dataset
             source = replace(source, id=id_name)
             data = data if stream else _read(source, recipe, Source.read)
     return _read(source, recipe, partial(Source.stream, roles=labelled)) if stream else labelled(data)
+
+
+def _images_like(recipe: dict[str, Any], source: Source) -> io.Dataset:
+    if not (shape := tuple(recipe.get("image_shape") or ())):
+        raise ValueError(f"{source.file} is a folder, and this model was not fitted to images. Name a file.")
+    data = source.images(grey=len(shape) == 2, size=shape[:2])
+    if (depth := data.values.dtype.name) != recipe.get("pixels", depth):
+        raise ValueError(
+            f"The pixels in {source.file} are {depth}, and the model's were {recipe['pixels']}. "
+            "Save the images with the same depth."
+        )
+    if data.image_shape == shape[:2] != shape:  # Grey images, for a model of colour ones.
+        return replace(data, values=data.values.repeat(shape[2], axis=1), image_shape=shape)
+    return data
 
 
 def _read(source: Source, recipe: dict[str, Any], read: Callable[[Source], io.Dataset]) -> io.Dataset:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from .dataset import Dataset
 from .memory import require_memory
@@ -28,6 +28,8 @@ _DEEP = (".png", ".tif", ".tiff", ".pgm", ".ppm")
 # What file managers and archivers leave about, beside names that start with a dot.
 _LITTER = ("__macosx", "thumbs.db", "desktop.ini", "@eadir")
 _SIXTEEN_BITS = 257
+_PHOTOMETRIC = ExifTags.Base.PhotometricInterpretation
+_ON_WHITE = "Transparent parts were laid on white."
 
 Size = tuple[int, ...]
 
@@ -54,15 +56,18 @@ def read_image(path: PathLike, *, grey: bool = False) -> Picture:
 def as_picture(image: Image.Image, *, grey: bool = False) -> Picture:
     """The same for an image that Pillow has opened."""
     notes = ["Only the first frame is used."] * (getattr(image, "is_animated", False) is True)
+    # Pillow turns such a TIFF file over only if it has 8 bits.
+    is_negative = image.mode.startswith("I;16") and getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == 0
     image = ImageOps.exif_transpose(image)
     if image.mode == "F" or image.mode.startswith("I"):
-        return Picture(_deep(np.asarray(image)), tuple(notes))
+        pixels = _deep(np.asarray(image))
+        if (clear := pixels == image.info.get("transparency", np.nan)).any():
+            pixels[clear], notes = np.iinfo(np.uint16).max, [*notes, _ON_WHITE]
+        return Picture(~pixels if is_negative else pixels, tuple(notes))
     grey = grey or image.mode in ("1", "L", "LA")
     if image.has_transparency_data:
         image = image.convert("RGBA")
-        notes += ["Transparent parts were laid on white."] * (
-            image.getchannel("A").getextrema() != (255, 255)
-        )
+        notes += [_ON_WHITE] * (image.getchannel("A").getextrema() != (255, 255))
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
     pixels = np.asarray(image.convert("L" if grey else "RGB"))
     if pixels.ndim == 3 and all(np.array_equal(pixels[..., 0], pixels[..., other]) for other in (1, 2)):
@@ -92,11 +97,12 @@ def read_images(
     if loose and not (files := [file for file in files if root not in (file, file.parent)]):
         raise ValueError(f"{path} has no sub-folders of images. Put each person's in a folder of their name.")
     if not files:
-        found = f" It holds {listing(others, 3)}." if others else ""
+        found = f" It holds {listing(others, 3)}: to read a table, name its file." if others else ""
         raise ValueError(f"There are no images ({', '.join(_FORMATS)}) in {path}.{found}")
     require_memory(2 * len(files) * read_image(files[0], grey=grey).pixels.nbytes, f"Reading {path}")
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         pictures = list(pool.map(lambda file: read_image(file, grey=grey), files))
+    _require_one_scale([picture.pixels for picture in pictures], files)
     pixels = stack_images([picture.pixels for picture in pictures], files, size)
     names = [file.relative_to(root).as_posix() if file != root else root.name for file in files]
     folders = np.array([name.partition("/")[0] if "/" in name else "" for name in names], dtype=object)
@@ -114,6 +120,18 @@ def read_images(
         image_shape=pixels.shape[1:],
         notes=tuple(notes),
     )
+
+
+def _require_one_scale(images: list[np.ndarray], files: list[Path]) -> None:
+    """In a file of decimals, white may be any number. Signed whole numbers come as floats too."""
+    examples = {image.dtype.name: file for image, file in zip(images, files, strict=True)}
+    if "float32" not in examples or len(examples) == 1:
+        return
+    if "uint8" in examples or any(np.any(image % 1) for image in images):
+        raise ValueError(
+            f"The pixels of {examples.pop('float32')} have no fixed range, and those of "
+            f"{min(examples.values())} do, so they cannot be compared. Save all the images with one depth."
+        )
 
 
 def _find(root: Path) -> tuple[list[Path], list[str]]:

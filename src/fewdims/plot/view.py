@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 # A scree chart runs on past the kept components, unless those alone fill it.
 _SHORTEST_SCREE, _SCREE_TAIL, _FULL_SCREE = 10, 5, 40
@@ -66,6 +65,8 @@ class View:
         return np.concatenate([kept, wider.explained_variance_ratio_[self.n_axes :]])
 
     def _refitted(self, count: int, X: Any) -> Any:
+        from sklearn.base import clone
+
         unrotated = {"rotation": None} if hasattr(self.model, "rotation") else {}
         return clone(self.model).set_params(n_components=min(count, self.most_axes), **unrotated).fit(X)
 

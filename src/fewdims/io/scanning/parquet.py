@@ -1,7 +1,7 @@
 """Parquet shards, with plain or vector columns. A part is some row groups."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -19,9 +19,19 @@ from ..table import text_columns, with_integers
 from ..tabular.columns import Typist, as_typed, is_text
 from ..tabular.load import Wishes, records_table
 from ..tabular.records import flatten, saved_index, vector_length
-from ..tabular.rows import empty_rows, may_end_in_totals, totals
+from ..tabular.rows import Subtotals, empty_rows, may_end_in_totals, titles_with_total, totals
 from ..wording import count, listing, quote
-from .parts import PART_BYTES, Part, Report, Rows, blank_columns, changed, require_blank, require_columns
+from .parts import (
+    PART_BYTES,
+    Part,
+    Report,
+    Rows,
+    blank_columns,
+    changed,
+    require_blank,
+    require_columns,
+    without_rows,
+)
 
 KIND = "Parquet file"
 _HEAD_CELLS, _FEWEST_HEAD_ROWS = 1 << 20, 100
@@ -121,14 +131,7 @@ class _Groups(Part):
     left_out: tuple[int, ...] = ()
 
     def rows(self, n_bytes: int, extras: Sequence[str]) -> Iterator[Rows]:
-        top, left_out = self.rows_above, np.array(self.left_out, int)
-        for rows in self._every_row(n_bytes, extras):
-            keep = ~np.isin(np.arange(top, top := top + len(rows.values)), left_out)
-            if keep.all():
-                yield rows
-            elif keep.any():
-                kept = {name: cells[keep].reset_index(drop=True) for name, cells in rows.extras.items()}
-                yield Rows(rows.values[keep], kept)
+        return without_rows(self._every_row(n_bytes, extras), self.left_out, self.rows_above)
 
     def without(self, rows: Sequence[int]) -> "_Groups":
         return replace(self, n_rows=self.n_rows - len(rows), left_out=(*self.left_out, *rows))
@@ -199,7 +202,7 @@ class ParquetShards:
     def cut(self, report: Report) -> list[Part]:
         parts: list[_Groups] = []
         most = PART_BYTES // (len(self._form.used) * self._form.dtype.itemsize)
-        for source, _, heights in self._files:
+        for source, schema, heights in self._files:
             runs: list[_Groups] = []
             for group, height in enumerate(heights):
                 if runs and runs[-1].n_rows + height <= most:
@@ -208,7 +211,10 @@ class ParquetShards:
                     )
                 elif height:
                     runs.append(_Groups(height, source, [group], sum(heights[:group]), self._form))
-            parts += filter(lambda run: run.n_rows, self._without_totals(self._without_empty_rows(runs)))
+            runs = self._without_empty_rows(runs)
+            if runs and (texts := self._texts_in(schema)):
+                runs = self._without_subtotals(self._without_totals(runs, texts), texts[:2])
+            parts += filter(lambda run: run.n_rows, runs)
         for part in parts if (blank := blank_columns(self.head)) else ():
             for rows in part.rows(PART_BYTES, blank):
                 require_blank(rows.extras, part.source.name)
@@ -225,17 +231,16 @@ class ParquetShards:
             self._note(f"Left out {count(n_empty, 'row')} of {runs[0].source.name} with no value at all.")
         return runs
 
-    def _without_totals(self, runs: list[_Groups]) -> list[_Groups]:
+    def _texts_in(self, schema: pa.Schema) -> list[str]:
+        present = set(schema.names)
+        return [name for name in text_columns(self.head.extras) if self._form.holding([name])[0] in present]
+
+    def _without_totals(self, runs: list[_Groups], texts: list[str]) -> list[_Groups]:
         """The sums take a pass, which is made only if the text in the last row may name a total."""
-        with_text = text_columns(self.head.extras)
-        if not (runs and with_text):
-            return runs
         with _opened(runs[-1].source) as file:
-            present = set(file.schema_arrow.names)
-            texts = [name for name in with_text if self._form.holding([name])[0] in present]
             batches = file.iter_batches(row_groups=runs[-1].groups[-1:], columns=self._form.holding(texts))
             last = pa.table(deque(batches, 1)[0][-1:])
-        if not texts or not may_end_in_totals(pd.DataFrame(self._form.extras(last, texts, Typist("")))):
+        if not may_end_in_totals(pd.DataFrame(self._form.extras(last, texts, Typist("")))):
             return runs
         sums, counts, foot = 0, 0, None
         for frame in (frame for run in runs for frame in run.frames(texts)):
@@ -245,14 +250,37 @@ class ParquetShards:
         if foot is None or not (titles := totals(foot, sums, counts)):
             return runs
         self._note(f"Left out {listing(titles)} at the foot of {runs[0].source.name}.")
-        rows, stops = foot.index[-len(titles) :], [*(run.rows_above for run in runs[1:]), np.inf]
-        return [
-            run.without([row for row in rows if run.rows_above <= row < stop])
-            for run, stop in zip(runs, stops, strict=True)
-        ]
+        return _without(runs, foot.index[-len(titles) :])
+
+    def _without_subtotals(self, runs: list[_Groups], texts: list[str]) -> list[_Groups]:
+        """A pass over these columns alone tells whether the sums are needed."""
+        with _opened(runs[0].source) as file:
+            batches = map(pa.table, file.iter_batches(columns=self._form.holding(texts)))
+            if not any(
+                titles_with_total(pd.DataFrame(self._form.extras(b, texts, Typist("")))) for b in batches
+            ):
+                return runs
+        subtotals = Subtotals()
+        for frame in (frame for run in runs for frame in run.frames(texts)):
+            titles = titles_with_total(frame[texts])
+            subtotals.add(frame.iloc[:, len(texts) :].to_numpy(), titles)
+        if found := subtotals.found():
+            self._note(subtotals.note(f" of {runs[0].source.name}"))
+        # These rows were counted without those that had been left out already.
+        rows, gone = np.array(list(found), int), np.sort([row for run in runs for row in run.left_out])
+        return _without(runs, rows + np.searchsorted(gone - np.arange(len(gone)), rows, "right"))
 
     def _note(self, sentence: str) -> None:
         self.head = replace(self.head, notes=(*self.head.notes, sentence))
+
+
+def _without(runs: list[_Groups], rows: Iterable[int]) -> list[_Groups]:
+    """Leave out rows by their numbers in the file."""
+    numbers, stops = np.array(rows, int), [*(run.rows_above for run in runs[1:]), np.inf]
+    return [
+        run.without(numbers[(run.rows_above <= numbers) & (numbers < stop)].tolist())
+        for run, stop in zip(runs, stops, strict=True)
+    ]
 
 
 _SINGLE = {pa.float32(), pa.float16()}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -25,6 +25,10 @@ Test = Callable[[Dataset], np.ndarray]
 class Rows(NamedTuple):
     values: np.ndarray
     extras: dict[str, pd.Series]
+
+    def only(self, keep: np.ndarray) -> Rows:
+        extras = {name: cells[keep].reset_index(drop=True) for name, cells in self.extras.items()}
+        return Rows(self.values[keep], extras)
 
 
 class Shards(Protocol):
@@ -97,8 +101,17 @@ class Picked(Part):
     def rows(self, n_bytes: int, extras: Sequence[str]) -> Iterator[Rows]:
         for rows in self.part.rows(n_bytes, list(dict.fromkeys([*extras, *extras_of(self.like)]))):
             if len(rows.values) and (keep := self.test(as_dataset(rows, self.like))).any():
-                kept = {name: rows.extras[name][keep].reset_index(drop=True) for name in extras}
-                yield Rows(rows.values[keep], kept)
+                yield Rows(rows.values, {name: rows.extras[name] for name in extras}).only(keep)
+
+
+def without_rows(blocks: Iterable[Rows], left_out: Sequence[int], top: int = 0) -> Iterator[Rows]:
+    """``top`` is the number of the first row."""
+    for rows in blocks:
+        keep = ~np.isin(np.arange(top, top := top + len(rows.values)), left_out)
+        if keep.all():
+            yield rows
+        elif keep.any():
+            yield rows.only(keep)
 
 
 def require_columns(

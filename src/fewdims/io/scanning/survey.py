@@ -31,16 +31,20 @@ class _Seen(NamedTuple):
 
 
 def sample_of(scan: Scan) -> Dataset:
-    """Random rows, the same for any format, with ``whole`` set. A rare class has at least one row."""
+    """Random rows, the same for any format, with ``whole`` set. A rare class has at least one row.
+
+    Rows without names are named by their numbers, from 1, unless the sample is the whole.
+    """
     room = min(_MOST_BYTES, free_bytes() / _SAMPLES_IN_MEMORY) // (8 * scan.like.values.shape[1])
     size = int(np.clip(room, _FEWEST_ROWS, _MOST_ROWS))
     # Rows of rare classes are added at the end, and must not make a sample pass for the whole file.
     size = scan.n_rows if scan.n_rows <= size + _MOST_LABELS else size
     numbers = np.sort(np.random.default_rng(0).choice(scan.n_rows, size, replace=False))
+    by_number = scan.like.id_name is None and size < scan.n_rows
     if (taken := take(scan.parts, numbers)) is not None:
-        return replace(scan.like, values=taken, whole=scan)
+        return replace(scan.like, values=taken, row_names=numbers + 1 if by_number else None, whole=scan)
     drawn, complete, labels = [], True, _Labels()
-    for seen in scan.each(partial(_see, numbers), "sampling rows"):
+    for seen in scan.each(partial(_see, numbers, by_number), "sampling rows"):
         complete &= seen.complete
         labels.add(seen)
         if len(seen.sample.values) or labels.widened:
@@ -69,7 +73,9 @@ def joined(blocks: list[Dataset]) -> Dataset:
     return replace(first, **parts, extras=pd.concat([block.extras for block in blocks], ignore_index=True))
 
 
-def _see(numbers: np.ndarray, block: Dataset, top: int) -> _Seen:
+def _see(numbers: np.ndarray, by_number: bool, block: Dataset, top: int) -> _Seen:
+    if by_number:
+        block = replace(block, row_names=top + 1 + np.arange(len(block.values)))
     start, stop = np.searchsorted(numbers, [top, top + len(block.values)])
     seen = _Seen(block.take(numbers[start:stop] - top), None, None, not np.isnan(block.values.min()))
     if block.labels is None or (codes := pd.factorize(block.labels)[0]).max() >= _MOST_LABELS:

@@ -19,10 +19,20 @@ from ..tabular.body import NoRowsError
 from ..tabular.clean import Plain, from_line
 from ..tabular.columns import Grid
 from ..tabular.load import TextForm, Wishes, find_form
-from ..tabular.rows import empty_rows, totals
+from ..tabular.rows import Subtotals, empty_rows, titles_with_total, totals
 from ..wording import count, listing
 from .chunks import MARGIN, Chunk, opened
-from .parts import PART_BYTES, Part, Report, Rows, blank_columns, changed, require_blank, require_columns
+from .parts import (
+    PART_BYTES,
+    Part,
+    Report,
+    Rows,
+    blank_columns,
+    changed,
+    require_blank,
+    require_columns,
+    without_rows,
+)
 
 _CHUNK_BYTES, _SMALLEST_CHUNK, _CHUNKS_IN_MEMORY = 1 << 22, 1 << 14, 64
 # Each column of each chunk has a cost of its own, so wide tables want larger chunks.
@@ -122,29 +132,32 @@ class _Parsed:
             empty = empty_rows(self.typed(self.shard.form.plan.names))
         return np.delete(np.arange(len(self.frame)), empty)
 
-    def rows(self, extras: Sequence[str], most: int | None = None) -> Rows:
-        values = self.frame.to_numpy()[self.kept][:most]
+    def rows(self, extras: Sequence[str]) -> Rows:
+        values = self.frame.to_numpy()[self.kept]
         if not extras:
             return Rows(values, {})
-        others = with_integers(self.typed(extras)).iloc[self.kept].iloc[:most].reset_index(drop=True)
+        others = with_integers(self.typed(extras)).iloc[self.kept].reset_index(drop=True)
         return Rows(values, dict(others.items()))
 
 
 @dataclass(frozen=True)
 class _Run(Part):
-    """Consecutive chunks, the last of which ends in ``n_totals`` rows that are not data."""
+    """Consecutive chunks, less the totals, whose numbers among their rows are ``left_out``."""
 
     shard: _Shard
     place: _Place
     n_chunks: int = 0
-    n_totals: int = 0
+    left_out: tuple[int, ...] = ()
 
     def rows(self, n_bytes: int, extras: Sequence[str]) -> Iterator[Rows]:
+        return without_rows(self._every_row(n_bytes, extras), self.left_out)
+
+    def _every_row(self, n_bytes: int, extras: Sequence[str]) -> Iterator[Rows]:
         require_columns(self.shard.source.name, self.shard.form.plan.names, extras)
         waiting, n_rows = [], 0
         for number, parsed in enumerate(islice(self.shard.parsed(self.place), self.n_chunks), 1):
             last = number == self.n_chunks
-            waiting.append(rows := parsed.rows(extras, (-self.n_totals or None) if last else None))
+            waiting.append(rows := parsed.rows(extras))
             n_rows += len(rows.values)
             # A block is not cut short by Ctrl-C, so chunks that were slow to parse go singly.
             slow = parsed.grid is not None and parsed.grid.lines is not None
@@ -152,7 +165,7 @@ class _Run(Part):
             if last or extras or slow or full:
                 yield Rows(np.concatenate([part.values for part in waiting], dtype=np.float64), rows.extras)
                 waiting.clear()
-        if n_rows != self.n_rows:
+        if n_rows != self.n_rows + len(self.left_out):
             raise changed(self.shard.source.name)
 
 
@@ -191,7 +204,7 @@ class TextShards:
             for parsed in shard.parsed(_Place(shard.offset, shard.form.layout.start, 0)):
                 tally.add(parsed)
                 report(done + parsed.bytes_read, self._all_bytes)
-            parts += [run for run in tally.runs if run.n_rows]
+            parts += [run for run in tally.without_totals() if run.n_rows]
             done += shard.source.size
             notes += tally.notes(shard.source.name)
         more = ["More lines or rows were left out in the same ways."] * (len(notes) > _MOST_NOTES)
@@ -200,12 +213,13 @@ class TextShards:
 
 
 class _Tally:
-    """Gathers the chunks of one shard into runs, and what it takes to know a total at the foot."""
+    """Gathers the chunks of one shard into runs, and what it takes to know its totals."""
 
     def __init__(self, head: Dataset) -> None:
         self.head, self.blank = head, blank_columns(head)
         self.runs: list[_Run] = []
         self.sums = self.counts = np.zeros(head.values.shape[1])
+        self.subtotals = Subtotals()
         self.n_empty, self.titles, self.remarks = 0, list[str](), list[str]()
 
     def add(self, parsed: _Parsed) -> None:
@@ -214,25 +228,40 @@ class _Tally:
         require_blank(blanks, shard.source.name)
         self.n_empty += len(parsed.frame) - len(values)
         self.remarks += parsed.grid.notes if parsed.grid and len(self.remarks) <= _MOST_NOTES else ()
-        if parsed.chunk.last and len(values):
-            texts = [name for name in shard.form.plan.names if name in shard.form.plan.text]
-            foot = parsed.typed([*texts, *shard.used]).iloc[parsed.kept]
-            self.titles = totals(foot, self.sums, self.counts)
-        else:
-            with np.errstate(all="ignore"):
-                self.sums = self.sums + np.nansum(values, axis=0)
-            self.counts = self.counts + np.count_nonzero(values == values, axis=0)
+        if texts := [name for name in shard.form.plan.names if name in shard.form.plan.text]:
+            self._add_up(parsed, values, texts)
         full = self.runs and 8 * values.shape[1] * (self.runs[-1].n_rows + len(values)) > PART_BYTES
         if not self.runs or (full and parsed.can_start_part):
             self.runs.append(_Run(0, shard, parsed.place))
         run = self.runs.pop()
-        n_rows = run.n_rows + len(values) - len(self.titles)
-        self.runs.append(replace(run, n_rows=n_rows, n_chunks=run.n_chunks + 1, n_totals=len(self.titles)))
+        self.runs.append(replace(run, n_rows=run.n_rows + len(values), n_chunks=run.n_chunks + 1))
+
+    def _add_up(self, parsed: _Parsed, values: np.ndarray, texts: list[str]) -> None:
+        if parsed.chunk.last and len(values):
+            foot = parsed.typed([*texts, *parsed.shard.used]).iloc[parsed.kept]
+            self.titles = totals(foot, self.sums, self.counts)
+            values = values[: len(values) - len(self.titles)]
+        else:
+            with np.errstate(all="ignore"):
+                self.sums = self.sums + np.nansum(values, axis=0)
+            self.counts = self.counts + np.count_nonzero(values == values, axis=0)
+        may_have = len(values) and (b"otal" in parsed.chunk.text or b"OTAL" in parsed.chunk.text)
+        names = parsed.typed(texts[:2]).iloc[parsed.kept].iloc[: len(values)] if may_have else None
+        self.subtotals.add(values, {} if names is None else titles_with_total(names))
+
+    def without_totals(self) -> Iterator[_Run]:
+        n_rows, top = sum(run.n_rows for run in self.runs), 0
+        rows = np.array([*self.subtotals.found(), *range(n_rows - len(self.titles), n_rows)], int)
+        for run in self.runs:
+            own = rows[(top <= rows) & (rows < top + run.n_rows)] - top
+            yield replace(run, n_rows=run.n_rows - len(own), left_out=tuple(own.tolist()))
+            top += run.n_rows
 
     def notes(self, name: str) -> list[str]:
         empty = f"Left out {count(self.n_empty, 'row')} of {name} with no value at all."
         foot = f"Left out {listing(self.titles)} at the foot of {name}."
-        return self.remarks + [empty] * bool(self.n_empty) + [foot] * bool(self.titles)
+        sums = [self.subtotals.note(f" of {name}")] * bool(self.subtotals.found())
+        return self.remarks + [empty] * bool(self.n_empty) + [foot] * bool(self.titles) + sums
 
 
 def _first_with_rows(sources: Sequence[Source], options: ReadOptions) -> tuple[Source, TextForm, Chunk, Grid]:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..memory import require_memory
+from ..waiting import do_chore
 from . import number_kernels as kernels
 from .columns import Grid
 
@@ -55,7 +56,10 @@ def _pieces(body: np.ndarray) -> list[np.ndarray]:
 def _all(parse: Callable[[np.ndarray, slice], bool], parts: list[tuple[np.ndarray, slice]]) -> bool:
     pool = ThreadPoolExecutor(pa.cpu_count())
     try:
-        return all(pool.map(lambda part: parse(*part), parts))
+        parse(parts[0][0][:0], slice(0, 0))  # Loads the kernel here, so that only one thread ever imports.
+        verdicts = pool.map(lambda part: parse(*part), parts)
+        do_chore()
+        return all(verdicts)
     finally:
         pool.shutdown(cancel_futures=True)
 

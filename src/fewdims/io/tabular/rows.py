@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from itertools import filterfalse
+from itertools import filterfalse, pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..wording import count, listing
 from .cells import SUMMARY, kinds_of
 
 _TOTAL = r"(?i)(sub|\b)totals?\b"
+_MOST_UNPROVEN = 10_000
 _COUNT = re.compile(r"(?i)n|count")
 
 
@@ -44,31 +45,74 @@ def without_totals(table: Table) -> Table:
     if titles := totals(table.frame):
         rows = np.arange(len(table.frame) - len(titles), len(table.frame))
         table = _without(table, rows, f"Left out {listing(titles)} at the foot of the table.")
-    if found := _subtotals(table.frame):
-        note = f"Left out {count(len(found), 'row')} with the sums of others: {listing(found.values(), 3)}."
-        table = _without(table, np.array(list(found)), note)
+    subtotals = Subtotals()
+    if named := titles_with_total(table.frame[table.texts]):
+        subtotals.add(table.frame.drop(columns=table.texts).to_numpy(float), named)
+    if found := subtotals.found():
+        table = _without(table, np.array(list(found)), subtotals.note())
     return table
 
 
-def _subtotals(frame: pd.DataFrame) -> dict[int, str]:
-    """Rows anywhere that say "total", and are the sum of the rows next above, next below, or of all."""
-    texts = text_columns(frame)
+def titles_with_total(texts: pd.DataFrame) -> dict[int, str]:
+    """The rows, by position, that say "total" in one of the first two of these columns."""
     titles: dict[int, str] = {}
-    for name in texts[:2]:
-        titles |= frame[name][frame[name].str.contains("otal|OTAL", na=False)].to_dict()
-    places = np.array(sorted(row for row, title in titles.items() if re.search(_TOTAL, title)), int)
-    if not len(places) or len(texts) == frame.shape[1]:
-        return {}
-    numbers = frame.drop(columns=texts).to_numpy(float, copy=True)
-    stated, numbers[places] = numbers[places], 0
-    sums = np.add.reduceat(np.nan_to_num(numbers), [0, *places])
-    heights = np.diff([-1, *places, len(frame)]) - 1
-    agree = _add_up(stated, sums.sum(axis=0)) & (heights.sum() > 1)
-    for side in (slice(None, -1), slice(1, None)):
-        agree |= _add_up(stated, sums[side]) & (heights[side] > 1)
-    if agree.any():  # A group of one row proves nothing alone.
-        agree |= _add_up(stated, sums[:-1])
-    return {row: titles[row] for row in places[agree].tolist()}
+    for _, column in texts.iloc[:, :2].astype(str).reset_index(drop=True).items():
+        titles |= column[column.str.contains("otal|OTAL", na=False)].to_dict()
+    return {row: titles[row] for row in sorted(titles) if re.search(_TOTAL, titles[row])}
+
+
+class Subtotals:
+    """Rows anywhere that say "total", and are the sum of the rows next above, next below, or of all.
+
+    The table may come in blocks. Only the rows that say so are kept, with the sums of those between.
+    """
+
+    def __init__(self) -> None:
+        self.n_rows, self._on_trial = 0, True
+        self._titles: dict[int, str] = {}
+        self._stated: list[np.ndarray] = []
+        self._sums: list[Any] = [0]
+
+    def add(self, numbers: np.ndarray, titles: dict[int, str]) -> None:
+        """``titles`` comes from `titles_with_total`."""
+        if self._on_trial and len(self._titles) > _MOST_UNPROVEN:
+            # Where so many rows say "total protein" or the like and none is a sum, memory must stop growing.
+            self._on_trial, self._titles = False, self._titles if self.found() else {}
+        if not (self._on_trial or self._titles):
+            return
+        self._titles |= {self.n_rows + row: title for row, title in titles.items()}
+        self._stated.append(numbers[list(titles)])
+        first, *others = (
+            _sums(numbers[top + 1 : stop]) for top, stop in pairwise([-1, *titles, len(numbers)])
+        )
+        self._sums += [self._sums.pop() + first, *others]
+        self.n_rows += len(numbers)
+
+    def found(self) -> dict[int, str]:
+        if not self._titles:
+            return {}
+        places, stated, sums = (
+            np.array(list(self._titles)),
+            np.concatenate(self._stated),
+            np.array(self._sums),
+        )
+        heights = np.diff([-1, *places, self.n_rows]) - 1
+        agree = _add_up(stated, sums.sum(axis=0)) & (heights.sum() > 1)
+        for side in (slice(None, -1), slice(1, None)):
+            agree |= _add_up(stated, sums[side]) & (heights[side] > 1)
+        if agree.any():  # A group of one row proves nothing alone.
+            agree |= _add_up(stated, sums[:-1])
+        return {row: self._titles[row] for row in places[agree].tolist()}
+
+    def note(self, of: str = "") -> str:
+        titles = self.found().values()
+        return f"Left out {count(len(titles), 'row')}{of} with the sums of others: {listing(titles, 3)}."
+
+
+def _sums(numbers: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        sums = np.einsum("ij->j", numbers, dtype=np.float64)
+        return np.nansum(numbers, axis=0, dtype=np.float64) if np.isnan(sums).any() else sums
 
 
 def _add_up(stated: np.ndarray, sums: Any) -> np.ndarray:
