@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 from scipy.io import loadmat
+from sklearn.datasets import make_blobs
 from sklearn.metrics import roc_auc_score
 
 import fewdims as fd
@@ -47,8 +48,16 @@ X, NEW = near_a_plane(200), near_a_plane(30, seed=1) * 2
 
 
 def test_follows_scikit_learn():
-    # Its checks want an alarm among three tidy blobs, and at 1% no row of theirs passes the textbook limits.
-    assert_follows_scikit_learn(fd.AnomalyDetector(false_alarm_rate=0.2))
+    assert_follows_scikit_learn(fd.AnomalyDetector(false_alarm_rate=0.05))
+
+
+def test_no_row_of_scikit_learns_blobs_may_be_an_alarm_at_the_default_rate():
+    """Two of its checks demand one, though each row is inside the textbook limits of the whole 1%."""
+    blobs = make_blobs(300, random_state=0)[0]
+    spe, t2 = by_lapack(blobs, blobs, 1)
+    assert spe.max() < np.linalg.eigvalsh(np.corrcoef(blobs.T))[0] * stats.chi2.isf(0.01, 1)
+    assert t2.max() < stats.f.isf(0.01, 1, 299)
+    assert_array_equal(fd.AnomalyDetector().fit_predict(blobs), 1)
 
 
 @pytest.mark.parametrize("scale", [True, False])

@@ -5,7 +5,7 @@ familiar to a plane that was fitted to them. Tall data costs two passes in all.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from fewdims.linalg import decompose, orient, top_eigenpairs
+from fewdims.linalg import decompose, orient
 from fewdims.linalg.problem import unit_deviation
 from fewdims.linalg.ranges import in_units, summarise_in_range
 from fewdims.linalg.rank import Rank, choose_rank, rank_of_summary
@@ -26,6 +26,7 @@ from fewdims.matrix.sparse import row_range
 
 from .limits import Remainder
 from .plane import Plane, measure_for
+from .sets import Sets, top_of_each
 
 _FOLDS = 10
 _MOST_COLUMNS = 1500
@@ -33,48 +34,7 @@ _MOST_COLUMNS = 1500
 _CLEAR = 1e-10
 # Held-out distances are kept for about this many rows.
 _MOST_KEPT = 200_000
-# Up to here, all the eigenvectors cost little more than a few.
-_FEW_COLUMNS = 100
-_PIECE_CELLS = 2**12
 _GOLDEN = (5**0.5 - 1) / 2
-
-
-@dataclass(frozen=True)
-class _Sets:
-    """The moments of the rows outside each block, and last those of all the rows, stacked."""
-
-    counts: np.ndarray
-    origins: np.ndarray
-    offsets: np.ndarray
-    scatters: np.ndarray  # or only their diagonals
-
-    @classmethod
-    def of(cls, parts: list[Moments]) -> "_Sets":
-        """They are sums, and not differences from the whole: a constant column must stay exactly so."""
-        count, shape = len(parts), parts[0].scatter.shape
-        origins, offsets = np.array([p.origin for p in parts]), np.array([p.offset for p in parts])
-        members = 1 - np.eye(count + 1, count)
-        sizes = members * [part.count for part in parts]
-        counts, own = sizes.sum(axis=1), origins[members.argmax(axis=1)]
-        gaps = origins - own[:, None] + offsets
-        means = (sizes[:, None] @ gaps) / counts[:, None, None]
-        gaps = (gaps - means) * np.sqrt(sizes)[:, :, None]
-        scatters = gaps.mT @ gaps if len(shape) == 2 else (gaps * gaps).sum(axis=1)
-        height = max(_PIECE_CELLS // shape[-1] ** (len(shape) - 1), 1)
-        for top in range(0, shape[0], height):
-            pieces = np.array([part.scatter[top : top + height] for part in parts])
-            sums = members @ pieces.reshape(count, -1)
-            scatters[:, top : top + height] += sums.reshape(-1, *pieces.shape[1:])
-        return cls(counts, own, means[:, 0], scatters)
-
-    def whole(self) -> Moments:
-        return Moments(float(self.counts[-1]), self.origins[-1], self.offsets[-1], self.scatters[-1])
-
-    def side_by_side(self) -> Moments:
-        """The columns of every set as those of one summary, each with its own count."""
-        squares = self.scatters if self.scatters.ndim == 2 else self.scatters.diagonal(0, 1, 2)
-        counts: Any = self.counts.repeat(squares.shape[1])
-        return Moments(counts, self.origins.ravel(), self.offsets.ravel(), squares.ravel())
 
 
 class Folds:
@@ -88,16 +48,13 @@ class Folds:
             8 * 3 * self.count * n_columns**2
         )
         self.sets, self.unit = summarise_in_range(
-            matrix, self._summarise, _Sets.whole, by_column=scale, names=names
+            matrix, self._summarise, Sets.summary, by_column=scale, names=names
         )
         self.matrix, self.rows = matrix, in_units(matrix, self.unit)
 
     def rank(self) -> Rank:
-        return (
-            rank_of_summary(self.sets.whole(), self.dtype, self.unit)
-            if self.full
-            else choose_rank(self.matrix)
-        )
+        summary = self.sets.summary()
+        return rank_of_summary(summary, self.dtype, self.unit) if self.full else choose_rank(self.matrix)
 
     def count_for(self, share: float) -> int:
         """The fewest components that hold more than this share of the variance."""
@@ -123,17 +80,13 @@ class Folds:
         variances *= kept
         axes *= kept[:, :, None] * live[:, None, :]
         axes[-1] *= orient(axes[-1].T)[:, None]
-        fields = zip(
-            means * self.unit, factors / self.unit, axes, variances, sets.counts.tolist(), strict=True
-        )
-        *others, last = (Plane(*each, resolution) for each in fields)
+        fields = means * self.unit, factors / self.unit, axes, variances, sets.counts.tolist()
+        *others, last = map(partial(Plane, resolution=resolution), *fields)
         whole, wide = float(spreads[-1]), bool(freedom[-1, 0] < live[-1].sum())
-        rest = Remainder(
-            max(whole - float(variances[-1].sum()), 0), squares, whole, float(rounding[-1]), wide
-        )
+        left = max(whole - float(variances[-1].sum()), 0)
         # As views, these would keep the arrays of all the other planes alive.
         plane = replace(last, mean=last.mean.copy(), factor=last.factor.copy(), axes=last.axes.copy())
-        return plane, others, rest
+        return plane, others, Remainder(left, squares, whole, float(rounding[-1]), wide)
 
     def held_out(self, planes: list[Plane]) -> np.ndarray:
         """SPE and T², a row each, for every row of the data or, of very many, an even sample."""
@@ -154,7 +107,7 @@ class Folds:
         with np.errstate(over="ignore", invalid="ignore"):
             return np.concatenate(self.matrix.sweep(step, state=row_numbers(self.matrix))[1], axis=1)
 
-    def _summarise(self, matrix: Matrix) -> "_Sets":
+    def _summarise(self, matrix: Matrix) -> Sets:
         edges, full = self.edges, self.full
 
         def step(block: Block, numbers: np.ndarray) -> tuple[None, dict[int, Moments]]:
@@ -162,28 +115,23 @@ class Folds:
             return None, {fold: block_moments(_between(block, rows), full=full) for fold, rows in runs}
 
         found = matrix.sweep(step, state=row_numbers(matrix), cells=LARGE_BLOCK_CELLS)[1]
-        return _Sets.of([found.pop(fold) for fold in range(self.count)])
+        return Sets.of([found.pop(fold) for fold in range(self.count)])
 
     def _components(self, k: int, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """Each set's top variances and axes, and the sum of squares of the last one's other variances."""
-        count, n_columns = weights.shape
-        variances, axes, squares = np.zeros((count, k)), np.zeros((count, k, n_columns)), 0.0
-        doubtful = list(range(count))
         if self.full:
             covariances = self.sets.scatters  # Scaled in place, since nothing reads them again.
             covariances *= weights[:, :, None]
             covariances *= weights[:, None, :]
-            variances, axes = _top_of_each(covariances, k)
-            left = (covariances[-1] - axes[-1].T * variances[-1] @ axes[-1]).ravel()
-            squares, doubtful = (
-                float(left @ left),
-                np.flatnonzero(variances[:, -1] < _CLEAR * variances[:, 0]).tolist(),
-            )
-        at_hand = self.rows.traits.resident and self.rows.traits.host and not self.full
-        solve = partial(self._decompose, k)
-        for fold, (values, vectors) in zip(
-            doubtful, pool.each(solve, doubtful) if at_hand else map(solve, doubtful), strict=True
-        ):
+            variances, axes = top_of_each(covariances, k)
+            left = covariances[-1] - axes[-1].T * variances[-1] @ axes[-1]
+            squares, unclear = float(np.vdot(left, left)), variances[:, -1] < _CLEAR * variances[:, 0]
+        else:
+            variances, axes = np.zeros((len(weights), k)), np.zeros((len(weights), k, weights.shape[1]))
+            squares, unclear = 0.0, np.ones(len(weights), bool)
+        folds, traits = np.flatnonzero(unclear).tolist(), self.rows.traits
+        each: Any = pool.each if traits.resident and traits.host and not self.full else map
+        for fold, (values, vectors) in zip(folds, each(partial(self._decompose, k), folds), strict=True):
             variances[fold, : len(values)], axes[fold, : len(values)] = values[:k], vectors[:k]
             squares = float(values[k:] @ values[k:]) if fold == self.count else squares
         return variances, axes, squares
@@ -196,19 +144,11 @@ class Folds:
             numbers = row_numbers(self.rows)
             weights = ((numbers < self.edges[without]) | (numbers >= self.edges[without + 1])).astype(float)
         k = min(k, int(self.sets.counts[without]) - 1)
-        found = decompose(self.rows, k, centre=True, scale=self.scale, weights=weights, tol=1e-9)
+        known = None if self.full else self.sets.summary(without)
+        found = decompose(
+            self.rows, k, centre=True, scale=self.scale, weights=weights, tol=1e-9, summary=known
+        )
         return found.values**2 / (found.count - 1), found.axes
-
-
-def _top_of_each(covariances: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """The ``k`` largest eigenvalues of each matrix, and their vectors as rows."""
-    if (size := covariances.shape[1]) > _FEW_COLUMNS and 6 * k < size:
-        found = pool.each(partial(top_eigenpairs, k=k), covariances)
-        return np.array([values for values, _ in found]), np.array([vectors.T for _, vectors in found])
-    # A stack costs one call, which lets other threads run. Tiny ones are done before a thread could wake.
-    found = pool.each(np.linalg.eigh, np.array_split(covariances, 1 if size < 20 else pool.cpus()))
-    values, vectors = (np.concatenate(parts)[..., : -k - 1 : -1] for parts in zip(*found, strict=True))
-    return values, np.ascontiguousarray(vectors.mT)
 
 
 def _runs(numbers: np.ndarray, edges: list[int]) -> Iterator[tuple[int, slice]]:

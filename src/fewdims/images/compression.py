@@ -18,8 +18,8 @@ from fewdims.neighbors.distances import spans
 from .pixels import as_image, white
 
 _FIRST_GUESS = 32
-# Past this share of the full rank, all of it costs no more.
-_MOST_OF_IT = 1 / 6
+# Past this share of the full rank, LAPACK finds all the values anyway, so half of them cost little more.
+_MANY = 1 / 6
 # Ranks tried by estimate, before the search falls back on halving.
 _ESTIMATES = 4
 # The temporaries of this many pixels stay in cache.
@@ -160,7 +160,9 @@ def compress(image: Any, k: int | None = None, *, psnr: float | None = None) -> 
         excess = found._squared_error - pixels.size * 10 ** (-psnr / 10)
         more = excess / max(float(np.sum((found.s[:, -1] / found.peak) ** 2)), 1e-300)
         wanted = max(4 * found.k, found.k + 2 * min(more, side))
-        found = _factored(pixels, int(wanted) if wanted < _MOST_OF_IT * side else side)
+        found = _factored(
+            pixels, int(wanted) if wanted < _MANY * side else side // 2 if 2 * wanted < side else side
+        )
     return _lowest_rank(found, psnr)
 
 

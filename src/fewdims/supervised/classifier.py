@@ -17,7 +17,10 @@ from fewdims.matrix.devices import beside, cast, namespace, to_host
 from .targets import share_right
 
 DOUBLE = np.dtype(np.float64)
+# NumPy is slow along short rows, so the scores of this few classes are turned on their side.
 _FEW_CLASSES = 32
+# Its argmax is less slow.
+_VERY_FEW_CLASSES, _MANY_ROWS = 8, 1000
 
 
 @dataclass(frozen=True)
@@ -117,11 +120,14 @@ def _levelled(scores: Block, levels: np.ndarray) -> Block:
 def _likeliest(scores: Block, levels: np.ndarray) -> np.ndarray:
     if len(levels) == 2:
         return to_host(scores > float(levels[0] - levels[1])).view(np.uint8)
+    if isinstance(scores, np.ndarray) and len(levels) <= _VERY_FEW_CLASSES and len(scores) > _MANY_ROWS:
+        from_last = np.arange(len(levels), dtype=np.uint8)[::-1, None]
+        return len(levels) - 1 - ((_below_best(scores, levels) == 0) * from_last).max(axis=0)[:, None]
     return to_host(namespace(scores).argmax(_levelled(scores, levels), axis=1, keepdims=True))
 
 
 def _below_best(scores: Block, levels: np.ndarray) -> Block:
-    """Every class's score less the largest: a row for each class, since NumPy is slow along short rows."""
+    """Every class's score less the largest, as a row for each class."""
     xp, by_class = namespace(scores), cast(scores, DOUBLE).T
     if len(levels) == 2:
         by_class = xp.concat([xp.zeros_like(by_class), by_class])
