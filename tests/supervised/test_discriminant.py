@@ -222,6 +222,13 @@ def test_any_kind_of_label_and_the_share_right(names):
         model.score(X, codes if y.dtype.kind in "UO" else y.astype(str))
 
 
+def test_many_rows_get_the_likeliest_class_and_the_first_in_a_tie():
+    X, y = classes(1200, 3, 4)
+    model = Fisher().fit(X, y)
+    assert_array_equal(model.predict(X), Peer().fit(X, y).predict(X))
+    assert not Fisher().fit(X[:12] * 0, np.arange(12) % 3).predict(X).any()
+
+
 def test_a_gap_among_new_rows_is_named():
     X, y = classes(60, 3)
     model = Fisher().fit(X, y)

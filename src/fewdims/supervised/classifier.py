@@ -19,7 +19,7 @@ from .targets import share_right
 DOUBLE = np.dtype(np.float64)
 # NumPy is slow along short rows, so the scores of this few classes are turned on their side.
 _FEW_CLASSES = 32
-# Its argmax is less slow.
+# For an argmax, that pays only with fewer classes, and many rows.
 _VERY_FEW_CLASSES, _MANY_ROWS = 8, 1000
 
 
@@ -58,9 +58,11 @@ class LinearClassifier(ClassifierMixin, Estimator):
         """The likeliest class of each row."""
         self._require_fitted()
         classes = self.classes_
-        return self._evaluate(
-            X, lambda scores, levels, _: classes.take(_likeliest(scores, levels)), each_class=False
-        )[:, 0]
+
+        def likeliest(scores: Block, levels: np.ndarray, _: np.dtype) -> np.ndarray:
+            return classes.take(_best(scores, levels))
+
+        return self._evaluate(X, likeliest, each_class=False)[:, 0]
 
     def predict_proba(self, X: Any) -> Any:
         """The probability of each class, in the order of ``classes_``."""
@@ -117,7 +119,7 @@ def _levelled(scores: Block, levels: np.ndarray) -> Block:
     return scores
 
 
-def _likeliest(scores: Block, levels: np.ndarray) -> np.ndarray:
+def _best(scores: Block, levels: np.ndarray) -> np.ndarray:
     if len(levels) == 2:
         return to_host(scores > float(levels[0] - levels[1])).view(np.uint8)
     if isinstance(scores, np.ndarray) and len(levels) <= _VERY_FEW_CLASSES and len(scores) > _MANY_ROWS:
