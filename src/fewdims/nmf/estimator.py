@@ -182,7 +182,7 @@ class NMF(NonNegative):
 
 
 def check_number(name: str, value: Any, most: float = np.inf) -> float:
-    if not (isinstance(value, Real) and 0 <= float(value) <= most and np.isfinite(float(value))):
+    if not (isinstance(value, Real) and 0 <= float(value) <= most and float(value) < np.inf):
         span = "from 0 up" if most == np.inf else f"from 0 to {most:g}"
         raise ValueError(f"{name} must be a number {span}; got {value!r}.")
     return float(value)

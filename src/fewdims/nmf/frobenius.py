@@ -13,17 +13,7 @@ from scipy.sparse import issparse
 from fewdims.matrix import Block, Matrix, blocks
 from fewdims.matrix.devices import beside, namespace, to_host
 
-from .layout import (
-    Layout,
-    Pair,
-    Penalty,
-    accumulate,
-    block_cells,
-    dense_cells,
-    inner,
-    is_large,
-    stored_values,
-)
+from .layout import Layout, Pair, Penalty, accumulate, block_cells, dense_cells, inner, is_large
 from .least_squares import Splitting
 
 DEAD = 1e-30  # a part's sum of squares
@@ -104,18 +94,12 @@ class Frobenius:
 
 
 def _size(block: Block) -> float:
-    values = stored_values(block)
+    values = dense_cells(block.data if issparse(block) else block, np.dtype(np.float64))
     return inner(values, values) / 2
 
 
 def _improve_rows(
-    block: Block,
-    pair: Pair,
-    layout: Layout,
-    parts: np.ndarray,
-    system: np.ndarray,
-    l1: float,
-    push: float,
+    block: Block, pair: Pair, layout: Layout, parts: np.ndarray, system: np.ndarray, l1: float, push: float
 ) -> tuple[Pair, tuple[np.ndarray, np.ndarray, float]]:
     block = block if layout.compiled and issparse(block) else dense_cells(block, layout.dtype)
     pair = beside(block, pair[0]), beside(block, pair[1])

@@ -12,17 +12,7 @@ from scipy.sparse import csr_array, issparse
 from fewdims.matrix import Block, Matrix, blocks
 from fewdims.matrix.devices import beside, cast, namespace, to_host
 
-from .layout import (
-    Layout,
-    Pair,
-    Penalty,
-    accumulate,
-    block_cells,
-    dense_cells,
-    inner,
-    is_large,
-    stored_values,
-)
+from .layout import Layout, Pair, Penalty, accumulate, block_cells, dense_cells, inner, is_large
 from .least_squares import reciprocal
 from .survey import column_sums
 
@@ -130,7 +120,7 @@ class KullbackLeibler:
 
 def _constant(block: Block) -> float:
     """Σ x · log x − x."""
-    values = stored_values(block)
+    values = dense_cells(block.data if issparse(block) else block, np.dtype(np.float64))
     return inner(values, namespace(values).log(values + TINY) - 1)
 
 

@@ -99,9 +99,8 @@ def _improve_rows(
     for top in range(0, len(latest), _GROUP):
         end = min(top + _GROUP, len(latest))
         for row in range(top, end):
-            set_row(
-                own_gains, row - top, _row_gains(rows, row, get_row(ahead, row, token), parts, True, token)
-            )
+            own = get_row(ahead, row, token)
+            set_row(own_gains, row - top, _row_gains(rows, row, own, parts, True, token))
         squares += _advance(own_gains, latest[top:end], ahead[top:end], costs, l2, floor, push, sums, token)
         for row in range(top, end):
             own = get_row(ahead, row, token)

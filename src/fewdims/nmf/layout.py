@@ -102,10 +102,6 @@ def dense_cells(block: Block, dtype: np.dtype) -> Block:
     return cast(block.toarray() if issparse(block) else block, dtype)
 
 
-def stored_values(block: Block) -> Any:
-    return cast(block.data if issparse(block) else block, np.dtype(np.float64))
-
-
 def inner(first: Any, second: Any) -> float:
     """The sum of the products of their cells."""
     if not isinstance(first, np.ndarray):

@@ -46,12 +46,11 @@ class Analyzer:
         dictionary: Iterable[str] = (),
         ngram_range: tuple[int, int] = (1, 1),
     ) -> None:
-        self.stop_words, self.dictionary = _entries(stop_words), _entries(())
+        self.stop_words, self.dictionary = _entries(stop_words), _entries(dictionary)
         # A stop word such as "et al" must be found whole before it can be left out.
-        phrases = {
+        self.dictionary |= {
             stop for stop in self.stop_words if not stop.isalnum() and any(self.keeps(_spaced(stop).split()))
         }
-        self.dictionary = _entries(dictionary) | phrases
         self.ngram_range = ngram_range
         self._lengths = sorted({len(entry) for entry in self.dictionary}, reverse=True)
         self._openings = _openings(self.dictionary)
