@@ -11,36 +11,16 @@ from fewdims.linalg.rank import Rank, choose_rank
 from fewdims.matrix import InMemory, Matrix, require_memory
 from fewdims.matrix.checks import fits_in_memory
 
-from .em import Fit, first_of, fit_latent, rough_fit
+from .em import Fit, fit_latent, rough_fit
+from .filling import Filler
 from .held_out import cross_validated_rank
 from .minka import most_likely_rank
-from .observed import MOST_LATENT, Filler, Observed, Survey, Units
-from .posterior import Latent
+from .observed import MOST_LATENT, Observed, Survey
 
 _MOST_RECOUNTS = 4
 _FIRST_GUESS = 4
 # The range, the sums, the standardised copy and the start.
 _PASSES_BEFORE = 4
-
-
-def filler_of(
-    units: Units, axes: np.ndarray, deviations: np.ndarray, noise: float, misfit: np.ndarray | None = None
-) -> Filler:
-    """From any fitted PCA: the deviations along its axes, and that of the ``noise`` across them.
-
-    ``misfit`` is the deviation that the model leaves in each column. A column that is noisier than the
-    rest then counts for less; with mixed units, trusting it would fill worse than the column means.
-    """
-    unit, n_live = deviations.max(initial=noise) or 1, int(units.live.sum())
-    variances = (deviations / unit) ** 2
-    total = variances.sum() + (axes.shape[1] - len(axes)) * (noise / unit) ** 2
-    k = max(0, min(np.count_nonzero(variances), MOST_LATENT, n_live - 1))
-    model = first_of(axes[:k, units.live].T, variances[:k], total or 1, np.zeros(n_live))
-    doubt = (
-        np.ones(len(units.live)) if misfit is None else np.maximum(misfit / unit / np.sqrt(model.noise), 1)
-    )
-    model = Latent(model.coefficients / doubt[units.live, None], model.noise)
-    return Filler(replace(units, unit=units.unit * unit * doubt), model)
 
 
 class Incomplete:

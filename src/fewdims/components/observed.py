@@ -1,25 +1,23 @@
 """A table with missing cells, standardised by what is observed of each column."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fewdims.base import Projector
-from fewdims.matrix import Block, InMemory, Matrix, MissingValueError, blocks, require_finite
+from fewdims.matrix import Block, InMemory, Matrix, MissingValueError, require_finite
 from fewdims.matrix.checks import fits_in_memory
 
 from . import gaps
-from .posterior import Latent
 
 # A row's matrix has the square of this many entries, and takes the cube to solve.
 MOST_LATENT = 50
 # The observed cells that a column needs for each coefficient, if its fit is to hold on its other cells.
 CELLS_A_COEFFICIENT = 3
 _SMALL_BLOCK_CELLS = 2**18
-_PART_CELLS = 2**17
+_WORTH_A_GLANCE = 2**15
 
 
 @dataclass(frozen=True)
@@ -112,58 +110,6 @@ class Survey:
         return Observed(rows, self.weights, self.counts[live], squares[live]), units
 
 
-@dataclass(frozen=True)
-class Filler:
-    """A fitted model, applied to blocks in their own units."""
-
-    units: Units
-    latent: Latent
-
-    def fill(self, block: Block, keep_empty: bool = False) -> np.ndarray:
-        """A copy with its expected value for each NaN. ``keep_empty`` spares rows that are all NaN."""
-        filled = np.empty(block.shape, blocks.float_dtype(block.dtype))
-        for part in _parts(block):
-            filled[part] = self._filled(block[part], keep_empty, len(block))
-        return filled
-
-    def scores(self, matrix: Matrix, projector: Projector) -> np.ndarray:
-        """Of the filled rows, with no copy of them all. An empty row's are NaN."""
-
-        def step(block: Block, _: None) -> tuple[np.ndarray, None]:
-            scores = np.empty((len(block), projector.weights.shape[1]), blocks.float_dtype(block.dtype))
-            for part in _parts(block):
-                rows = self._filled(block[part], True, len(block))
-                rows -= projector.mean
-                scores[part] = rows @ projector.weights
-            return scores, None
-
-        return matrix.sweep(step)[0]
-
-    def log_density(self, block: Block) -> np.ndarray:
-        """Of each row's observed cells, or NaN if it has none."""
-        rows, latent = self.units.standardised(block), self.latent
-        levels = np.log(self.units.unit[self.units.live]) + np.log(2 * np.pi * latent.noise) / 2
-        density = -latent.expect(rows, latent.is_large_job(len(rows))).misfits / 2 - (rows != 0) @ levels
-        return np.where(np.isnan(block).all(axis=1), np.nan, density)
-
-    def _filled(self, part: Block, keep_empty: bool, n_rows: int) -> np.ndarray:
-        """A copy in float64. ``n_rows`` is the size of the whole job."""
-        rows = np.array(part, np.float64, order="C")
-        with np.errstate(over="ignore", invalid="ignore"):
-            gappy = np.isnan(rows @ np.ones(rows.shape[1]))
-        if count := np.count_nonzero(gappy):
-            chosen = rows if 2 * count > len(rows) else rows[gappy]
-            found = self.latent.expect(self.units.standardised(chosen), self.latent.is_large_job(n_rows))
-            gaps.fill(chosen, found.means, self._coefficients, keep_empty)
-            if chosen is not rows:
-                rows[gappy] = chosen
-        return rows
-
-    @cached_property
-    def _coefficients(self) -> np.ndarray:
-        return self.units.restored(self.latent.coefficients)
-
-
 def has_gaps(matrix: Matrix, names: Sequence[Any] | None) -> bool:
     """Whether any cell is NaN. Infinity raises."""
     try:
@@ -175,11 +121,7 @@ def has_gaps(matrix: Matrix, names: Sequence[Any] | None) -> bool:
 
 def shows_gaps(matrix: Matrix) -> bool:
     """A glance at a few rows of a large array, which may spare a pass that could only fail."""
-    if (
-        matrix.traits.stored < _PART_CELLS // 4
-        or not isinstance(matrix, InMemory)
-        or matrix.dtype.kind != "f"
-    ):
+    if matrix.traits.stored < _WORTH_A_GLANCE or not isinstance(matrix, InMemory) or matrix.dtype.kind != "f":
         return False
     rows = matrix.collect()
     return isinstance(rows, np.ndarray) and bool(np.isnan(rows[:: -(-len(rows) // 4), :1024]).any())
@@ -194,12 +136,6 @@ def require_dense(matrix: Matrix) -> None:
         raise MissingValueError(
             f"{kind} cannot have missing cells (NaN), or held-out ones. Fill them, or pass a dense array."
         )
-
-
-def _parts(block: Block) -> Iterator[slice]:
-    """Runs of rows whose temporaries stay in cache."""
-    height = max(64, _PART_CELLS // block.shape[1] // 16 * 16)
-    return (slice(start, start + height) for start in range(0, len(block), height))
 
 
 def _freedom(counts: np.ndarray) -> np.ndarray:

@@ -13,11 +13,12 @@ from fewdims.linalg.rank import rank_and_summary, rank_of_triangle
 from fewdims.matrix import Matrix, MissingValueError, as_matrix, require_finite, require_memory
 from fewdims.matrix.pool import serial_blas
 
+from .filling import Filler, filler_of
 from .gaussian import LowRankGaussian
 from .linear import LinearComponents
 from .minka import most_likely_rank
-from .missing import Incomplete, filler_of
-from .observed import Filler, Survey, Units, has_gaps, require_dense, shows_gaps
+from .missing import Incomplete
+from .observed import Survey, Units, has_gaps, require_dense, shows_gaps
 from .rotated import Turn, rotate_components
 from .rotation import Rotation
 

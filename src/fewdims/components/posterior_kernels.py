@@ -42,15 +42,13 @@ class Tables:
         means, misfits = np.zeros((round_up(n_rows, _TILE), width)), np.empty(n_rows)
         by_column = aligned((len(self.products) * summing, n_columns + 2, _LANES), np.float64)
         targets, of_complete = aligned((wide * summing, width), np.float64), np.zeros((size, width))
+        slots = np.empty((_HEIGHT, n_columns + 1), np.uint32), tuple(np.empty((3, _HEIGHT), np.intp))
         _expect(
-            (np.ascontiguousarray(rows), np.array(weights if summing else [], np.float64)),
+            np.ascontiguousarray(rows),
+            np.array(weights if summing else [], np.float64),
             (self.scaled, self.products, self.shared, self.precision, self.log_determinant, self.subtracts),
             (means, misfits, by_column, targets, of_complete),
-            (
-                np.zeros((_HEIGHT, wide)),
-                np.empty((_HEIGHT, n_columns + 1), np.uint32),
-                *_scratch(_HEIGHT, size),
-            ),
+            (np.zeros((_HEIGHT, wide)), *slots, *_scratch(_HEIGHT, size)),
         )
         if not summing:
             return means[:n_rows, :size], misfits, ()
@@ -95,35 +93,20 @@ def _multiply(coefficients: np.ndarray, scaled: np.ndarray, products: np.ndarray
 
 
 @jit
-def _expect(given: Any, model: Any, found: Any, scratch: Any) -> None:
-    (rows, weights), (scaled, products, shared, precision, log_determinant, subtracts) = given, model
-    (means, misfits, by_column, targets, of_complete), (copy, lists, packed, left, lanes, spare) = (
-        found,
-        scratch,
-    )
+def _expect(rows: np.ndarray, weights: np.ndarray, model: Any, found: Any, scratch: Any) -> None:
+    """A few rows at a time. Each of them that has gaps takes a slot, for its list and its matrix."""
+    scaled, products, shared, precision, log_determinant, subtracts = model
+    means, misfits, by_column, targets, of_complete = found
+    copy, lists, (owners, lengths, n_gaps), packed, left, lanes, spare = scratch
     (n_rows, n_columns), (size, width) = rows.shape, shared.shape
-    wide, last_row, summing = copy.shape[1], size * (size - 1) // 2, len(weights) > 0
-    owners, lengths, n_gaps = (
-        np.empty(_HEIGHT, np.intp),
-        np.empty(_HEIGHT, np.intp),
-        np.empty(_HEIGHT, np.intp),
-    )
+    last_row, summing = size * (size - 1) // 2, len(weights) > 0
     signs, weighted = np.empty(_HEIGHT), np.empty((_HEIGHT, width))
     for start in range(0, n_rows, _HEIGHT):
         height, count = min(_HEIGHT, n_rows - start), np.intp(0)
-        for row in range(height):
-            squares, zeros = 0.0, 0
-            for j in range(n_columns):
-                copy[row, j] = cell = rows[start + row, j]
-                squares += cell * cell
-                zeros += cell == 0
-            misfits[start + row], n_gaps[row] = squares * precision, zeros
-        for row in range(0, height, _TILE):
-            for at in range(0, width, _REGISTER):
-                to = (start + row) * width + at, width
-                _add_tile(means, to, copy, (row * wide, wide, 1), scaled, (at, width), n_columns)
+        _copy(rows, start, height, copy, misfits, n_gaps)
+        _project(copy, height, scaled, means, start)
         for row in range(start, start + height):
-            misfits[row] -= 2 * means[row, size - 1]
+            misfits[row] = misfits[row] * precision - 2 * means[row, size - 1]
             if n_gaps[row - start]:
                 of_gaps = subtracts and 2 * n_gaps[row - start] < n_columns
                 owners[count], signs[count] = row, -1 if of_gaps else 1
@@ -146,18 +129,39 @@ def _expect(given: Any, model: Any, found: Any, scratch: Any) -> None:
                 means[owners[slot], i] = packed[slot, last_row + i]
         if summing:
             _scatter(packed, lists, lengths, signs, count, weights, owners, by_column)
-            for row in range(height):
-                for at in range(0, width, _REGISTER):
-                    store(
-                        weighted,
-                        row * width + at,
-                        weights[start + row] * load(means, (start + row) * width + at),
-                    )
-            for j in range(0, wide, _TILE):
-                for at in range(0, width, _REGISTER):
-                    _add_tile(
-                        targets, (j * width + at, width), copy, (j, 1, wide), weighted, (at, width), height
-                    )
+            _add_targets(copy, height, weights, means, start, weighted, targets)
+
+
+@inline
+def _copy(rows: Any, start: int, height: int, copy: Any, squares: Any, n_gaps: Any) -> None:
+    """Into rows padded to whole tiles, taking each one's sum of squares and count of gaps on the way."""
+    for row in range(height):
+        summed, zeros = 0.0, 0
+        for j in range(rows.shape[1]):
+            copy[row, j] = cell = rows[start + row, j]
+            summed += cell * cell
+            zeros += cell == 0
+        squares[start + row], n_gaps[row] = summed, zeros
+
+
+@inline
+def _project(rows: Any, height: int, scaled: Any, means: Any, start: int) -> None:
+    wide, (n_columns, width) = rows.shape[1], scaled.shape
+    for row in range(0, height, _TILE):
+        for at in range(0, width, _REGISTER):
+            to = (start + row) * width + at, width
+            _add_tile(means, to, rows, (row * wide, wide, 1), scaled, (at, width), n_columns)
+
+
+@inline
+def _add_targets(rows: Any, height: int, weights: Any, means: Any, start: int, spare: Any, sums: Any) -> None:
+    wide, width = sums.shape
+    for row in range(height):
+        for at in range(0, width, _REGISTER):
+            store(spare, row * width + at, weights[start + row] * load(means, (start + row) * width + at))
+    for j in range(0, wide, _TILE):
+        for at in range(0, width, _REGISTER):
+            _add_tile(sums, (j * width + at, width), rows, (j, 1, wide), spare, (at, width), height)
 
 
 @inline
@@ -168,7 +172,7 @@ def _list(rows: np.ndarray, row: int, n_columns: int, of_gaps: bool, lists: np.n
         lists[slot, length] = j
         length += np.uint64((rows[row, j] == 0) == of_gaps)
     lists[slot, length] = n_columns
-    return np.intp(length) + of_gaps
+    return int(np.int64(length)) + of_gaps
 
 
 @inline
