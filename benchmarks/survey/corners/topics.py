@@ -48,7 +48,9 @@ def plsa(shape: tuple[int, ...], store: Callable[[Any], Any], *methods: str) -> 
         lengths = rows.sum(axis=1) / np.maximum(found[0] @ found[1].sum(axis=1), 1e-300)
         return (loss if rows is X else loss_on(rows, DIVERGENCE))((found[0] * lengths[:, None], found[1]))
 
-    peer = matched_peer(given, k, scored(X, factors(ours, given)), DIVERGENCE)
+    peer, found = decomposition.NMF(k, random_state=0, **DIVERGENCE), factors(ours, given)
+    if shape != SHORT:  # There it never matches ours, and takes long to show that.
+        peer = matched_peer(given, k, scored(X, found), DIVERGENCE)
     peers = {"scikit-learn": partial(factors, peer, given)}
     yield Call("fit_transform", partial(factors, ours, given), peers, partial(scored, X))
     peer.set_params(max_iter=1).fit(given).set_params(max_iter=200).components_ = ours.components_
@@ -70,10 +72,12 @@ def dirichlet(shape: tuple[int, ...], store: Callable[[Any], Any], *methods: str
     def perplexity(model: Any) -> float:
         return completion(halves, topics_of(model))
 
-    sampler, enough = gibbs(documents, k, _STRIDE), _AS_GOOD * perplexity(ours)
-    while sampler.global_step < GIBBS_SWEEPS and perplexity(sampler) > enough:
-        sampler.train(_STRIDE, workers=pool.cpus())
-    peers = {f"tomotopy, {sampler.global_step} sweeps": partial(gibbs, documents, k, sampler.global_step)}
+    sweeps = GIBBS_SWEEPS
+    if shape not in (LONG, MANY):  # As for PLSA's short documents.
+        sampler, enough = gibbs(documents, k, _STRIDE), _AS_GOOD * perplexity(ours)
+        while (sweeps := sampler.global_step) < GIBBS_SWEEPS and perplexity(sampler) > enough:
+            sampler.train(_STRIDE, workers=pool.cpus())
+    peers = {f"tomotopy, {sweeps} sweeps": partial(gibbs, documents, k, sweeps)}
     yield Call("fit", partial(ours.fit, given), peers, perplexity)
     yield from on_new_documents(ours, store, new, methods)
 
