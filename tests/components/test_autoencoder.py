@@ -50,6 +50,16 @@ def test_a_constant_column_gets_no_weight_in_any_storage_or_unit(change):
     assert_allclose((model.encoder_ @ model.decoder_)[:4, :4], plain.encoder_ @ plain.decoder_, atol=1e-5)
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("shape", [(9, 1), (2, 5)])
+def test_rows_on_a_line_are_rebuilt_exactly(shape, seed):
+    assert fd.LinearAutoencoder(1, random_state=seed).fit(noise(*shape)).loss_ < 1e-12
+
+
+def test_columns_of_very_different_sizes_need_few_steps():
+    assert fd.LinearAutoencoder(3).fit(load_wine().data).n_iter_ < 500
+
+
 def test_stopping_short_warns():
     with pytest.warns(ConvergenceWarning, match="After 3 steps"):
         fd.LinearAutoencoder(max_iter=3).fit(noise(50, 8))

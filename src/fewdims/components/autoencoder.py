@@ -87,7 +87,7 @@ class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         weight = factor / np.sqrt(total or 1)
         random = np.random.default_rng(as_seed(self.random_state))
         times, variances, basis = _scatter_of(in_units(matrix, unit), summary, weight)
-        start = random.normal(size=(2, len(variances), k)) * (variances > 0)[:, None]
+        start = random.normal(size=(len(variances), k)) * (variances > 0)[:, None]
         (encoder, decoder), shares = _train(times, start, variances, steps, self.tol)
         if len(shares) <= steps:
             # Training leaves the encoder random where the rows do not vary, and new rows may.
@@ -149,8 +149,9 @@ def _train(
 ) -> tuple[np.ndarray, np.ndarray]:
     """E and D that minimise ‖A − AEDᵀ‖², and the losses on the way. ``times`` applies AᵀA, of trace 1."""
     # The encoder is trained in units of each column's spread: a narrow column would otherwise barely learn.
-    (_, size, k), reach = start.shape, 1 / np.where(variances > 0, variances, 1)[:, None]
-    start = 0.1 / size * np.array([start[0] * reach**0.5, start[1] * size**0.5])
+    (size, k), reach = start.shape, 1 / np.where(variances > 0, variances, 1)[:, None]
+    # Both layers start from one draw: of opposite signs, a lone column's would meet at zero and stay.
+    start = 0.1 / size * np.array([start * reach**0.5, start * size**0.5])
     ridge = 1e-9 * np.eye(k)
 
     def assess(weights: np.ndarray) -> Slope:

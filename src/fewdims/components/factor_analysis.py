@@ -19,7 +19,7 @@ from fewdims.matrix.devices import to_host
 from .correlations import Correlations, Inverse, degrees_of_freedom
 from .factor_fit import HEYWOOD, Factors, best_factors, fit_factors
 from .gaussian import LowRankGaussian
-from .rotation import METHODS, Rotation, rotate
+from .rotation import METHODS, Rotation, rotate_among
 
 # The move of a uniqueness, relative to itself, at which the fit has converged.
 _SETTLED = 1e-7
@@ -27,6 +27,7 @@ _SETTLED = 1e-7
 _STALLED = 1e-3
 # In precise data such as spectra, dozens of trifling components stand above the noise.
 _LEAST_SHARE = 1e-3
+# A factor with no loading above this is left over, and rotating it with the rest would be ill-posed.
 _LEAST_LOADING = 0.01
 # Up to here, the threads of BLAS gain less than their spinning costs our own.
 _SERIAL_SIDE = 1024
@@ -115,7 +116,8 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         with pool.serial_blas() if correlations.side <= _SERIAL_SIDE else nullcontext():
             inverse = correlations.inverse()
             found = self._climb(correlations, k, inverse)
-        turned = _rotated(found.loadings, self.rotation)
+        chosen = (np.abs(found.loadings).max(axis=0) > _LEAST_LOADING) & (self.rotation is not None)
+        turned = rotate_among(found.loadings, chosen, str(self.rotation))
         self._keep(correlations, found, turned, blocks.float_dtype(matrix.dtype))
         self._judge(correlations, found, inverse, names)
         self._learn_columns(X)
@@ -247,16 +249,6 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def _rotated(loadings: np.ndarray, method: str | None) -> Rotation:
-    """Factors with next to no loadings, which come last, stay as they are."""
-    turn, correlations = np.eye(loadings.shape[1]), np.eye(loadings.shape[1])
-    if method is not None and len(real := np.flatnonzero(np.abs(loadings).max(axis=0) > _LEAST_LOADING)):
-        used = real[-1] + 1
-        part = rotate(loadings[:, :used], method)
-        turn[:used, :used], correlations[:used, :used] = part.matrix, part.correlations
-    return Rotation(loadings @ turn, turn, correlations)
 
 
 def _spread(rows: np.ndarray, live: np.ndarray, fill: float = 0) -> np.ndarray:

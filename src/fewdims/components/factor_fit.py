@@ -19,8 +19,11 @@ from .correlations import Correlations, Inverse, degrees_of_freedom
 
 # Up to this many columns, the whole spectrum that Newton's steps need costs little, and so do further starts.
 _FEW = 128
-_RANDOM_STARTS = 6
+# Random starts go on past the least number while there are fewer than three for each peak found.
+_LEAST_STARTS, _MOST_STARTS, _STARTS_A_PEAK = 6, 18, 3
 _SAME_PEAK, _CLOSE = 1e-6, 0.05
+# Where Newton's steps end with no more than this left to move, rounding has ended them.
+_ROUNDED = 1e-4
 # R's factanal stops a uniqueness here.
 HEYWOOD = 0.005
 
@@ -48,9 +51,12 @@ def best_factors(
         abs(found[0].misfits[-1] - found[-1].misfits[-1]) > _SAME_PEAK
         or found[0].uniquenesses.min() < HEYWOOD
     ):
-        for start in np.random.default_rng(seed).uniform(0.05, 1, (_RANDOM_STARTS, size)) ** 2:
-            if (peak := climb(start, known=found)) not in found:
+        for count, start in enumerate(np.random.default_rng(seed).uniform(0.05, 1, (_MOST_STARTS, size)), 1):
+            peak = climb(start**2, known=found)
+            if all(abs(peak.misfits[-1] - other.misfits[-1]) > _SAME_PEAK for other in found):
                 found.append(peak)
+            if count >= max(_LEAST_STARTS, _STARTS_A_PEAK * len(set(found))):
+                break
     least = min(factors.misfits[-1] for factors in found)
     return next(factors for factors in found if factors.misfits[-1] <= least + _SAME_PEAK)
 
@@ -77,7 +83,7 @@ def fit_factors(
         record(point.misfit)
         if peak := next(filter(point.is_just_below, known), None):
             return peak
-    if point.move > tol and len(misfits) < max_iter:
+    if point.move > max(tol, _ROUNDED * point.has_whole_spectrum) and len(misfits) < max_iter:
         point = _by_quasi_newton(point, tol, max_iter - len(misfits), record)
     return Factors(point.loadings(), point.uniquenesses, [*misfits[:-1], point.misfit], point.move)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .rotation import Rotation, rotate
+from .rotation import Rotation, rotate_among
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,9 @@ def rotate_components(
 ) -> tuple[np.ndarray, Rotation, Turn]:
     """Unit components that give the same reconstruction as the axes. Null ones stay as they are."""
     live, unit = deviations > 0, deviations.max() or 1
-    among, sizes = np.ix_(live, live), np.where(live, deviations / unit, 1)
-    matrix, correlations = np.eye(len(axes)), np.eye(len(axes))
-    if live.any():
-        found = rotate((axes.T * sizes)[:, live], method)
-        matrix[among], correlations[among] = found.matrix, found.correlations
-    loadings = axes.T * sizes @ matrix
+    sizes = np.where(live, deviations / unit, 1)
+    found = rotate_among(axes.T * sizes, live, method)
+    loadings, matrix, correlations = found.loadings, found.matrix, found.correlations
     lengths = np.linalg.norm(loadings, axis=0)
     weights = axes.T / sizes @ np.linalg.inv(matrix).T * lengths
     variances = Rotation(loadings * live, matrix, correlations).variances

@@ -5,6 +5,7 @@ those of GPArotation, without it. All start from the given loadings and run to c
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache
 
@@ -22,6 +23,8 @@ _SETTLED = 1e-9
 # R's own steps come first, since they decide which peak is reached. Near it they crawl.
 _FIRST_STEPS, _NEAR = 30, 0.02
 _LONGEST_TURN = 0.3
+# BLAS starts no threads for so few.
+_FEW_LOADINGS = 400
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Rotation:
     @property
     def variances(self) -> np.ndarray:
         """What each factor accounts for, with overlaps shared out so that the total is as before."""
-        return np.sum(self.loadings * self.structure, axis=0)
+        return np.vecdot(self.loadings.T, self.structure.T)
 
 
 def rotate(loadings: np.ndarray, method: str, *, normalize: bool | None = None) -> Rotation:
@@ -67,7 +70,7 @@ def rotate(loadings: np.ndarray, method: str, *, normalize: bool | None = None) 
     if loadings.shape[1] < 2 or not unit.any():
         matrix = np.eye(loadings.shape[1])
     else:
-        with pool.serial_blas():
+        with pool.serial_blas() if unit.size > _FEW_LOADINGS else nullcontext():
             matrix = METHODS[method](unit) if normalize is None else METHODS[method](unit, normalize)
     oblique = method in ("promax", "oblimin")
 
@@ -78,6 +81,17 @@ def rotate(loadings: np.ndarray, method: str, *, normalize: bool | None = None) 
     found = rotated(unit, matrix)
     order = np.argsort(-found.variances.round(7), kind="stable")
     return rotated(loadings, (matrix * orient(found.loadings, 1e-6))[:, order])
+
+
+def rotate_among(loadings: np.ndarray, chosen: np.ndarray, method: str) -> Rotation:
+    """`rotate` for the factors that a mask picks. The others stay as they are."""
+    if len(chosen) and chosen.all():
+        return rotate(loadings, method)
+    matrix, correlations = np.eye(len(chosen)), np.eye(len(chosen))
+    if chosen.any():
+        found, among = rotate(loadings[:, chosen], method), np.ix_(chosen, chosen)
+        matrix[among], correlations[among] = found.matrix, found.correlations
+    return Rotation(loadings @ matrix, matrix, correlations)
 
 
 def varimax(loadings: np.ndarray, normalize: bool = True) -> np.ndarray:
@@ -103,7 +117,7 @@ def promax(loadings: np.ndarray, normalize: bool = True, power: int = 4) -> np.n
 
 
 def oblimin(loadings: np.ndarray, normalize: bool = False) -> np.ndarray:
-    """Direct oblimin with γ = 0 (quartimin), by gradient projection (Jennrich, 2002)."""
+    """Direct oblimin with γ = 0 (quartimin), from Jennrich's (2002) projected gradient."""
     loadings = _weighted(loadings, normalize)
 
     def assess(axes: np.ndarray) -> Slope:
@@ -186,7 +200,7 @@ def _start(size: int) -> np.ndarray:
 
 
 def _weighted(loadings: np.ndarray, normalize: bool) -> np.ndarray:
-    lengths = np.linalg.norm(loadings, axis=1, keepdims=True)
+    lengths = np.sqrt(np.vecdot(loadings, loadings))[:, None]
     if not normalize:
         return loadings / lengths.max()
     live = lengths[:, 0] > 1e-12 * lengths.max()

@@ -127,7 +127,7 @@ class Recommender(RegressorMixin, Estimator):
         self.n_components_, self.n_iter_ = len(found.users.average) - FIRST_FACTOR, found.passes
         self.noise_ = found.scale * found.noise**0.5
         for of_earlier_fit in "_item_table", "_directions":
-            vars(self).pop(of_earlier_fit, None)
+            self.__dict__.pop(of_earlier_fit, None)
         self._learn_columns(X)
         return self
 
