@@ -235,9 +235,12 @@ def test_a_huge_reading_is_an_alarm_and_a_gap_an_error(copies):
     rows[:3, 4] = 1e200, -1e308, 1e30
     assert_array_equal(model.predict(rows)[:3], -1)
     assert_array_equal(model.predict(sparse.csr_array(rows[:3])), -1)
+    assert_array_equal(model.predict(da.from_array(rows[:3])).compute(), -1)
     rows[2, 5] = np.nan
     with pytest.raises(ValueError, match="row 2, column 5"):
         model.predict(rows)
+    with pytest.raises(ValueError, match="row 2, column 5"):
+        model.contributions(rows)
 
 
 @pytest.mark.parametrize(

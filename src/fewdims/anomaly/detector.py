@@ -1,5 +1,6 @@
 """The anomaly detector."""
 
+import math
 from collections.abc import Callable
 from numbers import Real
 from typing import Any, NamedTuple, Self
@@ -8,8 +9,7 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from fewdims.base import Estimator, check_choice, check_count, column_labels
-from fewdims.matrix import Block, as_matrix, blocks, pool
-from fewdims.matrix.checks import collect_finite
+from fewdims.matrix import Block, as_matrix, blocks, pool, require_finite, require_memory
 from fewdims.matrix.devices import cast, namespace
 
 from .folds import Folds
@@ -122,18 +122,25 @@ class AnomalyDetector(OutlierMixin, Estimator):
             Not negative; each row sums to the score. A pandas frame gives a frame.
         """
         check_choice("statistic", statistic, (None, "spe", "t2"))
-        parts = self._of_rows(X, contributions, statistic)
+        parts = self._of_rows(X, contributions, statistic, each_column=True)
         if type(X).__module__.startswith("pandas"):
             import pandas as pd
 
             return pd.DataFrame(parts, X.index, X.columns, copy=False)
         return parts
 
-    def _of_rows(self, X: Any, measure: Callable[..., Block], *options: Any) -> Any:
+    def _of_rows(
+        self, X: Any, measure: Callable[..., Block], *options: Any, each_column: bool = False
+    ) -> Any:
         matrix = self._matching(X)
-        with np.errstate(over="ignore", invalid="ignore"):
-            lazy = matrix.map(measure, self._plane, self._limits, *options)
-            return collect_finite(lazy, matrix, column_labels(X))
+        if each_column and not matrix.traits.distributed:
+            job = f"A result of {matrix.shape[0]:,} × {matrix.shape[1]:,}"
+            require_memory(8 * math.prod(matrix.shape), job, "Ask for fewer rows, such as the alarms.")
+        try:
+            return matrix.map(_checked, measure, self._plane, self._limits, *options).collect()
+        except ValueError:
+            require_finite(matrix, column_labels(X))
+            raise
 
     def _check(self, n_rows: int, n_columns: int) -> None:
         check_choice("scale", self.scale, (False, True))
@@ -160,6 +167,15 @@ class AnomalyDetector(OutlierMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _checked(block: Block, measure: Callable[..., Block], *shared: Any) -> Block:
+    """Infinity among the results is an alarm if the rows are finite, and otherwise an error."""
+    found = measure(block, *shared)
+    if not (math.isfinite(found[:, 0] @ found[:, 0]) or np.isfinite(blocks.peaks(block)).all()):
+        raise ValueError("The data holds NaN or infinity. Drop or fill those cells.")
+    return found
 
 
 def _distances(block: Block, plane: Plane, _: np.ndarray) -> Block:

@@ -58,7 +58,7 @@ class Folds:
 
     def count_for(self, share: float) -> int:
         """The fewest components that hold more than this share of the variance."""
-        found = decompose(self.rows, share, centre=True, scale=self.scale)
+        found = decompose(self.rows, share, centre=True, scale=self.scale, summary=self.sets.summary())
         return min(found.count_for(share), len(found.values), self.rows.shape[0] - 2)
 
     def planes(self, k: int) -> tuple[Plane, list[Plane], Remainder]:

@@ -7,7 +7,19 @@ under which a difference of squares has cancelled. ``strip`` is ``(rows, scores,
 
 import numpy as np
 
-from fewdims.simd import REGISTER_BYTES, fma, inline, jit, load, maximum, splat, store, tile, where_less
+from fewdims.simd import (
+    REGISTER_BYTES,
+    fma,
+    inline,
+    jit,
+    load,
+    maximum,
+    prefetch,
+    splat,
+    store,
+    tile,
+    where_less,
+)
 
 HEIGHT = 4
 _LANES = REGISTER_BYTES // 8
@@ -25,6 +37,10 @@ def _read(block: np.ndarray, top: int, rows: np.ndarray) -> int:
                 rows[j, i] = block[np.uint64(top) + i, j]
     else:
         for j in range(n_columns):
+            # The processor cannot follow so many columns by itself.
+            ahead = (np.int64(j) * block.strides[1] + (top + 2 * STRIP) * block.strides[0]) // block.itemsize
+            for line in range(0, STRIP, 8):
+                prefetch(block, ahead + line)
             for i in range(count):
                 rows[j, i] = block[np.uint64(top) + i, j]
     return int(np.int64(count))

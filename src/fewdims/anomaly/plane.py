@@ -74,9 +74,13 @@ def contributions(block: Block, plane: Plane, limits: np.ndarray, statistic: str
 def _distances(block: Block, plane: Plane) -> tuple[Block, Block]:
     xp, axes, rows = namespace(block), beside(block, plane.axes), _standardised(block, plane)
     scores = rows @ axes.T
+    squares, norms = scores * scores, xp.vecdot(rows, rows)
+    spe, t2 = norms - xp.vecdot(scores, scores), squares @ beside(block, plane.precisions)
+    # Pythagoras takes half of the time, and serves unless the difference cancels or overflows.
+    if xp.count_nonzero(spe > _CLEAR * norms) == spe.shape[0]:
+        return spe, t2
     rows -= scores @ axes
-    spe, t2 = xp.vecdot(rows, rows), (scores * scores) @ beside(block, plane.precisions)
-    return (spe, t2) if math.isfinite(spe @ t2) else (_nan_to_infinity(spe), _nan_to_infinity(t2))
+    return _nan_to_infinity(xp.vecdot(rows, rows)), _nan_to_infinity(t2)
 
 
 def _standardised(block: Block, plane: Plane) -> Block:
