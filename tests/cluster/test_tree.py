@@ -224,8 +224,8 @@ def test_tied_distances_give_one_tree_from_any_layout(route, method):
     condensed = pdist(np.random.default_rng(0).integers(9, size=(150, 3)), "cityblock")
     square = squareform(condensed)
     expected = hierarchy.cophenet(fd.linkage(square, method, "precomputed"))
-    for given in condensed, condensed.astype(int), np.asfortranarray(square):
-        assert_array_equal(hierarchy.cophenet(fd.linkage(given, method, "precomputed")), expected)
+    for layout in condensed, condensed.astype(int), np.asfortranarray(square):
+        assert_array_equal(hierarchy.cophenet(fd.linkage(layout, method, "precomputed")), expected)
 
 
 def large_trees():

@@ -150,7 +150,7 @@ def test_empty_documents_are_counted_and_move_nothing(form):
 @pytest.mark.parametrize(("dtype", "offset"), [(np.float32, 1e5), (np.float64, 1.7e9)])
 @pytest.mark.parametrize(
     ("shape", "form"),
-    [((600, 3), np.asarray), ((30_000, 3), np.asarray), ((2000, 100), np.asarray), ((600, 3), csr_array)],
+    [((600, 3), np.asarray), ((30_000, 3), np.asarray), ((2000, 130), np.asarray), ((600, 3), csr_array)],
 )
 def test_offset_clusters(shape, form, dtype, offset):
     X, truth = make_blobs(*shape, centers=3, random_state=1)
@@ -225,7 +225,7 @@ def test_stopping_short_warns():
         assert fd.KMeans(3, init=IRIS[:3], max_iter=2).fit(IRIS).n_iter_ == 2
 
 
-@pytest.mark.parametrize("shape", [(50, 4), (30_000, 4), (2000, 100)])
+@pytest.mark.parametrize("shape", [(50, 4), (30_000, 4), (2000, 130)])
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize(("cell", "word"), [(np.nan, "NaN"), (np.inf, "infinity")])
 def test_a_bad_cell_is_named_and_the_model_is_kept(shape, metric, cell, word):

@@ -17,7 +17,7 @@ from fewdims.cluster.kmeans.steps import compiled, small, sparse, steps_for
 from fewdims.matrix import as_matrix
 from fewdims.matrix.devices import to_host
 
-NARROW, WIDE = 5, 99
+NARROW, WIDE = 5, 131
 
 
 def blobs(n_rows, n_columns, dtype=np.float64):
@@ -45,7 +45,7 @@ def check_rounds(X, starts, weights=None, jump=None, steps=compiled):
 
 @given(
     n_rows=st.integers(1, 400),
-    n_columns=st.sampled_from([1, 2, 9, 40, 96, 110]),
+    n_columns=st.sampled_from([1, 2, 9, 40, 140, 390]),
     k=st.integers(1, 40),
     dtype=st.sampled_from([np.float32, np.float64]),
     shape=st.sampled_from(["noise", "ties", "offset", "far apart", "outlier"]),

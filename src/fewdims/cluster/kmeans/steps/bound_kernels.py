@@ -9,15 +9,28 @@ from typing import Any
 
 import numpy as np
 
-from fewdims.simd import bits_at_most, inline, jit, load, lowest_bit
+from fewdims.simd import aligned, bits_at_most, inline, jit, load, lowest_bit, round_up, store
 
-from .measure_kernels import BATCH, STRIP, Centres, at_most, decide, stand_up, to_all, to_some, transpose_all
+from .intrinsics import sqrt
+from .measure_kernels import (
+    BATCH,
+    STRIP,
+    as_bound,
+    at_most,
+    decide,
+    stand_up,
+    to_all,
+    to_some,
+    transpose_all,
+)
 from .row_kernels import book
 
 State = tuple[np.ndarray, np.ndarray, np.ndarray]  # labels (−1 at first), upper bounds and lower bounds
 Drift = tuple[np.ndarray, np.ndarray]  # of each centre, and of each group with a strip of padding
 
 _CHUNK = 512
+# With no more centres than this, laying out a batch of long rows takes longer than it saves.
+FEW_CENTRES = 16
 # Bounds are this much looser than computed, which covers the rounding of their drift.
 _LOOSER, _ZERO = np.float32([1 + 1e-4, 0])
 
@@ -27,10 +40,15 @@ def _list_by_one_bound(
     top: int, stop: int, drift: Drift, state: State, room: np.ndarray, queue: np.ndarray, count: int
 ) -> int:
     """Queue the rows whose bounds overlap. Bit masks do it several times faster than a test for each row."""
-    (labels, upper, lower), fall = state, drift[1][0] * _LOOSER
-    for i in range(np.uint64(top), np.uint64(stop)):
-        reach = (upper[i] + drift[0][np.uint64(max(labels[i], 0))] * _LOOSER) * _LOOSER
-        room[i - np.uint64(top)] = lower[i, 0] - fall - reach
+    labels, upper, lower = state[0][top:stop], state[1][top:stop], state[2][top:stop]
+    own_drift, fall = drift[0], drift[1][0] * _LOOSER
+    for i in range(np.uint64(len(labels))):
+        room[i] = own_drift[np.uint32(max(labels[i], 0))]
+    for at in range(0, len(labels) - len(labels) % STRIP, STRIP):
+        reach = (load(upper, at, STRIP) + load(room, at, STRIP) * _LOOSER) * _LOOSER
+        store(room, at, load(lower, at, STRIP) - fall - reach)
+    for place in range(len(labels) - len(labels) % STRIP, len(labels)):
+        room[place] = lower[place, 0] - fall - (upper[place] + room[place] * _LOOSER) * _LOOSER
     for place in range(stop - top, _CHUNK):
         room[place] = 1
     for first in range(0, _CHUNK, 64):
@@ -55,24 +73,31 @@ def _within_reach(lower: np.ndarray, i: int, first: int, drift: np.ndarray, reac
 
 @inline
 def _list_by_groups(
-    top: int, stop: int, drift: Drift, state: State, lists: tuple, queue: np.ndarray, queued: int
+    top: int,
+    stop: int,
+    drift: Drift,
+    state: State,
+    lists: tuple,
+    group_of: Any,
+    queue: np.ndarray,
+    queued: int,
 ) -> tuple[int, int]:
     """List the rows that may have to move, each with its own group of centres and those within its reach.
 
     A row that needs many is queued instead, to be measured against all. Give the lengths of list and queue.
     """
-    (labels, upper, lower), (doubtful, starts, groups, members, group_of) = state, lists
+    (labels, upper, lower), (doubtful, starts, groups, members) = state, lists
     k, n_groups, count, listed = len(group_of), lower.shape[1], 0, 0
     size, starts[0] = -(-k // n_groups), 0
     for i in range(top, stop):
         found, own = 0, np.uint64(max(labels[i], 0))
         reach = (upper[i] + drift[0][own] * _LOOSER) * _LOOSER
-        for first in range(0, n_groups if labels[i] >= 0 else 0, STRIP):
+        for first in range(0, n_groups, STRIP):
             bits = _within_reach(lower, i, first, drift[1], reach)
             while bits:
                 groups[np.uint64(found)] = first + lowest_bit(bits)
                 bits, found = bits & (bits - 1), found + 1
-        if labels[i] < 0 or (found and 5 * (found + 1) * size > 2 * k + 10):
+        if found and k > FEW_CENTRES and 3 * (found + 1) * size > k:
             queue[queued], queued = i, queued + 1
         elif found:
             home = np.int64(group_of[own])  # Listed first, and only once.
@@ -100,11 +125,11 @@ def _renew(
 
 
 @inline
-def _settle(job: tuple, i: int, label: int, most: np.float32) -> int:
+def _settle(job: tuple, i: int, label: int, reach: np.float32) -> int:
     """Give a row its label and its upper bound, and say whether it moved."""
     rows, weights, centres, drift, (labels, upper, _), tally = job
     row, new = np.uint64(i), np.uint64(label)
-    before, labels[row], upper[row] = labels[row], label, np.sqrt(most) - drift[0][new]
+    before, labels[row], upper[row] = labels[row], label, reach - drift[0][new]
     if label == before:
         return 0
     for side in range(before < 0, 2 if len(tally) else 0):
@@ -121,26 +146,33 @@ def _settle_among(job: tuple, i: int, found: tuple, members: np.ndarray, squares
         label, most = decide(rows, i, centres, members, squares, most)
     squares[label] = np.inf
     _renew(state[2][i], squares, members, group_of, drift[1])
-    return _settle(job, i, label, most)
+    return _settle(job, i, label, np.sqrt(most))
 
 
 @inline
-def _settle_batch(job: tuple, numbers: np.ndarray, coming: np.ndarray, work: tuple, group_of: Any) -> int:
+def _settle_batch(job: tuple, numbers: np.ndarray, coming: np.ndarray, work: tuple) -> int:
     rows, _, centres, drift, (_, _, lower), _ = job
-    buffer, columns, by_centre, by_row, found, everyone = work
+    buffer, columns, by_centre, by_row, found, everyone, group_of = work
     stand_up(rows, numbers, centres, buffer, columns)
     to_all(columns, centres, by_centre, found, rows, coming)
     moved, turned = 0, False
+    for place in range(np.uint64(BATCH)):
+        found[4, place] = at_most(
+            rows, found[1, place], found[3, place] + centres[2][np.uint32(found[0, place])]
+        )
+    store(found, 5 * BATCH, sqrt(load(found, 4 * BATCH, BATCH)))
+    store(found, 6 * BATCH, sqrt(load(found, 2 * BATCH, BATCH)) + drift[1][0])
     for place in range(np.uint64(len(numbers))):
         i, label, least, second = numbers[place], np.int64(found[0, place]), found[1, place], found[2, place]
-        most = at_most(rows, least, found[3, place] + centres[2][np.uint64(label)])
-        if lower.shape[1] == 1 and most < second:
-            lower[np.uint64(i), 0] = np.sqrt(second) + drift[1][0]
-            moved += _settle(job, i, label, most)
+        if lower.shape[1] == 1 and found[4, place] < second:
+            lower[np.uint64(i), 0] = found[6, place]
+            moved += _settle(job, i, label, found[5, place])
             continue
         if not turned:
             transpose_all(by_centre, len(everyone), BATCH, by_row)
             turned = True
+        for j in range(np.uint64(len(everyone))):
+            by_row[place, j] = as_bound(rows, by_row[place, j], found[3, place])
         moved += _settle_among(
             job, i, (label, least, second, found[3, place]), everyone, by_row[place], group_of
         )
@@ -148,55 +180,41 @@ def _settle_batch(job: tuple, numbers: np.ndarray, coming: np.ndarray, work: tup
 
 
 @jit
-def assign(
-    rows: np.ndarray,
-    weights: np.ndarray,
-    centres: Centres,
-    drifts: np.ndarray,
-    state: State,
-    tally: np.ndarray,
-) -> int:
-    """Bring ``state`` and ``tally`` (unless it is empty) up to date, and count the rows that moved."""
-    k, n_groups = len(centres[0]), state[2].shape[1]
-    drift, (lists, work, room, queue) = (drifts[:k], drifts[k:]), _scratch(k, n_groups, centres[1].shape[1])
-    job, (doubtful, starts, _, members, group_of) = (rows, weights, centres, drift, state, tally), lists
-    moved = queued = count = 0
+def assign(job: tuple, work: tuple, queue: np.ndarray, room: np.ndarray, lists: tuple | None) -> int:
+    """Bring the state and the tally (unless it is empty) up to date, and count the rows that moved.
+
+    ``job`` is the rows, their weights, `Centres`, `Drift`, `State` and the tally. The rest is `scratch`.
+    """
+    (rows, _, centres, drift, state, _), moved, queued = job, 0, np.int64(0)
     for top in range(0, len(rows), _CHUNK):
         stop = min(top + _CHUNK, len(rows))
-        if n_groups == 1:
+        if lists is None:
             queued = _list_by_one_bound(top, stop, drift, state, room, queue, queued)
         else:
-            count, queued = _list_by_groups(top, stop, drift, state, lists, queue, queued)
-        for turn in range(count):
-            i, chosen, squares = doubtful[turn], members[starts[turn] : starts[turn + 1]], work[3][0]
-            found = to_some(rows, i, centres, chosen, work[0], squares, doubtful[min(turn + 2, count - 1)])
-            moved += _settle_among(job, i, found, chosen, squares, group_of)
+            count, queued = _list_by_groups(top, stop, drift, state, lists, work[-1], queue, queued)
+            doubtful, starts, _, members = lists
+            for turn in range(count):
+                i, chosen, squares = doubtful[turn], members[starts[turn] : starts[turn + 1]], work[3][0]
+                found = to_some(
+                    rows, i, centres, chosen, work[0], squares, doubtful[min(turn + 2, count - 1)]
+                )
+                moved += _settle_among(job, i, found, chosen, squares, work[-1])
         ready = queued if stop == len(rows) else queued - queued % BATCH
         for first in range(0, ready, BATCH):
             last = min(first + BATCH, ready)
-            moved += _settle_batch(
-                job, queue[first:last], queue[last : min(last + BATCH, queued)], work, group_of
-            )
+            moved += _settle_batch(job, queue[first:last], queue[last : min(last + BATCH, queued)], work)
         queued -= ready
         for place in range(queued):
             queue[place] = queue[ready + place]
     return moved
 
 
-@jit
-def _scratch(k: int, n_groups: int, width: int) -> tuple:
-    padded, everyone, group_of = k + -k % BATCH, np.empty(k, np.uint32), np.empty(k, np.uint32)
-    for j in range(k):
-        everyone[j], group_of[j] = j, j // -(-k // n_groups)
-    members = np.empty(_CHUNK * k * (n_groups > 1), np.uint32)
-    lists = (
-        np.empty(_CHUNK, np.int64),
-        np.empty(_CHUNK + 1, np.int64),
-        np.empty(k, np.int64),
-        members,
-        group_of,
-    )
-    rows = np.zeros((BATCH, width), np.float32), np.zeros((width, BATCH), np.float32)
-    squares = np.empty((padded, BATCH), np.float32), np.empty((BATCH, padded), np.float32)
-    work = (*rows, *squares, np.empty((4, BATCH), np.float32), everyone)
-    return lists, work, np.empty(_CHUNK, np.float32), np.empty(_CHUNK + BATCH, np.int64)
+def scratch(k: int, n_groups: int, width: int) -> tuple:
+    """With one group there are no lists, and the code for them is not compiled."""
+    padded, everyone = round_up(k, BATCH), np.arange(k, dtype=np.uint32)
+    rows, scores = aligned((2, BATCH, width), np.float32), aligned((2, BATCH, padded), np.float32)
+    buffers = rows[0], rows[1].reshape(width, BATCH), scores[0].reshape(padded, BATCH), scores[1]
+    work = *buffers, np.empty((7, BATCH), np.float32), everyone, everyone // -(-k // n_groups)
+    queue, doubtful, starts, groups = np.zeros((4, max(_CHUNK + BATCH, k)), np.int64)
+    lists = None if n_groups == 1 else (doubtful, starts, groups, np.empty(_CHUNK * k, np.uint32))
+    return work, queue, np.empty(_CHUNK, np.float32), lists

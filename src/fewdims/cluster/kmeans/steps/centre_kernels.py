@@ -18,11 +18,11 @@ def with_rough_copy(centres: np.ndarray, origin: np.ndarray, unit: Any) -> Centr
     rough = np.empty((k + -k % AT_ONCE, n_columns + -n_columns % STRIP), np.float32)
     lengths = np.empty(len(rough), np.float32)
     for j in range(len(rough)):
-        length, filled = np.float32(0), np.uint64(n_columns if j < k else 0)
+        length, filled = 0.0, np.uint64(n_columns if j < k else 0)
         for t in range(filled):
             value = np.float32((centres[j, t] - origin[t]) * unit[0])
             rough[j, t] = np.float32(-2) * value
-            length += value * value
+            length += np.float64(value) ** 2
         for t in range(filled, np.uint64(rough.shape[1])):
             rough[j, t] = 0
         lengths[j] = length if j < k else np.inf

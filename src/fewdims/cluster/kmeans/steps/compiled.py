@@ -16,8 +16,8 @@ from fewdims.neighbors.compiled import fixed
 from . import bound_kernels, centre_kernels, row_kernels
 from .measure_kernels import STRIP, Centres
 
-# From this many columns on, a bound for each centre spares more than it costs.
-WIDE = 96
+# From this many columns on, a bound for each centre spares more than it costs; later, if they are few.
+WIDE = 128
 # Lower bounds take no more memory than this beyond the size of resident data.
 BOUND_BYTES = 2**27
 _BLOCK_PRODUCTS = 2**34
@@ -35,7 +35,7 @@ class Rounds:
         k, n_columns = centres.shape
         self.bounds: list[Any] = [None, None]
         self.frame, self.tally, self.heaviest = _frame(centres), np.zeros((k, n_columns + 2)), np.zeros(k)
-        self.n_groups = 1 if n_columns < WIDE else _group_count(self.matrix, k)
+        self.n_groups = _group_count(self.matrix, k)
         self.drifts = np.zeros(k + self.n_groups + STRIP)
 
     def assign(self, centres: np.ndarray) -> int:
@@ -59,6 +59,8 @@ class Rounds:
 
 
 def _group_count(matrix: Matrix, k: int) -> int:
+    if matrix.shape[1] < WIDE * (3 if k <= bound_kernels.FEW_CENTRES else 1):
+        return 1
     bytes_each = 4 * matrix.shape[0]
     room = BOUND_BYTES + matrix.traits.resident * matrix.traits.stored * matrix.dtype.itemsize
     most = max(min(room // bytes_each, k), 1)
@@ -78,7 +80,7 @@ def _assign(block: np.ndarray, state: Any, centres: Centres, drifts: np.ndarray)
     (weights, *kept), k = state, len(centres[0])
     known = _unknown(len(block), len(drifts) - k - STRIP) if kept[0] is None else tuple(kept)
     changes = np.zeros((k, block.shape[1] + 2))
-    moved = bound_kernels.assign(_rows(block), _weights(weights), centres, drifts, known, changes)
+    moved = _run(block, weights, centres, drifts, known, changes)
     return (weights, *known), (changes, moved)
 
 
@@ -89,8 +91,16 @@ def labeller(centres: np.ndarray) -> Any:
 
 def _label(centres: Centres, block: np.ndarray) -> tuple[np.ndarray, float]:
     state, drifts = _unknown(len(block), 1), np.zeros(len(centres[0]) + 1, np.float32)
-    bound_kernels.assign(_rows(block), _NO_WEIGHTS, centres, drifts, state, _NO_TALLY)
+    _run(block, None, centres, drifts, state, _NO_TALLY)
     return state[0], state[1].max()
+
+
+def _run(
+    block: np.ndarray, weights: Any, centres: Centres, drifts: np.ndarray, state: Any, tally: Any
+) -> int:
+    k = len(centres[0])
+    job = _rows(block), _weights(weights), centres, (drifts[:k], drifts[k:]), state, tally
+    return bound_kernels.assign(job, *bound_kernels.scratch(k, state[2].shape[1], centres[1].shape[1]))
 
 
 def own_squares(block: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from fewdims.simd import (
     REGISTER_BYTES,
     fma,
     inline,
+    lanes,
     load,
     maximum,
     minimum,
@@ -23,7 +24,7 @@ from fewdims.simd import (
 )
 from fewdims.simd.rows import transpose
 
-from .conversion import converted
+from .intrinsics import converted
 
 # The centres; −2 · (centres − origin) · unit in float32; the squared lengths of half that; origin; unit.
 Centres = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Any]
@@ -33,6 +34,7 @@ AT_ONCE, STRIP = 4, 16
 # The rows that are measured together fill two registers.
 BATCH = REGISTER_BYTES // 2
 _LANES, _RUN, _LINE_BYTES = BATCH // 2, 8, 64
+_U1, _U2, _U3 = np.arange(1, AT_ONCE, dtype=np.uint64)  # Signed places would be checked for wrapping.
 _EPS = float(np.finfo(np.float32).eps)
 _ZERO, _ONE, _TWO, _UNDERFLOW, _FAR = np.float32([0, 1, 2, 1e-30, 1e36])
 
@@ -68,61 +70,74 @@ def stand_up(
     """Put a batch of rows side by side in ``columns``, in the frame of the centres."""
     origin, unit = centres[3:]
     if len(origin) < _RUN:
-        for place in range(np.uint64(len(numbers))):
-            for t in range(np.uint64(len(origin))):
+        for t in range(np.uint64(len(origin))):
+            for place in range(np.uint64(len(numbers))):
                 columns[t, place] = (rows[np.uint64(numbers[place]), t] - origin[t]) * unit
     else:
-        for place in range(len(numbers)):
-            _shift(rows, numbers[place], origin, unit, buffer, place)
+        for place in range(np.uint64(len(numbers))):
+            _shift(rows, numbers[place], origin, unit, buffer, np.int64(place))
         transpose_all(buffer, BATCH, len(origin), columns)
 
 
 @inline
-def _rank(square: Any, j: int, two: tuple, squares: np.ndarray) -> tuple:
+def _rank(score: Any, j: int, two: tuple, scores: np.ndarray) -> tuple:
     label, least, second = two
-    square = minimum(square, _FAR)
-    store(squares, j * BATCH, square)
-    second = minimum(maximum(square, least), second)
-    return where_less(square, least, np.int32(j), label), minimum(square, least), second
+    store(scores, j * BATCH, score)
+    second = minimum(maximum(score, least), second)
+    return where_less(score, least, np.int32(j), label), minimum(score, least), second
 
 
 @inline
 def to_all(
     columns: np.ndarray,
     centres: Centres,
-    squares: np.ndarray,
+    scores: np.ndarray,
     found: np.ndarray,
     rows: np.ndarray,
     coming: Any,
 ) -> None:
-    """Bounds from a batch to every centre, while the ``coming`` rows are fetched.
+    """Score a batch against every centre, while the ``coming`` rows are fetched. `as_bound` reads a score.
 
     ``found`` gets the centre of each row's least bound, that bound, the next, and the row's squared length.
     """
     rough, lengths, depth, share = centres[1], centres[2], np.uint64(rows.shape[1]), _ONE - _error(rows)
-    own = zero = splat(columns, 0, BATCH)
+    own = splat(columns, 0, BATCH)
+    two = own, own + _FAR, own + _FAR
+    fetched, pace = 0, BATCH * AT_ONCE // len(rough) + 1
+    per_line = lanes(rows) * _LINE_BYTES // REGISTER_BYTES
+    n_lines = -(-rows.shape[1] // per_line)
+    n_coming = len(coming) if n_lines > 1 else 0  # The CPU fetches shorter rows by itself.
+    for j in range(0, len(rough), AT_ONCE):
+        for place in range(fetched, min(fetched + pace, n_coming)):
+            at = coming[np.uint64(place)] * rows.shape[1]
+            for line in range(n_lines):
+                prefetch(rows, at + line * per_line)
+        fetched += pace
+        u = np.uint64(j)
+        a, b = splat(columns, lengths[u] * share, BATCH), splat(columns, lengths[u + _U1] * share, BATCH)
+        c, d = (
+            splat(columns, lengths[u + _U2] * share, BATCH),
+            splat(columns, lengths[u + _U3] * share, BATCH),
+        )
+        for t in range(depth):
+            column = load(columns, np.int64(t) * BATCH, BATCH)
+            a, b = fma(rough[u, t], column, a), fma(rough[u + _U1, t], column, b)
+            c, d = fma(rough[u + _U2, t], column, c), fma(rough[u + _U3, t], column, d)
+        two = _rank(b, j + 1, _rank(a, j, two, scores), scores)
+        two = _rank(d, j + 3, _rank(c, j + 2, two, scores), scores)
     for t in range(depth):
         column = load(columns, np.int64(t) * BATCH, BATCH)
         own = fma(column, column, own)
-    base, two = own * share - _UNDERFLOW, (zero, zero + _FAR, zero + _FAR)
-    fetched, pace = 0, BATCH * AT_ONCE // len(rough) + 1
-    for j in range(0, len(rough), AT_ONCE):
-        for place in range(fetched, min(fetched + pace, len(coming))):
-            for at in range(0, rows.shape[1], _LINE_BYTES // rows.itemsize):
-                prefetch(rows, coming[place] * rows.shape[1] + at)
-        fetched += pace
-        a = b = c = d = zero
-        first, next_, third, last = rough[j], rough[j + 1], rough[j + 2], rough[j + 3]
-        for t in range(depth):
-            column = load(columns, np.int64(t) * BATCH, BATCH)
-            a, b = fma(first[t], column, a), fma(next_[t], column, b)
-            c, d = fma(third[t], column, c), fma(last[t], column, d)
-        two = _rank(a + (base + lengths[j] * share), j, two, squares)
-        two = _rank(b + (base + lengths[j + 1] * share), j + 1, two, squares)
-        two = _rank(c + (base + lengths[j + 2] * share), j + 2, two, squares)
-        two = _rank(d + (base + lengths[j + 3] * share), j + 3, two, squares)
-    for line, values in enumerate((*two, own)):
+    base = own * share - _UNDERFLOW
+    for line, values in enumerate((two[0], two[1] + base, two[2] + base, own)):
         store(found, line * BATCH, values)
+
+
+@inline
+def as_bound(rows: np.ndarray, score: np.float32, length: np.float32) -> np.float32:
+    """A lower bound on a squared distance, from its score and the row's squared length."""
+    square = score + (length * (_ONE - _error(rows)) - _UNDERFLOW)
+    return square if square < _FAR else _FAR
 
 
 @inline
@@ -155,8 +170,7 @@ def to_some(
             itself = fma(row, row, itself)
         own = total(itself)
         for j, product in ((j0, total(a)), (j1, total(b)), (j2, total(c)), (j3, total(d))):
-            square = product + (own + lengths[np.uint64(j)]) * share - _UNDERFLOW
-            squares[np.uint64(j)] = square if square < _FAR else _FAR
+            squares[np.uint64(j)] = as_bound(rows, product + lengths[np.uint64(j)] * share, own)
     label, least, second = members[0], _FAR, _FAR
     for each in members:
         label = each if squares[each] < least else label

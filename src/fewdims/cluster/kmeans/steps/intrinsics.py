@@ -1,8 +1,10 @@
-"""A vector intrinsic that lets one kernel read bytes and floats of either size."""
+"""Two operations on vectors that only k-means needs."""
 
 from typing import Any
 
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
 from fewdims.simd.vectors import Vector, intrinsic
 
@@ -20,3 +22,14 @@ def converted(typing: Any, vector: Any, array: Any) -> Any:
         return convert(args[0], context.get_value_type(result))
 
     return result(vector, array), emit
+
+
+@intrinsic
+def sqrt(typing: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        name, kind = f"llvm.sqrt.v{vector.count}f{vector.dtype.bitwidth}", args[0].type
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), name), args
+        )
+
+    return vector(vector), emit
