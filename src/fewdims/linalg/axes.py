@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import cholesky, get_lapack_funcs
 
-from fewdims.matrix import as_matrix
+from fewdims.matrix import as_matrix, pool
 from fewdims.matrix.devices import adjoint, namespace
 from fewdims.matrix.projected import project
 from fewdims.matrix.standardized import uncentred_gram
@@ -28,9 +28,9 @@ def orient(vectors: np.ndarray, tie: float = 1e-8) -> np.ndarray:
         if (np.abs(lead) > 2 * tie).all():  # No entry of a unit vector exceeds 1, so there is no tie.
             return np.sign(lead)
     sizes = np.abs(vectors)
-    first = np.argmax(sizes >= sizes.max(axis=0) * (1 - tie), axis=0)
+    first = (sizes >= sizes.max(axis=0) * (1 - tie)).argmax(axis=0)
     leaders = vectors[first, np.arange(vectors.shape[1])]
-    return np.where(leaders == 0, 1, np.sign(leaders).conj())
+    return np.sign(leaders + (leaders == 0)).conj()
 
 
 def other_side(
@@ -53,7 +53,8 @@ def orthonormalize(vectors: Any) -> Any:
     norms = np.sqrt(gram.diagonal().real)
     # Cholesky QR is several times faster, and as good for columns this close to orthogonal.
     if norms.all() and np.linalg.norm(gram / np.outer(norms, norms) - np.eye(len(gram)), 1) < 0.5:
-        inverse = solve_triangular(cholesky(gram), np.eye(len(gram)), check_finite=False)
+        with pool.serial_blas():
+            inverse = get_lapack_funcs("trtri", [gram])(cholesky(gram, check_finite=False))[0]
         return project(matrix, None, inverse, None, inverse.dtype).collect()
     xp = namespace(vectors)
     basis, triangle = xp.linalg.qr(vectors)

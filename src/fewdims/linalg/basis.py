@@ -1,5 +1,6 @@
 """The orthonormal basis of a block Krylov space, with the operator projected onto it."""
 
+from dataclasses import dataclass
 from importlib import import_module
 from itertools import pairwise
 from typing import Any
@@ -14,6 +15,15 @@ _KEPT = 0.02
 _VANISHED = 1e-14
 _COLUMN_RUN = 24
 _CELLS_A_THREAD = 2**19
+
+
+@dataclass(frozen=True)
+class Leeway:
+    """How far from orthogonal the basis may drift; and the operator's spread of values and its rounding."""
+
+    drift: float = 0.0
+    spread: float = 0.0
+    rounding: float = 0.0
 
 
 class Basis:
@@ -32,6 +42,9 @@ class Basis:
         self.projected = np.zeros((capacity, capacity), locked.dtype)
         self.size = 0
         self.coupled = 0  # The frontier's image lies in the span of the vectors from this one on.
+        # Bounds on how far the last two blocks are from orthogonal to the rest, and what they grow by.
+        self.drifts, self.leeway, self.drifted = (0.0, 0.0), Leeway(), False
+        self._link = np.eye(width)
         self._next[:] = random.random(self._next.shape) - 0.5
         self._orthonormalize_next()
 
@@ -60,6 +73,11 @@ class Basis:
         out = np.empty((self.length, mix.shape[1]), rows.dtype)
         parts = [slice(*part) for part in self._parts(self.size)]
         pool.each(lambda part: np.matmul(adjoint(rows[:, part]), mix, out=out[part]), parts)
+        if self.drifted:  # They are so near orthonormal that one Newton step makes them so.
+            gram = sum(pool.each(lambda part: adjoint(out[part]) @ out[part], parts))
+            step = 1.5 * np.eye(mix.shape[1]) - 0.5 * gram
+            for run in range(0, self.length, 4096):
+                out[run : run + 4096] = out[run : run + 4096] @ step
         return out
 
     def restart(self, values: np.ndarray, rotation: np.ndarray) -> None:
@@ -83,10 +101,11 @@ class Basis:
 
     def _orthonormalize_next(self) -> None:
         """Turn the next block into the frontier; it was ``frontier · link``."""
-        block, link, end = self._next, np.eye(self.width), self.first + self.size
-        while True:
+        block, link = self._next, np.eye(self.width)
+        squares, rotation, drift = self._if_left_alone()
+        while not drift:
             removed = self._project_out(0)
-            squares, rotation = np.linalg.eigh(self._coefficients(end, end + self.width))
+            squares, rotation = self._spectrum_of_next()
             before = np.sqrt(squares[-1] + np.vdot(removed, removed).real)
             if squares[0] > (_KEPT * before) ** 2:
                 break
@@ -101,8 +120,26 @@ class Basis:
             )
             block /= norms[:, None]
         self._link = adjoint(rotation * np.sqrt(squares)) @ link
+        self.drifts, self.drifted = (self.drifts[1], drift), self.drifted or drift > 0
         self.frontier = adjoint(block) @ (rotation / np.sqrt(squares))
         block[:] = adjoint(self.frontier)
+
+    def _if_left_alone(self) -> tuple[Any, Any, float]:
+        """The next block's spectrum and drift, if it needs no projection on the whole basis; or no drift.
+
+        The drift obeys the three-term recurrence too (Simon, 1984), which bounds it.
+        """
+        leeway, link = self.leeway, float(np.linalg.norm(self._link))
+        push = leeway.spread * self.drifts[1] + link * self.drifts[0] + leeway.rounding
+        if 0 < push < leeway.drift * link:
+            squares, rotation = self._spectrum_of_next()
+            if squares[0] > max(_KEPT**2 * squares[-1], (push / leeway.drift) ** 2):
+                return squares, rotation, push / np.sqrt(squares[0])
+        return None, None, 0.0
+
+    def _spectrum_of_next(self) -> tuple[np.ndarray, np.ndarray]:
+        end = self.first + self.size
+        return np.linalg.eigh(self._coefficients(end, end + self.width))
 
     def _project_out(self, start: int) -> np.ndarray:
         """Take the vectors from ``start`` on out of the next block, and return its coefficients on them."""

@@ -1,21 +1,23 @@
 """The singular values and axes of a matrix, centred and scaled or not: what SVD, PCA and the models call."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fewdims.matrix import Matrix, Moments, blocks, require_finite, require_memory
+from fewdims.matrix import Matrix, Moments, blocks, pool
 from fewdims.matrix.devices import adjoint
 
-from . import routes
 from .axes import orient
 from .diagnostics import Diagnostics, Spectrum
-from .planner import Plan, choose_route
+from .direct import DirectProblem
+from .planner import direct_plan
 from .problem import Problem, Request, unit_deviation
 from .promise import Promise
+from .ranges import summarise_in_range
 
 _FIRST_GUESS = 16
 
@@ -115,88 +117,42 @@ def decompose(
     seed: int = 0,
     names: Sequence[Any] | None = None,
     summary: Moments | None = None,
+    both_sides: bool = False,
 ) -> Decomposition:
     """Find ``k`` components, or enough to hold a share ``k`` of the total, and any that come free.
 
     ``route`` overrules the planner where it can work. ``names`` are the columns', for messages.
-    ``summary`` is the weighted rows' full moments, if they are at hand.
+    ``summary`` is the weighted rows' full moments, if they are at hand. ``both_sides`` tells the planner
+    that the caller will want the left vectors too.
     """
-    request = Request(centre, scale, weights, Promise.of(matrix.dtype, tol), route, seed)
+    request = Request(centre, scale, weights, matrix.dtype, Promise.of(matrix.dtype, tol), route, seed)
     k = k if isinstance(k, float) else int(k)
     first = k if isinstance(k, int) else min(_FIRST_GUESS, *matrix.shape)
-    if (plan := choose_route(matrix.shape, matrix.dtype, matrix.traits, first, route)).route == "direct":
-        return _directly(matrix, request, plan, names)
-    problem = Problem(matrix, request, first, summary)
-    if _is_in_range(problem):
-        return _solve(problem, k, first, matrix.dtype)
-    unit, wide = units_of(matrix, scale, names), np.result_type(blocks.float_dtype(matrix.dtype), np.float64)
-    problem = Problem(matrix.map(blocks.affine, 1 / unit, None, wide), request, first)
-    return _solve(problem, k, first, matrix.dtype).in_units(unit)
+    direct = direct_plan(matrix.shape, matrix.traits, route, first * both_sides)
 
+    def begin(rows: Matrix) -> Problem | DirectProblem:
+        if direct:
+            return DirectProblem(rows, request, direct)
+        return Problem(rows, request, first, summary if rows is matrix else None)
 
-def units_of(matrix: Matrix, by_column: bool, names: Sequence[Any] | None) -> np.ndarray:
-    """The `units` of a matrix, from one pass. NaN or infinity raises, with its place."""
-    with np.errstate(invalid="ignore"):
-        _, peaks = matrix.sweep(lambda block, _: (None, blocks.peaks(block)), merge=np.maximum)
-    if not np.isfinite(peaks).all():
-        require_finite(matrix, names)
-    return units(peaks, by_column)
-
-
-def units(peaks: np.ndarray, by_column: bool) -> np.ndarray:
-    """Powers of two that bring columns with these largest magnitudes near 1, without rounding."""
-    exponents = np.frexp(peaks if by_column else np.full_like(peaks, peaks.max()))[1]
-    return np.ldexp(1.0, np.clip(exponents, -1000, 1000))
-
-
-def _directly(matrix: Matrix, request: Request, plan: Plan, names: Sequence[Any] | None) -> Decomposition:
-    """LAPACK on a dense copy in double precision."""
-    require_memory(plan.n_bytes, "The direct route", "Let the planner choose.")
-    rows = blocks.to_dense(matrix.collect()).astype(np.result_type(matrix.dtype, np.float64), order="F")
-    peaks, unit, weights = np.abs(rows).max(axis=0), None, request.weights
-    if not 1e-100 < peaks.min(where=peaks > 0, initial=1) <= peaks.max(initial=1) < 1e100:
-        require_finite(matrix, names)
-        rows /= (unit := units(peaks, request.scale))
-    origin = rows[0 if weights is None else weights.argmax()].copy()
-    centred, shares = rows - origin, np.ones(len(rows)) if weights is None else weights
-    count = float(shares.sum())
-    centred -= (offset := shares @ centred / count)
-    summary = Moments(count, origin, offset, shares @ np.abs(centred) ** 2)
-    rows = centred if request.centre else rows
-    if request.scale:
-        rows *= unit_deviation(summary, matrix.dtype)[1]
-    if weights is not None:
-        rows *= np.sqrt(weights)[:, None]
-    spectrum = routes.direct(rows)
-    how = Diagnostics("direct", plan.reason, 1, spectrum.residual, measured=False)
-    total = spectrum.values @ spectrum.values
-    found = Decomposition.of(spectrum, total, summary, matrix.dtype, request.scale, how)
-    return found if unit is None else found.in_units(unit)
-
-
-def _solve(problem: Problem, wanted: int | float, k: int, dtype: np.dtype) -> Decomposition:
-    most = min(problem.matrix.shape)
-    while True:
-        spectrum, diagnostics = problem.solve(k)
-        found = Decomposition.of(
-            spectrum, problem.total, problem.summary, dtype, problem.request.scale, diagnostics
+    # Iterations square the squares, and do so in single precision for such data.
+    widest = 1e12 if matrix.dtype == np.float32 and not direct else 1e25
+    with nullcontext() if direct else pool.blas_for(min(matrix.shape)):
+        problem, unit = summarise_in_range(
+            matrix, begin, lambda begun: begun.summary, by_column=scale, names=names, widest=widest
         )
-        if (
-            isinstance(wanted, int)
-            or found.count_for(wanted) <= len(found.values)
-            or len(found.values) == most
-        ):
+        found = _solve(problem, k, first, min(matrix.shape))
+    return found if (unit == 1).all() else found.in_units(unit)
+
+
+def _solve(problem: Problem | DirectProblem, wanted: int | float, k: int, most: int) -> Decomposition:
+    request = problem.request
+    while True:
+        spectrum, how = problem.solve(k)
+        found = Decomposition.of(spectrum, problem.total, problem.summary, request.dtype, request.scale, how)
+        if isinstance(wanted, int) or len(found.values) >= min(found.count_for(wanted), most):
             return found
         # Later components are no larger than the last one found, which bounds how many are missing.
         missing = (wanted - found.shares.sum()) / max(found.shares[-1], 1e-300)
         k = int(min(most, max(2 * k, k + 2 * missing)))
-        k = most if diagnostics.route == "gram" and 8 * k > most else k
-
-
-def _is_in_range(problem: Problem) -> bool:
-    """Whether the data is finite, and its squares neither overflow nor underflow in the products to come."""
-    low, high = (1e-12, 1e12) if problem.single else (1e-25, 1e25)
-    summary = problem.summary
-    sizes = np.maximum(np.abs(summary.mean), np.sqrt(summary.squares / summary.count))
-    smallest = sizes[sizes > 0].min(initial=1) if problem.request.scale else sizes.max()
-    return bool(smallest > low and sizes.max() < high)
+        k = most if how.route == "gram" and 8 * k > most else k

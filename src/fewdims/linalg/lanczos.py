@@ -1,4 +1,4 @@
-"""Thick-restart block Lanczos with full reorthogonalisation (Wu and Simon, 2000; Zhou and Saad, 2008)."""
+"""Thick-restart block Lanczos with partial reorthogonalisation (Wu and Simon, 2000; Zhou and Saad, 2008)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,13 +7,17 @@ import numpy as np
 
 from fewdims.matrix import pool, progress
 
-from .basis import Basis
+from .basis import Basis, Leeway
 
 BLOCK_WIDTH = 4
 MAX_STEPS = 5_000
+# The share of the allowed residual that may go on a basis that is not quite orthogonal.
+_DRIFT_SHARE = 1 / 30
+_MOST_DRIFT = 1e-9
 
 Operator = Callable[[np.ndarray], np.ndarray]
 Allowance = Callable[[np.ndarray], np.ndarray]
+Noise = Callable[[np.ndarray], float]
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ def lanczos(
     max_steps: int = MAX_STEPS,
     width: int = BLOCK_WIDTH,
     locked: np.ndarray | None = None,
-    noise: Callable[[np.ndarray], float] | None = None,
+    noise: Noise | None = None,
 ) -> Eigenpairs:
     """The ``k`` largest eigenpairs of a Hermitian operator, orthogonal to the columns of ``locked``.
 
@@ -58,21 +62,26 @@ def lanczos(
     locked = np.empty((size, 0), dtype) if locked is None else locked
     random, steps = np.random.default_rng(seed), 0
 
+    noise = noise or _double_noise
+
     def demands(values: np.ndarray) -> tuple[np.ndarray, bool]:
-        return _against_ties(values, allowed(values), (noise or _double_noise)(values), width)
+        return _against_ties(values, allowed(values), noise(values), width)
 
     with pool.serial_blas():
         while True:
             basis = Basis(locked, capacity(size - locked.shape[1], k, width), width, random)
-            pairs = _iterate(apply, basis, k, lambda values: demands(values)[0], max_steps - steps)
+            pairs = _iterate(apply, basis, k, lambda values: demands(values)[0], noise, max_steps - steps)
             steps += pairs.steps
             if not (pairs.converged and demands(pairs.values)[1]):
                 return replace(pairs, steps=steps)
             width = min(3 * width, k + -k % BLOCK_WIDTH)
 
 
-def _iterate(apply: Operator, basis: Basis, k: int, allowed: Allowance, max_steps: int) -> Eigenpairs:
+def _iterate(
+    apply: Operator, basis: Basis, k: int, allowed: Allowance, noise: Noise, max_steps: int
+) -> Eigenpairs:
     step, next_check, last_check = 0, -(-k // basis.width) + 2, None
+    share = _DRIFT_SHARE
     while True:
         basis.extend(apply(basis.frontier))
         step += 1
@@ -81,12 +90,18 @@ def _iterate(apply: Operator, basis: Basis, k: int, allowed: Allowance, max_step
         if step < next_check and not basis.is_full() and not out_of_steps:
             continue
         values, rotation, residuals = basis.ritz()
-        excess = float(np.max(residuals[:k] / np.maximum(allowed(values[:k]), np.finfo(float).tiny)))
+        limits = np.maximum(allowed(values[:k]), np.finfo(float).tiny)
+        excess = float((residuals[:k] / limits).max())
         if excess <= 1 or out_of_steps:
             return Eigenpairs(values[:k], basis.combine(rotation[:, :k]), residuals[:k], step, excess <= 1)
         if basis.is_full():
             keep = k + (basis.size - k) // 3
             basis.restart(values[:keep], rotation[:, :keep])
+            share /= 2  # What drift the kept vectors have, they keep.
+        if not basis.first and (norm := max(values[0], -values[-1])) > 0:
+            basis.leeway = Leeway(
+                min(share * limits.min() / norm, _MOST_DRIFT), values[0] - values[-1], noise(values) / 32
+            )
         # A wide block is for passes that cost far more than a check.
         wait = _steps_to_wait(step, excess, last_check) if basis.width < k else 1
         next_check, last_check = step + wait, (step, excess)

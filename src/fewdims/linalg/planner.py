@@ -1,4 +1,4 @@
-"""Picks a route from the shape and kind of a matrix alone. Costs count float64 multiply-adds."""
+"""Picks a route by the shape and kind of a matrix, and in close cases a sample. Costs are multiply-adds."""
 
 from dataclasses import dataclass
 from numbers import Integral
@@ -8,13 +8,18 @@ import numpy as np
 
 from fewdims.matrix import Traits, as_matrix
 
+from .forecast import Forecast
 from .lanczos import BLOCK_WIDTH, capacity, has_room
+from .promise import Promise
 
 _SMALL_WORK = 200_000
 # Above this side, a Gram matrix and its solver would take over 10 GB.
 _LARGEST_GRAM = 16_000
 # Lanczos must promise this much gain, since a flat spectrum takes it more steps.
 _MARGIN = 2
+_FEWEST_STEPS = 10
+# A forecast costs a twentieth of this.
+_WORTH_A_LOOK = 1.5e9
 
 
 @dataclass(frozen=True)
@@ -45,9 +50,15 @@ class Plan:
 
 
 def plan(X: Any, k: int | None = None) -> Plan:
-    """Ask how ``fd.svd(X, k)`` or ``fd.PCA(k).fit(X)`` would be computed, without computing it."""
+    """Ask how ``fd.svd(X, k)`` would be computed, without computing it.
+
+    So is ``fd.PCA(k).fit(X)``, except that it needs no left vectors, and goes direct only when small.
+    """
     matrix = as_matrix(X, allow_complex=True)
-    return choose_route(matrix.shape, matrix.dtype, matrix.traits, checked_rank(k, matrix.shape))
+    k = checked_rank(k, matrix.shape)
+    forecast = Forecast(matrix, Promise.of(matrix.dtype).residual)
+    direct = direct_plan(matrix.shape, matrix.traits, None, k)
+    return direct or choose_route(matrix.shape, matrix.dtype, matrix.traits, k, None, forecast)
 
 
 def checked_rank(k: Any, shape: tuple[int, int], name: str = "k") -> int:
@@ -63,18 +74,36 @@ def checked_rank(k: Any, shape: tuple[int, int], name: str = "k") -> int:
     return int(k)
 
 
+def direct_plan(shape: tuple[int, int], traits: Traits, wish: str | None, n_left: int = 0) -> Plan | None:
+    """LAPACK's SVD, where that is the route. ``n_left`` is how many left vectors are wanted."""
+    cells, side = shape[0] * shape[1], min(shape)
+    n_bytes = 24 * cells + 40 * side**2
+    if not (traits.resident and traits.host):
+        return None
+    if cells * side <= _SMALL_WORK and (wish in (None, "direct") or traits.sparse):
+        return Plan("direct", "small enough for LAPACK", n_bytes=n_bytes)
+    if wish == "direct" and not traits.sparse:
+        return Plan("direct", "as asked", n_bytes=n_bytes)
+    # The small values of a square matrix would drown in its Gram matrix, and take as long again.
+    if wish is None and not traits.sparse and 4 * n_left > 3 * max(shape):
+        return Plan("direct", "nearly all of a nearly square matrix is wanted", n_bytes=n_bytes)
+    return None
+
+
 def choose_route(
-    shape: tuple[int, int], dtype: np.dtype, traits: Traits, k: int, wish: str | None = None
+    shape: tuple[int, int],
+    dtype: np.dtype,
+    traits: Traits,
+    k: int,
+    wish: str | None = None,
+    forecast: Forecast | None = None,
 ) -> Plan:
     """A pure function of its arguments. ``wish`` names a route to take wherever it can work."""
+    if direct := direct_plan(shape, traits, wish):
+        return direct
     n_rows, n_columns = shape
     wide = n_rows < n_columns and traits.resident
     side, length = (n_rows, n_columns) if wide else (n_columns, n_rows)
-    small = n_rows * n_columns * min(shape) <= _SMALL_WORK
-    if traits.resident and traits.host and (small if wish is None or traits.sparse else wish == "direct"):
-        reason = "small enough for LAPACK" if small else "as asked"
-        return Plan("direct", reason, n_bytes=8 * (3 * n_rows * n_columns + 5 * min(shape) ** 2))
-
     gram = Plan(
         "gram",
         f"one pass gives the {side:,} × {side:,} Gram matrix",
@@ -85,11 +114,19 @@ def choose_route(
         return gram
     # Dense rows are read fastest as they lie, and their basis is cheap on either side.
     basis_side = side if traits.sparse else n_columns
-    gram_cost = _gram_cost(side, length, dtype, traits) + min(eigen_costs(side, k))
-    step_cost = _pass_cost(dtype, traits) + _orthogonalising_cost(basis_side, k)
-    possible = side <= _LARGEST_GRAM
+    step_cost, steps = _pass_cost(dtype, traits) + _orthogonalising_cost(basis_side, k), _MARGIN * _steps(k)
+    lapack, iteration = eigen_costs(side, k)
+    solving, forming = min(lapack, _MARGIN * iteration), _gram_cost(side, length, dtype, traits)
+    in_doubt = (
+        wish is None and max(_FEWEST_STEPS * step_cost, _WORTH_A_LOOK) < forming < 2 * steps * step_cost
+    )
+    if in_doubt and forecast and forecast.can_tell(k):
+        forming = _gram_cost(side, length, np.dtype(np.uint8), traits) if forecast.is_whole() else forming
+        steps = forecast.steps(k) + 2 if forming > _FEWEST_STEPS * step_cost else steps
+        solving = min(lapack, iteration * steps / _steps(k))
+    gram_cost, possible = forming + solving, side <= _LARGEST_GRAM
     # Reading rows again costs more than the Gram matrix of any that are tall.
-    cheaper = gram_cost < _MARGIN * _steps(k) * step_cost or (not traits.resident and side <= length)
+    cheaper = gram_cost < steps * step_cost or (not traits.resident and side <= length)
     if wish != "lanczos" and possible and cheaper:
         return gram
     width = BLOCK_WIDTH if traits.resident and traits.host else _wide_block(side, k)
@@ -98,7 +135,12 @@ def choose_route(
         "as asked" if wish == "lanczos" else f"{k} of {min(shape):,} components are wanted",
         wide and traits.sparse,
         8 * ((capacity(basis_side, k, width) + 4 * width) * basis_side + 4 * k * n_columns),
-        max(int(gram_cost / step_cost), 4 * _steps(k) if wish == "lanczos" else 0) if possible else None,
+        max(
+            int(gram_cost / step_cost),
+            4 * _steps(k) if wish == "lanczos" else int(min(1.5 * steps, _steps(k))),
+        )
+        if possible
+        else None,
         width,
     )
 
@@ -128,7 +170,7 @@ def _steps(k: int) -> int:
 
 def _pass_cost(dtype: np.dtype, traits: Traits) -> float:
     reading = 1 if traits.resident else 8
-    return reading * traits.stored * (60 if traits.sparse else 6 if dtype == np.float32 else 11)
+    return reading * traits.stored * (60 if traits.sparse else 12 if dtype.itemsize <= 4 else 15)
 
 
 def _orthogonalising_cost(side: int, k: int) -> float:

@@ -12,7 +12,8 @@ from fewdims.matrix.transposed import Transposed
 from . import routes
 from .axes import other_side
 from .diagnostics import Diagnostics, Spectrum, warn_unconverged
-from .lanczos import MAX_STEPS
+from .forecast import Forecast
+from .lanczos import BLOCK_WIDTH, MAX_STEPS
 from .planner import Plan, choose_route, eigen_patience
 from .promise import EPS, Promise
 
@@ -22,6 +23,7 @@ class Request:
     centre: bool
     scale: bool
     weights: np.ndarray | None
+    dtype: np.dtype  # of the input, before any rescaling
     promise: Promise
     route: str | None
     seed: int
@@ -41,6 +43,7 @@ class Problem:
         self.matrix, self.request = matrix, request
         self.summary: Moments
         self.passes, self.tried_lanczos = 0, False
+        self.forecast = Forecast(matrix, request.promise.residual, request.scale)
         self.remarks: list[str] = []
         self.single = (
             matrix.dtype == np.float32 and request.promise.allows_single and not matrix.traits.sparse
@@ -56,7 +59,9 @@ class Problem:
 
     def plan(self, k: int, wish: str | None = None) -> Plan:
         matrix = self.matrix
-        plan = choose_route(matrix.shape, matrix.dtype, matrix.traits, k, wish or self.request.route)
+        plan = choose_route(
+            matrix.shape, matrix.dtype, matrix.traits, k, wish or self.request.route, self.forecast
+        )
         if plan.route == "gram" and not fits_in_memory(plan.n_bytes):
             plan = choose_route(matrix.shape, matrix.dtype, matrix.traits, k, "lanczos")
         job = f"Finding {k:,} components of a {matrix.shape[0]:,} × {matrix.shape[1]:,} matrix"
@@ -65,7 +70,7 @@ class Problem:
 
     @cached_property
     def factor(self) -> np.ndarray | None:
-        return unit_deviation(self.summary, self.matrix.dtype)[1] if self.request.scale else None
+        return unit_deviation(self.summary, self.request.dtype)[1] if self.request.scale else None
 
     @cached_property
     def total(self) -> float:
@@ -81,21 +86,24 @@ class Problem:
         plan = self.plan(k, "gram" if at_hand else None)
         found = self._lanczos(plan, k) if plan.route == "lanczos" else None
         if found is None:
-            plan = replace(self.plan(k, "gram"), reason=plan.reason)
+            plan = plan if plan.route == "gram" else replace(self.plan(k, "gram"), reason=plan.reason)
             found = self._gram(plan, k)
         if plan.transposed:
             left, values = found.vectors[:, :k], found.values[:k]
             right = other_side(self._columns.times, left, values, EPS)
             found = replace(found, values=values, vectors=right, left=left)
         self.passes += found.passes + plan.transposed
+        route = "lanczos" if found.measured else plan.route  # It may have finished for the Gram matrix.
         reason = "; ".join(dict.fromkeys(filter(None, [plan.reason, *self.remarks, found.remark])))
-        return found, Diagnostics(plan.route, reason, self.passes, float(found.residual), found.measured)
+        return found, Diagnostics(route, reason, self.passes, float(found.residual), found.measured)
 
     def _lanczos(self, plan: Plan, k: int) -> Spectrum | None:
         """None where the Gram matrix should take over."""
         gram = choose_route(self.matrix.shape, self.matrix.dtype, self.matrix.traits, k, "gram")
         patience = plan.patience if plan.patience and fits_in_memory(gram.n_bytes) else None
-        dtype = blocks.float_dtype(self.matrix.dtype) if self.single else self._rows.wide_dtype
+        # A narrow block is bound by reading the rows, so double precision comes almost free.
+        single = self.single and plan.width > BLOCK_WIDTH
+        dtype = blocks.float_dtype(self.matrix.dtype) if single else self._rows.wide_dtype
         request, self.tried_lanczos = self.request, True
         found, converged = routes.krylov(
             self._operand(plan),
@@ -136,7 +144,7 @@ class Problem:
             drowned[-1] = False
             found.values[-1] = 0  # Centring takes exactly one dimension from the rows.
         if not drowned.any():
-            return replace(found, remark="" if rounding else "it was summed exactly in integers")
+            return found if rounding else replace(found, remark="it was summed exactly in integers")
         if rounding > EPS:
             self.remarks.append("small values needed a pass in double precision")
             self._summarise(full=True, single=False)

@@ -8,6 +8,8 @@ import numpy as np
 EPS = float(np.finfo(np.float64).eps)
 # An eigenvalue of a Gram matrix may be off by this many roundoffs of the largest.
 NOISE = 16
+# Eigenvalues above this share of the largest keep ten digits in a Gram matrix.
+WELL_CONDITIONED = 1e-5
 _TIGHTEST = 1e-14
 
 

@@ -14,8 +14,8 @@ from scipy.linalg import lapack
 
 from fewdims.matrix import Matrix, Moments, blocks, moments, require_memory
 
-from .decompose import decompose, units
-from .ranges import in_units, summarise_in_range
+from .decompose import decompose
+from .ranges import in_units, peaks_of, summarise_in_range, units
 from .symmetric import top_eigenpairs
 from .triangle import Triangle
 
@@ -216,7 +216,7 @@ def _rank_by_passes(matrix: Matrix, weights: np.ndarray | None, summary: Moments
     if min(matrix.shape) > _LARGE:
         most = _MOST
         if matrix.traits.sparse:
-            trust = np.minimum(squares / _peaks(matrix)[live] ** 2 / _FEW_ENTRIES, 1)
+            trust = np.minimum(squares / peaks_of(matrix)[live] ** 2 / _FEW_ENTRIES, 1)
 
     def solve(factor: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         spread = np.zeros(len(live))
@@ -235,7 +235,3 @@ def _null_share(summary: Moments, dtype: np.dtype, live: np.ndarray) -> float:
     return max(
         1e-13, float(np.finfo(blocks.float_dtype(dtype)).eps) ** 2 * float(sizes.sum()) / max(len(sizes), 1)
     )
-
-
-def _peaks(matrix: Matrix) -> np.ndarray:
-    return matrix.sweep(lambda block, _: (None, blocks.peaks(block)), merge=np.maximum)[1]

@@ -1,5 +1,7 @@
 """The routes to a spectrum. Each keeps the promise, or says that it did not."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fewdims.matrix import Operand
@@ -8,7 +10,7 @@ from fewdims.matrix.devices import adjoint
 from .axes import graded_svd
 from .diagnostics import Spectrum
 from .lanczos import lanczos
-from .promise import EPS, NOISE, Promise
+from .promise import EPS, NOISE, WELL_CONDITIONED, Promise
 from .symmetric import top_eigenpairs
 
 # Vectors whose eigenvalue is above this share of the largest are good enough to project out.
@@ -22,20 +24,34 @@ def direct(rows: np.ndarray) -> Spectrum:
     return Spectrum(values, adjoint(axes), 0, NOISE * EPS * min(rows.shape) ** 0.5, left=left)
 
 
+def axes_only(rows: np.ndarray) -> Spectrum:
+    """`direct` without the left vectors. Well-conditioned tall rows lose nothing to their Gram matrix."""
+    if len(rows) >= rows.shape[1]:
+        gram = adjoint(rows) @ rows
+        diagonal = gram.diagonal().real
+        if diagonal.min() > WELL_CONDITIONED * diagonal.max():
+            squares, vectors = np.linalg.eigh(gram)
+            if squares[0] > WELL_CONDITIONED * squares[-1]:
+                return Spectrum(np.sqrt(squares[::-1]), vectors[:, ::-1], 0, NOISE * EPS * len(gram) ** 0.5)
+    return replace(direct(rows), left=None)
+
+
 def from_gram(gram: np.ndarray, k: int, rounding: float, hidden: float) -> tuple[Spectrum, np.ndarray]:
     """The top of a Gram matrix's spectrum, and how far rounding may have moved each σ².
 
     ``rounding`` is that of the matrix's entries, and ``hidden`` the norm of what was subtracted from it.
     """
     diagonal = gram.diagonal().real
-    live = np.flatnonzero(diagonal > 0)
+    (live,) = (diagonal > 0).nonzero()
     found = min(k, len(live))
-    squares, vectors = np.zeros(k), np.zeros((len(gram), k), gram.dtype)
-    if found:
-        core = gram if len(live) == len(gram) else gram.take(live, 0).take(live, 1)
-        squares[:found], vectors[live, :found] = top_eigenpairs(core, found)
-    # Constant columns are exact null axes.
-    vectors[np.flatnonzero(diagonal <= 0)[: k - found], np.arange(found, k)] = 1
+    if len(live) == len(gram):
+        squares, vectors = top_eigenpairs(gram, k)
+    else:
+        squares, vectors = np.zeros(k), np.zeros((len(gram), k), gram.dtype)
+        if found:
+            squares[:found], vectors[live, :found] = top_eigenpairs(gram.take(live, 0).take(live, 1), found)
+        # Constant columns are exact null axes.
+        vectors[np.flatnonzero(diagonal <= 0)[: k - found], np.arange(found, k)] = 1
     noise = NOISE * (EPS * (squares[0] + hidden) + rounding * (diagonal @ np.abs(vectors) ** 2))
     noise[found:] = 0
     residual = NOISE * (EPS * np.sqrt(len(gram)) + rounding / 4 + EPS * hidden / (squares[0] or 1))

@@ -1,11 +1,12 @@
 """Eigendecompositions, the polar form and the square root. All take complex matrices."""
 
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
 import scipy.linalg
 
-from fewdims.matrix import Matrix, as_matrix, blocks, require_finite, require_memory
+from fewdims.matrix import Matrix, as_matrix, blocks, pool, require_finite, require_memory
 from fewdims.matrix.devices import adjoint
 from fewdims.matrix.projected import project
 
@@ -13,9 +14,11 @@ from .axes import orient
 from .diagnostics import warn_unconverged
 from .lanczos import capacity, has_room, lanczos
 from .planner import checked_rank
+from .promise import EPS
 from .symmetric import top_eigenpairs
 
 _SPARSE_RESIDUAL = 1e-12
+_TILE = 250
 
 
 def eigh(A: Any, k: int | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -35,7 +38,7 @@ def eigh(A: Any, k: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     """
     matrix = _checked(A, "eigh")
     size, k = matrix.shape[0], checked_rank(k, matrix.shape)
-    hermitian, unit = _hermitian(matrix, "Use fd.eig for a general matrix.")
+    hermitian, unit = _hermitian(matrix, A, "Use fd.eig for a general matrix.")
     if matrix.traits.sparse and has_room(size, k):
         values, vectors = _sparse_top(as_matrix(hermitian, allow_complex=True), k)
     else:
@@ -54,16 +57,14 @@ def eig(A: Any) -> tuple[np.ndarray, np.ndarray]:
 
     The results are real where the matrix and all its eigenvalues are.
     """
-    values, vectors = scipy.linalg.eig(_dense(_checked(A, "eig")), check_finite=False)
-    if not np.iscomplexobj(vectors):
-        values = values.real
+    values, vectors = np.linalg.eig(_dense(A, "eig"))
     order = np.lexsort((-values.imag, -values.real, -np.abs(values)))
     return values[order], (vectors * orient(vectors).astype(vectors.dtype))[:, order]
 
 
 def polar(A: Any) -> tuple[np.ndarray, np.ndarray]:
     """``A = S · P``: an isometry of A's shape, then the positive factor √(AᴴA)."""
-    return scipy.linalg.polar(_dense(_checked(A, None)))
+    return scipy.linalg.polar(_dense(A, None))
 
 
 def sqrtm(A: Any) -> np.ndarray:
@@ -71,7 +72,7 @@ def sqrtm(A: Any) -> np.ndarray:
     matrix = _checked(A, "sqrtm")
     advice = "Only a positive semidefinite matrix has a positive root; scipy.linalg.sqrtm finds others."
     require_memory(40 * matrix.shape[0] ** 2, "The root of this matrix", "Use a smaller one.")
-    hermitian, unit = _hermitian(matrix, advice)
+    hermitian, unit = _hermitian(matrix, A, advice)
     values, vectors = np.linalg.eigh(blocks.to_dense(hermitian))
     dtype = blocks.float_dtype(matrix.dtype)
     if values[0] < -8 * np.sqrt(len(values)) * np.finfo(dtype).eps * values[-1]:
@@ -86,11 +87,12 @@ def _checked(A: Any, needs_square: str | None) -> Matrix:
         raise ValueError(
             f"{needs_square} needs a square matrix, not one of shape {matrix.shape}. fd.svd takes any."
         )
-    require_finite(matrix, getattr(A, "columns", None))
     return matrix
 
 
-def _dense(matrix: Matrix) -> np.ndarray:
+def _dense(A: Any, needs_square: str | None) -> np.ndarray:
+    matrix = _checked(A, needs_square)
+    require_finite(matrix, getattr(A, "columns", None))
     n_rows, n_columns = matrix.shape
     require_memory(
         48 * max(n_rows, n_columns) * n_columns, "Factoring this matrix in full", "fd.svd finds a part."
@@ -98,23 +100,41 @@ def _dense(matrix: Matrix) -> np.ndarray:
     return blocks.to_dense(matrix.collect()).astype(blocks.float_dtype(matrix.dtype), copy=False)
 
 
-def _hermitian(matrix: Matrix, advice: str) -> tuple[Any, float]:
-    """A copy in double precision, exactly Hermitian and scaled to near 1, and the unit of that scale."""
-    dtype = blocks.float_dtype(matrix.dtype)
-    whole = matrix.collect() if matrix.traits.sparse else blocks.to_dense(matrix.collect())
-    half = whole.astype(np.result_type(dtype, np.float64))
-    unit = float(np.ldexp(1.0, max(np.frexp(abs(half).max())[1] - 1, -1000)))
-    half *= 0.5 / unit
-    hermitian = half + adjoint(half)
-    half *= 2
-    gaps = abs(half - hermitian)
-    if gaps.max() > np.finfo(dtype).eps ** (2 / 3):
-        row, column = divmod(int(gaps.argmax()), matrix.shape[0])
-        raise ValueError(
-            f"The matrix is not symmetric (Hermitian): [{row}, {column}] is {whole[row, column]} "
-            f"and [{column}, {row}] is {whole[column, row]}. {advice}"
-        )
-    return hermitian, unit
+def _hermitian(matrix: Matrix, A: Any, advice: str) -> tuple[Any, float]:
+    """The matrix in double precision, Hermitian within its rounding and of a safe size, and its unit."""
+    dtype, sparse = blocks.float_dtype(matrix.dtype), matrix.traits.sparse
+    whole = matrix.collect() if sparse else blocks.to_dense(matrix.collect())
+    whole = whole.astype(np.promote_types(dtype, np.float64), copy=False)
+    with np.errstate(all="ignore"):
+        peak, gap = _peak_and_gap(whole)
+        if not np.isfinite(gap):
+            require_finite(matrix, getattr(A, "columns", None))
+        if gap > np.finfo(dtype).eps ** (2 / 3) * peak:
+            row, column = divmod(int(abs(whole - adjoint(whole)).argmax()), matrix.shape[0])
+            raise ValueError(
+                f"The matrix is not symmetric (Hermitian): [{row}, {column}] is {whole[row, column]} "
+                f"and [{column}, {row}] is {whole[column, row]}. {advice}"
+            )
+    if gap <= EPS * peak and 1e-50 < peak < 1e50 and not sparse:
+        return whole, 1.0
+    unit = float(np.ldexp(1.0, max(np.frexp(peak)[1] - 1, -1000)))
+    scaled = whole * (1 / unit)
+    return (scaled + adjoint(scaled)) / 2 if gap else scaled, unit
+
+
+def _peak_and_gap(whole: Any) -> np.ndarray:
+    """The largest entry, and the largest difference from the adjoint. A tile's mirror stays in cache."""
+
+    def of_tile(corner: tuple[int, ...]) -> np.ndarray:
+        rows, columns = (slice(start, start + _TILE) for start in corner)
+        return of_pair(whole[rows, columns], whole[columns, rows])
+
+    def of_pair(part: Any, mirror: Any) -> np.ndarray:
+        return np.array([abs(part).max(), abs(part - adjoint(mirror)).max()])
+
+    if not isinstance(whole, np.ndarray) or len(whole) <= _TILE:
+        return of_pair(whole, whole)
+    return np.max(pool.each(of_tile, combinations_with_replacement(range(0, len(whole), _TILE), 2)), axis=0)
 
 
 def _sparse_top(matrix: Matrix, k: int) -> tuple[np.ndarray, np.ndarray]:

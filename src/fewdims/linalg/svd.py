@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fewdims.matrix import Matrix, as_matrix, blocks, require_memory
+from fewdims.matrix import Matrix, as_matrix, blocks, pool, require_memory
 from fewdims.matrix.devices import adjoint, beside, cast
 from fewdims.matrix.projected import project
 
@@ -57,10 +57,10 @@ def svd(X: Any, k: int | None = None, *, tol: float | None = None) -> SVD:
         require_memory(
             16 * matrix.shape[0] * k, f"U, of {matrix.shape[0]:,} × {k:,},", "Ask for fewer components."
         )
-    found = decompose(matrix, k, tol=tol, names=getattr(X, "columns", None)).top(k)
-    dtype = blocks.float_dtype(matrix.dtype)
+    found = decompose(matrix, k, tol=tol, both_sides=True, names=getattr(X, "columns", None)).top(k)
+    dtype, example = blocks.float_dtype(matrix.dtype), None if matrix.traits.host else matrix.example()
     parts = _left_vectors(matrix, found), found.values, found.axes
-    U, s, Vt = (beside(matrix.example(), part) for part in parts)
+    U, s, Vt = (beside(example, part) for part in parts)
     return SVD(cast(U, dtype), cast(s, np.finfo(dtype).dtype), cast(Vt, dtype), found.diagnostics)
 
 
@@ -74,4 +74,5 @@ def _left_vectors(matrix: Matrix, found: Decomposition) -> Any:
     def times(right: np.ndarray) -> Any:
         return project(matrix, None, right, None, work).collect()
 
-    return other_side(times, adjoint(found.axes), values, float(np.finfo(dtype).eps))
+    with pool.blas_for(len(values)):
+        return other_side(times, adjoint(found.axes), values, float(np.finfo(dtype).eps))

@@ -3,21 +3,25 @@
 Unlike a scatter matrix, it keeps singular values far below the largest.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
-from fewdims.matrix import Matrix, Moments, blocks, require_finite, require_memory
+from fewdims.matrix import Matrix, Moments, blocks, moments, require_finite, require_memory
 from fewdims.matrix.devices import to_host
 from fewdims.matrix.protocol import BLOCK_CELLS, Block
 
 from . import routes
-from .decompose import Decomposition, units
+from .decompose import Decomposition
 from .diagnostics import Diagnostics
 from .problem import unit_deviation
+from .promise import WELL_CONDITIONED
+from .ranges import units
 
 _KEPT_CELLS = 2**14
+_WORTH_A_TRY = 48
 
 
 @dataclass(frozen=True)
@@ -32,9 +36,13 @@ class Triangle:
     @classmethod
     def of(cls, matrix: Matrix, weights: np.ndarray | None = None, names: Any = None) -> "Triangle":
         n_rows, n_columns = matrix.shape
-        require_finite(matrix, names)
         advice = "Use fit, which needs no such factor."
         require_memory(48 * min(n_rows, n_columns) * n_columns, "The factor of these rows", advice)
+        if n_rows >= 2 * n_columns:
+            summary = moments(matrix, weights)
+            if (factor := _cholesky(summary.scatter)) is not None:
+                return cls(summary.count, summary.origin, summary.offset, factor)
+        require_finite(matrix, names)
         return matrix.sweep(lambda block, rows: (None, _of_block(block, rows)), state=weights)[1]
 
     @classmethod
@@ -70,14 +78,25 @@ class Triangle:
         if scale:
             rows = rows * unit_deviation(summary, dtype)[1]
         padding = np.zeros((max(0, k - len(rows)), rows.shape[1]))
-        spectrum = replace(routes.direct(np.vstack([rows, padding])), left=None)
+        spectrum = routes.axes_only(np.vstack([rows, padding]))
         how = Diagnostics("triangle", "the rows came in batches", 1, spectrum.residual, measured=False)
         total = spectrum.values @ spectrum.values
         return Decomposition.of(spectrum, total, summary, dtype, scale, how).in_units(unit)
 
 
 def _triangular(rows: np.ndarray) -> Any:
-    return np.linalg.qr(rows, mode="r")
+    with np.errstate(all="ignore"):
+        factor = _cholesky(rows.T @ rows) if len(rows) > rows.shape[1] >= _WORTH_A_TRY else None
+    return np.linalg.qr(rows, mode="r") if factor is None else factor
+
+
+def _cholesky(scatter: np.ndarray) -> np.ndarray | None:
+    """The factor, where it is as good as QR's: no column is nearly a mix of others, whatever their units."""
+    norms = np.sqrt(np.abs(scatter.diagonal()))
+    if not 1e-100 < norms.min() <= norms.max() < 1e100:
+        return None
+    factor, failed = lapack.dpotrf(scatter / norms / norms[:, None])
+    return None if failed or lapack.dpocon(factor, 1)[0] < WELL_CONDITIONED else factor * norms
 
 
 def _of_block(block: Block, weights: Any) -> Triangle:

@@ -72,14 +72,23 @@ def exact_gram(block: Block, sample: np.ndarray) -> tuple[np.ndarray, np.ndarray
     """
     if issparse(block) or (products := _products_for(block)) is dense:
         return None
-    factor = 1 if (sample == np.rint(sample)).all() else _BYTE_LEVELS
-    # Across a few levels, the rounding of the division would count beside the spread.
-    if factor > 1 and not np.ptp(sample) >= 0.25:
+    if (factor := whole_factor(sample)) is None:
         return None
     # Zeros stay zeros where they are common, since the kernel skips them.
     origin = np.where((sample == 0).mean(axis=0) > 0.2, 0, np.rint(sample.mean(axis=0) * factor))
     found = products.whole_gram(block, origin, factor)
     return None if found is None else (origin / factor, found[0] / factor**2, found[1] / factor)
+
+
+def whole_factor(sample: np.ndarray) -> int | None:
+    """What makes these few rows whole: 1, or 255 for bytes that were divided by that."""
+    if (sample == np.rint(sample)).all():
+        return 1
+    levels = sample[-1] * _BYTE_LEVELS
+    # Across a few levels, the rounding of the division would count beside the spread.
+    return (
+        _BYTE_LEVELS if (np.abs(levels - np.rint(levels)) < 1e-3).all() and np.ptp(sample) >= 0.25 else None
+    )
 
 
 def shifted_rows(block: Block, origin: np.ndarray) -> Block:

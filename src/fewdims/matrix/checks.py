@@ -40,6 +40,8 @@ def require_finite(matrix: Matrix, names: Sequence[Any] | None = None) -> None:
 def _first_faults(block: Block) -> dict[str, tuple[int, int]]:
     values = block.data if issparse(block) else block
     xp, faults = namespace(values), {}
+    if xp.all(xp.isfinite(values)):
+        return {}
     for kind, test in (("infinity", xp.isinf), ("NaN", xp.isnan)):
         if xp.any(bad := test(values)):
             at = int(np.argmax(to_host(bad)))

@@ -21,9 +21,11 @@ def as_matrix(data: Any, *, allow_complex: bool = False) -> Matrix:
 
     The values are not read here: the first pass finds NaN and infinity in its sums.
     """
+    matrix: Matrix
+    if type(data) is np.ndarray and data.dtype.char in "fd" and data.ndim == 2 and data.size:
+        return InMemory(data)
     if hasattr(type(data), "sweep"):
         return data
-    matrix: Matrix
     if is_dask(data):
         from .clustered import from_dask
 
@@ -138,6 +140,8 @@ def _check_shape(shape: tuple[int, ...]) -> None:
 def _as_rows(data: Any) -> Block:
     """Float CSR with no repeated entries. Its indices need not be sorted."""
     dtype = float_dtype(data.dtype)
+    if data.format == "csc" and data.nnz >= 4 * COMPILED_NONZEROS:  # SciPy would turn it on one thread.
+        return InMemory(_as_rows(data.T)).transposed().source
     if data.format in ("csr", "csc"):
         _check_indices(data)
     rows = csr_array(data if data.dtype == dtype else data.copy().astype(dtype))
@@ -159,5 +163,9 @@ def _as_rows(data: Any) -> Block:
 def _check_indices(data: Any) -> None:
     """Compiled loops trust the indices, and SciPy's constructor does not check them."""
     indices, size = data.indices[: data.nnz], data.shape[-1 if data.format == "csr" else 0]
-    if (len(indices) and not 0 <= indices.min() <= indices.max() < size) or (np.diff(data.indptr) < 0).any():
+    # Read as unsigned, a negative index is a huge one.
+    if (
+        indices.view(f"u{indices.itemsize}").max(initial=0) >= max(size, 1)
+        or (data.indptr[1:] < data.indptr[:-1]).any()
+    ):
         raise ValueError(f"The sparse matrix is damaged: its indices do not fit its shape {data.shape}.")

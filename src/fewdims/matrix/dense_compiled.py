@@ -1,5 +1,7 @@
 """Products of a large NumPy block, by the compiled loops: this file lays out their buffers."""
 
+import math
+
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
@@ -13,11 +15,14 @@ _NO_WEIGHTS = np.empty(0)
 # Rows shifted at a time. A column-major block needs longer runs to read at memory speed.
 _GROUP, _LONG_GROUP = 16, 64
 _GROUP_CELLS = 2**11
+# A product from the left reads its rows again, from the second-level cache, and flushes once a group.
+_BACK_BYTES = 100_000
 _OPERAND_CELLS = 2**15
 # Of a wide result, this many panels are worked out at a time.
 _RUN_PANELS = 16
 _SAMPLE_ROWS = 32
 _MOSTLY = 0.7
+_LINE_BYTES = 64
 
 
 def gram(block: np.ndarray, origin: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
@@ -43,8 +48,7 @@ def squares(
     block: np.ndarray, origin: np.ndarray, weights: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     out = np.zeros((2, block.shape[1]))
-    buffer = np.empty((_group(block) if block.strides[1] != block.itemsize else 1, block.shape[1]))
-    column_sums(_strided(block), origin.astype(np.float64), _plain(weights), buffer, out)
+    column_sums(_strided(block), origin.astype(np.float64), _plain(weights), out)
     return out[0], out[1]
 
 
@@ -102,7 +106,7 @@ def _multiply(
     padded, padded_k = round_up(n_columns, width), round_up(k, width if skip_zeros else width // TILE_VECTORS)
     run = padded_k if back else min(padded_k, _RUN_PANELS * width)
     lies_ready = origin is None and block.dtype == dtype and by_rows and 2 * n_columns >= padded
-    group = _product_group(n_columns + run, by_rows, lies_ready and k <= width)
+    group = _product_group(n_columns + run, by_rows, _BACK_BYTES // dtype.itemsize * back)
     steps = (n_columns, 1) if by_rows or back or skip_zeros else (1, group)
     origins = np.empty((group if block.flags.c_contiguous and n_columns < 64 else 1, n_columns), dtype)
     origins[:] = 0 if origin is None else origin
@@ -122,14 +126,23 @@ def _multiply(
         shifts,
         thin,
         product,
+        _pace(block, k, width, right is not None, back),
     )
     return product[:k, :n_columns].T
 
 
-def _product_group(row_cells: int, by_rows: bool, read_once: bool) -> int:
+def _pace(block: np.ndarray, k: int, width: int, forward: bool, back: bool) -> int:
+    """The cells that are used up for each step of a tile, if the next rows follow in memory."""
+    forward_steps = 1 / THIN_ROWS if k * TILE_VECTORS <= width else -(-k // width) / TILE_ROWS
+    steps = forward * forward_steps + back * -(-k // TILE_ROWS) / width
+    return min(math.ceil(1 / steps), _LINE_BYTES // block.itemsize) * block.flags.c_contiguous
+
+
+def _product_group(row_cells: int, by_rows: bool, reread_cells: int) -> int:
     """Rows to take at a time. By columns it is an odd number of cache lines, so that they don't collide."""
     if by_rows:
-        return max(THIN_ROWS if read_once else _GROUP, _GROUP_CELLS // row_cells // THIN_ROWS * THIN_ROWS)
+        fewest = min(reread_cells // row_cells, _LONG_GROUP) if reread_cells else _GROUP
+        return round_up(max(fewest, _GROUP_CELLS // row_cells, 1), THIN_ROWS)
     return (min(max(16 * _GROUP_CELLS // row_cells, _LONG_GROUP), 512) // THIN_ROWS | 1) * THIN_ROWS
 
 

@@ -23,7 +23,7 @@ class InMemory:
         self.source = source
         self.shape: tuple[int, int] = tuple(source.shape)
         self.dtype = numpy_dtype(source)
-        sparse = issparse(source)
+        sparse = not isinstance(source, np.ndarray) and issparse(source)
         stored = source.nnz if sparse else self.shape[0] * self.shape[1]
         self.traits = Traits(stored, sparse, host=sparse or isinstance(source, np.ndarray))
         self._cuts: dict[int, list[tuple[slice, Block]]] = {}

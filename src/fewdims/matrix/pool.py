@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -13,6 +13,8 @@ import scipy.linalg  # noqa: F401  # Loads SciPy's own BLAS, so that the control
 from threadpoolctl import ThreadpoolController
 
 from .protocol import add
+
+_WORTH_THREADS = 512
 
 
 @cache
@@ -77,6 +79,11 @@ def serial_blas() -> Iterator[int]:
             shared.holders -= 1
             if not shared.holders:
                 shared.release_blas()
+
+
+def blas_for(side: int) -> AbstractContextManager[Any]:
+    """For work on matrices of this side: BLAS keeps its threads only where they gain more than they cost."""
+    return serial_blas() if side < _WORTH_THREADS else nullcontext()
 
 
 def fold(work: Callable[[int], Any], count: int, merge: Callable[[Any, Any], Any] = add) -> Any:

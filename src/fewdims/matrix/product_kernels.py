@@ -9,6 +9,7 @@ from .row_kernels import TILE_ROWS, TILE_VECTORS, Strided
 Place = tuple[
     int, int, int, int
 ]  # of some rows: the first cell, the steps to the next row and column, how many
+Ahead = tuple[np.ndarray, int, int]  # cells to fetch: the next one, and how many for each step of a tile
 
 THIN_ROWS = 8
 PRODUCT_DEPTH = 256
@@ -71,8 +72,12 @@ def _forward(
     k: int,
     scores: np.ndarray,
     live: np.ndarray,
-) -> None:
-    """``scores += rows · right[:, first : first + k]``. With lists in ``live``, zeros are skipped."""
+    ahead: Ahead,
+) -> int:
+    """``scores += rows · right[:, first : first + k]``. With lists in ``live``, zeros are skipped.
+
+    Return how far the fetching has come.
+    """
     at, row_step, step, count = place
     lane, stride = lanes(right), scores.shape[1]
     n_depths, width = right.shape[1], right.shape[2]
@@ -85,25 +90,28 @@ def _forward(
             for i in range(0, count, THIN_ROWS if k - column <= lane else TILE_ROWS):
                 c, a = (i * stride + column, stride), (at + i * row_step + start * step, row_step, step)
                 if k - column <= lane:
-                    _thin_tile(scores, c, rows, a, right, b, depth)
+                    _thin_tile(scores, c, rows, a, right, b, depth, ahead)
                 elif len(live):
                     listed = (live, i // TILE_ROWS * live.shape[1], np.int64(live[i // TILE_ROWS, -1]))
-                    _wide_tile(scores, c, rows, a, right, b, listed)
+                    _wide_tile(scores, c, rows, a, right, b, listed, ahead)
                 elif k - column <= 2 * lane:
-                    _double_tile(scores, c, rows, a, right, b, depth)
+                    _double_tile(scores, c, rows, a, right, b, depth, ahead)
                 else:
-                    _wide_tile(scores, c, rows, a, right, b, depth)
+                    _wide_tile(scores, c, rows, a, right, b, depth, ahead)
+                ahead = (ahead[0], ahead[1] + depth * ahead[2], ahead[2])
+    return ahead[1]
 
 
 @inline
-def _backward(rows: np.ndarray, place: Place, scores: np.ndarray, out: np.ndarray) -> None:
+def _backward(rows: np.ndarray, place: Place, scores: np.ndarray, out: np.ndarray, ahead: Ahead) -> None:
     """``out += scoresᵀ · rows``."""
     at, row_step, _, count = place
     stride, width = out.shape[1], TILE_VECTORS * lanes(rows)
     for j in range(0, stride, width):
         for i in range(0, len(out), TILE_ROWS):
             a = (i, 1, scores.shape[1])
-            _wide_tile(out, (i * stride + j, stride), scores, a, rows, (at + j, row_step), count)
+            _wide_tile(out, (i * stride + j, stride), scores, a, rows, (at + j, row_step), count, ahead)
+            ahead = (ahead[0], ahead[1] + count * ahead[2], ahead[2])
 
 
 @inline
@@ -133,6 +141,7 @@ def multiply(
     shift: np.ndarray,
     thin: np.ndarray,
     back: np.ndarray,
+    pace: int,
 ) -> None:
     """With A = block − origin, one of three products, by which of these is empty.
 
@@ -141,7 +150,8 @@ def multiply(
 
     ``in_place`` is the block's cells where tiles can read them as they lie, or empty. Tiles overrun a row's
     end, so the last rows always go through a buffer. ``buffers`` are that one, a read-only view of it, its
-    steps, the scores of a group of rows, and lists for skipping zeros.
+    steps, the scores of a group of rows, and lists for skipping zeros. For each step that a tile takes,
+    ``pace`` cells of the next group are fetched, so that memory and arithmetic are busy at once.
     """
     buffer, buffered, steps, scores, live = buffers
     n_rows, row_step, (group, run), k = block[1], block[2], scores.shape, thin.shape[1]
@@ -152,6 +162,7 @@ def multiply(
         else:
             _gather(block, top, count, origins, steps, buffer)
             rows, place = buffered, (0, steps[0], steps[1], count)
+        fetched = (top + group) * row_step
         # From the right, since a row's end spills over the start of the next.
         for first in range((k - 1) // run * run, -1, -run):
             length = min(run, k - first)
@@ -161,10 +172,10 @@ def multiply(
             for i in range(count):
                 for j in range(0, length, lanes(scores)):
                     store(scores, i * run + j, load(shift, first + j))
-            _forward(rows, place, right, first, length, scores, live)
+            fetched = _forward(rows, place, right, first, length, scores, live, (block[0], fetched, pace))
             if not len(back):
                 _copy_rows(scores, 0, run, thin, top * k + first, count, length)
         for i in range(count if len(weights) else 0):
             for j in range(run):
                 scores[i, j] *= weights[top + i]
-        _backward(rows, place, scores, back)
+        _backward(rows, place, scores, back, (block[0], fetched, pace))

@@ -12,6 +12,8 @@ Strided = tuple[np.ndarray, int, int, int]
 # A tile has three registers a row, and as many rows as the other registers hold.
 TILE_ROWS = 8 if REGISTER_BYTES == 64 else 4
 TILE_VECTORS = 3
+_NARROW = 8
+_RUN = 1024
 
 
 @jit
@@ -37,14 +39,31 @@ def shift_rows(block: Strided, start: int, origin: np.ndarray, buffer: np.ndarra
 
 
 @jit
-def column_sums(
-    block: Strided, origin: np.ndarray, weights: np.ndarray, buffer: np.ndarray, out: np.ndarray
-) -> None:
+def column_sums(block: Strided, origin: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
     """Add weighted squares to ``out[0]`` and weighted values to ``out[1]``."""
-    squares, sums = out[0], out[1]
-    for start in range(0, block[1], len(buffer)):
-        for i in range(shift_rows(block, start, origin, buffer)):
-            weight = weights[start + i] if len(weights) else 1.0
-            for j in range(np.uint64(len(origin))):
-                squares[j] += weight * buffer[i, j] * buffer[i, j]
-                sums[j] += weight * buffer[i, j]
+    cells, n_rows, row_step, column_step = block
+    squares, sums, step = out[0], out[1], np.uint64(row_step)
+    # Along the rows, four at a time, where they lie that way; all the rest down the columns.
+    done = n_rows - n_rows % 4 if column_step == 1 and len(origin) >= _NARROW else 0
+    for i in range(0, done, 4):
+        first = np.uint64(i * row_step)
+        w = (
+            (weights[i], weights[i + 1], weights[i + 2], weights[i + 3])
+            if len(weights)
+            else (1.0, 1.0, 1.0, 1.0)
+        )
+        for j in range(np.uint64(len(origin))):
+            at = first + j
+            a, b = cells[at] - origin[j], cells[at + step] - origin[j]
+            c, d = cells[at + step + step] - origin[j], cells[at + step + step + step] - origin[j]
+            squares[j] += w[0] * a * a + w[1] * b * b + w[2] * c * c + w[3] * d * d
+            sums[j] += w[0] * a + w[1] * b + w[2] * c + w[3] * d
+    for top in range(done, n_rows, _RUN):
+        for column in range(len(origin)):
+            first, square, total = np.uint64(top * row_step + column * column_step), 0.0, 0.0
+            for row in range(np.uint64(min(_RUN, n_rows - top))):
+                value = cells[first + row * step] - origin[column]
+                weighted = value * weights[np.uint64(top) + row] if len(weights) else value
+                square, total = square + weighted * value, total + weighted
+            squares[column] += square
+            sums[column] += total

@@ -36,8 +36,11 @@ def gram(block: Block, origin: np.ndarray, weights: np.ndarray | None) -> tuple[
 
 def squares(block: Block, origin: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     block = _widened(block, origin)
-    weighted = _weigh(block, weights)
-    return (block.conj() * weighted).sum(axis=0).real, weighted.sum(axis=0)
+    weighted = block.data if weights is None else block.data * np.repeat(weights, np.diff(block.indptr))
+    totals = np.zeros((2, block.shape[1]), block.dtype)
+    np.add.at(totals[0], block.indices, block.data.conj() * weighted)
+    np.add.at(totals[1], block.indices, weighted)
+    return totals[0].real, totals[1]
 
 
 def times(
@@ -65,7 +68,8 @@ def normal(
 
 
 def _widened(block: Block, origin: np.ndarray | None) -> Block:
-    return shifted(block.astype(np.result_type(block.dtype, np.float64), copy=False), origin)
+    dtype = np.promote_types(block.dtype, np.float64)
+    return shifted(block if block.dtype == dtype else block.astype(dtype), origin)
 
 
 def _weigh(block: Block, weights: np.ndarray | None) -> Block:

@@ -95,6 +95,7 @@ def transpose(cuts: list[tuple[slice, Block]]) -> Block:
         lambda i: kernels.scatter_columns(parts[i], cuts[i][0].start, places[i], out.indices, out.data),
         len(cuts),
     )
+    out.has_canonical_format = True
     return out
 
 

@@ -27,7 +27,7 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a part of a kernel that runs once a row. It counts no references, so it cannot allocate."""
+    """Compile an inner part of a kernel. It counts no references, so it makes and returns no array."""
     options: Any = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}, "_nrt": False}
     options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return numba.njit(function, forceinline=True, **options)

@@ -9,7 +9,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .vectors import FUSED, address, as_vector_address, broadcast, register_lanes, shuffle
+from .vectors import FUSED, address, as_vector_address, broadcast, emit_prefetch, register_lanes, shuffle
 
 
 def tile(rows: int, vectors: int) -> Any:
@@ -19,10 +19,13 @@ def tile(rows: int, vectors: int) -> Any:
     ``vectors`` registers of ``j``. Positions and steps count elements. ``a`` and ``b`` share a dtype, in
     which the sum is taken; ``c`` may be wider. An int32 stands for two int16, multiplied pair by pair.
     ``depth`` may also be ``(array, at, count)``: a list of the only values of ``t`` to visit.
+    A last argument ``(array, at, step)`` names an element to fetch for each ``t``, for later use.
     """
 
     @intrinsic
-    def add(typing: Any, c: Any, c_at: Any, a: Any, a_at: Any, b: Any, b_at: Any, depth: Any) -> Any:
+    def add(
+        typing: Any, c: Any, c_at: Any, a: Any, a_at: Any, b: Any, b_at: Any, depth: Any, ahead: Any = None
+    ) -> Any:
         width = register_lanes(b.dtype)
         multiply_add = _add_pairs if b.dtype == types.int32 else _add_floats
 
@@ -33,6 +36,10 @@ def tile(rows: int, vectors: int) -> Any:
             zero = ir.VectorType(context.get_value_type(b.dtype), width)(None)
             sums = [[cgutils.alloca_once_value(builder, zero) for _ in range(vectors)] for _ in range(rows)]
             with _depths(context, builder, depth, args[6]) as t:
+                if isinstance(ahead, types.BaseTuple):
+                    array, at, step = cgutils.unpack_tuple(builder, args[7])
+                    first = address(context, builder, ahead[0], array, at)
+                    emit_prefetch(builder, builder.gep(first, [builder.mul(t, step)]), cache_level=2)
                 right = [
                     builder.load(as_vector_address(builder, b_place(j * width, t), width), align=1)
                     for j in range(vectors)
@@ -49,7 +56,8 @@ def tile(rows: int, vectors: int) -> Any:
 
         pair, triple = types.UniTuple(types.intp, 2), types.UniTuple(types.intp, 3)
         depths = types.intp if isinstance(depth, types.Integer) else depth
-        return (types.void(c, pair, a, triple, b, pair, depths), emit) if a.dtype == b.dtype else None
+        signature = types.void(c, pair, a, triple, b, pair, depths, types.none if ahead is None else ahead)
+        return (signature, emit) if a.dtype == b.dtype else None
 
     return add
 

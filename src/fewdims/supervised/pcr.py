@@ -11,8 +11,8 @@ from sklearn.base import RegressorMixin
 
 from fewdims.base import Estimator, as_seed, check_choice, check_count, column_labels
 from fewdims.linalg import Decomposition
-from fewdims.linalg.decompose import units
 from fewdims.linalg.planner import checked_rank
+from fewdims.linalg.ranges import units
 from fewdims.matrix import Matrix, as_matrix, blocks
 
 from .bases import Bases

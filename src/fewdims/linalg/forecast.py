@@ -1,0 +1,55 @@
+"""What a few rows foretell about the cost of each route, where the shape alone leaves the choice open."""
+
+from functools import cached_property
+
+import numpy as np
+
+from fewdims.matrix import InMemory, Matrix, blocks, pool
+
+from .lanczos import BLOCK_WIDTH
+
+SAMPLE_ROWS = 160
+# Each vector past the wanted ones widens the gap that sets the pace, and costs this share of a step.
+_STEPS_A_VECTOR = 1.3 / BLOCK_WIDTH
+
+
+class Forecast:
+    """It reads nothing until it is asked."""
+
+    def __init__(self, matrix: Matrix, residual: float, scale: bool = False) -> None:
+        self.matrix, self.residual, self.scale = matrix, residual, scale
+
+    def can_tell(self, k: int) -> bool:
+        matrix = self.matrix
+        at_hand = isinstance(matrix, InMemory) and matrix.traits.host and not matrix.traits.sparse
+        room = 4 * k <= SAMPLE_ROWS <= min(matrix.shape[0] // 8, matrix.shape[1])
+        return at_hand and room and matrix.dtype.kind != "c"
+
+    def is_whole(self) -> bool:
+        """Whether the Gram matrix is likely to be summed in integers."""
+        return blocks.whole_factor(self._rows[:8]) is not None
+
+    def steps(self, k: int) -> float:
+        """Of Lanczos, by Chebyshev's bound. It errs high, as a sample's spectrum is the flatter."""
+        squares, beyond = self._squares, np.arange(k + BLOCK_WIDTH, SAMPLE_ROWS // 2)
+        with np.errstate(all="ignore"):
+            gain = np.arccosh(2 * squares[k - 1] / squares[beyond] - 1)
+            steps = _STEPS_A_VECTOR * beyond + (2 - np.log(self.residual)) / gain
+        # Values that rounding drowns would take further rounds.
+        visible = squares[k - 1] > squares[0] * (1e-2 if self.matrix.dtype == np.float32 else 1e-6)
+        return float(np.nan_to_num(steps, nan=np.inf).min()) if visible else np.inf
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        numbers = np.random.default_rng(0).integers(self.matrix.shape[0] // SAMPLE_ROWS, size=SAMPLE_ROWS)
+        numbers += np.arange(SAMPLE_ROWS) * (self.matrix.shape[0] // SAMPLE_ROWS)
+        return self.matrix.collect()[numbers].astype(np.float64, copy=False)
+
+    @cached_property
+    def _squares(self) -> np.ndarray:
+        with np.errstate(all="ignore"), pool.serial_blas():
+            rows = self._rows - self._rows.mean(axis=0)
+            if self.scale:
+                rows /= np.maximum(rows.std(axis=0), np.finfo(float).tiny)
+            gram = rows @ rows.T
+            return np.abs(np.linalg.eigvalsh(gram))[::-1] if np.isfinite(gram).all() else np.zeros(len(gram))
