@@ -132,13 +132,28 @@ def test_numpy_values_come_back_from_an_archive(tmp_path, value):
     assert repr(io.read_archive(tmp_path / "a.fdm")) == repr([value])
 
 
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("n_rows", [3, 40_000])
+def test_small_and_large_arrays_come_back_writable(tmp_path, n_rows, order):
+    array = np.arange(2.0 * n_rows).reshape(-1, 2).astype(">f8", order)
+    io.write_archive(tmp_path / "a.fdm", array)
+    found = io.read_archive(tmp_path / "a.fdm")
+    assert (found.tolist(), found.flags.writeable, np.isfortran(found)) == (
+        array.tolist(),
+        True,
+        order == "F",
+    )
+
+
 def test_an_archive_refuses_other_objects(tmp_path):
     with pytest.raises(TypeError, match="cannot hold a set"):
         io.write_archive(tmp_path / "a.fdm", np.array([{1}]))
     assert not list(tmp_path.iterdir())
 
 
-def test_damage_to_any_byte_is_reported_or_harmless(tmp_path, save):
+@pytest.mark.parametrize("inline_bytes", [0, 100])
+def test_damage_to_any_byte_is_reported_or_harmless(tmp_path, save, monkeypatch, inline_bytes):
+    monkeypatch.setattr("fewdims.io.archive._INLINE_BYTES", inline_bytes)
     io.write_archive(tmp_path / "a.fdm", {"x": np.arange(3.0)})
     good = (tmp_path / "a.fdm").read_bytes()
     for at in range(len(good)):
@@ -157,6 +172,8 @@ def test_damage_to_any_byte_is_reported_or_harmless(tmp_path, save):
         ({"format": "other"}, (1,), "not a fewdims model"),
         ({}, (10**12,), "claims shape"),
         ({"document": [{"$array": "a.npy"}] * 2}, (1,), "used twice"),
+        ({"document": {"$array": ["<f8", [10**12], "C", "AAAAAAAAAAA="]}}, (1,), "damaged"),
+        ({"document": {"$array": ["|O", [1], "C", "AAAAAAAAAAA="]}}, (1,), "unknown dtype"),
         ({"document": {"$pickle": "a.npy"}}, (1,), "unknown kind"),
         ({"document": {"$objects": [[10**12], [1]]}}, (1,), "damaged"),
     ],

@@ -138,9 +138,20 @@ def test_planner(shape, stored, k, route, transposed):
     assert (plan.route, plan.transposed) == (route, transposed)
 
 
-def test_the_plan_is_what_runs():
-    X = noise(500, 40)
-    assert fd.linalg.plan(X, 3).reason == fd.svd(X, 3).diagnostics.reason
+@pytest.mark.parametrize(("shape", "k", "route"), [((500, 40), 3, "gram"), ((110, 100), None, "direct")])
+def test_the_plan_is_what_runs(shape, k, route):
+    plan, ran = fd.linalg.plan(noise(*shape), k), fd.svd(noise(*shape), k).diagnostics
+    assert (plan.route, plan.reason) == (ran.route, ran.reason) == (route, plan.reason)
+
+
+@pytest.mark.parametrize(
+    ("value", "message"), [(5.0, r"\[3, 555\] is"), (np.nan, "NaN"), (np.inf, "infinity")]
+)
+def test_a_fault_in_any_tile_of_a_large_matrix_is_found(value, message):
+    A = np.eye(600)
+    A[555, 3] = value
+    with pytest.raises(ValueError, match=message):
+        fd.eigh(A, 2)
 
 
 def test_a_small_table_never_loads_numba():

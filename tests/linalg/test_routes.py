@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import fewdims as fd
 from fewdims.linalg import problem
+from fewdims.linalg.basis import Basis
 from tests.reference import assert_promise, centred, noise, with_spectrum
 
 pytestmark = pytest.mark.usefixtures("serial_blas")
@@ -96,7 +97,39 @@ def test_reported_residual_is_not_flattering(route, dtype):
 def test_a_few_null_components_of_many_come_from_lanczos():
     X = noise(900, 5) @ noise(5, 500, seed=1)
     pca = fd.PCA(8).fit(X)
-    assert "locked" in pca.diagnostics_.reason
+    assert (pca.diagnostics_.route, "locked" in pca.diagnostics_.reason) == ("lanczos", True)
+    assert_promise(centred(X), pca.singular_values_, pca.components_)
+
+
+@pytest.mark.parametrize(
+    ("fall", "whole", "route"), [(1.0, False, "lanczos"), (0.0, False, "gram"), (1.0, True, "gram")]
+)
+def test_a_sample_settles_a_close_choice(fall, whole, route):
+    X = noise(8000, 700) * np.arange(1, 701) ** -fall
+    X = np.rint(100 * X) if whole else X
+    pca = fd.PCA(2).fit(X)
+    assert pca.diagnostics_.route == fd.linalg.plan(X, 2).route == route
+    np.testing.assert_allclose(pca.explained_variance_, np.linalg.eigvalsh(np.cov(X.T))[:-3:-1], rtol=1e-9)
+
+
+@pytest.mark.parametrize("fall", [0.0, 0.5])
+def test_a_drifting_basis_saves_projections_and_costs_no_accuracy(fall, monkeypatch):
+    X, starts, project_out = noise(700, 600) * np.arange(1, 601) ** -fall, [], Basis._project_out
+    monkeypatch.setattr(
+        Basis, "_project_out", lambda self, start: starts.append(start) or project_out(self, start)
+    )
+    found = fd.TruncatedSVD(12, algorithm="lanczos").fit(X)
+    assert starts.count(0) < 0.85 * found.diagnostics_.passes
+    assert_promise(X, found.singular_values_, found.components_)
+    np.testing.assert_allclose(found.components_ @ found.components_.T, np.eye(12), atol=1e-14)
+
+
+@given(n_columns=st.sampled_from([3, 20, 60]), decades=st.floats(0, 13), spread=st.floats(0, 6))
+def test_batches_keep_the_promise_at_any_conditioning(n_columns, decades, spread):
+    X = with_spectrum(450, n_columns, np.logspace(0, -decades, n_columns)) * np.logspace(0, spread, n_columns)
+    pca = fd.PCA()
+    for batch in np.split(X, 3):
+        pca.partial_fit(batch)
     assert_promise(centred(X), pca.singular_values_, pca.components_)
 
 

@@ -9,6 +9,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from fewdims.matrix import as_matrix, blocks, moments, pool, progress, sample_rows, take_rows
+from fewdims.matrix.projected import project
 from tests.reference import centred, dense, noise
 
 
@@ -88,3 +89,23 @@ def test_pool_nests_and_passes_errors_on():
 def test_indices_out_of_range_are_refused():
     with pytest.raises(ValueError, match="damaged"):
         as_matrix(sparse.csr_array(([1.0], [9], [0, 1]), shape=(1, 3)))
+
+
+@pytest.mark.parametrize("layout", [sparse.csr_array, sparse.csc_array])
+@pytest.mark.parametrize("repeated", [False, True])
+def test_a_large_sparse_matrix_keeps_its_cells(layout, repeated):
+    X = layout(sparse.random_array((900, 800), density=0.2, rng=0))
+    if repeated:
+        X.indices[X.indptr[-2] + 1] = X.indices[X.indptr[-2]]
+    rows = as_matrix(X).collect()
+    assert rows.nnz == X.nnz - repeated
+    np.testing.assert_array_equal(rows.toarray(), X.toarray())
+
+
+@pytest.mark.parametrize(("shape", "k"), [((70_001, 9), 3), ((1_503, 3), 401), ((41, 13_000), 5)])
+def test_a_bad_cell_spoils_only_its_own_row_of_a_product(shape, k):
+    random = np.random.default_rng(0)
+    X, right = random.random(shape), random.random((shape[1], k))
+    X[len(X) // 2, -1] = np.nan
+    found = project(as_matrix(X), X[0], right, right[0], X.dtype).collect()
+    np.testing.assert_allclose(found, (X - X[0]) @ right + right[0], atol=1e-9)

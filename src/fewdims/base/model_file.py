@@ -108,7 +108,7 @@ def _encode_object(value: Any, place: str) -> dict[str, Any]:
     if is_dataclass(value):
         state = encoded({field.name: getattr(value, field.name) for field in fields(value)})
     else:
-        parameters, left_out = _layout(type(value))
+        parameters, left_out = _layout(value.__class__)
         node["parameters"] = encoded({name: getattr(value, name) for name in parameters})
         state = encoded({name: item for name, item in vars(value).items() if name not in left_out})
     return node | {"state": state, "schema": {name: _outline(item) for name, item in state.items()}}

@@ -10,7 +10,7 @@ from fewdims.matrix import Matrix, blocks
 from fewdims.matrix.checks import collect_finite
 from fewdims.matrix.projected import project
 
-_TINY_CELLS = 2**15
+_TINY_CELLS = 2**18
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from fewdims.base import Estimator, Projector, as_seed, check_choice, column_labels, format_table
 from fewdims.linalg import Decomposition, Diagnostics, Triangle, decompose
 from fewdims.linalg.planner import checked_rank
-from fewdims.matrix import Matrix, as_matrix, as_weights, blocks
+from fewdims.matrix import Matrix, as_matrix, as_weights, blocks, pool
 
 # Every route is exact, so a solver's name only says which one to prefer.
 ROUTES = {
@@ -74,24 +74,8 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
                 "fit kept only the top components, or had missing cells, so rows cannot be added exactly. "
                 "Use partial_fit from the first batch on, or call fit on all the rows."
             )
-        weights = as_weights(sample_weight, matrix.shape[0])
-        triangle = Triangle.of(matrix, weights, column_labels(X))
-        triangle = self._triangle + triangle if fitted and self._triangle else triangle
-        n_rows = matrix.shape[0] + (self._n_rows if fitted else 0)
-        # A number of components may exceed the rows so far: the rest are null until more come.
-        height = max(n_rows, matrix.shape[1]) if isinstance(self.n_components, Integral) else n_rows
-        shape = height, matrix.shape[1]
-        wanted = self._wanted(shape)
-        dtype = np.result_type(
-            blocks.float_dtype(matrix.dtype), self.components_.dtype if fitted else np.float32
-        )
-        found = triangle.decompose(
-            int(wanted), dtype, centre=self._centres, scale=self.scale and triangle.count > 1
-        )
-        found = found.top(min(shape))
-        self._keep(found, self._count_in_batches(found, wanted, triangle, dtype), dtype)
-        self._triangle, self._n_rows = triangle, n_rows
-        self._describe_rows(triangle)
+        with pool.blas_for(matrix.shape[1]):
+            self._add(matrix, as_weights(sample_weight, matrix.shape[0]), column_labels(X), fitted)
         if not fitted:
             self._learn_columns(X)
         return self
@@ -122,6 +106,25 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
         self._describe_rows(matrix, weights)
         self._learn_columns(X)
         return found
+
+    def _add(self, matrix: Matrix, weights: Any, names: Any, fitted: bool) -> None:
+        triangle = Triangle.of(matrix, weights, names)
+        triangle = self._triangle + triangle if fitted and self._triangle else triangle
+        n_rows = matrix.shape[0] + (self._n_rows if fitted else 0)
+        # A number of components may exceed the rows so far: the rest are null until more come.
+        height = max(n_rows, matrix.shape[1]) if isinstance(self.n_components, Integral) else n_rows
+        shape = height, matrix.shape[1]
+        wanted = self._wanted(shape)
+        dtype = np.result_type(
+            blocks.float_dtype(matrix.dtype), self.components_.dtype if fitted else np.float32
+        )
+        found = triangle.decompose(
+            int(wanted), dtype, centre=self._centres, scale=self.scale and triangle.count > 1
+        )
+        found = found.top(min(shape))
+        self._keep(found, self._count_in_batches(found, wanted, triangle, dtype), dtype)
+        self._triangle, self._n_rows = triangle, n_rows
+        self._describe_rows(triangle)
 
     def _find(
         self, matrix: Matrix, wanted: int | float, weights: Any, names: Any

@@ -242,11 +242,12 @@ class PCA(LinearComponents):
         rest = found.shares[k:].sum() if complete else max(1 - found.shares[:k].sum(), 0)
         self.mean_ = found.mean.astype(dtype)
         self.explained_variance_ratio_ = found.shares[:k].astype(dtype)
-        self._deviations = np.where(found.top(k or 1).is_null(dtype)[:k], 0, found.values[:k] / root)
+        kept = found.top(k)
+        self._deviations = np.where(kept.is_null(dtype), 0, kept.values / root)
         self._noise_deviation = float(np.sqrt(rest / max(n_columns - k, 1)) * found.total / root)
-        self._varies, self._misfit = found.spread > 0, found.top(k).left_over() / root
+        self._varies, self._misfit = found.spread > 0, kept.left_over() / root
         with np.errstate(over="ignore"):
-            self.explained_variance_ = ((found.values[:k] / root) ** 2).astype(dtype)
+            self.explained_variance_ = ((kept.values / root) ** 2).astype(dtype)
             self.column_variance_ = ((found.spread / root) ** 2).astype(dtype)
             self.noise_variance_ = float(np.square(self._noise_deviation))
         self.rotation_: Rotation | None = None

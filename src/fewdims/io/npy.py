@@ -21,7 +21,7 @@ def read_npy(stream: IO[bytes], size: int) -> np.ndarray:
     claimed = math.prod(shape) * max(dtype.itemsize, 1)
     require_memory(claimed, f"An array of shape {shape}")
     array = np.ndarray(shape, dtype, order="F" if fortran else "C")
-    cells = memoryview(array.reshape(-1, order="A").view(np.uint8) if array.nbytes else b"")
+    cells = array.reshape(-1, order="A").view(np.uint8) if array.nbytes else b""
     # In pieces, since an unpacking stream would hold a second copy of all that is asked for.
     for start in range(0, len(cells), _PIECE):
         if stream.readinto(piece := cells[start : start + _PIECE]) != len(piece):  # type: ignore[attr-defined]

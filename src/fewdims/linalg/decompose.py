@@ -65,7 +65,7 @@ class Decomposition:
         sizes = np.hypot(self.spread, np.sqrt(self.count) * self.mean) / scale
         unit = sizes.max() or 1
         of_input = eps * unit * np.sqrt(self._squared_axes @ (sizes / unit) ** 2)
-        of_solver = max(1e-13, 8 * eps * self.diagnostics.measured) * self.values[0]
+        of_solver = max(1e-13, 8 * eps * self.diagnostics.measured) * self.values[:1]
         return self.values <= np.maximum(of_input, of_solver)
 
     def count_for(self, share: float) -> int:

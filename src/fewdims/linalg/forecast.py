@@ -36,8 +36,11 @@ class Forecast:
             gain = np.arccosh(2 * squares[k - 1] / squares[beyond] - 1)
             steps = _STEPS_A_VECTOR * beyond + (2 - np.log(self.residual)) / gain
         # Values that rounding drowns would take further rounds.
-        visible = squares[k - 1] > squares[0] * (1e-2 if self.matrix.dtype == np.float32 else 1e-6)
-        return float(np.nan_to_num(steps, nan=np.inf).min()) if visible else np.inf
+        visible = squares[k - 1] > squares[0] * 1e-6
+        # Noise alone spreads a sample's values this far (Marchenko and Pastur), so such gaps mean nothing.
+        edge = (1 + (SAMPLE_ROWS / self.matrix.shape[1]) ** 0.5) ** 2 * squares[SAMPLE_ROWS // 2]
+        telling = visible and squares[k - 1] > 1.2 * edge
+        return float(np.nan_to_num(steps, nan=np.inf).min()) if telling else np.inf
 
     @cached_property
     def _rows(self) -> np.ndarray:

@@ -114,20 +114,18 @@ def choose_route(
         return gram
     # Dense rows are read fastest as they lie, and their basis is cheap on either side.
     basis_side = side if traits.sparse else n_columns
-    step_cost, steps = _pass_cost(dtype, traits) + _orthogonalising_cost(basis_side, k), _MARGIN * _steps(k)
-    lapack, iteration = eigen_costs(side, k)
-    solving, forming = min(lapack, _MARGIN * iteration), _gram_cost(side, length, dtype, traits)
-    in_doubt = (
-        wish is None and max(_FEWEST_STEPS * step_cost, _WORTH_A_LOOK) < forming < 2 * steps * step_cost
-    )
-    if in_doubt and forecast and forecast.can_tell(k):
+    step_cost = _pass_cost(dtype, traits) + _orthogonalising_cost(basis_side, k)
+    forming, steps = _gram_cost(side, length, dtype, traits), float(_MARGIN * _steps(k))
+    in_doubt = max(_FEWEST_STEPS * step_cost, _WORTH_A_LOOK) < forming < 2 * steps * step_cost
+    if in_doubt and wish is None and forecast and forecast.can_tell(k):
         forming = _gram_cost(side, length, np.dtype(np.uint8), traits) if forecast.is_whole() else forming
-        steps = forecast.steps(k) + 2 if forming > _FEWEST_STEPS * step_cost else steps
-        solving = min(lapack, iteration * steps / _steps(k))
-    gram_cost, possible = forming + solving, side <= _LARGEST_GRAM
+        steps = forecast.steps(k) + 1 if forming > _FEWEST_STEPS * step_cost else steps
+    # The steps at which the Gram matrix wins, when it is solved by LAPACK or by the same steps on itself.
+    saving = max(step_cost - _eigen_step_cost(side, k), 1)
+    crossover = min((forming + _lapack_cost(side, k)) / step_cost, forming / saving)
+    possible = side <= _LARGEST_GRAM
     # Reading rows again costs more than the Gram matrix of any that are tall.
-    cheaper = gram_cost < steps * step_cost or (not traits.resident and side <= length)
-    if wish != "lanczos" and possible and cheaper:
+    if wish != "lanczos" and possible and (crossover < steps or (not traits.resident and side <= length)):
         return gram
     width = BLOCK_WIDTH if traits.resident and traits.host else _wide_block(side, k)
     return Plan(
@@ -135,12 +133,7 @@ def choose_route(
         "as asked" if wish == "lanczos" else f"{k} of {min(shape):,} components are wanted",
         wide and traits.sparse,
         8 * ((capacity(basis_side, k, width) + 4 * width) * basis_side + 4 * k * n_columns),
-        max(
-            int(gram_cost / step_cost),
-            4 * _steps(k) if wish == "lanczos" else int(min(1.5 * steps, _steps(k))),
-        )
-        if possible
-        else None,
+        int(max(crossover, 4 * _steps(k) if wish == "lanczos" else 1.5 * steps)) if possible else None,
         width,
     )
 
@@ -150,17 +143,18 @@ def _wide_block(side: int, k: int) -> int:
     return max(min(k + k // 2 + 24, (side - 2 * k) // 5) // BLOCK_WIDTH, 1) * BLOCK_WIDTH
 
 
-def eigen_costs(side: int, k: int) -> tuple[float, float]:
-    """What the top ``k`` eigenpairs of a dense symmetric matrix cost by LAPACK, and by Lanczos."""
-    lapack = side**2 * (3 * side + 12 * k)
-    step = 6 * side**2 + _orthogonalising_cost(side, k)
-    return lapack, _steps(k) * step if has_room(side, k) else np.inf
-
-
 def eigen_patience(side: int, k: int) -> int:
     """The Lanczos steps worth trying on a dense symmetric matrix before LAPACK; zero for none."""
-    lapack, lanczos = eigen_costs(side, k)
-    return int(_steps(k) * lapack / lanczos) if lanczos < lapack else 0
+    crossover = int(_lapack_cost(side, k) / _eigen_step_cost(side, k))
+    return crossover if crossover > _steps(k) and has_room(side, k) else 0
+
+
+def _lapack_cost(side: int, k: int) -> float:
+    return side**2 * (2 * side + 12 * k + 1600)
+
+
+def _eigen_step_cost(side: int, k: int) -> float:
+    return 12 * side**2 + _orthogonalising_cost(side, k)
 
 
 def _steps(k: int) -> int:

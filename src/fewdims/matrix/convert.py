@@ -73,23 +73,26 @@ def _as_array(data: Any) -> Block:
 
 
 def _from_frame(frame: Any) -> Block:
-    dtypes = list(frame.dtypes)
+    listed = frame.dtypes
+    dtypes = set(listed := listed.tolist() if hasattr(listed, "tolist") else listed)
     if dtypes and all(hasattr(dtype, "fill_value") for dtype in dtypes) and hasattr(frame, "sparse"):
         if all(dtype.fill_value == 0 for dtype in dtypes):
             return frame.sparse.to_coo()
         frame = frame.sparse.to_dense()
-    for name, dtype in zip(frame.columns, dtypes, strict=True):
-        if getattr(dtype, "kind", "") in ("M", "m") or (
-            hasattr(dtype, "is_temporal") and dtype.is_temporal()
-        ):
-            raise ValueError(f"Column {name!r} holds dates or times. Drop it, or turn it into numbers.")
+    if any(map(_is_time, dtypes)):
+        name = next(name for name, dtype in zip(frame.columns, listed, strict=True) if _is_time(dtype))
+        raise ValueError(f"Column {name!r} holds dates or times. Drop it, or turn it into numbers.")
     kinds = {getattr(dtype, "kind", "O") for dtype in dtypes}
     if kinds <= set("biuf") and ("b" in kinds or not all(isinstance(dtype, np.dtype) for dtype in dtypes)):
         return frame.to_numpy(dtype=np.float64, na_value=np.nan)
-    return _numeric(frame.to_numpy(), list(frame.columns))
+    return _numeric(frame.to_numpy(), frame.columns)
 
 
-def _numeric(array: np.ndarray, names: list[Any] | None) -> np.ndarray:
+def _is_time(dtype: Any) -> bool:
+    return getattr(dtype, "kind", "") in ("M", "m") or (hasattr(dtype, "is_temporal") and dtype.is_temporal())
+
+
+def _numeric(array: np.ndarray, names: Any) -> np.ndarray:
     kind = array.dtype.kind
     if kind == "b":
         return array.view(np.uint8)
@@ -104,14 +107,14 @@ def _numeric(array: np.ndarray, names: list[Any] | None) -> np.ndarray:
     raise ValueError(f"The data has dtype {array.dtype}. Turn it into numbers first.")
 
 
-def _from_objects(array: np.ndarray, names: list[Any] | None) -> np.ndarray:
+def _from_objects(array: np.ndarray, names: Any) -> np.ndarray:
     from pandas import isna
 
     array = np.where(isna(array), np.nan, array)
     text = np.argwhere(np.vectorize(lambda cell: isinstance(cell, str | bytes), [bool])(array))
     if len(text):
         row, column = text[0]
-        name = names[column] if names else int(column)
+        name = int(column) if names is None else list(names)[column]
         raise ValueError(
             f"Row {row}, column {name!r} holds the string {array[row, column]!r}. "
             "Drop that column, or turn it into numbers."
@@ -148,7 +151,8 @@ def _as_rows(data: Any) -> Block:
     index = np.result_type(rows.indices.dtype, rows.indptr.dtype)
     rows.indptr, rows.indices = (np.ascontiguousarray(part, index) for part in (rows.indptr, rows.indices))
     rows.data = np.ascontiguousarray(rows.data)
-    if rows.has_canonical_format:
+    if _ascends(rows):
+        rows.has_canonical_format = True
         return rows
     if rows.nnz >= COMPILED_NONZEROS:
         from .sparse_compiled import has_repeats
@@ -158,6 +162,14 @@ def _as_rows(data: Any) -> Block:
     rows = rows.copy()
     rows.sum_duplicates()
     return rows
+
+
+def _ascends(rows: Block) -> bool:
+    """Whether each row's indices do. SciPy's own check is several times slower on short rows."""
+    falls = np.zeros(len(rows.indices) + 1, bool)
+    np.less_equal(rows.indices[1:], rows.indices[:-1], out=falls[1:-1])
+    falls[rows.indptr] = False
+    return not falls.any()
 
 
 def _check_indices(data: Any) -> None:

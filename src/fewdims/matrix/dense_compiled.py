@@ -73,7 +73,7 @@ def times(
 
 
 def transposed_times(block: np.ndarray, origin: np.ndarray | None, left: np.ndarray) -> np.ndarray:
-    left = np.require(left, requirements="CAW")
+    left = np.require(left, requirements=["C", "A", "W"])
     parts = [
         _multiply(block[:, part], None if origin is None else origin[part], left, back=True)
         for part in _column_parts(block, left.shape[1])

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fewdims.simd import REGISTER_BYTES, jit, lanes, load, store, tile
+from fewdims.simd import REGISTER_BYTES, inline, jit, lanes, load, store, tile
 
-from .row_kernels import TILE_ROWS, TILE_VECTORS, Strided, shift_rows
+from .row_kernels import TILE_ROWS, TILE_VECTORS, Ahead, Strided, shift_rows
 
 # Without a fused multiply-add, each integer product needs a register of its own.
 PAIR_ROWS = 8 if REGISTER_BYTES == 64 else 3
@@ -16,10 +16,11 @@ LARGEST_WHOLE = 2047
 _FULL_RUN = 12
 
 _wide_tile = tile(TILE_ROWS, TILE_VECTORS)
+_double_tile = tile(TILE_ROWS, 2)
 _pair_tile = tile(PAIR_ROWS, TILE_VECTORS)
 
 
-@jit
+@inline
 def _pack(rows: np.ndarray, row: int, panels: np.ndarray, depth: int) -> None:
     """Deal one row out to ``panels[:, depth]``."""
     n_panels, n_depths, width = panels.shape
@@ -30,18 +31,23 @@ def _pack(rows: np.ndarray, row: int, panels: np.ndarray, depth: int) -> None:
             store(panels, (panel * n_depths + depth) * width + at, values)
 
 
-@jit
-def _add_gram(panels: np.ndarray, depth: int, n_columns: int, gram: np.ndarray) -> None:
+@inline
+def _add_gram(panels: np.ndarray, depth: int, n_columns: int, gram: np.ndarray, ahead: Ahead) -> None:
     """Add the tiles on and above the diagonal. ``gram[q, i]`` is row ``i`` of column panel ``q``."""
-    n_panels, n_depths = panels.shape[0], panels.shape[1]
-    width = TILE_VECTORS * lanes(panels)
+    n_panels, n_depths, lane = panels.shape[0], panels.shape[1], lanes(panels)
+    width, (cells, fetched, pace) = TILE_VECTORS * lane, ahead
     for right in range(n_panels):
-        b = (right * n_depths * width, width)
-        for left in range(right + 1):
-            for i in range(0, min(width, n_columns - left * width), TILE_ROWS):
-                c = ((right * gram.shape[1] + left * width + i) * width, width)
-                a = (left * n_depths * width + i, 1, width)
-                _wide_tile(gram, c, panels, a, panels, b, depth)
+        for row in range(0, min(n_columns, (right + 1) * width), TILE_ROWS):
+            # Two registers will do past the diagonal's first, and in a last panel that is part empty.
+            skipped = lane if row >= right * width + lane else 0
+            c = ((right * gram.shape[1] + row) * width + skipped, width)
+            a = (row // width * n_depths * width + row % width, 1, width)
+            b = (right * n_depths * width + skipped, width)
+            if skipped or n_columns < right * width + 2 * lane:
+                _double_tile(gram, c, panels, a, panels, b, depth, (cells, fetched, pace))
+            else:
+                _wide_tile(gram, c, panels, a, panels, b, depth, (cells, fetched, pace))
+            fetched += depth * pace
 
 
 @jit
@@ -95,6 +101,9 @@ def float_gram(
 ) -> None:
     """The Gram matrix of ``roots · [block − origin, 1]``. The last column gives the sums for free."""
     n_rows, n_columns, n_depths = block[1], len(origin), panels.shape[1]
+    # The next rows are fetched meanwhile, unless there are so many tiles that reading hardly counts.
+    n_tiles = (len(panels) + 1) * -(-n_columns // TILE_ROWS) // 2
+    pace = -(-n_columns // n_tiles) if block[2] == n_columns and n_tiles < 2 * n_columns else 0
     for chunk in range(0, n_rows, n_depths):
         depth = min(n_depths, n_rows - chunk)
         for start in range(0, depth, len(buffer)):
@@ -104,7 +113,7 @@ def float_gram(
                     for j in range(n_columns + 1):
                         buffer[i, j] *= roots[chunk + start + i]
                 _pack(buffer, i, panels, start + i)
-        _add_gram(panels, depth, n_columns, gram)
+        _add_gram(panels, depth, n_columns, gram, (block[0], (chunk + depth) * block[2], pace))
 
 
 @jit

@@ -4,12 +4,12 @@ import numpy as np
 
 from fewdims.simd import inline, jit, lanes, load, store, tile
 
-from .row_kernels import TILE_ROWS, TILE_VECTORS, Strided
+from .row_kernels import TILE_ROWS, TILE_VECTORS, Ahead, Strided, fetch_run
 
 Place = tuple[
     int, int, int, int
 ]  # of some rows: the first cell, the steps to the next row and column, how many
-Ahead = tuple[np.ndarray, int, int]  # cells to fetch: the next one, and how many for each step of a tile
+
 
 THIN_ROWS = 8
 PRODUCT_DEPTH = 256
@@ -37,6 +37,7 @@ def _gather(
         for column in range(n_columns):
             at, to = np.uint64(top * row_step + column * column_step), np.uint64(column * steps[1])
             shift = origins[0, column]
+            fetch_run(cells, (top + count) * row_step + column * column_step, count)
             if down == to_down == 1:
                 for j in range(np.uint64(count)):
                     buffer[to + j] = cells[at + j] - shift

@@ -5,15 +5,23 @@ A block arrives as ``(cells, n_rows, row_step, column_step)``, so one compilatio
 
 import numpy as np
 
-from fewdims.simd import REGISTER_BYTES, jit
+from fewdims.simd import REGISTER_BYTES, inline, jit, prefetch
 
 Strided = tuple[np.ndarray, int, int, int]
+Ahead = tuple[np.ndarray, int, int]  # cells to fetch: the next one, and how many for each step of a tile
 
 # A tile has three registers a row, and as many rows as the other registers hold.
 TILE_ROWS = 8 if REGISTER_BYTES == 64 else 4
 TILE_VECTORS = 3
 _NARROW = 8
 _RUN = 1024
+
+
+@inline
+def fetch_run(cells: np.ndarray, at: int, count: int) -> None:
+    """A column's next cells, since the CPU itself follows only a few columns at once."""
+    for ahead in range(at, at + count, 64 // cells.itemsize):
+        prefetch(cells, ahead)
 
 
 @jit
@@ -29,6 +37,7 @@ def shift_rows(block: Strided, start: int, origin: np.ndarray, buffer: np.ndarra
     else:
         for column in range(n_columns):
             shift = origin[column]
+            fetch_run(cells, (start + count) * row_step + column * column_step, count)
             for i in range(count):
                 cell = cells[np.uint64((start + i) * row_step + column * column_step)]
                 buffer[np.uint64(i), np.uint64(column)] = cell - shift

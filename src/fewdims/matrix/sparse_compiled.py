@@ -53,7 +53,7 @@ def times(
     out: np.ndarray | None = None,
 ) -> np.ndarray:
     k = right.shape[1]
-    operand = _padded(right) if k < kernels.GROUP else np.require(right, np.float64, "CAW")
+    operand = _padded(right) if k < kernels.GROUP else np.require(right, np.float64, ["C", "A", "W"])
     shifts = np.zeros(operand.shape[1])
     shifts[:k] = 0 if shift is None else shift
     fits = out is not None and out.dtype == np.float64 and k >= kernels.GROUP
