@@ -13,7 +13,7 @@ from fewdims.matrix import pool, progress
 
 from .words import Analyzer
 
-_FEW_CHARACTERS = 10_000
+_FEW_CHARACTERS = 20_000
 _NO_COUNTS = (np.empty(0, np.int32),) * 3
 
 

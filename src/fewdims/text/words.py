@@ -7,7 +7,8 @@ from functools import cache
 from itertools import chain, compress
 
 _HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
-_IS_HAN = re.compile(f"[{_HAN}]").match
+_HAN_RUNS = re.compile(f"([{_HAN}]+)")
+_IS_HAN = _HAN_RUNS.match
 # For bytes.translate: ASCII letters go to lower case, and other ASCII but digits and line ends to spaces.
 _SPACES = bytes(c if c > 127 or chr(c).isalnum() or chr(c) == "\n" else 32 for c in range(256)).lower()
 # Soft hyphens, joiners and variation selectors lie unseen inside words.
@@ -106,7 +107,8 @@ class Analyzer:
 
 
 def _entries(typed: Iterable[str]) -> frozenset[str]:
-    return frozenset(" ".join(folded(entry).split()) for entry in typed) - {""}
+    lines = folded("\n".join([entry.replace("\n", " ") for entry in typed])).split("\n")
+    return frozenset(map(" ".join, map(str.split, lines))) - {""}
 
 
 def _is_inside_word(text: str, at: int) -> bool:
@@ -123,12 +125,14 @@ def _spaced(text: str) -> str:
     """Folded text as runs of letters and digits, with Chinese cut into words. Its line ends stay."""
     if text.isascii():
         return pieces(text).decode()
-    runs, words = _runs().findall(text), iter([""])
-    if chinese := "\n".join([run for run, _ in runs if run]):
+    # Other scripts and Chinese take turns. Each is handled in one call, parted by a sign that it cannot hold.
+    parts = _HAN_RUNS.split(text)
+    parts[::2] = " ".join(_runs().findall("一".join(parts[::2]))).split("一")
+    if len(parts) > 1:
         import rjieba
 
-        words = iter(" ".join(rjieba.cut(chinese)).split("\n"))
-    return " ".join([run or next(words) for _, run in runs])
+        parts[1::2] = " ".join(rjieba.cut("\n".join(parts[1::2]))).split("\n")
+    return " ".join(parts)
 
 
 @cache
@@ -136,4 +140,4 @@ def _runs() -> re.Pattern[str]:
     """Python's ``\\w`` leaves out combining marks, and would break Hindi or Arabic words at each vowel."""
     marks = "".join(c for c in map(chr, range(0x300, 0x2000)) if unicodedata.category(c)[0] == "M")
     letter = f"[^\\W_{_HAN}]"
-    return re.compile(f"([{_HAN}]+)|({letter}+(?:[{marks}]+{letter}*)*|\n)")
+    return re.compile(f"[\n一]|{letter}+(?:[{marks}]+{letter}*)*")
