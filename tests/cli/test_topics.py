@@ -81,3 +81,10 @@ def test_the_page_and_the_workbook_keep_text_as_text(run, posts, open_page):
     sheets = pd.read_excel("t.xlsx", None, engine="calamine")
     assert sheets["Typical documents"]["text"].str.startswith("=<b>").all()
     assert len(sheets["Documents"]) == 60
+
+
+def test_twin_topics_get_a_caution(run, posts):
+    assert "nearly the same" not in run("topics posts.csv --text body -k 3").stdout
+    Path("same.txt").write_text("red green blue blue\n" * 9)
+    result = run("topics same.txt -k 2 --method plsa --json")
+    assert json.loads(result.stdout)["notes"][0].startswith("Topics 1 and 2 are nearly the same")

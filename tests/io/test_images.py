@@ -94,7 +94,7 @@ def test_a_folder_as_people_keep_it(tmp_path):
     assert list(found.row_names) == names
     assert list(found.labels) == ["s2", "s2", "s2", "S3", "s10"]
     assert_array_equal(found.values, np.tile(GREY.ravel() * np.uint16(257), (5, 1)))
-    assert found.notes == ("Passed over 1 file of other kinds: 'notes.txt'.",)
+    assert found.notes == ("Passed over 1 other file: 'notes.txt'.",)
 
 
 def test_the_odd_size_is_named_even_if_it_comes_first(tmp_path):

@@ -35,9 +35,9 @@ def fisher(
     """
     import numpy as np
 
-    from fewdims.report.fisher import describe
-
     data, used = read_labelled(source)
+    from fewdims.report.fisher import describe  # After reading, which hides the import of scikit-learn.
+
     used, cautions = as_classes(used)
     count = len(np.unique(np.asarray(used.labels)))
     priors = [1 / count] * count if equal_priors else None

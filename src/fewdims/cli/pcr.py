@@ -40,12 +40,12 @@ def pcr(
     scale: bool,
 ) -> None:
     """Predict a number or a class from principal components."""
-    from fewdims.report.pcr import describe
-
     if source.label not in (None, target):
         raise click.UsageError("The target labels the rows here. Leave --label out.")
     source = replace(source, label=target)
     data, used = read_labelled(source)
+    from fewdims.report.pcr import describe  # After reading, which hides the import of scikit-learn.
+
     task, cautions = (task, []) if task else _guess_task(used)
     used, more = as_classes(used) if task == "classify" else (_as_quantity(used), [])
     kind = fd.PCClassifier if task == "classify" else fd.PCRegressor

@@ -101,15 +101,23 @@ def check_indices(matrix: Any) -> None:
 def _matrix_market(source: Source) -> Arrays:
     from scipy.io import mminfo, mmread
 
-    content = bytes(source.view()).removeprefix(b"\xef\xbb\xbf").rstrip() + b"\n"
-    content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
-    n_rows, n_columns, n_entries, layout, _, symmetry = mminfo(io.BytesIO(content))
+    n_rows, n_columns, n_entries, layout, _, symmetry = mminfo(text := _tidy_text(source))
     if layout == "array":
         n_entries = n_rows * n_columns if symmetry == "general" else n_rows * (n_rows - 1) // 2
-    if 2 * n_entries > len(content):
-        raise ValueError(f"its header claims {n_entries:,} entries in {len(content):,} bytes")
-    matrix = mmread(io.BytesIO(content), spmatrix=False)
+    if 2 * n_entries > source.size:
+        raise ValueError(f"its header claims {n_entries:,} entries in {source.size:,} bytes")
+    matrix = mmread(text if isinstance(text, str) else io.BytesIO(text.getvalue()), spmatrix=False)
     return {"": matrix if layout == "array" else _checked_csr(matrix)}
+
+
+def _tidy_text(source: Source) -> str | io.BytesIO:
+    """Plain line ends, and one after the last line. SciPy is much quicker given the path of such a file."""
+    view = source.view()
+    is_tidy = view[:1] == b"%" and view[-1:] == b"\n" and view[-2:-1].isdigit() and view.find(b"\r") < 0
+    if is_tidy and not isinstance(source.content, bytes) and source.path.suffix == ".mtx":
+        return str(source.path)
+    content = bytes(view).removeprefix(b"\xef\xbb\xbf").rstrip() + b"\n"
+    return io.BytesIO(content.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
 
 
 def _matlab(source: Source) -> Arrays:

@@ -98,7 +98,7 @@ def read_images(
         raise ValueError(f"{path} has no sub-folders of images. Put each person's in a folder of their name.")
     if not files:
         found = f" It holds {listing(others, 3)}: to read a table, name its file." if others else ""
-        raise ValueError(f"There are no images ({', '.join(_FORMATS)}) in {path}.{found}")
+        raise ValueError(f"There are no images ({', '.join(_FORMATS)}) in the folder {path}.{found}")
     require_memory(2 * len(files) * read_image(files[0], grey=grey).pixels.nbytes, f"Reading {path}")
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         pictures = list(pool.map(lambda file: read_image(file, grey=grey), files))
@@ -110,7 +110,7 @@ def read_images(
     if loose:
         notes.append(f"Passed over {count(len(loose), 'image')} in no sub-folder: {listing(loose, 3)}.")
     if others:
-        notes.append(f"Passed over {count(len(others), 'file')} of other kinds: {listing(others, 3)}.")
+        notes.append(f"Passed over {count(len(others), 'other file')}: {listing(others, 3)}.")
     return Dataset(
         pixels.reshape(len(files), -1),
         row_names=np.array(names, dtype=object),

@@ -62,7 +62,9 @@ def _index(dataset: Dataset) -> pd.Index | None:
     texts = [name for name in text_columns(dataset.extras) if name in levels]
     levels |= {name: dataset.extras[name] for name in (*texts, *dataset.descriptors)}
     if len(levels) > 1:
-        return pd.MultiIndex.from_arrays(list(levels.values()), names=list(levels))
+        # As from_arrays, without its check that what it has just made distinct is distinct.
+        codes, values = zip(*(pd.factorize(level, sort=True) for level in levels.values()), strict=True)
+        return pd.MultiIndex(values, codes, names=list(levels), verify_integrity=False)
     return next((pd.Index(level, name=name) for name, level in levels.items()), None)
 
 

@@ -37,6 +37,10 @@ def opening(text: str) -> str:
 def in_brief(corpus: Corpus, positions: Iterable[int]) -> pd.DataFrame:
     """The name and the label of these documents, where they have them, and how each starts."""
     rows, at = corpus.rows, np.fromiter(positions, int)
-    known = {"name": rows.row_names, "label": rows.labels}
+    # Tables give each document's number already, which is most often that of its line.
+    by_number = rows.id_name == "line" and np.array_equal(
+        np.asarray(rows.row_names)[at], (at + 1).astype(str)
+    )
+    known = {"name": None if by_number else rows.row_names, "label": rows.labels}
     columns = {name: values[at] for name, values in known.items() if values is not None}
     return pd.DataFrame(columns | {"text": [opening(corpus.texts[position]) for position in at]})

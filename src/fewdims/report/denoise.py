@@ -18,6 +18,7 @@ from .words import counted
 _EXAMPLES = 7
 _AMPLE = 20
 _FEW_COLUMNS = 25
+_ROWS_DRAWN = 150  # With more, one curve hides the other.
 
 
 def describe(found: Denoiser, data: Dataset, cleaned: np.ndarray, read: list[str] | None = None) -> Findings:
@@ -109,11 +110,12 @@ def _comparison(data: Dataset, cleaned: np.ndarray) -> Any:
 
 
 def _one_column(data: Dataset, cleaned: np.ndarray) -> Any:
-    """The first row of a wide table, such as a spectrum, or else the first column."""
+    """The first row of a wide table, such as a spectrum, or else the top of the first column."""
     wide = cleaned.shape[1] > max(cleaned.shape[0], _FEW_COLUMNS)
-    part = np.s_[:1, :] if wide else np.s_[:, :1]
+    part = np.s_[:1, :] if wide else np.s_[:_ROWS_DRAWN, :1]
     along, title = ("column", "the first row") if wide else ("row", column_names(data)[0])
     curves = pd.DataFrame(
         {"before": blocks.to_dense(data.values[part]).ravel(), "after": cleaned[part].ravel()}
     )
+    along += f" (the first {_ROWS_DRAWN} of {len(cleaned):,})" * (not wide and len(cleaned) > _ROWS_DRAWN)
     return plot.lines(curves.set_axis(pd.RangeIndex(1, len(curves) + 1, name=along)), y_title=title)

@@ -20,6 +20,7 @@ _METHODS = {
     "NMF": "non-negative factorisation of TF-IDF",
 }
 _MOST_LABELS = 60
+_ALIKE = 0.98  # a cosine
 _WORDS_IN_WORKBOOK = 50
 
 
@@ -35,6 +36,7 @@ def describe(model: Any, corpus: Corpus, topics: TopicSummary) -> Findings:
     )
     return Findings(
         "Topics",
+        cautions=_twin_cautions(model),
         read=what_was_read(corpus, model.vectorizer_),
         found=[found, Table("Topics", summary, note, {"share": ".1%", "NPMI": ".3f"})],
         details=[
@@ -49,6 +51,15 @@ def describe(model: Any, corpus: Corpus, topics: TopicSummary) -> Findings:
         facts=corpus_facts(corpus, model.vectorizer_)
         | {"topics": _topic_facts(model, topics, summary, typical), "mean_npmi": summary["NPMI"].mean()},
     )
+
+
+def _twin_cautions(model: Any) -> list[str]:
+    """A caution if two topics have nearly the same words."""
+    products = model.components_ @ model.components_.T
+    squares = np.diag(products)
+    pairs = np.argwhere(np.triu(products > _ALIKE * np.sqrt(np.outer(squares, squares)), 1)) + 1
+    other = "" if type(model).__name__ == "NMF" else ", or for short texts try --method nmf"
+    return [f"Topics {a} and {b} are nearly the same. Ask for fewer{other}." for a, b in pairs[:1]]
 
 
 def describe_new(model: Any, corpus: Corpus, topics: TopicSummary) -> Findings:

@@ -24,7 +24,9 @@ class Chunk(NamedTuple):
 
     @property
     def n_lines(self) -> int:
-        return np.count_nonzero(np.frombuffer(self.text, np.uint8) == ord("\n")) or self.text.count(b"\r")
+        return int(np.count_nonzero(np.frombuffer(self.text, np.uint8) == ord("\n"))) or self.text.count(
+            b"\r"
+        )
 
 
 class Text:

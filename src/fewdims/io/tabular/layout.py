@@ -211,7 +211,7 @@ def _mismatch(name: str, header: Row, width: int) -> ValueError:
 
 
 def _filled(row: Row) -> int:
-    return sum(map(row.kinds.count, ("word", "number")))
+    return row.kinds.count("word") + row.kinds.count("number")
 
 
 def extent(cells: list[str]) -> int:

@@ -109,7 +109,7 @@ class Subtotals:
         return f"Left out {count(len(titles), 'row')}{of} with the sums of others: {listing(titles, 3)}."
 
 
-def _sums(numbers: np.ndarray) -> np.ndarray:
+def _sums(numbers: np.ndarray) -> Any:
     with np.errstate(all="ignore"):
         sums = np.einsum("ij->j", numbers, dtype=np.float64)
         return np.nansum(numbers, axis=0, dtype=np.float64) if np.isnan(sums).any() else sums
