@@ -58,6 +58,7 @@ FAST = {
     "blank cells": "a,b,c\n" + ROWS + "1,,3\n",
     "late marks": "a,b,c\n" + ROWS + "1,NA,3\n",
     "names": "a,b,c\n" + NAMED + '1,"x, é",3\n2, y ,4\n',
+    "names with a hash": "a,b,c\n" + "n,1,2\n" * 30 + "#7,3,\n#8,3,4\n",
     "escaped quotes": "a,b,c\n" + NAMED + '1,"x ""y""",3\n',
     "decimal commas": "a;b;c\n" + NAMED.replace(",", ";").replace(".", ","),
     "double colons": ROWS.replace(",", "::"),
@@ -68,6 +69,7 @@ FAST = {
 SLOW = {
     "footnote": "a,b,c\n" + ROWS + "Source: us\n",
     "padded footnote": "a,b,c\n" + NAMED + "\n,Provisional,\n",
+    "padded comment": "a,b,c\n" + "n,1,2\n" * 30 + "# day two,,\n" + "#7,3,4\n" * 30,
     "rare marks": "a,b,c\n" + ROWS + "1,#DIV/0!,3\n",
     "rare marks in the middle": "a,b,c\n" + ROWS + "1,#DIV/0!,3\n" + ROWS,
     "repeated header": "a,b,c\n" + ROWS + "a,b,c\n" + ROWS,

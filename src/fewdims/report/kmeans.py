@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fewdims import plot
-from fewdims.cluster.kmeans.points import unit_rows
+from fewdims.cluster.directions import unit_rows
 from fewdims.cluster.profile import profile
 from fewdims.io import Dataset
 from fewdims.matrix import as_matrix

@@ -8,11 +8,12 @@ from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
 from ..source import Source
 from .cells import COMMON_MARKS, forms, is_plain
-from .columns import Grid
+from .columns import Grid, is_text
 from .delimited import BLANKS, GAPS, Row
 
 SMALLEST = 1 << 16
@@ -34,6 +35,14 @@ class Plain:
     def read(self, body: memoryview, file_size: int) -> Grid | None:
         """``body`` is whole lines of UTF-8 from a file of this size."""
         body, sep = self._parted_by_one_byte(body)
+        return _unless_commented(self._parse(body, sep, file_size), body, sep)
+
+    def read_as_text(self, body: memoryview) -> Grid | None:
+        """Only part the cells, for lines that hold marks or numbers which the fast parsers do not know."""
+        body, sep = self._parted_by_one_byte(body)
+        return _unless_commented(_by_arrow(body, sep, self.decimal, [False] * len(self.numeric)), body, sep)
+
+    def _parse(self, body: memoryview, sep: str, file_size: int) -> Grid | None:
         if file_size >= SMALLEST_COMPILED and self.numeric.count(False) <= _MOST_TEXT_COLUMNS:
             from .compiled import parse_body
 
@@ -42,14 +51,20 @@ class Plain:
                 return grid
         return _by_arrow(body, sep, self.decimal, self.numeric)
 
-    def read_as_text(self, body: memoryview) -> Grid | None:
-        """Only part the cells, for lines that hold marks or numbers which the fast parsers do not know."""
-        return _by_arrow(*self._parted_by_one_byte(body), self.decimal, [False] * len(self.numeric))
-
     def _parted_by_one_byte(self, body: memoryview) -> tuple[memoryview, str]:
         if len(self.sep.encode()) > 1:
             return memoryview(bytes(body).replace(self.sep.encode(), b"\x1f")), "\x1f"
         return _with_single_blanks(body) if self.sep == BLANKS else body, self.sep
+
+
+def _unless_commented(grid: Grid | None, body: memoryview, sep: str) -> Grid | None:
+    """A spreadsheet pads a comment with separators, so that it parses as a row with a name and no values."""
+    if not grid or (first := grid.columns[0]) is None or not is_text(first):
+        return grid
+    if not pc.any(pc.starts_with(first, "#")).as_py():
+        return grid
+    padded = rb'(?m)^"?#.*%b{%d}\r?$' % (re.escape(sep.encode()), len(grid.columns) - 1)
+    return None if re.search(padded, body) else grid
 
 
 def _with_single_blanks(body: memoryview) -> memoryview:
