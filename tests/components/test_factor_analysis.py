@@ -15,6 +15,9 @@ from sklearn.decomposition import FactorAnalysis as Peer
 from sklearn.exceptions import ConvergenceWarning
 
 from fewdims import FactorAnalysis
+from fewdims.components.correlations import Correlations
+from fewdims.components.factor_fit import _curvatures, _Point
+from fewdims.matrix import as_matrix
 from tests.reference import assert_follows_scikit_learn, noise
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
@@ -84,6 +87,35 @@ def test_no_uniqueness_could_do_better(n_rows, n_columns, k, seed):
     slope = slope * model.noise_variance_
     assert np.abs(np.where(model.uniquenesses_ < 0.00501, np.minimum(slope, 0), slope)).max() < 1e-5
     assert model.score(X) * n_rows == pytest.approx(model.loglike_[-1])
+
+
+@pytest.mark.parametrize("k", [2, 9], ids=["EM alone", "then L-BFGS"])
+def test_many_columns_reach_a_peak_too(k):
+    X = planted(400, 150)
+    X[:, 0] = X[:, 1] + X[:, 0] / (1 if k == 2 else 20)
+    model = FactorAnalysis(k).fit(X)
+    assert_allclose(model.get_covariance().diagonal(), X.var(axis=0), rtol=1e-5)
+    assert model.score(X) >= Peer(k, svd_method="lapack", tol=10).fit(X).score(X)
+    assert (np.diff(model.loglike_) > -1e-6).all()
+
+
+def test_newtons_curvature_is_that_of_the_misfit():
+    point = _Point(Correlations.of(as_matrix(planted(50, 6))), 2, 1e-6, np.linspace(0.3, 0.8, 6))
+    # The slope is in each uniqueness relative to its present value, so a moved point's is scaled back.
+    moved = [point.at(point.uniquenesses * step).slope / step for step in 1 + 1e-7 * np.eye(6)]
+    assert_allclose(next(_curvatures(point)), (moved - point.slope) / 1e-7, atol=1e-5)
+
+
+def test_sampling_adequacy_sets_correlations_against_partial_ones():
+    X = planted(100, 5)
+
+    def partial(i, j):
+        others = np.column_stack([np.delete(X, [i, j], axis=1), np.ones(100)])
+        return np.corrcoef((X[:, [i, j]] - others @ np.linalg.lstsq(others, X[:, [i, j]])[0]).T)[0, 1]
+
+    plain = np.sum(np.corrcoef(X.T) ** 2, axis=0) - 1
+    partials = [sum(partial(i, j) ** 2 for j in range(5) if j != i) for i in range(5)]
+    assert_allclose(FactorAnalysis(2).fit(X).column_kmo_, plain / (plain + partials))
 
 
 def test_auto_leaves_out_trifling_factors():

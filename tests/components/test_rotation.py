@@ -36,6 +36,7 @@ def test_oblimin_recovers_correlated_factors():
     found = rotate(turned(simple @ np.linalg.cholesky(correlations)), "oblimin")
     assert_allclose(found.loadings, simple, atol=1e-6)
     assert_allclose(found.correlations, correlations, atol=1e-6)
+    assert_allclose(found.structure, simple @ correlations, atol=1e-6)
 
 
 @given(st.integers(0, 1000), st.integers(2, 8), st.sampled_from(["varimax", "quartimax"]))

@@ -83,4 +83,6 @@ def test_ids_come_back_as_they_went_in(given):
     assert known.is_unique
     assert known[places].tolist() == given
     assert ids.locate(known, given, "user").tolist() == places.tolist()
+    assert ids.locate(known, given[:2], "user").tolist() == places[:2].tolist()
+    assert ids.locate(known, [2**70, "stranger"], "user").tolist() == [ids.UNKNOWN] * 2
     assert ids.number(pd.Series(given[::-1]), "user")[0].tolist() == known.tolist()

@@ -29,6 +29,7 @@ def test_a_prediction_is_the_mean_two_biases_and_a_dot_product(model):
     products = np.vecdot(model.user_factors_[users], model.item_factors_[items])
     expected = model.mean_ + model.user_bias_[users] + model.item_bias_[items] + products
     np.testing.assert_allclose(model.predict(X), expected.clip(y.min(), y.max()), atol=1e-5)
+    np.testing.assert_array_equal(model.item_counts_, np.bincount(items))
 
 
 def test_searches_and_cross_validation():

@@ -1,13 +1,14 @@
 """Ids of any type, and their places in a sorted list."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 UNKNOWN = -1
-# From here, looking up each distinct id once is worth finding them.
-_MANY = 2**12
+# So few ids are found before an index of them is built. So many are worth looking up once each.
+_FEW, _MANY = 4, 2**12
 
 
 def number(ids: Any, role: str) -> tuple[pd.Index, np.ndarray]:
@@ -25,6 +26,11 @@ def number(ids: Any, role: str) -> tuple[pd.Index, np.ndarray]:
 
 def locate(known: pd.Index, ids: Any, role: str) -> np.ndarray:
     """The place of each id, or ``UNKNOWN``. A known id in another type, such as "7" for 7, is an error."""
+    if len(ids) <= _FEW and type(known) in (pd.Index, pd.RangeIndex):
+        with suppress(KeyError):
+            listed = list(ids)
+            if all(isinstance(id_, int | str | np.integer) for id_ in listed):
+                return np.array([known.get_loc(id_) for id_ in listed], np.intp)
     repeats = None
     if len(ids) > max(_MANY, 2 * len(known)) and hasattr(ids, "dtype"):
         ids, repeats = number(ids, role)

@@ -178,14 +178,12 @@ class Recommender(RegressorMixin, Estimator):
         """
         self._require_fitted()
         several = pd.api.types.is_list_like(user) and not (isinstance(user, tuple) and user in self.users_)
-        asked = ids.as_index(
-            user if hasattr(user, "dtype") and several else list(user) if several else [user]
-        )
+        asked = ids.as_index(user if hasattr(user, "dtype") else list(user)) if several else [user]
         rows = ids.locate(self.users_, asked, "user")
         _warn_of_new("they get the items that most users would like", new_users=rows)
         vectors, seen = self._factors.users.rows[rows], Seen.in_rows(self.ratings_, rows)
         owners, columns, scores = self._best(vectors, seen, top, caution)
-        return self._listed(columns, scores, asked.take(owners) if several else None)
+        return self._listed(columns, scores, ids.as_index(asked).take(owners) if several else None)
 
     def recommend_for(
         self, ratings: Mapping[Any, float], top: int = 10, *, caution: float = _CAUTION
