@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
 from scipy.sparse import csr_array
-from scipy.spatial.distance import pdist, squareform
+from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn import cluster
 from sklearn.datasets import make_blobs
 from sklearn.neighbors import kneighbors_graph
@@ -165,6 +165,16 @@ def test_auto_cut_and_assign():
     assert_array_equal(model.cut(height=model.distances_[-3]), model.cut(4))
     with pytest.raises(ValueError, match="does not keep its rows"):
         model.assign(X)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "cityblock", "precomputed"])
+def test_assign_takes_the_label_of_the_nearest_row(metric):
+    X, new = noise(60), noise(20, seed=1)
+    fitted, distances = squareform(pdist(X)), cdist(new, X, metric.replace("precomputed", "euclidean"))
+    model = fd.AgglomerativeClustering(6, linkage="average", metric=metric)
+    found = model.fit(fitted).assign(distances) if metric == "precomputed" else model.fit(X).assign(new, X)
+    assert_array_equal(found, model.labels_[distances.argmin(axis=1)])
+    assert f"{np.count_nonzero(model.labels_ == 5)}" == model.summary().split()[-1]
 
 
 def test_estimator_contract():

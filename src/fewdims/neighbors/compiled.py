@@ -11,7 +11,7 @@ from fewdims.matrix.blocks import float_dtype
 from fewdims.simd import REGISTER_BYTES, aligned, round_up
 
 from . import gap_kernels, kernels
-from .distances import spans
+from .distances import FEW_ROWS, spans
 
 if TYPE_CHECKING:
     from .targets import Tags, Targets
@@ -21,7 +21,7 @@ _CHUNK_CELLS = 2**15
 _MOST_PANELS = 16
 _GROUP_ROWS = 128
 # Packing long targets would take longer than measuring a few rows against them as they lie.
-_LONG_BYTES, _FEW_ROWS = 1024, 16
+_LONG_BYTES = 1024
 _THREADED_CELLS = 2**19
 
 
@@ -79,7 +79,7 @@ def as_panels(points: np.ndarray) -> np.ndarray:
 def squared_distances(block: np.ndarray, targets: "Targets") -> np.ndarray:
     points, count = targets.points, len(targets)
     rows, out = fixed(block, points.dtype), np.empty((len(block), count), points.dtype)
-    if len(rows) > _FEW_ROWS or points[0].nbytes < _LONG_BYTES:
+    if len(rows) > FEW_ROWS or points[0].nbytes < _LONG_BYTES:
         gap_kernels.across(gap_kernels.SQUARES)(out, rows, targets.panels, count)
     else:
         points, n_parts = fixed(points), 1 if points.size < _THREADED_CELLS else pool.cpus()

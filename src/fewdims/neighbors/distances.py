@@ -17,6 +17,8 @@ from .targets import Targets, squared_lengths
 # Under this share of the two squared lengths, a product has lost too many digits.
 CANCELLED = {4: 2.0**-6, 8: 2.0**-12}
 _SHORT, _FEW_CELLS = 8, 2**17
+# Compiled differences beat a product unless both sides are larger than these.
+FEW_ROWS, _CACHED_CELLS = 16, 2**16
 
 
 def squared_distances(block: Block, targets: Targets) -> Block:
@@ -26,7 +28,9 @@ def squared_distances(block: Block, targets: Targets) -> Block:
     """
     if isinstance(block, np.ndarray) and not issparse(targets.points):
         targets = _as_precise_as(block, targets)
-        if targets.repay_compiling(block):
+        if targets.repay_compiling(block) and (
+            len(block) <= FEW_ROWS or targets.points.size <= _CACHED_CELLS
+        ):
             from . import compiled
 
             return compiled.squared_distances(block, targets)

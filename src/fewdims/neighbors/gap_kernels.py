@@ -10,6 +10,7 @@ from fewdims.simd import REGISTER_BYTES, fma, inline, jit, lanes, load, maximum,
 SQUARES, MANHATTAN, CHEBYSHEV = range(3)
 # A panel holds as many points side by side as fill two registers.
 PANEL_BYTES = 2 * REGISTER_BYTES
+_CACHED_CELLS = 2**14
 
 
 @inline
@@ -56,27 +57,29 @@ def _put(out: np.ndarray, i: int, first: int, stop: int, pair: tuple, spare: np.
 
 @cache
 def across(metric: int) -> Any:
-    """Fills ``out[:, :stop]`` with the distances from short ``rows`` to points in panels."""
+    """Fills ``out[:, :stop]`` with the distances from ``rows`` to points in panels."""
 
     def to_panels(out: np.ndarray, rows: np.ndarray, panels: np.ndarray, stop: int) -> None:
         lane, last, depth = lanes(out), len(rows) - 1, rows.shape[1]
         spare, zero = np.empty(2 * lane, out.dtype), splat(out, 0)
-        for i in range(0, len(rows), 4):
-            j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-            w, x, y, z = rows[i], rows[j], rows[k], rows[m]
-            for first in range(0, stop, 2 * lane):
-                a = b = c = d = e = f = g = h = zero
-                for t in range(np.uint64(depth)):
-                    at = first * depth + np.int64(t) * 2 * lane
-                    low, high = load(panels, at), load(panels, at + lane)
-                    a, b = _with_gap(metric, a, low - w[t]), _with_gap(metric, b, high - w[t])
-                    c, d = _with_gap(metric, c, low - x[t]), _with_gap(metric, d, high - x[t])
-                    e, f = _with_gap(metric, e, low - y[t]), _with_gap(metric, f, high - y[t])
-                    g, h = _with_gap(metric, g, low - z[t]), _with_gap(metric, h, high - z[t])
-                _put(out, i, first, stop, (a, b), spare)
-                _put(out, j, first, stop, (c, d), spare)
-                _put(out, k, first, stop, (e, f), spare)
-                _put(out, m, first, stop, (g, h), spare)
+        run = 2 * lane * (_CACHED_CELLS // (2 * lane * depth) + 1)
+        for start in range(0, stop, run):
+            for i in range(0, len(rows), 4):
+                j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+                w, x, y, z = rows[i], rows[j], rows[k], rows[m]
+                for first in range(start, min(start + run, stop), 2 * lane):
+                    a = b = c = d = e = f = g = h = zero
+                    for t in range(np.uint64(depth)):
+                        at = first * depth + np.int64(t) * 2 * lane
+                        low, high = load(panels, at), load(panels, at + lane)
+                        a, b = _with_gap(metric, a, low - w[t]), _with_gap(metric, b, high - w[t])
+                        c, d = _with_gap(metric, c, low - x[t]), _with_gap(metric, d, high - x[t])
+                        e, f = _with_gap(metric, e, low - y[t]), _with_gap(metric, f, high - y[t])
+                        g, h = _with_gap(metric, g, low - z[t]), _with_gap(metric, h, high - z[t])
+                    _put(out, i, first, stop, (a, b), spare)
+                    _put(out, j, first, stop, (c, d), spare)
+                    _put(out, k, first, stop, (e, f), spare)
+                    _put(out, m, first, stop, (g, h), spare)
 
     return jit(to_panels)
 

@@ -172,6 +172,12 @@ def test_huge_and_tiny_values(form, dtype, factor):
     assert_allclose(model.transform(X) / factor, plain.transform(IRIS), rtol=1e-4)
 
 
+def test_a_float32_model_keeps_the_digits_of_float64_rows():
+    X = np.random.default_rng(0).standard_normal((8000, 9)) + 1e6
+    model = fd.KMeans(5, tol=0.1).fit(X.astype(np.float32))
+    assert_array_equal(model.predict(X), cdist(X, model.cluster_centers_).argmin(axis=1))
+
+
 def test_awkward_sparse_input_is_accepted_and_untouched():
     clean = random_array((300, 20), density=0.3, format="csr", rng=0)
     order = np.concatenate(

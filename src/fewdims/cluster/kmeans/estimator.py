@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fewdims import neighbors
 from fewdims.base import Estimator, as_seed, check_choice, check_count, column_labels, format_table
+from fewdims.cluster.directions import unit_rows
 from fewdims.linalg.diagnostics import warn_unconverged
 from fewdims.matrix import Block, Matrix, as_matrix, as_weights, blocks, pool, require_finite, require_memory
 from fewdims.matrix.checks import collect_finite
@@ -18,7 +19,7 @@ from fewdims.matrix.devices import beside, cast
 
 from . import fitting
 from .lloyd import Clustering, Stopping, assign, label, lloyd
-from .points import Points, Space, prepare, unit_rows, weigh_directions
+from .points import Points, Space, prepare, weigh_directions
 from .steps import is_large
 
 _STARTS = {"k-means++": fitting.from_seeds, "random": fitting.from_random_rows}
@@ -127,7 +128,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def predict(self, X: Any) -> Any:
         """The number of the nearest centre to each row."""
         matrix = self._matching(X)
-        labels, check = label(self._space.rows(matrix), self._centres())
+        labels, check = label(self._space.rows(matrix), self._centres(matrix))
         if not math.isfinite(check):
             require_finite(matrix, column_labels(X))
         return labels
@@ -151,7 +152,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         """The distance from each row to each centre: Euclidean, or 1 − cos."""
         matrix = self._matching(X)
         dtype, large = blocks.float_dtype(matrix.dtype), is_large(matrix, self.n_clusters_)
-        targets = neighbors.Targets(self._centres(), compiled=large)
+        targets = neighbors.Targets(self._centres(matrix), compiled=large)
         distances = self._space.rows(matrix).map(_distances, targets, self._space, dtype)
         return collect_finite(distances, matrix, column_labels(X))
 
@@ -213,11 +214,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         self.inertia_ = float(self.cluster_inertias_.sum())
         self.n_clusters_, self.n_iter_, self._space = len(centres), found.rounds, space
 
-    def _centres(self) -> np.ndarray:
-        return self._space.centres(self.cluster_centers_)
+    def _centres(self, matrix: Matrix) -> np.ndarray:
+        """At least as precise as these rows, which are measured in the centres' dtype."""
+        dtype = np.promote_types(self._space.dtype, blocks.float_dtype(matrix.dtype))
+        return self._space.centres(self.cluster_centers_).astype(dtype, copy=False)
 
     def _assigned(self, X: Any, matrix: Matrix, weights: Any = None) -> tuple[Any, Any, float]:
-        labels, squares, inertia = assign(self._space.rows(matrix), self._centres(), weights)
+        labels, squares, inertia = assign(self._space.rows(matrix), self._centres(matrix), weights)
         if not math.isfinite(inertia):
             require_finite(matrix, column_labels(X))
         return labels, squares, inertia

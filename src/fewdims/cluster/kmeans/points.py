@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import issparse
 
+from fewdims.cluster.directions import unit_rows
 from fewdims.matrix import Block, InMemory, Matrix, blocks, moments, require_finite
 from fewdims.matrix.checks import fits_in_memory
-from fewdims.matrix.devices import cast, namespace, numpy_dtype, to_host
+from fewdims.matrix.devices import namespace, to_host
 
 from .steps import SMALL_TABLE, small, steps_for
 
@@ -74,20 +75,6 @@ def prepare(matrix: Matrix, weights: Any, cosine: bool, names: Any = None) -> Po
     )
     rows = Space(False, np.dtype(np.float64), unit).rows(rows)
     return Points(rows, weights, Space(cosine, np.dtype(np.float64), unit), _variance(rows, weights))
-
-
-def unit_rows(block: Block) -> Block:
-    """Each row over its length. Rows of zeros stay so."""
-    with np.errstate(invalid="ignore"):
-        if issparse(block):
-            sizes = np.diff(block.indptr)
-            lengths = np.abs(np.hypot.reduceat(block.data[: block.nnz], block.indptr[:-1][sizes > 0]))
-            data = block.data[: block.nnz] / np.repeat(np.where(lengths == 0, 1, lengths), sizes[sizes > 0])
-            return csr_array((data, block.indices[: block.nnz].copy(), block.indptr.copy()), block.shape)
-        xp, rows = namespace(block), cast(block, blocks.float_dtype(numpy_dtype(block)))
-        peaks = xp.max(xp.abs(rows), axis=1, keepdims=True)
-        rows = rows / xp.where(peaks == 0, xp.ones_like(peaks), peaks)
-        return rows / xp.sqrt(xp.clip(xp.vecdot(rows, rows), min=1.0))[:, None]
 
 
 def _at_hand(rows: Matrix, source: Matrix) -> Matrix:

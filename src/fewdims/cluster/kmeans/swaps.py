@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from fewdims import neighbors
+from fewdims.cluster.directions import unit_rows
 from fewdims.matrix import Block, blocks
 from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
 
 from .lloyd import Clustering, Stopping, lloyd, means
-from .points import Points, unit_rows
+from .points import Points
 from .steps import is_large, steps_for
 
 _MOST_ROUNDS = 30

@@ -15,7 +15,7 @@ from . import metrics
 
 METHODS = ("ward", "average", "complete", "single")
 
-# Up to these, SciPy's loops are done before Numba could even be imported.
+# Up to these, SciPy's loops take about 10 ms, and are done before Numba could even be imported.
 _FEW_ROWS, _FEW_PRODUCTS = 750, 4e7
 
 
@@ -29,7 +29,7 @@ def linkage(X: Any, method: str = "single", metric: str | Callable[..., float] =
     method : {"single", "ward", "average", "complete"}, default="single"
         How far apart two clusters are. The default is SciPy's; "ward" suits most tables.
     metric : str or callable, default="euclidean"
-        "euclidean", "cosine", "manhattan", "precomputed", or any that scikit-learn's
+        "euclidean", "cosine", "manhattan", "chebyshev", "precomputed", or any that scikit-learn's
         ``pairwise_distances`` takes. Ward needs Euclidean distances.
 
     Returns
@@ -60,7 +60,7 @@ def tree_of(rows: Block, method: str, metric: Any) -> np.ndarray:
     """The linkage matrix of rows that `checked_rows` has passed."""
     metric = checked_metric(method, metric)
     if metrics.is_built_in(metric, rows):
-        return _of_points(metrics.unit_rows(rows) if metric == "cosine" else rows, method, metric)
+        return _of_points(metrics.directions(rows) if metric == "cosine" else rows, method, metric)
     return _of_distances(*metrics.all_distances(rows, metric), method)
 
 
@@ -78,9 +78,12 @@ def checked_metric(method: str, metric: Any) -> Any:
     return metric
 
 
+def suits_scipy(n_rows: int, n_columns: int) -> bool:
+    return n_rows <= _FEW_ROWS and n_rows**2 * n_columns <= _FEW_PRODUCTS
+
+
 def _of_points(rows: Block, method: str, metric: str) -> np.ndarray:
-    n_rows, n_columns = rows.shape
-    if n_rows <= _FEW_ROWS and n_rows**2 * n_columns <= _FEW_PRODUCTS and not issparse(rows):
+    if suits_scipy(*rows.shape) and not issparse(rows):
         order, unit = np.argsort(fingerprints(rows), stable=True), safe_unit(rows)
         tree = _by_scipy(metrics.condensed(rows[order] * np.float64(unit), metric), method, order)
     else:
@@ -96,7 +99,7 @@ def _of_points(rows: Block, method: str, metric: str) -> np.ndarray:
 def _of_distances(given: np.ndarray, largest: float, method: str) -> np.ndarray:
     """``given`` is square or condensed."""
     unit = unit_for(largest)
-    if metrics.count_rows(given) <= _FEW_ROWS:
+    if suits_scipy(metrics.count_rows(given), 0):
         square = given if given.ndim == 2 else squareform(given, checks=False)
         metrics.require_symmetry(given, largest)
         order = np.argsort(fingerprints(square, by_column=False), stable=True)

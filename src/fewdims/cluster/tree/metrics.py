@@ -4,11 +4,12 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array, issparse
+from scipy.sparse import issparse
 from scipy.spatial.distance import pdist, squareform
 
+from fewdims.cluster.directions import unit_rows
 from fewdims.matrix import Block, as_matrix, require_finite, require_memory
-from fewdims.neighbors import Targets, distinct, search, spans, squared_lengths
+from fewdims.neighbors import Targets, distinct, search, spans
 from fewdims.neighbors.distinct import extremes
 
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
@@ -29,23 +30,16 @@ def is_built_in(metric: Any, rows: Block) -> bool:
     return metric in ("euclidean", "cosine") or (metric in ("manhattan", "chebyshev") and not issparse(rows))
 
 
-def unit_rows(rows: Block) -> Block:
-    """Rows of length 1. Half the squared distance of two is their cosine distance, and does not cancel."""
-    peaks = abs(rows.astype(np.float64, copy=False)).max(axis=1)
-    peaks = peaks.toarray().ravel() if issparse(rows) else peaks
-    if not peaks.all():
+def directions(rows: Block) -> Block:
+    """`unit_rows` in float64, rounded alike however the rows are stored."""
+    if len(blank := np.flatnonzero((rows != 0).sum(axis=1) == 0)):
         raise ValueError(
-            f"Row {np.argmin(peaks)} (counting from 0) is all zeros, so it has no cosine distance to any "
+            f"Row {blank[0]} (counting from 0) is all zeros, so it has no cosine distance to any "
             "other. Drop such rows, or use another metric."
         )
-    rows = _divided(rows, peaks)
-    return _divided(rows, np.sqrt(squared_lengths(rows) if issparse(rows) else (rows * rows).sum(axis=1)))
-
-
-def _divided(rows: Block, divisors: np.ndarray) -> Block:
-    if not issparse(rows):
-        return np.divide(rows, divisors[:, None], order="C")
-    return csr_array(diags_array(1 / divisors) @ rows).sorted_indices()
+    return unit_rows(
+        rows.astype(float).sorted_indices() if issparse(rows) else np.ascontiguousarray(rows, float)
+    )
 
 
 def condensed(rows: np.ndarray, metric: str) -> np.ndarray:
@@ -135,7 +129,7 @@ def nearest_rows(new: Block, rows: Block, metric: Any) -> np.ndarray:
 
         return pairwise_distances_argmin(new, rows, metric=metric)
     if metric == "cosine":
-        new, rows = unit_rows(new), unit_rows(rows)
+        new, rows = directions(new), directions(rows)
     points = distinct(rows)
     return points.firsts()[
         search(new if points.unit == 1 else new * points.unit, Targets(points.rows))[0][:, 0]

@@ -62,7 +62,13 @@ def is_symmetric(distances: np.ndarray, allowed: float) -> bool:
 
 
 def _by_rows(distances: np.ndarray) -> np.ndarray:
-    return fixed(distances.T if distances.flags.f_contiguous else distances, float_dtype(distances.dtype))
+    distances, dtype = (
+        distances.T if distances.flags.f_contiguous else distances,
+        float_dtype(distances.dtype),
+    )
+    if distances.dtype != dtype or not distances.flags.c_contiguous:
+        metrics.require_room(len(distances))
+    return fixed(distances, dtype)
 
 
 def _unfolded(condensed: np.ndarray) -> np.ndarray:

@@ -32,7 +32,7 @@ _CHUNK = 512
 # With no more centres than this, laying out a batch of long rows takes longer than it saves.
 FEW_CENTRES = 16
 # Bounds are this much looser than computed, which covers the rounding of their drift.
-_LOOSER, _ZERO = np.float32([1 + 1e-4, 0])
+_LOOSER, _ZERO = np.float32(1 + 1e-4), np.float32(0)
 
 
 @inline

@@ -36,7 +36,7 @@ BATCH = REGISTER_BYTES // 2
 _LANES, _RUN, _LINE_BYTES = BATCH // 2, 8, 64
 _U1, _U2, _U3 = np.arange(1, AT_ONCE, dtype=np.uint64)  # Signed places would be checked for wrapping.
 _EPS = float(np.finfo(np.float32).eps)
-_ZERO, _ONE, _TWO, _UNDERFLOW, _FAR = np.float32([0, 1, 2, 1e-30, 1e36])
+_ZERO, _ONE, _TWO, _UNDERFLOW, _FAR = np.array([0, 1, 2, 1e-30, 1e36], np.float32)
 
 
 @inline
@@ -187,7 +187,7 @@ def at_most(rows: np.ndarray, least: np.float32, lengths: np.float32) -> np.floa
 @inline
 def decide(
     rows: np.ndarray, i: int, centres: Centres, members: np.ndarray, squares: np.ndarray, most: np.float32
-) -> tuple[int, np.float32]:
+) -> tuple[np.int64, np.float32]:
     """Measure the centres that may be within ``most``. Give the nearest, and its squared distance."""
     label, best, unit = np.int64(members[0]), np.inf, np.float64(centres[4])
     for j in members:

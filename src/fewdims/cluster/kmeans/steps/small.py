@@ -53,7 +53,8 @@ class _ByProducts:
     """One product scores every centre, and another sums each cluster. Differences decide a round in doubt."""
 
     def __init__(self, rows: np.ndarray, weights: np.ndarray | None) -> None:
-        self.rows, self.weights, self.members = rows, weights, None
+        self.rows, self.weights = rows, weights
+        self.members: Any = None
         # The columns about their means, and two of ones.
         self.columns = np.ones((rows.shape[1] + 2, len(rows)))
         self.origin = self.columns[-1].dot(rows) / len(rows)
@@ -66,7 +67,7 @@ class _ByProducts:
     def assign(self, centres: np.ndarray) -> int:
         shifted, before = centres - self.origin, self.members
         scores = shifted.dot(self.columns[:-2])
-        scores -= np.vecdot(shifted, shifted, keepdims=True) * 0.5
+        scores -= np.vecdot(shifted, shifted)[:, None] * 0.5
         members = scores >= np.maximum.reduce(scores) - self.doubt
         if np.count_nonzero(members) == len(self.rows):
             self.tally, self.about = members.dot(self.terms), self.origin

@@ -37,9 +37,9 @@ def among_all(rows: Rows, columns: np.ndarray, lengths: np.ndarray) -> tuple[np.
     for row in range(len(labels)):
         for first in range(0, len(lengths), _GROUP):
             own = _products(rows, row, columns, first, products)
-        best, least = np.uint64(0), np.inf
-        for j in range(np.uint64(len(lengths))):
-            score = lengths[j] - 2 * products[j]
+        best, least = 0, np.inf
+        for j in range(len(lengths)):
+            score = lengths[np.uint64(j)] - 2 * products[np.uint64(j)]
             best, least = (j, score) if score < least else (best, least)
         labels[row], squares[row] = best, least + own
     return labels, squares
