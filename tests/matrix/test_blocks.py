@@ -24,7 +24,7 @@ LAYOUTS = [np.asarray, np.asfortranarray, lambda X: np.repeat(np.repeat(X, 2, 0)
     ],
 )
 @given(
-    shape=st.tuples(st.integers(1, 300), st.sampled_from([1, 5, 12, 24, 47, 130, 1100])),
+    shape=st.tuples(st.integers(1, 300), st.sampled_from([1, 5, 12, 24, 47, 130, 1100, 3300])),
     k=st.sampled_from([1, 4, 7, 12, 18, 70, 401]),
     density=st.sampled_from([0.05, 1]),
     layout=st.sampled_from(LAYOUTS),

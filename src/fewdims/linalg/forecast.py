@@ -4,13 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from fewdims.matrix import InMemory, Matrix, blocks, pool
+from fewdims.matrix import InMemory, Matrix, blocks, pool, sample_rows
 
 from .lanczos import BLOCK_WIDTH
 
 SAMPLE_ROWS = 160
 # Each vector past the wanted ones widens the gap that sets the pace, and costs this share of a step.
 _STEPS_A_VECTOR = 1.3 / BLOCK_WIDTH
+_STEPS_ON_NOISE = 55
 
 
 class Forecast:
@@ -27,7 +28,7 @@ class Forecast:
 
     def is_whole(self) -> bool:
         """Whether the Gram matrix is likely to be summed in integers."""
-        return blocks.whole_factor(self._rows[:8]) is not None
+        return blocks.whole_factor(self._rows(8)) is not None
 
     def steps(self, k: int) -> float:
         """Of Lanczos, by Chebyshev's bound. It errs high, as a sample's spectrum is the flatter."""
@@ -39,19 +40,18 @@ class Forecast:
         visible = squares[k - 1] > squares[0] * 1e-6
         # Noise alone spreads a sample's values this far (Marchenko and Pastur), so such gaps mean nothing.
         edge = (1 + (SAMPLE_ROWS / self.matrix.shape[1]) ** 0.5) ** 2 * squares[SAMPLE_ROWS // 2]
-        telling = visible and squares[k - 1] > 1.2 * edge
-        return float(np.nan_to_num(steps, nan=np.inf).min()) if telling else np.inf
+        if visible and squares[k - 1] < 1.2 * edge:
+            return _STEPS_ON_NOISE + k
+        return float(np.nan_to_num(steps, nan=np.inf).min()) if visible else np.inf
 
-    @cached_property
-    def _rows(self) -> np.ndarray:
-        numbers = np.random.default_rng(0).integers(self.matrix.shape[0] // SAMPLE_ROWS, size=SAMPLE_ROWS)
-        numbers += np.arange(SAMPLE_ROWS) * (self.matrix.shape[0] // SAMPLE_ROWS)
-        return self.matrix.collect()[numbers].astype(np.float64, copy=False)
+    def _rows(self, count: int) -> np.ndarray:
+        return sample_rows(self.matrix, count, seed=0)[0].astype(np.float64, copy=False)
 
     @cached_property
     def _squares(self) -> np.ndarray:
         with np.errstate(all="ignore"), pool.serial_blas():
-            rows = self._rows - self._rows.mean(axis=0)
+            rows = self._rows(SAMPLE_ROWS)
+            rows -= rows.mean(axis=0)
             if self.scale:
                 rows /= np.maximum(rows.std(axis=0), np.finfo(float).tiny)
             gram = rows @ rows.T

@@ -1,4 +1,7 @@
-"""Picks a route by the shape and kind of a matrix, and in close cases a sample. Costs are multiply-adds."""
+"""Picks a route by the shape and kind of a matrix, and in close cases a sample.
+
+Costs count float64 multiply-adds at the CPU's peak. ``benchmarks/crossovers.py`` checks them.
+"""
 
 from dataclasses import dataclass
 from numbers import Integral
@@ -116,13 +119,16 @@ def choose_route(
     basis_side = side if traits.sparse else n_columns
     step_cost = _pass_cost(dtype, traits) + _orthogonalising_cost(basis_side, k)
     forming, steps = _gram_cost(side, length, dtype, traits), float(_MARGIN * _steps(k))
-    in_doubt = max(_FEWEST_STEPS * step_cost, _WORTH_A_LOOK) < forming < 2 * steps * step_cost
-    if in_doubt and wish is None and forecast and forecast.can_tell(k):
-        forming = _gram_cost(side, length, np.dtype(np.uint8), traits) if forecast.is_whole() else forming
-        steps = forecast.steps(k) + 1 if forming > _FEWEST_STEPS * step_cost else steps
+    look = (
+        forecast if wish is None and forming > _WORTH_A_LOOK and forecast and forecast.can_tell(k) else None
+    )
+    if look and look.is_whole():
+        forming = _gram_cost(side, length, np.dtype(np.uint8), traits)
     # The steps at which the Gram matrix wins, when it is solved by LAPACK or by the same steps on itself.
     saving = max(step_cost - _eigen_step_cost(side, k), 1)
     crossover = min((forming + _lapack_cost(side, k)) / step_cost, forming / saving)
+    if look and _FEWEST_STEPS < crossover < steps:
+        steps = look.steps(k) + 1
     possible = side <= _LARGEST_GRAM
     # Reading rows again costs more than the Gram matrix of any that are tall.
     if wish != "lanczos" and possible and (crossover < steps or (not traits.resident and side <= length)):
@@ -164,7 +170,7 @@ def _steps(k: int) -> int:
 
 def _pass_cost(dtype: np.dtype, traits: Traits) -> float:
     reading = 1 if traits.resident else 8
-    return reading * traits.stored * (60 if traits.sparse else 12 if dtype.itemsize <= 4 else 15)
+    return reading * traits.stored * (50 if traits.sparse else 12 if dtype.itemsize <= 4 else 15)
 
 
 def _orthogonalising_cost(side: int, k: int) -> float:
@@ -173,8 +179,8 @@ def _orthogonalising_cost(side: int, k: int) -> float:
 
 
 def _gram_cost(side: int, length: int, dtype: np.dtype, traits: Traits) -> float:
-    dense = length * side**2 / 2
+    dense, merging = length * side**2 / 2, 600 * side**2
     if traits.sparse:
         # Real rows differ in length, which about triples the pairs of entries.
-        return min(dense, 45 * traits.stored**2 / length) + 200 * side**2
-    return dense / (3 if dtype.itemsize == 1 else 2 if dtype == np.float32 else 1)
+        return min(dense, 45 * traits.stored**2 / length) + merging
+    return dense / (3 if dtype.itemsize == 1 else 2 if dtype == np.float32 else 1) + merging

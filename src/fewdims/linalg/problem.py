@@ -110,7 +110,6 @@ class Problem:
             k,
             request.promise,
             dtype,
-            self._rows.hidden,
             request.seed,
             patience or MAX_STEPS,
             plan.width,

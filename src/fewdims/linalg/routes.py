@@ -77,7 +77,6 @@ def krylov(
     k: int,
     promise: Promise,
     dtype: np.dtype,
-    hidden: float,
     seed: int,
     max_steps: int,
     width: int,
@@ -88,7 +87,7 @@ def krylov(
     rounding then shrinks with the largest value that is left.
     """
     wide = np.result_type(dtype, np.float64)
-    rounding = float(np.finfo(dtype).eps)
+    rounding, hidden = float(np.finfo(dtype).eps), operand.hidden
     squares, vectors = np.empty(0), np.empty((operand.shape[1], 0), wide)
     steps, rounds, residual, converged = 0, 0, 0.0, True
 

@@ -9,7 +9,7 @@ from fewdims.simd import REGISTER_BYTES, aligned, round_up
 
 from . import gram_kernels
 from .product_kernels import PRODUCT_DEPTH, THIN_ROWS, multiply
-from .row_kernels import TILE_ROWS, TILE_VECTORS, Strided, column_sums
+from .row_kernels import TILE_ROWS, TILE_VECTORS, Buffer, Strided, column_sums
 
 _NO_WEIGHTS = np.empty(0)
 # Rows shifted at a time. A column-major block needs longer runs to read at memory speed.
@@ -20,6 +20,8 @@ _BACK_BYTES = 100_000
 _OPERAND_CELLS = 2**15
 # Of a wide result, this many panels are worked out at a time.
 _RUN_PANELS = 16
+# Rows longer than the first are buffered in spans of the second.
+_WHOLE_ROW, _SPAN = 3072, 1024
 _SAMPLE_ROWS = 32
 _MOSTLY = 0.7
 _LINE_BYTES = 64
@@ -27,8 +29,8 @@ _LINE_BYTES = 64
 
 def gram(block: np.ndarray, origin: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     roots = _NO_WEIGHTS if weights is None else np.sqrt(weights)
-    buffer, panels, packed = _gram_buffers(block, origin.dtype, origin.dtype)
-    gram_kernels.float_gram(_strided(block), origin, roots, buffer, panels, packed)
+    *buffers, packed = _gram_buffers(block, origin.dtype, origin.dtype)
+    gram_kernels.float_gram(_strided(block), np.array(origin), roots, *buffers, packed)
     return _unpack(packed, block.shape[1])
 
 
@@ -36,9 +38,9 @@ def whole_gram(block: np.ndarray, origin: np.ndarray, factor: int) -> tuple[np.n
     """The exact Gram matrix and sums of ``block · factor − origin``, if those are small whole numbers."""
     dtype = np.result_type(block.dtype, np.float32)
     rule = (1, 0, gram_kernels.LARGEST_WHOLE) if factor == 1 else (factor, np.finfo(dtype).eps, factor)
-    buffer, panels, packed = _gram_buffers(block, dtype, np.dtype(np.int32))
+    *buffers, packed = _gram_buffers(block, dtype, np.dtype(np.int32))
     if gram_kernels.whole_gram(
-        _strided(block), origin.astype(dtype), np.array(rule, dtype), buffer, panels, packed
+        _strided(block), origin.astype(dtype), np.array(rule, dtype), *buffers, packed
     ):
         return _unpack(packed, block.shape[1])
     return None
@@ -106,27 +108,27 @@ def _multiply(
     padded, padded_k = round_up(n_columns, width), round_up(k, width if skip_zeros else width // TILE_VECTORS)
     run = padded_k if back else min(padded_k, _RUN_PANELS * width)
     lies_ready = origin is None and block.dtype == dtype and by_rows and 2 * n_columns >= padded
-    group = _product_group(n_columns + run, by_rows, _BACK_BYTES // dtype.itemsize * back)
-    steps = (n_columns, 1) if by_rows or back or skip_zeros else (1, group)
+    span = n_columns if back or n_columns <= _WHOLE_ROW else _SPAN
+    group = _product_group(span + run, by_rows, _BACK_BYTES // dtype.itemsize * back)
+    buffer = _buffer(group, span, (span, 1) if by_rows or back or skip_zeros else (1, group), dtype)
     origins = np.empty((group if block.flags.c_contiguous and n_columns < 64 else 1, n_columns), dtype)
     origins[:] = 0 if origin is None else origin
     shifts = np.zeros(padded_k, dtype)
     shifts[:k] = 0 if shift is None else shift
-    buffer, product = aligned((group * n_columns + width,), dtype), np.empty((0, 0))
-    if back:
-        product = aligned((round_up(k, TILE_ROWS), padded), np.float64)
+    product = aligned((round_up(k, TILE_ROWS), padded), np.float64) if back else np.empty((0, 0))
     live = np.empty((group // TILE_ROWS * skip_zeros, PRODUCT_DEPTH + 1), np.uint16)
     multiply(
         strided,
         strided[0] if lies_ready else _read_only(np.empty(0, dtype)),
         origins,
         _plain(weights),
-        (buffer, _read_only(buffer.view()), steps, aligned((group, run), dtype), live),
+        (buffer, _read_only(buffer[0].view()), aligned((group, run), dtype), live),
         np.empty((0, 0, 0), dtype) if right is None else _panels(right),
         shifts,
         thin,
         product,
-        _pace(block, k, width, right is not None, back),
+        span,
+        _pace(block, k, width, right is not None, back) if span == n_columns else 0,
     )
     return product[:k, :n_columns].T
 
@@ -168,8 +170,15 @@ def _plain(weights: np.ndarray | None) -> np.ndarray:
     return _NO_WEIGHTS if weights is None else np.array(weights, np.float64)
 
 
-def _group(block: np.ndarray) -> int:
-    return _GROUP if block.strides[1] == block.itemsize else _LONG_GROUP
+def _buffer(n_rows: int, n_columns: int, steps: tuple[int, int], dtype: np.dtype) -> Buffer:
+    """With room for whole registers of rows, and for a tile to overrun the last."""
+    lanes = REGISTER_BYTES // dtype.itemsize
+    height = round_up(n_rows, lanes)
+    return (
+        aligned((height * n_columns + _panel_width(dtype),), dtype),
+        steps,
+        aligned((lanes * height,), dtype),
+    )
 
 
 def _panel_width(dtype: np.dtype) -> int:
@@ -187,11 +196,14 @@ def _panels(right: np.ndarray) -> np.ndarray:
 
 def _gram_buffers(
     block: np.ndarray, row_dtype: np.dtype, dtype: np.dtype
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[Buffer, np.ndarray, np.ndarray, np.ndarray]:
     width = _panel_width(dtype)
     padded = round_up(block.shape[1] + 1, width)
+    group = _GROUP if block.strides[1] == block.itemsize else _LONG_GROUP
+    buffer = _buffer(group, padded, (padded, 1), row_dtype)
     return (
-        aligned((_group(block), padded), row_dtype),
+        buffer,
+        buffer[0][: group * padded].reshape(group, padded),
         aligned((padded // width, gram_kernels.DEPTH, width), dtype),
         aligned((padded // width, padded, width), np.float64),
     )

@@ -4,7 +4,7 @@ import numpy as np
 
 from fewdims.simd import REGISTER_BYTES, inline, jit, lanes, load, store, tile
 
-from .row_kernels import TILE_ROWS, TILE_VECTORS, Ahead, Strided, shift_rows
+from .row_kernels import TILE_ROWS, TILE_VECTORS, Ahead, Buffer, Strided, shift_rows
 
 # Without a fused multiply-add, each integer product needs a register of its own.
 PAIR_ROWS = 8 if REGISTER_BYTES == 64 else 3
@@ -95,24 +95,31 @@ def float_gram(
     block: Strided,
     origin: np.ndarray,
     roots: np.ndarray,
-    buffer: np.ndarray,
+    buffer: Buffer,
+    rows: np.ndarray,
     panels: np.ndarray,
     gram: np.ndarray,
 ) -> None:
-    """The Gram matrix of ``roots · [block − origin, 1]``. The last column gives the sums for free."""
+    """The Gram matrix of ``roots · [block − origin, 1]``. The last column gives the sums for free.
+
+    ``rows`` is the buffer's cells as a matrix.
+    """
     n_rows, n_columns, n_depths = block[1], len(origin), panels.shape[1]
+    origins = origin.reshape(1, -1)
     # The next rows are fetched meanwhile, unless there are so many tiles that reading hardly counts.
     n_tiles = (len(panels) + 1) * -(-n_columns // TILE_ROWS) // 2
     pace = -(-n_columns // n_tiles) if block[2] == n_columns and n_tiles < 2 * n_columns else 0
     for chunk in range(0, n_rows, n_depths):
         depth = min(n_depths, n_rows - chunk)
-        for start in range(0, depth, len(buffer)):
-            for i in range(shift_rows(block, chunk + start, origin, buffer)):
-                buffer[i, n_columns] = 1
+        for start in range(0, depth, len(rows)):
+            count = min(len(rows), depth - start)
+            shift_rows(block, (chunk + start, count, 0, n_columns), origins, buffer)
+            for i in range(count):
+                rows[i, n_columns] = 1
                 if len(roots):
                     for j in range(n_columns + 1):
-                        buffer[i, j] *= roots[chunk + start + i]
-                _pack(buffer, i, panels, start + i)
+                        rows[i, j] *= roots[chunk + start + i]
+                _pack(rows, i, panels, start + i)
         _add_gram(panels, depth, n_columns, gram, (block[0], (chunk + depth) * block[2], pace))
 
 
@@ -121,7 +128,8 @@ def whole_gram(
     block: Strided,
     origin: np.ndarray,
     rule: np.ndarray,
-    buffer: np.ndarray,
+    buffer: Buffer,
+    rows: np.ndarray,
     panels: np.ndarray,
     gram: np.ndarray,
 ) -> bool:
@@ -131,18 +139,19 @@ def whole_gram(
     """
     n_rows, n_columns, n_depths = block[1], len(origin), panels.shape[1]
     factor, slack, largest = rule[0], rule[1], rule[2]
-    nothing = np.zeros(n_columns, buffer.dtype)
-    pairs = np.zeros(buffer.shape[1], np.int32)
+    nothing = np.zeros((1, n_columns), rows.dtype)
+    pairs = np.zeros(rows.shape[1], np.int32)
     live = np.empty((-(-n_columns // PAIR_ROWS), n_depths), np.uint16)
     for chunk in range(0, n_rows, 2 * n_depths):
         depth = min(2 * n_depths, n_rows - chunk)
-        for start in range(0, depth, len(buffer)):
-            count = shift_rows(block, chunk + start, nothing, buffer)
+        for start in range(0, depth, len(rows)):
+            count = min(len(rows), depth - start)
+            shift_rows(block, (chunk + start, count, 0, n_columns), nothing, buffer)
             for i in range(0, count, 2):
                 paired = np.int32(i + 1 < count)
                 second, mask, faults = i + paired, np.int32(-paired << 16), np.int32(0)
                 for j in range(np.uint64(n_columns)):
-                    x, y = buffer[i, j] * factor, buffer[second, j] * factor
+                    x, y = rows[i, j] * factor, rows[second, j] * factor
                     whole_x, whole_y = np.rint(x), np.rint(y)
                     low, high = whole_x - origin[j], whole_y - origin[j]
                     good = (abs(x - whole_x) <= slack * abs(x)) & (abs(y - whole_y) <= slack * abs(y))

@@ -4,7 +4,7 @@ import numpy as np
 
 from fewdims.simd import inline, jit, lanes, load, store, tile
 
-from .row_kernels import TILE_ROWS, TILE_VECTORS, Ahead, Strided, fetch_run
+from .row_kernels import TILE_ROWS, TILE_VECTORS, Ahead, Buffer, Part, Strided, shift_rows
 
 Place = tuple[
     int, int, int, int
@@ -17,33 +17,6 @@ PRODUCT_DEPTH = 256
 _wide_tile = tile(TILE_ROWS, TILE_VECTORS)
 _double_tile = tile(TILE_ROWS, 2)
 _thin_tile = tile(THIN_ROWS, 1)
-
-
-@inline
-def _gather(
-    block: Strided, top: int, count: int, origins: np.ndarray, steps: tuple[int, int], buffer: np.ndarray
-) -> None:
-    """Copy rows less the origin. Where ``origins`` repeats it, that many rows are one run."""
-    cells, _, row_step, column_step = block
-    together, n_columns = origins.shape
-    if column_step == 1:
-        origin = origins.flat
-        for i in range(0, count, together):
-            at, to = np.uint64((top + i) * row_step), np.uint64(i * steps[0])
-            for j in range(np.uint64(min(together, count - i) * n_columns)):
-                buffer[to + j] = cells[at + j] - origin[j]
-    else:
-        down, to_down = np.uint64(row_step), np.uint64(steps[0])
-        for column in range(n_columns):
-            at, to = np.uint64(top * row_step + column * column_step), np.uint64(column * steps[1])
-            shift = origins[0, column]
-            fetch_run(cells, (top + count) * row_step + column * column_step, count)
-            if down == to_down == 1:
-                for j in range(np.uint64(count)):
-                    buffer[to + j] = cells[at + j] - shift
-            else:
-                for j in range(np.uint64(count)):
-                    buffer[to + j * to_down] = cells[at + j * down] - shift
 
 
 @inline
@@ -69,25 +42,24 @@ def _forward(
     rows: np.ndarray,
     place: Place,
     right: np.ndarray,
-    first: int,
-    k: int,
+    part: Part,
     scores: np.ndarray,
     live: np.ndarray,
     ahead: Ahead,
 ) -> int:
-    """``scores += rows · right[:, first : first + k]``. With lists in ``live``, zeros are skipped.
+    """``scores += rows · right[part]``. With lists in ``live``, zeros are skipped.
 
     Return how far the fetching has come.
     """
-    at, row_step, step, count = place
+    (at, row_step, step, count), (top, n_terms, first, k) = place, part
     lane, stride = lanes(right), scores.shape[1]
     n_depths, width = right.shape[1], right.shape[2]
-    for start in range(0, n_depths, PRODUCT_DEPTH):
-        depth = min(PRODUCT_DEPTH, n_depths - start)
+    for start in range(0, n_terms, PRODUCT_DEPTH):
+        depth = min(PRODUCT_DEPTH, n_terms - start)
         for strip in range(len(live)):
             _list_live_columns(rows, at + strip * TILE_ROWS * row_step + start, row_step, depth, live, strip)
         for column in range(0, k, width):
-            b = (((first + column) // width * n_depths + start) * width, width)
+            b = (((first + column) // width * n_depths + top + start) * width, width)
             for i in range(0, count, THIN_ROWS if k - column <= lane else TILE_ROWS):
                 c, a = (i * stride + column, stride), (at + i * row_step + start * step, row_step, step)
                 if k - column <= lane:
@@ -137,11 +109,12 @@ def multiply(
     in_place: np.ndarray,
     origins: np.ndarray,
     weights: np.ndarray,
-    buffers: tuple[np.ndarray, np.ndarray, tuple[int, int], np.ndarray, np.ndarray],
+    buffers: tuple[Buffer, np.ndarray, np.ndarray, np.ndarray],
     right: np.ndarray,
     shift: np.ndarray,
     thin: np.ndarray,
     back: np.ndarray,
+    span: int,
     pace: int,
 ) -> None:
     """With A = block − origin, one of three products, by which of these is empty.
@@ -150,32 +123,36 @@ def multiply(
     ``thin``: ``back += (weights · A · right)ᵀ · A``.
 
     ``in_place`` is the block's cells where tiles can read them as they lie, or empty. Tiles overrun a row's
-    end, so the last rows always go through a buffer. ``buffers`` are that one, a read-only view of it, its
-    steps, the scores of a group of rows, and lists for skipping zeros. For each step that a tile takes,
-    ``pace`` cells of the next group are fetched, so that memory and arithmetic are busy at once.
+    end, so the last rows always go through a buffer, ``span`` columns at a time. ``buffers`` are that one, a
+    read-only view of it, the scores of a group of rows, and lists for skipping zeros. For each step that a
+    tile takes, ``pace`` cells of the next group are fetched, so that memory and arithmetic are busy at once.
     """
-    buffer, buffered, steps, scores, live = buffers
-    n_rows, row_step, (group, run), k = block[1], block[2], scores.shape, thin.shape[1]
+    buffer, buffered, scores, live = buffers
+    n_rows, n_columns, row_step = block[1], origins.shape[1], block[2]
+    (group, run), k = scores.shape, thin.shape[1]
     for top in range(0, n_rows, group):
-        count = min(group, n_rows - top)
-        if len(in_place) and top + group < n_rows:
-            rows, place = in_place, (top * row_step, row_step, 1, count)
-        else:
-            _gather(block, top, count, origins, steps, buffer)
-            rows, place = buffered, (0, steps[0], steps[1], count)
-        fetched = (top + group) * row_step
+        count, fetched = min(group, n_rows - top), (top + group) * row_step
+        ready = len(in_place) > 0 and top + group < n_rows
+        rows = in_place if ready else buffered
+        place = (top * row_step, row_step, 1, count) if ready else (0, buffer[1][0], buffer[1][1], count)
         # From the right, since a row's end spills over the start of the next.
         for first in range((k - 1) // run * run, -1, -run):
             length = min(run, k - first)
-            if not len(right):
-                _copy_rows(thin, top * k, k, scores, 0, count, k)
-                continue
             for i in range(count):
                 for j in range(0, length, lanes(scores)):
                     store(scores, i * run + j, load(shift, first + j))
-            fetched = _forward(rows, place, right, first, length, scores, live, (block[0], fetched, pace))
+            for left in range(0, n_columns, span):
+                depth = min(span, n_columns - left)
+                if not ready and (span < n_columns or first + run >= k):
+                    shift_rows(block, (top, count, left, depth), origins, buffer)
+                if len(right):
+                    here = (place[0] + left * ready, place[1], place[2], count)
+                    ahead = (block[0], fetched, pace)
+                    fetched = _forward(rows, here, right, (left, depth, first, length), scores, live, ahead)
             if not len(back):
                 _copy_rows(scores, 0, run, thin, top * k + first, count, length)
+        if not len(right):
+            _copy_rows(thin, top * k, k, scores, 0, count, k)
         for i in range(count if len(weights) else 0):
             for j in range(run):
                 scores[i, j] *= weights[top + i]

@@ -5,9 +5,12 @@ A block arrives as ``(cells, n_rows, row_step, column_step)``, so one compilatio
 
 import numpy as np
 
-from fewdims.simd import REGISTER_BYTES, inline, jit, prefetch
+from fewdims.simd import REGISTER_BYTES, inline, jit, lanes, prefetch
+from fewdims.simd.rows import transpose
 
 Strided = tuple[np.ndarray, int, int, int]
+Part = tuple[int, int, int, int]  # the first row and how many, the first column and how many
+Buffer = tuple[np.ndarray, tuple[int, int], np.ndarray]  # cells, steps to the next row and column, scratch
 Ahead = tuple[np.ndarray, int, int]  # cells to fetch: the next one, and how many for each step of a tile
 
 # A tile has three registers a row, and as many rows as the other registers hold.
@@ -18,33 +21,47 @@ _RUN = 1024
 
 
 @inline
-def fetch_run(cells: np.ndarray, at: int, count: int) -> None:
-    """A column's next cells, since the CPU itself follows only a few columns at once."""
-    for ahead in range(at, at + count, 64 // cells.itemsize):
-        prefetch(cells, ahead)
-
-
-@jit
-def shift_rows(block: Strided, start: int, origin: np.ndarray, buffer: np.ndarray) -> int:
-    """Fill ``buffer`` with rows from ``start`` on, less ``origin``, then zeros. Return how many rows."""
-    cells, n_rows, row_step, column_step = block
-    count, n_columns = max(0, min(len(buffer), n_rows - start)), len(origin)
+def shift_rows(block: Strided, part: Part, origins: np.ndarray, buffer: Buffer) -> None:
+    """Copy a part of the block, less the origin. Where ``origins`` repeats that, so many rows are one run."""
+    (cells, _, row_step, column_step), (top, count, left, n_columns) = block, part
+    (target, (to_row, to_column), strip), origin = buffer, origins.flat
     if column_step == 1:
-        for i in range(count):
-            at = np.uint64((start + i) * row_step)
-            for j in range(np.uint64(n_columns)):
-                buffer[i, j] = cells[at + j] - origin[j]
-    else:
+        for i in range(0, count, len(origins)):
+            at, to, first = np.uint64((top + i) * row_step + left), np.uint64(i * to_row), np.uint64(left)
+            for j in range(np.uint64(min(len(origins), count - i) * n_columns)):
+                target[to + j] = cells[at + j] - origin[first + j]
+    elif to_row == 1:
         for column in range(n_columns):
-            shift = origin[column]
-            fetch_run(cells, (start + count) * row_step + column * column_step, count)
-            for i in range(count):
-                cell = cells[np.uint64((start + i) * row_step + column * column_step)]
-                buffer[np.uint64(i), np.uint64(column)] = cell - shift
-    for i in range(count, len(buffer)):
-        for column in range(buffer.shape[1]):
-            buffer[i, column] = 0
-    return count
+            _shift_column(block, top, count, left + column, origin[left + column], target, column * to_column)
+    else:
+        # A register's width of columns at a time. From the right, since the last may spill into the next row.
+        lane = lanes(target)
+        height = len(strip) // lane
+        for start in range((n_columns - 1) // lane * lane, -1, -lane):
+            for column in range(left + start, left + min(start + lane, n_columns)):
+                _shift_column(
+                    block, top, count, column, origin[column], strip, (column - left - start) * height
+                )
+            for i in range(0, count, lane):
+                transpose(strip, i, height, target, i * to_row + start, to_row)
+
+
+@inline
+def _shift_column(
+    block: Strided, top: int, count: int, column: int, shift: float, target: np.ndarray, to: int
+) -> None:
+    cells, _, row_step, column_step = block
+    first = top * row_step + column * column_step
+    at, into, down = np.uint64(first), np.uint64(to), np.uint64(row_step)
+    if row_step == 1:
+        # The CPU itself follows only a few columns at once.
+        for ahead in range(first + count, first + 2 * count, 64 // cells.itemsize):
+            prefetch(cells, ahead)
+        for i in range(np.uint64(count)):
+            target[into + i] = cells[at + i] - shift
+    else:
+        for i in range(np.uint64(count)):
+            target[into + i] = cells[at + i * down] - shift
 
 
 @jit
