@@ -323,3 +323,12 @@ def test_commas_of_two_kinds_are_ambiguous(tmp_path):
     with pytest.raises(ValueError, match="decimal marks"):
         fd.read(path)
     assert fd.read(path, sep=", ", decimal=",").to_numpy().tolist() == [[1.5, 2.5], [2.5, 3], [4.1, 2.25]]
+
+
+@pytest.mark.parametrize(
+    "remark", ["# reading {} of the gauge was checked by eye and passed", "#" + "-" * 60]
+)
+def test_a_long_preamble_is_not_taken_for_the_data(load, remark):
+    preamble = "".join(f"{remark.format(line)}\n" for line in range(500))
+    data = load(preamble + "a;b\n" + "".join(f"{row},5;{row % 7}\n" for row in range(3000)))
+    assert (data.columns, data.values.shape, data.values[-1, 0]) == (("a", "b"), (3000, 2), 2999.5)

@@ -29,6 +29,8 @@ _CELL = {BLANKS: re.compile(_QUOTED + r"(\S+)"), GAPS: re.compile(_QUOTED + r"(\
 # A Markdown fence, or a rule in a table drawn with bars.
 _DRAWN = re.compile(r"```\w*|(?=.*---)(?=.*[|+])[-:|+ ]+")
 _HEAD_LINES, _HEAD_SIZE, _FEWEST_LINES = 1000, 1 << 16, 7
+_SETTLED_LINES, _SETTLED_SIZE = 30, 1 << 14
+_NO_NUMBERS = str.maketrans("", "", "0123456789.+-eE")
 
 csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # A cell may hold a whole document.
 
@@ -88,7 +90,16 @@ def first_lines(lines: Iterable[str]) -> list[str]:
         size += len(line)
         if len(head) == _HEAD_LINES or size > max(_HEAD_SIZE, _FEWEST_LINES * len(line)):
             break
+        if size - len(line) <= _SETTLED_SIZE < size and _differ_only_in_numbers(head[-_SETTLED_LINES:]):
+            break
     return head
+
+
+def _differ_only_in_numbers(lines: list[str]) -> bool:
+    """Then the data has surely begun, and more lines would tell nothing new."""
+    rests = {line.translate(_NO_NUMBERS) for line in lines}
+    mostly_digits = 2 * sum(map(str.isdigit, lines[-1][:200])) > len(lines[-1][:200])
+    return len(lines) == _SETTLED_LINES and len(rests) == 1 and mostly_digits and lines[-1][0] not in "#%"
 
 
 def split(lines: Iterable[str], sep: str, first_line: int = 1, *, strict: bool = False) -> Iterator[Row]:
