@@ -57,7 +57,7 @@ def test_follows_scikit_learn(model):
 
 @pytest.mark.parametrize("convert", [np.asarray, csr_array])
 @pytest.mark.parametrize("scale", [False, True])
-@pytest.mark.parametrize("shape", [(83, 12), (30, 40), (31, 300)])
+@pytest.mark.parametrize("shape", [(83, 12), (30, 40), (31, 300), (16, 300)])
 def test_every_count_and_fold_equals_a_fit_on_the_other_rows(shape, scale, convert):
     X, y = problem(*shape)
     X[:, 4], X[:, 5] = 0.1, np.arange(len(X)) == 7  # The second is constant outside one fold.
@@ -120,7 +120,7 @@ def test_null_components_get_no_weight(dtype, k):
     assert_allclose(PCRegressor(k).fit(np.ones((9, 5)), np.arange(9)).predict(X[:1]), 4)
 
 
-@pytest.mark.parametrize("shape", [(2000, 5), (30, 300)])
+@pytest.mark.parametrize("shape", [(2000, 5), (30, 300), (16, 300)])
 @pytest.mark.parametrize("convert", [np.asarray, csr_array])
 @pytest.mark.parametrize(("shift", "dtype"), [(1e4, np.float32), (1.7e9, np.float64)])
 def test_large_means(shape, convert, shift, dtype):

@@ -16,6 +16,7 @@ from fewdims.linalg.ranges import summarise_in_range
 from fewdims.linalg.routes import from_gram
 from fewdims.matrix import InMemory, Matrix, Moments, blocks, pool, progress
 from fewdims.matrix.checks import fits_in_memory
+from fewdims.matrix.devices import to_host
 from fewdims.matrix.protocol import all_but_one
 
 from .classifier import DOUBLE
@@ -77,8 +78,11 @@ class Bases:
         if self.scale or not is_wide(self.matrix) or n_rows > max(2 * self.most, _FEW_ROWS):
             return self
         self.whole = found = self._decompose(n_rows - 1)
-        assert found.left is not None  # Wide data is decomposed from its rows' side.
-        rows = InMemory(found.left * found.values * ~found.is_null(blocks.float_dtype(self.matrix.dtype)))
+        if found.left is None:
+            coordinates = to_host(scores(self.matrix, Projector(found.axes.T, found.mean)).collect())
+        else:
+            coordinates = found.left * found.values
+        rows = InMemory(coordinates * ~found.is_null(blocks.float_dtype(self.matrix.dtype)))
         return Bases(
             rows, self.most, False, targets=self.targets, folds=self.folds, seed=self.seed, names=None
         )
