@@ -102,7 +102,7 @@ def test_a_few_null_components_of_many_come_from_lanczos():
 
 
 @pytest.mark.parametrize(
-    ("fall", "whole", "route"), [(1.0, False, "lanczos"), (0.0, False, "gram"), (1.0, True, "gram")]
+    ("fall", "whole", "route"), [(0.4, False, "lanczos"), (0.0, False, "gram"), (0.4, True, "gram")]
 )
 def test_a_sample_settles_a_close_choice(fall, whole, route):
     X = noise(8000, 700) * np.arange(1, 701) ** -fall
@@ -142,6 +142,7 @@ def test_tol_trades_passes_for_accuracy():
 
 def test_slow_lanczos_hands_over_to_the_gram_matrix(monkeypatch):
     monkeypatch.setattr("fewdims.linalg.planner._steps", lambda k: 1)
+    monkeypatch.setattr("fewdims.linalg.planner._gram_cost", lambda *_: 0)
     X = noise(600, 400)
     model = fd.TruncatedSVD(3, algorithm="lanczos").fit(X)
     assert (model.diagnostics_.route, "took over" in model.diagnostics_.reason) == ("gram", True)

@@ -17,7 +17,7 @@ from .writers import PathLike, write_member, writing
 FORMAT, VERSION = "fewdims", 2
 _MANIFEST = "model.json"
 # Up to this size, an array is quicker to write and read within the document than as a member.
-_INLINE_BYTES, _INLINE_KINDS = 2**13, "biufc"
+_INLINE_BYTES, _INLINE_KINDS = 2**14, "biufc"
 _WORTH_DEFLATING = 2**17
 _NESTED = {list, dict}
 _AS_THEY_ARE = {str, int, bool, type(None)}

@@ -1,5 +1,6 @@
 """What a few rows foretell about the cost of each route, where the shape alone leaves the choice open."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +20,8 @@ class Forecast:
 
     def __init__(self, matrix: Matrix, residual: float, scale: bool = False) -> None:
         self.matrix, self.residual, self.scale = matrix, residual, scale
+        # The share of the usual steps that this residual takes. Some go on finding the space, whatever it is.
+        self.effort = 0.4 + 0.6 * math.log(residual) / math.log(1e-9)
 
     def can_tell(self, k: int) -> bool:
         matrix = self.matrix
@@ -41,7 +44,7 @@ class Forecast:
         # Noise alone spreads a sample's values this far (Marchenko and Pastur), so such gaps mean nothing.
         edge = (1 + (SAMPLE_ROWS / self.matrix.shape[1]) ** 0.5) ** 2 * squares[SAMPLE_ROWS // 2]
         if visible and squares[k - 1] < 1.2 * edge:
-            return _STEPS_ON_NOISE + k
+            return (_STEPS_ON_NOISE + k) * self.effort
         return float(np.nan_to_num(steps, nan=np.inf).min()) if visible else np.inf
 
     def _rows(self, count: int) -> np.ndarray:

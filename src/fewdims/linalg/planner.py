@@ -118,7 +118,10 @@ def choose_route(
     # Dense rows are read fastest as they lie, and their basis is cheap on either side.
     basis_side = side if traits.sparse else n_columns
     step_cost = _pass_cost(dtype, traits) + _orthogonalising_cost(basis_side, k)
-    forming, steps = _gram_cost(side, length, dtype, traits), float(_MARGIN * _steps(k))
+    forming, steps = (
+        _gram_cost(side, length, dtype, traits),
+        _MARGIN * _steps(k) * (forecast.effort if forecast else 1),
+    )
     look = (
         forecast if wish is None and forming > _WORTH_A_LOOK and forecast and forecast.can_tell(k) else None
     )

@@ -147,7 +147,10 @@ def _as_rows(data: Any) -> Block:
         return InMemory(_as_rows(data.T)).transposed().source
     if data.format in ("csr", "csc"):
         _check_indices(data)
-    rows = csr_array(data if data.dtype == dtype else data.copy().astype(dtype))
+    if data.format == "csr" and data.dtype.kind in "iuf":  # SciPy's astype would sort the indices.
+        rows = csr_array((data.data.astype(dtype, copy=False), data.indices, data.indptr), data.shape)
+    else:
+        rows = csr_array(data if data.dtype == dtype else data.copy().astype(dtype))
     index = np.result_type(rows.indices.dtype, rows.indptr.dtype)
     rows.indptr, rows.indices = (np.ascontiguousarray(part, index) for part in (rows.indptr, rows.indices))
     rows.data = np.ascontiguousarray(rows.data)

@@ -3,7 +3,7 @@
 The matrix is C-contiguous and a whole number of registers wide. Rows take the arithmetic of vectors.
 """
 
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
@@ -39,14 +39,15 @@ class Row(Vector):
 register_model(Row)(_VectorModel)
 
 
+@cache
 def width_token(width: int) -> np.ndarray:
     """A kernel's argument whose type holds ``width``, which makes that a constant of its compilation."""
-    return np.empty(0, f"S{width}")
+    return np.empty(0, [("lanes", np.uint8, width)])  # Numba is quick to recognise a record's type.
 
 
 @intrinsic
 def get_row(typing: Any, array: Any, number: Any, token: Any) -> Any:
-    row = Row(array.dtype, token.dtype.count)
+    row = Row(array.dtype, token.dtype.size)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer = _row_address(context, builder, array, args, row.width)
@@ -68,7 +69,7 @@ def set_row(typing: Any, array: Any, number: Any, row: Any) -> Any:
 
 @intrinsic
 def zero_row(typing: Any, array: Any, token: Any) -> Any:
-    row = Row(array.dtype, token.dtype.count)
+    row = Row(array.dtype, token.dtype.size)
     return row(array, token), lambda context, *_: context.get_value_type(row)(None)
 
 
@@ -88,7 +89,7 @@ def row_sum(typing: Any, row: Any) -> Any:
 @intrinsic
 def prefetch_row(typing: Any, array: Any, number: Any, token: Any) -> Any:
     """Start to bring a row into the cache."""
-    width = token.dtype.count
+    width = token.dtype.size
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         first = _row_address(context, builder, array, args, width)

@@ -38,7 +38,7 @@ def tile(rows: int, vectors: int) -> Any:
             with _depths(context, builder, depth, args[6]) as t:
                 if isinstance(ahead, types.BaseTuple):
                     array, at, step = cgutils.unpack_tuple(builder, args[7])
-                    first = address(context, builder, ahead.types[0], array, at)
+                    first = address(context, builder, signature.args[7][0], array, at)
                     emit_prefetch(builder, builder.gep(first, [builder.mul(t, step)]), cache_level=2)
                 right = [
                     builder.load(as_vector_address(builder, b_place(j * width, t), width), align=1)
