@@ -1,6 +1,8 @@
 """Locally linear embedding, from distinct rows to their places."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
@@ -11,7 +13,7 @@ from fewdims.matrix.checks import fits_in_memory
 
 from . import graph, null_space, weights
 
-_BROAD = 2_500
+_LARGE, _BROAD = 800, 2_500
 # With this share of the rows equally many links from one, a sparse factor is nearly full.
 _FILLING = 1 / 3
 
@@ -84,8 +86,10 @@ def _least_directions(
 ) -> np.ndarray:
     n_rows, count, tol, seed = residuals.shape[1], settings.n_components, settings.tol, settings.seed
     if settings.dense or null_space.is_small(n_rows, count):
-        return null_space.by_lapack(residuals, count)
-    if (breadth := graph.breadth(links)) > _BROAD:
+        with _blas_threads(n_rows > _LARGE):
+            return null_space.by_lapack(residuals, count)
+    breadth = graph.breadth(links) if n_rows > _LARGE else 0
+    if breadth > _BROAD:
         # Spend about a tenth of what the factors would cost on doing without them.
         steps = max(breadth**3 // (8_000 * residuals.nnz), 150)
         if (found := null_space.by_products(residuals, count, tol, steps, seed)) is not None:
@@ -94,8 +98,14 @@ def _least_directions(
         require_memory(12 * breadth**2, job, "Fit a sample of the rows, and transform the rest.")
     progress.report("factoring", 0)
     filling = breadth > _FILLING * n_rows and fits_in_memory(16 * n_rows**2)
-    if closed is None:
-        inverse = null_space.inverse_by_square(residuals, filling)
-    else:
-        inverse = null_space.inverse_by_factor(residuals, closed, filling)
+    with _blas_threads(filling):
+        if closed is None:
+            inverse = null_space.inverse_by_square(residuals, filling)
+        else:
+            inverse = null_space.inverse_by_factor(residuals, closed, filling)
     return null_space.by_inverse(inverse, n_rows, count, tol, settings.max_steps, seed)
+
+
+def _blas_threads(wanted: bool) -> AbstractContextManager[Any]:
+    """They pay only on a large dense matrix."""
+    return nullcontext() if wanted else pool.serial_blas()

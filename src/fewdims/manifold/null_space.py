@@ -9,7 +9,7 @@ from scipy.sparse.linalg import splu
 
 from fewdims.linalg import warn_unconverged
 from fewdims.linalg.lanczos import Eigenpairs, Operator, has_room, lanczos
-from fewdims.matrix import pool, require_memory
+from fewdims.matrix import require_memory
 
 _FEW_ROWS = 200
 # Pinning a row that the others hardly depend on loses this share of the digits.
@@ -104,8 +104,7 @@ def _factored(matrix: csr_array, pivot_threshold: float, filling: bool) -> Any:
     """``filling`` says that sparse factors would be nearly full, and LAPACK makes those far sooner."""
     if filling:
         return _DenseFactors(matrix)
-    with pool.serial_blas():
-        return splu(matrix.tocsc(), "MMD_AT_PLUS_A", pivot_threshold, options={"SymmetricMode": True})
+    return splu(matrix.tocsc(), "MMD_AT_PLUS_A", pivot_threshold, options={"SymmetricMode": True})
 
 
 class _DenseFactors:

@@ -9,6 +9,8 @@ from .swaps import polish
 
 _SAMPLE_ROWS, _ROWS_A_CLUSTER = 4096, 32
 _SAMPLE_CELLS = 2**24
+# Up to this many times a sample's rows, drawing one costs more than it saves.
+_SAMPLES_WORTH = 2.5
 
 
 def from_seeds(points: Points, k: int, stopping: Stopping, rng: np.random.Generator) -> Clustering:
@@ -16,7 +18,7 @@ def from_seeds(points: Points, k: int, stopping: Stopping, rng: np.random.Genera
     count = _sample_size(points, k)
     traits, (n_rows, n_columns) = points.matrix.traits, points.matrix.shape
     # Where dense centres outweigh sparse rows, a round on a sample would be no quicker.
-    if n_rows <= 2 * count or (traits.resident and traits.stored <= 2 * k * n_columns):
+    if n_rows <= _SAMPLES_WORTH * count or (traits.resident and traits.stored <= 2 * k * n_columns):
         sample = sampling.whole(points)
     else:
         rough = seeding.plus_plus(sampling.draw(points, max(count // 4, 2 * k), rng), k, rng)
