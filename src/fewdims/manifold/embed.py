@@ -14,8 +14,8 @@ from fewdims.matrix.checks import fits_in_memory
 from . import graph, null_space, weights
 
 _LARGE, _BROAD = 800, 2_500
-# With this share of the rows equally many links from one, a sparse factor is nearly full.
-_FILLING = 1 / 3
+# With this share of the rows equally many links from one, a sparse factor fills in. Digits reach 0.4.
+_FILLING = 0.6
 
 
 @dataclass(frozen=True)
