@@ -211,3 +211,15 @@ def test_any_counts_give_distributions(kind, X, k):
     for rows in (model.fit_transform(X), distributions(model)):
         assert rows.min() >= 0
         np.testing.assert_allclose(rows.sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_topics_part_in_a_corpus_of_rare_words(seed):
+    # Three themes of three documents. Each document has two of its theme's words, and two of its own.
+    theme = np.hstack([1 - np.eye(3), np.repeat(np.eye(3), 2, axis=1)])
+    counts = np.kron(np.eye(3), theme)
+    mixtures = fd.LatentDirichletAllocation(3, random_state=seed).fit_transform(counts)
+    main = mixtures.argmax(axis=1).reshape(3, 3)
+    assert sorted(main[:, 0]) == [0, 1, 2]
+    assert (main == main[:, :1]).all()
+    assert mixtures.max(axis=1).min() > 0.6

@@ -33,6 +33,8 @@ _MINIBATCH_STEPS = 12
 _DOCUMENT_BYTES, _BATCH_ENTRIES = 2**29, 2**24
 _MINIBATCHES = 64
 _SAMPLE_ENTRIES, _SAMPLE_PASSES = 2**20, 15
+# Where words occur fewer times than this on average, topics may fail to part, and keep such a cosine.
+_SCANT, _TWINS = 5, 0.9
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Topics:
         self.words[1][:] += priors.beta
         self.totals = np.ones(len(counts)) @ counts + len(counts) * priors.beta  # N_k + Vβ
         self.n_batches, self.n_seen = n_batches, n_seen
+        self.leaves_out = True  # whether a word's own share is taken out of its count in each topic
 
     @classmethod
     def started(cls, documents: csr_array, k: int, priors: Priors, seed: int) -> "Topics":
@@ -90,6 +93,10 @@ class Topics:
     def counts(self) -> np.ndarray:
         return self.words[0][:, : self.layout.k]
 
+    def have_twins(self) -> bool:
+        directions = self.counts / (np.linalg.norm(self.counts, axis=0) + 1e-30)
+        return bool(np.triu(directions.T @ directions, 1).max() > _TWINS)
+
     def fold_in(self, documents: csr_array, steps: int, tol: float) -> np.ndarray:
         """Each document's expected count in each topic."""
         settings, nothing = self._settings(0, _FOLD_IN_PUSH, tol), np.empty((0, 0), np.float32)
@@ -111,7 +118,7 @@ class Topics:
         """
         full, n_seen = n_seen is None, n_seen or self.n_seen
         push, steps = (_PUSH, 1) if full else (_FOLD_IN_PUSH, _MINIBATCH_STEPS)
-        settings = self._settings(full, push, 0.01)
+        settings = self._settings(full and self.leaves_out, push, 0.01)
 
         def step(block: Block, pair: Pair | None) -> tuple[Pair | None, tuple[np.ndarray, float]]:
             pair, tallies = pair or self._even(block), self.layout.zeros(block.shape[1])
@@ -182,10 +189,10 @@ def fit_topics(
     if schedule is None and (8 * n_documents * k > _DOCUMENT_BYTES or documents.nnz > _BATCH_ENTRIES):
         schedule = Schedule(-(-n_documents // _MINIBATCHES), 1, 0.6)
     window, steps = (_WINDOW, 1) if schedule is None else (1, _MINIBATCH_STEPS)
-    batch, own_counts, history = InMemory(documents), None, []
-    with pool.serial_blas():
-        start = Topics.started if schedule is None else Topics.from_sample
-        topics = start(documents, k, priors, seed)
+    batch = InMemory(documents)
+
+    def settle(topics: Topics) -> tuple[Topics, list[float], bool]:
+        own_counts, history = None, []
         for done in range(1, max_passes + 1):
             if schedule is None:
                 own_counts, likelihood = topics.learn(batch, own_counts)
@@ -195,11 +202,23 @@ def fit_topics(
             progress.report("passes", done)
             limit = _SETTLED * steps * history[-1] if tol is None else tol
             if done > 2 * window and _fall(history, window) < limit and not _is_speeding_up(history):
-                return topics, history
-    warn_unconverged(
-        f"The topics stopped at max_iter={max_passes}, with the perplexity at {history[-1]:.6g} and "
-        f"falling by {_fall(history, window):.3g} a pass. Raise max_iter."
-    )
+                return topics, history, True
+        return topics, history, False
+
+    with pool.serial_blas():
+        start = Topics.started if schedule is None else Topics.from_sample
+        topics, history, settled = settle(start(documents, k, priors, seed))
+        scant = schedule is None and n_tokens < _SCANT * np.count_nonzero(column_sums(batch))
+        if scant and topics.have_twins():
+            # A word that occurs once says nothing about itself when its own share is left out.
+            topics = start(documents, k, priors, seed)
+            topics.leaves_out = False
+            topics, history, settled = settle(topics)
+    if not settled:
+        warn_unconverged(
+            f"The topics stopped at max_iter={max_passes}, with the perplexity at {history[-1]:.6g} and "
+            f"falling by {_fall(history, window):.3g} a pass. Raise max_iter."
+        )
     return topics, history
 
 
