@@ -53,16 +53,6 @@ def test_compiled_grams_are_numpys(k, n_columns):
 
 
 @both_methods
-def test_dense_and_sparse_factors_agree(method, monkeypatch):
-    places = []
-    monkeypatch.setattr(embed, "_LARGE", 0)
-    for filling in 0, 1:
-        monkeypatch.setattr(embed, "_FILLING", filling)
-        places.append(lle(method, tol=1e-9).fit_transform(ROLL))
-    assert_allclose(*places, atol=1e-6)
-
-
-@both_methods
 def test_it_unrolls_what_pca_cannot(method):
     places, flat = lle(method).fit_transform(ROLL), fd.PCA(2).fit_transform(ROLL)
     assert unrolled(places) > 0.99
@@ -118,7 +108,6 @@ def test_blobs_seen_only_from_outside_do_not_collapse():
 def test_without_factors_the_answer_is_the_same(method, monkeypatch):
     X = np.random.default_rng(0).normal(size=(400, 100))
     expected = lle(method).fit_transform(X)
-    monkeypatch.setattr(embed, "_LARGE", 0)
     monkeypatch.setattr(embed, "_BROAD", 0)
     monkeypatch.setattr(null_space, "by_inverse", None)
     assert_allclose(lle(method).fit_transform(X), expected, atol=1e-5)

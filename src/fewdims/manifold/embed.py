@@ -1,21 +1,16 @@
 """Locally linear embedding, from distinct rows to their places."""
 
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from fewdims.linalg import orient
 from fewdims.matrix import Block, pool, progress, require_memory
-from fewdims.matrix.checks import fits_in_memory
 
 from . import graph, null_space, weights
 
-_LARGE, _BROAD = 800, 2_500
-# With this share of the rows equally many links from one, a sparse factor fills in. Digits reach 0.4.
-_FILLING = 0.6
+_BROAD = 2_500
 
 
 @dataclass(frozen=True)
@@ -55,7 +50,7 @@ def embed(rows: Block, settings: Settings) -> Embedding:
             found = embed(rows[np.unique(group, return_index=True)[1]], settings)
             return replace(found, places=found.places[group])
         residuals, closed = _residuals(rows, links, settings)
-    places = _least_directions(residuals, links, closed, settings)
+        places = _least_directions(residuals, links, closed, settings)
     error = float(np.sum((residuals @ places) ** 2))
     return Embedding(places * orient(places), error, int(island.max()) + 1, n_rows)
 
@@ -86,10 +81,8 @@ def _least_directions(
 ) -> np.ndarray:
     n_rows, count, tol, seed = residuals.shape[1], settings.n_components, settings.tol, settings.seed
     if settings.dense or null_space.is_small(n_rows, count):
-        with _blas_threads(n_rows > _LARGE):
-            return null_space.by_lapack(residuals, count)
-    breadth = graph.breadth(links) if n_rows > _LARGE else 0
-    if breadth > _BROAD:
+        return null_space.by_lapack(residuals, count)
+    if n_rows > _BROAD and (breadth := graph.breadth(links)) > _BROAD:
         # Spend about a tenth of what the factors would cost on doing without them.
         steps = max(breadth**3 // (8_000 * residuals.nnz), 150)
         if (found := null_space.by_products(residuals, count, tol, steps, seed)) is not None:
@@ -97,15 +90,8 @@ def _least_directions(
         job = f"Factoring the links between {n_rows:,} rows"
         require_memory(12 * breadth**2, job, "Fit a sample of the rows, and transform the rest.")
     progress.report("factoring", 0)
-    filling = breadth > _FILLING * n_rows and fits_in_memory(16 * n_rows**2)
-    with _blas_threads(filling):
-        if closed is None:
-            inverse = null_space.inverse_by_square(residuals, filling)
-        else:
-            inverse = null_space.inverse_by_factor(residuals, closed, filling)
+    if closed is None:
+        inverse = null_space.inverse_by_square(residuals)
+    else:
+        inverse = null_space.inverse_by_factor(residuals, closed)
     return null_space.by_inverse(inverse, n_rows, count, tol, settings.max_steps, seed)
-
-
-def _blas_threads(wanted: bool) -> AbstractContextManager[Any]:
-    """They pay only on a large dense matrix."""
-    return nullcontext() if wanted else pool.serial_blas()

@@ -52,18 +52,18 @@ def by_inverse(
     return found.vectors
 
 
-def inverse_by_factor(residuals: csr_array, closed: np.ndarray, filling: bool) -> Operator:
+def inverse_by_factor(residuals: csr_array, closed: np.ndarray) -> Operator:
     """For a square R, whose factors are several times sparser than those of RᵀR and keep twice the digits.
 
     Pinning one row makes R regular, if that row is one of the ``closed`` set, on which all others depend.
     """
     pin = int(np.argmax(np.bincount(residuals.indices) * closed))
     try:
-        factors, left = _pinned_with_left_null(residuals, pin, filling)
+        factors, left = _pinned_with_left_null(residuals, pin)
         if not abs(left[pin]) > _WEAKEST_PIN * np.abs(left).max():
-            factors, left = _pinned_with_left_null(residuals, int(np.argmax(np.abs(left))), filling)
+            factors, left = _pinned_with_left_null(residuals, int(np.argmax(np.abs(left))))
     except RuntimeError:  # Still singular: weights can come out as exactly 0 on a grid.
-        return inverse_by_square(residuals, filling)
+        return inverse_by_square(residuals)
 
     def inverse(block: np.ndarray) -> np.ndarray:
         half = factors.solve(block, "T")
@@ -72,12 +72,10 @@ def inverse_by_factor(residuals: csr_array, closed: np.ndarray, filling: bool) -
     return inverse
 
 
-def inverse_by_square(residuals: csr_array, filling: bool) -> Operator:
+def inverse_by_square(residuals: csr_array) -> Operator:
     """For any R. A shift just above rounding makes RᵀR regular, and moves no direction."""
     square = residuals.T @ residuals
-    return _factored(
-        square + _SHIFT * square.diagonal().mean() * eye_array(square.shape[0]), 0, filling
-    ).solve
+    return _factored(square + _SHIFT * square.diagonal().mean() * eye_array(square.shape[0]), 0).solve
 
 
 def _top(apply: Operator, size: int, count: int, tol: float, max_steps: int, seed: int) -> Eigenpairs:
@@ -94,29 +92,14 @@ def _top(apply: Operator, size: int, count: int, tol: float, max_steps: int, see
     )
 
 
-def _pinned_with_left_null(residuals: csr_array, pin: int, filling: bool) -> tuple[Any, np.ndarray]:
-    factors = _factored(residuals + coo_array(([1.0], ([pin], [pin])), residuals.shape), 0.01, filling)
+def _pinned_with_left_null(residuals: csr_array, pin: int) -> tuple[Any, np.ndarray]:
+    factors = _factored(residuals + coo_array(([1.0], ([pin], [pin])), residuals.shape), 0.01)
     left = factors.solve((np.arange(residuals.shape[0]) == pin).astype(float), "T")
     return factors, left / scipy.linalg.norm(left, check_finite=False)
 
 
-def _factored(matrix: csr_array, pivot_threshold: float, filling: bool) -> Any:
-    """``filling`` says that sparse factors would be nearly full, and LAPACK makes those far sooner."""
-    if filling:
-        return _DenseFactors(matrix)
+def _factored(matrix: csr_array, pivot_threshold: float) -> Any:
     return splu(matrix.tocsc(), "MMD_AT_PLUS_A", pivot_threshold, options={"SymmetricMode": True})
-
-
-class _DenseFactors:
-    """They behave as SuperLU's do."""
-
-    def __init__(self, matrix: csr_array) -> None:
-        *self.factors, zero_pivot = scipy.linalg.lapack.dgetrf(matrix.toarray("F"), overwrite_a=True)
-        if zero_pivot:
-            raise RuntimeError("The matrix is singular.")
-
-    def solve(self, block: np.ndarray, trans: str = "N") -> np.ndarray:
-        return scipy.linalg.lu_solve(self.factors, block, trans == "T", check_finite=False)
 
 
 def _centred(block: np.ndarray) -> np.ndarray:
