@@ -14,7 +14,6 @@ import fewdims as fd
 from benchmarks.survey.inputs import blobs, frame, sparse, table
 from benchmarks.survey.measure import Call, Corner, Growth
 from benchmarks.survey.methods import estimator_calls, size
-from fewdims.cluster.tree.build import suits_scipy
 
 METHODS = ("ward", "average", "single")
 
@@ -35,7 +34,7 @@ def of_rows(make: Callable[[], Any], metric: str, *methods: str) -> Iterator[Cal
             peers["fastcluster.linkage_vector"] = partial(fastcluster.linkage_vector, X, method, metric)
         if len(X) < 500:
             peers["SciPy"] = partial(hierarchy.linkage, X, method, metric)
-        yield Call(method, partial(fd.linkage, X, method, metric), peers, heights, suits_scipy(*X.shape))
+        yield Call(method, partial(fd.linkage, X, method, metric), peers, heights)
 
 
 def of_distances(n_rows: int, square: bool, *methods: str) -> Iterator[Call]:
@@ -49,9 +48,7 @@ def of_distances(n_rows: int, square: bool, *methods: str) -> Iterator[Call]:
     for method in methods:
         links = {"fastcluster": fastcluster.linkage, "SciPy": hierarchy.linkage}
         peers = {name: partial(theirs, link, method) for name, link in links.items()}
-        yield Call(
-            method, partial(fd.linkage, given, method, "precomputed"), peers, heights, suits_scipy(n_rows, 0)
-        )
+        yield Call(method, partial(fd.linkage, given, method, "precomputed"), peers, heights)
 
 
 def of_sparse(

@@ -62,15 +62,15 @@ def orthonormalize(vectors: Any) -> Any:
     return basis * xp.where(signs == 0, xp.ones_like(signs), signs)
 
 
-def graded_svd(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def graded_svd(gram: np.ndarray, floor: float = 0) -> tuple[np.ndarray, np.ndarray]:
     """Singular values and right vectors of a matrix with nearly orthogonal columns, from its Gram matrix.
 
     Rounding in that Gram matrix is relative to each column's own norm, so a square root taken at unit
-    diagonal keeps values far below the largest.
+    diagonal keeps values far below the largest. Eigenvalues there under ``floor`` of the top count as zero.
     """
     norms = np.sqrt(np.maximum(gram.diagonal().real, 0))
     divisor = np.where(norms > 0, norms, 1)
     values, vectors = np.linalg.eigh(gram / divisor / divisor[:, None])
-    root = np.sqrt(np.maximum(values, 0))[:, None] * adjoint(vectors) * norms
+    root = np.sqrt(np.where(values > floor * values[-1], values, 0))[:, None] * adjoint(vectors) * norms
     _, values, rotation = np.linalg.svd(root)
     return values, adjoint(rotation)

@@ -54,7 +54,7 @@ class Basis:
     def extend(self, image: np.ndarray) -> None:
         """Take in the operator's image of the frontier, whose new part becomes the next frontier."""
         old, self.size = self.size, self.size + self.width
-        self._next[:] = adjoint(image)
+        self._set_next(image)
         self.projected[self.coupled : self.size, old : self.size] = self._project_out(
             self.first + self.coupled
         )
@@ -91,13 +91,24 @@ class Basis:
 
         pool.each(rotate, self._parts(self.size))
         self.size, self.coupled = len(values), 0
-        self._next[:] = adjoint(self.frontier)
+        self._set_next(self.frontier)
         self.projected[:] = 0
         np.fill_diagonal(self.projected[: self.size, : self.size], values)
 
     @property
+    def _block(self) -> tuple[int, int]:
+        """The rows of the next block."""
+        return self.first + self.size, self.first + self.size + self.width
+
+    @property
     def _next(self) -> np.ndarray:
-        return self.store[self.first + self.size :][: self.width]
+        return self.store[slice(*self._block)]
+
+    def _set_next(self, columns: np.ndarray) -> None:
+        if self.kernels is None or not columns.flags.carray or columns.dtype != np.float64:
+            self._next[:] = adjoint(columns)
+        else:
+            self.kernels.set_rows(self.padded, self._block, columns)
 
     def _orthonormalize_next(self) -> None:
         """Turn the next block into the frontier; it was ``frontier · link``."""
@@ -121,8 +132,13 @@ class Basis:
             block /= norms[:, None]
         self._link = adjoint(rotation * np.sqrt(squares)) @ link
         self.drifts, self.drifted = (self.drifts[1], drift), self.drifted or drift > 0
-        self.frontier = adjoint(block) @ (rotation / np.sqrt(squares))
-        block[:] = adjoint(self.frontier)
+        mix = np.ascontiguousarray(rotation / np.sqrt(squares))
+        if self.kernels is None or self.width != 4:
+            self.frontier = adjoint(block) @ mix
+        else:
+            self.frontier = np.empty((self.length, self.width))
+            self.kernels.mixed_columns(self.padded, self._block, mix, self.frontier)
+        self._set_next(self.frontier)
 
     def _if_left_alone(self) -> tuple[Any, Any, float]:
         """The next block's spectrum and drift, if it needs no projection on the whole basis; or no drift.
@@ -138,8 +154,7 @@ class Basis:
         return None, None, 0.0
 
     def _spectrum_of_next(self) -> tuple[np.ndarray, np.ndarray]:
-        end = self.first + self.size
-        return np.linalg.eigh(self._coefficients(end, end + self.width))
+        return np.linalg.eigh(self._coefficients(*self._block))
 
     def _project_out(self, start: int) -> np.ndarray:
         """Take the vectors from ``start`` on out of the next block, and return its coefficients on them."""
@@ -148,7 +163,7 @@ class Basis:
         if self.kernels is None:
             self._next[:] -= adjoint(coefficients) @ self.store[start:end]
         else:
-            ranges, mix = ((start, end), (end, end + self.width)), -coefficients
+            ranges, mix = ((start, end), self._block), -coefficients
             pool.each(
                 lambda part: self.kernels.add_combination(self.padded, *ranges, part, mix),
                 self._parts(end - start),
@@ -159,11 +174,8 @@ class Basis:
         """The products of these rows with the next block."""
         if self.kernels is None:
             return self.store[start:stop] @ adjoint(self._next)
-        end, parts = self.first + self.size, self._parts(stop - start)
-        ranges, shares = (
-            ((start, stop), (end, end + self.width)),
-            np.zeros((len(parts), stop - start, self.width)),
-        )
+        ranges, parts = ((start, stop), self._block), self._parts(stop - start)
+        shares = np.zeros((len(parts), stop - start, self.width))
         pool.fold(
             lambda i: self.kernels.add_coefficients(self.padded, *ranges, parts[i], shares[i]), len(parts)
         )

@@ -6,6 +6,7 @@ BLAS would copy the basis first, which doubles the cost of so thin a product. Ra
 
 import numpy as np
 
+from fewdims import simd
 from fewdims.simd import fma, jit, lanes, load, splat, tile, total
 
 Range = tuple[int, int]
@@ -50,3 +51,24 @@ def add_combination(store: np.ndarray, basis: Range, block: Range, columns: Rang
                     _tile(
                         store, (first * length + j, length), mix, a, store, (row * length + j, length), depth
                     )
+
+
+@jit
+def set_rows(store: np.ndarray, block: Range, columns: np.ndarray) -> None:
+    """``store[block] = columnsᵀ``."""
+    for first in range(0, block[1] - block[0], 4):
+        at, row = np.uint64(first), block[0] + first
+        r0, r1, r2, r3 = store[row], store[row + 1], store[row + 2], store[row + 3]
+        for j in range(np.uint64(len(columns))):
+            r0[j], r1[j] = columns[j, at], columns[j, at + np.uint64(1)]
+            r2[j], r3[j] = columns[j, at + np.uint64(2)], columns[j, at + np.uint64(3)]
+
+
+@jit
+def mixed_columns(store: np.ndarray, block: Range, mix: np.ndarray, out: np.ndarray) -> None:
+    """``out = store[block]ᵀ · mix``, for a block of four rows."""
+    r0, r1, r2, r3 = store[block[0]], store[block[0] + 1], store[block[0] + 2], store[block[0] + 3]
+    m0, m1, m2, m3 = load(mix, 0, 4), load(mix, 4, 4), load(mix, 8, 4), load(mix, 12, 4)
+    for j in range(len(out)):
+        at = np.uint64(j)
+        simd.store(out, 4 * j, fma(r0[at], m0, m1 * r1[at]) + fma(r2[at], m2, m3 * r3[at]))

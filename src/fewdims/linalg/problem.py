@@ -127,9 +127,9 @@ class Problem:
 
     def _gram(self, plan: Plan, k: int) -> Spectrum:
         if plan.transposed:
-            gram, exact = self._columns.whole_gram()
+            self.passes += "whole_gram" not in vars(self._columns)
+            gram, exact = self._columns.whole_gram
             rounding, hidden = 0.0 if exact else EPS, self._columns.hidden
-            self.passes += 1
         else:
             if self.summary.scatter.ndim == 1:
                 self._summarise(full=True, single=False)

@@ -169,6 +169,9 @@ def _as_rows(data: Any) -> Block:
 
 def _ascends(rows: Block) -> bool:
     """Whether each row's indices do. SciPy's own check is several times slower on short rows."""
+    first = rows.indices[: rows.indptr[1]]
+    if (first[1:] <= first[:-1]).any():
+        return False
     falls = np.zeros(len(rows.indices) + 1, bool)
     np.less_equal(rows.indices[1:], rows.indices[:-1], out=falls[1:-1])
     falls[rows.indptr] = False

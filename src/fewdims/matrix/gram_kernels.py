@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewdims.simd import REGISTER_BYTES, inline, jit, lanes, load, store, tile
+from fewdims.simd import REGISTER_BYTES, inline, jit, lanes, load, store, subroutine, tile
 
 from .row_kernels import TILE_ROWS, TILE_VECTORS, Ahead, Buffer, Strided, shift_rows
 
@@ -31,7 +31,7 @@ def _pack(rows: np.ndarray, row: int, panels: np.ndarray, depth: int) -> None:
             store(panels, (panel * n_depths + depth) * width + at, values)
 
 
-@inline
+@subroutine
 def _add_gram(panels: np.ndarray, depth: int, n_columns: int, gram: np.ndarray, ahead: Ahead) -> None:
     """Add the tiles on and above the diagonal. ``gram[q, i]`` is row ``i`` of column panel ``q``."""
     n_panels, n_depths, lane = panels.shape[0], panels.shape[1], lanes(panels)

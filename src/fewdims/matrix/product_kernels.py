@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewdims.simd import inline, jit, lanes, load, store, tile
+from fewdims.simd import jit, lanes, load, store, subroutine, tile
 
 from .row_kernels import TILE_ROWS, TILE_VECTORS, Ahead, Buffer, Part, Strided, shift_rows
 
@@ -19,7 +19,7 @@ _double_tile = tile(TILE_ROWS, 2)
 _thin_tile = tile(THIN_ROWS, 1)
 
 
-@inline
+@subroutine
 def _list_live_columns(
     rows: np.ndarray, at: int, step: int, depth: int, live: np.ndarray, strip: int
 ) -> None:
@@ -37,7 +37,7 @@ def _list_live_columns(
     live[strip, PRODUCT_DEPTH] = count
 
 
-@inline
+@subroutine
 def _forward(
     rows: np.ndarray,
     place: Place,
@@ -75,7 +75,7 @@ def _forward(
     return ahead[1]
 
 
-@inline
+@subroutine
 def _backward(rows: np.ndarray, place: Place, scores: np.ndarray, out: np.ndarray, ahead: Ahead) -> None:
     """``out += scoresᵀ · rows``."""
     at, row_step, _, count = place
@@ -87,7 +87,7 @@ def _backward(rows: np.ndarray, place: Place, scores: np.ndarray, out: np.ndarra
             ahead = (ahead[0], ahead[1] + count * ahead[2], ahead[2])
 
 
-@inline
+@subroutine
 def _copy_rows(
     source: np.ndarray, at: int, step: int, target: np.ndarray, to: int, count: int, length: int
 ) -> None:

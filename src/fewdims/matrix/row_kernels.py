@@ -5,7 +5,7 @@ A block arrives as ``(cells, n_rows, row_step, column_step)``, so one compilatio
 
 import numpy as np
 
-from fewdims.simd import REGISTER_BYTES, inline, jit, lanes, prefetch
+from fewdims.simd import REGISTER_BYTES, jit, lanes, prefetch, subroutine
 from fewdims.simd.rows import transpose
 
 Strided = tuple[np.ndarray, int, int, int]
@@ -20,7 +20,7 @@ _NARROW = 8
 _RUN = 1024
 
 
-@inline
+@subroutine
 def shift_rows(block: Strided, part: Part, origins: np.ndarray, buffer: Buffer) -> None:
     """Copy a part of the block, less the origin. Where ``origins`` repeats that, so many rows are one run."""
     (cells, _, row_step, column_step), (top, count, left, n_columns) = block, part
@@ -46,7 +46,7 @@ def shift_rows(block: Strided, part: Part, origins: np.ndarray, buffer: Buffer) 
                 transpose(strip, i, height, target, i * to_row + start, to_row)
 
 
-@inline
+@subroutine
 def _shift_column(
     block: Strided, top: int, count: int, column: int, shift: float, target: np.ndarray, to: int
 ) -> None:

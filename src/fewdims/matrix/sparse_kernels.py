@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fewdims.simd import fma, jit, load, splat, store
+from fewdims.simd import fma, jit, load, prefetch, splat, store
+from fewdims.simd.rows import upcoming
 
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray]  # row starts, columns (both unsigned) and values
 
@@ -98,7 +99,9 @@ def scatter_columns(
     starts, columns, values = rows
     for row in range(len(starts) - 1):
         for at in range(starts[row], starts[row + 1]):
-            place = np.uint64(places[columns[at]])
+            place, later = np.uint64(places[columns[at]]), places[upcoming(columns, at)]
+            prefetch(out_rows, later)
+            prefetch(out_values, later)
             places[columns[at]] += 1
             out_rows[place], out_values[place] = top + row, values[at]
 

@@ -1,5 +1,6 @@
 """A resident matrix seen from its rows' side. Wide data is reduced to its row space by this."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,7 @@ class Transposed:
     def gram(self, right: np.ndarray) -> np.ndarray:
         return uncentred_gram(InMemory(self.times(right)))
 
+    @cached_property
     def whole_gram(self) -> tuple[np.ndarray, bool]:
         """AAᵀ, and whether its sums were exact."""
         products, rounded = self._total(self._gram, self.shape[1] ** 2)

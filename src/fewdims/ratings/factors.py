@@ -86,4 +86,4 @@ class Factors:
         factors = (self.items.rows[:-1] - self.items.average)[:, FIRST_FACTOR:]
         variances = self.noise / (counts[:, None] * terms.power + terms.weight + TINY)
         lengths = np.sqrt(np.sum(factors**2 + variances, axis=1)) + TINY
-        return np.ascontiguousarray(factors.T / lengths, np.float32)
+        return np.ascontiguousarray(factors.T / lengths)

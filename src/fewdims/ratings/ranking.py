@@ -61,7 +61,7 @@ def best_unseen(
     require_memory(
         64 * len(users) * top, f"A list of {top:,} items for {len(users):,} users", "Ask for fewer at a time."
     )
-    columns, scores = np.empty((len(users), top), np.intp), np.empty((len(users), top), np.float32)
+    columns, scores = np.empty((len(users), top), np.intp), np.empty((len(users), top), table.dtype)
 
     def work(start: int) -> None:
         rows = slice(start, start + step)

@@ -1,14 +1,15 @@
 """The jit decorator and vector intrinsics. Importing this imports Numba, so only kernel files do."""
 
-from .compiler import REGISTER_BYTES, aligned, inline, jit, round_up
+from .compiler import REGISTER_BYTES, aligned, inline, jit, round_up, subroutine
 from .masks import bits_at_most, lowest_bit, where_less
 from .tiles import tile
-from .vectors import fma, lanes, load, maximum, minimum, prefetch, splat, store, total
+from .vectors import converted, fma, lanes, load, maximum, minimum, prefetch, splat, sqrt, store, total
 
 __all__ = [
     "REGISTER_BYTES",
     "aligned",
     "bits_at_most",
+    "converted",
     "fma",
     "inline",
     "jit",
@@ -20,7 +21,9 @@ __all__ = [
     "prefetch",
     "round_up",
     "splat",
+    "sqrt",
     "store",
+    "subroutine",
     "tile",
     "total",
     "where_less",

@@ -27,10 +27,15 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile an inner part of a kernel. It counts no references, so it makes and returns no array."""
+    """A `subroutine` that runs too often to be called, and is copied into its callers."""
+    return subroutine(function, forceinline=True)
+
+
+def subroutine(function: Callable[..., Any], forceinline: bool = False) -> Callable[..., Any]:
+    """Compile a part of a kernel. It counts no references, so it makes and returns no array."""
     options: Any = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}, "_nrt": False}
     options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(function, forceinline=True, **options)
+    return numba.njit(function, forceinline=forceinline, **options)
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
 from .compiler import REGISTER_BYTES
@@ -145,6 +146,32 @@ def prefetch(typing: Any, array: Any, position: Any) -> Any:
         emit_prefetch(builder, address(context, builder, array, *args), cache_level=2)
 
     return types.void(array, types.intp), emit
+
+
+@intrinsic
+def converted(typing: Any, vector: Any, array: Any) -> Any:
+    """A vector of floats or unsigned integers, in the float dtype of ``array``."""
+    result = Vector(array.dtype, vector.count)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if vector.dtype == array.dtype:
+            return args[0]
+        resize = builder.fpext if vector.dtype.bitwidth < array.dtype.bitwidth else builder.fptrunc
+        convert = builder.uitofp if isinstance(vector.dtype, types.Integer) else resize
+        return convert(args[0], context.get_value_type(result))
+
+    return result(vector, array), emit
+
+
+@intrinsic
+def sqrt(typing: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        name, kind = f"llvm.sqrt.v{vector.count}f{vector.dtype.bitwidth}", args[0].type
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), name), args
+        )
+
+    return vector(vector), emit
 
 
 def _lanewise(operation: Callable[[Any, Any, Any], Any]) -> Any:

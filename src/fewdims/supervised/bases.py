@@ -9,6 +9,7 @@ import numpy as np
 
 from fewdims.base import Projector
 from fewdims.linalg import Decomposition, Diagnostics, choose_route, decompose
+from fewdims.linalg.axes import graded_svd
 from fewdims.linalg.diagnostics import Spectrum
 from fewdims.linalg.problem import unit_deviation
 from fewdims.linalg.promise import EPS, NOISE
@@ -133,12 +134,8 @@ def _spectrum(scatter: np.ndarray, k: int, resolve: bool) -> Spectrum:
     norms = np.sqrt(np.maximum(scatter.diagonal(), 0))
     uneven = norms[norms > 0].min(initial=np.inf) ** 2 < _CLEAR * norms.max() ** 2
     if resolve and uneven and values[-1] < 1e-5 * values[0]:
-        # Rounding is relative to each column's own norm, so a root at unit diagonal loses nothing to it.
-        divisor = np.where(norms > 0, norms, 1)
-        squares, axes = np.linalg.eigh(scatter / divisor / divisor[:, None])
-        roots = np.sqrt(np.where(squares > NOISE**2 * EPS * squares[-1], squares, 0))
-        _, values, axes = np.linalg.svd(roots[:, None] * axes.T * norms)
-        values, vectors = values[:k], axes[:k].T
+        values, vectors = graded_svd(scatter, NOISE**2 * EPS)
+        values, vectors = values[:k], vectors[:, :k]
     return Spectrum(values, vectors, 0, found.residual)
 
 

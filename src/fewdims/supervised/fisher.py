@@ -98,7 +98,7 @@ def whiten_wide(
 ) -> Whitened:
     """Means and weights all lie in the row space, so each is kept as a mix of the rows (Woodbury)."""
     rows = Transposed(Standardized(matrix, summary.rows, shrinkage.factor))
-    gram, n_rows = rows.whole_gram()[0], len(codes)
+    gram, n_rows = rows.whole_gram[0], len(codes)
     averages = one_hot(codes, len(priors), None) / np.maximum(summary.counts, 1)
     gaps = averages - (averages @ priors)[:, None]
     with_gaps = gram @ gaps

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from fewdims.simd import aligned, bits_at_most, inline, jit, load, lowest_bit, round_up, store
+from fewdims.simd import aligned, bits_at_most, inline, jit, load, lowest_bit, round_up, sqrt, store
 
-from .intrinsics import sqrt
 from .measure_kernels import (
     BATCH,
     STRIP,

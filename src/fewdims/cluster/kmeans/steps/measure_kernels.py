@@ -10,6 +10,7 @@ import numpy as np
 from fewdims.neighbors.kernels import squared_gap
 from fewdims.simd import (
     REGISTER_BYTES,
+    converted,
     fma,
     inline,
     lanes,
@@ -23,8 +24,6 @@ from fewdims.simd import (
     where_less,
 )
 from fewdims.simd.rows import transpose
-
-from .intrinsics import converted
 
 # The centres; −2 · (centres − origin) · unit in float32; the squared lengths of half that; origin; unit.
 Centres = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Any]
