@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 import pytest
 from click.testing import CliRunner
+from PIL import Image
 
 import fewdims as fd
 from fewdims import io
@@ -39,6 +40,20 @@ def test_a_small_table_waits_for_neither_numba_nor_the_charts(birds):
     loaded = modules_after("pca birds.csv -o scores.csv")
     assert "sklearn" in loaded
     assert not loaded & {"numba", "altair", "vl_convert"}
+
+
+def test_denoising_waits_for_no_estimator(birds):
+    assert not modules_after("denoise birds.csv -o clean.csv") & {"sklearn", "numba", "altair"}
+
+
+def test_an_image_waits_for_no_tables(run):
+    Image.linear_gradient("L").resize((30, 20)).save("grey.png")
+    assert not modules_after("image grey.png -k 2 -o out.png") & {"pandas", "sklearn", "numba", "altair"}
+
+
+def test_a_new_process_opens_a_model_that_holds_a_scaler(run, birds):
+    run("kmeans birds.csv -k 2 --scale --model scaled.fdm")
+    assert "fewdims.base.scaler" in modules_after("apply scaled.fdm birds.csv -o rows.csv")
 
 
 def test_the_table_formats_are_those_of_the_writer():

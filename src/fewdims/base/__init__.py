@@ -1,17 +1,8 @@
-"""What estimators share: validation, the linear projector, printed summaries and model files."""
+"""What estimators share: validation, the linear projector, printed summaries and model files.
 
-from .estimator import Estimator, as_seed, check_choice, check_count, column_labels
-from .projector import Projector
-from .scaler import Scaler
-from .summary import format_table
+Every name loads on first use, so that only an estimator waits for scikit-learn.
+"""
 
-__all__ = [
-    "Estimator",
-    "Projector",
-    "Scaler",
-    "as_seed",
-    "check_choice",
-    "check_count",
-    "column_labels",
-    "format_table",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -12,6 +12,8 @@ from sklearn.utils.validation import validate_data
 
 from fewdims.matrix import Matrix, as_matrix
 
+from .labels import column_labels
+
 
 class Estimator(BaseEstimator):
     """Remembers the columns that it was fitted on, and refuses others."""
@@ -71,12 +73,6 @@ class Estimator(BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "n_features_in_" in vars(self)
-
-
-def column_labels(X: Any) -> list[Any] | None:
-    """The column labels of a frame, or None for other data."""
-    columns = getattr(X, "columns", None)
-    return None if columns is None else columns.tolist() if hasattr(columns, "tolist") else list(columns)
 
 
 def _positional(*labelings: list[str]) -> bool:

@@ -6,7 +6,8 @@ import numpy as np
 
 from fewdims.matrix import Block, as_matrix, blocks, moments, require_finite
 
-from .estimator import Estimator, column_labels
+from .estimator import Estimator
+from .labels import column_labels
 
 
 class Scaler(Estimator):

@@ -68,10 +68,11 @@ class Outputs:
             For a command's own outputs: a path, or None, and a function that writes to the path it is given.
         """
         from fewdims.report import terminal
-        from fewdims.report.per_row import PerRow, marked_as_sample
 
-        if isinstance(rows, PerRow):
-            findings = marked_as_sample(findings, rows.data)
+        if rows is not None:
+            from fewdims.report.per_row import PerRow, marked_as_sample
+
+            findings = marked_as_sample(findings, rows.data) if isinstance(rows, PerRow) else findings
         ctx = click.get_current_context()
         # The terminal has shown the warnings already; whoever reads only a file needs them too.
         warned = dataclasses.replace(findings, cautions=[*findings.cautions, *warnings_shown(ctx)])

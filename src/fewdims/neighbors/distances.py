@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
-from scipy.spatial.distance import cdist
 
 from fewdims.matrix import Block, blocks
 from fewdims.matrix.blocks import float_dtype
@@ -35,6 +34,8 @@ def squared_distances(block: Block, targets: Targets) -> Block:
 
             return compiled.squared_distances(block, targets)
         if are_few(block, targets):
+            from scipy.spatial.distance import cdist
+
             return cdist(block, targets.points, "sqeuclidean").astype(targets.points.dtype, copy=False)
     squares, _, norms = estimate(block, targets)
     # Two points that cancel are about equally long, so one length will do for the sum of both.

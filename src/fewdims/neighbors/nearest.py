@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
-from scipy.spatial.distance import cdist
 
 from fewdims.matrix import Block, pool, progress
 from fewdims.matrix.devices import beside, namespace, numpy_dtype
@@ -153,6 +152,8 @@ def _among_all(block: Block, targets: Targets, k: int, tags: tuple[Tags, Tags] |
     if issparse(targets.points):
         squares = squared_distances(csr_array(block), targets)
     else:
+        from scipy.spatial.distance import cdist
+
         squares = cdist(block, targets.points, "sqeuclidean")
     if tags:
         divisors = _divisors(*tags)

@@ -1,17 +1,21 @@
 """What compression did to an image."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from fewdims import plot
 from fewdims.images.compression import Compressed, compress
 from fewdims.io.images import Picture, size_in_words
 
 from .findings import Figure, Findings, Section, Table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _RANKS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
 _LEAST_EXPLORED = 50
@@ -79,6 +83,8 @@ _FORMATS = {"psnr": ".1f", "error": ".1%", "storage": ".1%"}
 
 
 def _curves(explored: Compressed) -> pd.DataFrame:
+    import pandas as pd
+
     return pd.DataFrame(explored.by_rank(), pd.RangeIndex(1, explored.k + 1, name="rank"))
 
 
@@ -87,6 +93,8 @@ def _ladder(explored: Compressed, k: int) -> list[Compressed]:
 
 
 def _table(results: Sequence[Compressed]) -> pd.DataFrame:
+    import pandas as pd
+
     figures = {name: [getattr(result, name) for result in results] for name in _FORMATS}
     return pd.DataFrame(figures, pd.Index([result.k for result in results], name="rank"))
 

@@ -8,7 +8,6 @@ from enum import Enum
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from rich import box
 from rich import table as rich_table
 from rich.console import Console
@@ -17,7 +16,6 @@ from rich.text import Text
 from fewdims.plot.text import visible
 
 from .findings import Findings, Table
-from .grid import grid
 
 _MOST_ROWS, _MOST_COLUMNS = 25, 8
 _PIPED_WIDTH = 200
@@ -65,6 +63,8 @@ def _line(text: str, style: str = "") -> Text:
 
 
 def _table(table: Table) -> list[Any]:
+    from .grid import grid
+
     cells = grid(table, _MOST_ROWS, _MOST_COLUMNS)
     drawn = rich_table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name, numeric in zip(cells.header, cells.numeric, strict=True):
@@ -75,6 +75,8 @@ def _table(table: Table) -> list[Any]:
 
 
 def _plain(value: Any) -> Any:
+    import pandas as pd
+
     if dataclasses.is_dataclass(value):
         return {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
     match value:
