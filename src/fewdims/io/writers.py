@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 import os
 import re
-import secrets
-import shutil
+import stat
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain, groupby
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -32,48 +31,60 @@ _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None] = ()) -> None:
     """Refuse, before any work, an output that is an input, is named twice, or has no folder to go in."""
-    sources = {_identity(path): path for path in inputs if path is not None and os.path.exists(path)}
-    seen = set()
+    _checked(outputs, inputs)
+
+
+class _Place(NamedTuple):
+    """Where a path leads, and what is there if anything is."""
+
+    path: Path
+    status: os.stat_result | None
+
+    @classmethod
+    def of(cls, name: PathLike) -> _Place:
+        path = Path(os.path.realpath(os.path.expanduser(name)))
+        return cls(path, path.stat() if path.exists() else None)
+
+    @property
+    def identity(self) -> object:
+        return (self.status.st_dev, self.status.st_ino) if self.status else self.path
+
+
+def _checked(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> list[_Place]:
+    sources = {_Place.of(path).identity: path for path in inputs if path is not None and os.path.exists(path)}
+    seen = {}
     for output in (path for path in outputs if path is not None):
-        target, identity = _resolve(output), _identity(output)
-        if identity in sources:
+        target, status = place = _Place.of(output)
+        if (identity := place.identity) in sources:
             raise ValueError(f"The output {output} would overwrite the input {sources[identity]}. Rename it.")
         if identity in seen:
             raise ValueError(f"{output} is named for two outputs. Give each its own name.")
-        if target.is_dir():
+        if status and stat.S_ISDIR(status.st_mode):
             raise IsADirectoryError(f"The output {output} is a folder. Name a file.")
-        if not target.parent.is_dir():
+        if not (status or target.parent.is_dir()):
             raise FileNotFoundError(f"There is no folder {Path(output).parent} to write {output} in.")
-        if target.exists() and not target.is_file():
+        if status and not stat.S_ISREG(status.st_mode):
             raise ValueError(f"The output {output} is a device or a pipe. Name a file.")
-        if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
+        if not os.access(target.parent, os.W_OK) or (status and not os.access(target, os.W_OK)):
             raise PermissionError(f"There is no permission to write {output}.")
-        seen.add(identity)
-
-
-def _resolve(path: PathLike) -> Path:
-    return Path(os.path.realpath(os.path.expanduser(path)))
-
-
-def _identity(path: PathLike) -> object:
-    target = _resolve(path)
-    return (target.stat().st_dev, target.stat().st_ino) if target.exists() else target
+        seen[identity] = place
+    return list(seen.values())
 
 
 @contextmanager
 def writing(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Iterator[Path]:
     """Yield a temporary path with the same suffix, which becomes ``path`` only if the block succeeds."""
-    check_outputs([path], inputs)
-    target = _resolve(path)
-    temporary = target.with_name(f".fewdims-{secrets.token_hex(6)}{Path(path).suffix}")
+    [(target, status)] = _checked([path], inputs)
+    temporary = target.with_name(f".fewdims-{os.urandom(6).hex()}{Path(path).suffix}")
     temporary.touch(exist_ok=False)
     try:
-        if target.exists():
-            shutil.copymode(target, temporary)
+        if status:
+            temporary.chmod(stat.S_IMODE(status.st_mode))
         yield temporary
-        temporary.replace(target)
-    finally:
+        os.replace(temporary, target)
+    except BaseException:
         temporary.unlink(missing_ok=True)
+        raise
 
 
 def write_table(frame: pd.DataFrame, path: PathLike) -> None:
@@ -127,6 +138,8 @@ def _write_npy(frames: Iterable[pd.DataFrame], n_rows: int, stream: IO[bytes]) -
             header = {"descr": dtype.str, "fortran_order": False, "shape": (n_rows, block.shape[1])}
             np.lib.format.write_array_header_1_0(stream, header)
         for rows in np.array_split(block, 1 + block.size // _BLOCK_CELLS):  # A copy of it all is slower.
+            # NumPy transposes a row at a time, which is slow for very short rows.
+            rows = np.stack(list(rows.T), axis=1) if 0 < rows.shape[1] < 5 else rows
             stream.write(np.ascontiguousarray(rows).reshape(-1).data)
 
 
