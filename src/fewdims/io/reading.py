@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 _DEFAULTS = ReadOptions()
+# Sorting the names of so many rows repays starting threads.
+_MANY_ROWS = 10_000
 
 
 def read(path: PathLike, **options: Any) -> Any:
@@ -58,14 +62,18 @@ def _index(dataset: Dataset) -> pd.Index | None:
 
     roles = ((dataset.id_name, dataset.row_names), (dataset.label_name, dataset.labels))
     levels = {name: level for name, level in roles if level is not None}
+    if not (levels or dataset.descriptors):
+        return None
     # The extras hold the same text in Arrow's form, of which an index is made much sooner.
     texts = [name for name in text_columns(dataset.extras) if name in levels]
     levels |= {name: dataset.extras[name] for name in (*texts, *dataset.descriptors)}
     if len(levels) > 1:
         # As from_arrays, without its check that what it has just made distinct is distinct.
-        codes, values = zip(*(pd.factorize(level, sort=True) for level in levels.values()), strict=True)
+        with ThreadPoolExecutor() as pool:
+            each = pool.map if dataset.n_rows > _MANY_ROWS else map
+            codes, values = zip(*each(partial(pd.factorize, sort=True), levels.values()), strict=True)
         return pd.MultiIndex(values, codes, names=list(levels), verify_integrity=False)
-    return next((pd.Index(level, name=name) for name, level in levels.items()), None)
+    return next(pd.Index(level, name=name) for name, level in levels.items())
 
 
 def read_dataset(source: PathLike, options: ReadOptions = _DEFAULTS) -> Dataset:

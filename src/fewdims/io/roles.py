@@ -55,7 +55,8 @@ def assign_roles(table: Table, options: ReadOptions) -> Dataset:
         raise ValueError(_nothing_to_use(table, set_aside))
 
     others = list(filterfalse(set(used).__contains__, names))
-    values, extras = _values(frame if used == names else frame[used]), with_integers(frame[others])
+    values = _values(frame if used == names else frame[used])
+    extras = with_integers(frame[others] if others else frame.iloc[:, :0])
     return Dataset(
         values,
         tuple(used),
@@ -168,6 +169,9 @@ def as_text(column: pd.Series) -> np.ndarray:
 
 def as_labels(column: pd.Series) -> np.ndarray:
     """Numbers if every row has one, or else text."""
+    if column.dtype == "str":
+        codes, classes = column.factorize(use_na_sentinel=False)  # The rows of a class share one string.
+        return classes.to_numpy(object)[codes]
     if column.dtype.kind not in "iuf" or column.hasnans:
         return as_text(column)
     return with_integers(column.to_frame()).iloc[:, 0].to_numpy()

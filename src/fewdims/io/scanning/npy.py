@@ -16,6 +16,9 @@ from ..source import Source, damage_reported
 from .parts import PART_BYTES, Part, Report, Rows, changed
 
 KIND = "NumPy array"
+# A block this small reuses the memory of an earlier one, where fresh pages would cost more than the read.
+# But a pass pays for each block by the square of its width, so wide blocks keep their height.
+_REUSED_BYTES, _AMPLE_ROWS = 2**22, 2**14
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,8 @@ class _Span(Part):
     def rows(self, n_bytes: int, extras: Sequence[str]) -> Iterator[Rows]:
         import pandas as pd
 
-        height, stop = self.file.height(n_bytes), self.start + self.n_rows
+        height = min(self.file.height(n_bytes), max(self.file.height(_REUSED_BYTES), _AMPLE_ROWS))
+        stop = self.start + self.n_rows
         for start in range(self.start, stop, height):
             data = self.dataset(self.file.read(start, min(start + height, stop)))
             roles = {data.id_name: data.row_names, data.label_name: data.labels}

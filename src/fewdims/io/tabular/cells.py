@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -112,12 +112,16 @@ def _normalise(text: str) -> str:
     return f"-{text[:-1]}" if text.endswith("-") else text
 
 
-def decimal_votes(texts: Sequence[str]) -> dict[str, int]:
-    """How many cells can be read only with a decimal point, and only with a decimal comma."""
+def decimal_votes(texts: Iterable[str]) -> dict[str, int]:
+    """How many cells, or `forms`, can be read only with a decimal point, and only with a decimal comma."""
     votes = {".": 0, ",": 0}
-    for text, times in Counter(forms(texts)).items():
-        if "," in text or "." in text:
-            marks = [mark for mark in votes if parse(text, mark)]
-            if len(marks) == 1:
-                votes[marks[0]] += times
+    for text, times in Counter(texts).items():
+        if mark := _only_mark(text):
+            votes[mark] += times
     return votes
+
+
+@lru_cache(4096)
+def _only_mark(text: str) -> str | None:
+    marks = [mark for mark in ".," if parse(text, mark)] if "," in text or "." in text else []
+    return marks[0] if len(marks) == 1 else None

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from ..source import Source
-from .cells import COMMON_MARKS, forms, is_plain
+from .cells import COMMON_MARKS, is_plain
 from .columns import Grid, is_text
 from .delimited import BLANKS, GAPS, Row
 
@@ -82,8 +82,8 @@ def find_plain(sep: str, decimal: str, width: int, head: list[Row], text: Collec
     """``head`` holds the first rows of data, and ``text`` the columns to keep as typed."""
     if sep == GAPS or {len(row.cells) for row in head} != {width}:
         return None
-    cells = list(chain.from_iterable(row.cells for row in head))
-    every = forms(cells)
+    cells = chain.from_iterable(row.cells for row in head)
+    every = list(chain.from_iterable(row.forms for row in head))
     others = {form for form in set(every) - _MARKS if not is_plain(form, decimal)}
     columns = (set(every[at::width]) - _MARKS for at in range(width))
     numeric = [
@@ -126,10 +126,12 @@ def _by_arrow(body: memoryview, sep: str, decimal: str, numeric: list[bool]) -> 
 
 
 def _as_matrix(numbers: pa.Table) -> np.ndarray:
-    batches = (batch for batch in numbers.to_batches() if len(batch))
-    return np.concatenate(
-        [batch.to_tensor(null_to_nan=True, row_major=False).to_numpy() for batch in batches]
-    )
+    """A batch at a time, so that each is still in the cache when it is copied to its place."""
+    matrix, stop = np.empty(numbers.shape, order="F"), 0
+    for batch in filter(len, numbers.to_batches()):
+        start, stop = stop, stop + len(batch)
+        matrix[start:stop] = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+    return matrix
 
 
 def quotes_are_simple(body: memoryview) -> bool:

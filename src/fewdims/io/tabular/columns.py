@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ..table import ID_HEADER
 from ..wording import count, quote
-from .cells import COMMON_MARKS, NOTHING, Number, decimal_votes, is_blank, kind_of, kinds_of, parse
+from .cells import COMMON_MARKS, NOTHING, Number, decimal_votes, forms, is_blank, kind_of, kinds_of, parse
 
 _MOST_TITLES, _MOST_STRAY_WORDS, _SAMPLED = 5, 20, 200
 _UNTIDY = "".join(sign for sign in map(chr, range(128)) if sign.isspace() or sign in NOTHING)
@@ -68,7 +68,7 @@ class Typist:
         numbers = _cast(pointed, (*COMMON_MARKS, *self.missing)) if decimal else None
         numbers = self._parse(column, cells, insist) if numbers is None else numbers
         values = np.empty(0) if numbers is None else numbers.to_numpy()
-        if np.any(np.modf(values)[0] > 0):
+        if (np.modf(values)[0] > 0).any():
             return numbers
         if not insist and _are_codes(column, cells):
             self.strays.pop(column, None)
@@ -82,8 +82,9 @@ class Typist:
         """Whether a sample is so far from `_mostly_numbers` that the rest need not be looked at."""
         if len(cells) < 10 * _SAMPLED:
             return False
-        sample = cells.take(np.random.default_rng(0).integers(len(cells), size=_SAMPLED)).drop_null()
-        texts = [text for text in sample.to_pylist() if text.strip() not in self.missing]
+        # Not take, which would first copy all the chunks into one.
+        sample = (cells[at].as_py() for at in np.random.default_rng(0).integers(len(cells), size=_SAMPLED))
+        texts = [text for text in sample if text is not None and text.strip() not in self.missing]
         words = [text for text, kind in zip(texts, kinds_of(texts), strict=True) if kind == "word"]
         return 2 * len(words) > _SAMPLED and len(set(words)) > _MOST_STRAY_WORDS
 
@@ -114,7 +115,7 @@ class Typist:
 
     def _decimal(self, numbers: list[str]) -> str | None:
         """The column's own mark, or else the file's. None if 1,234 could be either."""
-        votes = decimal_votes(numbers)
+        votes = decimal_votes(forms(numbers))
         if any(votes.values()):
             return max(votes, key=lambda mark: (votes[mark], mark == self.usual_decimal))
         if self.usual_decimal:
@@ -179,7 +180,8 @@ def _cast(
         if (marked := pc.is_in(cells, pa.array(marks, cells.type)).to_numpy()).any():
             # Not if_else: in some Arrow releases it garbles text that is a slice of a longer array.
             cells = cells.take(pa.array(np.arange(len(cells)), mask=marked))
-        cells.slice(0, 50).cast(dtype or pa.float64())  # Arrow is slow to fail on a long column of words.
+        if len(cells) > _SAMPLED:  # Arrow is slow to fail on a long column of words.
+            cells.slice(0, 50).cast(dtype or pa.float64())
         return cells.cast(dtype or pa.float64())
     except pa.ArrowInvalid:
         return None

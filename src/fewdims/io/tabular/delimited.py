@@ -6,11 +6,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
 from ..source import Source
-from .cells import Kind, is_blank, kind_of, kinds_of
+from .cells import Kind, forms, is_blank, kind_of
 
 BLANKS, GAPS = " ", "  "
 # No text holds this character, so each line is one cell.
@@ -35,17 +36,29 @@ _NO_NUMBERS = str.maketrans("", "", "0123456789.+-eE")
 csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # A cell may hold a whole document.
 
 
-@dataclass(slots=True)
+@dataclass
 class Row:
     line: int
     cells: list[str]
-    _kinds: list[Kind] = field(default_factory=list, compare=False)
 
-    @property
+    @cached_property
+    def forms(self) -> Sequence[str]:
+        return forms(self.cells)
+
+    @cached_property
     def kinds(self) -> list[Kind]:
         """Kept, since the first rows are asked about many times."""
-        self._kinds = self._kinds or kinds_of(self.cells)
-        return self._kinds
+        return list(map(kind_of, self.forms))
+
+
+def examined(rows: list[Row]) -> list[Row]:
+    """The rows, with the forms and kinds of their cells, which are found soonest for all at once."""
+    every, stop = forms(list(chain.from_iterable(row.cells for row in rows))), 0
+    kinds = list(map(kind_of, every))
+    for row in rows:
+        start, stop = stop, stop + len(row.cells)
+        row.forms, row.kinds = every[start:stop], kinds[start:stop]
+    return rows
 
 
 def text_lines(source: Source, encoding: str | None = None) -> Iterator[str]:
@@ -146,8 +159,8 @@ def split_head(head: Sequence[str], sep: str, first_line: int = 1) -> list[Row]:
         # The first lines of a long file may well end inside a quoted cell.
         cut = len(head) == _HEAD_LINES or sum(map(len, head)) > _HEAD_SIZE
         if not (cut and rows and "end of data" in str(error)):
-            return list(split_by_line(head, sep, first_line))
-    return rows
+            rows = list(split_by_line(head, sep, first_line))
+    return examined(rows)
 
 
 def usual_width(rows: Iterable[Row]) -> int:

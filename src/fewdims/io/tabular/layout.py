@@ -44,8 +44,7 @@ class Shape:
         self.width = usual_width(rows)
         self.numeric = numeric_columns(rows, self.width)
         self._is_numeric = list(map(set(self.numeric).__contains__, range(self.width)))
-        self.body = [row for row in rows if len(row.cells) == self.width]
-        columns = zip(*(row.kinds for row in self.body), strict=True)
+        columns = zip(*(row.kinds for row in rows if len(row.cells) == self.width), strict=True)
         self.used = sum(kinds.count("blank") < len(kinds) for kinds in columns)
 
     def tally(self, row: Row) -> tuple[int, int]:
@@ -117,7 +116,8 @@ def _header_and_first_row(
 def _first_data(rows: list[Row], shape: Shape) -> tuple[int, int]:
     """The first row that is surely data, and the first of the sparser rows of data just above it."""
     tallies = [shape.tally(row) for row in rows]
-    usual = median_low(numbers for numbers, _ in map(shape.tally, shape.body) if numbers)
+    alike = compress(tallies, (len(row.cells) == shape.width for row in rows))
+    usual = median_low(numbers for numbers, _ in alike if numbers)
     full = [at for at, row in enumerate(rows) if len(row.cells) >= shape.width and 2 * tallies[at][0] > usual]
     solid = first = next((at for at in full if tallies[at][0] > tallies[at][1]), full[-1])
     for at in reversed(range(solid)):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import chain, compress, islice
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ from .delimited import (
     GAPS,
     SEPARATORS,
     Row,
+    examined,
     find_separator,
     first_lines,
     split,
@@ -120,7 +121,7 @@ def records_table(columns: Columns, index: str | None, kind: str, wishes: Wishes
 
 def _from_sheet(source: Source, wishes: Wishes) -> Table:
     rows, origin = read_sheet(source, wishes.options)
-    layout = find_layout(source.name, rows[:200], wishes.options)
+    layout = find_layout(source.name, examined(rows[:200]), wishes.options)
     data = [row for row in rows if row.line >= layout.start]
     typist = _typist(wishes, layout, data, points_may_group=False)
     return _table(collect(source.name, data, layout), layout, wishes.plan_for(layout), typist, origin)
@@ -206,9 +207,10 @@ def _with_oddities(source: Source, form: TextForm, plain: Plain) -> Table | None
 
 
 def _typist(wishes: Wishes, layout: Layout, data: list[Row], points_may_group: bool) -> Typist:
-    cells = (row.cells[at] for row in data for at in layout.numeric if row.kinds[at : at + 1] == ["number"])
-    marked = list(islice((cell for cell in cells if "." in cell or "," in cell), _VOTERS))
-    marks = [mark for mark, votes in decimal_votes(marked).items() if votes]
+    is_numeric = list(map(set(layout.numeric).__contains__, range(layout.width)))
+    cells = chain.from_iterable(compress(zip(row.forms, row.kinds, strict=True), is_numeric) for row in data)
+    marked = (form for form, kind in cells if kind == "number" and ("." in form or "," in form))
+    marks = [mark for mark, votes in decimal_votes(islice(marked, _VOTERS)).items() if votes]
     usual = marks[0] if len(marks) == 1 else None
     return Typist(wishes.name, None, wishes.options.missing, wishes.options.decimal, usual, points_may_group)
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -90,7 +91,7 @@ def _json_columns(source: Source, encoding: str | None) -> Iterator[tuple[str, p
     records = _json_records(source, list(text_lines(source, encoding)))
     if not all(isinstance(record, dict) for record in records):
         raise ValueError(f"{source.name} is JSON but not a table: write an object for each row.")
-    keys = dict.fromkeys(key for record in records for key in record)
+    keys = dict.fromkeys(chain.from_iterable(records))
     require_memory(8 * len(keys) * len(records), f"Reading {source.name}")
     for key in keys:
         values = [record.get(key) for record in records]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..table import Table, text_columns
 from ..wording import count, listing
@@ -18,16 +19,16 @@ _COUNT = re.compile(r"(?i)n|count")
 
 
 def without_empty_rows(table: Table) -> Table:
-    if not len(empty := empty_rows(table.frame)):
+    if not len(empty := empty_rows(table.frame, table.texts)):
         return table
     if len(empty) == len(table.frame):
         raise ValueError(f"{table.name} holds no values: every cell is blank or marked as missing.")
     return _without(table, empty, f"Left out {count(len(empty), 'row')} with no value at all.")
 
 
-def empty_rows(frame: pd.DataFrame) -> np.ndarray:
-    """Marks mean nothing in a table of text, which therefore has none."""
-    texts = text_columns(frame)
+def empty_rows(frame: pd.DataFrame, texts: list[str] | None = None) -> np.ndarray:
+    """Marks mean nothing in a table of text, which therefore has none. ``texts`` saves finding those."""
+    texts = text_columns(frame) if texts is None else texts
     numbers = filterfalse(set(texts).__contains__, frame.columns)
     if (first := next(numbers, None)) is None:
         return np.arange(0)
@@ -57,7 +58,10 @@ def titles_with_total(texts: pd.DataFrame) -> dict[int, str]:
     """The rows, by position, that say "total" in one of the first two of these columns."""
     titles: dict[int, str] = {}
     for _, column in texts.iloc[:, :2].astype(str).reset_index(drop=True).items():
-        titles |= column[column.str.contains("otal|OTAL", na=False)].to_dict()
+        # Most columns have no such word, which a search of their bytes shows many times sooner.
+        content = pa.table({"": column})[0].cast(pa.large_string()).combine_chunks().buffers()[2].to_pybytes()
+        if b"otal" in content or b"OTAL" in content:
+            titles |= column[column.str.contains("otal|OTAL", na=False)].to_dict()
     return {row: titles[row] for row in sorted(titles) if re.search(_TOTAL, titles[row])}
 
 
