@@ -51,6 +51,7 @@ class Typist:
 
     def type(self, column: str, cells: pa.ChunkedArray, insist: bool = False) -> pa.ChunkedArray:
         """If ``insist``, anything but numbers counts as a stray, and ``007`` is 7."""
+        cells = pa.chunked_array([_whole(cells)]) if is_text(cells) else cells
         numbers = self._numbers(column, cells, insist) if is_text(cells) else cells
         if numbers is None:
             return as_typed(cells)
@@ -82,15 +83,14 @@ class Typist:
         """Whether a sample is so far from `_mostly_numbers` that the rest need not be looked at."""
         if len(cells) < 10 * _SAMPLED:
             return False
-        # Not take, which would first copy all the chunks into one.
-        sample = (cells[at].as_py() for at in np.random.default_rng(0).integers(len(cells), size=_SAMPLED))
-        texts = [text for text in sample if text is not None and text.strip() not in self.missing]
+        sample = cells.take(np.random.default_rng(0).integers(len(cells), size=_SAMPLED)).drop_null()
+        texts = [text for text in sample.to_pylist() if text.strip() not in self.missing]
         words = [text for text, kind in zip(texts, kinds_of(texts), strict=True) if kind == "word"]
         return 2 * len(words) > _SAMPLED and len(set(words)) > _MOST_STRAY_WORDS
 
     def _parse(self, column: str, cells: pa.ChunkedArray, insist: bool) -> pa.ChunkedArray | None:
         """Parse each different cell once."""
-        encoded = cells.combine_chunks().fill_null("").dictionary_encode()
+        encoded = _whole(cells).fill_null("").dictionary_encode()
         texts, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
         kinds = np.where([text.strip() in self.missing for text in texts], "mark", kinds_of(texts))
         counts = np.bincount(codes)
@@ -159,13 +159,18 @@ def is_text(cells: pa.ChunkedArray) -> bool:
 
 def as_typed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Text without the blanks round it, and with accents composed, so that what looks equal is equal."""
-    whole = cells.cast(pa.large_string()).combine_chunks().fill_null("")
+    whole = _whole(cells.cast(pa.large_string())).fill_null("")
     if pc.all(pc.string_is_ascii(whole)).as_py() and pc.ascii_trim(whole, _UNTIDY).equals(whole):
         return pa.chunked_array([whole])
     encoded = whole.dictionary_encode()
     texts = encoded.dictionary.to_pylist()
     tidy = ["" if is_blank(text) else unicodedata.normalize("NFC", text.strip()) for text in texts]
     return pa.chunked_array([pa.array(tidy, pa.large_string()).take(encoded.indices)])
+
+
+def _whole(cells: pa.ChunkedArray) -> pa.Array:
+    """Arrow would copy even a single chunk, and joins several anew for each ``take``."""
+    return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
 
 
 def _with_points(cells: pa.ChunkedArray) -> pa.ChunkedArray:
