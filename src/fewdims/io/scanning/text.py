@@ -98,7 +98,8 @@ class _Parsed:
     @cached_property
     def grid(self) -> Grid | None:
         shard, text = self.shard, self.chunk.text
-        if shard.plain and text.strip() and (grid := shard.plain.read(memoryview(text), shard.all_bytes)):
+        filled = text and not text.isspace()
+        if shard.plain and filled and (grid := shard.plain.read(memoryview(text), shard.all_bytes)):
             return grid
         try:
             return shard.form.every_row(

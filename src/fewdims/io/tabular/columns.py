@@ -51,8 +51,9 @@ class Typist:
 
     def type(self, column: str, cells: pa.ChunkedArray, insist: bool = False) -> pa.ChunkedArray:
         """If ``insist``, anything but numbers counts as a stray, and ``007`` is 7."""
-        cells = pa.chunked_array([_whole(cells)]) if is_text(cells) else cells
-        numbers = self._numbers(column, cells, insist) if is_text(cells) else cells
+        numbers = cells
+        if is_text(cells):
+            numbers = self._numbers(column, cells := pa.chunked_array([_whole(cells)]), insist)
         if numbers is None:
             return as_typed(cells)
         if marks := self.marked_numbers:
@@ -154,7 +155,7 @@ class Typist:
 
 
 def is_text(cells: pa.ChunkedArray) -> bool:
-    return not (pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type))
+    return not (pa.types.is_floating(kind := cells.type) or pa.types.is_integer(kind))
 
 
 def as_typed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
