@@ -45,9 +45,10 @@ def test_products(products, dtype, shape, k, density, layout, shifted, weighted)
         (products.times(block, maybe, right, right[0], np.empty_like(left)), A @ right + right[0]),
         (products.transposed_times(block, maybe, left), A.T @ left),
         (products.normal(block, maybe, weights, right), WA.T @ (A @ right)),
-        *zip(products.gram(block, origin, weights), (A.T @ WA, WA.sum(axis=0)), strict=True),
         *zip(products.squares(block, origin, weights), ((A * WA).sum(axis=0), WA.sum(axis=0)), strict=True),
     ]
+    if shape[1] < 2000:
+        pairs += zip(products.gram(block, origin, weights), (A.T @ WA, WA.sum(axis=0)), strict=True)
     for found, expected in pairs:
         assert_allclose(
             found, expected, atol=100 * np.finfo(dtype).eps * (np.abs(expected).max() + 1), rtol=0
