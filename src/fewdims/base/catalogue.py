@@ -38,7 +38,9 @@ def classes_named(name: str, owner: type | None) -> list[type]:
 
 
 def _loaded(name: str) -> list[type]:
-    return _among_modules(name, len(sys.modules))
+    if not (found := _among_modules(name, len(sys.modules))):
+        _among_modules.cache_clear()  # Another thread may be halfway through importing it.
+    return found
 
 
 @lru_cache(256)

@@ -137,7 +137,7 @@ def decompose(
 
     # Iterations square the squares, and do so in single precision for such data.
     widest = 1e12 if matrix.dtype == np.float32 and not direct else 1e25
-    with nullcontext() if direct else pool.blas_for(min(matrix.shape)):
+    with pool.blas_for(min(matrix.shape)) if matrix.traits.host and not direct else nullcontext():
         problem, unit = summarise_in_range(
             matrix, begin, lambda begun: begun.summary, by_column=scale, names=names, widest=widest
         )

@@ -1,6 +1,7 @@
 """The thin singular value decomposition."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,5 +75,5 @@ def _left_vectors(matrix: Matrix, found: Decomposition) -> Any:
     def times(right: np.ndarray) -> Any:
         return project(matrix, None, right, None, work).collect()
 
-    with pool.blas_for(len(values)):
+    with pool.blas_for(len(values)) if matrix.traits.host else nullcontext():
         return other_side(times, adjoint(found.axes), values, float(np.finfo(dtype).eps))

@@ -105,12 +105,19 @@ def _scores(trial: Evaluation) -> list[Part]:
                 recall.rename_axis("ranked by").rename("recall").to_frame(),
                 f"The share of a user's held-out ratings of {trial.liked:g} or more whose items are in their "
                 f"list, averaged over {counted(trial.n_ranked, 'user')}. It favours the most rated items, "
-                "since an item that a user would like but has not rated counts for nothing.",
+                "since an item that a user would like but has not rated counts for nothing."
+                + _listed_ratings(trial),
                 formats=".1%",
             )
         ]
         * bool(recall.notna().all()),
     ]
+
+
+def _listed_ratings(trial: Evaluation) -> str:
+    ours, popular = trial.listed_rating["model"], trial.listed_rating["most rated"]
+    said = f" The held-out ratings of listed items average {ours:#.3g}, beside {popular:#.3g} for the most rated."
+    return said * bool(trial.listed_rating.notna().all())
 
 
 def _learning_curve(trial: Evaluation) -> Figure:
