@@ -116,7 +116,7 @@ def _scores(trial: Evaluation) -> list[Part]:
 
 def _listed_ratings(trial: Evaluation) -> str:
     ours, popular = trial.listed_rating["model"], trial.listed_rating["most rated"]
-    said = f" The held-out ratings of listed items average {ours:#.3g}, beside {popular:#.3g} for the most rated."
+    said = f" Held-out ratings of listed items average {ours:#.3g}, beside {popular:#.3g} for the most rated."
     return said * bool(trial.listed_rating.notna().all())
 
 
