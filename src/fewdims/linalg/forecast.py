@@ -29,9 +29,10 @@ class Forecast:
         room = 4 * k <= SAMPLE_ROWS <= min(matrix.shape[0] // 8, matrix.shape[1])
         return at_hand and room and matrix.dtype.kind != "c"
 
-    def is_whole(self) -> bool:
-        """Whether the Gram matrix is likely to be summed in integers."""
-        return blocks.whole_factor(self._rows(8)) is not None
+    def whole_work(self) -> float | None:
+        """If the Gram matrix will be summed in integers, the share of that work which zeros don't spare."""
+        rows = self._rows(8)
+        return blocks.whole_factor(rows) and 0.4 + 0.6 * np.count_nonzero(rows) / rows.size
 
     def steps(self, k: int) -> float:
         """Of Lanczos, by Chebyshev's bound. It errs high, as a sample's spectrum is the flatter."""
