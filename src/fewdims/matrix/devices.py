@@ -54,7 +54,10 @@ def to_host(array: Any) -> np.ndarray:
 
     if is_cupy_array(array):
         return array.get()
-    return array.detach().cpu().resolve_conj().numpy() if is_torch_array(array) else np.from_dlpack(array)
+    if is_torch_array(array):
+        return array.detach().cpu().resolve_conj().numpy()
+    # Totals are updated in place, and DLPack may give a read-only view.
+    return np.require(np.from_dlpack(array), requirements="W")
 
 
 def adjoint(array: Any) -> Any:
