@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from fewdims.base import Projector, column_labels
-from fewdims.linalg import Decomposition, decompose
+from fewdims.linalg import decompose
 from fewdims.linalg.rank import rank_and_summary
 from fewdims.matrix import Block, Matrix, Moments, as_matrix, blocks, require_memory
 from fewdims.matrix.checks import collect_finite
@@ -102,7 +102,7 @@ def fit_denoiser(matrix: Matrix, noise: Any = "auto", names: Any = None) -> Deno
     # Values far under the noise do not matter, so only faint noise needs the small ones to be exact.
     for tol in _ROUGH, None:
         found = decompose(rows, side, centre=True, tol=tol, names=names, summary=summary)
-        short, long = sorted((n_rows - 1, int(np.count_nonzero(noisy & _varies(found)))))
+        short, long = sorted((n_rows - 1, int(np.count_nonzero(noisy & found.varies(_DOUBLE)))))
         values = found.values[:short]
         deviation = known or (_deviation(values, long) if short else 0)
         if not short or deviation * np.sqrt(long) > _CLEAR * values[0]:
@@ -144,10 +144,6 @@ def _levels(matrix: Matrix, noise: Any, names: Any) -> tuple[np.ndarray, float |
 def _scaled(summary: Moments, factor: np.ndarray) -> Moments:
     scatter = summary.scatter * factor * factor[:, None]
     return replace(summary, origin=summary.origin * factor, offset=summary.offset * factor, scatter=scatter)
-
-
-def _varies(found: Decomposition) -> np.ndarray:
-    return found.spread > np.finfo(_DOUBLE).eps * np.sqrt(found.count) * np.abs(found.mean)
 
 
 def _deviation(values: np.ndarray, long: int) -> float:

@@ -59,6 +59,10 @@ class Decomposition:
         whole = (self.spread / unit / (1 if self.scale is None else self.scale)) ** 2
         return np.sqrt(np.maximum(whole - self.shares @ self._squared_axes, 0)) * unit
 
+    def varies(self, dtype: np.dtype) -> np.ndarray:
+        """Which columns vary by more than the rounding of floats of this dtype."""
+        return self.spread > np.finfo(dtype).eps * np.sqrt(self.count) * np.abs(self.mean)
+
     def is_null(self, dtype: np.dtype) -> np.ndarray:
         """Which values are only rounding: of the solver, or of input of this dtype along that axis."""
         eps, scale = np.finfo(dtype).eps, 1 if self.scale is None else self.scale

@@ -29,6 +29,7 @@ class Forecast:
         room = 4 * k <= SAMPLE_ROWS <= min(matrix.shape[0] // 8, matrix.shape[1])
         return at_hand and room and matrix.dtype.kind != "c"
 
+    @cached_property
     def whole_work(self) -> float | None:
         """If the Gram matrix will be summed in integers, the share of that work which zeros don't spare."""
         rows = self._rows(8)

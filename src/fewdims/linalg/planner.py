@@ -125,7 +125,7 @@ def choose_route(
     look = (
         forecast if wish is None and forming > _WORTH_A_LOOK and forecast and forecast.can_tell(k) else None
     )
-    if look and (share := look.whole_work()):
+    if look and (share := look.whole_work):
         forming = share * _gram_cost(side, length, np.dtype(np.uint8), traits)
     # The steps at which the Gram matrix wins, when it is solved by LAPACK or by the same steps on itself.
     saving = max(step_cost - _eigen_step_cost(side, k), 1)

@@ -34,10 +34,9 @@ _FEW_COLUMNS = 48
 def whitener(found: Decomposition, dtype: np.dtype) -> Projector:
     """The map to scores of unit norm over the fitted rows. Null components and constant columns get 0."""
     dtype = blocks.float_dtype(dtype)
-    varies = found.spread > np.finfo(dtype).eps * np.sqrt(found.count) * np.abs(found.mean)
     weights = found.axes.T / np.where(found.is_null(dtype), np.inf, found.values)
     scale = 1 if found.scale is None else found.scale
-    return Projector(weights * (varies / scale)[:, None], found.mean)
+    return Projector(weights * (found.varies(dtype) / scale)[:, None], found.mean)
 
 
 def scores(matrix: Matrix, projector: Projector) -> Matrix:
