@@ -25,9 +25,8 @@ def step(width, counts, monkeypatch, *, compiled, sampled=False):
 
     before, activity = squares(), random.normal(size=len(counts)).astype(np.float32)
     monkeypatch.setattr(descent, "COMPILED_RATINGS", 0 if compiled else np.inf)
-    reported, sums = descent.descend(
-        ratings, slice(0, len(counts)), activity, own, other, terms, sampled=sampled
-    )
+    descend = descent.descent_of(ratings, slice(0, len(counts)), activity, sampled=sampled)
+    reported, sums = descend(own, other, np.array(terms, np.float32))
     rated = np.sign(counts)
     expected = [rated @ own, rated * activity @ own, rated @ own**2, counts @ own**2]
     np.testing.assert_allclose(sums, expected, rtol=1e-4, atol=1e-5)
@@ -82,7 +81,7 @@ def test_ids_come_back_as_they_went_in(given):
     known, places = ids.number(pd.Series(given), "user")
     assert known.is_unique
     assert known[places].tolist() == given
-    assert ids.locate(known, given, "user").tolist() == places.tolist()
-    assert ids.locate(known, given[:2], "user").tolist() == places[:2].tolist()
-    assert ids.locate(known, [2**70, "stranger"], "user").tolist() == [ids.UNKNOWN] * 2
+    assert ids.Lookup(known, "user").places(given).tolist() == places.tolist()
+    assert ids.Lookup(known, "user").places(given[:2]).tolist() == places[:2].tolist()
+    assert ids.Lookup(known, "user").places([2**70, "stranger"]).tolist() == [ids.UNKNOWN] * 2
     assert ids.number(pd.Series(given[::-1]), "user")[0].tolist() == known.tolist()

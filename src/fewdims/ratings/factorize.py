@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
 from fewdims.matrix import pool, progress, require_memory
@@ -130,15 +131,13 @@ class _Fit:
         if self.age:
             # The errors on the ratings that were fitted flatter the model by what it is unsure of.
             unsure = users.power @ items.doubt + items.power @ users.doubt
-            self.noise = max(squares / self.data.by_user.nnz + unsure, _LEAST_NOISE)
+            self.noise = max(squares / users.n_ratings + unsure, _LEAST_NOISE)
         if turning:
             self._turn(None if warm else self.start_variance)
             self.next_turn = self.age * 3 // 2  # A turn unsettles the prior, so they grow rarer.
-        before, self.watched = (
-            self.watched,
-            np.vecdot(users.vectors[self.probes[0]], items.vectors[self.probes[1]]),
-        )
-        self.change = float(np.mean((self.watched - before) ** 2) / self.noise) ** 0.5
+        watched = np.vecdot(users.vectors.take(self.probes[0], 0), items.vectors.take(self.probes[1], 0))
+        moves, self.watched = watched - self.watched, watched
+        self.change = float(moves.dot(moves) / len(moves) / self.noise) ** 0.5
         self.passes, self.age = self.passes + 1, self.age + 1
 
     def _turn(self, least_variance: float | None) -> None:
@@ -147,9 +146,9 @@ class _Fit:
         Only then is the diagonal a good guide to the curvature, and a weak factor apart from the strong ones.
         """
         (user_mean, of_users), (item_mean, of_items) = self.users.moments(), self.items.moments()
-        values, axes = np.linalg.eigh(of_users)
+        values, axes, _ = lapack.dsyevd(of_users, lower=True)
         root = axes * np.sqrt(np.maximum(values, 0))
-        squares, axes = np.linalg.eigh(root.T @ of_items @ root)
+        squares, axes, _ = lapack.dsyevd(root.T @ of_items @ root, lower=True)
         kept = np.flatnonzero(squares > max(_NEGLIGIBLE**2 * self.noise, 1e-8 * squares[-1]))[::-1]
         strengths = np.sqrt(squares[kept])
         for_items = root @ axes[:, kept] / np.sqrt(strengths)

@@ -1,18 +1,20 @@
 """A fitted factorisation, and what follows from it alone: predictions, and the vector of a new user."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 from fewdims.matrix import pool
 
-from .descent import TINY, Terms
+from .descent import COMPILED_RATINGS, TINY, Terms
 from .ids import UNKNOWN
 
 # A user's vector is (bias, 1, factors) and an item's (1, bias, factors), so a dot product holds both biases.
 USER, ITEM, FIRST_FACTOR = 0, 1, 2
 
-_PAIRS_AT_ONCE = 2**13
+_PAIRS_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Vectors:
     def centre(self, count: int) -> np.ndarray:
         """The vector that the penalty draws a row with so many ratings towards."""
         terms = Terms(*self.terms)
-        activity = np.log(np.clip(count, *self.count_range)) - self.middle
+        activity = math.log(min(max(count, self.count_range[0]), self.count_range[1])) - self.middle
         return np.where(terms.free, terms.level + terms.slope * activity, self.average)
 
 
@@ -45,22 +47,21 @@ class Factors:
     passes: int
     change: float  # in the last pass, as a share of the noise's deviation
 
-    def as_ratings(self, products: np.ndarray) -> np.ndarray:
-        ratings = products.astype(np.float64)
-        ratings *= self.scale
+    def unscaled(self, products: np.ndarray) -> np.ndarray:
+        ratings = np.multiply(products, self.scale, dtype=np.float64)
         ratings += self.offset
-        return np.clip(ratings, *self.limits, out=ratings)
+        return ratings
+
+    def as_ratings(self, products: np.ndarray) -> np.ndarray:
+        return (ratings := self.unscaled(products)).clip(*self.limits, out=ratings)
 
     def predict(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        products = np.empty(len(rows), np.float32)
-
-        def work(start: int) -> None:
-            part = slice(start, start + _PAIRS_AT_ONCE)
-            pairs = self.users.rows.take(rows[part], 0), self.items.rows.take(columns[part], 0)
-            np.einsum("ij,ij->i", *pairs, out=products[part])
-
-        pool.each(work, range(0, len(rows), _PAIRS_AT_ONCE))
-        products[(rows == UNKNOWN) & (columns == UNKNOWN)] = self.users.average @ self.items.average
+        users, items = self.users.rows, self.items.rows
+        if len(rows) < COMPILED_RATINGS:
+            products = np.vecdot(users.take(rows, 0), items.take(columns, 0))
+        else:
+            products = _many_products(users, items, rows, columns)
+        products[np.maximum(rows, columns) == UNKNOWN] = self.users.average.dot(self.items.average)
         return self.as_ratings(products)
 
     def fold_in(self, columns: np.ndarray, ratings: np.ndarray) -> np.ndarray:
@@ -68,15 +69,15 @@ class Factors:
         if not len(columns):
             return self.users.rows[UNKNOWN]
         terms, vector = Terms(*self.users.terms), self.users.centre(len(columns))
-        free, partners = terms.free > 0, self.items.rows[columns].astype(np.float64)
-        doubt = len(columns) * terms.doubt
-        curvature = partners.T @ partners + np.diag(terms.weight + doubt)
-        gradient = ((ratings - self.offset) / self.scale - partners @ vector) @ partners - doubt * vector
-        curvature, gradient = curvature[free][:, free], gradient[free]
+        free, partners = terms.free.nonzero()[0], self.items.rows.take(columns, 0).astype(np.float64)
+        errors = (ratings - self.offset) / self.scale - partners.dot(vector)
+        partners, weight, doubt = partners.take(free, 1), terms.weight[free], len(columns) * terms.doubt[free]
+        curvature, gradient = partners.T.dot(partners), errors.dot(partners) - doubt * vector[free]
+        curvature.flat[:: len(free) + 1] += weight + doubt
         # Without a penalty, a few ratings leave the vector undetermined.
-        determined = terms.weight[free].min() > 1e-9 * curvature.trace()
+        determined = weight.min() > 1e-9 * curvature.trace()
         vector[free] += (
-            np.linalg.solve(curvature, gradient) if determined else np.linalg.lstsq(curvature, gradient)[0]
+            lapack.dposv(curvature, gradient)[1] if determined else np.linalg.lstsq(curvature, gradient)[0]
         )
         return vector.astype(np.float32)
 
@@ -87,3 +88,15 @@ class Factors:
         variances = self.noise / (counts[:, None] * terms.power + terms.weight + TINY)
         lengths = np.sqrt(np.sum(factors**2 + variances, axis=1)) + TINY
         return np.ascontiguousarray(factors.T / lengths)
+
+
+def _many_products(users: np.ndarray, items: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    from .kernels import products
+
+    if users.shape[1:] != items.shape[1:] or rows.max() >= len(users) or columns.max() >= len(items):
+        raise ValueError("The model's factors do not fit its ids, so its file was damaged.")
+    found = np.empty(len(rows), np.float32)
+    rows, columns = rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False)
+    parts = (slice(start, start + _PAIRS_AT_ONCE) for start in range(0, len(rows), _PAIRS_AT_ONCE))
+    pool.each(lambda part: products(users, items, rows[part], columns[part], found[part]), parts)
+    return found

@@ -1,6 +1,6 @@
 """Ids of any type, and their places in a sorted list."""
 
-from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 
 UNKNOWN = -1
 # So few ids are found before an index of them is built. So many are worth looking up once each.
-_FEW, _MANY = 4, 2**12
+FEW, _MANY = 32, 2**12
 
 
 def number(ids: Any, role: str) -> tuple[pd.Index, np.ndarray]:
@@ -24,22 +24,55 @@ def number(ids: Any, role: str) -> tuple[pd.Index, np.ndarray]:
     return distinct[order], np.argsort(order).astype(np.int32)[places]
 
 
-def locate(known: pd.Index, ids: Any, role: str) -> np.ndarray:
-    """The place of each id, or ``UNKNOWN``. A known id in another type, such as "7" for 7, is an error."""
-    if len(ids) <= _FEW and type(known) in (pd.Index, pd.RangeIndex):
-        with suppress(KeyError):
-            listed = list(ids)
-            if all(isinstance(id_, int | str | np.integer) for id_ in listed):
-                return np.array([known.get_loc(id_) for id_ in listed], np.intp)
-    repeats = None
-    if len(ids) > max(_MANY, 2 * len(known)) and hasattr(ids, "dtype"):
-        ids, repeats = number(ids, role)
-    places = known.get_indexer(given := as_index(ids))
-    if (new := places == UNKNOWN).any():
-        strangers = _plain(_present(given, role)[new].unique())
-        if not strangers.inferred_type == known.inferred_type != "mixed-integer":
-            _refuse_other_types(known, strangers, role)
-    return places if repeats is None else places.take(repeats)
+class Lookup:
+    """Finds ids among the ``known`` ones, and takes them back out."""
+
+    def __init__(self, known: pd.Index, role: str) -> None:
+        self.known, self.role = known, role
+        numbers = isinstance(known.dtype, np.dtype) and known.dtype.kind in "iuf"
+        # pandas makes a column of an array sooner, but would guess the type of other ids anew.
+        self.take = (known.to_numpy() if numbers else known).take
+
+    def places(self, ids: Any) -> np.ndarray:
+        """The place of each id, or ``UNKNOWN``. A known id in another type, such as "7" for 7, is an error."""
+        if _are_whole(ids) and self._table is not None:
+            return self._table[0].take(
+                np.subtract(getattr(ids, "values", ids), self._table[1], dtype=np.int64), mode="clip"
+            )
+        if len(ids) <= FEW and None not in (found := [self._quickly(id_) for id_ in ids]):
+            return np.array(found, np.intp)
+        repeats = None
+        if len(ids) > max(_MANY, 2 * len(self.known)) and hasattr(ids, "dtype"):
+            repeats, ids = pd.factorize(_present(ids, self.role))
+        places = self.known.get_indexer(given := as_index(ids))
+        if (new := places == UNKNOWN).any():
+            strangers = _plain(_present(given, self.role)[new].unique())
+            if not strangers.inferred_type == self.known.inferred_type != "mixed-integer":
+                _refuse_other_types(self.known, strangers, self.role)
+        return places if repeats is None else places.astype(np.int32).take(repeats)
+
+    def place(self, id_: Any) -> int:
+        return int(self.places([id_])[0]) if (found := self._quickly(id_)) is None else found
+
+    def _quickly(self, id_: Any) -> int | None:
+        plain = type(self.known) in (pd.Index, pd.RangeIndex) and isinstance(id_, (int, str, np.integer))
+        try:
+            return self.known.get_loc(id_) if plain else None
+        except KeyError:
+            return None
+
+    @cached_property
+    def _table(self) -> tuple[np.ndarray, int] | None:
+        """For whole numbers that lie close: the place of each, from one under the least to one over."""
+        if not _are_whole(self.known):
+            return None
+        known = self.known.to_numpy(np.int64)
+        first, last = int(known.min()) - 1, int(known.max()) + 1
+        if last - first > _MANY + 16 * len(known) or max(last, -first) > 2**62:
+            return None
+        table = np.full(last - first + 1, UNKNOWN, np.int32)
+        table[known - first] = np.arange(len(known))
+        return table, first
 
 
 def as_index(ids: Any) -> pd.Index:
@@ -50,6 +83,10 @@ def as_index(ids: Any) -> pd.Index:
     elif isinstance(ids, np.ndarray):
         ids = ids.astype(ids.dtype.newbyteorder("="), copy=False)
     return pd.Index(ids, tupleize_cols=False, copy=False)
+
+
+def _are_whole(ids: Any) -> bool:
+    return isinstance(dtype := getattr(ids, "dtype", None), np.dtype) and dtype.kind == "i"
 
 
 def _fits_a_table(ids: Any) -> bool:

@@ -1,4 +1,4 @@
-"""The step of descent.py as a compiled loop, with a user's or an item's whole vector held in registers."""
+"""Compiled loops: the step of descent.py, with a whole vector held in registers; predictions; and lists."""
 
 from functools import cache
 from typing import Any
@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from fewdims.simd import fma, jit, load, splat, store, total
+from fewdims.simd import bits_at_most, fma, inline, jit, lowest_bit, load, splat, store, total
 from fewdims.simd.vectors import FUSED, Vector, intrinsic, shuffle
 
 from .descent import OVERSHOOT, TINY
 
 # So many partners stay in the nearest cache between their two uses. It is also the size of a sample.
 _RUN = 128
+_SCANNED = 32
 _ONE, _TWO, _THREE, _FOUR = np.arange(1, 5, dtype=np.uint64)
 
 
@@ -38,8 +39,13 @@ def _totals(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     return Vector(a.dtype, 4)(a, b, c, d), emit
 
 
+def descend(*arguments: Any) -> tuple[float, np.ndarray]:
+    """A `Descent`, after the arguments that describe its rows."""
+    return _descend_for(arguments[-1].shape[1])(*arguments)
+
+
 @cache
-def descend_for(width: int) -> Any:
+def _descend_for(width: int) -> Any:
     """The kernel for vectors of this width, a power of two."""
 
     @jit
@@ -48,10 +54,10 @@ def descend_for(width: int) -> Any:
         partners: Any,
         values: Any,
         activity: Any,
+        sampled: bool,
         own: Any,
         other: Any,
         terms: Any,
-        sampled: bool,
     ) -> tuple[float, np.ndarray]:
         errors, squares, tallies = np.empty(_RUN, np.float32), 0.0, np.zeros((4, width), np.float32)
 
@@ -121,3 +127,39 @@ def descend_for(width: int) -> Any:
         return squares, tallies
 
     return descend
+
+
+@jit
+def products(users: Any, items: Any, rows: Any, columns: Any, out: Any) -> None:
+    for at in range(len(out)):
+        row, column, summed = rows[at], columns[at], np.float32(0)
+        for j in range(users.shape[1]):
+            summed += users[row, j] * items[column, j]
+        out[at] = summed
+
+
+@jit
+def largest(block: Any, columns: Any, scores: Any) -> None:
+    """Fill short lists with each row's largest entries, in falling order. Few entries beat the last one."""
+    width, last = block.shape[1], scores.shape[1] - 1
+    for row in range(len(block)):
+        for place in range(last + 1):
+            scores[row, place] = -np.inf
+        for start in range(0, width, _SCANNED):
+            better = (1 << min(_SCANNED, width - start)) - 1
+            if start + _SCANNED <= width:
+                better &= ~bits_at_most(load(block, row * width + start, _SCANNED), scores[row, last])
+            while better:
+                _insert(block, row, start + lowest_bit(better), columns, scores)
+                better &= better - 1
+
+
+@inline
+def _insert(block: Any, row: int, column: int, columns: Any, scores: Any) -> None:
+    score, place = block[row, column], scores.shape[1] - 1
+    if score > scores[row, place]:
+        while place > 0 and scores[row, place - 1] < score:
+            scores[row, place] = scores[row, place - 1]
+            columns[row, place] = columns[row, place - 1]
+            place -= 1
+        scores[row, place], columns[row, place] = score, column

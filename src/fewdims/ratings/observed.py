@@ -105,12 +105,17 @@ def as_table(X: Any) -> Any:
     return pd.DataFrame(X)
 
 
-def two_columns(X: Any) -> tuple[Any, Any]:
+def two_columns(X: Any, listed_up_to: int = 0) -> tuple[Any, Any]:
+    """A frame of so few rows gives lists, since making a series of each column would take longer."""
     if issparse(X) or len(X.shape) != 2 or X.shape[1] != 2:
         raise ValueError(
             f"X must have two columns, user and item, but it is {'sparse, ' * issparse(X)}of shape {X.shape}."
         )
-    return tuple(column for _, column in X.items()) if isinstance(X, pd.DataFrame) else tuple(np.asarray(X).T)
+    if not isinstance(X, pd.DataFrame):
+        return tuple(np.asarray(X).T)
+    return tuple(
+        X.to_numpy(object).T.tolist() if 0 < len(X) <= listed_up_to else (ids for _, ids in X.items())
+    )
 
 
 def as_ratings(values: Any) -> np.ndarray:

@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from fewdims.matrix import pool, progress, require_memory
+from fewdims.matrix import blocks, pool, progress, require_memory
 
 from .ids import UNKNOWN
 
-_SCORES_AT_ONCE = 2**20
-_GROUPS_A_PLACE, _LEAST_GROUP = 8, 8
-# Setting up groups takes longer than partitioning so few scores.
-_FEW_SCORES = 2**13
+_SCORES_AT_ONCE = 2**19
+# The kernel keeps a list in order as it goes, which suits only a short one.
+_SHORT_LIST = 100
 
 
 class Seen(NamedTuple):
@@ -26,10 +25,6 @@ class Seen(NamedTuple):
     def in_rows(cls, ratings: csr_array, rows: np.ndarray) -> "Seen":
         starts = ratings.indptr[rows]
         return cls(ratings.indices, starts, (ratings.indptr[rows + 1] - starts) * (rows != UNKNOWN))
-
-    @classmethod
-    def by_one(cls, columns: np.ndarray) -> "Seen":
-        return cls(columns, np.zeros(1, np.intp), np.array([len(columns)]))
 
     def cells(self, users: slice) -> tuple[np.ndarray, np.ndarray]:
         counts = self.counts[users]
@@ -47,7 +42,21 @@ def item_table(items: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 def cautious(users: np.ndarray, caution: float) -> np.ndarray:
     """Vectors whose product with an `item_table` is the prediction less so many standard errors."""
-    return np.concatenate([users, np.full((len(users), 1), -caution, np.float32)], axis=1)
+    vectors = np.empty((*users.shape[:-1], users.shape[-1] + 1), np.float32)
+    vectors[..., :-1], vectors[..., -1] = users, -caution
+    return vectors
+
+
+def best_for_one(scores: np.ndarray, seen: np.ndarray | int, top: int) -> tuple[np.ndarray, np.ndarray]:
+    """The columns and the values of the best scores but the ``seen`` ones, which are overwritten."""
+    scores[seen] = -np.inf
+    # At least ``top`` scores reach the lowest of as many groups' peaks, which are cheaper than a partition.
+    depth = max(1, len(scores) // (100 * top))
+    peaks = scores[: len(scores) // depth * depth].reshape(depth, -1).max(axis=0)
+    peaks.partition(last := max(len(peaks) - top, 0))
+    columns = (scores >= peaks[last] if peaks[last] > -np.inf else scores > -np.inf).nonzero()[0]
+    columns = columns[(-scores[columns]).argsort(kind="stable")[:top]]
+    return columns, scores[columns]
 
 
 def best_unseen(
@@ -62,12 +71,15 @@ def best_unseen(
         64 * len(users) * top, f"A list of {top:,} items for {len(users):,} users", "Ask for fewer at a time."
     )
     columns, scores = np.empty((len(users), top), np.intp), np.empty((len(users), top), table.dtype)
+    largest = _largest
+    if len(users) * table.shape[1] >= blocks.COMPILED_CELLS and top <= _SHORT_LIST:
+        from .kernels import largest
 
     def work(start: int) -> None:
         rows = slice(start, start + step)
         block = users[rows] @ table
         block[seen.cells(rows)] = -np.inf
-        columns[rows], scores[rows] = _largest(block, top)
+        largest(block, columns[rows], scores[rows])
         progress.report("ranking the items", min(rows.stop, len(users)), len(users))
 
     pool.each(work, range(0, len(users), step))
@@ -75,20 +87,10 @@ def best_unseen(
     return unseen.nonzero()[0], columns[unseen], scores[unseen]
 
 
-def _largest(block: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
-    """The columns and values of the largest entries of each row, in falling order."""
-    n_rows, n_columns = block.shape
-    n_groups, rows = max(_GROUPS_A_PLACE * top, int((top * n_columns) ** 0.5)), np.arange(n_rows)[:, None]
-    if (depth := n_columns // n_groups) < _LEAST_GROUP or block.size < _FEW_SCORES:
-        columns = block.argpartition(-top)[:, -top:]
-        values = block[rows, columns]
-    else:
-        # The winners lie in the groups with the highest peaks, and a peak is far cheaper than a partition.
-        whole = depth * n_groups
-        peaks = block[:, :whole].reshape(n_rows, depth, n_groups).max(axis=1)
-        np.maximum(peaks[:, : n_columns - whole], block[:, whole:], out=peaks[:, : n_columns - whole])
-        groups = peaks.argpartition(-top)[:, -top:, None]
-        columns = (groups + np.arange(0, n_columns, n_groups)).reshape(n_rows, -1)
-        values = np.where(columns < n_columns, block.take(columns + rows * n_columns, mode="clip"), -np.inf)
-    order = (-values).argsort()[:, :top]
-    return columns[rows, order], values[rows, order]
+def _largest(block: np.ndarray, columns: np.ndarray, scores: np.ndarray) -> None:
+    """Fill the lists with each row's largest entries, in falling order."""
+    rows, top = np.arange(len(block))[:, None], scores.shape[1]
+    best = block.argpartition(-top)[:, -top:]
+    values = block[rows, best]
+    order = (-values).argsort()
+    columns[:], scores[:] = best[rows, order], values[rows, order]

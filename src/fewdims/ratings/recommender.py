@@ -18,10 +18,11 @@ from . import ids, observed
 from .evaluation import Evaluation, evaluate
 from .factorize import Settings, factorize, standardize
 from .factors import FIRST_FACTOR, Vectors
-from .ranking import Seen, best_unseen, cautious, item_table
+from .ranking import Seen, best_for_one, best_unseen, cautious, item_table
 
 _MOST_COMPONENTS = 254
 _CAUTION = 2.0
+_AS_MOST_USERS = "they get the items that most users would like"
 _LIST_COLUMNS = {2: pd.Index(["item", "score"]), 3: pd.Index(["user", "item", "score"])}
 
 
@@ -126,7 +127,7 @@ class Recommender(RegressorMixin, Estimator):
         self.item_counts_, self.n_repeats_ = np.diff(data.by_item.indptr), n_given - ratings.nnz
         self.n_components_, self.n_iter_ = len(found.users.average) - FIRST_FACTOR, found.passes
         self.noise_ = found.scale * found.noise**0.5
-        for of_earlier_fit in "_item_table", "_directions":
+        for of_earlier_fit in "_item_table", "_directions", "_user_ids", "_item_ids":
             self.__dict__.pop(of_earlier_fit, None)
         self._learn_columns(X)
         return self
@@ -137,8 +138,8 @@ class Recommender(RegressorMixin, Estimator):
         A new user or item is taken to be like those with the fewest ratings, and a warning counts them.
         """
         self._require_fitted()
-        user_ids, item_ids = observed.two_columns(self._in_fitted_order(observed.as_table(X)))
-        rows, columns = ids.locate(self.users_, user_ids, "user"), ids.locate(self.items_, item_ids, "item")
+        user_ids, item_ids = observed.two_columns(self._in_fitted_order(observed.as_table(X)), ids.FEW)
+        rows, columns = self._user_ids.places(user_ids), self._item_ids.places(item_ids)
         _warn_of_new("they get the biases alone", pairs_with_a_new_user=rows, pairs_with_a_new_item=columns)
         return self._factors.predict(rows, columns)
 
@@ -177,13 +178,18 @@ class Recommender(RegressorMixin, Estimator):
             ``item`` and ``score``, best first. For several users, ``user`` comes before them.
         """
         self._require_fitted()
-        several = pd.api.types.is_list_like(user) and not (isinstance(user, tuple) and user in self.users_)
-        asked = ids.as_index(user if hasattr(user, "dtype") else list(user)) if several else [user]
-        rows = ids.locate(self.users_, asked, "user")
-        _warn_of_new("they get the items that most users would like", new_users=rows)
-        vectors, seen = self._factors.users.rows[rows], Seen.in_rows(self.ratings_, rows)
-        owners, columns, scores = self._best(vectors, seen, top, caution)
-        return self._listed(columns, scores, ids.as_index(asked).take(owners) if several else None)
+        if not pd.api.types.is_list_like(user) or (isinstance(user, tuple) and user in self.users_):
+            if (row := self._user_ids.place(user)) != ids.UNKNOWN:
+                seen = self.ratings_.indices[self.ratings_.indptr[row] : self.ratings_.indptr[row + 1]]
+                return self._list_for(self._factors.users.rows[row], seen, top, caution)
+            _warn_of_new(_AS_MOST_USERS, new_users=np.array([row]))
+            return self.recommend_for({}, top, caution=caution)
+        asked = ids.as_index(user if hasattr(user, "dtype") else list(user))
+        _warn_of_new(_AS_MOST_USERS, new_users=(rows := self._user_ids.places(asked)))
+        vectors = cautious(self._factors.users.rows[rows], _check_size("caution", caution))
+        seen_by_each, top = Seen.in_rows(self.ratings_, rows), check_count("top", top)
+        owners, columns, scores = best_unseen(vectors, self._item_table, seen_by_each, top)
+        return self._listed(columns, self._factors.unscaled(scores), asked.take(owners))
 
     def recommend_for(
         self, ratings: Mapping[Any, float], top: int = 10, *, caution: float = _CAUTION
@@ -195,18 +201,16 @@ class Recommender(RegressorMixin, Estimator):
                 f"ratings must map items to ratings, as in {{item: 4}}; got {type(ratings).__name__}."
             )
         given = dict(ratings.items())
-        columns, values = (
-            ids.locate(self.items_, list(given), "item"),
-            observed.as_ratings(list(given.values())),
-        )
+        items, values = list(given), observed.as_ratings(list(given.values()))
+        columns = self._item_ids.places(items)
         if not np.isfinite(values).all():
             raise ValueError(
-                f"The rating of {list(given)[np.argmin(np.isfinite(values))]!r} is not a finite number."
+                f"The rating of {items[np.argmin(np.isfinite(values))]!r} is not a finite number."
             )
         _warn_of_new("their ratings are left out", new_items=columns)
-        columns, values = columns[columns != ids.UNKNOWN], values[columns != ids.UNKNOWN]
-        vector = self._factors.fold_in(columns, values)
-        return self._listed(*self._best(vector[None], Seen.by_one(columns), top, caution)[1:])
+        known = columns != ids.UNKNOWN
+        columns = columns[known]
+        return self._list_for(self._factors.fold_in(columns, values[known]), columns, top, caution)
 
     def similar_items(self, item: Any, top: int = 10) -> pd.DataFrame:
         """The items that the same users like and dislike, as ``item`` and ``score``.
@@ -214,12 +218,12 @@ class Recommender(RegressorMixin, Estimator):
         The score is the cosine between the factors, drawn towards 0 for items with few ratings.
         """
         self._require_fitted()
-        if (column := ids.locate(self.items_, [item], "item"))[0] == ids.UNKNOWN:
+        if (column := self._item_ids.place(item)) == ids.UNKNOWN:
             raise ValueError(f"The item {item!r} was not in the fit, so nothing is known to be like it.")
         if not self.n_components_:
             raise ValueError("The model has biases and no factors, so no item is more alike than another.")
         table, top = self._directions, check_count("top", top)
-        return self._listed(*best_unseen(table.T[column], table, Seen.by_one(column), top)[1:])
+        return self._listed(*best_for_one(table[:, column].dot(table), column, top))
 
     def evaluate(self, held_out: float = 0.2, top: int = 10) -> Evaluation:
         """Fit a second model without a random share of the ratings, and score it on those.
@@ -271,27 +275,29 @@ class Recommender(RegressorMixin, Estimator):
     def _directions(self) -> np.ndarray:
         return self._factors.directions(self.item_counts_)
 
-    def _best(
-        self, vectors: np.ndarray, seen: Seen, top: int, caution: float
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        vectors = cautious(vectors, _check_size("caution", caution))
-        rows, columns, scores = best_unseen(vectors, self._item_table, seen, check_count("top", top))
-        return rows, columns, self._factors.offset + self._factors.scale * scores.astype(np.float64)
+    @cached_property
+    def _user_ids(self) -> ids.Lookup:
+        return ids.Lookup(self.users_, "user")
 
-    def _listed(self, columns: np.ndarray, scores: np.ndarray, users: pd.Index | None = None) -> pd.DataFrame:
-        parts = [users] * (users is not None) + [
-            self.items_.take(columns),
-            scores.astype(np.float64, copy=False),
-        ]
+    @cached_property
+    def _item_ids(self) -> ids.Lookup:
+        return ids.Lookup(self.items_, "item")
+
+    def _list_for(self, vector: np.ndarray, seen: np.ndarray, top: int, caution: float) -> pd.DataFrame:
+        scores = cautious(vector, _check_size("caution", caution)).dot(self._item_table)
+        columns, scores = best_for_one(scores, seen, check_count("top", top))
+        return self._listed(columns, self._factors.unscaled(scores))
+
+    def _listed(self, columns: np.ndarray, scores: np.ndarray, *users: pd.Index) -> pd.DataFrame:
+        parts = *users, self._item_ids.take(columns), scores.astype(np.float64, copy=False)
         # Naming the columns afterwards takes half as long, and for one user that is most of the time.
         frame = pd.DataFrame(dict(enumerate(parts)), copy=False)
         frame.columns = _LIST_COLUMNS[len(parts)].view()
         return frame
 
     def _in_fitted_order(self, X: Any) -> Any:
-        known = list(getattr(self, "feature_names_in_", self._other_labels or []))
-        given = [str(label) for label in column_labels(X) or []]
-        if not (self._from_pairs and known and given) or known == given:
+        known, labels = list(getattr(self, "feature_names_in_", self._other_labels or [])), column_labels(X)
+        if not (self._from_pairs and known and labels) or known == (given := list(map(str, labels))):
             return X
         if set(known) <= set(given):
             return X.iloc[:, [given.index(name) for name in known]]
@@ -324,8 +330,9 @@ def _check_size(name: str, value: Any) -> float:
 
 
 def _warn_of_new(outcome: str, **places: np.ndarray) -> None:
-    counts = {name: np.count_nonzero(found == ids.UNKNOWN) for name, found in places.items()}
     if told := [
-        f"{name.replace('_', ' ')}: {n:,} of {len(places[name]):,}" for name, n in counts.items() if n
+        f"{name.replace('_', ' ')}: {count:,} of {len(found):,}"
+        for name, found in places.items()
+        if (count := np.count_nonzero(found == ids.UNKNOWN))
     ]:
         warnings.warn(f"{'; '.join(told).capitalize()}. {outcome.capitalize()}.", NewIdWarning, stacklevel=3)

@@ -9,11 +9,12 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
 from fewdims.matrix import pool
 
-from .descent import TINY, Terms, descend
+from .descent import TINY, Terms, descent_of, zero_vectors
 from .factors import FIRST_FACTOR, ITEM, Vectors
 
 # In units of the ratings' variance.
@@ -21,7 +22,6 @@ _LEAST_VARIANCE, _MOST_VARIANCE = 1e-7, 10.0
 _TREND_RIDGE = 2 * np.eye(2)
 _NARROWEST = 16
 _BLOCK_WORK, _MOST_BLOCKS = 60_000, 8
-_CACHE_LINE = 16
 
 
 class Side:
@@ -30,27 +30,32 @@ class Side:
         self.counts = np.diff(ratings.indptr).astype(np.float32)
         rated, logs = self.counts > 0, np.log(np.maximum(self.counts, 1))
         self.middle = float(logs[rated].mean())
-        self.activity = logs - self.middle
         # The prior treats rows of one count alike, so its sums run over the distinct counts.
         self.sizes, self.repeats = np.unique(self.counts[rated].astype(np.float64), return_counts=True)
-        self.blocks = _blocks(ratings)
+        self.features = np.array([np.ones_like(self.sizes), np.log(self.sizes) - self.middle])
+        self.weighted, self.shares = self.features * self.repeats, self.repeats * self.sizes / ratings.nnz
+        self.scatter = self.weighted @ self.features.T
+        self.blocks, self.n_ratings = _blocks(ratings), ratings.nnz
+        # Only the items' ratings are in order, so only their sample is the same for a shuffled log.
+        self.descents = [
+            descent_of(ratings, rows, logs - self.middle, sampled=role == ITEM) for rows in self.blocks
+        ]
 
-        self.vectors = _aligned_zeros(len(rated), width_for(0))
+        self.vectors = zero_vectors(ratings, width_for(0))
         self.vectors[:, 1 - role] = biases
         self.trend = np.zeros((2, width_for(0)))
         self.variance, self.doubt, self.power = np.zeros((3, width_for(0)))
         self.power[1 - role] = biases
 
-    @property
-    def free(self) -> np.ndarray:
-        free = np.arange(self.vectors.shape[1]) < FIRST_FACTOR + self.n_factors
-        free[self.role], free[1 - self.role] = self.biases, False
-        return free
+    def _hold(self, n_factors: int) -> None:
+        self.n_factors, self.free = n_factors, np.zeros(width_for(n_factors))
+        self.free[self.role], self.free[FIRST_FACTOR : FIRST_FACTOR + n_factors] = self.biases, 1
 
     def widen(self, n_factors: int, variance: float, random: np.random.Generator | None) -> None:
         """Add factors of this prior variance, drawn from it or else 0, up to ``n_factors``."""
         old, new = self.vectors, slice(FIRST_FACTOR + self.n_factors, FIRST_FACTOR + n_factors)
-        self.vectors, self.n_factors = _aligned_zeros(len(old), width_for(n_factors)), n_factors
+        self._hold(n_factors)
+        self.vectors = zero_vectors(self.ratings, len(self.free))
         self.vectors[:, : new.start] = old[:, : new.start]
         padded = np.eye(old.shape[1], self.vectors.shape[1])
         self.trend, self.doubt, self.power = self.trend @ padded, self.doubt @ padded, self.power @ padded
@@ -68,57 +73,46 @@ class Side:
 
     def step(self, other: "Side", terms: Terms, with_gram: bool) -> float:
         """Descend, and keep the sums that the prior and a turn need. Return the sum of squared errors."""
+        stacked = np.array(terms, np.float32)
 
         def work(index: int) -> tuple[Any, ...]:
-            rows = self.blocks[index]
-            # Only the items' ratings are in order, so only their sample is the same for a shuffled log.
-            squares, sums = descend(
-                self.ratings,
-                rows,
-                self.activity,
-                self.vectors,
-                other.vectors,
-                terms,
-                sampled=self.role == ITEM,
-            )
-            vectors, counts = self.vectors[rows], self.counts[rows]
-            gram = (vectors.T * counts) @ vectors if with_gram else None
+            vectors = self.vectors[rows := self.blocks[index]]
+            squares, sums = self.descents[index](vectors, other.vectors, stacked)
+            gram = (vectors.T * self.counts[rows]) @ vectors if with_gram else None
             return squares, sums.astype(np.float64), gram
 
         squares, self.sums, self.gram = pool.fold(work, len(self.blocks))
-        self.power = self.sums[3] / self.ratings.nnz
+        self.power = self.sums[3] / self.n_ratings
         return squares
 
     def learn(self, terms: Terms, noise: float, *, trend: bool, variance: bool) -> None:
         """Update the prior from the step just taken."""
         evidence = self.sizes[:, None] * terms.power
-        curvature = evidence + terms.weight
-        self.doubt = terms.free * noise * ((self.repeats * self.sizes) @ (1 / curvature)) / self.ratings.nnz
-        determined = evidence / curvature  # the share of an entry that the ratings decide, not the prior
-        features = np.array([np.ones_like(self.sizes), np.log(self.sizes) - self.middle])
-        scatter, cross = (features * self.repeats) @ features.T, self.sums[:2]
+        slack = 1 / (evidence + terms.weight)
+        self.doubt = (noise * self.shares).dot(slack) * self.free
+        determined = evidence * slack  # the share of an entry that the ratings decide, not the prior
+        cross = self.sums[:2]
         if trend:
             # Newton's step for the best determined column. A longer one would swing with the rows' overshoot.
-            shares = np.maximum(determined.max(axis=1), 0.5)
-            stiffness = (features * self.repeats * shares) @ features.T + _TREND_RIDGE
-            self.trend += terms.free * np.linalg.solve(
-                stiffness, cross - (scatter + _TREND_RIDGE) @ self.trend
-            )
+            shares = np.maximum.reduce(determined, 1, initial=0.5)
+            stiffness = (self.weighted * shares).dot(self.features.T) + _TREND_RIDGE
+            pull = cross - (self.scatter + _TREND_RIDGE).dot(self.trend)
+            self.trend += self.free * lapack.dgesv(stiffness, pull)[2]
         if variance:
-            spread = self.sums[2] - np.sum(self.trend * (2 * cross - scatter @ self.trend), axis=0)
-            learnt = np.maximum(spread, 0) / (self.repeats @ determined + TINY)
+            spread = self.sums[2] - np.vecdot(self.trend.T, (cross + cross - self.scatter.dot(self.trend)).T)
+            learnt = np.maximum(spread, 0) / (self.weighted[0].dot(determined) + TINY)
             # Factors go half of the way. The whole way swings, and a swing can kill a real one.
             learnt[FIRST_FACTOR:] = np.sqrt(learnt * self.variance)[FIRST_FACTOR:]
-            self.variance = np.clip(learnt, _LEAST_VARIANCE, _MOST_VARIANCE)
+            self.variance = np.minimum(np.maximum(learnt, _LEAST_VARIANCE), _MOST_VARIANCE)
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the covariance of the factors over the ratings. Without biases, the mean is 0."""
         live, gram = (
             slice(FIRST_FACTOR, FIRST_FACTOR + self.n_factors),
-            self.gram / np.float64(self.ratings.nnz),
+            self.gram / np.float64(self.n_ratings),
         )
         mean = gram[1 - self.role, live]
-        return mean, gram[live, live] - np.outer(mean, mean)
+        return mean, gram[live, live] - mean * mean[:, None]
 
     def rotate(
         self, turn: np.ndarray, mean: np.ndarray, other_mean: np.ndarray, least_variance: float | None
@@ -127,15 +121,16 @@ class Side:
 
         With ``least_variance``, the prior is as wide as the factors are and no narrower than that.
         """
-        live, self.n_factors = slice(FIRST_FACTOR, FIRST_FACTOR + len(turn)), turn.shape[1]
+        live = slice(FIRST_FACTOR, FIRST_FACTOR + len(turn))
+        self._hold(turn.shape[1])
         bias, one, turned = self.role, 1 - self.role, slice(FIRST_FACTOR, FIRST_FACTOR + self.n_factors)
-        whole = np.zeros((self.vectors.shape[1], width_for(self.n_factors)), np.float32)
+        whole = np.zeros((self.vectors.shape[1], len(self.free)), np.float32)
         whole[bias, bias] = whole[one, one] = 1
         whole[live, turned], whole[one, turned] = turn, -mean @ turn
         whole[live, bias], whole[one, bias] = other_mean, -mean @ other_mean / 2
         old = self.vectors
         if whole.shape[1] != len(whole):
-            self.vectors = _aligned_zeros(len(old), whole.shape[1])
+            self.vectors = zero_vectors(self.ratings, whole.shape[1])
 
         def work(rows: slice) -> None:
             self.vectors[rows] = old[rows] @ whole
@@ -143,7 +138,7 @@ class Side:
         pool.each(work, self.blocks)
         self.trend[0, one], self.variance[one] = self.biases, 0
         self.trend, self.doubt = self.trend @ whole * self.free, self.doubt @ whole**2
-        self.power = np.sum(whole * (self.gram @ whole), axis=0, dtype=np.float64) / self.ratings.nnz
+        self.power = (whole * (self.gram @ whole)).sum(axis=0, dtype=np.float64) / self.n_ratings
         if least_variance is None:
             self.variance = np.maximum(self.variance @ whole**2, _LEAST_VARIANCE)
         else:
@@ -153,7 +148,7 @@ class Side:
         used = FIRST_FACTOR + self.n_factors
         rows = np.empty((len(self.counts) + 1, used), np.float32)
         rows[:-1] = self.vectors[:, :used]
-        average = (self.counts @ rows[:-1]).astype(np.float64) / self.ratings.nnz
+        average = (self.counts @ rows[:-1]).astype(np.float64) / self.n_ratings
         average[1 - self.role] = self.biases
         count_range = float(self.sizes[0]), float(self.sizes[-1])
         found = Vectors(rows, average, np.array(terms)[:, :used], self.middle, count_range)
@@ -169,12 +164,6 @@ def width_for(n_factors: int) -> int:
 def _blocks(ratings: csr_array) -> list[slice]:
     """Runs of rows with about equal work. They do not depend on the threads, and so nor does the result."""
     work = ratings.indptr + 16 * np.arange(len(ratings.indptr))
-    count = 2 * int(np.clip(work[-1] // _BLOCK_WORK, 0, _MOST_BLOCKS * (1 + work[-1] // 2**22)) // 2) or 1
+    count = 2 * int(min(work[-1] // _BLOCK_WORK, _MOST_BLOCKS * (1 + work[-1] // 2**22)) // 2) or 1
     edges = np.unique(np.searchsorted(work, np.arange(count + 1) * work[-1] // count))
     return [slice(*pair) for pair in pairwise(edges.tolist())]
-
-
-def _aligned_zeros(n_rows: int, width: int) -> np.ndarray:
-    """As ``simd.aligned``, which would load Numba."""
-    raw = np.zeros(n_rows * width + _CACHE_LINE, np.float32)
-    return raw[-raw.ctypes.data // 4 % _CACHE_LINE :][: n_rows * width].reshape(n_rows, width)
