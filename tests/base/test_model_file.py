@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 import fewdims as fd
 from fewdims.base import Projector
-from fewdims.base.model_file import decode, encode
+from fewdims.base.model_file import Decoder, encode
 from fewdims.io import read_archive, write_archive
 from tests.models import rows
 
@@ -88,7 +88,7 @@ KEYS = st.sampled_from(["@", "parts", "$array", "object", "dict", 1, None])
     )
 )
 def test_no_plain_value_is_mistaken_for_an_object(value):
-    assert decode(encode(value, "value")) == value
+    assert Decoder().decode(encode(value, "value")) == value
 
 
 def test_a_generator_is_saved_as_a_seed(path):

@@ -145,6 +145,19 @@ def test_small_and_large_arrays_come_back_writable(tmp_path, n_rows, order):
     )
 
 
+@pytest.mark.parametrize("large_from", [0, 5000, 2**31])
+def test_other_readers_open_an_archive(tmp_path, monkeypatch, large_from):
+    monkeypatch.setattr("fewdims.io.zips._LARGE", large_from)
+    arrays = [np.arange(600.0), np.ones((2, 30, 40), "f4").T, np.arange(3000)[::2], np.array(["é"])]
+    io.write_archive(path := tmp_path / "a.fdm", ["long" * 40_000, *arrays])
+    with np.load(path) as members:
+        assert members.zip.testzip() is None
+        assert json.loads(members["model.json"])["document"][0] == "long" * 40_000
+        found = [members[f"arrays/{number}"] for number in range(len(arrays))]
+    assert repr(found) == repr(arrays) == repr(io.read_archive(path)[1:])
+    assert path.stat().st_size < 40_000
+
+
 def test_an_archive_refuses_other_objects(tmp_path):
     with pytest.raises(TypeError, match="cannot hold a set"):
         io.write_archive(tmp_path / "a.fdm", np.array([{1}]))
@@ -169,6 +182,7 @@ def test_damage_to_any_byte_is_reported_or_harmless(tmp_path, save, monkeypatch,
     ("changes", "shape", "message"),
     [
         ({"version": 3}, (1,), "newer fewdims"),
+        ({"version": 3, "document": {"$novelty": 1}}, (1,), "newer fewdims"),
         ({"format": "other"}, (1,), "not a fewdims model"),
         ({}, (10**12,), "claims shape"),
         ({"document": [{"$array": "a.npy"}] * 2}, (1,), "used twice"),

@@ -1,8 +1,10 @@
 """Any estimator of ours to a tree of plain values, and back. ``fewdims.io.archive`` stores the tree."""
 
+import math
 import os
+from collections.abc import Iterable
 from copy import deepcopy
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import MISSING, dataclass, fields
 from functools import cache, cached_property
 from inspect import signature
 from typing import Any
@@ -18,8 +20,11 @@ from .estimator import Estimator, as_seed
 
 # A dict with this key stands for an object.
 _KIND = "@"
-_PLAIN = (str, np.ndarray, int, float, type(None), np.generic)
+_WORDS = {type(None): "none", str: "text", int: "number", float: "number", bool: "number"}
+# Exact types, which are told far sooner than those of subclasses.
+_PLAIN = {*_WORDS, np.ndarray, np.float64}
 _NESTED = {dict, list, tuple}
+_BUILDERS = BUILDERS | {"dict": dict}
 _MOST_UNSTORED = 1_000_000
 
 
@@ -39,9 +44,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     document = read_archive(path)
     try:
-        if (claimed := _claims(document)) > os.path.getsize(os.path.expanduser(path)) + _MOST_UNSTORED:
-            raise ValueError(f"it claims {claimed:,} rows or columns, far more than it holds")
-        model = decode(document)
+        model = Decoder(os.path.getsize(os.path.expanduser(path)) + _MOST_UNSTORED).decode(document)
         if not (isinstance(model, Estimator) and model.__sklearn_is_fitted__()):
             raise ValueError("it holds no fitted estimator")
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
@@ -53,24 +56,17 @@ def load(path: str | os.PathLike[str]) -> Any:
     return model
 
 
-def _claims(node: Any) -> int:
-    """The lengths that the file only states, which could make a small file take any time and memory."""
-    if isinstance(node, dict):
-        own = claimed_length(node[_KIND], node["parts"]) if "parts" in node and _KIND in node else 0
-        return own + _claims(tuple(node.values()))
-    return sum(_claims(item) for item in node if type(item) in _NESTED) if type(node) in _NESTED else 0
-
-
 def encode(value: Any, place: str) -> Any:
     """A tree that the archive can hold. ``place`` says where the value lies, for messages."""
-    if isinstance(value, _PLAIN):
-        return value
     if type(value) in (list, tuple):
-        return type(value)(item if isinstance(item, _PLAIN) else encode(item, place) for item in value)
+        plain = _PLAIN.issuperset(map(type, value))
+        return value if plain else type(value)([encode(item, place) for item in value])
     if type(value) is dict:
         if _KIND in value:
             return {_KIND: "dict", "parts": [encode(list(value.items()), place)]}
-        return {key: item if isinstance(item, _PLAIN) else encode(item, place) for key, item in value.items()}
+        return {key: item if type(item) in _PLAIN else encode(item, place) for key, item in value.items()}
+    if isinstance(value, (*_PLAIN, np.generic)):
+        return value
     if is_ours(type(value)):
         return _encode_object(value, place)
     if isinstance(value, np.random.Generator | np.random.RandomState):
@@ -85,60 +81,71 @@ def encode(value: Any, place: str) -> Any:
     )
 
 
-def decode(node: Any, owner: type | None = None) -> Any:
-    """The value that ``encode`` was given. ``owner`` is the estimator's class, within an estimator."""
-    if isinstance(node, list | tuple):
-        return type(node)(item if isinstance(item, _PLAIN) else decode(item, owner) for item in node)
-    if not isinstance(node, dict):
-        return node
-    if _KIND not in node:
-        return {key: item if isinstance(item, _PLAIN) else decode(item, owner) for key, item in node.items()}
-    if node[_KIND] == "object":
-        return _decode_object(node, owner)
-    if (build := (BUILDERS | {"dict": dict}).get(node[_KIND])) is None:
-        raise ValueError(f"it holds a value of the unknown kind {node[_KIND]!r}")
-    return build(*decode(node["parts"], owner))
-
-
 def _encode_object(value: Any, place: str) -> dict[str, Any]:
-    def encoded(named: dict[str, Any]) -> dict[str, Any]:
-        return {name: encode(item, f"{place}.{name}") for name, item in named.items()}
+    def encoded(named: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+        return {name: it if type(it) in _PLAIN else encode(it, f"{place}.{name}") for name, it in named}
 
     node: dict[str, Any] = {_KIND: "object", "class": type(value).__name__}
-    if is_dataclass(value):
-        state = encoded({field.name: getattr(value, field.name) for field in fields(value)})
+    if isinstance(value, Estimator):
+        parameters, left_out, _ = _layout(value.__class__)
+        node["parameters"] = encoded([(name, getattr(value, name)) for name in parameters])
+        state = encoded([pair for pair in vars(value).items() if pair[0] not in left_out])
     else:
-        parameters, left_out = _layout(value.__class__)
-        node["parameters"] = encoded({name: getattr(value, name) for name in parameters})
-        state = encoded({name: item for name, item in vars(value).items() if name not in left_out})
-    return node | {"state": state, "schema": {name: _outline(item) for name, item in state.items()}}
+        state = encoded([(field.name, getattr(value, field.name)) for field in fields(value)])
+    return node | {"state": state, "schema": _schema(state)}
 
 
 @cache
-def _layout(kind: Any) -> tuple[list[str], set[str]]:
-    """An estimator's parameters, and the attributes that are not its state."""
+def _layout(kind: Any) -> tuple[list[str], set[str], set[str]]:
+    """An estimator's parameters, the attributes that are not its state, and its methods and properties."""
     parameters = sorted(signature(kind).parameters)
-    cached = [name for name in dir(kind) if isinstance(getattr(kind, name, None), cached_property)]
-    return parameters, {*parameters, *kind._unsaved, *cached}
+    members = {name: getattr(kind, name, None) for name in dir(kind)}
+    cached = [name for name, member in members.items() if isinstance(member, cached_property)]
+    methods = {name for name, member in members.items() if callable(member) or hasattr(member, "__get__")}
+    return parameters, {*parameters, *kind._unsaved, *cached}, methods
 
 
-def _decode_object(node: dict[str, Any], owner: type | None) -> Any:
-    name, state = node["class"], node["state"]
-    _check_schema(name, state, node["schema"])
-    is_estimator = "parameters" in node
-    kinds = [kind for kind in classes_named(name, owner) if issubclass(kind, Estimator) == is_estimator]
-    if not kinds:
-        raise ValueError(f"it names the class {name!r}, which this fewdims lacks")
-    if is_estimator:
-        return _estimator(kinds[0], decode(node["parameters"], kinds[0]), decode(state, kinds[0]))
-    return _record(kinds, decode(state, owner))
+@dataclass
+class Decoder:
+    """Lengths that a file only states could take any time and memory, so ``most`` bounds their sum."""
+
+    most: float = math.inf
+    claimed: int = 0
+
+    def decode(self, node: Any, owner: type | None = None) -> Any:
+        """The value that ``encode`` was given. ``owner`` is the estimator's class, within an estimator."""
+        if type(node) is not dict:
+            nested = type(node) in _NESTED and not _NESTED.isdisjoint(map(type, node))
+            return type(node)([self.decode(item, owner) for item in node]) if nested else node
+        if _KIND not in node:
+            return {key: self.decode(it, owner) if type(it) in _NESTED else it for key, it in node.items()}
+        if node[_KIND] == "object":
+            return self._object(node, owner)
+        if (build := _BUILDERS.get(node[_KIND])) is None:
+            raise ValueError(f"it holds a value of the unknown kind {node[_KIND]!r}")
+        parts = self.decode(node["parts"], owner)
+        self.claimed += claimed_length(node[_KIND], parts)
+        if self.claimed > self.most:
+            raise ValueError(f"it claims {self.claimed:,} rows or columns, far more than it holds")
+        return build(*parts)
+
+    def _object(self, node: dict[str, Any], owner: type | None) -> Any:
+        name, state = node["class"], node["state"]
+        _check_schema(name, _schema(state), node["schema"])
+        is_estimator = "parameters" in node
+        kinds = [kind for kind in classes_named(name, owner) if issubclass(kind, Estimator) == is_estimator]
+        if not kinds:
+            raise ValueError(f"it names the class {name!r}, which this fewdims lacks")
+        if not is_estimator:
+            return _record(kinds, self.decode(state, owner))
+        return _estimator(kinds[0], self.decode(node["parameters"], kinds[0]), self.decode(state, kinds[0]))
 
 
-def _estimator(kind: type, parameters: dict[str, Any], state: dict[str, Any]) -> Any:
+def _estimator(kind: Any, parameters: dict[str, Any], state: dict[str, Any]) -> Any:
     """Parameters that are newer than the file take their defaults."""
+    methods = _layout(kind)[2]
     for name in state:
-        inherited = getattr(kind, name, None)
-        if name.startswith("__") or callable(inherited) or hasattr(inherited, "__get__"):
+        if name in methods or name.startswith("__"):
             raise ValueError(f"its {kind.__name__} would replace the method {name}")
     model = kind(**parameters)
     vars(model).update(state)
@@ -147,31 +154,34 @@ def _estimator(kind: type, parameters: dict[str, Any], state: dict[str, Any]) ->
     return model
 
 
-def _record(kinds: list[type], state: dict[str, Any]) -> Any:
+def _record(kinds: list[Any], state: dict[str, Any]) -> Any:
     """Records of two families may share a name, and are then told apart by their fields."""
     for kind in kinds:
-        declared = fields(kind)
-        needed = {field.name for field in declared if field.default is field.default_factory is MISSING}
-        if needed <= state.keys() <= {field.name for field in declared}:
+        declared = {field.name: field.default is field.default_factory is MISSING for field in fields(kind)}
+        if {name for name, needed in declared.items() if needed} <= state.keys() <= declared.keys():
             return kind(**state)
     raise ValueError(f"its {kinds[0].__name__} has the wrong fields ({', '.join(state)})")
 
 
-def _check_schema(owner: str, state: dict[str, Any], schema: dict[str, str]) -> None:
-    for name in {**schema, **state}:
-        if name not in state:
+def _check_schema(owner: str, found: dict[str, str], stated: dict[str, str]) -> None:
+    for name in {**stated, **found} if found != stated else ():
+        if name not in found:
             raise ValueError(f"its {owner} lacks {name}")
-        if (found := _outline(state[name])) != schema.get(name):
-            raise ValueError(f"its {owner}.{name} is {found}, and should be {schema.get(name, 'absent')}")
+        if found[name] != (should := stated.get(name, "absent")):
+            raise ValueError(f"its {owner}.{name} is {found[name]}, and should be {should}")
+
+
+def _schema(state: dict[str, Any]) -> dict[str, str]:
+    return {name: _WORDS.get(type(item)) or _outline(item) for name, item in state.items()}
 
 
 def _outline(node: Any) -> str:
     """The kind and size of an encoded value, and of the parts of a short one."""
     if isinstance(node, np.ndarray):
         return f"{node.dtype.kind}{list(node.shape)}"
-    if isinstance(node, dict) and _KIND in node:
+    if type(node) is dict and _KIND in node:
         return str(node["class"]) if node[_KIND] == "object" else node[_KIND] + _outline(node["parts"])
-    if isinstance(node, list | tuple | dict):
+    if type(node) in _NESTED:
         items = node.values() if isinstance(node, dict) else node
         return f"({', '.join(map(_outline, items))})" if len(node) <= 8 else f"({len(node)} items)"
     return "none" if node is None else "text" if isinstance(node, str) else "number"

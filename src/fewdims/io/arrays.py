@@ -3,15 +3,15 @@
 import io
 import math
 import struct
-import zipfile
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .memory import require_memory
-from .npy import check_members, read_member, read_npy
+from .npy import from_npy
 from .source import Source, damage_reported
+from .zips import filled, open_zip, read_member
 
 Arrays = dict[str, Any]
 
@@ -56,14 +56,15 @@ def _idx(source: Source) -> Arrays:
 
 
 def _npy(source: Source) -> Arrays:
+    require_memory(source.size, f"Reading {source.name}")
     with source.open() as stream:
-        return {"": read_npy(stream, source.size)}
+        return {"": from_npy(filled(np.empty(source.size, np.uint8), stream))}
 
 
 def _npz(source: Source) -> Arrays:
-    with source.open() as stream, zipfile.ZipFile(stream) as archive:
-        check_members(archive, source.size)
-        arrays = {name.removesuffix(".npy"): read_member(archive, name) for name in archive.namelist()}
+    with source.open() as stream, open_zip(stream, source.size) as archive:
+        names = archive.namelist()
+        arrays = {name.removesuffix(".npy"): from_npy(read_member(stream, archive, name)) for name in names}
     return {"": _sparse_npz(arrays)} if {"format", "shape", "data"} <= arrays.keys() else arrays
 
 

@@ -1,36 +1,58 @@
-"""One .npy array from a stream, with its claimed size checked before anything is allocated."""
+"""One .npy array, with the size that it claims held against the bytes that follow. Never unpickles."""
 
+import io
 import math
+import re
 import tokenize
-import zipfile
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy_format
 
-from .memory import require_memory
+_USUAL_LENGTH, _LONGEST_HEADER = 128, 10_240
+# NumPy has Python compile a header, which takes longer than reading a small array.
+_USUAL_HEADER = re.compile(
+    rb"\x93NUMPY\x01\x00v\x00\{'descr': '([<|](?:[iu][1248]|f[248]|b1))', 'fortran_order': (False|True), "
+    rb"'shape': \(([1-9]\d{0,15}),(?: ([1-9]\d{0,15}))?\), \} *\n"
+)
 
-# Deflate cannot shrink anything further than this.
-_BEST_COMPRESSION = 1032
-_PIECE = 2**18
+
+def from_npy(content: np.ndarray) -> np.ndarray:
+    """The array in these bytes, which it shares."""
+    shape, fortran, dtype = read_header(stream := io.BytesIO(content[:_LONGEST_HEADER].data), len(content))
+    cells = np.frombuffer(content.data, dtype, math.prod(shape), stream.tell())
+    cells = cells if dtype.isnative and cells.flags.aligned else cells.astype(dtype.newbyteorder("="))
+    return cells.reshape(shape, order="F" if fortran else "C")
 
 
-def read_npy(stream: IO[bytes], size: int) -> np.ndarray:
-    """Read the array in a seekable stream of ``size`` bytes. Never unpickles."""
-    shape, fortran, dtype = read_header(stream, size)
-    claimed = math.prod(shape) * max(dtype.itemsize, 1)
-    require_memory(claimed, f"An array of shape {shape}")
-    array = np.ndarray(shape, dtype, order="F" if fortran else "C")
-    cells = array.reshape(-1, order="A").view(np.uint8) if array.nbytes else b""
-    # In pieces, since an unpacking stream would hold a second copy of all that is asked for.
-    for start in range(0, len(cells), _PIECE):
-        if stream.readinto(piece := cells[start : start + _PIECE]) != len(piece):  # type: ignore[attr-defined]
-            raise ValueError("its array is cut short")
-    return array.astype(array.dtype.newbyteorder("="), copy=False)
+def as_npy(array: np.ndarray) -> list[Any]:
+    """The header and the bytes."""
+    return [npy_header(array.shape, array.flags.fnc, array.dtype), array.ravel("A").view(np.uint8)]
+
+
+def npy_header(shape: tuple[int, ...], fortran: bool, dtype: np.dtype) -> bytes:
+    if dtype.hasobject:
+        raise TypeError(f"A .npy file cannot hold values of type {dtype} without pickle.")
+    facts = {"descr": npy_format.dtype_to_descr(dtype), "fortran_order": fortran, "shape": shape}
+    npy_format.write_array_header_1_0(stream := io.BytesIO(), facts)
+    return stream.getvalue()
 
 
 def read_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.dtype]:
     """The shape, whether the order is Fortran's, and the dtype, if all of the array is there."""
+    if usual := _USUAL_HEADER.fullmatch(stream.read(_USUAL_LENGTH)):
+        code, order, *sides = filter(None, usual.groups())
+        shape, fortran, dtype = tuple(map(int, sides)), order == b"True", np.dtype(code.decode())
+    else:
+        shape, fortran, dtype = _any_header(stream, size)
+    claimed, present = math.prod(shape) * max(dtype.itemsize, 1), size - stream.tell()
+    if claimed > present:
+        raise ValueError(f"its header claims shape {shape}, {claimed:,} bytes, but {present:,} follow")
+    return shape, fortran, dtype
+
+
+def _any_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.dtype]:
+    stream.seek(0)
     if (version := npy_format.read_magic(stream)) not in ((1, 0), (2, 0), (3, 0)):
         raise ValueError(f"it has the unknown format version {version}")
     first = version == (1, 0)
@@ -47,20 +69,4 @@ def read_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np
         raise ValueError(f"its header claims the impossible shape {shape}")
     if dtype.hasobject:
         raise ValueError("it holds pickled Python objects, which are never loaded; save plain numbers")
-    claimed, present = math.prod(shape) * max(dtype.itemsize, 1), size - stream.tell()
-    if claimed > present:
-        raise ValueError(f"its header claims shape {shape}, {claimed:,} bytes, but {present:,} follow")
     return shape, fortran, dtype
-
-
-def check_members(archive: zipfile.ZipFile, size: int) -> None:
-    """Refuse a ZIP file of ``size`` bytes whose directory claims more than it can hold, or than fits."""
-    claimed = sum(member.file_size for member in archive.infolist())
-    if claimed > _BEST_COMPRESSION * size:
-        raise ValueError(f"it claims to hold {claimed:,} bytes in {size:,}")
-    require_memory(claimed, "Unpacking the file")
-
-
-def read_member(archive: zipfile.ZipFile, name: str) -> np.ndarray:
-    with archive.open(name) as stream:
-        return read_npy(stream, archive.getinfo(name).file_size)

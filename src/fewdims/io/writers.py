@@ -6,7 +6,6 @@ import math
 import os
 import re
 import stat
-import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain, groupby
@@ -14,6 +13,9 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+
+from .npy import as_npy, npy_header
+from .zips import write_zip
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,65 +27,79 @@ _FORMULA = r"^(?:\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
 # A spreadsheet may part cells at any of these, and so find a formula in the middle of one.
 _PARTING = '[,;\t"\r\n]'
-_BLOCK_CELLS = 1 << 18
+_BLOCK_CELLS, _BUFFER = 1 << 18, 1 << 16
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
 
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None] = ()) -> None:
     """Refuse, before any work, an output that is an input, is named twice, or has no folder to go in."""
-    _checked(outputs, inputs)
+    sources = {_Place.of(path).identity: path for path in inputs if path is not None and os.path.exists(path)}
+    seen = set()
+    for output in (path for path in outputs if path is not None):
+        if (identity := _Place.of(output).identity) in sources:
+            raise ValueError(f"The output {output} would overwrite the input {sources[identity]}. Rename it.")
+        if identity in seen:
+            raise ValueError(f"{output} is named for two outputs. Give each its own name.")
+        _writable(output)
+        seen.add(identity)
 
 
 class _Place(NamedTuple):
     """Where a path leads, and what is there if anything is."""
 
-    path: Path
+    path: str
     status: os.stat_result | None
 
     @classmethod
     def of(cls, name: PathLike) -> _Place:
-        path = Path(os.path.realpath(os.path.expanduser(name)))
-        return cls(path, path.stat() if path.exists() else None)
+        name = os.path.expanduser(name)
+        path = os.path.realpath(name) if ".." in name or os.path.islink(name) else os.path.abspath(name)
+        try:
+            return cls(path, os.stat(path))
+        except (FileNotFoundError, NotADirectoryError):
+            return cls(path, None)
 
     @property
     def identity(self) -> object:
-        return (self.status.st_dev, self.status.st_ino) if self.status else self.path
+        return (self.status.st_dev, self.status.st_ino) if self.status else os.path.realpath(self.path)
 
 
-def _checked(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> list[_Place]:
-    sources = {_Place.of(path).identity: path for path in inputs if path is not None and os.path.exists(path)}
-    seen = {}
-    for output in (path for path in outputs if path is not None):
-        target, status = place = _Place.of(output)
-        if (identity := place.identity) in sources:
-            raise ValueError(f"The output {output} would overwrite the input {sources[identity]}. Rename it.")
-        if identity in seen:
-            raise ValueError(f"{output} is named for two outputs. Give each its own name.")
-        if status and stat.S_ISDIR(status.st_mode):
-            raise IsADirectoryError(f"The output {output} is a folder. Name a file.")
-        if not (status or target.parent.is_dir()):
-            raise FileNotFoundError(f"There is no folder {Path(output).parent} to write {output} in.")
-        if status and not stat.S_ISREG(status.st_mode):
-            raise ValueError(f"The output {output} is a device or a pipe. Name a file.")
-        if not os.access(target.parent, os.W_OK) or (status and not os.access(target, os.W_OK)):
-            raise PermissionError(f"There is no permission to write {output}.")
-        seen[identity] = place
-    return list(seen.values())
+def _writable(output: PathLike) -> _Place:
+    target, status = place = _Place.of(output)
+    folder = os.path.dirname(target)
+    if status and stat.S_ISDIR(status.st_mode):
+        raise IsADirectoryError(f"The output {output} is a folder. Name a file.")
+    if not (status or os.path.isdir(folder)):
+        raise FileNotFoundError(f"There is no folder {Path(output).parent} to write {output} in.")
+    if status and not stat.S_ISREG(status.st_mode):
+        raise ValueError(f"The output {output} is a device or a pipe. Name a file.")
+    if not os.access(folder, os.W_OK) or (status and not os.access(target, os.W_OK)):
+        raise PermissionError(f"There is no permission to write {output}.")
+    return place
 
 
 @contextmanager
 def writing(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Iterator[Path]:
     """Yield a temporary path with the same suffix, which becomes ``path`` only if the block succeeds."""
-    [(target, status)] = _checked([path], inputs)
-    temporary = target.with_name(f".fewdims-{os.urandom(6).hex()}{Path(path).suffix}")
-    temporary.touch(exist_ok=False)
+    check_outputs([path], inputs)
+    with draft_of(path) as draft:
+        draft.close()
+        yield Path(draft.name)
+
+
+@contextmanager
+def draft_of(path: PathLike) -> Iterator[IO[bytes]]:
+    """As `writing`, but the temporary file is open."""
+    target, status = _writable(path)
+    name = os.path.join(os.path.dirname(target), f".fewdims-{os.urandom(6).hex()}{os.path.splitext(path)[1]}")
     try:
-        if status:
-            temporary.chmod(stat.S_IMODE(status.st_mode))
-        yield temporary
-        os.replace(temporary, target)
+        with open(name, "xb", _BUFFER) as draft:
+            if status:
+                os.chmod(name, stat.S_IMODE(status.st_mode))
+            yield draft
+        os.replace(name, target)
     except BaseException:
-        temporary.unlink(missing_ok=True)
+        Path(name).unlink(missing_ok=True)
         raise
 
 
@@ -106,7 +122,7 @@ def write_blocks(frames: Iterable[pd.DataFrame], n_rows: int, path: PathLike) ->
     if suffix == ".xlsx":
         check_height(n_rows, path)
         return write_workbook({"table": pd.concat(frames)}, path)
-    with writing(path) as temporary, temporary.open("wb") as stream:
+    with draft_of(path) as stream:
         if suffix == ".npy":
             _write_npy(frames, n_rows, stream)
         elif suffix == ".parquet":
@@ -135,8 +151,7 @@ def _write_npy(frames: Iterable[pd.DataFrame], n_rows: int, stream: IO[bytes]) -
         block = numbers.to_numpy(dtype) if plain else numbers.to_numpy(dtype or np.float64, na_value=np.nan)
         if dtype is None:
             dtype = block.dtype
-            header = {"descr": dtype.str, "fortran_order": False, "shape": (n_rows, block.shape[1])}
-            np.lib.format.write_array_header_1_0(stream, header)
+            stream.write(npy_header((n_rows, block.shape[1]), False, dtype))
         for rows in np.array_split(block, 1 + block.size // _BLOCK_CELLS):  # A copy of it all is slower.
             # NumPy transposes a row at a time, which is slow for very short rows.
             rows = np.stack(list(rows.T), axis=1) if 0 < rows.shape[1] < 5 else rows
@@ -266,12 +281,7 @@ def _write_text(sheet: Any, row: int, position: int, text: str, *style: Any) -> 
 
 def write_arrays(arrays: Mapping[str, Any], path: PathLike) -> None:
     """Write arrays by name to an .npz file that ``numpy.load`` opens without pickle."""
-    with writing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
-        for name, array in arrays.items():
-            array = np.asarray(array)
-            write_member(archive, f"{name}.npy", array.astype(str) if array.dtype.hasobject else array)
-
-
-def write_member(archive: zipfile.ZipFile, name: str, array: np.ndarray) -> None:
-    with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as stream:
-        np.lib.format.write_array(stream, array, allow_pickle=False)
+    given = {f"{name}.npy": np.asarray(array) for name, array in arrays.items()}
+    plain = {name: array.astype(str) if array.dtype.hasobject else array for name, array in given.items()}
+    with draft_of(path) as stream:
+        write_zip(stream, ((name, as_npy(array), False) for name, array in plain.items()))
