@@ -1,6 +1,8 @@
 """The correlations between the columns that vary, and the classical tests of whether they suit factors."""
 
 from dataclasses import dataclass
+from functools import partial
+from itertools import count as count_from
 from typing import Any
 
 import numpy as np
@@ -8,8 +10,9 @@ from scipy.linalg import lapack
 from scipy.special import chdtrc
 
 from fewdims.base import Projector
-from fewdims.linalg import decompose, top_eigenpairs
-from fewdims.linalg.ranges import summarise_in_range
+from fewdims.linalg import top_eigenpairs
+from fewdims.linalg.ranges import in_units, summarise_in_range
+from fewdims.linalg.rank import correlations_among
 from fewdims.matrix import InMemory, Matrix, blocks, moments, require_memory
 from fewdims.matrix.standardized import uncentred_gram
 
@@ -17,6 +20,8 @@ from fewdims.matrix.standardized import uncentred_gram
 _NARROW = 256
 # A column of which the others leave less than this share unexplained is a sum of them.
 _SINGULAR = 1e-11
+# After its first rounds, a power iteration goes on only while each one cuts its residual by this factor.
+_FIRST_ROUNDS, _QUICK = 3, 3
 
 
 @dataclass(frozen=True)
@@ -53,21 +58,21 @@ class Correlations:
     @classmethod
     def of(cls, matrix: Matrix, names: Any = None) -> "Correlations":
         count, n_columns = matrix.shape
-        if n_columns > max(count, _NARROW) and matrix.traits.resident:
-            found = decompose(matrix, count - 1, centre=True, scale=True, names=names)
-            deviation = found.spread / np.sqrt(count)
-            live = deviation > np.finfo(blocks.float_dtype(matrix.dtype)).eps * np.abs(found.mean)
-            root = found.axes.T[live] * found.values
-            return cls(
-                root / np.linalg.norm(root, axis=1)[:, None], True, count, found.mean, deviation * live, live
-            )
-        require_memory(
-            48 * n_columns**2, f"Correlating {n_columns:,} columns", "Use fewer columns, or PCA instead."
+        wide = n_columns > max(count, _NARROW) and matrix.traits.resident
+        needed = n_columns * (32 * count if wide else 48 * n_columns)
+        require_memory(needed, f"Correlating {n_columns:,} columns", "Use fewer columns, or PCA instead.")
+        summary, unit = summarise_in_range(
+            matrix, partial(moments, full=not wide), lambda found: found, by_column=True, names=names
         )
-        summary, unit = summarise_in_range(matrix, moments, lambda found: found, by_column=True, names=names)
         live, norms = ~summary.constant(matrix.dtype), np.sqrt(summary.squares)
-        cells = summary.scatter[np.ix_(live, live)] / norms[live] / norms[live, None]
-        return cls(cells, False, count, summary.mean * unit, norms * live / np.sqrt(count) * unit, live)
+        if wide:
+            cells = blocks.to_dense(in_units(matrix, unit).collect()).T[live].astype(np.float64, copy=False)
+            cells -= summary.origin[live, None]
+            cells -= summary.offset[live, None]
+            cells *= 1 / norms[live, None]
+        else:
+            cells = correlations_among(summary, live)
+        return cls(cells, wide, count, summary.mean * unit, norms * live / count**0.5 * unit, live)
 
     @property
     def size(self) -> int:
@@ -88,10 +93,29 @@ class Correlations:
             if k < self.size:
                 return top_eigenpairs(weighted, k)
             values, vectors, _ = lapack.dsyevd(weighted.T, overwrite_a=True)
-            return values[::-1].copy(), np.asfortranarray(vectors[:, ::-1])
+            return values[::-1], vectors[:, ::-1].copy("F")
         values, left = top_eigenpairs(uncentred_gram(InMemory(self.cells), weights**2), k)
         left = left / np.sqrt(np.where(values > 0, values, np.inf))
         return values, Projector(left)(InMemory(self.cells)) * weights[:, None]
+
+    def refined(
+        self, weights: np.ndarray, near: np.ndarray, tol: float
+    ) -> tuple[np.ndarray, np.ndarray, float] | None:
+        """As `top`, by power iteration from ``near``, with the residual. None if no wide gap follows them."""
+        weights, before = weights[:, None], np.inf
+        for rounds in count_from(1):
+            weighted = near * weights
+            products = self.cells.dot(self.cells.T.dot(weighted) if self.wide else weighted) * weights
+            negated, turn, failed = lapack.dsygv(-near.T.dot(products), near.T.dot(near))
+            if failed or negated[-1] >= 0:
+                break
+            vectors, near = near.dot(turn), products.dot(turn / -negated)
+            if (residual := float(np.abs((near - vectors) * negated).max())) <= tol:
+                return -negated, vectors, residual
+            if rounds > _FIRST_ROUNDS and not residual < before / _QUICK:
+                break
+            before = residual
+        return None
 
     def inverse(self) -> Inverse | None:
         """None if some column is a sum of others, as it must be where there are too few rows."""
@@ -105,9 +129,10 @@ class Correlations:
 
     def sampling_adequacy(self, inverse: Inverse) -> tuple[float, np.ndarray]:
         """Kaiser, Meyer and Olkin's measure, overall and by column: how small partial correlations are."""
-        norms, apart = np.sqrt(inverse.matrix.diagonal()), ~np.eye(self.size, dtype=bool)
-        plain = np.sum(self.cells**2, axis=0, where=apart)
-        both = plain + np.sum((inverse.matrix / norms / norms[:, None]) ** 2, axis=0, where=apart)
+        factor, plain, partials = 1 / inverse.matrix.diagonal(), self.cells**2, inverse.matrix**2
+        plain.flat[:: self.size + 1] = partials.flat[:: self.size + 1] = 0
+        plain = plain.sum(axis=0)
+        both = plain + factor.dot(partials) * factor
         with np.errstate(invalid="ignore"):
             return float(plain.sum() / both.sum()), plain / both
 

@@ -203,16 +203,17 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         live, deviation, roots = correlations.live, correlations.deviation, np.sqrt(found.uniquenesses)
         # In units of the noise, the unrotated loadings are orthogonal.
         weighted = found.loadings / roots[:, None]
-        signal = np.sum(weighted**2, axis=0)
+        signal = np.vecdot(weighted.T, weighted.T)
         axes, noise = (weighted / np.sqrt(np.where(signal > 0, signal, 1))).T, roots * deviation[live]
-        weights = weighted / noise[:, None] / (1 + signal) @ np.linalg.inv(turned.matrix).T
+        # The rotation's matrix times the factors' correlations is its inverse, transposed.
+        weights = weighted / noise[:, None] / (1 + signal) @ (turned.matrix @ turned.correlations)
         self._live, self._projector = live, Projector(_spread(weights, live), correlations.mean)
         self._gaussian = LowRankGaussian(correlations.mean[live], noise, axes, 1 + signal, 1.0)
 
         loadings, uniquenesses = _spread(turned.loadings, live), _spread(found.uniquenesses, live, 1)
         self.components_, self.loadings_ = (loadings.T * deviation).astype(dtype), loadings.astype(dtype)
         self.uniquenesses_, self.mean_ = uniquenesses.astype(dtype), correlations.mean.astype(dtype)
-        self.communalities_ = _spread(np.sum(found.loadings**2, axis=1), live).astype(dtype)
+        self.communalities_ = _spread(np.vecdot(found.loadings, found.loadings), live).astype(dtype)
         self.factor_correlations_ = turned.correlations.astype(dtype)
         self.explained_variance_ratio_ = (turned.variances / correlations.size).astype(dtype)
         self.n_components_ = self._n_features_out = len(signal)

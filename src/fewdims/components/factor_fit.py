@@ -2,10 +2,12 @@
 
 For given uniquenesses ψ, the best loadings Λ come from an eigenproblem, and EM then moves ψ to 1 − diag(ΛΛᵀ).
 That move, relative to ψ, is also the gradient in log ψ. Plain EM would crawl for thousands of steps towards a
-uniqueness near zero. So few columns take Newton's steps (Jennrich and Robinson, 1969), and many take EM's for
-as long as those are quick, and then a quasi-Newton method's (Jamshidian and Jennrich, 1997).
+uniqueness near zero. So its steps are taken only while they are quick, as they are for a few strong factors in
+many columns. Then few columns take Newton's steps (Jennrich and Robinson, 1969), and many take a quasi-Newton
+method's (Jamshidian and Jennrich, 1997).
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -19,6 +21,10 @@ from .correlations import Correlations, Inverse, degrees_of_freedom
 
 # Up to this many columns, the whole spectrum that Newton's steps need costs little, and so do further starts.
 _FEW = 128
+# Beyond so many columns, and so many for each factor, a step of EM costs a small part of Newton's.
+_FEWEST, _COLUMNS_A_FACTOR = 32, 6
+# Its eigenvectors need to be only this exact, relative to the move before.
+_ROUGHLY = 0.05
 # Random starts go on past the least number while there are fewer than three for each peak found.
 _LEAST_STARTS, _MOST_STARTS, _STARTS_A_PEAK = 6, 18, 3
 _SAME_PEAK, _CLOSE = 1e-6, 0.05
@@ -71,14 +77,18 @@ def fit_factors(
     known: Sequence[Factors] = (),
 ) -> Factors:
     """A climb that is plainly bound for one of the ``known`` peaks returns that."""
-    point, misfits = _Point(correlations, k, floor, start), []
+    size, near, misfits = correlations.size, None, []
+    if size > _FEWEST and 0 < _COLUMNS_A_FACTOR * k <= min(size, correlations.side):
+        near = np.random.default_rng(0).random((size, k)) - 0.5
+    point = _Point(correlations, k, floor, start, near, _ROUGHLY)
 
     def record(misfit: float) -> None:
         misfits.append(misfit)
         progress.report("factor analysis", len(misfits))
 
-    step = _newton_step if point.has_whole_spectrum else _quick_em_step
-    while point.move > tol and len(misfits) < max_iter and (better := step(point)):
+    while point.move > tol and len(misfits) < max_iter:
+        if not (better := _newton_step(point) if point.has_whole_spectrum else _quick_em_step(point)):
+            break
         point = better
         record(point.misfit)
         if peak := next(filter(point.is_just_below, known), None):
@@ -91,22 +101,41 @@ def fit_factors(
 class _Point:
     """Some uniquenesses with their best loadings: the misfit, and its ``slope`` in their logarithms."""
 
-    def __init__(self, correlations: Correlations, k: int, floor: float, uniquenesses: np.ndarray) -> None:
+    def __init__(
+        self,
+        correlations: Correlations,
+        k: int,
+        floor: float,
+        uniquenesses: np.ndarray,
+        near: np.ndarray | None = None,
+        tol: float = 0,
+    ) -> None:
+        """Given vectors ``near`` the top eigenvectors, those may be found only to within ``tol``."""
         self.correlations, self.k, self.floor = correlations, k, floor
         self.uniquenesses = shares = np.minimum(np.maximum(uniquenesses, floor), 1)
-        self.has_whole_spectrum, precisions = len(shares) <= _FEW and not correlations.wide, 1 / shares
-        self.values, self.vectors = correlations.top(
-            np.sqrt(precisions), len(shares) if self.has_whole_spectrum else k
+        precisions, self.few = 1 / shares, len(shares) <= _FEW and not correlations.wide
+        weights = np.sqrt(precisions)
+        found = None if near is None else correlations.refined(weights, near, tol)
+        self.is_rough, self.has_whole_spectrum = found is not None, self.few and found is None
+        self.values, self.vectors, residual = found or (
+            *correlations.top(weights, len(shares) if self.few else k),
+            0,
         )
-        self.used = used = np.count_nonzero(self.values[:k] > 1)
-        values, total = self.values[:used], float(precisions.sum())
-        self.misfit = float(np.log(shares).sum() + (np.log(values) - values).sum()) + total + used
-        self.rounding = 4e-15 * total
-        self.slope = self.vectors[:, :used] ** 2 @ (values - 1) + (1 - precisions)
-        self.move = float(np.abs(np.minimum(self.slope, 1 - floor * precisions)).max())
+        # So few are summed sooner as a list.
+        strong = [math.log(value) - value + 1 for value in self.values[:k].tolist() if value > 1]
+        self.used, total = len(strong), float(precisions.sum())
+        self.misfit, self.rounding = float(np.log(shares).sum()) + sum(strong) + total, 4e-15 * total
+        if self.has_whole_spectrum:  # The other form cancels, and drowns the slope of a uniqueness near 0.
+            self.slope = np.square(self.vectors[:, self.used :]).dot(1 - self.values[self.used :])
+        else:
+            self.slope = np.square(self.vectors[:, : self.used]).dot(self.values[: self.used] - 1) + (
+                1 - precisions
+            )
+        self.move = max(float(np.abs(np.minimum(self.slope, 1 - floor * precisions)).max()), residual)
 
-    def at(self, uniquenesses: np.ndarray) -> "_Point":
-        return _Point(self.correlations, self.k, self.floor, uniquenesses)
+    def at(self, uniquenesses: np.ndarray, *, roughly: bool = False) -> "_Point":
+        near = self.vectors * np.sqrt(self.uniquenesses / uniquenesses)[:, None] if roughly else None
+        return _Point(self.correlations, self.k, self.floor, uniquenesses, near, _ROUGHLY * self.move)
 
     def is_just_below(self, peak: Factors) -> bool:
         if not -self.rounding <= self.misfit - peak.misfits[-1] < _CLOSE:
@@ -122,8 +151,11 @@ class _Point:
 
 
 def _quick_em_step(point: _Point) -> _Point | None:
-    better = point.at(point.uniquenesses * (1 - point.slope))
-    return better if better.move < 0.6 * point.move or better.misfit < point.misfit - 1 else None
+    shares = np.maximum(point.uniquenesses * (1 - point.slope), point.floor)
+    better = point.at(shares, roughly=point.is_rough)
+    if better.move < (0.4 if point.few else 0.6) * point.move or better.misfit < point.misfit - 1:
+        return better
+    return (better if better.has_whole_spectrum else better.at(shares)) if point.few else None
 
 
 def _newton_step(point: _Point) -> _Point | None:
@@ -134,7 +166,7 @@ def _newton_step(point: _Point) -> _Point | None:
         if (change := _bounded_change(curvature, point.slope, lowest)) is None:
             continue
         for length in 1, 0.3:
-            better = point.at(shares + length * shares * change)
+            better = point.at(shares * (1 + length * change))
             gain = point.misfit - better.misfit
             if gain > point.rounding or (gain > -point.rounding and better.move < point.move / 2):
                 return better
@@ -145,12 +177,14 @@ def _bounded_change(curvature: np.ndarray, slope: np.ndarray, lowest: np.ndarray
     """Of each uniqueness, relative to itself. One that would fall too far is held, and the rest adapt."""
     held, system, target = (lowest > -1e-9) & (slope > 0), curvature, -slope
     while True:
-        if held.any():
-            system = np.where(held | held[:, None], np.eye(len(held)), curvature)
-            target = np.where(held, lowest, -slope - curvature @ (lowest * held))
+        if np.count_nonzero(held):
+            fixed = lowest * held
+            system = np.where(held | held[:, None], 0, curvature)
+            system.flat[:: len(held) + 1] += held
+            target = np.where(held, fixed, -slope - curvature.dot(fixed))
         _, change, failed = lapack.dposv(system, target)
-        if failed or not (beyond := change < lowest).any():
-            return None if failed or change @ slope >= 0 else change
+        if failed or not np.count_nonzero(beyond := change < lowest):
+            return None if failed or change.dot(slope) >= 0 else change
         held |= beyond
 
 
@@ -158,10 +192,10 @@ def _curvatures(point: _Point) -> Iterator[np.ndarray]:
     """The Hessian, and then, for where that is not positive, its expected value with ever more damping."""
     used, size = point.used, len(point.slope)
     values, rest = point.values[used:], point.vectors[:, used:]
-    across = rest @ rest.T
-    pairs = (point.vectors[:, :used, None] * rest[:, None]).reshape(size, -1)
-    pulls = 2 * values * (1 - values) / (point.values[:used, None] - values + 1e-12)
-    yield (rest * (2 * values - 1)) @ rest.T * across + (pairs * pulls.ravel()) @ pairs.T
+    across, twice = rest.dot(rest.T), values + values
+    pairs = (point.vectors.T[:used, None] * rest.T).reshape(-1, size)
+    pulls = twice * (1 - values) / (point.values[:used, None] - (values - 1e-12))
+    yield (rest * (twice - 1)).dot(rest.T) * across + (pairs.T * pulls.ravel()).dot(pairs)
     expected = across**2
     for damping in 1e-4, 0.03, 1, 30:
         yield expected + np.diag(damping * expected.diagonal() + 1e-30)

@@ -1,16 +1,18 @@
 """The normal distribution that probabilistic PCA fits: a few strong directions, and even noise elsewhere."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from fewdims.matrix import Block, Matrix, blocks
+from fewdims.neighbors import spans
 
 # Noise under this share of the top variance is rounding, and the distribution is taken as flat there.
 _NO_NOISE = 1e-26
 # Above this share, a row's distance from the axes may be a difference of squares.
 _AMPLE_NOISE = 1e-4
-_PART_CELLS = 2**16
+_PART_CELLS = 2**15
 
 
 @dataclass(frozen=True)
@@ -32,31 +34,45 @@ class LowRankGaussian:
 
     def log_density(self, matrix: Matrix) -> np.ndarray:
         """For each row. Directions of no variance are left out, as in a pseudo-determinant."""
-        inverse = self._inverse_spectrum()
+
+        def step(block: Block, _: None) -> tuple[np.ndarray, None]:
+            (n_rows, width), dtype = block.shape, blocks.float_dtype(matrix.dtype)
+            found = np.empty(n_rows, dtype)
+            for part in spans(n_rows, min(width, _PART_CELLS // 16), _PART_CELLS):
+                found[part] = self._log_density(blocks.to_dense(block[part, :]))
+            return found, None
+
+        with np.errstate(invalid="ignore"):
+            return matrix.sweep(step)[0]
+
+    def _log_density(self, rows: np.ndarray) -> np.ndarray:
+        axes, along, across, factor, constant = self._terms
+        rows = rows - self.mean
+        scores = rows.dot(axes)
+        if factor is not None:
+            rows *= factor
+            rows -= scores.dot(self.axes)
+        return np.square(scores, out=scores).dot(along) + np.square(rows, out=rows).dot(across) + constant
+
+    @cached_property
+    def _terms(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None, float]:
+        """The axes in the columns' units, the weights of the squared scores and cells, and the constant.
+
+        With ample noise the cells are squared as they are. Otherwise they take ``factor`` and lose the axes.
+        """
+        inverse, factor = self._inverse_spectrum(), 1 / self.scale
         repeats = np.append(np.ones(len(self.axes)), len(self.mean) - len(self.axes))
         live = inverse > 0
         constant = repeats[live] @ np.log(2 * np.pi / inverse[live]) + 2 * np.log(self.scale).sum()
-
-        ample, factor = self.noise > _AMPLE_NOISE * self.variances.max(initial=0), 1 / self.scale
-        along, plain = inverse[:-1] - ample * inverse[-1], bool((factor == 1).all())
-
-        def distances(rows: np.ndarray) -> np.ndarray:
-            rows = rows - self.mean
-            if not plain:
-                rows *= factor
-            scores = rows @ self.axes.T
-            if not ample:
-                rows -= scores @ self.axes
-            scores *= scores
-            return scores @ along + np.einsum("ij,ij->i", rows, rows) * inverse[-1]
-
-        def step(block: Block, _: None) -> tuple[np.ndarray, None]:
-            n_rows, height = block.shape[0], max(16, _PART_CELLS // block.shape[1])
-            parts = (block[start : min(start + height, n_rows), :] for start in range(0, n_rows, height))
-            return np.concatenate([distances(blocks.to_dense(part)) for part in parts]), None
-
-        with np.errstate(invalid="ignore"):
-            return (-0.5 * (matrix.sweep(step)[0] + constant)).astype(blocks.float_dtype(matrix.dtype))
+        ample = (
+            self.noise > _AMPLE_NOISE * self.variances.max(initial=0) and np.abs(np.log(factor)).max() < 200
+        )
+        along, across = (
+            inverse[:-1] - ample * inverse[-1],
+            inverse[-1] * (factor**2 if ample else np.ones(len(factor))),
+        )
+        axes = np.ascontiguousarray((self.axes * factor).T)
+        return axes, -along / 2, -across / 2, None if ample else factor, -constant / 2
 
     def _inverse_spectrum(self) -> np.ndarray:
         spectrum = np.append(self.variances, self.noise)

@@ -102,21 +102,29 @@ def rank_and_summary(
 def rank_of_summary(summary: Moments, dtype: np.dtype, unit: Any = 1.0) -> Rank:
     """The same from a full summary of rows of this dtype. ``unit`` is what its columns were divided by."""
     live = ~summary.constant(dtype)
-    norms, count = np.sqrt(summary.squares[live]), summary.count
-    correlations = summary.scatter[np.ix_(live, live)] / norms / norms[:, None]
-    null = _null_share(summary, dtype, live)
+    correlations, count = correlations_among(summary, live), summary.count
+    size, null = len(correlations), _null_share(summary, dtype, live)
 
     def solve(factor: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         values, vectors = top_eigenpairs(correlations * factor * factor[:, None], k)
         return values, vectors.T
 
-    if len(norms) < 2 or count < 3:
-        found = _Count(np.ones(1), 1.0, np.ones(len(norms)))
-    elif count >= 2 * len(norms) + 10:
+    if size < 2 or count < 3:
+        found = _Count(np.ones(1), 1.0, np.ones(size))
+    elif count >= 2 * size + 10:
         found = _by_regression(correlations, count, null)
     else:
-        found = _by_deflation(solve, np.ones(len(norms)), count, null, len(norms))
+        found = _by_deflation(solve, np.ones(size), count, null, size)
     return found.as_rank(summary, live, unit)
+
+
+def correlations_among(summary: Moments, live: np.ndarray) -> np.ndarray:
+    """The correlation matrix of the columns that a mask picks."""
+    scatter = summary.scatter if live.all() else summary.scatter[np.ix_(live, live)]
+    factor = scatter.diagonal() ** -0.5
+    correlations = scatter * factor
+    correlations *= factor[:, None]
+    return correlations
 
 
 def rank_of_triangle(rows: Triangle, dtype: np.dtype) -> Rank:
@@ -148,7 +156,7 @@ class _Count:
     most: int | None = None
 
     def as_rank(self, summary: Moments, live: np.ndarray, unit: Any) -> Rank:
-        k = int(np.sum(self.values[: self.most] > self.threshold))
+        k = int(np.count_nonzero(self.values[: self.most] > self.threshold))
         noise = np.zeros(len(live))
         noise[live] = np.sqrt(self.noise * summary.squares[live] / max(summary.count - 1, 1))
         shares, threshold = np.maximum(self.values, 0) / self.total, float(self.threshold / self.total)
@@ -161,7 +169,7 @@ def _by_regression(correlations: np.ndarray, count: float, null: float) -> _Coun
     """A column's noise is at most what the other columns leave unexplained (Guttman, 1954)."""
     size = len(correlations)
     values = np.linalg.eigvalsh(correlations)[::-1]
-    n_free = int(np.sum(values > null * size))
+    n_free = int(np.count_nonzero(values > null * size))
     if 4 * n_free <= 3 * size:
         return _Count(values, null * size, np.zeros(size), size)
     n_free -= _near_identities(values[:n_free])
@@ -169,9 +177,9 @@ def _by_regression(correlations: np.ndarray, count: float, null: float) -> _Coun
     free = order[:n_free] - 1
     inverse = lapack.dtrtri(np.triu(triangle[:n_free, :n_free]))[0]
     noise = np.zeros(size)
-    noise[free] = (count - 1) / (count - n_free) / np.einsum("ij,ij->i", inverse, inverse)
+    noise[free] = (count - 1) / (count - n_free) / np.vecdot(inverse, inverse)
     factor = noise[free] ** -0.5
-    values = np.linalg.eigvalsh(correlations[np.ix_(free, free)] * factor * factor[:, None])[::-1]
+    values = np.linalg.eigvalsh(correlations[free][:, free] * factor * factor[:, None])[::-1]
     return _Count(values, noise_threshold(count - 1, n_free), noise, values.sum())
 
 
