@@ -5,8 +5,6 @@ function of the command's name, as pca.py does, and has a line in ``COMMANDS``. 
 more with its models than transform rows, it also defines ``apply_model``, as apply.py does.
 """
 
-import atexit
-import gc
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -14,6 +12,8 @@ from typing import Any
 import click
 
 from fewdims import __version__
+
+from .start import start_quickly
 
 # Each command, in the order that --help lists them, and the module here that defines a function of its name.
 COMMANDS = {
@@ -46,9 +46,8 @@ def module_of(command: str) -> ModuleType:
 
 class _LazyGroup(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """Run as the program. Collecting garbage as usual would take a sixth of a short run."""
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
+        """Run as the program."""
+        start_quickly()
         return super().__call__(*args, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
