@@ -10,6 +10,8 @@ import numpy as np
 from fewdims.matrix import blocks, pool
 from fewdims.matrix.devices import adjoint
 
+from .leading import leading_pairs
+
 # A vector that keeps this share of its length through a projection is orthogonal to working precision.
 _KEPT = 0.02
 _VANISHED = 1e-14
@@ -61,10 +63,9 @@ class Basis:
         self._orthonormalize_next()
         self.coupled = old
 
-    def ritz(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Descending Ritz values, their coordinates in the basis, and their residuals."""
-        values, rotation = np.linalg.eigh(self.projected[: self.size, : self.size], UPLO="U")
-        values, rotation = values[::-1], rotation[:, ::-1]
+    def ritz(self, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Descending Ritz values, and for the first ``count`` their coordinates and their residuals."""
+        values, rotation = leading_pairs(adjoint(self.projected[: self.size, : self.size]), count)
         return values, rotation, np.linalg.norm(self._link @ rotation[-self.width :], axis=0)
 
     def combine(self, rotation: np.ndarray) -> np.ndarray:

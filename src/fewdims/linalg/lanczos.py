@@ -89,14 +89,14 @@ def _iterate(
         out_of_steps = step >= max_steps and basis.size >= k
         if step < next_check and not basis.is_full() and not out_of_steps:
             continue
-        values, rotation, residuals = basis.ritz()
+        keep = k + (basis.size - k) // 3 if basis.is_full() else k
+        values, rotation, residuals = basis.ritz(keep)
         limits = np.maximum(allowed(values[:k]), np.finfo(float).tiny)
         excess = float((residuals[:k] / limits).max())
         if excess <= 1 or out_of_steps:
             return Eigenpairs(values[:k], basis.combine(rotation[:, :k]), residuals[:k], step, excess <= 1)
         if basis.is_full():
-            keep = k + (basis.size - k) // 3
-            basis.restart(values[:keep], rotation[:, :keep])
+            basis.restart(values[:keep], rotation)
             share /= 2  # What drift the kept vectors have, they keep.
         if not basis.first and (norm := max(values[0], -values[-1])) > 0:
             basis.leeway = Leeway(

@@ -3,17 +3,17 @@
 from contextlib import nullcontext
 
 import numpy as np
-from scipy.linalg import eigh
 
 from fewdims.matrix import InMemory, blocks, pool
 from fewdims.matrix.projected import project
 
 from .lanczos import lanczos
+from .leading import leading_pairs
 from .planner import eigen_patience
 from .promise import EPS, NOISE
 
-# Up to this size LAPACK starts no threads, and finds all the pairs as soon as a few.
-_ALL_AT_ONCE = 32
+# Up to this size LAPACK starts no threads.
+_UNTHREADED = 32
 _THREADED_CELLS = 2**20
 
 
@@ -34,14 +34,6 @@ def top_eigenpairs(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         pairs = lanczos(apply, size, k, allowed, dtype=matrix.dtype, max_steps=patience)
         if pairs.converged:
             return pairs.values, pairs.vectors
-    with pool.blas_for(size) if size > _ALL_AT_ONCE else nullcontext():
-        return _by_lapack(matrix, k)
-
-
-def _by_lapack(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    size = len(matrix)
-    if some := 6 * k < size and size > _ALL_AT_ONCE:
-        values, vectors = eigh(matrix, subset_by_index=(size - k, size - 1), check_finite=False)
-    if not some or len(values) < k:  # Among close ties, LAPACK's subset can come out short.
-        values, vectors = np.linalg.eigh(matrix)
-    return values[::-1][:k], vectors[:, ::-1][:, :k]
+    with pool.blas_for(size) if size > _UNTHREADED else nullcontext():
+        values, vectors = leading_pairs(matrix, k)
+    return values[:k], vectors

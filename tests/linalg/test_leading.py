@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from fewdims.linalg.leading import leading_pairs
+
+SPECTRA = {
+    "falling": lambda ranks: ranks**-2,
+    "tied in fives": lambda ranks: 1 / np.ceil(ranks / 5),
+    "nearly tied": lambda ranks: 1 + 1e-13 * ranks,
+    "of rank two": lambda ranks: (ranks < 3) * 1.0,
+    "negative": lambda ranks: -ranks,
+    "zero": np.zeros_like,
+}
+
+
+@pytest.mark.parametrize("spectrum", SPECTRA)
+@given(st.integers(30, 90), st.integers(1, 25), st.sampled_from([1e-200, 1, 1e100]), st.booleans())
+def test_leading_pairs_are_those_that_were_planted(spectrum, size, k, unit, diagonal):
+    planted = SPECTRA[spectrum](np.arange(1.0, size + 1))
+    random = np.random.default_rng(size)
+    turn = np.eye(size) if diagonal else np.linalg.qr(random.normal(size=(size, size)))[0]
+    matrix, room = turn * planted @ turn.T, 1e-13 * np.abs(planted).max()
+    values, vectors = leading_pairs(np.tril(matrix) * unit, k)
+    assert_allclose(values / unit, np.sort(planted)[::-1], rtol=0, atol=room)
+    assert_allclose(matrix @ vectors, vectors * (values[:k] / unit), rtol=0, atol=room)
+    assert_allclose(vectors.T @ vectors, np.eye(k), rtol=0, atol=1e-13)
