@@ -1,5 +1,6 @@
 """The linear map that most fitted models apply to new rows."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,8 +10,6 @@ import numpy as np
 from fewdims.matrix import Matrix, blocks
 from fewdims.matrix.checks import collect_finite
 from fewdims.matrix.projected import project
-
-_TINY_CELLS = 2**18
 
 
 @dataclass(frozen=True)
@@ -23,15 +22,24 @@ class Projector:
 
     def __call__(self, matrix: Matrix, names: Sequence[Any] | None = None) -> Any:
         """Project every row. NaN or infinity among them raises, with its place."""
-        if _is_tiny(matrix, self.weights.shape[1]):
-            rows = matrix.collect().astype(blocks.float_dtype(matrix.dtype), copy=False)
-            with np.errstate(invalid="ignore", over="ignore"):
-                out = (rows if self.mean is None else rows - self.mean) @ self.weights
-                if np.isfinite(out.sum()):
-                    return (out if self.intercept is None else out + self.intercept).astype(
-                        rows.dtype, copy=False
-                    )
+        if _is_tiny(matrix, self.weights.shape[1]) and (out := self._at_once(matrix)) is not None:
+            return out
         return collect_finite(self.lazily(matrix), matrix, names)
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def _at_once(self, matrix: Matrix) -> np.ndarray | None:
+        """None if some result is not finite."""
+        rows, mean, dtype = matrix.collect(), self.mean, blocks.float_dtype(matrix.dtype)
+        if matrix.traits.sparse:  # In double precision, since the mean comes off afterwards.
+            weights = self.weights.astype(np.float64, copy=False)
+            out = rows @ weights if mean is None else rows @ weights - mean @ weights
+        else:
+            rows = rows.astype(dtype, copy=False)
+            out = (rows if mean is None else rows - mean).dot(self.weights)
+        # One output shows a bad cell anywhere in its row, since even 0 · NaN is NaN.
+        if not math.isfinite(out[:, 0].dot(out[:, 0])):
+            return None
+        return (out if self.intercept is None else out + self.intercept).astype(dtype, copy=False)
 
     def lazily(self, matrix: Matrix, dtype: np.dtype | None = None) -> Matrix:
         """The projected rows as a matrix, unchecked: float32 for float32 input, unless ``dtype`` is given."""
@@ -52,5 +60,5 @@ class Projector:
 def _is_tiny(matrix: Matrix, n_outputs: int) -> bool:
     """Whether setting up a sweep would take longer than the product."""
     traits = matrix.traits
-    few = traits.stored + matrix.shape[0] * n_outputs < _TINY_CELLS
-    return few and traits.resident and traits.host and not traits.sparse
+    few = traits.stored * (8 if traits.sparse else 1) + matrix.shape[0] * n_outputs < blocks.COMPILED_CELLS
+    return few and n_outputs > 0 and traits.resident and traits.host

@@ -1,5 +1,6 @@
 """Principal component analysis."""
 
+import math
 from contextlib import suppress
 from copy import deepcopy
 from numbers import Integral
@@ -236,15 +237,16 @@ class PCA(LinearComponents):
     def _keep(self, found: Decomposition, wanted: int | float, dtype: np.dtype) -> None:
         super()._keep(found, 0 if self._keeps_none else wanted, dtype)
         k, n_columns = self.components_.shape
-        root = np.sqrt(found.count - 1) if found.count > 1 else np.inf
+        root = math.sqrt(found.count - 1) if found.count > 1 else np.inf
         # Where the rest of the spectrum is at hand, its sum does not cancel.
         complete = len(found.values) >= min(found.count, n_columns)
-        rest = found.shares[k:].sum() if complete else max(1 - found.shares[:k].sum(), 0)
+        shares = found.shares
+        rest = shares[k:].sum() if complete else max(1 - shares[:k].sum(), 0)
         self.mean_ = found.mean.astype(dtype)
-        self.explained_variance_ratio_ = found.shares[:k].astype(dtype)
+        self.explained_variance_ratio_ = shares[:k].astype(dtype)
         kept = found.top(k)
         self._deviations = np.where(kept.is_null(dtype), 0, kept.values / root)
-        self._noise_deviation = float(np.sqrt(rest / max(n_columns - k, 1)) * found.total / root)
+        self._noise_deviation = math.sqrt(rest / max(n_columns - k, 1)) * float(found.total) / root
         self._varies, self._misfit = found.spread > 0, kept.left_over() / root
         with np.errstate(over="ignore"):
             self.explained_variance_ = ((kept.values / root) ** 2).astype(dtype)
@@ -269,9 +271,11 @@ class PCA(LinearComponents):
     def _scores(self, matrix: Matrix, names: Any) -> Any:
         if not self.n_components_:
             return np.empty((matrix.shape[0], 0), self.components_.dtype)
-        if not (shows_gaps(matrix) and has_gaps(matrix, names)):
-            with suppress(MissingValueError):
+        try:
+            if not (shows_gaps(matrix) and has_gaps(matrix, names)):
                 return self._projector()(matrix, names)
+        except MissingValueError:
+            pass
         require_dense(matrix)
         return self._filler().scores(matrix, self._projector())
 

@@ -1,5 +1,6 @@
 """The singular values and axes of a matrix, centred and scaled or not: what SVD, PCA and the models call."""
 
+import math
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fewdims.matrix import Matrix, Moments, blocks, pool
+from fewdims.matrix import Matrix, Moments, pool
 from fewdims.matrix.devices import adjoint
 
 from .axes import orient
@@ -37,7 +38,7 @@ class Decomposition:
     left: np.ndarray | None = None  # the left vectors as columns, where they came free
     misfit: np.ndarray | None = None  # the norm that the axes leave of each column, where cells were missing
 
-    @cached_property
+    @property
     def shares(self) -> np.ndarray:
         return (self.values / (self.total or 1)) ** 2
 
@@ -49,7 +50,8 @@ class Decomposition:
         if k >= len(self.values):
             return self
         left = None if self.left is None else self.left[:, :k]
-        return replace(self, values=self.values[:k], axes=self.axes[:k], left=left)
+        rest = self.total, self.count, self.mean, self.spread, self.scale, self.diagnostics
+        return Decomposition(self.values[:k], self.axes[:k], *rest, left, self.misfit)
 
     def left_over(self) -> np.ndarray:
         """The norm of what the axes leave of each centred and scaled column."""
@@ -66,7 +68,7 @@ class Decomposition:
     def is_null(self, dtype: np.dtype) -> np.ndarray:
         """Which values are only rounding: of the solver, or of input of this dtype along that axis."""
         eps, scale = np.finfo(dtype).eps, 1 if self.scale is None else self.scale
-        sizes = np.hypot(self.spread, np.sqrt(self.count) * self.mean) / scale
+        sizes = np.hypot(self.spread, math.sqrt(self.count) * self.mean) / scale
         unit = sizes.max() or 1
         of_input = eps * unit * np.sqrt(self._squared_axes @ (sizes / unit) ** 2)
         of_solver = max(1e-13, 8 * eps * self.diagnostics.measured) * self.values[:1]
@@ -78,6 +80,8 @@ class Decomposition:
 
     def in_units(self, unit: np.ndarray) -> "Decomposition":
         """The result for the original columns, given this one for columns divided by ``unit``."""
+        if (unit == 1).all():
+            return self
         found = replace(self, mean=self.mean * unit, spread=self.spread * unit)
         if self.scale is None:
             return replace(found, values=self.values * unit[0], total=self.total * unit[0])
@@ -94,12 +98,12 @@ class Decomposition:
         how: Diagnostics,
     ) -> "Decomposition":
         """Apply the sign rule, and keep what estimators need of the summary."""
-        tie = 1e-8 if np.finfo(blocks.float_dtype(dtype)).bits > 32 else 1e-5
+        tie = 1e-5 if dtype.char in "efF" else 1e-8
         signs = orient(spectrum.vectors, tie)
         return cls(
             spectrum.values,
             adjoint(spectrum.vectors * signs),
-            float(np.sqrt(total)),
+            math.sqrt(total),
             summary.count,
             summary.mean,
             np.sqrt(summary.squares),
@@ -136,7 +140,7 @@ def decompose(
 
     def begin(rows: Matrix) -> Problem | DirectProblem:
         if direct:
-            return DirectProblem(rows, request, direct)
+            return DirectProblem(rows, request, direct, both_sides)
         return Problem(rows, request, first, summary if rows is matrix else None)
 
     # Iterations square the squares, and do so in single precision for such data.
@@ -146,7 +150,7 @@ def decompose(
             matrix, begin, lambda begun: begun.summary, by_column=scale, names=names, widest=widest
         )
         found = _solve(problem, k, first, min(matrix.shape))
-    return found if (unit == 1).all() else found.in_units(unit)
+    return found.in_units(unit)
 
 
 def _solve(problem: Problem | DirectProblem, wanted: int | float, k: int, most: int) -> Decomposition:

@@ -26,7 +26,7 @@ class Promise:
         """The default for this dtype, or with ``tol`` as the residual and the rest in proportion."""
         if tol is not None and not (isinstance(tol, Real) and 0 <= tol < 1):
             raise ValueError(f"tol must be at least 0 and under 1, or None; got {tol!r}.")
-        single = dtype.kind in "fc" and np.finfo(dtype).bits <= 32
+        single = dtype.char in "efF"
         residual = max(tol, _TIGHTEST) if tol else 1e-5 if single else 1e-9
         absolute = min(residual, 1e-5) if single else residual / 1000
         return cls(10 * residual, max(absolute, _TIGHTEST), residual)

@@ -17,7 +17,7 @@ from . import routes
 from .decompose import Decomposition
 from .diagnostics import Diagnostics
 from .problem import unit_deviation
-from .promise import WELL_CONDITIONED
+from .promise import EPS, WELL_CONDITIONED
 from .ranges import units
 
 _KEPT_CELLS = 2**14
@@ -54,7 +54,8 @@ class Triangle:
         if not centred:
             # Centring is a projection on the left, which shortens the factor in one direction.
             mean = found.mean if found.scale is None else found.mean / found.scale
-            level = np.linalg.lstsq(factor.T, np.sqrt(found.count) * mean)[0]
+            seen = found.values > EPS * max(factor.shape) * found.values[0]
+            level = np.sqrt(found.count) * (found.axes @ mean) / np.where(seen, found.values, np.inf)
             shrink = 1 / (1 + np.sqrt(max(1 - level @ level, 0)))
             factor -= shrink * np.outer(level, level @ factor)
         factor = factor if found.scale is None else factor * found.scale
@@ -66,19 +67,19 @@ class Triangle:
         count = self.count + other.count
         gap = (other.origin - self.origin) + (other.offset - self.offset)
         between = gap * np.sqrt(self.count * other.count / count)
-        factor = _triangular(np.vstack([self.factor, other.factor, between]))
+        factor = _triangular(np.concatenate([self.factor, other.factor, between[None]]))
         return Triangle(count, self.origin, self.offset + gap * (other.count / count), factor)
 
     def decompose(self, k: int, dtype: np.dtype, *, centre: bool, scale: bool) -> Decomposition:
         """Every component that the rows so far have, and null ones up to ``k``."""
-        unit = units(np.abs(np.vstack([self.factor, self.origin])).max(axis=0), by_column=scale)
+        peaks = np.maximum(np.abs(self.factor).max(axis=0, initial=0), np.abs(self.origin))
+        unit = np.ones(len(peaks)) if 1e-25 < peaks.min() and peaks.max() < 1e25 else units(peaks, scale)
         factor = self.factor / unit
-        summary = Moments(self.count, self.origin / unit, self.offset / unit, np.sum(factor**2, axis=0))
+        summary = Moments(self.count, self.origin / unit, self.offset / unit, (factor * factor).sum(axis=0))
         rows = factor if centre else np.vstack([factor, np.sqrt(self.count) * summary.mean])
         if scale:
             rows = rows * unit_deviation(summary, dtype)[1]
-        padding = np.zeros((max(0, k - len(rows)), rows.shape[1]))
-        spectrum = routes.axes_only(np.vstack([rows, padding]))
+        spectrum = routes.axes_only(np.pad(rows, [(0, k - len(rows)), (0, 0)]) if k > len(rows) else rows)
         how = Diagnostics("triangle", "the rows came in batches", 1, spectrum.residual, measured=False)
         total = spectrum.values @ spectrum.values
         return Decomposition.of(spectrum, total, summary, dtype, scale, how).in_units(unit)

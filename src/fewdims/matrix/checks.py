@@ -28,7 +28,7 @@ def require_finite(matrix: Matrix, names: Sequence[Any] | None = None) -> None:
         for n_rows, faults in found:
             if kind in faults:
                 row, column = faults[kind]
-                place = f"row {top + row}, column {column if names is None else names[column]!r}"
+                place = f"row {top + row}, column {column if names is None else list(names)[column]!r}"
                 if kind == "NaN":
                     raise MissingValueError(
                         f"The data holds NaN, first at {place}. Drop or fill those cells."

@@ -1,5 +1,6 @@
 """Whatever a user passes as data, to a matrix."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from .sparse import row_range
 from .streamed import from_store
 
 _STORES = {"anndata", "h5py", "zarr"}
+_SMALL_FRAME = 2**14
 
 
 def as_matrix(data: Any, *, allow_complex: bool = False) -> Matrix:
@@ -73,6 +75,10 @@ def _as_array(data: Any) -> Block:
 
 
 def _from_frame(frame: Any) -> Block:
+    # pandas takes longer to list a small frame's dtypes than to convert it, and any odd one gives objects.
+    small = hasattr(frame, "iloc") and math.prod(frame.shape) < _SMALL_FRAME
+    if small and (values := frame.to_numpy()).dtype.char in "fdil":
+        return values
     listed = frame.dtypes
     dtypes = set(listed := listed.tolist() if hasattr(listed, "tolist") else listed)
     if dtypes and all(hasattr(dtype, "fill_value") for dtype in dtypes) and hasattr(frame, "sparse"):
@@ -147,17 +153,19 @@ def _as_rows(data: Any) -> Block:
         return InMemory(_as_rows(data.T)).transposed().source
     if data.format in ("csr", "csc"):
         _check_indices(data)
-    if data.format == "csr" and data.dtype.kind in "iuf":  # SciPy's astype would sort the indices.
-        rows = csr_array((data.data.astype(dtype, copy=False), data.indices, data.indptr), data.shape)
-    else:
-        rows = csr_array(data if data.dtype == dtype else data.copy().astype(dtype))
-    index = np.result_type(rows.indices.dtype, rows.indptr.dtype)
-    rows.indptr, rows.indices = (np.ascontiguousarray(part, index) for part in (rows.indptr, rows.indices))
-    rows.data = np.ascontiguousarray(rows.data)
-    if _ascends(rows):
+    # Of CSR this shares the arrays. SciPy's astype would sort the indices.
+    rows = csr_array(data if data.dtype == dtype or data.format == "csr" else data.copy().astype(dtype))
+    index = np.promote_types(rows.indices.dtype, rows.indptr.dtype)
+    rows.indptr, rows.indices = (
+        np.ascontiguousarray(rows.indptr, index),
+        np.ascontiguousarray(rows.indices, index),
+    )
+    rows.data = np.ascontiguousarray(rows.data, dtype)
+    large = len(rows.data) >= COMPILED_NONZEROS
+    if _ascends(rows) if large else rows.has_canonical_format:
         rows.has_canonical_format = True
         return rows
-    if rows.nnz >= COMPILED_NONZEROS:
+    if large:
         from .sparse_compiled import has_repeats
 
         if not has_repeats(rows):  # Sorting would take longer than many a fit.
@@ -180,10 +188,8 @@ def _ascends(rows: Block) -> bool:
 
 def _check_indices(data: Any) -> None:
     """Compiled loops trust the indices, and SciPy's constructor does not check them."""
-    indices, size = data.indices[: data.nnz], data.shape[-1 if data.format == "csr" else 0]
+    starts, size = data.indptr, data.shape[-1 if data.format == "csr" else 0]
     # Read as unsigned, a negative index is a huge one.
-    if (
-        indices.view(f"u{indices.itemsize}").max(initial=0) >= max(size, 1)
-        or (data.indptr[1:] < data.indptr[:-1]).any()
-    ):
+    indices = data.indices[: starts[-1]].view(f"u{data.indices.itemsize}")
+    if indices.max(initial=0) >= max(size, 1) or np.count_nonzero(starts[1:] < starts[:-1]):
         raise ValueError(f"The sparse matrix is damaged: its indices do not fit its shape {data.shape}.")

@@ -1,26 +1,29 @@
 """Products of a dense block, in the array API: for small blocks, any dtype and any device."""
 
 from collections.abc import Iterator
+from functools import reduce
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 
 from .devices import adjoint, beside, cast, namespace, numpy_dtype, to_host
-from .protocol import BLOCK_CELLS, LARGE_BLOCK_CELLS, Block
+from .protocol import BLOCK_CELLS, LARGE_BLOCK_CELLS, Block, add
 
 
 def gram(block: Block, origin: np.ndarray, weights: Any) -> tuple[np.ndarray, np.ndarray]:
-    wide = np.result_type(origin.dtype, np.float64)
-    products = sums = 0
-    for rows, part in _shifted_parts(block, origin, wide):
+    wide = np.promote_types(origin.dtype, np.float64)
+
+    def of_part(rows: slice, part: Block) -> tuple[Any, Any]:
         weighted = _weigh(part, weights, rows)
-        products = products + adjoint(part) @ weighted
-        sums = sums + _column_sums(weighted)
+        return adjoint(part) @ weighted, _column_sums(weighted)
+
+    products, sums = reduce(add, starmap(of_part, _shifted_parts(block, origin, wide)))
     return to_host(products), to_host(sums)
 
 
 def squares(block: Block, origin: np.ndarray, weights: Any) -> tuple[np.ndarray, np.ndarray]:
-    wide = np.result_type(origin.dtype, np.float64)
+    wide = np.promote_types(origin.dtype, np.float64)
     products = sums = 0
     for rows, part in _shifted_parts(block, origin, wide):
         weighted = _weigh(part, weights, rows)

@@ -1,7 +1,6 @@
 """A matrix with a row-wise function applied lazily."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -39,7 +38,7 @@ class Mapped:
         if issparse(self._example):
             return self.base.traits
         host = isinstance(self._example, np.ndarray)
-        return replace(self.base.traits, sparse=False, stored=self.shape[0] * self.shape[1], host=host)
+        return self.base.traits._replace(sparse=False, stored=self.shape[0] * self.shape[1], host=host)
 
     def map(self, f: Callable[..., Block], *shared: Any) -> "Mapped":
         return Mapped(self.base, lambda block: f(self.f(block), *shared))

@@ -22,10 +22,12 @@ class InMemory:
     def __init__(self, source: Block) -> None:
         self.source = source
         self.shape: tuple[int, int] = tuple(source.shape)
-        self.dtype = numpy_dtype(source)
-        sparse = not isinstance(source, np.ndarray) and issparse(source)
-        stored = source.nnz if sparse else self.shape[0] * self.shape[1]
-        self.traits = Traits(stored, sparse, host=sparse or isinstance(source, np.ndarray))
+        if isinstance(source, np.ndarray):
+            self.dtype, self.traits = source.dtype, Traits(source.size)
+        elif issparse(source):
+            self.dtype, self.traits = source.dtype, Traits(int(source.indptr[-1]), sparse=True)
+        else:
+            self.dtype, self.traits = numpy_dtype(source), Traits(self.shape[0] * self.shape[1], host=False)
         self._cuts: dict[int, list[tuple[slice, Block]]] = {}
 
     def map(self, f: Callable[..., Block], *shared: Any) -> Mapped:

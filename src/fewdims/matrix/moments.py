@@ -1,5 +1,6 @@
 """The mergeable summary of some rows: count, mean and centred scatter, from one pass."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,6 +59,7 @@ class Moments:
         return Moments(count, self.origin, offset, scatter, max(self.rounding, other.rounding))
 
 
+@np.errstate(all="ignore")
 def moments(matrix: Matrix, weights: Any = None, *, full: bool = True, single: bool = False) -> Moments:
     """Summarise a matrix in one pass. NaN or infinity in the data shows in the result.
 
@@ -68,14 +70,13 @@ def moments(matrix: Matrix, weights: Any = None, *, full: bool = True, single: b
     def step(block: Block, block_weights: Any) -> tuple[None, Moments]:
         return None, block_moments(block, block_weights, full=full, single=single)
 
-    with np.errstate(all="ignore"):
-        return matrix.sweep(step, state=weights, cells=LARGE_BLOCK_CELLS)[1]
+    return matrix.sweep(step, state=weights, cells=LARGE_BLOCK_CELLS)[1]
 
 
 def block_moments(block: Block, weights: Any = None, *, full: bool = True, single: bool = False) -> Moments:
     """Summarise one block, about an origin near its mean so that large means cost no digits."""
     dtype = blocks.float_dtype(numpy_dtype(block))
-    wide = np.result_type(dtype, np.float64)
+    wide = np.promote_types(dtype, np.float64)
     work = dtype if single and full and not issparse(block) else wide
     count = float(block.shape[0] if weights is None else to_host(weights).sum())
     if issparse(block):
@@ -105,5 +106,5 @@ def _centred(
 
 
 def _square(vector: np.ndarray, weight: float, ndim: int) -> np.ndarray:
-    root = vector * np.sqrt(weight)
-    return np.abs(root) ** 2 if ndim == 1 else np.outer(root.conj(), root)
+    root = vector * math.sqrt(weight)
+    return np.abs(root) ** 2 if ndim == 1 else root.conj()[:, None] * root

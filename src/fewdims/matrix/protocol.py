@@ -1,9 +1,8 @@
 """What every algorithm may assume about its data."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,8 +16,7 @@ BLOCK_CELLS = 2**20
 LARGE_BLOCK_CELLS = 2**25
 
 
-@dataclass(frozen=True)
-class Traits:
+class Traits(NamedTuple):
     """What a planner needs beside the shape and the dtype."""
 
     stored: int  # the cells of a dense matrix; the non-zeros of a sparse one, or its cells if unknown
