@@ -10,6 +10,7 @@ from scipy import sparse, stats
 from scipy.io import loadmat
 from sklearn.datasets import make_blobs
 from sklearn.metrics import roc_auc_score
+from sklearn.utils.estimator_checks import check_estimator
 
 import fewdims as fd
 from fewdims.anomaly import folds
@@ -51,12 +52,20 @@ def test_follows_scikit_learn():
     assert_follows_scikit_learn(fd.AnomalyDetector(false_alarm_rate=0.05))
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_at_the_default_rate_only_the_checks_that_demand_an_alarm_fail():
+    results = check_estimator(fd.AnomalyDetector(), on_fail=None, on_skip=None)
+    failed = {result["check_name"] for result in results if result["status"] == "failed"}
+    assert failed == {"check_outliers_train", "check_outliers_fit_predict"}
+
+
 def test_no_row_of_scikit_learns_blobs_may_be_an_alarm_at_the_default_rate():
     """Two of its checks demand one, though each row is inside the textbook limits of the whole 1%."""
     blobs = make_blobs(300, random_state=0)[0]
     spe, t2 = by_lapack(blobs, blobs, 1)
     assert spe.max() < np.linalg.eigvalsh(np.corrcoef(blobs.T))[0] * stats.chi2.isf(0.01, 1)
     assert t2.max() < stats.f.isf(0.01, 1, 299)
+    assert by_lapack(blobs, blobs, 2)[1].max() < stats.chi2.isf(0.01, 2)
     assert_array_equal(fd.AnomalyDetector().fit_predict(blobs), 1)
 
 
@@ -70,6 +79,42 @@ def test_statistics_and_held_out_blocks_match_lapack(shape, scale):
     blocks = np.split(np.arange(len(rows)), np.arange(1, 10) * len(rows) // 10)
     expected = np.hstack([by_lapack(np.delete(rows, held, 0), rows[held], 2, scale) for held in blocks])
     assert_allclose(held_out(rows, 2, scale), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("shape", "store"),
+    [
+        ((300, 90), np.asarray),
+        ((120, 250), lambda rows: da.from_array(rows, (70, -1))),
+        ((120, 250), array_api_strict.asarray),
+        ((120, 250), sparse.csr_array),
+        ((210, 410), np.asarray),
+    ],
+)
+@pytest.mark.parametrize("signal", [0, 1, 1e5])
+def test_iterated_planes_are_as_far_from_held_out_rows_as_exact_ones(shape, store, signal, monkeypatch):
+    rows = signal * noise(shape[0], 3) @ noise(3, shape[1], 1) + noise(*shape, 2)
+    rows[:, ::2] += 1e6
+    found = held_out(store(rows), 3)
+    monkeypatch.setattr(folds, "repays_iterating", lambda size, k: False)
+    exact = held_out(store(rows) if store is sparse.csr_array else rows, 3)
+    assert not np.array_equal(found, exact)
+    assert abs(np.mean(found[0] - exact[0])) < 0.02 * exact[0].std()
+    assert found[1].mean() == pytest.approx(exact[1].mean(), rel=0.1 if signal == 0 else 1e-6)
+
+
+def test_a_wild_reading_does_not_blur_the_iterated_plane_of_the_other_blocks():
+    rows = near_a_plane(210, 410)
+    rows[0, 0] = 1e14
+    found = held_out(rows, 2)
+    assert_allclose(found[:, 1:21], by_lapack(rows[21:], rows[1:21], 2), rtol=1e-5)
+
+
+def test_a_few_rows_get_what_more_do():
+    model, more = fd.AnomalyDetector(2).fit(X), np.tile(NEW, (100, 1))
+    for method in (model.score_samples, model.predict, model.contributions):
+        assert_allclose(method(NEW), method(more)[:30])
+    assert_allclose(model.statistics(NEW), np.array(model.statistics(more))[:, :30])
 
 
 def test_the_score_is_the_larger_statistic_over_its_limit():

@@ -9,12 +9,12 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from fewdims.base import Estimator, check_choice, check_count, column_labels
-from fewdims.matrix import Block, as_matrix, blocks, pool, require_finite, require_memory
+from fewdims.matrix import Block, Matrix, as_matrix, blocks, pool, require_finite, require_memory
 from fewdims.matrix.devices import cast, namespace
 
 from .folds import Folds
 from .limits import alarm_limits
-from .plane import Plane, contributions, measure_for
+from .plane import Plane, contributions, measure_for, split_few
 
 _FEWEST_ROWS = 4
 _WHOLE = np.dtype(np.int64)
@@ -91,11 +91,18 @@ class AnomalyDetector(OutlierMixin, Estimator):
     def predict(self, X: Any) -> Any:
         """−1 for an alarm, and 1 for a normal row."""
         scores = self.score_samples(X)
-        return 2 * cast(scores >= -1, _WHOLE) - 1
+        return (
+            np.where(scores < -1, -1, 1)
+            if isinstance(scores, np.ndarray)
+            else 2 * cast(scores >= -1, _WHOLE) - 1
+        )
 
     def score_samples(self, X: Any) -> Any:
         """Minus the score, so that lower is more abnormal, as in scikit-learn. Under −1 is an alarm."""
-        return self._of_rows(X, _negated_scores)[:, 0]
+        matrix = self._matching(X)
+        if few := split_few(matrix, self._plane):
+            return _negated_score(few[1][0], few[1][1], self._limits)
+        return self._of_rows(X, matrix, _negated_scores)[:, 0]
 
     def decision_function(self, X: Any) -> Any:
         """1 less the score: negative for an alarm."""
@@ -103,9 +110,10 @@ class AnomalyDetector(OutlierMixin, Estimator):
 
     def statistics(self, X: Any) -> Statistics:
         """``spe`` and ``t2`` of each row, to compare with ``spe_limit_`` and ``t2_limit_``."""
-        both = self._of_rows(X, _distances)
-        with np.errstate(over="ignore"):
-            return Statistics(both[:, 0] * self._unit * self._unit, both[:, 1])
+        matrix, unit = self._matching(X), self._unit
+        few = split_few(matrix, self._plane)
+        both = few[1].T if few else self._of_rows(X, matrix, _distances)
+        return Statistics(both[:, 0] if unit == 1 else _in_units(both[:, 0], unit), both[:, 1])
 
     def contributions(self, X: Any, statistic: str | None = None) -> Any:
         """Each column's part in each row's score. The largest name the columns behind an alarm.
@@ -122,20 +130,22 @@ class AnomalyDetector(OutlierMixin, Estimator):
             Not negative; each row sums to the score. A pandas frame gives a frame.
         """
         check_choice("statistic", statistic, (None, "spe", "t2"))
-        parts = self._of_rows(X, contributions, statistic, each_column=True)
+        matrix, limits = self._matching(X), self._limits
+        if statistic is None and (few := split_few(matrix, self._plane)):
+            size, by_spe = matrix.shape[1], few[1][0] / limits[0] >= few[1][1] / limits[1]
+            parts = np.where(by_spe, few[0][:size] / limits[0], few[0][size:] / limits[1]).T
+        else:
+            if not matrix.traits.distributed:
+                job = f"A result of {matrix.shape[0]:,} × {matrix.shape[1]:,}"
+                require_memory(8 * math.prod(matrix.shape), job, "Ask for fewer rows, such as the alarms.")
+            parts = self._of_rows(X, matrix, contributions, statistic)
         if type(X).__module__.startswith("pandas"):
             import pandas as pd
 
             return pd.DataFrame(parts, X.index, X.columns, copy=False)
         return parts
 
-    def _of_rows(
-        self, X: Any, measure: Callable[..., Block], *options: Any, each_column: bool = False
-    ) -> Any:
-        matrix = self._matching(X)
-        if each_column and not matrix.traits.distributed:
-            job = f"A result of {matrix.shape[0]:,} × {matrix.shape[1]:,}"
-            require_memory(8 * math.prod(matrix.shape), job, "Ask for fewer rows, such as the alarms.")
+    def _of_rows(self, X: Any, matrix: Matrix, measure: Callable[..., Block], *options: Any) -> Any:
         try:
             return matrix.map(_checked, measure, self._plane, self._limits, *options).collect()
         except ValueError:
@@ -184,7 +194,15 @@ def _distances(block: Block, plane: Plane, _: np.ndarray) -> Block:
 
 
 def _negated_scores(block: Block, plane: Plane, limits: np.ndarray) -> Block:
-    spe, t2 = measure_for(block)(block, plane)
+    return _negated_score(*measure_for(block)(block, plane), limits)[:, None]
+
+
+def _negated_score(spe: Block, t2: Block, limits: np.ndarray) -> Block:
     spe /= -float(limits[0])
     t2 /= -float(limits[1])
-    return namespace(spe).minimum(spe, t2)[:, None]
+    return namespace(spe).minimum(spe, t2)
+
+
+@np.errstate(over="ignore")
+def _in_units(squares: Any, unit: float) -> Any:
+    return squares * unit * unit
