@@ -101,7 +101,10 @@ class Correlations:
     def refined(
         self, weights: np.ndarray, near: np.ndarray, tol: float
     ) -> tuple[np.ndarray, np.ndarray, float] | None:
-        """As `top`, by power iteration from ``near``, with the residual. None if no wide gap follows them."""
+        """As `top`, by power iteration from ``near``; None if no wide gap follows them.
+
+        The residual, which comes third, is how far the last round moved a vector times its value's root.
+        """
         weights, before = weights[:, None], np.inf
         for rounds in count_from(1):
             weighted = near * weights
@@ -110,8 +113,8 @@ class Correlations:
             if failed or negated[-1] >= 0:
                 break
             vectors, near = near.dot(turn), products.dot(turn / -negated)
-            if (residual := float(np.abs((near - vectors) * negated).max())) <= tol:
-                return -negated, vectors, residual
+            if (residual := float(np.abs((near - vectors) * np.sqrt(-negated)).max())) <= tol:
+                return -negated, near, residual
             if rounds > _FIRST_ROUNDS and not residual < before / _QUICK:
                 break
             before = residual

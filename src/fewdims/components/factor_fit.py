@@ -25,6 +25,7 @@ _FEW = 128
 _FEWEST, _COLUMNS_A_FACTOR = 32, 6
 # Its eigenvectors need to be only this exact, relative to the move before.
 _ROUGHLY = 0.05
+_SHORT_MOVE = 0.3
 # Random starts go on past the least number while there are fewer than three for each peak found.
 _LEAST_STARTS, _MOST_STARTS, _STARTS_A_PEAK = 6, 18, 3
 _SAME_PEAK, _CLOSE = 1e-6, 0.05
@@ -151,7 +152,11 @@ class _Point:
 
 
 def _quick_em_step(point: _Point) -> _Point | None:
-    shares = np.maximum(point.uniquenesses * (1 - point.slope), point.floor)
+    factors = np.maximum(1 - point.slope, point.floor)
+    if point.is_rough and point.move < _SHORT_MOVE:
+        # For a column of leverage h, EM's step falls short by a factor between 1 − h and its square.
+        factors **= np.maximum(1 - np.vecdot(point.vectors, point.vectors), 0.4) ** -1.5
+    shares = point.uniquenesses * factors
     better = point.at(shares, roughly=point.is_rough)
     if better.move < (0.4 if point.few else 0.6) * point.move or better.misfit < point.misfit - 1:
         return better
