@@ -1,20 +1,25 @@
 """A fitted model applied to rows with missing cells: their filling, scores and likelihood."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from fewdims.base import Projector
-from fewdims.matrix import Block, Matrix, blocks
+from fewdims.matrix import Block, Matrix, blocks, pool
+from fewdims.neighbors import spans
 
 from . import gaps
 from .em import first_of
-from .observed import MOST_LATENT, Units
+from .observed import MOST_LATENT, Units, has_gaps
 from .posterior import Latent
 
 _PART_CELLS = 2**17
+
+# (some rows, the place for their results, whether the job is compiled) -> False if they hold infinity.
+Writer = Callable[[Block, np.ndarray, bool], bool]
 
 
 @dataclass(frozen=True)
@@ -27,42 +32,70 @@ class Filler:
     def fill(self, block: Block, keep_empty: bool = False) -> np.ndarray:
         """A copy with its expected value for each NaN. ``keep_empty`` spares rows that are all NaN."""
         filled = np.empty(block.shape, blocks.float_dtype(block.dtype))
-        for part in _parts(block):
-            filled[part] = self._filled(block[part], keep_empty, len(block))
+        self._in_parts(block, filled, partial(self._write_filled, keep_empty=keep_empty), 0)
         return filled
 
-    def scores(self, matrix: Matrix, projector: Projector) -> np.ndarray:
+    def filled(self, matrix: Matrix, names: Any) -> np.ndarray:
+        """The same for a whole matrix. Here and below, infinity raises."""
+        return self._written(matrix, names, self._write_filled, matrix.shape[1])
+
+    def scores(self, matrix: Matrix, names: Any, projector: Projector) -> np.ndarray:
         """Of the filled rows, with no copy of them all. An empty row's are NaN."""
 
-        def step(block: Block, _: None) -> tuple[np.ndarray, None]:
-            scores = np.empty((len(block), projector.weights.shape[1]), blocks.float_dtype(block.dtype))
-            for part in _parts(block):
-                rows = self._filled(block[part], True, len(block))
+        def write(part: Block, scores: np.ndarray, compiled: bool) -> bool:
+            if finite := self._write_filled(part, rows := np.empty(part.shape), compiled, keep_empty=True):
                 rows -= projector.mean
-                scores[part] = rows @ projector.weights
-            return scores, None
+                scores[:] = rows.dot(projector.weights)
+            return finite
 
-        return matrix.sweep(step)[0]
+        return self._written(matrix, names, write, projector.weights.shape[1])
 
-    def log_density(self, block: Block) -> np.ndarray:
+    def log_density(self, matrix: Matrix, names: Any) -> np.ndarray:
         """Of each row's observed cells, or NaN if it has none."""
-        rows, latent = self.units.standardised(block), self.latent
-        levels = np.log(self.units.unit[self.units.live]) + np.log(2 * np.pi * latent.noise) / 2
-        density = -latent.expect(rows, latent.is_large_job(len(rows))).misfits / 2 - (rows != 0) @ levels
-        return np.where(np.isnan(block).all(axis=1), np.nan, density)
+        levels = np.log(self.units.unit[self.units.live]) + np.log(2 * np.pi * self.latent.noise) / 2
 
-    def _filled(self, part: Block, keep_empty: bool, n_rows: int) -> np.ndarray:
-        """A copy in float64. ``n_rows`` is the size of the whole job."""
-        rows = np.array(part, np.float64, order="C")
+        def write(part: Block, densities: np.ndarray, compiled: bool) -> bool:
+            if finite := not np.isinf(part).any():
+                rows = self.units.standardised(part)
+                densities[:, 0] = -self.latent.expect(rows, compiled).misfits / 2 - (rows != 0) @ levels
+                densities[np.isnan(part).all(axis=1)] = np.nan
+            return finite
+
+        return self._written(matrix, names, write, 1)[:, 0]
+
+    def _written(self, matrix: Matrix, names: Any, write: Writer, width: int) -> np.ndarray:
+        out = np.empty((matrix.shape[0], width), blocks.float_dtype(matrix.dtype))
+        out, n_faulty = matrix.sweep(self._in_parts, write, len(out), state=out)
+        if n_faulty:
+            has_gaps(matrix, names)
+        return out
+
+    def _in_parts(self, block: Block, out: np.ndarray, write: Writer, n_rows: int) -> tuple[np.ndarray, int]:
+        """Write runs of rows whose temporaries stay in cache, and count those that hold infinity."""
+        count, compiled = 1 + block.size // _PART_CELLS, self.latent.is_large_job(len(block))
+        # So much is done to each cell that even a table of one block is worth sharing out.
+        if shared := compiled and len(block) == n_rows:
+            count = -(-count // pool.cpus()) * pool.cpus()
+        parts = spans(len(block), 1, max(16, -(-len(block) // count)))
+        each: Any = pool.each if shared else map
+        return out, sum(each(lambda part: not write(block[part], out[part], compiled), parts))
+
+    def _write_filled(self, part: Block, out: np.ndarray, compiled: bool, keep_empty: bool = False) -> bool:
+        rows = out if out.dtype == np.float64 else np.empty(out.shape)
+        rows[:] = part
         with np.errstate(over="ignore", invalid="ignore"):
-            gappy = np.isnan(rows @ np.ones(rows.shape[1]))
-        if count := np.count_nonzero(gappy):
-            chosen = rows if 2 * count > len(rows) else rows[gappy]
-            found = self.latent.expect(self.units.standardised(chosen), self.latent.is_large_job(n_rows))
+            gappy = np.flatnonzero(~np.isfinite(rows.dot(np.ones(rows.shape[1]))))
+        chosen = rows if 2 * len(gappy) > len(rows) else rows.take(gappy, 0)
+        if np.count_nonzero(np.isinf(chosen)):
+            return False
+        if len(gappy):
+            found = self.latent.expect(self.units.standardised(chosen), compiled)
             gaps.fill(chosen, found.means, self._coefficients, keep_empty)
-            if chosen is not rows:
-                rows[gappy] = chosen
-        return rows
+        if chosen is not rows:
+            rows[gappy] = chosen
+        if rows is not out:
+            out[:] = rows
+        return True
 
     @cached_property
     def _coefficients(self) -> np.ndarray:
@@ -87,9 +120,3 @@ def filler_of(
     )
     model = Latent(model.coefficients / doubt[units.live, None], model.noise)
     return Filler(replace(units, unit=units.unit * unit * doubt), model)
-
-
-def _parts(block: Block) -> Iterator[slice]:
-    """Runs of rows whose temporaries stay in cache."""
-    height = max(64, _PART_CELLS // block.shape[1] // 16 * 16)
-    return (slice(start, start + height) for start in range(0, len(block), height))

@@ -1,5 +1,7 @@
 """The compiled twins of the passes in ``gaps``. All take C-contiguous float64."""
 
+from typing import Any
+
 import numpy as np
 
 from fewdims.simd import jit
@@ -8,22 +10,17 @@ from .gaps import NOT_QUITE_ZERO
 
 
 @jit
-def ends(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    low, high = np.full(rows.shape[1], np.inf), np.full(rows.shape[1], -np.inf)
+def ends(rows: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
     for i in range(len(rows)):
         for j in range(rows.shape[1]):
             cell = rows[i, j]
             low[j] = cell if cell < low[j] else low[j]
             high[j] = cell if cell > high[j] else high[j]
-    return low, high
 
 
 @jit
-def sums(
-    rows: np.ndarray, weights: np.ndarray, origin: np.ndarray, unit: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def sums(rows: Any, weights: Any, origin: Any, unit: Any, gaps: Any, found: Any) -> None:
     width = rows.shape[1]
-    gaps, found = np.empty(len(rows), np.intp), np.zeros((3, width))
     for i in range(len(rows)):
         weight, count = weights[i], 0
         for j in range(width):
@@ -35,7 +32,6 @@ def sums(
             found[2, j] += weight * cell * cell
             count += seen
         gaps[i] = width - count
-    return gaps, found
 
 
 @jit

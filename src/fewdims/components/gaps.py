@@ -17,7 +17,8 @@ def ends(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The least and the greatest value of each column. They are infinite and crossed if it has none."""
     rows, kernels = _prepared(block)
     if kernels:
-        return kernels.ends(rows)
+        kernels.ends(rows, low := np.full(rows.shape[1], np.inf), high := -low)
+        return low, high
     return np.fmin.reduce(rows, initial=np.inf), np.fmax.reduce(rows, initial=-np.inf)
 
 
@@ -27,7 +28,9 @@ def sums(
     """Each row's gaps, and each column's weighted sums of 1, z and z², for z = (x − origin) / unit."""
     rows, kernels = _prepared(block)
     if kernels:
-        return kernels.sums(rows, np.array(weights, np.float64), origin, unit)
+        found = np.empty(len(rows), np.intp), np.zeros((3, rows.shape[1]))
+        kernels.sums(rows, np.array(weights, np.float64), origin, unit, *found)
+        return found
     holes = np.isnan(rows)
     rows = np.where(holes, 0, (rows - origin) / unit)
     return holes.sum(axis=1), np.array([weights @ ~holes, weights @ rows, weights @ rows**2])

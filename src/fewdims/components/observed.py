@@ -1,5 +1,7 @@
 """A table with missing cells, standardised by what is observed of each column."""
 
+import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,7 +19,7 @@ MOST_LATENT = 50
 # The observed cells that a column needs for each coefficient, if its fit is to hold on its other cells.
 CELLS_A_COEFFICIENT = 3
 _SMALL_BLOCK_CELLS = 2**18
-_WORTH_A_GLANCE = 2**15
+_WORTH_A_GLANCE, _GLANCED_CELLS = 2**15, 2**13
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,9 @@ class Units:
 
     def standardised(self, block: Block) -> np.ndarray:
         """A copy of the live columns, with 0 for a missing cell."""
-        rows = block if self.live.all() else block.compress(self.live, axis=1)
-        return gaps.marked(rows, self.origin[self.live], self.unit[self.live])
+        if self.live.all():
+            return gaps.marked(block, self.origin, self.unit)
+        return gaps.marked(block.compress(self.live, axis=1), self.origin[self.live], self.unit[self.live])
 
     def restored(self, coefficients: np.ndarray) -> np.ndarray:
         """A model's coefficients, for all the columns and in their own units."""
@@ -55,7 +58,7 @@ class Observed:
         """How many components these cells can support."""
         if not len(self.counts):
             return 0
-        supported = max(1, int(np.median(self.counts)) // CELLS_A_COEFFICIENT)
+        supported = max(1, int(statistics.median(self.counts.tolist())) // CELLS_A_COEFFICIENT)
         return min(MOST_LATENT, supported, min(self.rows.shape) - 1)
 
     def without(self, hidden: np.ndarray) -> "Observed":
@@ -119,12 +122,14 @@ def has_gaps(matrix: Matrix, names: Sequence[Any] | None) -> bool:
     return False
 
 
-def shows_gaps(matrix: Matrix) -> bool:
-    """A glance at a few rows of a large array, which may spare a pass that could only fail."""
-    if matrix.traits.stored < _WORTH_A_GLANCE or not isinstance(matrix, InMemory) or matrix.dtype.kind != "f":
+def shows_gaps(matrix: Matrix, likely: bool = True) -> bool:
+    """A glance at an array, which may spare a pass that could only fail. It is brief unless gaps are ``likely``."""
+    if not (likely or matrix.traits.stored >= _WORTH_A_GLANCE) or not isinstance(matrix, InMemory):
         return False
-    rows = matrix.collect()
-    return isinstance(rows, np.ndarray) and bool(np.isnan(rows[:: -(-len(rows) // 4), :1024]).any())
+    if not (isinstance(rows := matrix.collect(), np.ndarray) and rows.dtype.kind == "f"):
+        return False
+    step = -(-len(rows) // (max(4, _GLANCED_CELLS // rows.shape[1]) if likely else 4))
+    return math.isnan(rows[::step, :1024].max())
 
 
 def require_dense(matrix: Matrix) -> None:

@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from copy import deepcopy
+from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -105,10 +106,10 @@ class PCA(LinearComponents):
         A pandas frame keeps its labels. A row with nothing observed gets the column means.
         """
         matrix = self._matching(X)
-        if not has_gaps(matrix, column_labels(X)) and (matrix.traits.sparse or not matrix.traits.host):
+        if (matrix.traits.sparse or not matrix.traits.host) and not has_gaps(matrix, column_labels(X)):
             return deepcopy(X)
         require_dense(matrix)
-        filled = matrix.map(self._filler().fill).collect()
+        filled = self._filler.filled(matrix, column_labels(X))
         return type(X)(filled, X.index, X.columns, copy=False) if hasattr(X, "iloc") else filled
 
     def inverse_transform(self, X: Any) -> Any:
@@ -139,21 +140,19 @@ class PCA(LinearComponents):
 
     def get_covariance(self) -> np.ndarray:
         """The covariance of the fitted model, in the original units: the components plus even noise."""
-        return self._gaussian(square=True).covariance().astype(self.components_.dtype)
+        return self._for_square().covariance().astype(self.components_.dtype)
 
     def get_precision(self) -> np.ndarray:
         """The inverse of ``get_covariance()``, or its pseudo-inverse where no noise is left."""
-        return self._gaussian(square=True).precision().astype(self.components_.dtype)
+        return self._for_square().precision().astype(self.components_.dtype)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """The log-likelihood of each row's observed cells under probabilistic PCA, or NaN if it has none."""
         matrix = self._matching(X)
-        scores = self._gaussian().log_density(matrix)
-        if not np.isfinite(scores).all() and has_gaps(matrix, column_labels(X)):
+        scores = self._gaussian.log_density(matrix)
+        if not np.isfinite(scores).all() and (shows_gaps(matrix) or has_gaps(matrix, column_labels(X))):
             require_dense(matrix)
-            filler = self._filler(even=True)
-            observed = matrix.sweep(lambda block, _: (filler.log_density(block), None))[0]
-            np.copyto(scores, observed, where=np.isnan(scores))
+            np.copyto(scores, self._even_filler.log_density(matrix, column_labels(X)), where=np.isnan(scores))
         return scores
 
     def score(self, X: Any, y: Any = None) -> float:
@@ -252,6 +251,8 @@ class PCA(LinearComponents):
             self.explained_variance_ = ((kept.values / root) ** 2).astype(dtype)
             self.column_variance_ = ((found.spread / root) ** 2).astype(dtype)
             self.noise_variance_ = float(np.square(self._noise_deviation))
+        for of_earlier_fit in "_filler", "_even_filler", "_gaussian":
+            self.__dict__.pop(of_earlier_fit, None)
         self.rotation_: Rotation | None = None
         self._turn: Turn | None = None
         if self.rotation is not None and k:
@@ -272,24 +273,30 @@ class PCA(LinearComponents):
         if not self.n_components_:
             return np.empty((matrix.shape[0], 0), self.components_.dtype)
         try:
-            if not (shows_gaps(matrix) and has_gaps(matrix, names)):
+            if not shows_gaps(matrix, likely=self.n_missing_ > 0):
                 return self._projector()(matrix, names)
         except MissingValueError:
             pass
         require_dense(matrix)
-        return self._filler().scores(matrix, self._projector())
+        return self._filler.scores(matrix, names, self._projector())
 
     def _completed(self, matrix: Matrix) -> Matrix:
         """With its gaps filled, except in rows that have nothing else."""
         plain = matrix.traits.sparse or not matrix.traits.host or matrix.dtype.kind != "f"
-        return matrix if plain else matrix.map(self._filler().fill, True)
+        return matrix if plain else matrix.map(self._filler.fill, True)
 
-    def _filler(self, even: bool = False) -> Filler:
+    @cached_property
+    def _filler(self) -> Filler:
+        return self._filler_for(self._misfit)
+
+    @cached_property
+    def _even_filler(self) -> Filler:
+        return self._filler_for(None)
+
+    def _filler_for(self, misfit: np.ndarray | None) -> Filler:
         scale = np.ones(self.n_features_in_) if self.scale_ is None else self.scale_
         units = Units(self.mean_.astype(np.float64), scale.astype(np.float64), self._varies)
-        return filler_of(
-            units, self._axes, self._deviations, self._noise_deviation, None if even else self._misfit
-        )
+        return filler_of(units, self._axes, self._deviations, self._noise_deviation, misfit)
 
     @property
     def _axes(self) -> np.ndarray:
@@ -308,12 +315,14 @@ class PCA(LinearComponents):
         weights = self.components_ * self._score_deviations[:, None] if self.whiten else self.components_
         return Projector(weights if self.scale_ is None else weights * self.scale_, intercept=self.mean_)
 
-    def _gaussian(self, square: bool = False) -> LowRankGaussian:
+    def _for_square(self) -> LowRankGaussian:
         self._require_fitted()
         size = self.n_features_in_
-        require_memory(
-            24 * size**2 * square, f"A {size:,} × {size:,} matrix", "Work with components_ instead."
-        )
-        scale = np.ones(size) if self.scale_ is None else self.scale_
-        mean, scale, axes = (part.astype(np.float64) for part in (self.mean_, scale, self._axes))
+        require_memory(24 * size**2, f"A {size:,} × {size:,} matrix", "Work with components_ instead.")
+        return self._gaussian
+
+    @cached_property
+    def _gaussian(self) -> LowRankGaussian:
+        scale = np.ones(self.n_features_in_) if self.scale_ is None else self.scale_
+        mean, scale, axes = (part.astype(np.float64, copy=False) for part in (self.mean_, scale, self._axes))
         return LowRankGaussian(mean, scale, axes, self._deviations**2, self.noise_variance_)

@@ -46,7 +46,7 @@ class Latent:
         if compiled:
             return Expected(*self._compiled.expect(rows, weights))
         size, seen = self.coefficients.shape[1], (rows != 0).astype(np.float64)
-        packed, along = self._products @ seen.T, self.coefficients.T @ rows.T / self.noise
+        packed, along = self._products.dot(seen.T), self.coefficients.T.dot(rows.T) / self.noise
         packed[-1] += np.vecdot(rows, rows) / self.noise - 2 * along[-1]
         packed[-size:-1] = along[:-1] - packed[-size:-1]
         misfits = _condition(packed, size)
@@ -56,7 +56,13 @@ class Latent:
         first, second = triangle(size - 1)
         packed[:-size] = means.take(first, 0) * means.take(second, 0) - packed[:-size]
         moments = (packed * weights).T
-        return Expected(means.T, misfits, (packed @ weights, seen.T @ moments, rows.T @ moments[:, -size:]))
+        return Expected(
+            means.T, misfits, (packed.dot(weights), seen.T.dot(moments), rows.T.dot(moments[:, -size:]))
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the tables, which are large and laid out for this CPU."""
+        return {"coefficients": self.coefficients, "noise": self.noise}
 
     @cached_property
     def _products(self) -> np.ndarray:
@@ -67,7 +73,7 @@ class Latent:
     def _compiled(self) -> Any:
         from .posterior_kernels import Tables
 
-        return Tables(self.coefficients, self.noise)
+        return Tables(np.ascontiguousarray(self.coefficients), self.noise)
 
 
 def solve_packed(systems: np.ndarray, targets: np.ndarray, compiled: bool) -> np.ndarray:
@@ -101,9 +107,9 @@ def _condition(packed: np.ndarray, size: int) -> np.ndarray:
     (first, second), pivots = triangle(size), np.empty((size - 1, packed.shape[1]))
     for pivot, entries in enumerate(places(size)[:-1]):
         column = packed.take(entries, 0)
-        inverse = 1 / np.add(column[pivot], 1, out=pivots[pivot])
-        column[pivot] = -1
-        ratio = column * inverse
+        np.add(column[pivot], 1.0, out=pivots[pivot])
+        column[pivot] = -1.0
+        ratio = column / pivots[pivot]
         packed -= ratio.take(first, 0) * column.take(second, 0)
         packed[entries] = ratio
     misfits = np.log(pivots).sum(axis=0) + packed[-1]
