@@ -15,6 +15,7 @@ from .targets import Tags, Targets
 Found = tuple[Block, Block]
 
 _TASK_PRODUCTS = 2**29
+_FEW_SORTED = 2**10
 
 
 def nearest(block: Block, targets: Targets, k: int = 1, tags: tuple[Tags, Tags] | None = None) -> Found:
@@ -37,6 +38,8 @@ def nearest(block: Block, targets: Targets, k: int = 1, tags: tuple[Tags, Tags] 
     else:
         form, cells = _of_dense, 16 * BLOCK_CELLS
     with np.errstate(invalid="ignore", over="ignore"):
+        if block.shape[0] * len(targets) <= cells:
+            return form(block, targets, k, tags)
         parts = spans(block.shape[0], len(targets), cells)
         return _joined(
             [form(block[rows, :], targets, k, tags and (tags[0][rows], tags[1])) for rows in parts]
@@ -160,6 +163,8 @@ def _among_all(block: Block, targets: Targets, k: int, tags: tuple[Tags, Tags] |
         squares = np.where(divisors > 0, squares / divisors, np.inf)
     if k == 1:
         return squares.argmin(axis=1, keepdims=True), squares.min(axis=1, keepdims=True)
+    if squares.size <= _FEW_SORTED:
+        return squares.argsort(axis=1, stable=True)[:, :k], np.sort(squares, axis=1)[:, :k]
     rows, numbers = np.nonzero(~(squares > np.partition(squares, k - 1)[:, k - 1 : k]))
     numbers = numbers[np.lexsort((squares[rows, numbers], rows))]
     numbers = numbers[np.searchsorted(rows, np.arange(len(squares)))[:, None] + np.arange(k)]

@@ -81,7 +81,7 @@ def test_seeding_is_as_good_as_greedy_k_means_plus_plus():
         np.mean([cdist(X, seeds, "sqeuclidean").min(axis=1).sum() for seeds in side])
         for side in (ours, theirs)
     ]
-    assert costs[0] == pytest.approx(costs[1], rel=0.06)
+    assert costs[0] < 1.06 * costs[1]
 
 
 @pytest.mark.parametrize("init", ["random", lambda X, k, random_state: X[random_state.permutation(150)[:k]]])

@@ -132,16 +132,15 @@ def test_compiled_sparse_rounds_are_the_dense_ones(k, offset):
 @pytest.mark.parametrize("n_rows", [300, 9000])
 def test_every_kind_of_block_halves_clusters_alike(n_rows):
     X, rng = blobs(n_rows, NARROW), np.random.default_rng(0)
-    halves, first, weights = (
-        X[:6].copy(),
-        2 * rng.integers(3, size=n_rows, dtype=np.int32),
-        rng.random(n_rows),
-    )
+    halves, weights = X[6:9].repeat(2, axis=0) + rng.normal(size=(6, NARROW)), rng.random(n_rows)
+    first = 2 * cdist(X, X[6:9]).argmin(axis=1)
     squares = np.take_along_axis(cdist(X, halves), first[:, None] + [0, 1], axis=1)
     labels = first + squares.argmin(axis=1)
     expected = [np.average(X[labels == j], axis=0, weights=weights[labels == j]) for j in range(6)]
-    for steps, rows, about in (small, X, halves), (compiled, X, halves), (sparse, csr_array(X), None):
-        assert_allclose(means(steps.tally_halves(rows, weights, halves, first), about, halves), expected)
+    for steps, rows in (small, X), (compiled, X), (sparse, csr_array(X)):
+        rounds = steps.Rounds(as_matrix(rows), weights)
+        rounds.assign(X[6:9])
+        assert_allclose(means(*rounds.halve(halves), halves), expected)
 
 
 def test_a_tiny_sparse_table_gives_the_same_answer_as_a_dense_one(monkeypatch):

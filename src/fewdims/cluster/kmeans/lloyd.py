@@ -17,10 +17,11 @@ _EPS = float(np.finfo(np.float64).eps)
 
 @dataclass(frozen=True)
 class Stopping:
-    """Stop when no row moves, or the centres' squared steps sum to ``tol`` times the mean variance."""
+    """Stop when at most ``few`` rows move, or the centres' squared steps sum to ``tol`` mean variances."""
 
     max_iter: int
     tol: float
+    few: int = 0
 
 
 @dataclass(frozen=True)
@@ -33,17 +34,23 @@ class Clustering:
     sizes: np.ndarray  # the weight in each cluster
     inertias: np.ndarray  # Σ w·squares in each cluster
     rounds: int
-    unsettled: int  # rows that the last round moved, if the rounds ran out
+    unsettled: int  # rows that the last round moved, unless they had settled
 
     @property
     def inertia(self) -> float:
         return float(self.inertias.sum())
 
 
-def lloyd(points: Points, centres: np.ndarray, stopping: Stopping) -> Clustering:
-    rounds = steps_for(points.matrix, len(centres)).Rounds(points.matrix, points.weights)
-    moved, count = rounds.assign(centres), 0
-    while moved and count < stopping.max_iter:
+def rounds_of(points: Points, k: int) -> Any:
+    return steps_for(points.matrix, k).Rounds(points.matrix, points.weights)
+
+
+def lloyd(points: Points, centres: np.ndarray, stopping: Stopping, rounds: Any = None) -> Clustering:
+    """``rounds`` of an earlier run spare their set-up, but that run's labels may be overwritten."""
+    rounds = rounds or rounds_of(points, len(centres))
+    rounds.assign(centres)
+    moved, count = points.matrix.shape[0], 0
+    while moved > stopping.few and count < stopping.max_iter:
         progress.report("k-means rounds", count := count + 1)
         before, centres = centres, means(rounds.tally, rounds.about, centres, points.space.cosine)
         relocated = _has_empty(rounds.tally) and _relocate(points, rounds, centres)

@@ -6,46 +6,53 @@ import numpy as np
 
 from fewdims import neighbors
 from fewdims.cluster.directions import unit_rows
-from fewdims.matrix import Block, blocks
-from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
+from fewdims.matrix import blocks
 
-from .lloyd import Clustering, Stopping, lloyd, means
+from .lloyd import Clustering, Stopping, lloyd, means, rounds_of
 from .points import Points
-from .steps import is_large, steps_for
+from .steps import is_large
 
 _MOST_ROUNDS = 30
 _SPLIT_STEPS = 4
 # Swaps go on while a round of them takes this share off the inertia.
 _WORTHWHILE = 1e-3
+_STILL_MOVING = 0.02
 _FEW_CENTRES = 128
 
 
 def polish(sample: Points, centres: np.ndarray, stopping: Stopping) -> Clustering:
-    """Lloyd's iteration, then swaps for as long as they pay."""
-    best = lloyd(sample, centres, stopping)
+    """Swaps for as long as they pay, between runs of Lloyd's iteration. Only the last run need settle."""
+    rounds = rounds_of(sample, len(centres))
+    rough = Stopping(stopping.max_iter, stopping.tol, int(_STILL_MOVING * sample.matrix.shape[0]))
+    best = found = lloyd(sample, centres, rough, rounds)
     for _ in range(_MOST_ROUNDS):
-        if (swapped := _swapped(sample, best)) is None:
+        if (swapped := _swapped(sample, best, rounds)) is None:
             break
-        before, found = best.inertia, lloyd(sample, swapped, stopping)
+        before, found = best.inertia, lloyd(sample, swapped, rough, rounds)
         best = found if found.inertia < before else best
         if found.inertia > before * (1 - _WORTHWHILE):
             break
-    return best
+    settled = best is found and (not best.unsettled or best.rounds == stopping.max_iter)
+    return best if settled else lloyd(sample, best.centres, stopping, rounds)
 
 
-def _swapped(sample: Points, found: Clustering) -> np.ndarray | None:
+def _swapped(sample: Points, found: Clustering, rounds: Any) -> np.ndarray | None:
     """The centres after every swap whose split gains more than its join costs, or None if there is none."""
     if len(found.centres) < 3 or not found.sizes.all():
         return None
     partners, costs = _joins(found, is_large(sample.matrix, len(found.centres)))
-    if costs.min() >= found.inertias.max():
+    if (cheapest := costs.min()) >= found.inertias.max():
         return None
-    halves, gains = _splits(sample, found, costs.min())
-    centres, sizes, touched = found.centres.copy(), found.sizes, set[int]()
-    joins = [(costs[free], free, partners[free]) for free in np.argsort(costs, stable=True)]
-    for split in np.argsort(-gains)[: np.count_nonzero(gains > costs.min())]:
+    halves, gains = _splits(sample, found, rounds, cheapest)
+    if not (count := np.count_nonzero(gains > cheapest)):
+        return None
+    centres, sizes, touched, order = found.centres.copy(), found.sizes, set[int](), costs.argsort(stable=True)
+    joins = list(zip(costs[order].tolist(), order.tolist(), partners[order].tolist(), strict=True))
+    for split in np.argsort(-gains)[:count].tolist():
         while joins and not touched.isdisjoint(joins[0][1:]):
             del joins[0]
+        if not joins or joins[0][0] >= gains[split]:
+            break
         possible = (join for join in joins if split not in join[1:] and touched.isdisjoint(join[1:]))
         cost, free, kept = next(possible, (np.inf, 0, 0))
         if split not in touched and cost < gains[split]:
@@ -64,17 +71,16 @@ def _joins(found: Clustering, compiled: bool) -> tuple[np.ndarray, np.ndarray]:
     return partners[:, 0], costs[:, 0]
 
 
-def _splits(sample: Points, found: Clustering, needed: float) -> tuple[np.ndarray, np.ndarray]:
+def _splits(sample: Points, found: Clustering, rounds: Any, needed: float) -> tuple[np.ndarray, np.ndarray]:
     """Two centres for each cluster, by 2-means within it, and the inertia that they would save."""
-    matrix, steps = sample.matrix, steps_for(sample.matrix, len(found.centres))
+    matrix = sample.matrix
     farthest = blocks.to_dense(matrix.collect()[_farthest_rows(found, sample.weights)])
     halves = np.repeat(farthest, 2, axis=0)
     halves[1::2] = 2 * found.centres - farthest
     halves = np.asarray(halves, order="F" if matrix.traits.sparse else "C")
-    state = sample.weights, 2 * found.labels
     for steps_left in reversed(range(_SPLIT_STEPS)):
-        tally = matrix.sweep(_tally_halves, steps, halves, state=state, cells=LARGE_BLOCK_CELLS)[1]
-        halves = means(tally, None if matrix.traits.sparse else halves, halves)
+        tally, about = rounds.halve(halves)
+        halves = means(tally, about, halves)
         gaps = halves[::2] - halves[1::2]
         gains = np.einsum("ij,ij->i", gaps, gaps) * tally[::2, -2] * (tally[1::2, -2] / found.sizes)
         if gains.max() * 2**steps_left < needed:  # Too little, even if each further step doubled it.
@@ -89,7 +95,3 @@ def _farthest_rows(found: Clustering, weights: np.ndarray | None) -> np.ndarray:
     rows = np.flatnonzero(squares == peaks[found.labels])
     farthest[found.labels[rows]] = rows
     return farthest
-
-
-def _tally_halves(block: Block, state: Any, steps: Any, halves: np.ndarray) -> tuple[None, np.ndarray]:
-    return None, steps.tally_halves(block, state[0], halves, state[1])

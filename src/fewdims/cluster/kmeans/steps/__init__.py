@@ -9,8 +9,8 @@
     Its ``assign(centres)`` sweeps once, and gives how many rows moved. It sets ``labels``, and a ``tally``
     with a row for each cluster: Σ w·(x − about) over its rows, then Σ w, then how many of them have weight.
     ``about`` lies near the rows, so that a large offset costs no digits, or is None for sparse ones.
-``tally_halves(block, weights, halves, first)``
-    The tally about ``halves``, if each row takes the nearer of ``first`` and the next. Only on the host.
+    For rows in host memory, ``halve(halves)`` gives a tally and its ``about``, if each row of cluster j
+    took the nearer of ``halves[2j]`` and the next.
 """
 
 from functools import cache

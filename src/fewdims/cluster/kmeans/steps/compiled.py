@@ -57,6 +57,10 @@ class Rounds:
             self.assign(centres)
         return moved
 
+    def halve(self, halves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        state = self.weights, self.labels
+        return self.matrix.sweep(_halve, halves, state=state, cells=LARGE_BLOCK_CELLS)[1], halves
+
 
 def _group_count(matrix: Matrix, k: int) -> int:
     if matrix.shape[1] < WIDE * (3 if k <= bound_kernels.FEW_CENTRES else 1):
@@ -109,10 +113,10 @@ def own_squares(block: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> n
     return squares
 
 
-def tally_halves(block: np.ndarray, weights: Any, halves: np.ndarray, first: np.ndarray) -> np.ndarray:
+def _halve(block: np.ndarray, state: Any, halves: np.ndarray) -> tuple[None, np.ndarray]:
     found = np.zeros((len(halves), halves.shape[1] + 2))
-    row_kernels.add_halves(_rows(block), _weights(weights), halves, first, found)
-    return found
+    row_kernels.add_halves(_rows(block), _weights(state[0]), halves, 2 * state[1], found)
+    return None, found
 
 
 def _unknown(n_rows: int, n_groups: int) -> bound_kernels.State:

@@ -11,6 +11,7 @@ from fewdims.matrix import InMemory, Matrix
 from .afresh import Afresh, sizes
 
 _ROUNDING = 16 * float(np.finfo(np.float64).eps)
+_FEW_PRODUCTS = 2**15
 
 
 def labeller(centres: np.ndarray) -> Any:
@@ -18,13 +19,37 @@ def labeller(centres: np.ndarray) -> Any:
 
 
 def _label(centres: np.ndarray, block: np.ndarray) -> tuple[np.ndarray, float]:
+    if block.size * len(centres) < _FEW_PRODUCTS:
+        return _label_by_gaps(centres, block)
+    rows, origin = block.astype(np.float64, copy=False), centres[0].astype(np.float64)
+    shifted, square = centres - origin, np.vdot(rows, rows)
+    scores = shifted.dot(rows.T)
+    scores -= np.vecdot(shifted, shifted / 2 + origin)[:, None]
+    reach = np.vdot(shifted, shifted) ** 0.5
+    members = _members(scores, len(origin), reach * (reach + square**0.5 + origin.dot(origin) ** 0.5))
+    return _label_by_gaps(centres, block) if members is None else (_numbers(members), square)
+
+
+def _label_by_gaps(centres: np.ndarray, block: np.ndarray) -> tuple[np.ndarray, float]:
     squares = cdist(block, centres, "sqeuclidean")
-    return squares.argmin(axis=1).astype(np.int32), squares[:, 0].max()
+    return squares.argmin(axis=1).astype(np.int32), np.add.reduce(squares[:, 0])
+
+
+def _members(scores: np.ndarray, n_columns: int, size: float) -> np.ndarray | None:
+    """Whether each centre has each row's best score, or None if rounding at this size leaves a doubt."""
+    members = scores >= np.maximum.reduce(scores) - _ROUNDING * (n_columns + 8) * size
+    return members if size < np.inf and np.count_nonzero(members) == scores.shape[1] else None
+
+
+def _numbers(members: np.ndarray) -> np.ndarray:
+    return np.arange(len(members), dtype=np.float32).dot(members).astype(np.int32)
 
 
 def own_squares(block: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    gaps = np.subtract(block, centres.take(labels, axis=0), dtype=np.float64)
-    return np.einsum("ij,ij->i", gaps, gaps)
+    gaps = centres.astype(np.float64, copy=False).take(labels, axis=0)
+    gaps -= block
+    gaps *= gaps
+    return gaps.dot(np.ones(block.shape[1]))
 
 
 def tally(
@@ -36,11 +61,6 @@ def tally(
     found[:, :-2] = members.dot(np.subtract(block, centres.take(labels, axis=0), dtype=np.float64))
     found[:, -2:] = sizes(labels, weights, k)
     return found
-
-
-def tally_halves(block: np.ndarray, weights: Any, halves: np.ndarray, first: np.ndarray) -> np.ndarray:
-    seconds = own_squares(block, halves, first + 1) < own_squares(block, halves, first)
-    return tally(block, weights, halves, first + seconds)
 
 
 def Rounds(matrix: Matrix, weights: Any) -> Any:
@@ -55,29 +75,40 @@ class _ByProducts:
     def __init__(self, rows: np.ndarray, weights: np.ndarray | None) -> None:
         self.rows, self.weights = rows, weights
         self.members: Any = None
-        # The columns about their means, and two of ones.
-        self.columns = np.ones((rows.shape[1] + 2, len(rows)))
-        self.origin = self.columns[-1].dot(rows) / len(rows)
-        gaps = np.subtract(rows.T, self.origin[:, None], out=self.columns[:-2])
-        self.doubt = _ROUNDING * (len(gaps) + 8) * np.vdot(gaps, gaps)
-        self.terms = self.columns.T if weights is None else self.columns.T * weights[:, None]
+        # A line that takes half off the centres' squared lengths, the columns about their means, and ones.
+        columns = np.empty((rows.shape[1] + 3, len(rows)))
+        columns[0], columns[-2:] = -0.5, 1
+        self.origin = columns[-1].dot(rows) / len(rows)
+        gaps = np.subtract(rows.T, self.origin[:, None], out=columns[1:-2])
+        self.columns, self.terms, self.scatter = columns[:-2], columns[1:].T, float(np.vdot(gaps, gaps))
         if weights is not None:
+            self.terms = self.terms * weights[:, None]
             self.terms[:, -1] = weights > 0
 
     def assign(self, centres: np.ndarray) -> int:
-        shifted, before = centres - self.origin, self.members
-        scores = shifted.dot(self.columns[:-2])
-        scores -= np.vecdot(shifted, shifted)[:, None] * 0.5
-        members = scores >= np.maximum.reduce(scores) - self.doubt
-        if np.count_nonzero(members) == len(self.rows):
+        before = self.members
+        members = _members(self._planes(centres).dot(self.columns), len(self.origin), self.scatter)
+        if members is not None:
             self.tally, self.about = members.dot(self.terms), self.origin
         else:
-            labels = _label(centres, self.rows)[0]
+            labels = _label_by_gaps(centres, self.rows)[0]
             members = labels == np.arange(len(centres))[:, None]
             self.tally, self.about = tally(self.rows, self.weights, centres, labels), centres
         self.members = members
         return len(self.rows) if before is None else int(np.count_nonzero(members > before))
 
+    def halve(self, halves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        planes, members = self._planes(halves), np.empty((len(halves), len(self.rows)), bool)
+        np.logical_and((planes[1::2] - planes[::2]).dot(self.columns) > 0, self.members, out=members[1::2])
+        np.greater(self.members, members[1::2], out=members[::2])
+        return members.dot(self.terms), self.origin
+
+    def _planes(self, centres: np.ndarray) -> np.ndarray:
+        planes = np.empty((len(centres), len(self.columns)))
+        shifted = np.subtract(centres, self.origin, out=planes[:, 1:])
+        np.vecdot(shifted, shifted, out=planes[:, 0])
+        return planes
+
     @property
     def labels(self) -> np.ndarray:
-        return np.arange(len(self.tally), dtype=np.float32).dot(self.members).astype(np.int32)
+        return _numbers(self.members)

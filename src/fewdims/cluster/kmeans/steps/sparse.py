@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from fewdims.matrix import Block
+from fewdims.matrix import Block, Matrix
 from fewdims.matrix.blocks import COMPILED_NONZEROS
+from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
 from fewdims.matrix.sparse import shifted
 from fewdims.neighbors import squared_lengths
 
@@ -38,11 +39,18 @@ def own_squares(block: Block, centres: np.ndarray, labels: np.ndarray) -> np.nda
     return _carefully(partial(_among_own, labels, 1), block, *_by_columns(centres))[1]
 
 
-def tally_halves(
-    block: Block, weights: np.ndarray | None, halves: np.ndarray, first: np.ndarray
-) -> np.ndarray:
-    labels = _carefully(partial(_among_own, first, 2), block, *_by_columns(halves))[0]
-    return tally(block, weights, halves, labels)
+class Rounds(Afresh):
+    def __init__(self, matrix: Matrix, weights: Any) -> None:
+        super().__init__(labeller, tally, matrix, weights)
+
+    def halve(self, halves: np.ndarray) -> tuple[np.ndarray, None]:
+        state = self.weights, self.labels
+        return self.matrix.sweep(_halve, *_by_columns(halves), state=state, cells=LARGE_BLOCK_CELLS)[1], None
+
+
+def _halve(block: Block, state: Any, columns: np.ndarray, lengths: np.ndarray) -> tuple[None, np.ndarray]:
+    labels = _carefully(partial(_among_own, 2 * state[1], 2), block, columns, lengths)[0]
+    return None, tally(block, state[0], columns.T, labels)
 
 
 def tally(block: Block, weights: np.ndarray | None, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -117,6 +125,3 @@ def _compiled(block: Block) -> tuple[Any, Any]:
     from . import sparse_kernels
 
     return sparse_kernels, rows_of(block)
-
-
-Rounds = partial(Afresh, labeller, tally)
