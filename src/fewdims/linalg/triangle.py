@@ -73,7 +73,7 @@ class Triangle:
     def decompose(self, k: int, dtype: np.dtype, *, centre: bool, scale: bool) -> Decomposition:
         """Every component that the rows so far have, and null ones up to ``k``."""
         peaks = np.maximum(np.abs(self.factor).max(axis=0, initial=0), np.abs(self.origin))
-        unit = np.ones(len(peaks)) if 1e-25 < peaks.min() and peaks.max() < 1e25 else units(peaks, scale)
+        unit = np.ones(len(peaks)) if peaks.min() > 1e-25 and peaks.max() < 1e25 else units(peaks, scale)
         factor = self.factor / unit
         summary = Moments(self.count, self.origin / unit, self.offset / unit, (factor * factor).sum(axis=0))
         rows = factor if centre else np.vstack([factor, np.sqrt(self.count) * summary.mean])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from fewdims.simd import bits_at_most, fma, inline, jit, lowest_bit, load, splat, store, total
+from fewdims.simd import bits_at_most, fma, inline, jit, load, lowest_bit, splat, store, total
 from fewdims.simd.vectors import FUSED, Vector, intrinsic, shuffle
 
 from .descent import OVERSHOOT, TINY
