@@ -40,9 +40,12 @@ def test_products(products, dtype, shape, k, density, layout, shifted, weighted)
     left, right = (random.standard_normal((size, k)).astype(dtype) for size in shape)
     A = X.astype(float) - origin
     WA, maybe = A * weights[:, None] if weighted else A, origin if shifted else None
+    room = np.full((len(X) + 20, k), 7, dtype)
+    assert np.isfinite(products.times(block, maybe, right, right[0], room[: len(X)])).all()
+    assert (room[len(X) :] == 7).all()
     pairs = [
         (products.times(block, maybe, right), A @ right),
-        (products.times(block, maybe, right, right[0], np.empty_like(left)), A @ right + right[0]),
+        (room[: len(X)], A @ right + right[0]),
         (products.transposed_times(block, maybe, left), A.T @ left),
         (products.normal(block, maybe, weights, right), WA.T @ (A @ right)),
         *zip(products.squares(block, origin, weights), ((A * WA).sum(axis=0), WA.sum(axis=0)), strict=True),
@@ -53,6 +56,19 @@ def test_products(products, dtype, shape, k, density, layout, shifted, weighted)
         assert_allclose(
             found, expected, atol=100 * np.finfo(dtype).eps * (np.abs(expected).max() + 1), rtol=0
         )
+
+
+@given(
+    shape=st.tuples(st.integers(1, 200), st.sampled_from([1, 7, 30])),
+    k=st.sampled_from([1, 5, 401]),
+    place=st.floats(0, 1),
+    fault=st.sampled_from([np.nan, np.inf]),
+)
+def test_the_witness_of_a_product_shows_any_bad_cell(shape, k, place, fault):
+    X = np.ones(shape)
+    X.flat[round(place * (X.size - 1))] = fault
+    witness = dense_compiled.times(X, None, np.zeros((shape[1], k)), None, np.empty((len(X), k)))
+    assert not np.isfinite(witness[:, 0]).all()
 
 
 @given(

@@ -47,7 +47,11 @@ def times(
     shift: np.ndarray | None = None,
     out: np.ndarray | None = None,
 ) -> Block:
-    """A · right + shift. A block on the host may be given contiguous rows ``out`` to write that in."""
+    """A · right + shift.
+
+    A block on the host may be given contiguous rows ``out`` to write that in. What is returned then is only
+    a witness, which spares reading them again: an array whose first column is not finite if theirs is not.
+    """
     _check_operands(block, origin, right=right)
     products = _products_for(block, right.shape[1]) if right.dtype.kind == "f" or issparse(block) else dense
     return products.times(block, origin, right, shift, out)

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import as_strided
 from fewdims.simd import REGISTER_BYTES, aligned, round_up
 
 from . import gram_kernels
-from .product_kernels import PRODUCT_DEPTH, THIN_ROWS, multiply
+from .product_kernels import PRODUCT_DEPTH, SHORT_ROWS, THIN_ROWS, multiply, multiply_short
 from .row_kernels import TILE_ROWS, TILE_VECTORS, Buffer, Strided, column_sums
 
 _NO_WEIGHTS = np.empty(0)
@@ -22,6 +22,8 @@ _OPERAND_CELLS = 2**15
 _RUN_PANELS = 16
 # Rows longer than the first are buffered in spans of the second.
 _WHOLE_ROW, _SPAN = 3072, 1024
+# Rows up to this long are read where they lie, a cell at a time.
+_SHORT = 12
 _SAMPLE_ROWS = 32
 _MOSTLY = 0.7
 _LINE_BYTES = 64
@@ -61,7 +63,35 @@ def times(
     shift: np.ndarray | None = None,
     out: np.ndarray | None = None,
 ) -> np.ndarray:
-    out = np.empty((len(block), right.shape[1]), right.dtype) if out is None else out
+    result = np.empty((len(block), right.shape[1]), right.dtype) if out is None else out
+    short = block.shape[1] <= _SHORT and len(block) > _SAMPLE_ROWS
+    witness = (_short_times if short else _tiled_times)(block, origin, right, shift, result)
+    return result if out is None else witness
+
+
+def _short_times(
+    block: np.ndarray, origin: np.ndarray | None, right: np.ndarray, shift: np.ndarray | None, out: np.ndarray
+) -> np.ndarray:
+    (depth, k), lanes = right.shape, REGISTER_BYTES // right.itemsize
+    operands, origins = aligned((depth + 1, round_up(k, lanes)), right.dtype), np.zeros(depth, right.dtype)
+    operands[:depth, :k], operands[depth, :k] = right, 0 if shift is None else shift
+    origins[:] = 0 if origin is None else origin
+    # The last rows go through a buffer, so that nothing spills past the end.
+    spilt = -(-lanes // k)
+    head = (len(block) - spilt) // SHORT_ROWS * SHORT_ROWS
+    tail = round_up(len(block) - head, SHORT_ROWS)
+    last = np.empty((tail + spilt, k), right.dtype)
+    sums = [
+        multiply_short(_strided(rows), origins, operands[:depth], operands[depth], target)
+        for rows, target in [(block[:head], out), (block[-tail:], last)]
+    ]
+    out[-tail:] = last[:tail]
+    return np.array(sums)[:, None]
+
+
+def _tiled_times(
+    block: np.ndarray, origin: np.ndarray | None, right: np.ndarray, shift: np.ndarray | None, out: np.ndarray
+) -> np.ndarray:
     skip_zeros = False
     if right.shape[1] > _panel_width(right.dtype) and block.shape[1] > _SAMPLE_ROWS:
         zeros = block[:: -(-len(block) // _SAMPLE_ROWS)] == 0
@@ -70,8 +100,7 @@ def times(
         # A column that is often zero has no large mean, so its shift can come after the product.
         later = np.where(zeros.mean(axis=0) > 1 - _MOSTLY, origin, 0)
         origin, shift = origin - later, (0 if shift is None else shift) - later @ right
-    _multiply(block, origin, out, right, shift, skip_zeros=skip_zeros)
-    return out
+    return _multiply(block, origin, out, right, shift, skip_zeros=skip_zeros)
 
 
 def transposed_times(block: np.ndarray, origin: np.ndarray | None, left: np.ndarray) -> np.ndarray:
@@ -102,7 +131,7 @@ def _multiply(
     back: bool = False,
     skip_zeros: bool = False,
 ) -> np.ndarray:
-    """Lay out the buffers of ``multiply``, and return its product from the left."""
+    """Lay out the buffers of ``multiply``, and return its product from the left, or else its witness."""
     dtype, k, n_columns, strided = thin.dtype, thin.shape[1], block.shape[1], _strided(block)
     width, by_rows = _panel_width(dtype), strided[3] == 1
     padded, padded_k = round_up(n_columns, width), round_up(k, width if skip_zeros else width // TILE_VECTORS)
@@ -117,7 +146,7 @@ def _multiply(
     shifts[:k] = 0 if shift is None else shift
     product = aligned((round_up(k, TILE_ROWS), padded), np.float64) if back else np.empty((0, 0))
     live = np.empty((group // TILE_ROWS * skip_zeros, PRODUCT_DEPTH + 1), np.uint16)
-    multiply(
+    witness = multiply(
         strided,
         strided[0] if lies_ready else _read_only(np.empty(0, dtype)),
         origins,
@@ -130,7 +159,7 @@ def _multiply(
         span,
         _pace(block, k, width, right is not None, back) if span == n_columns else 0,
     )
-    return product[:k, :n_columns].T
+    return product[:k, :n_columns].T if back else np.array([[witness]])
 
 
 def _pace(block: np.ndarray, k: int, width: int, forward: bool, back: bool) -> int:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewdims.simd import jit, lanes, load, store, subroutine, tile
+from fewdims.simd import fma, jit, lanes, load, splat, store, subroutine, tile, total
 
 from .row_kernels import TILE_ROWS, TILE_VECTORS, Ahead, Buffer, Part, Strided, shift_rows
 
@@ -11,7 +11,7 @@ Place = tuple[
 ]  # of some rows: the first cell, the steps to the next row and column, how many
 
 
-THIN_ROWS = 8
+THIN_ROWS, SHORT_ROWS = 8, 4
 PRODUCT_DEPTH = 256
 
 _wide_tile = tile(TILE_ROWS, TILE_VECTORS)
@@ -116,11 +116,11 @@ def multiply(
     back: np.ndarray,
     span: int,
     pace: int,
-) -> None:
+) -> float:
     """With A = block − origin, one of three products, by which of these is empty.
 
     ``back``: ``thin = A · right + shift``. ``right``: ``back += thinᵀ · A``.
-    ``thin``: ``back += (weights · A · right)ᵀ · A``.
+    ``thin``: ``back += (weights · A · right)ᵀ · A``. The first returns the sum of ``thin[:, 0]``.
 
     ``in_place`` is the block's cells where tiles can read them as they lie, or empty. Tiles overrun a row's
     end, so the last rows always go through a buffer, ``span`` columns at a time. ``buffers`` are that one, a
@@ -129,7 +129,7 @@ def multiply(
     """
     buffer, buffered, scores, live = buffers
     n_rows, n_columns, row_step = block[1], origins.shape[1], block[2]
-    (group, run), k = scores.shape, thin.shape[1]
+    (group, run), k, witness = scores.shape, thin.shape[1], 0.0
     for top in range(0, n_rows, group):
         count, fetched = min(group, n_rows - top), (top + group) * row_step
         ready = len(in_place) > 0 and top + group < n_rows
@@ -151,9 +151,40 @@ def multiply(
                     fetched = _forward(rows, here, right, (left, depth, first, length), scores, live, ahead)
             if not len(back):
                 _copy_rows(scores, 0, run, thin, top * k + first, count, length)
+        for i in range(count):
+            witness += scores[i, 0]
         if not len(right):
             _copy_rows(thin, top * k, k, scores, 0, count, k)
         for i in range(count if len(weights) else 0):
             for j in range(run):
                 scores[i, j] *= weights[top + i]
         _backward(rows, place, scores, back, (block[0], fetched, pace))
+    return witness
+
+
+@jit
+def multiply_short(
+    block: Strided, origin: np.ndarray, right: np.ndarray, shift: np.ndarray, out: np.ndarray
+) -> float:
+    """``out = (block − origin) · right + shift`` for rows too short to be worth a buffer, and its sum.
+
+    The rows come in whole fours, ``right`` is padded to whole registers, and the last of those spills
+    over what follows it in ``out``.
+    """
+    cells, n_rows, down, across = block
+    k, padded, witness = out.shape[1], right.shape[1], splat(right, 0)
+    for i in range(0, n_rows, SHORT_ROWS):
+        for j in range(padded - lanes(right), -1, -lanes(right)):
+            a = b = c = d = load(shift, j)
+            for t in range(len(origin)):
+                factor, level, at = load(right, t * padded + j), origin[np.uint64(t)], i * down + t * across
+                a = fma(cells[np.uint64(at)] - level, factor, a)
+                b = fma(cells[np.uint64(at + down)] - level, factor, b)
+                c = fma(cells[np.uint64(at + 2 * down)] - level, factor, c)
+                d = fma(cells[np.uint64(at + 3 * down)] - level, factor, d)
+            store(out, i * k + j, a)
+            store(out, (i + 1) * k + j, b)
+            store(out, (i + 2) * k + j, c)
+            store(out, (i + 3) * k + j, d)
+            witness = witness + ((a + b) + (c + d))
+    return total(witness)

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from . import blocks
+from .devices import cast
 from .mapped import Mapped
 from .memory import InMemory
 from .protocol import LARGE_BLOCK_CELLS, Block, Matrix, Traits
@@ -26,7 +27,8 @@ def project(
 
 
 def _product(block: Block, *, dtype: np.dtype, **operands: Block) -> Block:
-    return blocks.affine(blocks.times(block, **operands), None, None, dtype)
+    product = blocks.times(block, **operands)
+    return product if "out" in operands else cast(product, dtype)
 
 
 class Projected(Mapped):
@@ -43,7 +45,7 @@ class Projected(Mapped):
         return Traits(self.base.shape[0] * self._example.shape[1])
 
     def collect(self, inspect: Callable[[np.ndarray], np.ndarray] = lambda rows: rows) -> np.ndarray:
-        """``inspect`` sees each block of the result, on the thread that wrote it."""
+        """``inspect`` sees each block of the result, or its witness, on the thread that wrote it."""
         out = np.empty(self.shape, self.dtype)
 
         def step(block: Block, rows: np.ndarray) -> tuple[None, None]:
