@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -13,12 +14,13 @@ from fewdims.linalg.axes import graded_svd
 from fewdims.linalg.diagnostics import Spectrum
 from fewdims.linalg.problem import unit_deviation
 from fewdims.linalg.promise import EPS, NOISE
-from fewdims.linalg.ranges import summarise_in_range
+from fewdims.linalg.ranges import in_units, summarise_in_range
 from fewdims.linalg.routes import from_gram
-from fewdims.matrix import InMemory, Matrix, Moments, blocks, pool, progress
+from fewdims.matrix import InMemory, Matrix, Moments, Standardized, blocks, moments, pool, progress
 from fewdims.matrix.checks import fits_in_memory
 from fewdims.matrix.devices import to_host
 from fewdims.matrix.protocol import all_but_one
+from fewdims.matrix.transposed import Transposed
 
 from .classifier import DOUBLE
 from .joint import Joint, is_wide, joint_by_fold, merged
@@ -36,7 +38,12 @@ def whitener(found: Decomposition, dtype: np.dtype) -> Projector:
     dtype = blocks.float_dtype(dtype)
     weights = found.axes.T / np.where(found.is_null(dtype), np.inf, found.values)
     scale = 1 if found.scale is None else found.scale
-    return Projector(weights * (found.varies(dtype) / scale)[:, None], found.mean)
+    weights *= (found.varies(dtype) / scale)[:, None]
+    return Projector(weights, found.mean)
+
+
+def is_clear(found: Decomposition) -> bool:
+    return bool(found.values[-1] > np.sqrt(_CLEAR) * found.values[0])
 
 
 def scores(matrix: Matrix, projector: Projector) -> Matrix:
@@ -77,12 +84,7 @@ class Bases:
         n_rows = self.matrix.shape[0]
         if self.scale or not is_wide(self.matrix) or n_rows > max(2 * self.most, _FEW_ROWS):
             return self
-        self.whole = found = self._decompose(n_rows - 1)
-        if found.left is None:
-            coordinates = to_host(scores(self.matrix, Projector(found.axes.T, found.mean)).collect())
-        else:
-            coordinates = found.left * found.values
-        rows = InMemory(coordinates * ~found.is_null(blocks.float_dtype(self.matrix.dtype)))
+        rows = InMemory(self._coordinates())
         return Bases(
             rows, self.most, False, targets=self.targets, folds=self.folds, seed=self.seed, names=None
         )
@@ -103,9 +105,28 @@ class Bases:
         if self.summaries:
             total = merged(self.summaries.values())
             found = self._from_summary(total.rows, k, resolve=False)
-            if found.values[-1] > np.sqrt(_CLEAR) * found.values[0]:
+            if is_clear(found):
                 return found, total
         return (self.whole or self._decompose(k)).top(k), None
+
+    def _coordinates(self) -> np.ndarray:
+        """The rows in their own space. Its axes are as large as the data, so they are the last resort."""
+        matrix, dtype = self.matrix, blocks.float_dtype(self.matrix.dtype)
+        summary, unit = summarise_in_range(
+            matrix, partial(moments, full=False), lambda found: found, by_column=False, names=self.names
+        )
+        with pool.blas_for(matrix.shape[0]):
+            gram = Transposed(Standardized(in_units(matrix, unit), summary)).whole_gram[0]
+            squares, left = np.linalg.eigh(gram)
+        rounding = np.finfo(dtype).eps ** 2 * (summary.squares + summary.count * summary.mean**2).max()
+        if squares[1] > max(_CLEAR * squares[-1], rounding):  # Centring leaves nothing of the first.
+            return left[:, :0:-1] * (np.sqrt(squares[:0:-1]) * unit[0])
+        self.whole = found = self._decompose(len(gram) - 1)
+        if found.left is None:
+            return to_host(scores(matrix, Projector(found.axes.T, found.mean)).collect()) * ~found.is_null(
+                dtype
+            )
+        return found.left * found.values * ~found.is_null(dtype)
 
     def _decompose(self, k: int, weights: Any = None) -> Decomposition:
         return decompose(

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve, cholesky, solve_triangular
+from scipy.linalg import cho_factor, cho_solve, lapack
 
 from fewdims.linalg import orient
 from fewdims.matrix import Matrix, Standardized
@@ -81,14 +81,17 @@ def whiten_tall(covariance: np.ndarray, gaps: np.ndarray, shrinkage: Shrinkage) 
     factor = shrinkage.factor
     scaled = covariance * factor
     scaled *= factor[:, None]
-    amount = shrinkage.amount(np.trace(scaled), np.vdot(scaled, scaled))
+    amount = shrinkage.amount(scaled.trace(), np.vdot(scaled, scaled))
     np.fill_diagonal(scaled, np.where(factor > 0, scaled.diagonal(), 1))
     if amount < shrinkage.floor and not _exceeds(scaled, shrinkage.floor):
         amount = shrinkage.floor
-    root = cholesky(_blend(scaled, 1 - amount, amount), lower=True, overwrite_a=True, check_finite=False)
+    # SciPy's own wrappers would take a fifth of a small fit.
+    root, failed = lapack.dpotrf(_blend(scaled, 1 - amount, amount), lower=True, overwrite_a=True)
+    if failed:
+        raise ValueError("The covariance within classes is not positive definite. Try shrinkage.")
     return Whitened(
-        solve_triangular(root, (gaps * factor).T, lower=True, check_finite=False),
-        lambda directions: solve_triangular(root, directions, trans="T", lower=True, check_finite=False),
+        lapack.dtrtrs(root, (gaps * factor).T, lower=True)[0],
+        lambda directions: lapack.dtrtrs(root, directions, lower=True, trans=1)[0],
         amount,
     )
 
@@ -123,23 +126,19 @@ def discriminate(
     values = np.where(values > 100 * _ROUNDING * values[0], values, 0)[:count]
     found = whitened.to_columns(np.hstack([directions[:, :count] * (values > 0), whitened.means]))
     axes, weights = found[:, :count], found[:, count:]
-    axes = axes * orient(axes / np.maximum(np.linalg.norm(axes, axis=0), 1e-300))
+    axes = axes * orient(axes / np.maximum(np.sqrt(np.einsum("ij,ij->j", axes, axes)), 1e-300))
     with np.errstate(divide="ignore"):
-        levels = np.log(priors) - np.sum(whitened.means**2, axis=0) / 2
+        levels = np.log(priors) - (whitened.means**2).sum(axis=0) / 2
     return Discriminant(Rule(centre, weights * factor[:, None], levels), axes * factor[:, None], values**2)
 
 
 def _exceeds(symmetric: np.ndarray, floor: float) -> bool:
     """Whether every eigenvalue does."""
-    try:
-        cholesky(_blend(symmetric.copy(), 1, -floor), lower=True, overwrite_a=True, check_finite=False)
-    except LinAlgError:
-        return False
-    return True
+    return not lapack.dpotrf(_blend(symmetric.copy(), 1, -floor), lower=True, overwrite_a=True)[1]
 
 
 def _blend(symmetric: np.ndarray, share: float, ridge: float) -> np.ndarray:
     """``share · symmetric + ridge · I``, in place, and in the order that LAPACK need not copy."""
     symmetric *= share
-    np.fill_diagonal(symmetric, symmetric.diagonal() + ridge)
+    symmetric.flat[:: len(symmetric) + 1] += ridge
     return symmetric if symmetric.flags.f_contiguous else symmetric.T

@@ -12,13 +12,15 @@ from fewdims.matrix.checks import require_rows
 from fewdims.matrix.devices import beside, namespace, to_host
 
 from .bases import Bases, scores, whitener
-from .classifier import Rule, one_hot
+from .classifier import Rule, column_sums, column_tops, one_hot
 from .minimisers import Minimum, by_lbfgs, by_newton
 
 # Counts are compared on rougher fits than the last one.
 _ROUGH = 1e-4
 # Newton's method takes a fifth of the steps. They are cheap enough for this many weights, or this much work.
 _FEW_WEIGHTS, _LITTLE_WORK = 64, 1e7
+# Classes that hardly spread would give a start so steep that it has no curvature left.
+_LEAST_SPREAD = 0.02
 
 
 class _Sample(NamedTuple):
@@ -30,6 +32,15 @@ class _Sample(NamedTuple):
 
     def first(self, width: int) -> "_Sample":
         return _Sample(self.rows.map(lambda block: block[:, :width]), self.chosen, self.sums[:, :width])
+
+    def guess(self) -> np.ndarray:
+        """The discriminant's weights. They need no pass, since the scores' covariance is the identity."""
+        counts = np.maximum(self.sums[:, :1], 0.5)
+        means, shares = self.sums[:, 1:] / counts, counts / counts.sum()
+        ridge = _LEAST_SPREAD + means.shape[1] / counts.sum()
+        slopes = np.linalg.solve((1 + ridge) * np.eye(means.shape[1]) - means.T @ (shares * means), means.T).T
+        weights = np.hstack([np.log(shares) - np.vecdot(means, slopes)[:, None] / 2, slopes])
+        return weights - weights.mean(axis=0)
 
     def loss(self, weights: np.ndarray, curved: bool = False) -> tuple[float, np.ndarray, Any]:
         """The log-loss, its gradient and, if ``curved``, the sums that its Hessian is made of."""
@@ -52,7 +63,7 @@ class Logistic:
         found = bases.of_all(k)[0]
         white = whitener(found, bases.matrix.dtype)
         sample = self._sample(_kept_scores(bases.matrix, white, found.count), None)
-        weights, gradient, steps = self._minimise(sample, np.zeros(sample.sums.shape), self.tol)
+        weights, gradient, steps = self._minimise(sample, None, self.tol)
         if gradient > self.tol:
             warn_unconverged(
                 f"The logistic fit stopped after {steps:,} steps at a gradient of {gradient:.1e}, "
@@ -84,12 +95,14 @@ class Logistic:
 
         return _Sample(rows, chosen, rows.sweep(step, state=(self.codes, chosen))[1])
 
-    def _minimise(self, sample: _Sample, start: np.ndarray, tol: float) -> Minimum:
-        count, size = sample.sums[:, 0].sum(), start.size
+    def _minimise(self, sample: _Sample, start: np.ndarray | None, tol: float) -> Minimum:
+        count, size = sample.sums[:, 0].sum(), sample.sums.size
         # Two classes share one vector of weights between them, half each. Levels are not penalised.
-        penalty = np.full(start.shape, (2 if self.n_classes == 2 else 1) / self.C)
+        penalty = np.full(sample.sums.shape, (2 if self.n_classes == 2 else 1) / self.C)
         penalty[:, 0] = 0
         curved = size <= _FEW_WEIGHTS or size**2 * (count + size) <= _LITTLE_WORK
+        if start is None:  # A good guess saves L-BFGS no steps.
+            start = sample.guess() if curved else np.zeros(sample.sums.shape)
 
         def objective(weights: np.ndarray) -> tuple[float, np.ndarray, Any]:
             (loss, slope, products), pull = sample.loss(weights, curved), penalty * weights
@@ -111,18 +124,23 @@ def _summed(block: Block, chosen: Any, weights: np.ndarray, curved: bool) -> tup
     """Σ log Σ exp(scores), Σ p·xᵀ and Σ (p ⊗ x)(p ⊗ x)ᵀ, for the classes' probabilities p of each row x."""
     xp = namespace(block)
     odds = beside(block, weights) @ block.T  # A row for each class, since NumPy is slow along short rows.
-    tops = xp.max(odds, axis=0)
+    tops = column_tops(odds)
     odds -= tops
     odds = xp.exp(odds)
-    totals = xp.sum(odds, axis=0)
+    totals = column_sums(odds)
     tops += xp.log(totals)
-    counted = xp.ones_like(tops) if chosen is None else beside(block, chosen)
-    odds *= counted / totals
+    if chosen is None:
+        odds /= totals
+    else:
+        tops *= (counted := beside(block, chosen))
+        odds *= counted / totals
     products = None
-    if curved:
+    if curved and len(weights) == 2:  # Only products of different classes are used.
+        products = np.tile(to_host(block.T * (odds[0, :] * odds[1, :]) @ block), (2, 2))
+    elif curved:
         terms = xp.reshape(odds[:, None, :] * block.T, (weights.size, -1))
         products = to_host(terms @ terms.T)
-    return None, (float(tops @ counted), to_host(odds @ block), products)
+    return None, (float(column_sums(tops)), to_host(odds @ block), products)
 
 
 def _hessian(products: np.ndarray, penalty: np.ndarray) -> np.ndarray:
@@ -141,5 +159,8 @@ def _kept_scores(matrix: Matrix, white: Projector, count: float) -> Matrix:
     weights = np.column_stack([np.zeros(len(white.weights)), white.weights * np.sqrt(count - 1)])
     rows = scores(matrix, Projector(weights, white.mean, np.eye(1, weights.shape[1])[0]))
     require_rows(rows)
-    kept = rows.collect()
-    return as_matrix(np.asfortranarray(kept) if isinstance(kept, np.ndarray) else kept)
+    if not rows.traits.host or rows.traits.distributed:
+        return as_matrix(rows.collect())
+    kept = np.empty(rows.shape, order="F")
+    rows.sweep(lambda block, part: (np.copyto(part, block), None), state=kept, cells=blocks.COMPILED_CELLS)
+    return as_matrix(kept)

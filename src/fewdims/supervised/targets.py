@@ -75,7 +75,10 @@ def share_right(predicted: Any, y: Any, sample_weight: Any, classes: np.ndarray)
             f"y holds labels such as {labels[:1].tolist()[0]!r}, but the classes are such as "
             f"{classes[:1].tolist()[0]!r}. Give both as text, or both as numbers."
         )
-    return float(np.average(predicted == labels, weights=weights))
+    right = predicted == labels
+    return float(
+        np.count_nonzero(right) / len(right) if weights is None else np.average(right, weights=weights)
+    )
 
 
 def share_explained(predicted: Any, y: Any, sample_weight: Any) -> float:
