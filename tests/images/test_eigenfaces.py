@@ -38,6 +38,18 @@ def test_eigenfaces_are_the_principal_components():
     assert_array_equal(model.match(IMAGES).names, NAMES)
 
 
+def test_no_eigenfaces_reconstruct_the_mean_face():
+    model = fd.Eigenfaces().fit(IMAGES, NAMES)
+    assert_array_equal(model.reconstruct(NEW, 0), [model.mean_face_] * 3)
+
+
+def test_many_images_get_the_matches_that_a_few_do(monkeypatch):
+    model, new = fd.Eigenfaces().fit(IMAGES, NAMES), portraits([0, 1, 2, 3], 10, 4)
+    few = model.match(new)
+    monkeypatch.setattr("fewdims.images.eigenfaces._FEW_PAIRS", 0)
+    assert_array_equal(model.match(new).images, few.images)
+
+
 def test_images_in_any_form_give_the_same_match(tmp_path):
     model, paths = fd.Eigenfaces().fit(IMAGES, NAMES), [tmp_path / f"{number}.png" for number in range(3)]
     for image, path in zip(NEW, paths, strict=True):

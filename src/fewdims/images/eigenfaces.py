@@ -1,5 +1,6 @@
 """Face recognition by eigenfaces (Turk and Pentland, 1991) and Fisherfaces (Belhumeur and others, 1997)."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -10,7 +11,7 @@ from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, Trans
 
 from fewdims.base import Estimator, Projector, check_choice
 from fewdims.components.pca import PCA
-from fewdims.matrix import Block, Matrix, as_matrix, blocks, require_finite, require_in_memory
+from fewdims.matrix import Block, InMemory, Matrix, as_matrix, blocks, pool, require_finite, require_in_memory
 from fewdims.neighbors import Targets, search
 from fewdims.neighbors.distances import spans
 from fewdims.supervised.discriminant import LinearDiscriminantAnalysis
@@ -23,6 +24,7 @@ _KNOWN_ACCEPTED = 0.95
 # Images this many times brighter or darker than the fitted ones have another value for white.
 _OTHER_SCALE = 16
 _CACHED_CELLS = 2**16
+_FEW_IMAGES, _FEW_PAIRS = 32, 2**19
 
 
 class Matches(NamedTuple):
@@ -69,11 +71,16 @@ class FaceSpace:
         That is the cosine, times the share of the row's length that the eigenfaces hold: with few people
         there are few axes, and anyone would point the same way as one of them.
         """
-        scores = self.projector(matrix).astype(np.float64, copy=False)
-        lengths = matrix.map(_lengths, self.mean).collect()[:, 0]
-        directions = _directions(scores, self.fisher)
-        nearest = search(directions, self._targets)[0][:, 0]
-        held = np.linalg.norm(scores, axis=1) / np.where(lengths > 0, lengths, np.inf)
+        # After a product on BLAS's own threads, they would spin on the pool's cores.
+        with pool.serial_blas() if matrix.shape[0] > _FEW_IMAGES else nullcontext():
+            scores = self.projector(matrix).astype(np.float64, copy=False)
+            lengths = matrix.map(_lengths, self.mean).collect()[:, 0]
+            directions = _directions(scores, self.fisher)
+            if len(directions) * len(self.gallery) < _FEW_PAIRS:
+                nearest = (directions @ self.gallery.T).argmax(axis=1)
+            else:
+                nearest = search(directions, self._targets)[0][:, 0]
+        held = np.sqrt(np.vecdot(scores, scores)) / np.where(lengths > 0, lengths, np.inf)
         return nearest, np.maximum(1 - np.vecdot(directions, self.gallery[nearest]) * held, 0)
 
 
@@ -179,9 +186,10 @@ class Eigenfaces(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierMi
     def reconstruct(self, X: Any, n_components: int | None = None) -> np.ndarray:
         """Each image as the mean face plus the first eigenfaces, by default all of them."""
         weights = self.transform(X)[:, :n_components]
-        rows = weights @ self._space.eigenfaces[:n_components]
-        rows += self._space.mean
-        return self._as_images(rows)
+        back = Projector(self._space.eigenfaces[:n_components], intercept=self._space.mean)
+        return self._as_images(
+            back(InMemory(weights)) if weights.size else np.tile(self._space.mean, len(weights))
+        )
 
     @property
     def mean_face_(self) -> np.ndarray:
@@ -204,13 +212,13 @@ class Eigenfaces(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierMi
         size, shape = self.image_shape_, tuple(getattr(X, "shape", []))
         grey = len(shape) == 2 and shape[1] != self.n_features_in_
         if len(size) == 2 and (grey or (len(shape) == 3 and shape[:2] == size != shape[1:])):
-            X = [X]  # One image, not in a list.
+            X = X[None] if isinstance(X, np.ndarray) else [X]  # One image, not in a list.
         if not is_table(X):
             X = grey_stack(X, size if len(size) == 2 else None)
             X = X.reshape(len(X), -1)
             if not self._brightest / _OTHER_SCALE <= float(X.max()) <= self._brightest * _OTHER_SCALE:
                 X = X * (self._white / white(X))
-        return as_matrix(blocks.to_dense(require_in_memory(self._matching(X), "Eigenfaces")))
+        return InMemory(blocks.to_dense(require_in_memory(self._matching(X), "Eigenfaces")))
 
     def _held_out_limit(self, rows: np.ndarray, codes: np.ndarray) -> float:
         folds, distances = stratified_folds(codes, _FOLDS, 0), []
@@ -233,7 +241,7 @@ class Eigenfaces(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierMi
 
 def _directions(scores: np.ndarray, fisher: np.ndarray | None) -> np.ndarray:
     points = scores if fisher is None else scores @ fisher
-    lengths = np.linalg.norm(points, axis=1, keepdims=True)
+    lengths = np.sqrt(np.vecdot(points, points))[:, None]
     return points / np.where(lengths > 0, lengths, 1)
 
 
