@@ -108,6 +108,61 @@ def test_every_way_gives_the_same(load, hurry, case):
     assert fast.extras.to_dict("list") == careful.extras.to_dict("list")
 
 
+@pytest.mark.parametrize("case", FAST | SLOW)
+@pytest.mark.parametrize("options", [{}, {"label": "3", "missing": 6}], ids=["plain", "options"])
+def test_a_small_file_typed_at_once_is_as_typed_by_column(load, monkeypatch, case, options):
+    text = (FAST | SLOW)[case]
+    options = options | {"label": "b"} if options and "a" in text else options
+    quick = load(text, **options)
+    monkeypatch.setattr("fewdims.io.tabular.load.at_once", lambda *_: None)
+    careful = load(text, **options)
+    np.testing.assert_array_equal(quick.values, careful.values)
+    assert (quick.columns, quick.notes, quick.layout) == (careful.columns, careful.notes, careful.layout)
+    assert quick.extras.equals(careful.extras)
+
+
+@pytest.mark.parametrize("sep", [",", ";"])
+def test_a_control_character_beside_a_number(load, sep):
+    assert load("a,b\n1,2\x1c\n3,4\n".replace(",", sep)).values.tolist() == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_wide_table_keeps_its_blanks_and_refuses_uneven_rows(load, hurry, end):
+    values = np.arange(30 * 300).reshape(30, 300) * 0.37 % 5
+    values[[25, 25, 26, 27], [0, 1, 299, 0]] = np.nan
+    lines = [",".join(f"g{at}" for at in range(300))]
+    lines += [",".join(map(repr, row)).replace("nan", "") for row in values.tolist()]
+    hurry()
+    np.testing.assert_array_equal(load(end.join(lines)).values, values)
+    with pytest.raises(ValueError, match=r"Line 30 .* 301 cells"):
+        load(end.join([*lines[:-2], lines[-2] + ",1", lines[-1].rpartition(",")[0]]))
+
+
+def test_points_that_may_mark_thousands_are_refused_in_a_large_file_too(load, hurry):
+    hurry()
+    with pytest.raises(ValueError, match=r"'1.234', which is ambiguous"):
+        load("a;b\n" + "1.234;7\n500;8\n" * 20)
+    assert load("a;b\n" + "1.234;7\n5.125;8\n" * 20).values[0, 0] == 1.234
+
+
+@pytest.mark.parametrize(
+    ("line", "last"),
+    [
+        ('{"b": 1, "a": 2, "t": "é"}', [2, 1]),
+        ('{"b": null}', None),
+        ('{"a": 0.25, "b": "7"}', [0.25, 7]),
+        ('{"a": 1, "b": 2, "t": "\\udc00"}', [1, 2]),
+        ('{"a": 1, "b": 2, "c": 3}', [1, 2, 3]),
+    ],
+)
+def test_a_late_json_record_may_differ_from_the_first(load, line, last):
+    lines = [f'{{"a": {row}, "b": {row / 8}, "t": "2020-01-0{1 + row % 2}"}}' for row in range(60)]
+    data = load("\n".join([*lines, line]), "a.jsonl")
+    assert (data.values[-1].tolist(), data.labels[0]) == (last or [59, 59 / 8], "2020-01-01")
+    with pytest.raises(ValueError, match=r"Line 61 .* not a whole JSON record"):
+        load("\n".join([*lines, line + line]), "a.jsonl")
+
+
 def test_late_faults_keep_their_messages(load, hurry):
     hurry()
     with pytest.raises(ValueError, match=r"Row 61 \(line 62\), column 'b'"):

@@ -145,17 +145,15 @@ def test_small_and_large_arrays_come_back_writable(tmp_path, n_rows, order):
     )
 
 
-@pytest.mark.parametrize("large_from", [0, 5000, 2**31])
-def test_other_readers_open_an_archive(tmp_path, monkeypatch, large_from):
-    monkeypatch.setattr("fewdims.io.zips._LARGE", large_from)
-    arrays = [np.arange(600.0), np.ones((2, 30, 40), "f4").T, np.arange(3000)[::2], np.array(["é"])]
+def test_other_readers_open_an_archive(tmp_path):
+    arrays = [np.arange(1100.0), np.ones((2, 30, 40), "f4").T, np.arange(3000)[::2], np.array(["é"])]
     io.write_archive(path := tmp_path / "a.fdm", ["long" * 40_000, *arrays])
     with np.load(path) as members:
         assert members.zip.testzip() is None
         assert json.loads(members["model.json"])["document"][0] == "long" * 40_000
         found = [members[f"arrays/{number}"] for number in range(len(arrays))]
     assert repr(found) == repr(arrays) == repr(io.read_archive(path)[1:])
-    assert path.stat().st_size < 40_000
+    assert path.stat().st_size < 45_000
 
 
 def test_an_archive_refuses_other_objects(tmp_path):

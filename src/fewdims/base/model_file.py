@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Iterable
 from copy import deepcopy
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, dataclass, fields, is_dataclass
 from functools import cache, cached_property
 from inspect import signature
 from typing import Any
@@ -22,7 +22,7 @@ from .estimator import Estimator, as_seed
 _KIND = "@"
 _WORDS = {type(None): "none", str: "text", int: "number", float: "number", bool: "number"}
 # Exact types, which are told far sooner than those of subclasses.
-_PLAIN = {*_WORDS, np.ndarray, np.float64}
+_PLAIN: set[type] = {*_WORDS, np.ndarray, np.float64}
 _NESTED = {dict, list, tuple}
 _BUILDERS = BUILDERS | {"dict": dict}
 _MOST_UNSTORED = 1_000_000
@@ -86,7 +86,7 @@ def _encode_object(value: Any, place: str) -> dict[str, Any]:
         return {name: it if type(it) in _PLAIN else encode(it, f"{place}.{name}") for name, it in named}
 
     node: dict[str, Any] = {_KIND: "object", "class": type(value).__name__}
-    if isinstance(value, Estimator):
+    if not is_dataclass(value):
         parameters, left_out, _ = _layout(value.__class__)
         node["parameters"] = encoded([(name, getattr(value, name)) for name in parameters])
         state = encoded([pair for pair in vars(value).items() if pair[0] not in left_out])

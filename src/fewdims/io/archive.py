@@ -11,20 +11,18 @@ from typing import IO, Any
 
 import numpy as np
 
-from .npy import as_npy, from_npy
+from .npy import from_npy, open_zip, read_member
 from .source import damage_reported
-from .writers import PathLike, draft_of
-from .zips import open_zip, read_member, write_zip
+from .writers import PathLike, draft_of, write_member
 
 FORMAT, VERSION = "fewdims", 2
 _MANIFEST = "model.json"
 # Up to this size, an array is quicker to write and read within the document than as a member.
-_INLINE_BYTES, _INLINE_KINDS = 2**12, "biufc"
-_WORTH_DEFLATING, _BUFFER = 2**17, 2**13
+_INLINE_BYTES, _INLINE_KINDS = 2**13, "biufc"
+_WORTH_DEFLATING = 2**17
 _AS_THEY_ARE = {str, int, bool, type(None)}
 _IDS = (np.str_, np.integer)
 _FAULTS = (ValueError, TypeError, LookupError, OverflowError)
-_JSON = json.JSONEncoder(check_circular=False)
 
 
 def write_archive(path: PathLike, document: Any) -> None:
@@ -34,10 +32,12 @@ def write_archive(path: PathLike, document: Any) -> None:
     any of those as keys, and NumPy scalars and arrays. An array of objects holds such values in turn.
     """
     arrays: list[np.ndarray] = []
-    text = _JSON.encode({"format": FORMAT, "version": VERSION, "document": _encode(document, arrays)})
-    members = ((f"arrays/{number}.npy", as_npy(array), False) for number, array in enumerate(arrays))
-    with draft_of(path) as stream:
-        write_zip(stream, [(_MANIFEST, [text.encode()], len(text) > _WORTH_DEFLATING), *members])
+    text = json.dumps({"format": FORMAT, "version": VERSION, "document": _encode(document, arrays)})
+    method = zipfile.ZIP_DEFLATED if len(text) > _WORTH_DEFLATING else zipfile.ZIP_STORED
+    with draft_of(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), text, method, compresslevel=1)
+        for number, array in enumerate(arrays):
+            write_member(archive, f"arrays/{number}.npy", array)
 
 
 def is_archive(path: PathLike) -> bool:
@@ -56,11 +56,10 @@ def _starts_as_archive(stream: IO[bytes]) -> bool:
 def read_archive(path: PathLike) -> Any:
     """The tree that ``write_archive`` was given. A damaged, foreign or newer file is a ValueError."""
     name = os.fspath(path)
-    with open(os.path.expanduser(name), "rb", _BUFFER) as stream:
+    with open(os.path.expanduser(name), "rb") as stream:
         if not (_starts_as_archive(stream) or zipfile.is_zipfile(stream)):
             raise ValueError(f"{name} is not a fewdims model file.")
-        size = os.fstat(stream.fileno()).st_size
-        with damage_reported(name, "model file", *_FAULTS), open_zip(stream, size) as archive:
+        with damage_reported(name, "model file", *_FAULTS), open_zip(stream) as archive:
             manifest = _manifest(partial(read_member, stream, archive), set(archive.namelist()))
             if _version(manifest) <= VERSION:
                 return manifest["document"]

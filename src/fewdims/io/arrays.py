@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from .memory import require_memory
-from .npy import from_npy
+from .npy import filled, from_npy, open_zip, read_member
 from .source import Source, damage_reported
-from .zips import filled, open_zip, read_member
 
 Arrays = dict[str, Any]
 
@@ -21,7 +20,7 @@ _MOST_EMPTY_LINES = 10_000_000
 
 def array_format(source: Source) -> str | None:
     """The name of the file's format, if it is one of ours, going by its content."""
-    magic = source.head(32)
+    magic = source.magic[:32]
     if magic.startswith(b"\x93NUMPY"):
         return "NumPy array"
     if (members := source.members()) and all(name.endswith(".npy") for name in members):
@@ -36,7 +35,7 @@ def array_format(source: Source) -> str | None:
 
 
 def read_arrays(source: Source, kind: str) -> Arrays:
-    if source.head(10) == b"MATLAB 7.3":
+    if source.magic.startswith(b"MATLAB 7.3"):
         raise ValueError(f"{source.name} is in MATLAB's HDF5 format. Save it again with save(..., '-v7').")
     # SciPy's readers fail on broken content with nearly every kind of exception.
     with damage_reported(source.name, kind, Exception):
@@ -62,7 +61,7 @@ def _npy(source: Source) -> Arrays:
 
 
 def _npz(source: Source) -> Arrays:
-    with source.open() as stream, open_zip(stream, source.size) as archive:
+    with source.open() as stream, open_zip(stream) as archive:
         names = archive.namelist()
         arrays = {name.removesuffix(".npy"): from_npy(read_member(stream, archive, name)) for name in names}
     return {"": _sparse_npz(arrays)} if {"format", "shape", "data"} <= arrays.keys() else arrays

@@ -98,13 +98,8 @@ def _corpus(table: Table, columns: list[str], options: ReadOptions) -> Corpus:
     if not any(map(str.strip, texts)):
         raise ValueError(f"{table.name} holds no text.")
     numbered = replace(table, frame=table.frame.assign(**dict.fromkeys(columns, np.arange(len(texts)))))
-    label_file = (
-        options.label if options.label not in table.frame and os.path.isfile(options.label or "") else None
-    )
-    rows = assign_roles(
-        numbered,
-        replace(options, columns=tuple(columns), drop=(), label=None if label_file else options.label),
-    )
+    label = None if (label_file := options.label_file(table.names)) else options.label
+    rows = assign_roles(numbered, replace(options, columns=tuple(columns), drop=(), label=label))
     rows = with_label_file(rows, label_file, options.encoding) if label_file else rows
     rows = keep_classes(rows, options.classes) if options.classes else rows
     return Corpus([texts[row] for row in rows.values[:, 0]], replace(rows, set_aside={}))

@@ -64,11 +64,11 @@ def _contents(arrays: Arrays) -> str:
 
 
 def _without_marks(values: Any, missing: tuple[str, ...]) -> Any:
+    if not missing:
+        return values
     import pandas as pd
 
-    marks = pd.to_numeric(list(missing), errors="coerce") if missing else []
-    if not len(marks):
-        return values
+    marks = pd.to_numeric(list(missing), errors="coerce")
     values = values.astype(values.dtype if values.dtype.kind in "fc" else np.float64)
     cells = values if isinstance(values, np.ndarray) else values.data
     cells[np.isin(cells, np.asarray(marks, cells.dtype))] = np.nan

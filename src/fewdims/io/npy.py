@@ -1,15 +1,21 @@
-"""One .npy array, with the size that it claims held against the bytes that follow. Never unpickles."""
+""".npy arrays and ZIP files of them, with the sizes that they claim checked first. Never unpickles."""
 
 import io
 import math
 import re
 import tokenize
+import zipfile
 from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy_format
+from zlib_ng import zlib_ng
 
-_USUAL_LENGTH, _LONGEST_HEADER = 128, 10_240
+from .memory import require_memory
+
+# Deflate cannot shrink anything further than this.
+_BEST_COMPRESSION = 1032
+_USUAL_LENGTH, _LONGEST_HEADER, _PIECE = 128, 10_240, 2**18
 # NumPy has Python compile a header, which takes longer than reading a small array.
 _USUAL_HEADER = re.compile(
     rb"\x93NUMPY\x01\x00v\x00\{'descr': '([<|](?:[iu][1248]|f[248]|b1))', 'fortran_order': (False|True), "
@@ -23,19 +29,6 @@ def from_npy(content: np.ndarray) -> np.ndarray:
     cells = np.frombuffer(content.data, dtype, math.prod(shape), stream.tell())
     cells = cells if dtype.isnative and cells.flags.aligned else cells.astype(dtype.newbyteorder("="))
     return cells.reshape(shape, order="F" if fortran else "C")
-
-
-def as_npy(array: np.ndarray) -> list[Any]:
-    """The header and the bytes."""
-    return [npy_header(array.shape, array.flags.fnc, array.dtype), array.ravel("A").view(np.uint8)]
-
-
-def npy_header(shape: tuple[int, ...], fortran: bool, dtype: np.dtype) -> bytes:
-    if dtype.hasobject:
-        raise TypeError(f"A .npy file cannot hold values of type {dtype} without pickle.")
-    facts = {"descr": npy_format.dtype_to_descr(dtype), "fortran_order": fortran, "shape": shape}
-    npy_format.write_array_header_1_0(stream := io.BytesIO(), facts)
-    return stream.getvalue()
 
 
 def read_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.dtype]:
@@ -70,3 +63,35 @@ def _any_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np
     if dtype.hasobject:
         raise ValueError("it holds pickled Python objects, which are never loaded; save plain numbers")
     return shape, fortran, dtype
+
+
+def open_zip(stream: IO[bytes]) -> zipfile.ZipFile:
+    """Refuses a file whose directory claims more than it can hold, or than fits."""
+    size, archive = stream.seek(0, io.SEEK_END), zipfile.ZipFile(stream)
+    claimed = sum(member.file_size for member in archive.infolist())
+    if claimed > _BEST_COMPRESSION * size:
+        raise ValueError(f"it claims to hold {claimed:,} bytes in {size:,}")
+    require_memory(claimed, "Unpacking the file")
+    return archive
+
+
+def read_member(stream: IO[bytes], archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    """A member's bytes. ``zipfile`` would copy a stored one twice, and check it four times as slowly."""
+    member = archive.getinfo(name)
+    content = np.empty(member.file_size, np.uint8)
+    if member.compress_type != zipfile.ZIP_STORED:
+        with archive.open(member) as unpacking:
+            return filled(content, unpacking)
+    stream.seek(member.header_offset + 26)
+    stream.read(int.from_bytes(stream.read(2), "little") + int.from_bytes(stream.read(2), "little"))
+    if zlib_ng.crc32(filled(content, stream)) != member.CRC:
+        raise ValueError(f"the checksum of {name!r} does not match")
+    return content
+
+
+def filled(content: np.ndarray, stream: Any) -> np.ndarray:
+    """In pieces, since an unpacking stream would hold a second copy of all that is asked for."""
+    for start in range(0, len(content), _PIECE):
+        if stream.readinto(piece := content[start : start + _PIECE]) != len(piece):
+            raise ValueError("it is cut short")
+    return content

@@ -1,6 +1,7 @@
 """What a user can say about how a file is read."""
 
 import os
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,6 +57,10 @@ class ReadOptions:
     classes: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
+
+    def label_file(self, columns: Container[str | None]) -> str | None:
+        """``label``, if it names a file. One that also names one of these columns means the column."""
+        return self.label if self.label and self.label not in columns and os.path.isfile(self.label) else None
 
     def __post_init__(self) -> None:
         for name in ("missing", "classes", "columns", "drop"):

@@ -85,25 +85,19 @@ def read_dataset(source: PathLike, options: ReadOptions = _DEFAULTS) -> Dataset:
         A file, ``"-"`` for standard input, or ``"sample:NAME"``.
     options : ReadOptions
     """
-    opened = _open(source)
-    dataset = _unlabelled_or_own(opened, options)
-    if options.label is not None and dataset.label_name != options.label and os.path.isfile(options.label):
-        dataset = with_label_file(dataset, options.label, options.encoding)
-    return keep_classes(dataset, options.classes) if options.classes else dataset
-
-
-def _unlabelled_or_own(opened: Source | Table, options: ReadOptions) -> Dataset:
-    """A label that names both a column and a file means the column."""
 
     def own(names: Any) -> ReadOptions:
-        in_file = options.label is not None and options.label not in names and os.path.isfile(options.label)
-        return replace(options, label=None) if in_file else options
+        return replace(options, label=None) if options.label_file(names) else options
 
-    if isinstance(opened, Source) and (kind := array_format(opened)):
+    if isinstance(opened := _open(source), Source) and (kind := array_format(opened)):
         arrays = read_arrays(opened, kind)
-        return matrix_dataset(opened.name, kind, arrays, own(arrays))
-    table = _table(opened, options, numeric=options.columns)
-    return assign_roles(table, own(table.frame.columns))
+        dataset = matrix_dataset(opened.name, kind, arrays, own(arrays))
+    else:
+        table = _table(opened, options, numeric=options.columns)
+        dataset = assign_roles(table, own(table.names))
+    if path := options.label_file([dataset.label_name]):
+        dataset = with_label_file(dataset, path, options.encoding)
+    return keep_classes(dataset, options.classes) if options.classes else dataset
 
 
 def read_table(

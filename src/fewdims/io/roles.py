@@ -56,7 +56,7 @@ def assign_roles(table: Table, options: ReadOptions) -> Dataset:
 
     others = list(filterfalse(set(used).__contains__, names))
     values = _values(frame if used == names else frame[used])
-    extras = with_integers(frame[others] if others else frame.iloc[:, :0])
+    extras = with_integers(frame[others]) if others else frame.iloc[:, :0]
     return Dataset(
         values,
         tuple(used),
@@ -139,7 +139,7 @@ def _unusable(table: Table, counters: list[str], taken: set[str | None]) -> dict
             example = next((cell for cell in frame[name].dropna() if cell != ""), "")
             holds = "codes" if example.isdecimal() else "text"
             reasons[name] = f"it holds {holds}, such as {quote(example)}" if example else NO_VALUES
-    if not (starts_blank := frame.iloc[:1].isna().to_numpy()[0]).any():
+    if not (starts_blank := (top := frame.iloc[:1].to_numpy()[0]) != top).any():
         return reasons
     unsure = frame.loc[:, starts_blank]
     return reasons | dict.fromkeys(unsure.columns[unsure.isna().all()], NO_VALUES)

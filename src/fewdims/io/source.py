@@ -1,7 +1,6 @@
 """Where the bytes come from: a file, a pipe or standard input, compressed or not."""
 
 import bz2
-import gzip
 import io
 import lzma
 import mmap
@@ -12,13 +11,16 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
+
+from zlib_ng import zlib_ng
 
 from .memory import require_memory
 from .wording import listing
 
-_CHUNK = 1 << 24
+_CHUNK = 1 << 20
 _PACKED_SUFFIXES = {".gz", ".bz2", ".xz", ".zst", ".zip"}
 
 
@@ -43,9 +45,11 @@ class Source:
     def open(self) -> IO[bytes]:
         return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
 
-    def head(self, size: int) -> bytes:
+    @cached_property
+    def magic(self) -> bytes:
+        """The first bytes, which tell the format."""
         with self.open() as stream:
-            return stream.read(size)
+            return stream.read(64)
 
     def view(self) -> bytes | mmap.mmap:
         """All of the content, without a copy."""
@@ -56,7 +60,7 @@ class Source:
 
     def members(self) -> list[str]:
         """The names inside a ZIP file; none for any other file."""
-        if self.head(4) != b"PK\x03\x04":
+        if not self.magic.startswith(b"PK\x03\x04"):
             return []
         with damage_reported(self.name, "ZIP file"), self.open() as stream:
             return zipfile.ZipFile(stream).namelist()
@@ -66,8 +70,10 @@ def open_source(path: str | os.PathLike[str]) -> Source:
     """Find a file, or take standard input for ``"-"``, and unpack it if it is compressed."""
     source = locate(os.fspath(path))
     with damage_reported(source.name, "compressed file"), source.open() as stream:
-        source = _unpack(source, stream)
-    if not source.size:
+        unpacked, suffix = unpacking(source, stream)
+        if unpacked is not stream:
+            source = Source(source.name, suffix, _drain(unpacked, source.name))
+    if not source.magic:
         raise ValueError(f"{source.name} is empty.")
     return source
 
@@ -76,28 +82,22 @@ def locate(name: str) -> Source:
     if name == "-":
         return Source("standard input", "", sys.stdin.buffer.read())
     path = Path(os.path.expanduser(name))
-    if not path.exists():
+    if not (is_file := path.is_file()) and not path.exists():
         advice = " Download it first: only local files are read." if "://" in name else ""
         raise FileNotFoundError(f"There is no file {name}.{advice}")
-    if path.is_dir():
+    if not is_file and path.is_dir():
         raise IsADirectoryError(f"{name} is a folder. Name a file in it.")
     suffixes = [suffix for suffix in map(str.lower, path.suffixes) if suffix not in _PACKED_SUFFIXES]
-    return Source(name, suffixes[-1] if suffixes else "", path if path.is_file() else path.read_bytes())
-
-
-def _unpack(source: Source, stream: IO[bytes]) -> Source:
-    unpacked, suffix = unpacking(source, stream)
-    if unpacked is stream:
-        return source
-    with unpacked:
-        return Source(source.name, suffix, _drain(unpacked, source.name))
+    return Source(name, suffixes[-1] if suffixes else "", path if is_file else path.read_bytes())
 
 
 def unpacking(source: Source, stream: IO[bytes]) -> tuple[Any, str]:
     """A stream of the unpacked content (``stream`` itself if it is not packed), and the content's suffix."""
-    magic = source.head(10)
+    magic = source.magic[:10]
     if magic.startswith(b"\x1f\x8b"):
-        return gzip.open(stream), source.suffix
+        from zlib_ng import gzip_ng
+
+        return gzip_ng.open(stream), source.suffix
     if magic.startswith(b"BZh") and magic[4:] == b"1AY&SY":
         return bz2.open(stream), source.suffix
     if magic.startswith(b"\xfd7zXZ\x00"):
@@ -139,7 +139,7 @@ def _drain(stream: IO[bytes], name: str) -> bytes:
 def damage_reported(name: str, kind: str, *also: type[BaseException]) -> Iterator[None]:
     """Turn a library's complaint about broken content into a ValueError that names the file."""
     broken = (EOFError, OSError, NotImplementedError, RuntimeError, zipfile.BadZipFile, zlib.error)
-    faults: tuple[type[BaseException], ...] = (*broken, lzma.LZMAError, *also)
+    faults: tuple[Any, ...] = (*broken, lzma.LZMAError, zlib_ng.error, *also)
     try:
         yield
     except (PermissionError, MemoryError):

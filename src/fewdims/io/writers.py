@@ -6,16 +6,15 @@ import math
 import os
 import re
 import stat
+import zipfile
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain, groupby
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
-
-from .npy import as_npy, npy_header
-from .zips import write_zip
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,16 +26,16 @@ _FORMULA = r"^(?:\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
 # A spreadsheet may part cells at any of these, and so find a formula in the middle of one.
 _PARTING = '[,;\t"\r\n]'
-_BLOCK_CELLS, _BUFFER = 1 << 18, 1 << 16
+_BLOCK_CELLS = 1 << 18
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
 
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None] = ()) -> None:
     """Refuse, before any work, an output that is an input, is named twice, or has no folder to go in."""
-    sources = {_Place.of(path).identity: path for path in inputs if path is not None and os.path.exists(path)}
+    sources = {_identity(path): path for path in inputs if path is not None and os.path.exists(path)}
     seen = set()
     for output in (path for path in outputs if path is not None):
-        if (identity := _Place.of(output).identity) in sources:
+        if (identity := _identity(output)) in sources:
             raise ValueError(f"The output {output} would overwrite the input {sources[identity]}. Rename it.")
         if identity in seen:
             raise ValueError(f"{output} is named for two outputs. Give each its own name.")
@@ -44,28 +43,16 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike 
         seen.add(identity)
 
 
-class _Place(NamedTuple):
-    """Where a path leads, and what is there if anything is."""
-
-    path: str
-    status: os.stat_result | None
-
-    @classmethod
-    def of(cls, name: PathLike) -> _Place:
-        name = os.path.expanduser(name)
-        path = os.path.realpath(name) if ".." in name or os.path.islink(name) else os.path.abspath(name)
-        try:
-            return cls(path, os.stat(path))
-        except (FileNotFoundError, NotADirectoryError):
-            return cls(path, None)
-
-    @property
-    def identity(self) -> object:
-        return (self.status.st_dev, self.status.st_ino) if self.status else os.path.realpath(self.path)
+def _identity(path: PathLike) -> object:
+    path = os.path.realpath(os.path.expanduser(path))
+    return ((status := os.stat(path)).st_dev, status.st_ino) if os.path.exists(path) else path
 
 
-def _writable(output: PathLike) -> _Place:
-    target, status = place = _Place.of(output)
+def _writable(output: PathLike) -> tuple[str, os.stat_result | None]:
+    """Where the path leads, and what is there if anything is."""
+    name = os.path.expanduser(output)
+    target = os.path.realpath(name) if ".." in name or os.path.islink(name) else os.path.abspath(name)
+    status = os.stat(target) if os.path.exists(target) else None
     folder = os.path.dirname(target)
     if status and stat.S_ISDIR(status.st_mode):
         raise IsADirectoryError(f"The output {output} is a folder. Name a file.")
@@ -75,7 +62,7 @@ def _writable(output: PathLike) -> _Place:
         raise ValueError(f"The output {output} is a device or a pipe. Name a file.")
     if not os.access(folder, os.W_OK) or (status and not os.access(target, os.W_OK)):
         raise PermissionError(f"There is no permission to write {output}.")
-    return place
+    return target, status
 
 
 @contextmanager
@@ -93,7 +80,7 @@ def draft_of(path: PathLike) -> Iterator[IO[bytes]]:
     target, status = _writable(path)
     name = os.path.join(os.path.dirname(target), f".fewdims-{os.urandom(6).hex()}{os.path.splitext(path)[1]}")
     try:
-        with open(name, "xb", _BUFFER) as draft:
+        with open(name, "xb") as draft:
             if status:
                 os.chmod(name, stat.S_IMODE(status.st_mode))
             yield draft
@@ -116,8 +103,7 @@ def write_blocks(frames: Iterable[pd.DataFrame], n_rows: int, path: PathLike) ->
     """`write_table` for a table of ``n_rows`` rows that comes in blocks. Only a workbook is held whole."""
     import pandas as pd
 
-    suffix = Path(path).suffix.lower()
-    if suffix not in TABLE_SUFFIXES:
+    if (suffix := Path(path).suffix.lower()) not in TABLE_SUFFIXES:
         raise ValueError(f"A table is written as {', '.join(TABLE_SUFFIXES)}, which {path} is not.")
     if suffix == ".xlsx":
         check_height(n_rows, path)
@@ -151,7 +137,8 @@ def _write_npy(frames: Iterable[pd.DataFrame], n_rows: int, stream: IO[bytes]) -
         block = numbers.to_numpy(dtype) if plain else numbers.to_numpy(dtype or np.float64, na_value=np.nan)
         if dtype is None:
             dtype = block.dtype
-            stream.write(npy_header((n_rows, block.shape[1]), False, dtype))
+            header = {"descr": dtype.str, "fortran_order": False, "shape": (n_rows, block.shape[1])}
+            np.lib.format.write_array_header_1_0(stream, header)
         for rows in np.array_split(block, 1 + block.size // _BLOCK_CELLS):  # A copy of it all is slower.
             # NumPy transposes a row at a time, which is slow for very short rows.
             rows = np.stack(list(rows.T), axis=1) if 0 < rows.shape[1] < 5 else rows
@@ -178,50 +165,51 @@ def _write_parquet(frames: Iterable[pd.DataFrame], stream: IO[bytes]) -> None:
 def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
     if frame.index.names != [None] or frame.index.dtype.kind not in "iu":
         frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
-    return frame.set_axis(list(map(str, frame.columns.tolist())), axis=1)
+    names = frame.columns.tolist()
+    return frame if set(map(type, names)) == {str} else frame.set_axis(list(map(str, names)), axis=1)
 
 
 def _csv_blocks(frame: pd.DataFrame, sep: str, header: bool) -> Iterator[Any]:
     """Arrow prints numbers several times faster than pandas, and lets threads share the work."""
-    from concurrent.futures import ThreadPoolExecutor
-
     import pyarrow as pa
     import pyarrow.compute as pc
 
     if header:
-        yield (sep.join(_csv_text(pa.array(frame.columns, pa.string())).to_pylist()) + "\n").encode()
+        plain = all(map(str.isidentifier, names := frame.columns.tolist()))
+        yield (sep.join(names if plain else _csv_text(pa.array(names)).to_pylist()) + "\n").encode()
     runs, step = list(_runs(frame)), max(1, _BLOCK_CELLS // max(1, frame.shape[1]))
 
-    def part_of_lines(cells: np.ndarray) -> Any:
-        texts = pa.array(cells.ravel(), pa.string() if cells.dtype.hasobject else None, from_pandas=True)
-        texts = _csv_text(texts) if cells.dtype.hasobject else texts.cast(pa.string()).fill_null("")
-        return _joined(texts, cells.shape[1], sep)
+    def joined(texts: Any, width: int, sep: str) -> Any:
+        return pc.binary_join(pa.ListArray.from_arrays(np.arange(0, len(texts) + 1, width), texts), sep)
+
+    def part_of_lines(cells: Any) -> Any:
+        if not isinstance(cells, np.ndarray):
+            return _csv_text(pa.table([cells], [""])[0].cast(pa.string()).combine_chunks())
+        texts = pa.array(cells.ravel(), from_pandas=True).cast(pa.string())
+        return joined(texts.fill_null("") if texts.null_count else texts, cells.shape[1], sep)
 
     def block(start: int) -> Any:
-        lines = pc.binary_join_element_wise(*(part_of_lines(run[start : start + step]) for run in runs), sep)
+        parts = [part_of_lines(run[start : start + step]) for run in runs]
+        lines = parts[0] if len(parts) == 1 else pc.binary_join_element_wise(*parts, sep)
         if frame.shape[1] == 1:  # Readers pass over a blank line.
             lines = pc.if_else(pc.equal(lines, ""), '""', lines)
-        return _joined(lines, len(lines), "\n")[0].as_buffer()
+        return joined(lines, len(lines), "\n")[0].as_buffer()
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         for text in (pool.map if len(frame) > step else map)(block, range(0, len(frame), step)):
             yield from (text, b"\n")
 
 
-def _runs(frame: pd.DataFrame) -> Iterator[np.ndarray]:
-    """Neighbouring columns of one type, as numbers or as text, since each call of Arrow has a price."""
+def _runs(frame: pd.DataFrame) -> Iterator[Any]:
+    """Each column of text, and neighbouring numbers together, since each call of Arrow has a price."""
     stop = 0
     for dtype, alike in groupby(frame.dtypes.tolist()):
-        run = frame.iloc[:, stop : (stop := stop + len(list(alike)))]
-        is_number = isinstance(dtype, np.dtype) and dtype.kind in "iuf"
-        yield run.to_numpy() if is_number else run.astype(str).where(run.notna(), "").to_numpy(object)
-
-
-def _joined(texts: Any, width: int, sep: str) -> Any:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    return pc.binary_join(pa.ListArray.from_arrays(np.arange(0, len(texts) + 1, width), texts), sep)
+        start, stop = stop, stop + len(list(alike))
+        run = frame if stop - start == frame.shape[1] else frame.iloc[:, start:stop]
+        if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
+            yield run.to_numpy()
+        else:
+            yield from (cells.astype(str).where(cells.notna(), "").array for _, cells in run.items())
 
 
 def _csv_text(cells: Any) -> Any:
@@ -281,7 +269,13 @@ def _write_text(sheet: Any, row: int, position: int, text: str, *style: Any) -> 
 
 def write_arrays(arrays: Mapping[str, Any], path: PathLike) -> None:
     """Write arrays by name to an .npz file that ``numpy.load`` opens without pickle."""
-    given = {f"{name}.npy": np.asarray(array) for name, array in arrays.items()}
-    plain = {name: array.astype(str) if array.dtype.hasobject else array for name, array in given.items()}
-    with draft_of(path) as stream:
-        write_zip(stream, ((name, as_npy(array), False) for name, array in plain.items()))
+    with draft_of(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        for name, array in zip(arrays, map(np.asarray, arrays.values()), strict=True):
+            write_member(archive, f"{name}.npy", array.astype(str) if array.dtype.hasobject else array)
+
+
+def write_member(archive: zipfile.ZipFile, name: str, array: np.ndarray) -> None:
+    """NumPy's own writer would copy the array."""
+    with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as stream:
+        np.lib.format.write_array_header_1_0(stream, np.lib.format.header_data_from_array_1_0(array))
+        stream.write(array.ravel("A").view(np.uint8).data)

@@ -1,6 +1,7 @@
 """Cutting a stream of text into chunks of whole rows, the same way on every pass."""
 
 import codecs
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,10 +42,12 @@ class Text:
             self.stream.seek(start)
         ahead, reach = b"" if self.plain else self._filled(b"", start)[start:], size
         while len(ahead := self._filled(ahead, reach + MARGIN)) >= reach + MARGIN:
-            view = ahead[: reach + (ahead[reach - 1 : reach + 1] == b"\r\n")]
-            if stop := _rows_end(view, sep if reach < _LONGEST_ROW else None):
-                yield Chunk(view[:stop], False)
-            ahead, reach = ahead[stop:], size if stop else 2 * reach
+            end = reach + (ahead[reach - 1 : reach + 1] == b"\r\n")
+            if stop := _rows_end(ahead, end, sep if reach < _LONGEST_ROW else None):
+                yield Chunk(ahead[:stop], False)
+            if self.plain:  # Reading a little twice costs less than joining it to the next chunk.
+                self.stream.seek(stop - len(ahead), os.SEEK_CUR)
+            ahead, reach = b"" if self.plain else ahead[stop:], size if stop else 2 * reach
         yield Chunk(ahead, True)
 
     def _filled(self, text: bytes, size: int) -> bytes:
@@ -60,15 +63,15 @@ def opened(source: Source, encoding: str | None) -> Iterator[Text]:
         yield Text(file, codecs.EncodedFile(stream, "utf-8", encoding) if encoding else stream)
 
 
-def _rows_end(text: bytes, sep: str | None) -> int:
-    """Where the last whole row ends. A line's end inside a quoted cell ends none."""
-    lines = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
+def _rows_end(text: bytes, end: int, sep: str | None) -> int:
+    """Where the last whole row before ``end`` stops. A line's end inside a quoted cell ends none."""
+    lines = max(feed := text.rfind(b"\n", 0, end), text.rfind(b"\r", feed + 1, end)) + 1
     by_line = sep is None or sep in (BLANKS, GAPS) or len(sep) > 1
-    if by_line or b'"' not in text or (b"\n" in text and quotes_are_simple(memoryview(text)[:lines])):
+    if by_line or text.find(b'"', 0, end) < 0 or (feed >= 0 and quotes_are_simple(memoryview(text)[:lines])):
         return lines
     # A quote opens a cell only at its start. Elsewhere it is text, as in 5" disk.
     edge = re.escape(str(sep).encode()) + rb"\r\n"
     opening = rb"(?:(?<![^%b])|(?<=[%b] ))" % (edge, edge)
     row = rb'(?:[^"\r\n]++|%b"(?:[^"]++|"")*+"|(?!%b)")*+[\r\n]++' % (opening, opening)
-    rows = re.match(rb"(?:%b)*+" % row, text)
+    rows = re.match(rb"(?:%b)*+" % row, text[:end])
     return rows.end() if rows else 0

@@ -53,12 +53,11 @@ def open_shards(path: str, options: ReadOptions) -> Shards:
     for source in sources[1:]:
         if (other := _kind(source)) != kind:
             raise ValueError(f"{source.name} is a {other}, but {first.name} is a {kind}.")
-    if options.label is None or not os.path.isfile(options.label):
+    if not options.label_file(()):
         return _shards(kind, sources, options)
-    # A label that names both a column and a file means the column.
     shards = _shards(kind, sources, replace(options, label=None))
-    is_column = options.label in (*(shards.head.columns or ()), *shards.head.extras)
-    return _shards(kind, sources, options) if is_column else shards
+    in_file = options.label_file([*(shards.head.columns or ()), *shards.head.extras])
+    return shards if in_file else _shards(kind, sources, options)
 
 
 def scan_shards(shards: Shards, options: ReadOptions, site: Site, extras: Sequence[str] = ()) -> Scan:
@@ -70,8 +69,8 @@ def scan_shards(shards: Shards, options: ReadOptions, site: Site, extras: Sequen
     head = shards.head
     wanted = head.extras.columns.isin([head.id_name, head.label_name, *extras])
     scan = Scan(replace(head, extras=head.extras.loc[:, wanted]).take([]), parts, site)
-    if options.label is not None and head.label_name != options.label and os.path.isfile(options.label):
-        scan = _with_label_file(scan, options.label, options.encoding)
+    if path := options.label_file([head.label_name]):
+        scan = _with_label_file(scan, path, options.encoding)
     return _with_classes(scan, options.classes) if options.classes else scan
 
 

@@ -268,10 +268,13 @@ class _Tally:
 def _first_with_rows(sources: Sequence[Source], options: ReadOptions) -> tuple[Source, TextForm, Chunk, Grid]:
     for source in sources:
         form, start = _opening(source, options, None)
-        line = form.layout.start
-        with suppress(NoRowsError):
-            grid = form.every_row(Source(source.name, "", start.text), line - 1, line, start.last)
+        line, text = form.layout.start, Source(source.name, "", start.text)
+        plain = None if start.last else form.plain()
+        grid = plain.read(from_line(text, line), 0) if plain and all(plain.numeric) else None
+        if grid and not np.isnan(np.asarray(grid.matrix)).any():
             return source, form, start, grid
+        with suppress(NoRowsError):
+            return source, form, start, form.every_row(text, line - 1, line, start.last)
     raise NoRowsError(sources[0].name)
 
 

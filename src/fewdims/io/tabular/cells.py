@@ -68,6 +68,11 @@ def kind_of(text: str) -> Kind:
     return "number" if parse(text, ".") or parse(text, ",") else "word"
 
 
+@lru_cache(4096)
+def has_mark(text: str) -> bool:
+    return kind_of(text) == "number" and ("." in text or "," in text)
+
+
 def kinds_of(cells: Sequence[str]) -> list[Kind]:
     return list(map(kind_of, forms(cells)))
 
@@ -114,11 +119,8 @@ def _normalise(text: str) -> str:
 
 def decimal_votes(texts: Iterable[str]) -> dict[str, int]:
     """How many cells, or `forms`, can be read only with a decimal point, and only with a decimal comma."""
-    votes = {".": 0, ",": 0}
-    for text, times in Counter(texts).items():
-        if mark := _only_mark(text):
-            votes[mark] += times
-    return votes
+    votes = Counter(map(_only_mark, texts))
+    return {mark: votes[mark] for mark in ".,"}
 
 
 @lru_cache(4096)

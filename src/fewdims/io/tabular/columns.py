@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -45,6 +46,11 @@ class Typist:
     strays: dict[str, str] = field(default_factory=dict)
 
     @property
+    def mark(self) -> str:
+        """The decimal mark, or nothing if each column must show its own."""
+        return self.decimal or self.usual_decimal or ("" if self.points_may_group else ".")
+
+    @cached_property
     def marked_numbers(self) -> list[float]:
         parsed = (parse(mark, ".") or parse(mark, ",") for mark in self.missing)
         return [number.value for number in parsed if number]
@@ -65,9 +71,8 @@ class Typist:
     def _numbers(self, column: str, cells: pa.ChunkedArray, insist: bool) -> pa.ChunkedArray | None:
         if not insist and self._is_wordy(cells):
             return None
-        decimal = self.decimal or self.usual_decimal or ("" if self.points_may_group else ".")
-        pointed = _with_points(cells) if decimal == "," else cells
-        numbers = _cast(pointed, (*COMMON_MARKS, *self.missing)) if decimal else None
+        pointed = _with_points(cells) if self.mark == "," else cells
+        numbers = _cast(pointed, (*COMMON_MARKS, *self.missing)) if self.mark else None
         numbers = self._parse(column, cells, insist) if numbers is None else numbers
         values = np.empty(0) if numbers is None else numbers.to_numpy()
         if (np.modf(values)[0] > 0).any():

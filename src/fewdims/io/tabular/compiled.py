@@ -12,14 +12,15 @@ from ..waiting import do_chore
 from . import number_kernels as kernels
 from .columns import Grid
 
-_PIECE = 1 << 21
+_PIECE, _FEW_PIECES = 1 << 20, 16
 
 
 def parse_body(body: np.ndarray, sep: str, decimal: str, numeric: list[bool], in_bytes: bool) -> Grid | None:
     """None if any line is not plain. With ``in_bytes``, first try for uint8, which is an eighth the size."""
     pieces = _pieces(body)
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        tops = np.cumsum([0, *pool.map(kernels.count_lines, pieces)]).tolist()
+        each = pool.map if len(pieces) > _FEW_PIECES else map
+        tops = np.cumsum([0, *each(kernels.count_lines, pieces)]).tolist()
     n_rows, is_number = tops[-1], np.array(numeric)
     if n_rows * len(numeric) > len(body) + 1:
         return None

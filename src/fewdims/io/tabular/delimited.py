@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -27,6 +27,8 @@ SEPARATORS = {
 }
 _QUOTED = r'"((?:[^"]|"")*)"(?!\S)|'
 _CELL = {BLANKS: re.compile(_QUOTED + r"(\S+)"), GAPS: re.compile(_QUOTED + r"(\S+(?: \S+)*)")}
+# These also occur inside cells, so they must do better than the others to win.
+_WEAK = (",", BLANKS, GAPS)
 # A Markdown fence, or a rule in a table drawn with bars.
 _DRAWN = re.compile(r"```\w*|(?=.*---)(?=.*[|+])[-:|+ ]+")
 _HEAD_LINES, _HEAD_SIZE, _FEWEST_LINES = 1000, 1 << 16, 7
@@ -165,7 +167,7 @@ def split_head(head: Sequence[str], sep: str, first_line: int = 1) -> list[Row]:
 
 def usual_width(rows: Iterable[Row]) -> int:
     """The count of cells in a row of data. Rows with many numbers have the most say."""
-    votes = Counter[int]()
+    votes: dict[int, int] = defaultdict(int)
     for row in rows:
         votes[len(row.cells)] += 1 + row.kinds.count("number")
     return max(votes, key=lambda width: (votes[width], width), default=0)
@@ -189,10 +191,11 @@ def find_separator(head: Sequence[str], first_line: int) -> tuple[str, list[Row]
             "If they are, give --sep ', ' --decimal ','. If they all part cells, give --sep ','."
         )
     has_blanks = any(len(line.split(None, 1)) > 1 for line in head)
-    present = (sep for sep in SEPARATORS if (has_blanks if sep == BLANKS else sep in text))
-    rows = {sep: split_head(head, sep, first_line) for sep in present}
-    scores = {sep: score for sep in rows if (score := _score(rows[sep], sep))[0]}
-    best = max(scores, key=scores.__getitem__, default="\t")
+    rows, best, most = {}, "\t", (0, False, 0)
+    for sep in (sep for sep in SEPARATORS if (has_blanks if sep == BLANKS else sep in text)):
+        if most[:2] <= (3 * len(head), sep not in _WEAK):  # Otherwise it cannot win.
+            rows[sep] = split_head(head, sep, first_line)
+            best, most = (sep, score) if (score := _score(rows[sep], sep)) > most else (best, most)
     return best, rows.get(best) or split_head(head, best, first_line)
 
 
@@ -215,10 +218,9 @@ def _score(rows: list[Row], sep: str) -> tuple[int, bool, int]:
         return 0, False, 0
     if sep == GAPS and 2 * sum(any(map(_are_numbers, cells)) for cells in alike) > len(alike):
         return 0, False, 0
-    # Commas and spaces also occur inside cells, so they must do better than the others to win.
     columns = list(zip(*alike, strict=True))
     characters = len("".join(map(str.strip, chain.from_iterable(columns[at] for at in numeric))))
-    return len(alike) * (3 if numeric else 1), sep not in (",", *_CELL), characters
+    return len(alike) * (3 if numeric else 1), sep not in _WEAK, characters
 
 
 def _are_numbers(cell: str) -> bool:

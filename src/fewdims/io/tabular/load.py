@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, compress, islice
@@ -18,8 +18,8 @@ from ..table import ID_HEADER, Finder, Table, default_name, distinct_names
 from ..wording import quote
 from . import clean
 from .body import NoRowsError, collect, left_out
-from .cells import decimal_votes, is_blank
-from .clean import Plain, find_plain, from_line
+from .cells import decimal_votes, has_mark, is_blank
+from .clean import Plain, at_once, find_plain, from_line
 from .columns import Grid, Typist, as_typed, is_text
 from .delimited import (
     BLANKS,
@@ -38,7 +38,7 @@ from .foreign import refuse_foreign
 from .layout import Layout, find_layout
 from .records import Columns, read_records, record_format
 from .rows import without_empty_rows, without_totals
-from .workbooks import is_workbook, read_sheet
+from .workbooks import as_text, is_workbook, read_sheet
 
 _VOTERS = 2000
 # Footnotes lie within this many bytes of the end.
@@ -58,6 +58,10 @@ class Plan:
     index: str | None
     unnamed: frozenset[str]
 
+    def places(self, *more: str) -> set[int]:
+        """Of the columns that must stay text, and of these."""
+        return {at for at, name in enumerate(self.names) if name in self.text or name in more}
+
     def may_name_rows(self, name: str) -> bool:
         return name not in self.numeric and (name in self.unnamed or bool(ID_HEADER.fullmatch(name)))
 
@@ -70,7 +74,7 @@ def load_table(
     if is_workbook(source):
         table = _from_sheet(source, wishes)
     elif kind := record_format(source):
-        table = _from_records(source, kind, wishes)
+        table = records_table(*read_records(source, kind, options.encoding), kind, wishes)
     else:
         table = _from_text(source, wishes)
     # With columns named, a model is being applied or the user has looked, and each row gets its answer.
@@ -101,10 +105,6 @@ class Wishes:
         )
 
 
-def _from_records(source: Source, kind: str, wishes: Wishes) -> Table:
-    return records_table(*read_records(source, kind, wishes.options.encoding), kind, wishes)
-
-
 def records_table(columns: Columns, index: str | None, kind: str, wishes: Wishes) -> Table:
     if not columns or not len(columns[0][1]):
         raise ValueError(f"{wishes.name} holds no rows.")
@@ -121,10 +121,12 @@ def records_table(columns: Columns, index: str | None, kind: str, wishes: Wishes
 
 def _from_sheet(source: Source, wishes: Wishes) -> Table:
     rows, origin = read_sheet(source, wishes.options)
-    layout = find_layout(source.name, examined(rows[:200]), wishes.options)
-    data = [row for row in rows if row.line >= layout.start]
-    typist = _typist(wishes, layout, data, points_may_group=False)
-    return _table(collect(source.name, data, layout), layout, wishes.plan_for(layout), typist, origin)
+    worded = partial(as_text, options=wishes.options)
+    layout = find_layout(source.name, examined(list(worded(rows[:200]))), wishes.options)
+    data, plan = [row for row in rows if row.line >= layout.start], wishes.plan_for(layout)
+    typist = _typist(wishes, layout, worded(data), points_may_group=False)
+    grid = typist.mark == "." and at_once(data, layout, plan.places(*plan.label), ".")
+    return _table(grid or collect(source.name, worded(data), layout), layout, plan, typist, origin)
 
 
 @dataclass(frozen=True)
@@ -138,16 +140,16 @@ class TextForm:
     typist: Typist
 
     def plain(self) -> Plain | None:
-        text = {at for at, name in enumerate(self.plan.names) if name in self.plan.text}
-        decimal = self.typist.decimal or self.typist.usual_decimal or "."
-        return find_plain(self.sep, decimal, self.layout.width, self.head, text)
+        return find_plain(self.sep, self.typist.mark, self.layout.width, self.head, self.plan.places())
 
-    def every_row(self, source: Source, skip: int, first_line: int, last: bool = True) -> Grid:
-        """The slow way, which takes any rows. They start after ``skip`` lines of ``source``."""
+    def every_row(self, source: Source, skip: int, line: int, last: bool = True, small: bool = False) -> Grid:
+        """The slow way, which takes any rows after ``skip`` lines. ``small`` ones may be typed at once."""
+        singly = self.plan.places(*self.plan.label)
 
-        def grid(splitter: Callable[..., Iterator[Row]]) -> Grid:
-            rows = splitter(islice(text_lines(source), skip, None), self.sep, first_line)
-            return collect(source.name, rows, self.layout, self.sep in (BLANKS, GAPS), last)
+        def grid(splitter: Callable[..., Iterable[Row]]) -> Grid:
+            rows = splitter(islice(text_lines(source), skip, None), self.sep, line)
+            quick = small and at_once(rows := list(rows), self.layout, singly, self.typist.mark)
+            return quick or collect(source.name, rows, self.layout, self.sep in (BLANKS, GAPS), last)
 
         try:
             return grid(partial(split, strict=True))
@@ -180,13 +182,13 @@ def _from_text(source: Source, wishes: Wishes) -> Table:
     if wishes.options.encoding:
         source = replace(source, content="".join(text_lines(source, wishes.options.encoding)).encode())
     form = find_form(source, wishes)
-    start, plain = form.layout.start, form.plain() if source.size >= clean.SMALLEST else None
-    if plain:
+    start, small = form.layout.start, source.size < clean.SMALLEST
+    if not small and (plain := form.plain()):
         grid = plain.read(from_line(source, start), source.size)
         table = form.table(grid) if grid else _with_oddities(source, form, plain)
         if table and not (table.strays and source.size < _QUICKLY_REREAD):
             return table
-    return form.table(form.every_row(source, start - 1, start))
+    return form.table(form.every_row(source, start - 1, start, small=small))
 
 
 def _with_oddities(source: Source, form: TextForm, plain: Plain) -> Table | None:
@@ -206,11 +208,10 @@ def _with_oddities(source: Source, form: TextForm, plain: Plain) -> Table | None
     return None if table.strays else table
 
 
-def _typist(wishes: Wishes, layout: Layout, data: list[Row], points_may_group: bool) -> Typist:
+def _typist(wishes: Wishes, layout: Layout, data: Iterable[Row], points_may_group: bool) -> Typist:
     is_numeric = list(map(set(layout.numeric).__contains__, range(layout.width)))
-    cells = chain.from_iterable(compress(zip(row.forms, row.kinds, strict=True), is_numeric) for row in data)
-    marked = (form for form, kind in cells if kind == "number" and ("." in form or "," in form))
-    marks = [mark for mark, votes in decimal_votes(islice(marked, _VOTERS)).items() if votes]
+    marked = filter(has_mark, chain.from_iterable(compress(row.forms, is_numeric) for row in data))
+    marks = [mark for mark, votes in decimal_votes(set(islice(marked, _VOTERS))).items() if votes]
     usual = marks[0] if len(marks) == 1 else None
     return Typist(wishes.name, None, wishes.options.missing, wishes.options.decimal, usual, points_may_group)
 

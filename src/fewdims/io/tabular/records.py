@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -15,11 +16,11 @@ from .columns import is_text
 from .delimited import text_lines
 
 Columns = list[tuple[str, pa.ChunkedArray]]
+_FIRST_RECORDS, _FLAT = 50, {pa.float64(), pa.int64(), pa.string(), pa.bool_()}
 
 
 def record_format(source: Source) -> str | None:
-    magic = source.head(64)
-    if magic.startswith(b"PAR1\x15") or source.suffix == ".parquet":
+    if (magic := source.magic).startswith(b"PAR1\x15") or source.suffix == ".parquet":
         return "Parquet file"
     if magic.startswith(b"ARROW1"):
         return "Feather file"
@@ -31,7 +32,9 @@ def record_format(source: Source) -> str | None:
 def read_records(source: Source, kind: str, encoding: str | None) -> tuple[Columns, str | None]:
     """The columns, a vector spread over several, and the name of the one that pandas saved as its index."""
     if kind == "JSON file":
-        return [part for column in _json_columns(source, encoding) for part in flatten(*column)], None
+        lines = list(text_lines(source, encoding))
+        columns = _flat_json(source, lines) or _json_columns(source, lines)
+        return [part for column in columns for part in flatten(*column)], None
     with damage_reported(source.name, kind, pa.ArrowException, ValueError):
         table = _arrow_table(source, kind)
         index = saved_index(table.schema)
@@ -57,6 +60,8 @@ def _arrow_table(source: Source, kind: str) -> pa.Table:
 
 def flatten(name: str, cells: pa.ChunkedArray) -> Columns:
     kind = cells.type
+    if not is_text(cells):
+        return [(name, cells.cast(pa.float32()) if pa.types.is_float16(kind) else cells)]
     if pa.types.is_dictionary(kind):
         return flatten(name, cells.cast(kind.value_type))
     if pa.types.is_struct(kind):
@@ -64,8 +69,6 @@ def flatten(name: str, cells: pa.ChunkedArray) -> Columns:
         return [part for field, inner in fields for part in flatten(f"{name}.{field.name}", inner)]
     if pa.types.is_decimal(kind) or pa.types.is_null(kind):
         return [(name, cells.cast(pa.float64()))]
-    if not is_text(cells):
-        return [(name, cells.cast(pa.float32()) if pa.types.is_float16(kind) else cells)]
     if length := vector_length(cells):
         return [(f"{name}[{at}]", pc.list_element(cells, at)) for at in range(length)]
     try:
@@ -87,8 +90,23 @@ def _texts(values: list[Any]) -> pa.ChunkedArray:
     return pa.chunked_array([texts], pa.large_string())
 
 
-def _json_columns(source: Source, encoding: str | None) -> Iterator[tuple[str, pa.ChunkedArray]]:
-    records = _json_records(source, list(text_lines(source, encoding)))
+def _flat_json(source: Source, lines: list[str]) -> Iterator[tuple[str, pa.ChunkedArray]] | None:
+    """Arrow parses lines of numbers and strings several times faster, if all are like the first few."""
+    from pyarrow.json import ParseOptions, read_json
+
+    with suppress(ValueError, pa.ArrowException):
+        schema = pa.schema((key, cells.type) for key, cells in _json_columns(source, lines[:_FIRST_RECORDS]))
+        if set(schema.types) <= _FLAT and all(line[0] == "{" and line.rstrip()[-1] == "}" for line in lines):
+            require_memory(8 * len(schema) * len(lines), f"Reading {source.name}")
+            options = ParseOptions(schema, unexpected_field_behavior="error")
+            table = read_json(pa.BufferReader("".join(lines).encode()), parse_options=options)
+            table.validate(full=True)
+            return zip(schema.names, table.columns, strict=True) if len(table) == len(lines) else None
+    return None
+
+
+def _json_columns(source: Source, lines: list[str]) -> Iterator[tuple[str, pa.ChunkedArray]]:
+    records = _json_records(source, lines)
     if not all(isinstance(record, dict) for record in records):
         raise ValueError(f"{source.name} is JSON but not a table: write an object for each row.")
     keys = dict.fromkeys(chain.from_iterable(records))

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from itertools import filterfalse, pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -29,10 +29,9 @@ def without_empty_rows(table: Table) -> Table:
 def empty_rows(frame: pd.DataFrame, texts: list[str] | None = None) -> np.ndarray:
     """Marks mean nothing in a table of text, which therefore has none. ``texts`` saves finding those."""
     texts = text_columns(frame) if texts is None else texts
-    numbers = filterfalse(set(texts).__contains__, frame.columns)
-    if (first := next(numbers, None)) is None:
+    if (first := next((column for name, column in frame.items() if name not in texts), None)) is None:
         return np.arange(0)
-    empty = np.flatnonzero(np.isnan(frame[first].to_numpy()))
+    empty = np.flatnonzero(np.isnan(first.to_numpy()))
     if len(empty):
         empty = empty[frame.iloc[empty].drop(columns=texts).isna().all(axis=1).to_numpy()]
     for name in texts if len(empty) else ():
@@ -57,8 +56,9 @@ def without_totals(table: Table) -> Table:
 def titles_with_total(texts: pd.DataFrame) -> dict[int, str]:
     """The rows, by position, that say "total" in one of the first two of these columns."""
     titles: dict[int, str] = {}
-    for _, column in texts.iloc[:, :2].astype(str).reset_index(drop=True).items():
+    for _, cells in islice(texts.items(), 2):
         # Most columns have no such word, which a search of their bytes shows many times sooner.
+        column = cells.astype(str).reset_index(drop=True)
         content = pa.table({"": column})[0].cast(pa.large_string()).combine_chunks().buffers()[2].to_pybytes()
         if b"otal" in content or b"OTAL" in content:
             titles |= column[column.str.contains("otal|OTAL", na=False)].to_dict()

@@ -1,5 +1,7 @@
 """A sheet of an .xlsx, .xls or .ods workbook, as rows of text like those of any other table."""
 
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from ..options import ReadOptions
@@ -10,11 +12,11 @@ from .delimited import Row
 
 
 def is_workbook(source: Source) -> bool:
-    return source.head(4) == b"\xd0\xcf\x11\xe0" or is_workbook_zip(source.members())
+    return source.magic.startswith(b"\xd0\xcf\x11\xe0") or is_workbook_zip(source.members())
 
 
 def read_sheet(source: Source, options: ReadOptions) -> tuple[list[Row], str]:
-    """The rows, and a sentence on where they are from. Unless told, take the first sheet with a table."""
+    """Rows of values, and a sentence on their origin. Unless told, take the first sheet with a table."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     with damage_reported(source.name, "workbook", CalamineError), source.open() as stream:
@@ -26,7 +28,7 @@ def read_sheet(source: Source, options: ReadOptions) -> tuple[list[Row], str]:
     for name in visible if options.sheet is None else [_find_sheet(source.name, names, options.sheet)]:
         with damage_reported(source.name, "workbook", CalamineError):
             rows = _rows(book.get_sheet_by_name(name, load_merged_cells=False), options)
-        if _has_table(rows):
+        if _has_table(as_text(rows[:200], options)):
             chosen = name, rows
             break
         chosen = max(chosen, (name, rows), key=lambda sheet: len(sheet[1]))
@@ -43,21 +45,24 @@ def _find_sheet(source: str, names: list[str], wanted: str) -> str:
     return name
 
 
-def _has_table(rows: list[Row]) -> bool:
-    return sum(row.kinds.count("number") > 1 for row in rows[:200]) > 1
+def _has_table(rows: Iterator[Row]) -> bool:
+    return len(list(islice((row for row in rows if row.kinds.count("number") > 1), 2))) == 2
 
 
 def _rows(sheet: Any, options: ReadOptions) -> list[Row]:
     """The part of the sheet that is in use, with the sheet's own row numbers."""
-    decimal, top = options.decimal or ".", sheet.start[0] + 1 if sheet.start else 1
-    filled = ((line, row) for line, row in enumerate(sheet.to_python(), top) if row.count("") < len(row))
-    rows = (Row(line, [_text(cell, decimal) for cell in row]) for line, row in filled)
-    return [row for row in rows if row.line > (options.skip or 0) and not all(map(is_blank, row.cells))]
+    lines = enumerate(sheet.to_python(), sheet.start[0] + 1 if sheet.start else 1)
+    filled = (Row(at, row) for at, row in lines if at > (options.skip or 0) and row.count("") < len(row))
+    return [row for row in filled if not all(type(cell) is str and is_blank(cell) for cell in row.cells)]
 
 
-def _text(cell: Any, decimal: str) -> str:
+def as_text(rows: Iterable[Row], options: ReadOptions) -> Iterator[Row]:
+    return (Row(row.line, [text_of(cell, options.decimal) for cell in row.cells]) for row in rows)
+
+
+def text_of(cell: Any, decimal: str | None) -> str:
     if not isinstance(cell, float):
         return str(cell)
     text = repr(cell).removesuffix(".0")
     # A stored number is never in doubt, so 1.234 must not pass for a thousand and more.
-    return (f"{text}0" if text[-4:-3] == "." and 1 <= abs(cell) < 1000 else text).replace(".", decimal)
+    return (f"{text}0" if text[-4:-3] == "." and 1 <= abs(cell) < 1000 else text).replace(".", decimal or ".")
