@@ -28,6 +28,17 @@ def test_each_channel_is_the_best_of_its_rank(image, white):
         assert_allclose(curve, [getattr(fd.compress(image, k), name) for k in (1, 2, 3, 4)])
 
 
+@pytest.mark.parametrize(
+    "channel", [PHOTO[..., 0], PHOTO[..., 1].T, 200 + PHOTO[..., 2] % 2, PHOTO[..., 0] * 0 + 9]
+)
+@pytest.mark.parametrize("k", [3, 30])
+def test_the_factors_of_bytes_are_those_of_svd(channel, k):
+    found, (U, s, Vt) = fd.compress(channel, k), fd.svd(channel, k)
+    assert_allclose(found.s[0], s, rtol=1e-6)
+    assert_allclose(found.U[0], U, atol=1e-5)
+    assert_allclose(found.Vt[0], Vt, atol=1e-5)
+
+
 def test_bytes_are_clipped_and_do_not_wrap_round():
     stark = np.where(PHOTO[..., 0] > 128, 255, 0).astype(np.uint8)
     found, exact = fd.compress(stark, 2).image, by_lapack(stark, 2)

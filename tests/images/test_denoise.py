@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, sparse
 
 import fewdims as fd
-from fewdims.images.shrinkage import _median_variance, fit_denoiser
+from fewdims.images.shrinkage import _median_variance, fit_denoiser, shrink
 from fewdims.matrix import as_matrix
 from tests.reference import noise, with_spectrum
 
@@ -40,6 +40,16 @@ def test_faint_noise_is_measured_too(level, how):
     signal = noise(2000, 3) @ noise(3, 40, 1)
     cleaned = fd.denoise(signal + level * noise(2000, 40, 2), how)
     assert np.std(cleaned - signal) < level * (1.01 if (level, how) == (1e-9, "auto") else 0.35)
+
+
+@pytest.mark.parametrize(("shape", "rank"), [((90, 9), 2), ((200, 60), 30), ((50, 300), 3), ((50, 300), 20)])
+def test_known_noise_gives_lapacks_values_shrunk(shape, rank):
+    levels = np.linspace(1, 3, shape[1])
+    X = (noise(shape[0], rank) @ noise(rank, shape[1], 1) + noise(*shape, 2)) * levels + 50
+    U, s, Vt = np.linalg.svd((X - X.mean(axis=0)) / levels, full_matrices=False)
+    short, long = sorted((shape[0] - 1, shape[1]))
+    shrunk = shrink(s / long**0.5, short / long) * long**0.5
+    assert_allclose(fd.denoise(X, levels), U * shrunk @ Vt * levels + X.mean(axis=0), rtol=1e-9)
 
 
 def test_units_do_not_matter_by_default():

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fewdims.io.images import as_pixels
-from fewdims.linalg import svd
+from fewdims.linalg import orient, svd, top_eigenpairs
 from fewdims.linalg.planner import checked_rank
 from fewdims.matrix import blocks, pool
 from fewdims.neighbors.distances import spans
@@ -24,6 +24,10 @@ _MANY = 1 / 6
 _ESTIMATES = 4
 # The temporaries of this many pixels stay in cache.
 _BAND_PIXELS = 2**17
+# Past this side, Lanczos on the pixels beats their Gram matrix, unless many vectors are wanted.
+_GRAM_SIDE = 1000
+# A Gram matrix gives single precision for a σ² that is this share of the first.
+_CLEAR = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,6 +187,22 @@ def _lowest_rank(found: Compressed, psnr: float) -> Compressed:
 def _factored(pixels: np.ndarray, k: int) -> Compressed:
     dtype = np.float32 if pixels.dtype.itemsize == 1 else blocks.float_dtype(pixels.dtype)
     channels = np.atleast_3d(pixels).transpose(2, 0, 1)
-    factors = pool.each(lambda channel: svd(np.ascontiguousarray(channel), k), channels)
+    with pool.blas_for(min(pixels.shape[:2])):
+        factors = pool.each(lambda channel: _of_channel(np.ascontiguousarray(channel), k), channels)
     U, s, Vt = (np.array(part, dtype) for part in zip(*factors, strict=True))
     return Compressed(pixels, U, s, Vt, white(pixels))
+
+
+def _of_channel(channel: np.ndarray, k: int) -> Any:
+    """Bytes have an exact Gram matrix, and their factors are single, so they need no refining."""
+    tall = channel.T if (wide := len(channel) < channel.shape[1]) else channel
+    if channel.dtype != np.uint8 or tall.shape[1] > max(_GRAM_SIDE, k / _MANY):
+        return svd(channel, k)
+    rows, exact = tall.astype(np.float64), blocks.exact_gram(tall, np.zeros((1, tall.shape[1])))
+    squares, short = top_eigenpairs(exact[1] if exact else rows.T @ rows, k)
+    if not squares[-1] > _CLEAR * squares[0]:
+        return svd(channel, k)
+    long = rows @ (short / (values := np.sqrt(squares)))
+    left, right = (short, long) if wide else (long, short)
+    signs = orient(right)
+    return left * signs, values, (right * signs).T
