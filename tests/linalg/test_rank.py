@@ -58,6 +58,14 @@ def test_totals_copies_and_constants_are_not_components():
     assert chosen(np.column_stack([X, X.sum(axis=1).round(2), X[:, 0], np.full(400, 0.1)])).n_components == 3
 
 
+@pytest.mark.parametrize("place", [0, 7, 30])
+def test_a_total_is_left_out_wherever_it_stands(place):
+    for seed in range(8):
+        X = planted((400, 30), 3, seed=seed)
+        found = chosen(np.insert(X, place, X.sum(axis=1), axis=1))
+        assert (found.n_components, np.flatnonzero(found.noise == 0).tolist()) == (3, [place])
+
+
 @given(st.integers(2, 30), st.integers(1, 12), st.sampled_from([0, 1e-170, 1, 1e170]))
 def test_any_small_table_gets_a_possible_rank_in_any_unit(n_rows, n_columns, unit):
     X = planted((n_rows, n_columns), 2)

@@ -122,9 +122,7 @@ def correlations_among(summary: Moments, live: np.ndarray) -> np.ndarray:
     """The correlation matrix of the columns that a mask picks."""
     scatter = summary.scatter if live.all() else summary.scatter[np.ix_(live, live)]
     factor = scatter.diagonal() ** -0.5
-    correlations = scatter * factor
-    correlations *= factor[:, None]
-    return correlations
+    return scatter * factor * factor[:, None]
 
 
 def rank_of_triangle(rows: Triangle, dtype: np.dtype) -> Rank:
@@ -173,13 +171,17 @@ def _by_regression(correlations: np.ndarray, count: float, null: float) -> _Coun
     if 4 * n_free <= 3 * size:
         return _Count(values, null * size, np.zeros(size), size)
     n_free -= _near_identities(values[:n_free])
-    triangle, order, _, _ = lapack.dpstrf(correlations, tol=0)
-    free = order[:n_free] - 1
-    inverse = lapack.dtrtri(np.triu(triangle[:n_free, :n_free]))[0]
+    free = np.arange(size)
+    if n_free < size:
+        # Leave out the column that weighs most in each identity: a total, and not one of its parts.
+        identities = np.linalg.eigh(correlations)[1][:, : size - n_free]
+        free = lapack.dgeqp3(identities.T)[1][size - n_free :] - 1
+        correlations = correlations[np.ix_(free, free)]
+    inverse = lapack.dtrtri(lapack.dpotrf(correlations)[0])[0]
     noise = np.zeros(size)
     noise[free] = (count - 1) / (count - n_free) / np.vecdot(inverse, inverse)
     factor = noise[free] ** -0.5
-    values = np.linalg.eigvalsh(correlations[free][:, free] * factor * factor[:, None])[::-1]
+    values = np.linalg.eigvalsh(correlations * factor * factor[:, None])[::-1]
     return _Count(values, noise_threshold(count - 1, n_free), noise, values.sum())
 
 
@@ -240,6 +242,5 @@ def _rank_by_passes(matrix: Matrix, weights: np.ndarray | None, summary: Moments
 def _null_share(summary: Moments, dtype: np.dtype, live: np.ndarray) -> float:
     """The share of a column's variance that may be rounding, of the input or of the sums."""
     sizes = 1 + summary.count * summary.mean[live] ** 2 / summary.squares[live]
-    return max(
-        1e-13, float(np.finfo(blocks.float_dtype(dtype)).eps) ** 2 * float(sizes.sum()) / max(len(sizes), 1)
-    )
+    rounding = float(np.finfo(blocks.float_dtype(dtype)).eps)
+    return max(1e-13, rounding**2 * float(sizes.sum()) / max(len(sizes), 1))
