@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
+import fewdims as fd
+from fewdims.matrix import blocks
 from fewdims.ratings import descent, ids
-from fewdims.ratings.ranking import Seen, best_unseen
+from fewdims.ratings.ranking import Seen, best_for_one, best_unseen
 
 
 def step(width, counts, monkeypatch, *, compiled, sampled=False):
@@ -33,8 +35,10 @@ def step(width, counts, monkeypatch, *, compiled, sampled=False):
     return own, reported, before, squares()
 
 
-@pytest.mark.parametrize("width", [16, 32])
-def test_the_compiled_step_is_the_plain_one(width, monkeypatch):
+@pytest.mark.parametrize("width", [8, 32])
+@pytest.mark.parametrize("cells_a_rating", [0, np.inf])
+def test_the_compiled_step_is_the_plain_one(width, cells_a_rating, monkeypatch):
+    monkeypatch.setattr(descent, "_CELLS_A_RATING", cells_a_rating)
     counts = [*range(10), 127, 128, 129, 133, 700]
     plain, compiled = (step(width, counts, monkeypatch, compiled=way) for way in (False, True))
     np.testing.assert_allclose(compiled[0], plain[0], atol=2e-5)
@@ -51,18 +55,42 @@ def test_a_sampled_curvature_gives_nearly_the_same_descent(monkeypatch):
     assert sampled[1] == pytest.approx(sampled[3], rel=0.15)
 
 
+@pytest.mark.parametrize("least_compiled", [0, np.inf])
 @given(st.integers(1, 5000), st.integers(1, 12), st.floats(0, 1), st.integers(0, 99))
-def test_lists_are_the_head_of_a_full_sort(n_items, top, share, seed):
+def test_lists_are_the_head_of_a_full_sort(least_compiled, n_items, top, share, seed):
     random = np.random.default_rng(seed)
     users, items = (random.integers(-9, 9, (n, 3)).astype(np.float32) for n in (4, n_items))
     seen = random.random((4, n_items)) < share
-    rows, columns, scores = best_unseen(users, items.T, Seen.in_rows(csr_array(seen), np.arange(4)), top)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(blocks, "COMPILED_CELLS", least_compiled)
+        rows, columns, scores = best_unseen(users, items.T, Seen.in_rows(csr_array(seen), np.arange(4)), top)
     every = users @ items.T
     assert not seen[rows, columns].any()
     np.testing.assert_array_equal(scores, every[rows, columns])
     for user in range(4):
         np.testing.assert_array_equal(scores[rows == user], np.sort(every[user, ~seen[user]])[::-1][:top])
         assert len(set(columns[rows == user])) == np.sum(rows == user)
+        alone, its_scores = best_for_one(every[user].copy(), np.flatnonzero(seen[user]), top)
+        np.testing.assert_array_equal([its_scores, every[user, alone]], [scores[rows == user]] * 2)
+        assert not seen[user, alone].any()
+
+
+@given(st.sampled_from([-(2**63), -5, 0, 10**12, 2**63 - 10]), st.sets(st.integers(0, 9), min_size=1))
+def test_whole_ids_are_found_as_pandas_finds_them(least, steps):
+    known = pd.Index([least + step for step in steps])
+    wide = np.array([*range(least, least + 10), -(2**63), 2**63 - 1, -6, -1, 0, 11])
+    for asked in wide, pd.Series(wide), np.arange(-128, 128).astype(np.int8):
+        assert ids.Lookup(known, "user").places(asked).tolist() == known.get_indexer(asked).tolist()
+
+
+def test_a_refit_forgets_the_ids_and_a_short_frame_may_not_lack_one():
+    pairs, model = pd.DataFrame({"user": [1, 1, 2], "item": [5, 6, 5]}), fd.Recommender(0)
+    before = model.fit(pairs, [1, 5, 2]).predict(pairs)
+    assert model.recommend(2)["item"].tolist() == [6]
+    np.testing.assert_array_equal(model.fit(pairs + 1, [1, 5, 2]).predict(pairs + 1), before)
+    assert model.recommend(3)["item"].tolist() == [7]
+    with pytest.raises(ValueError, match="user id is missing in row 1"):
+        model.predict(pd.DataFrame({"user": pd.Categorical([2, None]), "item": [6, 7]}))
 
 
 @given(

@@ -5,7 +5,6 @@ the diagonal of the curvature, and the step is as long as the parabola says, so 
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -39,11 +38,12 @@ def descent_of(ratings: csr_array, rows: slice, activity: np.ndarray, *, sampled
     """The step of these rows. ``sampled`` lets a long row take its curvature from a part of its ratings."""
     if ratings.nnz < COMPILED_RATINGS:
         return _Plain(ratings if rows.stop - rows.start == len(activity) else ratings[rows], activity[rows])
-    from .kernels import descend
+    from .kernels import descend_for
 
-    starts = ratings.indptr[rows.start : rows.stop + 1].astype(np.uint64)
-    partners = ratings.indices.astype(np.int32, copy=False)
-    return partial(descend, starts, partners, ratings.data, activity[rows], sampled)
+    cells = slice((starts := ratings.indptr[rows.start : rows.stop + 1])[0], starts[-1])
+    given: tuple = (starts - starts[0]).astype(np.uint64), ratings.indices[cells].astype(np.int32, copy=False)
+    given += ratings.data[cells], activity[rows], sampled
+    return lambda own, other, terms: descend_for(own.shape[1])(*given, own, other, terms)
 
 
 def zero_vectors(ratings: csr_array, width: int) -> np.ndarray:
@@ -79,9 +79,8 @@ class _Plain:
         length = np.vecdot(gradient, direction) / curvature * (OVERSHOOT * self.rated)
         own += length[:, None] * direction
         errors -= change * length.take(self.owners)
-        return float(errors.dot(errors)), np.concatenate(
-            [self.tallies[0].dot(own), self.tallies[1].dot(own * own)]
-        )
+        sums = self.tallies[0].dot(own), self.tallies[1].dot(own * own)
+        return float(errors.dot(errors)), np.concatenate(sums)
 
     def _products(self, own: np.ndarray, other: np.ndarray) -> np.ndarray:
         """For each rating."""

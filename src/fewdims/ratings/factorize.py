@@ -73,11 +73,8 @@ def factorize(
     """Fit vectors to the ratings, which must have no repeats. ``watch`` is shown the result of each pass."""
     n_users, n_items = data.by_user.shape
     n_factors = min(settings.n_factors, n_users, n_items)
-    require_memory(
-        12 * (n_users + n_items) * (width_for(n_factors) + 4),
-        f"A model of {n_users:,} users and {n_items:,} items",
-        "Lower n_components.",
-    )
+    size = 12 * (n_users + n_items) * (width_for(n_factors) + 4)
+    require_memory(size, f"A model of {n_users:,} users and {n_items:,} items", "Lower n_components.")
     with pool.serial_blas():
         fit = _Fit(data, settings, n_factors)
         while fit.passes < settings.max_iter and (fit.age < _LEAST_PASSES or fit.change > settings.tol):
@@ -97,9 +94,7 @@ class _Fit:
         self.items = Side(data.by_item, ITEM, settings.biases)
         self.random = np.random.default_rng(settings.seed)
         # Progress shows in the predictions. The vectors may drift for long in ways that cancel out.
-        at = np.linspace(0, data.by_item.nnz - 1, min(_PROBES, data.by_item.nnz)).astype(
-            data.by_item.indptr.dtype
-        )
+        at = np.linspace(0, self.items.nnz - 1, min(_PROBES, self.items.nnz), dtype=data.by_item.indptr.dtype)
         self.probes = data.by_item.indices[at], np.searchsorted(data.by_item.indptr, at, "right") - 1
         self.passes, self.change, self.watched = 0, np.inf, np.zeros(len(at), np.float32)
         self.add_factors(1.0)
@@ -115,9 +110,8 @@ class _Fit:
         """Whether the noise has settled so far down that factors which it drowned earlier could now show."""
         has_room = self.penalty is None and self.users.n_factors < self.most_factors
         settled = self.age >= _LEAST_PASSES and self.change < _SETTLED
-        return (
-            has_room and settled and _LEAST_NOISE / _START_SHARE < self.noise < _FAR_DOWN * self.unexplained
-        )
+        far_down = _LEAST_NOISE / _START_SHARE < self.noise < _FAR_DOWN * self.unexplained
+        return has_room and settled and far_down
 
     def advance(self) -> None:
         users, items, warm = self.users, self.items, self.age >= _WARM_UP
@@ -131,7 +125,7 @@ class _Fit:
         if self.age:
             # The errors on the ratings that were fitted flatter the model by what it is unsure of.
             unsure = users.power @ items.doubt + items.power @ users.doubt
-            self.noise = max(squares / users.n_ratings + unsure, _LEAST_NOISE)
+            self.noise = max(squares / users.nnz + unsure, _LEAST_NOISE)
         if turning:
             self._turn(None if warm else self.start_variance)
             self.next_turn = self.age * 3 // 2  # A turn unsettles the prior, so they grow rarer.
@@ -161,6 +155,5 @@ class _Fit:
             side.result(side.terms(other, self.noise, self.penalty), learnt=self.penalty is None)
             for side, other in ((users, items), (items, users))
         )
-        return Factors(
-            of_users, of_items, data.offset, data.scale, data.limits, self.noise, self.passes, self.change
-        )
+        scaling = data.offset, data.scale, data.limits
+        return Factors(of_users, of_items, *scaling, self.noise, self.passes, self.change)

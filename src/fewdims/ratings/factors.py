@@ -8,13 +8,13 @@ from scipy.linalg import lapack
 
 from fewdims.matrix import pool
 
-from .descent import COMPILED_RATINGS, TINY, Terms
+from .descent import TINY, Terms
 from .ids import UNKNOWN
 
 # A user's vector is (bias, 1, factors) and an item's (1, bias, factors), so a dot product holds both biases.
 USER, ITEM, FIRST_FACTOR = 0, 1, 2
 
-_PAIRS_AT_ONCE = 2**16
+_PAIRS_AT_ONCE = 2**13
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,12 @@ class Factors:
         return (ratings := self.unscaled(products)).clip(*self.limits, out=ratings)
 
     def predict(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        users, items = self.users.rows, self.items.rows
-        if len(rows) < COMPILED_RATINGS:
-            products = np.vecdot(users.take(rows, 0), items.take(columns, 0))
-        else:
-            products = _many_products(users, items, rows, columns)
+        def work(start: int) -> np.ndarray:
+            part = slice(start, start + _PAIRS_AT_ONCE)
+            users, items = self.users.rows.take(rows[part], 0), self.items.rows.take(columns[part], 0)
+            return np.einsum("ij,ij->i", users, items)
+
+        products = np.concatenate(pool.each(work, range(0, len(rows) or 1, _PAIRS_AT_ONCE)))
         products[np.maximum(rows, columns) == UNKNOWN] = self.users.average.dot(self.items.average)
         return self.as_ratings(products)
 
@@ -74,11 +75,10 @@ class Factors:
         partners, weight, doubt = partners.take(free, 1), terms.weight[free], len(columns) * terms.doubt[free]
         curvature, gradient = partners.T.dot(partners), errors.dot(partners) - doubt * vector[free]
         curvature.flat[:: len(free) + 1] += weight + doubt
-        # Without a penalty, a few ratings leave the vector undetermined.
-        determined = weight.min() > 1e-9 * curvature.trace()
-        vector[free] += (
-            lapack.dposv(curvature, gradient)[1] if determined else np.linalg.lstsq(curvature, gradient)[0]
-        )
+        if weight.min() > 1e-9 * curvature.trace():
+            vector[free] += lapack.dposv(curvature, gradient)[1]
+        else:  # Without a penalty, a few ratings leave the vector undetermined.
+            vector[free] += np.linalg.lstsq(curvature, gradient)[0]
         return vector.astype(np.float32)
 
     def directions(self, counts: np.ndarray) -> np.ndarray:
@@ -88,15 +88,3 @@ class Factors:
         variances = self.noise / (counts[:, None] * terms.power + terms.weight + TINY)
         lengths = np.sqrt(np.sum(factors**2 + variances, axis=1)) + TINY
         return np.ascontiguousarray(factors.T / lengths)
-
-
-def _many_products(users: np.ndarray, items: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    from .kernels import products
-
-    if users.shape[1:] != items.shape[1:] or rows.max() >= len(users) or columns.max() >= len(items):
-        raise ValueError("The model's factors do not fit its ids, so its file was damaged.")
-    found = np.empty(len(rows), np.float32)
-    rows, columns = rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False)
-    parts = (slice(start, start + _PAIRS_AT_ONCE) for start in range(0, len(rows), _PAIRS_AT_ONCE))
-    pool.each(lambda part: products(users, items, rows[part], columns[part], found[part]), parts)
-    return found

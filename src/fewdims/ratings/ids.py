@@ -1,5 +1,6 @@
 """Ids of any type, and their places in a sorted list."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -34,13 +35,15 @@ class Lookup:
         self.take = (known.to_numpy() if numbers else known).take
 
     def places(self, ids: Any) -> np.ndarray:
-        """The place of each id, or ``UNKNOWN``. A known id in another type, such as "7" for 7, is an error."""
-        if _are_whole(ids) and self._table is not None:
-            return self._table[0].take(
-                np.subtract(getattr(ids, "values", ids), self._table[1], dtype=np.int64), mode="clip"
-            )
-        if len(ids) <= FEW and None not in (found := [self._quickly(id_) for id_ in ids]):
-            return np.array(found, np.intp)
+        """Of each id, or ``UNKNOWN``. A known id in another type, such as "7" for 7, is an error."""
+        if _are_whole(ids) and _are_whole(self.known) and self._table is not None:
+            table, first = self._table
+            return table.take(np.subtract(getattr(ids, "values", ids), first, dtype=np.int64), mode="clip")
+        if len(ids) <= FEW and type(self.known) in (pd.Index, pd.RangeIndex):
+            with suppress(KeyError):
+                found = [self.known.get_loc(id_) for id_ in ids if isinstance(id_, (int, str, np.integer))]
+                if len(found) == len(ids):
+                    return np.array(found, np.intp)
         repeats = None
         if len(ids) > max(_MANY, 2 * len(self.known)) and hasattr(ids, "dtype"):
             repeats, ids = pd.factorize(_present(ids, self.role))
@@ -51,21 +54,9 @@ class Lookup:
                 _refuse_other_types(self.known, strangers, self.role)
         return places if repeats is None else places.astype(np.int32).take(repeats)
 
-    def place(self, id_: Any) -> int:
-        return int(self.places([id_])[0]) if (found := self._quickly(id_)) is None else found
-
-    def _quickly(self, id_: Any) -> int | None:
-        plain = type(self.known) in (pd.Index, pd.RangeIndex) and isinstance(id_, (int, str, np.integer))
-        try:
-            return self.known.get_loc(id_) if plain else None
-        except KeyError:
-            return None
-
     @cached_property
     def _table(self) -> tuple[np.ndarray, int] | None:
         """For whole numbers that lie close: the place of each, from one under the least to one over."""
-        if not _are_whole(self.known):
-            return None
         known = self.known.to_numpy(np.int64)
         first, last = int(known.min()) - 1, int(known.max()) + 1
         if last - first > _MANY + 16 * len(known) or max(last, -first) > 2**62:
@@ -93,10 +84,8 @@ def _fits_a_table(ids: Any) -> bool:
     if not (isinstance(ids.dtype, np.dtype) and ids.dtype.kind in "iu" and ids.dtype.isnative):
         return False
     # A negative id reads as a huge one, so that one pass checks both ends.
-    return bool(
-        np.asarray(ids).view(f"u{ids.dtype.itemsize}").max()
-        < min(4 * len(ids), 2 ** (8 * ids.dtype.itemsize - 1))
-    )
+    largest = np.asarray(ids).view(f"u{ids.dtype.itemsize}").max()
+    return bool(largest < min(4 * len(ids), 2 ** (8 * ids.dtype.itemsize - 1)))
 
 
 def _number_by_table(ids: np.ndarray) -> tuple[pd.Index, np.ndarray]:

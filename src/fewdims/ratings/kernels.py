@@ -1,4 +1,4 @@
-"""Compiled loops: the step of descent.py, with a whole vector held in registers; predictions; and lists."""
+"""Compiled loops: the step of descent.py, with a whole vector held in registers, and short lists."""
 
 from functools import cache
 from typing import Any
@@ -39,25 +39,13 @@ def _totals(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     return Vector(a.dtype, 4)(a, b, c, d), emit
 
 
-def descend(*arguments: Any) -> tuple[float, np.ndarray]:
-    """A `Descent`, after the arguments that describe its rows."""
-    return _descend_for(arguments[-1].shape[1])(*arguments)
-
-
 @cache
-def _descend_for(width: int) -> Any:
+def descend_for(width: int) -> Any:
     """The kernel for vectors of this width, a power of two."""
 
     @jit
     def descend(
-        starts: Any,
-        partners: Any,
-        values: Any,
-        activity: Any,
-        sampled: bool,
-        own: Any,
-        other: Any,
-        terms: Any,
+        starts: Any, partners: Any, values: Any, activity: Any, sampled: Any, own: Any, other: Any, terms: Any
     ) -> tuple[float, np.ndarray]:
         errors, squares, tallies = np.empty(_RUN, np.float32), 0.0, np.zeros((4, width), np.float32)
 
@@ -66,9 +54,8 @@ def _descend_for(width: int) -> Any:
 
         def products(vector: Any, at: Any, step: Any) -> Any:
             first, second = vector * partner(at), vector * partner(at + step)
-            return _totals(
-                first, second, vector * partner(at + _TWO * step), vector * partner(at + _THREE * step)
-            )
+            third, fourth = vector * partner(at + _TWO * step), vector * partner(at + _THREE * step)
+            return _totals(first, second, third, fourth)
 
         def tally(line: int, weight: Any, vector: Any) -> None:
             store(tallies, line * width, fma(weight, vector, load(tallies, line * width, width)))
@@ -127,15 +114,6 @@ def _descend_for(width: int) -> Any:
         return squares, tallies
 
     return descend
-
-
-@jit
-def products(users: Any, items: Any, rows: Any, columns: Any, out: Any) -> None:
-    for at in range(len(out)):
-        row, column, summed = rows[at], columns[at], np.float32(0)
-        for j in range(users.shape[1]):
-            summed += users[row, j] * items[column, j]
-        out[at] = summed
 
 
 @jit

@@ -76,9 +76,8 @@ def from_matrix(X: Any) -> Cells:
     )
     axes = X.axes if isinstance(X, pd.DataFrame) else map(pd.RangeIndex, X.shape)
     users, items = (_labels(axis, role) for axis, role in zip(axes, ("user", "item"), strict=True))
-    return Cells(
-        users, items, rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False), values
-    )
+    rows, columns = rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False)
+    return Cells(users, items, rows, columns, values)
 
 
 _LOG_ADVICE = (
@@ -111,11 +110,9 @@ def two_columns(X: Any, listed_up_to: int = 0) -> tuple[Any, Any]:
         raise ValueError(
             f"X must have two columns, user and item, but it is {'sparse, ' * issparse(X)}of shape {X.shape}."
         )
-    if not isinstance(X, pd.DataFrame):
-        return tuple(np.asarray(X).T)
-    return tuple(
-        X.to_numpy(object).T.tolist() if 0 < len(X) <= listed_up_to else (ids for _, ids in X.items())
-    )
+    if (is_frame := isinstance(X, pd.DataFrame)) and 0 < len(X) <= listed_up_to:
+        return tuple(X.to_numpy(object).T.tolist())
+    return tuple(column for _, column in X.items()) if is_frame else tuple(np.asarray(X).T)
 
 
 def as_ratings(values: Any) -> np.ndarray:

@@ -119,11 +119,8 @@ class Recommender(RegressorMixin, Estimator):
                 f"noise, and tol is {settings.tol:g}. Raise max_iter or tol."
             )
         self._factors, self.users_, self.items_, self.ratings_ = found, users, items, ratings
-        self._fitted_with, self._from_pairs, self._from_frame = (
-            settings,
-            y is not None,
-            isinstance(X, pd.DataFrame),
-        )
+        self._fitted_with, self._from_pairs = settings, y is not None
+        self._from_frame = isinstance(X, pd.DataFrame)
         self.item_counts_, self.n_repeats_ = np.diff(data.by_item.indptr), n_given - ratings.nnz
         self.n_components_, self.n_iter_ = len(found.users.average) - FIRST_FACTOR, found.passes
         self.noise_ = found.scale * found.noise**0.5
@@ -150,11 +147,8 @@ class Recommender(RegressorMixin, Estimator):
         """
         self._require_fitted()
         found, (n_users, n_items) = self._factors, self.ratings_.shape
-        require_memory(
-            12 * n_users * n_items,
-            f"A table of {n_users:,} × {n_items:,}",
-            "Use predict or recommend instead.",
-        )
+        what = f"A table of {n_users:,} × {n_items:,}"
+        require_memory(12 * n_users * n_items, what, "Use predict or recommend instead.")
         table = found.as_ratings(found.users.rows[:-1] @ found.items.rows[:-1].T)
         table[self.ratings_.tocoo().coords] = self.ratings_.data
         labelled = self._from_pairs or self._from_frame
@@ -179,11 +173,10 @@ class Recommender(RegressorMixin, Estimator):
         """
         self._require_fitted()
         if not pd.api.types.is_list_like(user) or (isinstance(user, tuple) and user in self.users_):
-            if (row := self._user_ids.place(user)) != ids.UNKNOWN:
-                seen = self.ratings_.indices[self.ratings_.indptr[row] : self.ratings_.indptr[row + 1]]
-                return self._list_for(self._factors.users.rows[row], seen, top, caution)
-            _warn_of_new(_AS_MOST_USERS, new_users=np.array([row]))
-            return self.recommend_for({}, top, caution=caution)
+            _warn_of_new(_AS_MOST_USERS, new_users=(rows := self._user_ids.places([user])))
+            row, starts = int(rows[0]), self.ratings_.indptr
+            seen = self.ratings_.indices[starts[row] : starts[row + 1]]  # This is empty for a new user.
+            return self._list_for(self._factors.users.rows[row], seen, top, caution)
         asked = ids.as_index(user if hasattr(user, "dtype") else list(user))
         _warn_of_new(_AS_MOST_USERS, new_users=(rows := self._user_ids.places(asked)))
         vectors = cautious(self._factors.users.rows[rows], _check_size("caution", caution))
@@ -203,10 +196,8 @@ class Recommender(RegressorMixin, Estimator):
         given = dict(ratings.items())
         items, values = list(given), observed.as_ratings(list(given.values()))
         columns = self._item_ids.places(items)
-        if not np.isfinite(values).all():
-            raise ValueError(
-                f"The rating of {items[np.argmin(np.isfinite(values))]!r} is not a finite number."
-            )
+        if not (finite := np.isfinite(values)).all():
+            raise ValueError(f"The rating of {items[np.argmin(finite)]!r} is not a finite number.")
         _warn_of_new("their ratings are left out", new_items=columns)
         known = columns != ids.UNKNOWN
         columns = columns[known]
@@ -218,7 +209,7 @@ class Recommender(RegressorMixin, Estimator):
         The score is the cosine between the factors, drawn towards 0 for items with few ratings.
         """
         self._require_fitted()
-        if (column := self._item_ids.place(item)) == ids.UNKNOWN:
+        if (column := self._item_ids.places([item])[0]) == ids.UNKNOWN:
             raise ValueError(f"The item {item!r} was not in the fit, so nothing is known to be like it.")
         if not self.n_components_:
             raise ValueError("The model has biases and no factors, so no item is more alike than another.")
@@ -307,9 +298,8 @@ class Recommender(RegressorMixin, Estimator):
 
     def _settings(self) -> Settings:
         check_choice("biases", self.biases, (True, False))
-        if (
-            count := check_count("n_components", self.n_components, 0 if self.biases else 1)
-        ) > _MOST_COMPONENTS:
+        count = check_count("n_components", self.n_components, 0 if self.biases else 1)
+        if count > _MOST_COMPONENTS:
             raise ValueError(f"n_components may be {_MOST_COMPONENTS} at most; got {count}.")
         learnt = isinstance(self.penalty, str) and self.penalty == "auto"
         penalty = None if learnt else _check_size('penalty, unless it is "auto",', self.penalty or 0)
@@ -330,9 +320,6 @@ def _check_size(name: str, value: Any) -> float:
 
 
 def _warn_of_new(outcome: str, **places: np.ndarray) -> None:
-    if told := [
-        f"{name.replace('_', ' ')}: {count:,} of {len(found):,}"
-        for name, found in places.items()
-        if (count := np.count_nonzero(found == ids.UNKNOWN))
-    ]:
+    counts = [(name, np.count_nonzero(found == ids.UNKNOWN), len(found)) for name, found in places.items()]
+    if told := [f"{name.replace('_', ' ')}: {n:,} of {total:,}" for name, n, total in counts if n]:
         warnings.warn(f"{'; '.join(told).capitalize()}. {outcome.capitalize()}.", NewIdWarning, stacklevel=3)

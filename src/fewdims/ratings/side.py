@@ -20,7 +20,7 @@ from .factors import FIRST_FACTOR, ITEM, Vectors
 # In units of the ratings' variance.
 _LEAST_VARIANCE, _MOST_VARIANCE = 1e-7, 10.0
 _TREND_RIDGE = 2 * np.eye(2)
-_NARROWEST = 16
+_NARROWEST = 8
 _BLOCK_WORK, _MOST_BLOCKS = 60_000, 8
 
 
@@ -35,11 +35,9 @@ class Side:
         self.features = np.array([np.ones_like(self.sizes), np.log(self.sizes) - self.middle])
         self.weighted, self.shares = self.features * self.repeats, self.repeats * self.sizes / ratings.nnz
         self.scatter = self.weighted @ self.features.T
-        self.blocks, self.n_ratings = _blocks(ratings), ratings.nnz
+        self.blocks, self.nnz, activity = _blocks(ratings), ratings.nnz, logs - self.middle
         # Only the items' ratings are in order, so only their sample is the same for a shuffled log.
-        self.descents = [
-            descent_of(ratings, rows, logs - self.middle, sampled=role == ITEM) for rows in self.blocks
-        ]
+        self.descents = [descent_of(ratings, rows, activity, sampled=role == ITEM) for rows in self.blocks]
 
         self.vectors = zero_vectors(ratings, width_for(0))
         self.vectors[:, 1 - role] = biases
@@ -82,7 +80,7 @@ class Side:
             return squares, sums.astype(np.float64), gram
 
         squares, self.sums, self.gram = pool.fold(work, len(self.blocks))
-        self.power = self.sums[3] / self.n_ratings
+        self.power = self.sums[3] / self.nnz
         return squares
 
     def learn(self, terms: Terms, noise: float, *, trend: bool, variance: bool) -> None:
@@ -107,10 +105,7 @@ class Side:
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean and the covariance of the factors over the ratings. Without biases, the mean is 0."""
-        live, gram = (
-            slice(FIRST_FACTOR, FIRST_FACTOR + self.n_factors),
-            self.gram / np.float64(self.n_ratings),
-        )
+        live, gram = slice(FIRST_FACTOR, FIRST_FACTOR + self.n_factors), self.gram / np.float64(self.nnz)
         mean = gram[1 - self.role, live]
         return mean, gram[live, live] - mean * mean[:, None]
 
@@ -138,7 +133,7 @@ class Side:
         pool.each(work, self.blocks)
         self.trend[0, one], self.variance[one] = self.biases, 0
         self.trend, self.doubt = self.trend @ whole * self.free, self.doubt @ whole**2
-        self.power = (whole * (self.gram @ whole)).sum(axis=0, dtype=np.float64) / self.n_ratings
+        self.power = (whole * (self.gram @ whole)).sum(axis=0, dtype=np.float64) / self.nnz
         if least_variance is None:
             self.variance = np.maximum(self.variance @ whole**2, _LEAST_VARIANCE)
         else:
@@ -148,7 +143,7 @@ class Side:
         used = FIRST_FACTOR + self.n_factors
         rows = np.empty((len(self.counts) + 1, used), np.float32)
         rows[:-1] = self.vectors[:, :used]
-        average = (self.counts @ rows[:-1]).astype(np.float64) / self.n_ratings
+        average = (self.counts @ rows[:-1]).astype(np.float64) / self.nnz
         average[1 - self.role] = self.biases
         count_range = float(self.sizes[0]), float(self.sizes[-1])
         found = Vectors(rows, average, np.array(terms)[:, :used], self.middle, count_range)
