@@ -16,7 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fewdims import FactorAnalysis
 from fewdims.components.correlations import Correlations
-from fewdims.components.factor_fit import _curvatures, _Point
+from fewdims.components.factor_fit import Climb, _curvatures, _Point
 from fewdims.matrix import as_matrix
 from tests.reference import assert_follows_scikit_learn, noise
 
@@ -100,10 +100,28 @@ def test_many_columns_reach_a_peak_too(k):
 
 
 def test_newtons_curvature_is_that_of_the_misfit():
-    point = _Point(Correlations.of(as_matrix(planted(50, 6))), 2, 1e-6, np.linspace(0.3, 0.8, 6))
+    point = _Point(Climb(Correlations.of(as_matrix(planted(50, 6))), 2, 1e-6, 0, 1), np.linspace(0.3, 0.8, 6))
     # The slope is in each uniqueness relative to its present value, so a moved point's is scaled back.
     moved = [point.at(point.uniquenesses * step).slope / step for step in 1 + 1e-7 * np.eye(6)]
     assert_allclose(next(_curvatures(point)), (moved - point.slope) / 1e-7, atol=1e-5)
+
+
+def test_the_slope_of_uniquenesses_at_the_floor_is_not_rounding():
+    climb = Climb(Correlations.of(as_matrix(planted(200, 12))), 5, 1e-8, 0, 1)
+    # It is in the logarithm, so near zero it goes with the uniqueness itself.
+    low, lower = (_Point(climb, np.r_[[least] * 3, [0.5] * 9]).slope[:3] / least for least in (1e-6, 1e-8))
+    assert_allclose(lower, low, rtol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(400, 60), (400, 150), (60, 300)])
+def test_refining_the_eigenvectors_reaches_the_peak_that_exact_ones_do(shape, monkeypatch):
+    X, refined, found = planted(*shape), Correlations.refined, []
+    monkeypatch.setattr(Correlations, "refined", lambda *given: found.append(refined(*given)) or found[-1])
+    quick = FactorAnalysis(2).fit(X)
+    assert all(found[:2])
+    monkeypatch.setattr(Correlations, "refined", lambda *given: None)
+    assert_allclose(quick.loadings_, FactorAnalysis(2).fit(X).loadings_, atol=1e-6)
+    assert quick.loglike_[-1] == pytest.approx(quick.score_samples(X).sum(), rel=1e-10)
 
 
 def test_sampling_adequacy_sets_correlations_against_partial_ones():

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -166,6 +168,29 @@ def test_any_small_table_gets_a_finite_answer(n_rows, n_columns, k, scale, seed)
     assert np.isfinite(model.impute(X)).all()
     assert model.n_components_ == len(model.explained_variance_) >= 1
     assert model.explained_variance_ratio_.sum() < 1 + 1e-9
+
+
+def test_gaps_are_filled_by_the_latest_fit():
+    def results(model):
+        return np.column_stack([model.impute(rows), model.transform(rows), model.score_samples(rows)])
+
+    first, second = np.random.default_rng(0).normal(size=(2, 40, 6))
+    rows, model = np.where(np.eye(6), np.nan, 1.0), fd.PCA(2).partial_fit(first)
+    results(model)
+    assert_allclose(results(model.partial_fit(second)), results(fd.PCA(2).fit(np.vstack([first, second]))))
+    assert_array_equal(results(model.fit(second)), results(fd.PCA(2).fit(second)))
+    assert_array_equal(results(pickle.loads(pickle.dumps(model))), results(model))
+
+
+@pytest.mark.parametrize("method", ["impute", "transform", "score_samples"])
+@pytest.mark.parametrize("n_rows", [20, 20_000])
+@pytest.mark.parametrize("column", [2, 4])
+def test_infinity_among_gaps_raises(method, n_rows, column):
+    X = np.random.default_rng(0).normal(size=(n_rows, 5))
+    X[::2, 0], X[:, 4] = np.nan, 1
+    model, X[-1, column] = fd.PCA(2).fit(X[:20]), np.inf
+    with pytest.raises(ValueError, match=f"infinity, first at row {n_rows - 1}, column {column}"):
+        getattr(model, method)(X)
 
 
 def test_held_out_cells_choose_the_rank_of_complete_data():

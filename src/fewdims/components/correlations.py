@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from itertools import count as count_from
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ _NARROW = 256
 # A column of which the others leave less than this share unexplained is a sum of them.
 _SINGULAR = 1e-11
 # After its first rounds, a power iteration goes on only while each one cuts its residual by this factor.
-_FIRST_ROUNDS, _QUICK = 3, 3
+_FIRST_ROUNDS, _MOST_ROUNDS, _QUICK = 3, 30, 3
 
 
 @dataclass(frozen=True)
@@ -98,15 +97,10 @@ class Correlations:
         left = left / np.sqrt(np.where(values > 0, values, np.inf))
         return values, Projector(left)(InMemory(self.cells)) * weights[:, None]
 
-    def refined(
-        self, weights: np.ndarray, near: np.ndarray, tol: float
-    ) -> tuple[np.ndarray, np.ndarray, float] | None:
-        """As `top`, by power iteration from ``near``; None if no wide gap follows them.
-
-        The residual, which comes third, is how far the last round moved a vector times its value's root.
-        """
+    def refined(self, weights: np.ndarray, near: np.ndarray, tol: float) -> tuple[Any, Any, float] | None:
+        """`top` by power iteration from ``near``, and its last move. None unless a wide gap follows them."""
         weights, before = weights[:, None], np.inf
-        for rounds in count_from(1):
+        for rounds in range(_MOST_ROUNDS):
             weighted = near * weights
             products = self.cells.dot(self.cells.T.dot(weighted) if self.wide else weighted) * weights
             negated, turn, failed = lapack.dsygv(-near.T.dot(products), near.T.dot(near))
@@ -115,7 +109,7 @@ class Correlations:
             vectors, near = near.dot(turn), products.dot(turn / -negated)
             if (residual := float(np.abs((near - vectors) * np.sqrt(-negated)).max())) <= tol:
                 return -negated, near, residual
-            if rounds > _FIRST_ROUNDS and not residual < before / _QUICK:
+            if rounds >= _FIRST_ROUNDS and not residual < before / _QUICK:
                 break
             before = residual
         return None

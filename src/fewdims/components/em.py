@@ -88,9 +88,8 @@ def _start(data: Observed, k: int, seed: int) -> Latent:
     count, n_columns = data.weights.sum(), len(data.counts)
     values, axes = np.empty(0), np.empty((0, n_columns))
     if k:
-        found = decompose(
-            data.rows, k, weights=None if (data.weights == 1).all() else data.weights, tol=1e-4, seed=seed
-        )
+        weights = None if (data.weights == 1).all() else data.weights
+        found = decompose(data.rows, k, weights=weights, tol=1e-4, seed=seed)
         found = found.top(min(k, int(np.sum(found.shares > 100 * _LEAST_NOISE))))
         values, axes = found.values**2 / count, found.axes
     total = data.squares.sum() / count

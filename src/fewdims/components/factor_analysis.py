@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import partial
 from numbers import Real
 from typing import Any, Self
 
@@ -17,7 +16,7 @@ from fewdims.matrix import Matrix, as_matrix, blocks, pool, require_finite, requ
 from fewdims.matrix.devices import to_host
 
 from .correlations import Correlations, Inverse, degrees_of_freedom
-from .factor_fit import HEYWOOD, Factors, best_factors, fit_factors
+from .factor_fit import HEYWOOD, Climb, Factors, best_factors
 from .gaussian import LowRankGaussian
 from .rotation import METHODS, Rotation, rotate_among
 
@@ -159,11 +158,9 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
             raise ValueError(f"min_uniqueness must be from 1e-8 to under 1; got {self.min_uniqueness!r}.")
         if self.tol is not None and not (isinstance(self.tol, Real) and self.tol >= 0):
             raise ValueError(f"tol must be at least 0, or None; got {self.tol!r}.")
-        if isinstance(self.n_components, str):
-            if self.n_components != "auto":
-                raise ValueError(
-                    f"n_components must be a whole number, 'auto' or None; got {self.n_components!r}."
-                )
+        if isinstance(wanted := self.n_components, str):
+            if wanted != "auto":
+                raise ValueError(f"n_components must be a whole number, 'auto' or None; got {wanted!r}.")
         elif self.n_components is not None:
             check_count("n_components", self.n_components, 0)
         if matrix.shape[0] < 2:
@@ -180,11 +177,9 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
     def _climb(self, correlations: Correlations, k: int, inverse: Inverse | None) -> Factors:
         size, live = correlations.size, correlations.live
         tol = max(np.sqrt(2 * (self.tol or 0) / correlations.count / size), _SETTLED)
-        climb = partial(
-            fit_factors, correlations, k, floor=self.min_uniqueness, tol=tol, max_iter=self.max_iter
-        )
+        climb = Climb(correlations, k, self.min_uniqueness, tol, self.max_iter)
         if self.noise_variance_init is None:
-            found = best_factors(climb, size, k, inverse, as_seed(self.random_state))
+            found = best_factors(climb, inverse, as_seed(self.random_state))
         else:
             start = np.asarray(self.noise_variance_init, np.float64)
             if start.shape != live.shape or not (start >= 0).all():
@@ -205,8 +200,7 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         weighted = found.loadings / roots[:, None]
         signal = np.vecdot(weighted.T, weighted.T)
         axes, noise = (weighted / np.sqrt(np.where(signal > 0, signal, 1))).T, roots * deviation[live]
-        # The rotation's matrix times the factors' correlations is its inverse, transposed.
-        weights = weighted / noise[:, None] / (1 + signal) @ (turned.matrix @ turned.correlations)
+        weights = weighted / noise[:, None] / (1 + signal) @ np.linalg.inv(turned.matrix).T
         self._live, self._projector = live, Projector(_spread(weights, live), correlations.mean)
         self._gaussian = LowRankGaussian(correlations.mean[live], noise, axes, 1 + signal, 1.0)
 
@@ -224,11 +218,8 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         live, size, k = correlations.live, correlations.size, self.n_components_
         labels = np.arange(len(live)) if names is None else np.array([str(name) for name in names], object)
         self.heywood_ = labels[live][found.uniquenesses <= max(HEYWOOD, self.min_uniqueness) * (1 + 1e-6)]
-        self.constant_, self.dof_, self.n_iter_ = (
-            labels[~live],
-            degrees_of_freedom(size, k),
-            len(found.misfits),
-        )
+        self.constant_, self.dof_ = labels[~live], degrees_of_freedom(size, k)
+        self.n_iter_ = len(found.misfits)
         level = size * np.log(2 * np.pi) + 2 * np.log(correlations.deviation[live]).sum()
         self.loglike_ = (-correlations.count / 2 * (level + np.array(found.misfits))).tolist()
         self.kmo_ = self.column_kmo_ = self.bartlett_ = self.chi_square_ = None

@@ -2,14 +2,14 @@
 
 For given uniquenesses ψ, the best loadings Λ come from an eigenproblem, and EM then moves ψ to 1 − diag(ΛΛᵀ).
 That move, relative to ψ, is also the gradient in log ψ. Plain EM would crawl for thousands of steps towards a
-uniqueness near zero. So its steps are taken only while they are quick, as they are for a few strong factors in
-many columns. Then few columns take Newton's steps (Jennrich and Robinson, 1969), and many take a quasi-Newton
-method's (Jamshidian and Jennrich, 1997).
+uniqueness near zero, so its steps are taken only while they are quick. Then few columns take Newton's steps
+(Jennrich and Robinson, 1969), and many take a quasi-Newton method's (Jamshidian and Jennrich, 1997).
 """
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -23,9 +23,7 @@ from .correlations import Correlations, Inverse, degrees_of_freedom
 _FEW = 128
 # Beyond so many columns, and so many for each factor, a step of EM costs a small part of Newton's.
 _FEWEST, _COLUMNS_A_FACTOR = 32, 6
-# Its eigenvectors need to be only this exact, relative to the move before.
-_ROUGHLY = 0.05
-_SHORT_MOVE = 0.3
+_ROUGHLY, _SHORT_MOVE = 0.05, 0.3
 # Random starts go on past the least number while there are fewer than three for each peak found.
 _LEAST_STARTS, _MOST_STARTS, _STARTS_A_PEAK = 6, 18, 3
 _SAME_PEAK, _CLOSE = 1e-6, 0.05
@@ -45,19 +43,46 @@ class Factors:
     move: float
 
 
-def best_factors(
-    climb: Callable[..., Factors], size: int, k: int, inverse: Inverse | None, seed: int
-) -> Factors:
+@dataclass(frozen=True)
+class Climb:
+    """The search for a peak from a start. One that is plainly bound for a ``known`` peak returns that."""
+
+    correlations: Correlations
+    k: int
+    floor: float
+    tol: float
+    max_iter: int
+
+    def __call__(self, start: np.ndarray, known: Sequence[Factors] = ()) -> Factors:
+        size, near, misfits = len(start), None, []
+        if size > _FEWEST and 0 < _COLUMNS_A_FACTOR * self.k <= min(size, self.correlations.side):
+            near = np.random.default_rng(0).random((size, self.k)) - 0.5
+        point = _Point(self, start, near)
+
+        def record(misfit: float) -> None:
+            misfits.append(misfit)
+            progress.report("factor analysis", len(misfits))
+
+        while point.move > self.tol and len(misfits) < self.max_iter and (better := _step(point)):
+            point = better
+            record(point.misfit)
+            if peak := next(filter(point.is_just_below, known), None):
+                return peak
+        if point.move > max(self.tol, _ROUNDED * point.has_whole_spectrum) and len(misfits) < self.max_iter:
+            point = _by_quasi_newton(point, self.tol, self.max_iter - len(misfits), record)
+        return Factors(point.loadings(), point.uniquenesses, [*misfits[:-1], point.misfit], point.move)
+
+
+def best_factors(climb: Climb, inverse: Inverse | None, seed: int) -> Factors:
     """Start from even uniquenesses and from Jöreskog's, then at random if there may be more peaks."""
+    size, k = climb.correlations.size, climb.k
     found = [climb(np.full(size, 0.5))]
     if size > _FEW or degrees_of_freedom(size, k) < 0:
         return found[0]
     if inverse is not None:
         found.append(climb((1 - k / size / 2) / inverse.matrix.diagonal(), known=found))
-    if (
-        abs(found[0].misfits[-1] - found[-1].misfits[-1]) > _SAME_PEAK
-        or found[0].uniquenesses.min() < HEYWOOD
-    ):
+    disagree = abs(found[0].misfits[-1] - found[-1].misfits[-1]) > _SAME_PEAK
+    if disagree or found[0].uniquenesses.min() < HEYWOOD:
         for count, start in enumerate(np.random.default_rng(seed).uniform(0.05, 1, (_MOST_STARTS, size)), 1):
             peak = climb(start**2, known=found)
             if all(abs(peak.misfits[-1] - other.misfits[-1]) > _SAME_PEAK for other in found):
@@ -68,75 +93,32 @@ def best_factors(
     return next(factors for factors in found if factors.misfits[-1] <= least + _SAME_PEAK)
 
 
-def fit_factors(
-    correlations: Correlations,
-    k: int,
-    start: np.ndarray,
-    floor: float,
-    tol: float,
-    max_iter: int,
-    known: Sequence[Factors] = (),
-) -> Factors:
-    """A climb that is plainly bound for one of the ``known`` peaks returns that."""
-    size, near, misfits = correlations.size, None, []
-    if size > _FEWEST and 0 < _COLUMNS_A_FACTOR * k <= min(size, correlations.side):
-        near = np.random.default_rng(0).random((size, k)) - 0.5
-    point = _Point(correlations, k, floor, start, near, _ROUGHLY)
-
-    def record(misfit: float) -> None:
-        misfits.append(misfit)
-        progress.report("factor analysis", len(misfits))
-
-    while point.move > tol and len(misfits) < max_iter:
-        if not (better := _newton_step(point) if point.has_whole_spectrum else _quick_em_step(point)):
-            break
-        point = better
-        record(point.misfit)
-        if peak := next(filter(point.is_just_below, known), None):
-            return peak
-    if point.move > max(tol, _ROUNDED * point.has_whole_spectrum) and len(misfits) < max_iter:
-        point = _by_quasi_newton(point, tol, max_iter - len(misfits), record)
-    return Factors(point.loadings(), point.uniquenesses, [*misfits[:-1], point.misfit], point.move)
-
-
 class _Point:
-    """Some uniquenesses with their best loadings: the misfit, and its ``slope`` in their logarithms."""
+    """Some uniquenesses with their best loadings: the misfit, and its ``slope`` in their logarithms.
 
-    def __init__(
-        self,
-        correlations: Correlations,
-        k: int,
-        floor: float,
-        uniquenesses: np.ndarray,
-        near: np.ndarray | None = None,
-        tol: float = 0,
-    ) -> None:
-        """Given vectors ``near`` the top eigenvectors, those may be found only to within ``tol``."""
-        self.correlations, self.k, self.floor = correlations, k, floor
-        self.uniquenesses = shares = np.minimum(np.maximum(uniquenesses, floor), 1)
+    Given vectors ``near`` the top eigenvectors, those may be found only to a small part of the last ``move``.
+    """
+
+    def __init__(self, climb: Climb, shares: np.ndarray, near: Any = None, move: float = 1) -> None:
+        self.climb, self.k, self.floor, correlations = climb, climb.k, climb.floor, climb.correlations
+        self.uniquenesses = shares = np.minimum(np.maximum(shares, self.floor), 1)
         precisions, self.few = 1 / shares, len(shares) <= _FEW and not correlations.wide
-        weights = np.sqrt(precisions)
-        found = None if near is None else correlations.refined(weights, near, tol)
+        weights, wanted = np.sqrt(precisions), len(shares) if self.few else self.k
+        found = None if near is None else correlations.refined(weights, near, _ROUGHLY * move)
         self.is_rough, self.has_whole_spectrum = found is not None, self.few and found is None
-        self.values, self.vectors, residual = found or (
-            *correlations.top(weights, len(shares) if self.few else k),
-            0,
-        )
-        # So few are summed sooner as a list.
-        strong = [math.log(value) - value + 1 for value in self.values[:k].tolist() if value > 1]
-        self.used, total = len(strong), float(precisions.sum())
+        pairs: tuple[Any, ...] = found or (*correlations.top(weights, wanted), 0)
+        self.values, self.vectors, residual = pairs
+        strong = [math.log(value) - value + 1 for value in self.values[: self.k].tolist() if value > 1]
+        self.used, total = (used := len(strong)), float(precisions.sum())
         self.misfit, self.rounding = float(np.log(shares).sum()) + sum(strong) + total, 4e-15 * total
         if self.has_whole_spectrum:  # The other form cancels, and drowns the slope of a uniqueness near 0.
-            self.slope = np.square(self.vectors[:, self.used :]).dot(1 - self.values[self.used :])
+            self.slope = np.square(self.vectors[:, used:]).dot(1 - self.values[used:])
         else:
-            self.slope = np.square(self.vectors[:, : self.used]).dot(self.values[: self.used] - 1) + (
-                1 - precisions
-            )
-        self.move = max(float(np.abs(np.minimum(self.slope, 1 - floor * precisions)).max()), residual)
+            self.slope = np.square(self.vectors[:, :used]).dot(self.values[:used] - 1) + (1 - precisions)
+        self.move = max(float(np.abs(np.minimum(self.slope, 1 - self.floor * precisions)).max()), residual)
 
-    def at(self, uniquenesses: np.ndarray, *, roughly: bool = False) -> "_Point":
-        near = self.vectors * np.sqrt(self.uniquenesses / uniquenesses)[:, None] if roughly else None
-        return _Point(self.correlations, self.k, self.floor, uniquenesses, near, _ROUGHLY * self.move)
+    def at(self, uniquenesses: np.ndarray, near: np.ndarray | None = None) -> "_Point":
+        return _Point(self.climb, uniquenesses, near, self.move)
 
     def is_just_below(self, peak: Factors) -> bool:
         if not -self.rounding <= self.misfit - peak.misfits[-1] < _CLOSE:
@@ -151,16 +133,18 @@ class _Point:
         return loadings
 
 
-def _quick_em_step(point: _Point) -> _Point | None:
+def _step(point: _Point) -> _Point | None:
+    if point.has_whole_spectrum:
+        return _newton_step(point)
     factors = np.maximum(1 - point.slope, point.floor)
     if point.is_rough and point.move < _SHORT_MOVE:
         # For a column of leverage h, EM's step falls short by a factor between 1 − h and its square.
         factors **= np.maximum(1 - np.vecdot(point.vectors, point.vectors), 0.4) ** -1.5
-    shares = point.uniquenesses * factors
-    better = point.at(shares, roughly=point.is_rough)
+    near = point.vectors / np.sqrt(factors)[:, None] if point.is_rough else None
+    better = point.at(point.uniquenesses * factors, near)
     if better.move < (0.4 if point.few else 0.6) * point.move or better.misfit < point.misfit - 1:
         return better
-    return (better if better.has_whole_spectrum else better.at(shares)) if point.few else None
+    return (better if better.has_whole_spectrum else point.at(better.uniquenesses)) if point.few else None
 
 
 def _newton_step(point: _Point) -> _Point | None:
@@ -183,10 +167,9 @@ def _bounded_change(curvature: np.ndarray, slope: np.ndarray, lowest: np.ndarray
     held, system, target = (lowest > -1e-9) & (slope > 0), curvature, -slope
     while True:
         if np.count_nonzero(held):
-            fixed = lowest * held
             system = np.where(held | held[:, None], 0, curvature)
             system.flat[:: len(held) + 1] += held
-            target = np.where(held, fixed, -slope - curvature.dot(fixed))
+            target = np.where(held, lowest, -slope - curvature.dot(lowest * held))
         _, change, failed = lapack.dposv(system, target)
         if failed or not np.count_nonzero(beyond := change < lowest):
             return None if failed or change.dot(slope) >= 0 else change

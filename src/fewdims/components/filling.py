@@ -32,8 +32,7 @@ class Filler:
     def fill(self, block: Block, keep_empty: bool = False) -> np.ndarray:
         """A copy with its expected value for each NaN. ``keep_empty`` spares rows that are all NaN."""
         filled = np.empty(block.shape, blocks.float_dtype(block.dtype))
-        self._in_parts(block, filled, partial(self._write_filled, keep_empty=keep_empty), 0)
-        return filled
+        return self._in_parts(block, filled, partial(self._write_filled, keep_empty=keep_empty), 0)[0]
 
     def filled(self, matrix: Matrix, names: Any) -> np.ndarray:
         """The same for a whole matrix. Here and below, infinity raises."""
@@ -115,8 +114,6 @@ def filler_of(
     total = variances.sum() + (axes.shape[1] - len(axes)) * (noise / unit) ** 2
     k = max(0, min(np.count_nonzero(variances), MOST_LATENT, n_live - 1))
     model = first_of(axes[:k, units.live].T, variances[:k], total or 1, np.zeros(n_live))
-    doubt = (
-        np.ones(len(units.live)) if misfit is None else np.maximum(misfit / unit / np.sqrt(model.noise), 1)
-    )
+    doubt = np.maximum((0 * units.unit if misfit is None else misfit) / unit / np.sqrt(model.noise), 1)
     model = Latent(model.coefficients / doubt[units.live, None], model.noise)
     return Filler(replace(units, unit=units.unit * unit * doubt), model)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from fewdims.linalg.rank import Rank
-from fewdims.matrix import InMemory
+from fewdims.linalg.rank import Rank, choose_rank
+from fewdims.matrix import InMemory, pool
+from fewdims.neighbors import spans
 
 from .em import first_of, rough_fit
 from .observed import MOST_LATENT, Observed
@@ -11,7 +12,8 @@ from .observed import MOST_LATENT, Observed
 _FOLDS = 10
 # Folds are added until so many cells have been held out, and rows past this many cells are left out.
 _ENOUGH_HELD_OUT, _ENOUGH_CELLS, _LEAST_ROWS = 20_000, 2_000_000, 2_000
-_FIRST_SEARCH = 8
+# The first search reaches past the components that stand above the noise, within these limits.
+_FIRST_SEARCH = 8, 20
 
 
 def cross_validated_rank(data: Observed, unit: float, seed: int) -> Rank:
@@ -23,7 +25,8 @@ def cross_validated_rank(data: Observed, unit: float, seed: int) -> Rank:
     rows = data.rows.collect()
     folds = np.where(rows == 0, _FOLDS, random.integers(_FOLDS, size=rows.shape, dtype=np.int8))
     n_folds = min(_FOLDS, -(-_ENOUGH_HELD_OUT * _FOLDS // int(np.count_nonzero(rows))))
-    searched = min(_FIRST_SEARCH, most)
+    guess = choose_rank(data.rows, data.weights).n_components if most > 2 * _FIRST_SEARCH[0] else 0
+    searched = min(int(np.clip(4 * guess // 3 + 2, *_FIRST_SEARCH)), most)
     while True:
         trials = [_trial(data, folds == fold, searched, seed) for fold in range(n_folds)]
         by_row = sum(errors for errors, _ in trials)
@@ -52,15 +55,19 @@ def _trial(data: Observed, hidden: np.ndarray, most: int, seed: int) -> tuple[np
     axes, lengths, _ = np.linalg.svd(model.loadings, full_matrices=False)
     variances, total = lengths**2 + model.noise, lengths @ lengths + len(axes) * model.noise
 
-    def errors(k: int) -> np.ndarray:
-        first = first_of(axes[:, :k], variances[:k], total, model.coefficients[:, -1])
-        misses = seen.rows.sweep(lambda block, _: (first.predict(block), None))[0] - truth
-        return np.einsum("ij,ij,ij->i", misses, misses, hidden)
+    offset, rows = model.coefficients[:, -1], seen.rows.collect()
+    firsts = [first_of(axes[:, :k], variances[:k], total, offset) for k in range(len(lengths) + 1)]
 
-    found = [errors(k) for k in range(len(lengths) + 1)]
-    return np.array(found + found[-1:] * (most - len(lengths))), np.pad(
-        variances / total, (0, most - len(lengths))
-    )
+    def errors(part: slice) -> np.ndarray:
+        at, found = np.flatnonzero(hidden[part]), np.empty((most + 1, part.stop - part.start))
+        owners, cells = at // len(axes), truth[part].take(at)
+        for k, first in enumerate(firsts):
+            misses = first.predict(rows[part], len(rows)).take(at) - cells
+            found[k:] = np.bincount(owners, misses**2, found.shape[1])
+        return found
+
+    parts = spans(len(rows), len(axes), 2**17)
+    return np.hstack(pool.each(errors, parts)), np.pad(variances / total, (0, most - len(lengths)))
 
 
 def _fewest_near_best(errors: np.ndarray, weights: np.ndarray) -> int:

@@ -56,25 +56,26 @@ def interpret(model: "PCA", X: Any, supplementary: Any, sample_weight: Any) -> I
         raise ValueError("The model has no components to interpret. Fit it with at least one.")
     labels = getattr(model, "feature_names_in_", None) if labels is None else labels
     components, deviations = model.components_.astype(np.float64), model._score_deviations
-    names = [f"{'PC' if model.rotation_ is None else 'RC'}{number + 1}" for number in range(len(components))]
+    names = pd.Index([f"{'RC' if model.rotation_ else 'PC'}{at + 1}" for at in range(len(components))])
 
     # In units of the largest deviation, so that huge or tiny values can be squared.
     unit = deviations.max() or 1
-    scores = blocks.to_dense(model._scores(matrix, labels)).astype(np.float64)
+    # A column at a time, since NumPy is slow along short rows.
+    scores = np.array(blocks.to_dense(model._scores(matrix, labels)), np.float64, order="F")
     scores *= (deviations if model.whiten else deviations > 0) / unit
     weights = as_weights(sample_weight, len(scores))
     weights = np.isfinite(scores[:, 0]) * (1.0 if weights is None else weights)
     factor = np.ones(len(model.mean_)) / (unit if model.scale_ is None else unit * model.scale_)
     mean = model.mean_.astype(np.float64)
 
-    known = np.nan_to_num(scores, copy=not weights.all())
+    known = scores if weights.all() else np.nan_to_num(scores)
     correlations, distances = _correlations(matrix, mean, factor, known, weights)
     if np.isnan(distances).any():
-        distances = model._completed(matrix).sweep(lambda block, _: (_squares(block, mean, factor)[2], None))[
-            0
-        ]
+        rows = model._completed(matrix)
+        distances = rows.sweep(lambda block, _: (_squares(block, mean, factor)[2], None))[0]
     along = scores if model.rotation_ is None else scores @ (components @ components.T)
     index = X.index if isinstance(X, pd.DataFrame) else None
+    labels = None if labels is None else pd.Index(labels, tupleize_cols=False)
 
     def frame(values: np.ndarray, index: Any) -> pd.DataFrame:
         return pd.DataFrame(values, index, names, copy=False)
@@ -86,17 +87,19 @@ def interpret(model: "PCA", X: Any, supplementary: Any, sample_weight: Any) -> I
         numeric = frame(_correlations_of_frame(numbers, known, weights), numbers.columns)
         categories = _category_means(extra.drop(columns=numbers.columns), frame(known * unit, None), weights)
     percent = 100 * model.explained_variance_ratio_
+    variances = np.column_stack([model.explained_variance_, percent, percent.cumsum()])
+    shares, cos2 = scores**2, along**2
+    shares *= weights[:, None]
+    shares *= _ratio(100, np.einsum("i,ij,ij->j", weights, known, known))
+    cos2 *= _ratio(1, distances)[:, None]
     return Interpretation(
-        pd.DataFrame(
-            {"eigenvalue": model.explained_variance_, "percent": percent, "cumulative": percent.cumsum()},
-            names,
-        ),
+        pd.DataFrame(variances, names, ["eigenvalue", "percent", "cumulative"]),
         frame(components.T * deviations, labels),
         frame(correlations, labels),
         frame(100 * components.T**2, labels),
-        frame(_ratio(scores**2 * weights[:, None], weights @ known**2 / 100), index),
+        frame(shares, index),
         frame(correlations**2, labels),
-        frame(np.minimum(_ratio(along**2, distances[:, None]), 1), index),
+        frame(np.minimum(cos2, 1, out=cos2), index),
         numeric,
         categories,
     )

@@ -124,22 +124,19 @@ class Incomplete:
             filled, wanted, centre=True, scale=self.scale, weights=self.survey.weights, seed=self.seed
         )
         reason = f"{how.reason}, so a model of rank {fit.model.loadings.shape[1]} filled the table first"
-        return replace(
-            found, diagnostics=replace(how, reason=reason, passes=how.passes + found.diagnostics.passes)
-        )
+        how = replace(how, reason=reason, passes=how.passes + found.diagnostics.passes)
+        return replace(found, diagnostics=how)
 
     def _of_model(self, fit: Fit) -> Decomposition:
         model, units, count = fit.model, self.units, float(self.survey.weights.sum())
-        (n_live, n_latent), n_columns = model.loadings.shape, len(units.live)
+        (n_live, n_latent), (n_rows, n_columns) = model.loadings.shape, self.survey.matrix.shape
         directions, lengths, _ = np.linalg.svd(model.loadings, full_matrices=False)
         vectors, variances = np.zeros((n_columns, n_latent)), lengths**2 + model.noise
         vectors[units.live] = directions
         if n_latent == n_live - 1:  # The noise is then the last component, and constant columns follow it.
             last = np.zeros((n_columns, 1))
             last[units.live] = null_space(directions.T)
-            constants = (
-                np.arange(n_columns)[:, None] == np.flatnonzero(~units.live)[: len(self.survey.weights)]
-            )
+            constants = np.arange(n_columns)[:, None] == np.flatnonzero(~units.live)[:n_rows]
             vectors = np.hstack([vectors, last, constants])
             variances = np.concatenate([variances, [model.noise], np.zeros(constants.shape[1])])
         unit = np.sqrt(count) * (1 if self.scale else units.unit[0])

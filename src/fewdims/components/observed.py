@@ -1,9 +1,8 @@
 """A table with missing cells, standardised by what is observed of each column."""
 
 import math
-import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -58,14 +57,12 @@ class Observed:
         """How many components these cells can support."""
         if not len(self.counts):
             return 0
-        supported = max(1, int(statistics.median(self.counts.tolist())) // CELLS_A_COEFFICIENT)
+        supported = max(1, int(np.median(self.counts)) // CELLS_A_COEFFICIENT)
         return min(MOST_LATENT, supported, min(self.rows.shape) - 1)
 
     def without(self, hidden: np.ndarray) -> "Observed":
         rows = np.where(hidden, 0, self.rows.collect())
-        return replace(
-            self, rows=InMemory(rows), counts=self.weights @ (rows != 0), squares=self.weights @ rows**2
-        )
+        return Observed(InMemory(rows), self.weights, self.weights @ (rows != 0), self.weights @ rows**2)
 
 
 @dataclass(frozen=True)
@@ -123,7 +120,7 @@ def has_gaps(matrix: Matrix, names: Sequence[Any] | None) -> bool:
 
 
 def shows_gaps(matrix: Matrix, likely: bool = True) -> bool:
-    """A glance at an array, which may spare a pass that could only fail. It is brief unless gaps are ``likely``."""
+    """A glance at some rows of an array, more if gaps are ``likely``, to spare a pass that would fail."""
     if not (likely or matrix.traits.stored >= _WORTH_A_GLANCE) or not isinstance(matrix, InMemory):
         return False
     if not (isinstance(rows := matrix.collect(), np.ndarray) and rows.dtype.kind == "f"):
@@ -135,9 +132,8 @@ def shows_gaps(matrix: Matrix, likely: bool = True) -> bool:
 def require_dense(matrix: Matrix) -> None:
     traits = matrix.traits
     if traits.sparse or traits.distributed or not traits.host:
-        kind = (
-            "A sparse matrix" if traits.sparse else "Data on a cluster" if traits.host else "A device array"
-        )
+        elsewhere = "Data on a cluster" if traits.host else "A device array"
+        kind = "A sparse matrix" if traits.sparse else elsewhere
         raise MissingValueError(
             f"{kind} cannot have missing cells (NaN), or held-out ones. Fill them, or pass a dense array."
         )

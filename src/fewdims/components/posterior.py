@@ -38,9 +38,9 @@ class Latent:
         n_columns, size = self.coefficients.shape
         return n_rows * size**3 >= _COMPILED_WORK or n_rows * n_columns >= COMPILED_GAPPY_CELLS
 
-    def predict(self, rows: np.ndarray) -> np.ndarray:
-        """The expected value of every cell before its noise."""
-        return self.expect(rows, self.is_large_job(len(rows))).means @ self.coefficients.T
+    def predict(self, rows: np.ndarray, n_rows: int = 0) -> np.ndarray:
+        """The expected value of every cell before its noise. The rows may be a part of ``n_rows``."""
+        return self.expect(rows, self.is_large_job(n_rows or len(rows))).means.dot(self.coefficients.T)
 
     def expect(self, rows: np.ndarray, compiled: bool, weights: np.ndarray | None = None) -> Expected:
         if compiled:
@@ -56,9 +56,8 @@ class Latent:
         first, second = triangle(size - 1)
         packed[:-size] = means.take(first, 0) * means.take(second, 0) - packed[:-size]
         moments = (packed * weights).T
-        return Expected(
-            means.T, misfits, (packed.dot(weights), seen.T.dot(moments), rows.T.dot(moments[:, -size:]))
-        )
+        sums = packed.dot(weights), seen.T.dot(moments), rows.T.dot(moments[:, -size:])
+        return Expected(means.T, misfits, sums)
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the tables, which are large and laid out for this CPU."""

@@ -194,11 +194,8 @@ def _solve_complete(means: np.ndarray, row: int, shared: np.ndarray, spare: np.n
 def _add_row(target: np.ndarray, to: int, factor: float, source: np.ndarray, row: int) -> None:
     width = target.shape[1]
     for at in range(0, width, _REGISTER):
-        store(
-            target,
-            to * width + at,
-            fma(factor, load(source, row * width + at), load(target, to * width + at)),
-        )
+        summed = fma(factor, load(source, row * width + at), load(target, to * width + at))
+        store(target, to * width + at, summed)
 
 
 @inline

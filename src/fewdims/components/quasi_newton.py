@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.blas import daxpy, ddot
 
 _MEMORY, _MOST_HALVINGS = 5, 30
 
@@ -40,20 +41,20 @@ def descend(
             step /= 2
         else:
             return
-        overlap = np.vdot(step, change := there.gradient - here.gradient)
+        overlap = ddot(step := step.ravel(), change := (there.gradient - here.gradient).ravel())
         history = [*history[1 - _MEMORY :], (step, change, overlap)] if overlap > 0 else []
         point, here = trial, there
 
 
 def _direction(here: Slope, history: list[tuple[np.ndarray, np.ndarray, float]]) -> np.ndarray:
-    direction, shares = -here.gradient, []
+    direction, shares, shape = -here.gradient.ravel(), [], here.gradient.shape
     for step, change, overlap in reversed(history):
-        shares.append(np.vdot(step, direction) / overlap)
-        direction -= shares[-1] * change
-    direction = here.divide(direction)
+        shares.append(ddot(step, direction) / overlap)
+        direction = daxpy(change, direction, len(step), -shares[-1])
+    direction = here.divide(direction.reshape(shape)).ravel()
     if history:
         _, change, overlap = history[-1]
-        direction *= overlap / np.vdot(change, here.divide(change))
+        direction *= overlap / np.vdot(change, here.divide(change.reshape(shape)))
     for step, change, overlap in history:
-        direction += (shares.pop() - np.vdot(change, direction) / overlap) * step
-    return direction
+        direction = daxpy(step, direction, len(step), shares.pop() - ddot(change, direction) / overlap)
+    return direction.reshape(shape)

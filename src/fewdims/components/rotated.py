@@ -25,7 +25,7 @@ def rotate_components(
     sizes = np.where(live, deviations / unit, 1)
     found = rotate_among(axes.T * sizes, live, method)
     loadings, matrix, correlations = found.loadings, found.matrix, found.correlations
-    lengths = np.linalg.norm(loadings, axis=0)
+    lengths = np.sqrt(np.vecdot(loadings.T, loadings.T))
     weights = axes.T / sizes @ np.linalg.inv(matrix).T * lengths
     variances = Rotation(loadings * live, matrix, correlations).variances
     turn = Turn(axes, weights, lengths * live * unit, variances / (variances.sum() or 1))

@@ -72,15 +72,13 @@ def rotate(loadings: np.ndarray, method: str, *, normalize: bool | None = None) 
     else:
         with pool.serial_blas() if unit.size > _FEW_LOADINGS else nullcontext():
             matrix = METHODS[method](unit) if normalize is None else METHODS[method](unit, normalize)
-    oblique = method in ("promax", "oblimin")
-
-    def rotated(source: np.ndarray, matrix: np.ndarray) -> Rotation:
-        correlations = np.linalg.inv(matrix.T @ matrix) if oblique else np.eye(len(matrix))
-        return Rotation(source @ matrix, matrix, correlations)
-
-    found = rotated(unit, matrix)
-    order = np.argsort(-found.variances.round(7), kind="stable")
-    return rotated(loadings, (matrix * orient(found.loadings, 1e-6))[:, order])
+    correlations = (
+        np.linalg.inv(matrix.T @ matrix) if method in ("promax", "oblimin") else np.eye(len(matrix))
+    )
+    found = Rotation(unit.dot(matrix), matrix, correlations)
+    order, signs = (-found.variances.round(7)).argsort(kind="stable"), orient(found.loadings, 1e-6)
+    turn = np.diag(signs).take(order, 1)
+    return Rotation(loadings.dot(matrix := matrix.dot(turn)), matrix, turn.T.dot(correlations).dot(turn))
 
 
 def rotate_among(loadings: np.ndarray, chosen: np.ndarray, method: str) -> Rotation:
@@ -143,32 +141,38 @@ METHODS: dict[str, Callable[..., np.ndarray]] = {
 
 
 def _orthomax(loadings: np.ndarray, weight: float) -> np.ndarray:
-    matrix, weight, identity = _start(loadings.shape[1]), weight / len(loadings), np.eye(loadings.shape[1])
+    matrix, weight, two = _start(loadings.shape[1]), weight / len(loadings), 2 * np.eye(loadings.shape[1])
+    ones, known = np.full(len(loadings), weight), []  # type: ignore[var-annotated]
+
+    def pulled(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rotated loadings, and the criterion's slope in them."""
+        pulls = np.square(rotated := loadings.dot(matrix))
+        pulls -= ones.dot(pulls)
+        return rotated, np.multiply(pulls, rotated, out=pulls)
+
     for _ in range(_FIRST_STEPS):
-        rotated = loadings @ matrix
-        squares = rotated * rotated
-        slope = loadings.T @ (rotated * (squares - weight * squares.sum(axis=0)))
+        slope = loadings.T.dot(pulled(matrix)[1])
         # A trace of the present matrix holds still the directions that the criterion is blind to.
         left, _, right, _ = lapack.dgesdd(slope + 1e-4 * (np.abs(slope).max() or 1) * matrix)
-        before, matrix = matrix, left @ right
+        before, matrix = matrix, left.dot(right)
         if np.abs(matrix - before).max() < _NEAR:
             break
 
     def assess(matrix: np.ndarray) -> Slope:
-        """In the angle between each pair of factors."""
-        rotated = loadings @ matrix
-        squares = rotated * rotated
-        sums = squares.sum(axis=0)
-        pulls = rotated.T @ (rotated * (squares - weight * sums))
+        """In the angle between each pair of factors. The curvature is kept until the factors have turned."""
+        rotated, pulls = pulled(matrix)
+        pulls = rotated.T.dot(pulls)
         own, slope = pulls.diagonal(), pulls.T - pulls
-        curvature = own + own[:, None] - 6 * (squares.T @ squares)
-        curvature += 2 * weight * (sums * sums[:, None] + 2 * (rotated.T @ rotated) ** 2)
-        # For one pair the criterion is a wave, and this is its curvature at the crest.
-        curvature = np.hypot(curvature, 4 * slope) + 1e-3 * sums.max() ** 2 / len(loadings)
-        return Slope(-own.sum() / 4, slope, lambda angles: angles / curvature)
+        if not known or len(matrix) - np.vdot(matrix, known[0]) > _NEAR**2:
+            sums = (squares := rotated * rotated).sum(axis=0)
+            curvature = own + own[:, None] - 6 * squares.T.dot(squares)
+            curvature += 2 * weight * (sums * sums[:, None] + 2 * rotated.T.dot(rotated) ** 2)
+            # For one pair the criterion is a wave, and this is its curvature at the crest.
+            known[:] = matrix, 1 / (np.hypot(curvature, 4 * slope) + 1e-3 * sums.max() ** 2 / len(loadings))
+        return Slope(-sum(own.tolist()) / 4, slope, known[1].__mul__)
 
     def turned(matrix: np.ndarray, angles: np.ndarray) -> np.ndarray:
-        return matrix @ lapack.dgesv(identity - angles / 2, identity + angles / 2)[2]
+        return matrix.dot(lapack.dgesv(two - angles, two + angles)[2])
 
     return _settled(assess, matrix, turned, loadings)
 
