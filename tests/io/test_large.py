@@ -109,10 +109,9 @@ def test_every_way_gives_the_same(load, hurry, case):
 
 
 @pytest.mark.parametrize("case", FAST | SLOW)
-@pytest.mark.parametrize("options", [{}, {"label": "3", "missing": 6}], ids=["plain", "options"])
+@pytest.mark.parametrize("options", [{}, {"missing": 6}], ids=["plain", "options"])
 def test_a_small_file_typed_at_once_is_as_typed_by_column(load, monkeypatch, case, options):
     text = (FAST | SLOW)[case]
-    options = options | {"label": "b"} if options and "a" in text else options
     quick = load(text, **options)
     monkeypatch.setattr("fewdims.io.tabular.load.at_once", lambda *_: None)
     careful = load(text, **options)

@@ -22,7 +22,7 @@ from .estimator import Estimator, as_seed
 _KIND = "@"
 _WORDS = {type(None): "none", str: "text", int: "number", float: "number", bool: "number"}
 # Exact types, which are told far sooner than those of subclasses.
-_PLAIN: set[type] = {*_WORDS, np.ndarray, np.float64}
+_PLAIN: set[Any] = {*_WORDS, np.ndarray, np.float64}
 _NESTED = {dict, list, tuple}
 _BUILDERS = BUILDERS | {"dict": dict}
 _MOST_UNSTORED = 1_000_000

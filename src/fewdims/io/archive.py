@@ -1,5 +1,6 @@
 """The container of a model file: a ZIP of one JSON document and its arrays. It holds no pickle."""
 
+import io
 import json
 import math
 import os
@@ -19,7 +20,7 @@ FORMAT, VERSION = "fewdims", 2
 _MANIFEST = "model.json"
 # Up to this size, an array is quicker to write and read within the document than as a member.
 _INLINE_BYTES, _INLINE_KINDS = 2**13, "biufc"
-_WORTH_DEFLATING = 2**17
+_WORTH_DEFLATING, _READ_WHOLE = 2**17, 2**17
 _AS_THEY_ARE = {str, int, bool, type(None)}
 _IDS = (np.str_, np.integer)
 _FAULTS = (ValueError, TypeError, LookupError, OverflowError)
@@ -55,8 +56,8 @@ def _starts_as_archive(stream: IO[bytes]) -> bool:
 
 def read_archive(path: PathLike) -> Any:
     """The tree that ``write_archive`` was given. A damaged, foreign or newer file is a ValueError."""
-    name = os.fspath(path)
-    with open(os.path.expanduser(name), "rb") as stream:
+    with open(os.path.expanduser(name := os.fspath(path)), "rb") as file:
+        stream = io.BytesIO(file.read()) if os.fstat(file.fileno()).st_size <= _READ_WHOLE else file
         if not (_starts_as_archive(stream) or zipfile.is_zipfile(stream)):
             raise ValueError(f"{name} is not a fewdims model file.")
         with damage_reported(name, "model file", *_FAULTS), open_zip(stream) as archive:
@@ -139,10 +140,9 @@ def _inline(code: str, shape: list[int], order: Any, content: str) -> np.ndarray
 
 def _decode(load: Callable[[Any], np.ndarray], entry: dict[str, Any]) -> Any:
     """One JSON object, whose contents are decoded already."""
-    if len(entry) != 1:
+    if len(entry) != 1 or not (key := next(iter(entry))).startswith("$"):
         return entry
-    [(key, content)] = entry.items()
-    match key, content:
+    match key, entry[key]:
         case "$array", member:
             return load(member)
         case "$scalar", member:
@@ -155,6 +155,4 @@ def _decode(load: Callable[[Any], np.ndarray], entry: dict[str, Any]) -> Any:
             return dict(zip(keys, items, strict=True))
         case "$objects", [list(shape), list(items)]:
             return np.fromiter(items, object, len(items)).reshape(shape)
-    if key.startswith("$"):
-        raise ValueError(f"it holds an entry of the unknown kind {key!r}")
-    return entry
+    raise ValueError(f"it holds an entry of the unknown kind {key!r}")

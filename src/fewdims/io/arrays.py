@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .memory import require_memory
-from .npy import filled, from_npy, open_zip, read_member
+from .npy import from_npy, open_zip, read_bytes, read_member
 from .source import Source, damage_reported
 
 Arrays = dict[str, Any]
@@ -57,7 +57,7 @@ def _idx(source: Source) -> Arrays:
 def _npy(source: Source) -> Arrays:
     require_memory(source.size, f"Reading {source.name}")
     with source.open() as stream:
-        return {"": from_npy(filled(np.empty(source.size, np.uint8), stream))}
+        return {"": from_npy(read_bytes(stream, source.size))}
 
 
 def _npz(source: Source) -> Arrays:

@@ -78,20 +78,21 @@ def open_zip(stream: IO[bytes]) -> zipfile.ZipFile:
 def read_member(stream: IO[bytes], archive: zipfile.ZipFile, name: str) -> np.ndarray:
     """A member's bytes. ``zipfile`` would copy a stored one twice, and check it four times as slowly."""
     member = archive.getinfo(name)
-    content = np.empty(member.file_size, np.uint8)
     if member.compress_type != zipfile.ZIP_STORED:
         with archive.open(member) as unpacking:
-            return filled(content, unpacking)
+            return read_bytes(unpacking, member.file_size)
     stream.seek(member.header_offset + 26)
     stream.read(int.from_bytes(stream.read(2), "little") + int.from_bytes(stream.read(2), "little"))
-    if zlib_ng.crc32(filled(content, stream)) != member.CRC:
+    if zlib_ng.crc32(content := read_bytes(stream, member.file_size)) != member.CRC:
         raise ValueError(f"the checksum of {name!r} does not match")
     return content
 
 
-def filled(content: np.ndarray, stream: Any) -> np.ndarray:
+def read_bytes(stream: Any, size: int) -> np.ndarray:
     """In pieces, since an unpacking stream would hold a second copy of all that is asked for."""
-    for start in range(0, len(content), _PIECE):
+    room = np.empty(size + 63, np.uint8)
+    content = room[-room.ctypes.data % 64 :][:size]  # Aligned, or the copy can take three times as long.
+    for start in range(0, size, _PIECE):
         if stream.readinto(piece := content[start : start + _PIECE]) != len(piece):
             raise ValueError("it is cut short")
     return content
