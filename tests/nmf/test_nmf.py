@@ -17,7 +17,9 @@ from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import fewdims as fd
+from fewdims.nmf import survey
 from fewdims.nmf.kullback_kernels import log_sum
+from fewdims.nmf.start import start
 from tests.reference import assert_follows_scikit_learn, dense
 
 LOSSES = ["frobenius", "kullback-leibler"]
@@ -75,6 +77,17 @@ def test_weights_are_the_non_negative_least_squares(size):
     exact = [nnls(model.components_.T, row)[0] for row in new]
     np.testing.assert_allclose(model.transform(new), exact, atol=1e-7)
     np.testing.assert_allclose(model.transform(csr_array(new)), exact, atol=1e-7)
+    for count in (1, 9):
+        np.testing.assert_allclose(model.transform(new[:count]), exact[:count], atol=1e-7)
+        np.testing.assert_allclose(model.transform(csr_array(new[:count])), exact[:count], atol=1e-7)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_one_sparse_row_pays_for_the_columns_that_it_lacks(loss):
+    X = counts("small")
+    model = fd.NMF(5, beta_loss=loss, alpha_W=0.01, l1_ratio=0.5).fit(X)
+    for row in (X[:1], X[1:2], 0 * X[:1]):
+        np.testing.assert_allclose(model.transform(csr_array(row)), model.transform(row), atol=1e-9)
 
 
 @pytest.mark.parametrize("n_rows", [50, 9000], ids=SHAPES)
@@ -136,11 +149,25 @@ def test_penalties_mean_what_scikit_learns_do(loss, size):
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-@pytest.mark.parametrize("init", ["nndsvd", "nndsvda", "nndsvdar", "random", "counts"])
+@pytest.mark.parametrize("init", ["rotated", "nndsvd", "nndsvda", "nndsvdar", "random", "counts"])
 def test_every_start_recovers_planted_parts(loss, init):
     X = planted(80, 30)
     model = fd.NMF(5, init=init, beta_loss=loss)
     assert np.linalg.norm(X - model.fit_transform(X) @ model.components_) < 0.01 * np.linalg.norm(X)
+
+
+@pytest.mark.parametrize("n_columns", [12, 3000])
+def test_the_default_start_points_at_parts_that_do_not_overlap(n_columns):
+    random = np.random.default_rng(0)
+    H = random.random(n_columns) * (np.arange(n_columns) % 4 == np.arange(4)[:, None])
+    X = random.gamma(1, size=(30, 4)) @ H
+    parts = start(survey(fd.matrix.as_matrix(X), "NMF"), 4, "rotated", 0)[1]
+    assert np.corrcoef(H, parts.T)[:4, 4:].max(axis=1).min() > 0.999
+
+
+def test_there_may_be_more_parts_than_the_rank():
+    X = np.array([[1, 1, 0, 0], [1, 0, 1, 0], [0, 1, 0, 1], [0, 0, 1, 1]])  # Its rank is 3, and it needs 4.
+    assert fd.NMF(4).fit(X).relative_error_ < 1e-3
 
 
 def test_a_custom_start_is_used_and_left_alone():
@@ -228,6 +255,12 @@ def test_bad_parameters_are_named(options, message):
         model.fit(counts("small"))
     with pytest.raises(NotFittedError):
         model.transform(counts("small"))
+
+
+def test_a_negative_zero_is_not_negative():
+    X = counts("small")
+    model = fd.NMF(2).fit(X)
+    np.testing.assert_array_equal(model.transform(np.where(X == 0, -0.0, X)), model.transform(X))
 
 
 def test_a_job_that_cannot_fit_is_refused():

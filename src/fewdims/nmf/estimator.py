@@ -46,9 +46,10 @@ class NMF(NonNegative):
     ----------
     n_components : int, "auto" or None, default="auto"
         How many parts. "auto" and None mean one for each column, or as many as a given H has.
-    init : {"nndsvd", "nndsvda", "nndsvdar", "random", "counts", "custom"} or None, default=None
+    init : {"rotated", "nndsvd", "nndsvda", "nndsvdar", "random", "counts", "custom"} or None, default=None
         The start. None means "counts" under Kullback-Leibler loss: an SVD of the data's damped roots.
-        Otherwise it means "nndsvda", or "random" for more parts than rows or columns.
+        Otherwise it means "rotated", the SVD's axes turned to lie near the positive orthant, or "random"
+        for more parts than rows or columns.
     solver : {"cd", "mu"}, default="cd"
         Accepted for scikit-learn's sake. The loss decides the method.
     beta_loss : {"frobenius", "kullback-leibler", 2, 1}, default="frobenius"
@@ -178,7 +179,7 @@ class NMF(NonNegative):
                 f"init={self.init!r} gives at most {min(shape)} components for data of shape {shape}, and "
                 f'n_components is {k}. Ask for fewer, or use init="random".'
             )
-        return k, self.init or ("nndsvda" if k <= min(shape) else "random")
+        return k, self.init or ("rotated" if k <= min(shape) else "random")
 
 
 def check_number(name: str, value: Any, most: float = np.inf) -> float:

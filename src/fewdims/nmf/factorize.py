@@ -1,7 +1,7 @@
 """The one iteration for both losses: alternating updates with momentum (Ang and Gillis, 2019)."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from fewdims.matrix.protocol import BLOCK_CELLS
 
 from .frobenius import Frobenius
 from .kullback import KullbackLeibler
-from .layout import Layout, Penalty, block_cells, dense_cells, is_large
+from .layout import Layout, Penalty, block_cells, is_large
 from .start import start
 from .survey import Survey, unit_for
 
@@ -30,13 +30,12 @@ _HELD_CELLS = 2**24
 _SINGLE_NOISE = 2e-7
 
 
-@dataclass(frozen=True)
-class Objective:
+class Objective(NamedTuple):
     """A loss, by its name in ``LOSSES``, and the penalties on W and on H."""
 
     loss: str = "frobenius"
-    on_weights: Penalty = Penalty()  # noqa: RUF009
-    on_parts: Penalty = Penalty()  # noqa: RUF009
+    on_weights: Penalty = Penalty()
+    on_parts: Penalty = Penalty()
 
     def in_units(self, data: float, parts: float) -> "Objective":
         """The same problem for X / ``data`` and H / ``parts``."""
@@ -98,7 +97,9 @@ def solve_weights(
     data: Survey, parts: np.ndarray, objective: Objective, dtype: np.dtype, scored: bool = False
 ) -> tuple[Any, float]:
     """The best W for this H, row by row, and if ``scored``, √(2 · loss) without the penalties."""
-    matrix, k = data.matrix, len(parts)
+    matrix, k, used = data.matrix, len(parts), slice(None)
+    if isinstance(matrix, InMemory) and matrix.traits.sparse and matrix.shape[0] == 1 and matrix.source.nnz:
+        matrix, used = InMemory(matrix.source.data[None]), matrix.source.indices  # It needs no other column.
     require_memory(
         8 * k * matrix.shape[0] * (not matrix.traits.distributed),
         f"A result of {matrix.shape[0]:,} × {k:,}",
@@ -108,7 +109,7 @@ def solve_weights(
     kind = LOSSES[objective.loss]
     parts = cast(parts.T, _DOUBLE)
     solver = kind.solver(
-        matrix, parts if unit == 1 else parts / unit, objective.in_units(data.unit, unit).on_weights
+        matrix, parts if unit == 1 else parts / unit, used, objective.in_units(data.unit, unit).on_weights
     )
 
     def step(block: Block, _: None) -> tuple[Any, float]:
@@ -123,7 +124,9 @@ def _held(matrix: Matrix, dtype: np.dtype) -> Matrix:
     """The rows as one array of this dtype, if they are in memory and few: rounds need not convert them."""
     traits = matrix.traits
     if traits.resident and traits.host and matrix.shape[0] * matrix.shape[1] <= _HELD_CELLS:
-        return InMemory(matrix.map(dense_cells, dtype).collect())
+        out = np.empty(matrix.shape, dtype)  # Blocks are cast as they are written into it.
+        matrix.sweep(lambda block, rows: (np.positive(blocks.to_dense(block), out=rows), None), state=out)
+        return InMemory(out)
     return matrix
 
 
@@ -144,11 +147,11 @@ class _Search:
         self.losses: list[float] = []
 
     def begin(self, weights: Any, parts: np.ndarray) -> None:
-        layout, matrix = self.layout, self.matrix
+        layout, matrix, floor = self.layout, self.matrix, self.loss.floor
         self.rows = (
             matrix if matrix.traits.sparse or matrix.dtype == layout.dtype else _held(matrix, layout.dtype)
         )
-        self.weights = matrix.sweep(lambda _, rows: (layout.paired(rows), None), state=weights)[0]
+        self.weights = matrix.sweep(lambda _, rows: (layout.paired(rows + floor), None), state=weights)[0]
         self.parts = self.loss.begin(layout, parts)
 
     def run(self, max_rounds: int) -> np.ndarray:

@@ -14,19 +14,20 @@ from fewdims.matrix import Block, Matrix, blocks
 from fewdims.matrix.devices import beside, namespace, to_host
 
 from .layout import Layout, Pair, Penalty, accumulate, block_cells, dense_cells, inner, is_large
-from .least_squares import Splitting
+from .least_squares import Splitting, row_by_row
 
 DEAD = 1e-30  # a part's sum of squares
 _SWEEPS = 2
 _NEARLY_EXACT = 1e-6
 # Wider rows than this gain nothing from a kernel of their own.
 _WIDEST = 128
+_FEW_ROWS = 16
 
 
 class Frobenius:
     """½‖X − WH‖²."""
 
-    degree = 2
+    degree, floor = 2, 0.0
     single_cells = np.inf  # Array expressions gain little from float32.
 
     def __init__(self, matrix: Matrix, on_weights: Penalty, on_parts: Penalty) -> None:
@@ -65,27 +66,31 @@ class Frobenius:
             lambda sums, pair: _advance(layout, sums, pair, system, self.on_parts.l1, push), products, parts
         )
         self._parts_gram = parts_gram
-        penalties = self.on_weights(total, gram.trace()) + self.on_parts(parts_total, parts_gram.trace())
-        return weights, parts, float(self.size - overlap + inner(gram, parts_gram) / 2 + penalties)
+        loss = self.size - overlap + inner(gram, parts_gram) / 2
+        if any(self.on_weights + self.on_parts):
+            loss += self.on_weights(total, gram.trace()) + self.on_parts(parts_total, parts_gram.trace())
+        return weights, parts, float(loss)
 
     @staticmethod
     def solver(
-        matrix: Matrix, parts: np.ndarray, penalty: Penalty
+        matrix: Matrix, parts: np.ndarray, used: Any, penalty: Penalty
     ) -> Callable[[Block, bool], tuple[Any, float]]:
-        """A function from a block to its best weights, and to its loss if that is asked for."""
+        """A function from a block of the ``used`` columns to its best weights, and its loss if asked."""
         k, gram = parts.shape[1], _gram(parts)
-        layout = Layout.of(k, np.float64, is_large(matrix, k), matrix.traits.distributed)
-        parts, splitting = layout.padded(parts), Splitting.of(_system(gram, penalty, layout.dtype))
+        few = matrix.shape[0] <= _FEW_ROWS and matrix.traits.host
+        layout = Layout.of(k, np.float64, not few and is_large(matrix, k), matrix.traits.distributed)
+        parts, system = layout.padded(parts[used]), _system(gram, penalty, layout.dtype)
+        splitting = None if few else Splitting.of(system)
 
         def solve(block: Block, scored: bool) -> tuple[Any, float]:
             products = blocks.times(block, None, parts)
             targets = products - penalty.l1 if penalty.l1 else products
-            if layout.compiled:
+            if splitting and layout.compiled:
                 from .frobenius_kernels import least_squares
 
-                weights = least_squares(np.ascontiguousarray(targets), *splitting)
-            else:
-                weights = splitting.solve(targets)
+                weights: Any = least_squares(np.ascontiguousarray(targets), *splitting)
+            elif not few or (weights := row_by_row(system, targets)) is None:
+                weights = (splitting or Splitting.of(system)).solve(targets)
             if not scored:
                 return weights, 0
             return weights, _size(block) - inner(weights, products[:, :k]) + inner(_gram(weights), gram) / 2

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import issparse
 
 from fewdims.matrix import Block, Matrix, blocks
 from fewdims.matrix.devices import beside, cast, namespace, to_host
 
-from .layout import Layout, Pair, Penalty, accumulate, block_cells, dense_cells, inner, is_large
+from .layout import Layout, Pair, Penalty, accumulate, as_csr, block_cells, dense_cells, inner, is_large
 from .least_squares import reciprocal
 from .survey import column_sums
 
@@ -87,18 +87,22 @@ class KullbackLeibler:
             lambda gains, pair: _advance(layout, gains, pair, update), gains, parts
         )
         self.weight_sums = sums[: layout.k]
-        penalties = self.on_weights(sums.sum(), squares) + self.on_parts(parts_sums.sum(), parts_squares)
-        return weights, parts, float(self.constant - overlap + sums @ parts_sums + penalties)
+        loss = self.constant - overlap + sums @ parts_sums
+        if any(self.on_weights + self.on_parts):
+            loss += self.on_weights(sums.sum(), squares) + self.on_parts(parts_sums.sum(), parts_squares)
+        return weights, parts, float(loss)
 
     @staticmethod
     def solver(
-        matrix: Matrix, parts: np.ndarray, penalty: Penalty
+        matrix: Matrix, parts: np.ndarray, used: Any, penalty: Penalty
     ) -> Callable[[Block, bool], tuple[Any, float]]:
         """As under Frobenius loss. Columns that no part uses are ignored."""
         k, sums = parts.shape[1], np.ones(len(parts)) @ parts
-        # Even one sparse row is slow to fill in, against a large vocabulary.
+        # Sparse rows are slow to fill in, and a large model is worth the wait for kernels.
         compiled = is_large(matrix, k) or (matrix.traits.sparse and parts.size >= blocks.COMPILED_CELLS)
-        layout = Layout.of(k, np.float32 if compiled else np.float64, compiled, matrix.traits.distributed)
+        single = compiled or matrix.shape[0] * matrix.shape[1] >= KullbackLeibler.single_cells
+        dtype, parts = np.float32 if single and matrix.traits.host else np.float64, parts[used]
+        layout = Layout.of(k, dtype, compiled, matrix.traits.distributed)
         known, even = np.sign(parts @ np.ones((k, 1))), reciprocal(k * sums)
         parts, costs = layout.padded(parts), _costs(layout, sums, penalty)
 
@@ -106,7 +110,7 @@ class KullbackLeibler:
             if compiled:
                 from .kullback_kernels import fold_in
 
-                block = block if issparse(block) else csr_array(cast(block, blocks.float_dtype(block.dtype)))
+                block = as_csr(block, blocks.float_dtype(block.dtype))
             else:
                 block = dense_cells(block, layout.dtype)
             guess = layout.padded(block @ beside(block, known) * beside(block, even))
@@ -135,8 +139,8 @@ def _log_sum(cells: Any, fitted: Any, compiled: bool = False) -> float:
 
 
 def _totals(factor: Any) -> tuple[np.ndarray, float]:
-    xp = namespace(factor)
-    return to_host(xp.sum(factor, axis=0, dtype=xp.float64)), inner(factor, factor)
+    factor = cast(factor, np.dtype(np.float64))
+    return to_host(namespace(factor).ones_like(factor[:, 0]) @ factor), inner(factor, factor)
 
 
 def _costs(layout: Layout, sums: np.ndarray, penalty: Penalty) -> np.ndarray:
@@ -155,8 +159,8 @@ def _improve_rows(
         return pair, improve_rows(block, pair, parts, update)
     cells, parts = dense_cells(block, layout.dtype), beside(block, parts)
     pair = beside(block, pair[0]), beside(block, pair[1])
-    pair, totals = _advance(layout, layout.product(cells / _fitted(pair[1], parts), parts), pair, update)
-    fitted = _fitted(pair[1], parts)
+    pair, totals = _advance(layout, layout.product(cells / (pair[1] @ parts.T), parts), pair, update)
+    fitted = pair[1] @ parts.T  # The floor keeps it above zero.
     gains = to_host(layout.product((cells / fitted).T, pair[1]))
     return pair, (gains, _log_sum(cells, fitted, layout.compiled), *totals)
 
@@ -191,7 +195,9 @@ def _fold_in(
             latest, ahead, floor = (xp.take(part, left, axis=1) for part in (latest, ahead, floor))
         if not n_moving:
             break
-        change = rates @ (rows / _fitted(ahead.T, parts)).T
+        fitted = ahead.T @ parts.T
+        fitted += TINY
+        change = rates @ (rows / fitted).T
         if l2:
             change /= 1 + l2 / costs * ahead
         new = ahead * change + floor
@@ -202,10 +208,4 @@ def _fold_in(
         moving &= unsettled > 0
     numbers, weights = (xp.concat(part) for part in zip(*solved, (numbers, latest.T), strict=True))
     weights = xp.take(weights, xp.argsort(numbers), axis=0)
-    return weights, lambda: _log_sum(cells, _fitted(weights, parts))
-
-
-def _fitted(weights: Any, parts: Any) -> Any:
-    fitted = weights @ parts.T
-    fitted += TINY
-    return fitted
+    return weights, lambda: _log_sum(cells, weights @ parts.T + TINY)

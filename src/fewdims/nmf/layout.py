@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
 from fewdims.matrix import Block, Matrix, pool
 from fewdims.matrix.blocks import COMPILED_CELLS
@@ -23,8 +23,7 @@ _BLOCK_ROWS = 256
 _CELLS_A_TASK = 2**16
 
 
-@dataclass(frozen=True)
-class Penalty:
+class Penalty(NamedTuple):
     """``l1 · Σ x + l2 · Σ x² / 2`` over the cells of a factor."""
 
     l1: float = 0.0
@@ -115,6 +114,16 @@ def with_values(block: Block, values: np.ndarray) -> Block:
     out.data = values
     out.has_canonical_format = True  # The indices are shared, so SciPy must never sort them in place.
     return out
+
+
+def as_csr(rows: Block, dtype: np.dtype) -> csr_array:
+    """SciPy's own way from a dense array goes through coordinates, and takes several times as long."""
+    if issparse(rows):
+        return rows
+    places, origins = np.flatnonzero(rows != 0), np.arange(len(rows) + 1) * rows.shape[1]
+    starts, index = places.searchsorted(origins), np.int32 if rows.size < 2**31 else np.int64
+    columns = (places - origins[:-1].repeat(np.diff(starts))).astype(index)
+    return csr_array((rows.take(places).astype(dtype, copy=False), columns, starts.astype(index)), rows.shape)
 
 
 def block_cells(matrix: Matrix) -> int:

@@ -7,6 +7,8 @@ product for all the coordinates, and the steps grow only as the root of G's cond
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtrs
+from scipy.optimize import nnls
 
 from fewdims.matrix.devices import beside, namespace
 
@@ -49,6 +51,14 @@ class Splitting(NamedTuple):
             if not step % _STEPS_A_CHECK and xp.all(ones @ xp.abs(points - before) <= SOLVED * ones @ sizes):
                 break
         return (xp.abs(points) + points).T @ beside(targets, np.diag(self.scales))
+
+
+def row_by_row(system: np.ndarray, targets: np.ndarray) -> np.ndarray | None:
+    """By Lawson and Hanson's method, which needs no set-up. None if the answer may not be unique."""
+    root, failed = dpotrf(system)
+    if failed or (root.diagonal() ** 2 < _NULL**0.5 * system.diagonal()).any():
+        return None
+    return np.array([nnls(root, row, maxiter=MOST_STEPS)[0] for row in dtrtrs(root, targets.T, trans=1)[0].T])
 
 
 def reciprocal(values: np.ndarray) -> np.ndarray:

@@ -9,11 +9,12 @@ from scipy.special import ndtri
 from fewdims.linalg import decompose
 from fewdims.matrix import Block, InMemory, Matrix, blocks, row_numbers
 from fewdims.matrix.devices import beside, cast, namespace, numpy_dtype, to_host
+from fewdims.matrix.protocol import BLOCK_CELLS
 
 from .layout import with_values
 from .survey import Survey, column_sums
 
-STARTS = ("nndsvd", "nndsvda", "nndsvdar", "random", "counts")
+STARTS = ("rotated", "nndsvd", "nndsvda", "nndsvdar", "random", "counts")
 
 _SVD_TOLERANCE = 1e-4
 _NEGLIGIBLE = 1e-6
@@ -21,12 +22,13 @@ _NEGLIGIBLE = 1e-6
 _EVENNESS = 5
 # Enough to part two components that would start alike.
 _JITTER = 0.1
+_FILL = 0.3  # of its mean, added to a rotated part: zeros lead to worse minima
+_TURNS, _STILL = 10, 1e-4
 
 
 def start(data: Survey, k: int, init: str, seed: int) -> tuple[Any, np.ndarray]:
-    if init == "counts":
-        return _for_counts(data.matrix, k, seed)
-    return _at_random(data.matrix, k, seed) if init == "random" else _from_svd(data, k, init, seed)
+    plain = {"rotated": _from_rotation, "counts": _for_counts, "random": _at_random}.get(init)
+    return plain(data.matrix, k, seed) if plain else _from_svd(data, k, init, seed)
 
 
 def noise(numbers: np.ndarray, k: int, seed: int) -> np.ndarray:
@@ -55,11 +57,10 @@ def leanings(matrix: Matrix, sums: np.ndarray, k: int, seed: int) -> np.ndarray:
     across, down = np.full(k, 1 / k), np.full(len(sums), 1 / len(sums))  # Products are the fastest means.
     if k <= min(matrix.shape):
         roots: Matrix = matrix.map(_damped_roots, (sums + sums.mean()) ** -0.25)
-        if matrix.traits.sparse and matrix.traits.resident:  # Its SVD takes many passes.
+        traits = matrix.traits  # Its SVD takes many passes.
+        if traits.resident and traits.host and (traits.sparse or traits.stored <= BLOCK_CELLS):
             roots = InMemory(roots.collect())
-        halves = _axes(roots, k, seed)[0]
-        halves *= np.sign(np.einsum("ij,ij->j", halves, np.abs(halves)) + _NEGLIGIBLE)
-        np.maximum(halves, 0, out=halves)
+        halves = np.maximum(_rotated(*_axes(roots, k, seed)[:2])[0], 0)
         halves += 0.01 / np.sqrt(len(sums))  # A column that is in no pattern stays even.
         halves /= down @ halves
         halves /= (halves @ across)[:, None]
@@ -68,11 +69,49 @@ def leanings(matrix: Matrix, sums: np.ndarray, k: int, seed: int) -> np.ndarray:
     return shares
 
 
-def _axes(matrix: Matrix, k: int, seed: int) -> tuple[np.ndarray, float]:
-    """The top right singular vectors as columns, with zeros for null ones, and the mean of the cells."""
+def _axes(matrix: Matrix, k: int, seed: int) -> tuple[np.ndarray, np.ndarray, float]:
+    """The top right singular vectors as columns, with zeros for null ones; their values; the cells' mean."""
     found = decompose(matrix, k, tol=_SVD_TOLERANCE, seed=seed).top(k)
     live = found.values > _NEGLIGIBLE * found.values[0]
-    return np.multiply(found.axes.T, live, order="C"), float(found.mean.mean())
+    return np.multiply(found.axes.T, live, order="C"), found.values * live, float(found.mean.mean())
+
+
+def _rotated(axes: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Axes turned to raise the cubes of their positive entries, and the norms of the data along them.
+
+    Each then points at one part. A singular vector contrasts several, which starts a fit near a saddle.
+    """
+    heavy, k = axes, len(values)
+    if len(axes) >= 2 * (count := max(1000, 10 * k)):  # The heaviest columns decide.
+        sizes = np.einsum("ij,ij->i", axes, axes)
+        level = 0.9 * np.partition(sizes, -count)[-count]  # They fade out, so no tie at the cut matters.
+        heavy = (axes[sizes > level] * (1 - level / sizes[sizes > level, None])).astype(np.float32)
+    turn = np.diag(np.sign(np.einsum("ij,ij->j", heavy, np.abs(heavy)) + _NEGLIGIBLE))
+    for _ in range(_TURNS):
+        slopes = heavy.T @ np.maximum(heavy @ cast(turn, heavy.dtype), 0) ** 2
+        left, _, right = np.linalg.svd(slopes + _NEGLIGIBLE * abs(slopes).max() * turn.astype(np.float64))
+        before, turn = turn, left @ right
+        if np.vdot(before, turn) > k - _STILL:
+            break
+    norms = np.sqrt(values**2 @ turn**2)
+    order = np.argsort(-norms.astype(np.float32), kind="stable")
+    return axes @ turn[:, order], norms[order]
+
+
+def _from_rotation(matrix: Matrix, k: int, seed: int) -> tuple[Any, np.ndarray]:
+    axes, norms = _rotated(*_axes(matrix, k, seed)[:2])
+    if (null := norms <= _NEGLIGIBLE * norms[0]).any():  # There may be more parts than the rank.
+        axes[:, null] = noise(np.arange(len(axes)), int(null.sum()), seed) / np.sqrt(len(axes))
+        norms[null] = _JITTER * norms[~null][-1]
+    roots = np.sqrt(norms)
+    scoring, parts = axes / (roots * (1 + _FILL)), np.maximum(axes, 0) * roots
+    parts += np.full(len(parts), _FILL / len(parts)) @ parts
+
+    def step(block: Block, _: None) -> tuple[Any, None]:
+        scores = blocks.times(block, None, scoring.astype(blocks.float_dtype(numpy_dtype(block)), copy=False))
+        return scores * cast(scores > 0, numpy_dtype(scores)), None
+
+    return matrix.sweep(step)[0], parts
 
 
 def _for_counts(matrix: Matrix, k: int, seed: int) -> tuple[Any, np.ndarray]:
@@ -96,7 +135,7 @@ def _damped_roots(block: Block, damping: np.ndarray) -> Block:
 def _from_svd(data: Survey, k: int, init: str, seed: int) -> tuple[Any, np.ndarray]:
     """The larger non-negative half of each singular pair (Boutsidis and Gallopoulos, 2008)."""
     matrix = data.matrix
-    axes, mean = _axes(matrix, k, seed)
+    axes, _, mean = _axes(matrix, k, seed)
 
     def project(block: Block, _: None) -> tuple[Any, np.ndarray]:
         scores = blocks.times(block, None, axes.astype(blocks.float_dtype(numpy_dtype(block))))

@@ -60,6 +60,11 @@ def _extremes(block: Block, _: None) -> tuple[None, np.ndarray]:
     values = block.data if issparse(block) else block
     if 0 in values.shape:
         return None, np.zeros(2)
+    if isinstance(values, np.ndarray) and values.dtype in (np.float64, np.float32):
+        # Read as unsigned, floats keep their order and negative ones come last, so one pass serves.
+        top = values.view(f"u{values.itemsize}").max().view(values.dtype)
+        if top > 0:
+            return None, np.array([0, top])
     xp = namespace(values)
     return None, np.array([-float(xp.min(values)), float(xp.max(values))])
 
