@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.optimize import linear_sum_assignment
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array, hstack, vstack
 from scipy.spatial.distance import cdist
+from scipy.special import kl_div
 from sklearn import decomposition
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
@@ -62,6 +63,30 @@ def test_planted_topics_and_new_mixtures_are_recovered(kind):
 def test_the_largest_topic_comes_first(kind):
     sizes = kind(K).fit_transform(corpus()[0]).sum(axis=0)
     assert (np.diff(sizes) < 0.002 * sizes.sum()).all()
+
+
+@pytest.mark.parametrize("seed", [7, 20, 22, 31, 33])
+def test_plsa_does_not_stop_with_two_topics_merged(seed):
+    """These topics share their common words. EM from the true ones gives the loss to reach."""
+    random = np.random.default_rng(seed)
+    topics = random.gamma(0.2, size=(10, 1000)) / np.arange(10, 1010)
+    topics, mixtures = topics / topics.sum(axis=1, keepdims=True), random.dirichlet([0.2] * 10, 500)
+    X = csr_array(random.multinomial(60, mixtures @ topics))
+    best = (
+        fd.NMF(10, beta_loss=1, init="custom").fit(X, W=60 * mixtures, H=topics).reconstruction_err_ ** 2 / 2
+    )
+    model = fd.PLSA(10)
+    assert kl_div(X.toarray(), 60 * model.fit_transform(X) @ model.components_).sum() < 1.004 * best
+
+
+def test_dirichlet_blocks_give_the_answer_of_one(monkeypatch):
+    X = vstack([csr_array((3, N_WORDS)), corpus()[0], csr_array((3, N_WORDS))], "csr")
+    found = []
+    for shares in (1, 2**60):
+        monkeypatch.setattr(dirichlet, "_SHARES_A_TASK", shares)
+        with pytest.warns(UserWarning, match="6 of 806 documents"):
+            found.append(Dirichlet(K).fit_transform(X))
+    np.testing.assert_allclose(*found, atol=1e-3)
 
 
 def test_plsa_is_a_fixed_point_of_textbook_em():

@@ -11,7 +11,7 @@ from fewdims.matrix import InMemory, pool, require_memory
 from fewdims.nmf import column_sums
 from fewdims.nmf.estimator import check_number
 
-from .dirichlet import Priors, Schedule, Topics, fit_topics
+from .dirichlet import Priors, Schedule, Topics, fit_topics, fold_in
 from .mixtures import TopicMixture, count_matrix, require_words
 
 # Smaller priors would underflow in float32, and act the same.
@@ -163,23 +163,13 @@ class LatentDirichletAllocation(TopicMixture):
         n_rows, k = counts.shape[0], len(self.components_)
         require_memory(20 * n_rows * k, f"A result of {n_rows:,} × {k:,}", "Pass fewer rows at a time.")
         tol = check_number("mean_change_tol", self.mean_change_tol)
-        words: Any = slice(None)
-        if 0 < counts.nnz < counts.shape[1]:  # A few documents need only their own words' counts laid out.
-            words, columns = np.unique(counts.indices, return_inverse=True)
-            counts = csr_array(
-                (counts.data, columns.astype(words.dtype), counts.indptr), (n_rows, len(words))
-            )
-        found = self._topics(words).fold_in(counts, steps, tol)
-        return found + np.float64(self.doc_topic_prior_)
-
-    def _topics(self, words: Any = slice(None)) -> Topics:
-        counts = np.maximum(
-            self.components_[:, words].T - self.components_.dtype.type(self.topic_word_prior_), 0
-        )
         priors = Priors(self.doc_topic_prior_, self.topic_word_prior_)
-        topics = Topics(counts, priors, self.n_batch_iter_, self._n_seen)
-        topics.totals = self.components_ @ np.ones(self.n_features_in_, self.components_.dtype)
-        return topics
+        return fold_in(counts, self.components_, priors, steps, tol) + priors.alpha
+
+    def _topics(self) -> Topics:
+        priors = Priors(self.doc_topic_prior_, self.topic_word_prior_)
+        counts = np.maximum(self.components_ - self.components_.dtype.type(priors.beta), 0)
+        return Topics(counts.T, priors, self.n_batch_iter_, self._n_seen)
 
     def _keep(self, topics: Topics, order: np.ndarray, dtype: np.dtype) -> None:
         self.doc_topic_prior_, self.topic_word_prior_ = topics.priors.alpha, topics.priors.beta

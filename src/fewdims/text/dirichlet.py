@@ -7,16 +7,19 @@ the full batch is the case of rate 1.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from fewdims.linalg import warn_unconverged
 from fewdims.matrix import Block, InMemory, pool, progress, require_memory, sample_rows
+from fewdims.matrix.sparse import row_range
 from fewdims.matrix.sparse_compiled import rows_of
 from fewdims.nmf import column_sums
 from fewdims.nmf.kullback_kernels import log_sum
-from fewdims.nmf.layout import Layout, Pair, accumulate, block_cells
+from fewdims.nmf.layout import Layout, Pair, accumulate, with_values
 from fewdims.nmf.start import leanings
 from fewdims.simd.rows import width_token
 
@@ -35,12 +38,16 @@ _MINIBATCHES = 64
 _SAMPLE_ENTRIES, _SAMPLE_PASSES = 2**20, 15
 # Where words occur fewer times than this on average, topics may fail to part, and keep such a cosine.
 _SCANT, _TWINS = 5, 0.9
+_SHARES_A_TASK = 2**18
 
 
 @dataclass(frozen=True)
 class Priors:
     alpha: float  # of a document's topics
     beta: float  # of a topic's words
+
+    def settings(self, counted: float, push: float, tol: float) -> np.ndarray:
+        return np.array([self.alpha, self.beta, counted, push, tol], np.float32)
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,7 @@ class Topics:
     def __init__(self, counts: np.ndarray, priors: Priors, n_batches: int = 0, n_seen: float = 0) -> None:
         """``counts`` has a row for each word, and stands for ``n_seen`` documents."""
         self.layout, self.priors = Layout.of(counts.shape[1], np.float32, compiled=True), priors
-        self.words, self.token = self.layout.paired(counts), width_token(self.layout.width)
+        self.words = self.layout.paired(counts)
         self.words[1][:] += priors.beta
         self.totals = np.ones(len(counts)) @ counts + len(counts) * priors.beta  # N_k + Vβ
         self.n_batches, self.n_seen = n_batches, n_seen
@@ -83,7 +90,7 @@ class Topics:
             count = max(1, documents.shape[0] * _SAMPLE_ENTRIES // documents.nnz)
             sample = sample_rows(InMemory(documents), count, seed)[0]
             documents = sample if sample.data.any() else documents
-        topics, batch, own_counts = cls.started(documents, k, priors, seed), InMemory(documents), None
+        topics, batch, own_counts = cls.started(documents, k, priors, seed), _cut(documents, k), None
         # Topics fitted closely to a few documents would be hard to move later.
         for _ in range(min(_SAMPLE_PASSES, documents.shape[0] // (4 * k))):
             own_counts = topics.learn(batch, own_counts)[0]
@@ -97,51 +104,40 @@ class Topics:
         directions = self.counts / (np.linalg.norm(self.counts, axis=0) + 1e-30)
         return bool(np.triu(directions.T @ directions, 1).max() > _TWINS)
 
-    def fold_in(self, documents: csr_array, steps: int, tol: float) -> np.ndarray:
-        """Each document's expected count in each topic."""
-        settings, nothing = self._settings(0, _FOLD_IN_PUSH, tol), np.empty((0, 0), np.float32)
-
-        def step(block: Block, _: None) -> tuple[np.ndarray, None]:
-            pair = self._even(block)
-            self._update(block, pair, settings, steps, nothing)
-            return pair[0][:, : self.layout.k], None
-
-        return InMemory(documents).sweep(step, cells=2**16)[0]
-
     def learn(
-        self, batch: InMemory, documents: Pair | None, rate: float = 1, n_seen: float | None = None
-    ) -> tuple[Pair, float]:
+        self, batch: list[Block], own: list[Pair] | None, rate: float = 1, n_seen: float | None = None
+    ) -> tuple[list[Pair], float]:
         """One step on the full batch, or on a minibatch that brings the documents seen to ``n_seen``.
 
-        ``documents`` are the batch's own counts, which only the full batch keeps from step to step.
+        ``own`` are the counts of the batch's documents, which only the full batch keeps from step to step.
         Returns them, and the log-likelihood of the batch, each word given the rest of its document.
         """
         full, n_seen = n_seen is None, n_seen or self.n_seen
         push, steps = (_PUSH, 1) if full else (_FOLD_IN_PUSH, _MINIBATCH_STEPS)
-        settings = self._settings(full and self.leaves_out, push, 0.01)
+        layout, settings = (
+            self.layout,
+            self.priors.settings(full and self.leaves_out, push, 0.01 * self.layout.k),
+        )
 
-        def step(block: Block, pair: Pair | None) -> tuple[Pair | None, tuple[np.ndarray, float]]:
-            pair, tallies = pair or self._even(block), self.layout.zeros(block.shape[1])
-            fitted = self._update(block, pair, settings, steps, tallies)
-            sizes = pair[0] @ np.ones(self.layout.width, np.float32)
-            rest = np.maximum(sizes - 1, 0) + self.layout.k * settings[0]
-            return pair if full else None, (
-                tallies,
-                log_sum(rows_of(block)[2], fitted) - log_sum(sizes, rest),
-            )
+        def work(index: int) -> tuple[np.ndarray, list[Pair], float]:
+            block, tallies = batch[index], layout.zeros(len(self.counts))
+            pair = own[index] if own else layout.paired(lengths(block)[:, None] / layout.k)
+            fitted = _update(block, pair, self.words[1], self.totals, settings, steps, tallies)
+            sizes = pair[0] @ np.ones(layout.width, np.float32)
+            rest = np.maximum(sizes - 1, 0) + layout.k * settings[0]
+            return tallies, [pair], log_sum(rows_of(block)[2], fitted) - log_sum(sizes, rest)
 
-        cells = block_cells(batch)
-        documents, (tallies, likelihood) = batch.sweep(step, state=documents, merge=accumulate, cells=cells)
-        kept, added = (1 - rate) * n_seen / self.n_seen, rate * n_seen / batch.shape[0]
+        tallies, pairs, likelihood = pool.fold(work, len(batch), accumulate)
+        kept, added = (1 - rate) * n_seen / self.n_seen, rate * n_seen / sum(len(pair[0]) for pair in pairs)
 
         def blend(tallies: np.ndarray, words: Pair) -> tuple[Pair, np.ndarray]:
-            sizes = np.zeros(self.layout.width)
-            update_words(tallies, *words, kept, added, push * full, self.priors.beta, sizes, self.token)
-            return words, sizes[: self.layout.k]
+            sizes, token = np.zeros(layout.width), width_token(layout.width)
+            update_words(tallies, *words, kept, added, push * full, self.priors.beta, sizes, token)
+            return words, sizes[: layout.k]
 
         self.totals = self.layout.by_columns(blend, tallies, self.words)[1]
         self.n_batches, self.n_seen = self.n_batches + 1, n_seen
-        return documents, likelihood
+        return pairs, likelihood
 
     def learn_in_minibatches(
         self, documents: csr_array, schedule: Schedule, n_most: float, seed: int
@@ -151,24 +147,41 @@ class Topics:
         for numbers in np.array_split(order, -(-len(order) // schedule.size)):
             n_seen = min(self.n_seen + len(numbers), n_most)
             rate = (schedule.offset + self.n_batches + 1) ** -schedule.decay
-            likelihood += self.learn(InMemory(documents[np.sort(numbers)]), None, rate, n_seen)[1]
+            batch = documents if len(numbers) == len(order) else documents[np.sort(numbers)]
+            likelihood += self.learn(_cut(batch, self.layout.k * _MINIBATCH_STEPS), None, rate, n_seen)[1]
         return likelihood
 
-    def _settings(self, counted: float, push: float, tol: float) -> np.ndarray:
-        return np.array([self.priors.alpha, self.priors.beta, counted, push, tol * self.layout.k], np.float32)
 
-    def _even(self, block: Block) -> Pair:
-        return self.layout.paired(lengths(block)[:, None] / self.layout.k)
+def fold_in(documents: csr_array, topics: np.ndarray, priors: Priors, steps: int, tol: float) -> np.ndarray:
+    """Each document's expected count in each topic. ``topics`` holds counts plus β, a topic in each row."""
+    k, totals = len(topics), topics @ np.ones(topics.shape[1], topics.dtype)
+    if 0 < documents.nnz < documents.shape[1]:  # A few documents need only their own words laid out.
+        topics, documents = topics.take(documents.indices, axis=1), with_values(documents, documents.data)
+        documents.indices = np.arange(len(documents.indices), dtype=documents.indptr.dtype)
+    layout, settings = Layout.of(k, np.float32, compiled=True), priors.settings(0, _FOLD_IN_PUSH, tol * k)
+    words = layout.padded(topics.T)
 
-    def _update(
-        self, block: Block, pair: Pair, settings: np.ndarray, steps: int, tallies: np.ndarray
-    ) -> np.ndarray:
-        scales, fitted = np.zeros(self.layout.width, np.float32), np.empty(block.nnz, np.float32)
-        scales[: self.layout.k] = 1 / self.totals
-        update_documents(
-            rows_of(block), pair, self.words[1], scales, settings, steps, tallies, fitted, self.token
-        )
-        return fitted
+    def work(block: Block) -> np.ndarray:
+        pair = layout.paired(lengths(block)[:, None] / k)
+        _update(block, pair, words, totals, settings, steps, np.empty((0, 0), np.float32))
+        return pair[0][:, :k]
+
+    return np.concatenate(pool.each(work, _cut(documents, k * _MINIBATCH_STEPS)), dtype=np.float64)
+
+
+def _cut(documents: csr_array, shares: int) -> list[Block]:
+    """A block for each CPU, if so many ``shares`` for each entry repay it. A sweep counts only entries."""
+    if (count := min(pool.cpus(), documents.nnz * shares // _SHARES_A_TASK)) < 2:
+        return [documents]
+    edges = documents.indptr.searchsorted(np.arange(count) * documents.nnz // count).tolist()
+    return [row_range(documents, *span) for span in pairwise(sorted({*edges, documents.shape[0]}))]
+
+
+def _update(block: Block, pair: Pair, words: np.ndarray, totals: np.ndarray, *rest: Any) -> np.ndarray:
+    scales, fitted = np.zeros(words.shape[1], np.float32), np.empty(block.nnz, np.float32)
+    scales[: len(totals)] = 1 / totals
+    update_documents(rows_of(block), pair, words, scales, *rest, fitted, width_token(len(scales)))
+    return fitted
 
 
 def fit_topics(
@@ -189,7 +202,7 @@ def fit_topics(
     if schedule is None and (8 * n_documents * k > _DOCUMENT_BYTES or documents.nnz > _BATCH_ENTRIES):
         schedule = Schedule(-(-n_documents // _MINIBATCHES), 1, 0.6)
     window, steps = (_WINDOW, 1) if schedule is None else (1, _MINIBATCH_STEPS)
-    batch = InMemory(documents)
+    batch = _cut(documents, k) if schedule is None else []
 
     def settle(topics: Topics) -> tuple[Topics, list[float], bool]:
         own_counts, history = None, []
@@ -208,7 +221,7 @@ def fit_topics(
     with pool.serial_blas():
         start = Topics.started if schedule is None else Topics.from_sample
         topics, history, settled = settle(start(documents, k, priors, seed))
-        scant = schedule is None and n_tokens < _SCANT * np.count_nonzero(column_sums(batch))
+        scant = schedule is None and n_tokens < _SCANT * np.count_nonzero(column_sums(InMemory(documents)))
         if scant and topics.have_twins():
             # A word that occurs once says nothing about itself when its own share is left out.
             topics = start(documents, k, priors, seed)

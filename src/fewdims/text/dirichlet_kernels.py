@@ -15,6 +15,7 @@ _CHUNK = 16
 # Rows summed in float32, before that sum is added in float64.
 _RUN = 64
 _TINY = np.float32(1e-15)
+_ROUNDING = np.float32(2e-6)  # The share of a document's counts that may move from rounding alone.
 
 
 @jit
@@ -77,7 +78,7 @@ def update_documents(
             set_row(latest, row, new)
             if last:
                 break
-            last = step + 2 == steps or row_sum(maximum(new - old, old - new)) <= tol
+            last = step + 2 == steps or row_sum(maximum(new - old, old - new) - new * _ROUNDING) <= tol
 
 
 @jit

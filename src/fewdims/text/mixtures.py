@@ -10,7 +10,7 @@ from fewdims.base import column_labels
 from fewdims.matrix import Matrix, as_matrix, blocks, require_in_memory
 from fewdims.nmf import survey
 from fewdims.nmf.estimator import NonNegative
-from fewdims.nmf.layout import with_values
+from fewdims.nmf.layout import as_csr, with_values
 
 _LARGEST_COUNT = 1e12
 _ENTRIES_AT_ONCE = 2**14
@@ -66,11 +66,7 @@ class TopicMixture(NonNegative):
             raise ValueError(
                 f"{name} takes word counts, and {found.peak * found.unit:g} is too large to be one."
             )
-        return (
-            rows
-            if matrix.traits.sparse
-            else csr_array(rows.astype(blocks.float_dtype(rows.dtype), copy=False))
-        )
+        return as_csr(rows, blocks.float_dtype(rows.dtype))
 
     def _known(self, counts: csr_array) -> csr_array:
         known = self._known_words
