@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 import fewdims as fd
 from fewdims.io import read_corpus
-from fewdims.text import bulk, index
+from fewdims.text import bulk, counting, index
 from tests.text.corpora import LESSONS, THEMES, themed
 
 
@@ -157,6 +157,7 @@ def test_the_ten_nearest_share_their_group(data, name, least):
 
 
 def test_the_number_of_threads_changes_nothing(monkeypatch):
+    monkeypatch.setattr(counting, "_FEW_CHARACTERS", 0)
     monkeypatch.setattr(bulk, "_BATCH_CHARACTERS", 4000)
     texts = themed((100, 300, 200))[0]
     with threadpool_limits(1):

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
@@ -37,13 +38,17 @@ def test_chinese_is_cut_into_words():
         ("The cat’s toys, don't they? 1999 MP3s x_ray", ["cat", "toys", "mp3s", "ray"]),
         ("Cafe\u0301 CAFÉ ﬁsh hy\xadphen", ["café", "café", "fish", "hyphen"]),
         ("हिन्दी भाषा", ["हिन्दी", "भाषा"]),
+        (
+            "\u0301\u0301alone —\u0301dash 学\u0301next nul\0byte",
+            ["alone", "dash", "学", "next", "nul", "byte"],
+        ),
     ],
 )
 def test_words_of_mixed_and_untidy_text(text, expected):
     assert words(text) == expected
 
 
-@pytest.mark.parametrize("repeats", [1, 200], ids=["short", "long"])
+@pytest.mark.parametrize("repeats", [1, 1000], ids=["short", "long"])
 def test_encoded_attachments_hold_no_words(repeats):
     noise = bytes(range(90, 135))
     attached = binascii.b2a_uu(noise, backtick=True) + binascii.b2a_base64(noise)
@@ -74,7 +79,7 @@ def test_own_stop_words_replace_the_lists():
     assert words("the 的", stop_words="english") == ["的"]
 
 
-@pytest.mark.parametrize("repeats", [1, 200], ids=["short", "long"])
+@pytest.mark.parametrize("repeats", [1, 800], ids=["short", "long"])
 @pytest.mark.parametrize(
     "options", [{}, {"min_df": 0.2, "max_df": 0.4}, {"ngram_range": (1, 2)}, {"sublinear_tf": False}]
 )
@@ -111,12 +116,29 @@ def test_the_fast_count_equals_the_plain_one(texts, with_dictionary, ngram_range
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(counting, "_FEW_CHARACTERS", 0)
         patch.setattr(bulk, "_BATCH_CHARACTERS", 16)
-        found = counting.find_terms(texts, analyze)
-    width = len(found.terms)
-    assert len(set(found.terms)) == width
-    assert [
-        sorted(np.repeat(found.terms, row)) for row in found.counts(np.arange(width), width).toarray()
-    ] == [sorted(analyze(text)) for text in texts]
+        terms, batches = counting.find_terms(texts, analyze)
+    assert len(set(terms)) == len(terms)
+    rows = counting.as_counts(batches, len(terms)).toarray()
+    assert [sorted(terms.repeat(row)) for row in rows] == [sorted(analyze(text)) for text in texts]
+    plain = counting.find_known(texts, analyze, {term: at for at, term in enumerate(terms)})
+    np.testing.assert_array_equal(counting.as_counts(plain, len(terms)).toarray(), rows)
+
+
+def test_texts_keep_their_rows_across_tasks():
+    texts = [f"股票 w{number}x 市场上涨，{'基金 ' * (number % 3)}" for number in range(5000)]
+    vectorizer = fd.TextVectorizer("counts", min_df=1)
+    found, analyze = (
+        vectorizer.inverse_transform(vectorizer.fit_transform(texts)),
+        vectorizer.build_analyzer(),
+    )
+    assert [terms.tolist() for terms in found] == [sorted(set(analyze(text))) for text in texts]
+
+
+def test_stored_zeros_are_no_terms():
+    rows = csr_array(([1, 0, 2], [2, 1, 0], [0, 3, 3]), (2, 3))
+    vectorizer = fd.TextVectorizer().fit(["ant bee cat"])
+    for X in (rows, rows.toarray()):
+        assert [terms.tolist() for terms in vectorizer.inverse_transform(X)] == [["ant", "cat"], []]
 
 
 def test_an_empty_document_gets_a_full_row_and_is_counted():

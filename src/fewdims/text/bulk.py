@@ -15,29 +15,33 @@ from scipy import sparse
 
 from fewdims.matrix import pool
 
-from .counting import Batch, Occurrences
-from .words import Analyzer, pieces, without_attachments
+from .counting import Batch
+from .words import SPACES, Analyzer, without_attachments
 
 _BATCH_CHARACTERS = 1 << 19
-_PIECES_A_TASK = 1_000
+_SPACES = SPACES.replace(b"\0", b" ")
 
 
-def find_in_bulk(texts: Sequence[str], analyze: Analyzer) -> Occurrences:
+def find_in_bulk(texts: Sequence[str], analyze: Analyzer) -> tuple[np.ndarray, list[Batch]]:
     ends = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)))
     edges = np.unique([0, *np.searchsorted(ends, np.arange(0, ends[-1], _BATCH_CHARACTERS)), len(texts)])
-    split = pool.each(
-        lambda span: _split([pieces(without_attachments(text)) for text in texts[slice(*span)]]),
-        pairwise(edges),
-    )
+    split = pool.each(lambda span: _split(_pieces(texts[slice(*span)])), pairwise(edges))
     words, batches = _as_words(*_united(split), analyze)
     if analyze.ngram_range != (1, 1):
         words, batches = _united(pool.each(lambda batch: _joined(batch, words, analyze.sizes), batches))
-    return Occurrences(words.to_numpy(zero_copy_only=False), batches)
+    return words.to_numpy(zero_copy_only=False), batches
+
+
+def _pieces(texts: Sequence[str]) -> Any:
+    """The texts with spaces for their ASCII punctuation. No word reaches across those."""
+    raw = pa.array([without_attachments(t).encode("utf-8", "replace") for t in texts], pa.large_binary())
+    spaced = pa.py_buffer(raw.buffers()[2].to_pybytes().translate(_SPACES))
+    return pa.Array.from_buffers(pa.large_string(), len(raw), [*raw.buffers()[:2], spaced])
 
 
 def _split(texts: Any) -> tuple[np.ndarray, Any]:
     """Where each text starts among the parts between spaces, and those parts, encoded."""
-    lists = pc.ascii_split_whitespace(pa.array(texts, pa.large_binary()).view(pa.large_string()))
+    lists = pc.ascii_split_whitespace(texts)
     return lists.offsets.to_numpy(), lists.values.dictionary_encode()
 
 
@@ -54,13 +58,8 @@ def _united(split: list[tuple[np.ndarray, Any]]) -> tuple[Any, list[Batch]]:
 def _as_words(found: Any, batches: list[Batch], analyze: Analyzer) -> tuple[Any, list[Batch]]:
     """Put each piece's words in its place. An ASCII piece is one word or none."""
     is_plain = np.asarray(pc.string_is_ascii(found))
-    others = _listed(found.filter(~is_plain))
-    spaced = pool.each(
-        lambda at: analyze.spaced(others[at : at + _PIECES_A_TASK]), range(0, len(others), _PIECES_A_TASK)
-    )
-    starts, runs = _split(
-        pa.concat_arrays([found.filter(is_plain), *(pa.array(s, found.type) for s in spaced)])
-    )
+    spaced = pa.array(analyze.spaced(_listed(found.filter(~is_plain))), found.type)
+    starts, runs = _split(pa.concat_arrays([found.filter(is_plain), spaced]))
     kept = _kept(runs.dictionary, analyze)
     is_word = kept[numbers := runs.indices.to_numpy()]
     columns, starts = (kept.cumsum() - 1)[numbers[is_word]], np.append(0, is_word.cumsum())[starts]

@@ -46,9 +46,9 @@ class Index:
         rough[self._blank] = -np.inf
         if without is not None:
             rough[without] = -np.inf
-        candidates = np.flatnonzero(rough > _reached_by(rough, top) - 2 * error)
-        scores = np.einsum("ij,j->i", self.vectors[candidates], query)
-        best = np.argsort(-scores, kind="stable")[:top]
+        candidates = (rough > _reached_by(rough, top) - 2 * error).nonzero()[0]
+        scores = np.einsum("ij,j->i", self.vectors.take(candidates, 0), query)
+        best = (-scores).argsort(kind="stable")[:top]
         return candidates[best], scores[best].clip(-1, 1)
 
     def _scan(self, query: np.ndarray) -> tuple[np.ndarray, float]:

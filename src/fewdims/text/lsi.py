@@ -192,7 +192,7 @@ def _ranking(name: str, found: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
 
     # Making labels from strings would take longer than a search of a small index.
     ranking = pd.DataFrame({0: found, 1: scores.astype(np.float64)}, copy=False)
-    ranking.columns = _labels(name).copy()
+    ranking.columns = _labels(name).view()
     return ranking
 
 

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from copy import copy
 from functools import cached_property
-from itertools import repeat
+from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,11 +14,11 @@ from sklearn.base import TransformerMixin
 
 from fewdims.base import Estimator, check_choice, check_count
 
-from .counting import find_terms
+from .counting import as_counts, find_known, find_terms, renumbered, tallies
 from .stop_words import CHINESE, ENGLISH, STOP_WORDS
 from .words import Analyzer
 
-_LISTS = {"auto": STOP_WORDS, "english": ENGLISH, "chinese": CHINESE}
+_LISTS = {"auto": sorted(STOP_WORDS), "english": sorted(ENGLISH), "chinese": sorted(CHINESE)}
 # In a smaller corpus, a word that only one document uses is too large a part of it to lose.
 _LARGE_CORPUS = 1000
 
@@ -109,31 +109,32 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
         """Fit, and return the plain counts of the same texts."""
         check_choice("weighting", self.weighting, ("tfidf", "counts"))
         rules = self._word_rules()
-        found = find_terms(as_texts(X), Analyzer(*rules))
-        if not len(terms := found.terms):
+        terms, batches = find_terms(texts := as_texts(X), Analyzer(*rules))
+        counts, places, sizes = tallies(batches, len(terms))
+        if not len(counts):
             raise ValueError(
                 "The texts hold no words, apart from stop words, numbers and single letters."
-                if found.batches
+                if texts
                 else "There are no texts."
             )
-        counts = found.counts(np.arange(len(terms)), len(terms))
-        n_documents = int(np.count_nonzero(np.diff(counts.indptr)))  # Blank ones must change nothing.
-        frequency = np.bincount(counts.indices, minlength=len(terms))
-        kept = self._chosen(counts, terms, frequency, n_documents)
+        n_documents = int(np.count_nonzero(sizes))  # Blank ones must change nothing.
+        frequency = np.bincount(places, minlength=len(terms))
+        kept = self._chosen(terms, frequency, n_documents)
+        if self.max_features is not None:
+            by_use = np.argsort(-np.bincount(places, counts)[kept], kind="stable")
+            kept = kept[np.sort(by_use[: check_count("max_features", self.max_features)])]
 
         self._forget()
         self._rules, self.terms_ = rules, terms[kept]
         self.idf_ = np.log((1 + n_documents) / (1 + frequency[kept])) + 1
         columns = np.full(len(terms), -1)
         columns[kept] = np.arange(len(kept))
-        return found.counts(columns, len(kept))
+        return as_counts(renumbered(batches, columns), len(kept))
 
     def counts(self, X: Iterable[str]) -> sparse.csr_matrix:
         """How often each text holds each known term, whatever the weighting."""
         self._require_fitted()
-        found = find_terms(as_texts(X), self._analyzer)
-        columns = map(self.vocabulary_.get, found.terms.tolist(), repeat(-1))
-        return found.counts(np.fromiter(columns, np.int64, len(found.terms)), len(self.terms_))
+        return as_counts(find_known(as_texts(X), self._analyzer, self.vocabulary_), len(self.terms_))
 
     def weigh(self, counts: sparse.csr_matrix, dtype: Any = None) -> sparse.csr_matrix:
         """Apply the weighting to plain counts, whose indices the result shares."""
@@ -165,8 +166,11 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
 
     def inverse_transform(self, X: Any) -> list[np.ndarray]:
         """The terms that each row holds."""
-        terms = self.get_feature_names_out()
-        return [terms[row] for row in (sparse.csr_array(X) != 0).tolil().rows]
+        self._require_fitted()
+        rows = X.tocsr() if sparse.issparse(X) else sparse.csr_array(X)
+        rows = rows if rows.has_canonical_format and rows.data.all() else (rows != 0).sorted_indices()
+        terms = self.terms_.take(rows.indices)
+        return [terms[start:stop] for start, stop in pairwise(rows.indptr.tolist())]
 
     @cached_property
     def vocabulary_(self) -> dict[str, int]:
@@ -181,14 +185,14 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
         stops = self.stop_words
         if isinstance(stops, str):
             check_choice("stop_words, unless it is a list or None,", stops, _LISTS)
-            stops = _LISTS[stops]
+        stops = _LISTS[stops].copy() if isinstance(stops, str) else _word_list("stop_words", stops)
         if np.shape(self.ngram_range) != (2,):
             raise ValueError(f"ngram_range is a pair such as (1, 2); got {self.ngram_range!r}.")
         fewest = check_count("ngram_range[0]", self.ngram_range[0])
         most = check_count("ngram_range[1]", self.ngram_range[1], fewest)
-        return _word_list("stop_words", stops), _word_list("dictionary", self.dictionary), (fewest, most)
+        return stops, _word_list("dictionary", self.dictionary), (fewest, most)
 
-    def _chosen(self, counts: Any, terms: np.ndarray, frequency: np.ndarray, n_documents: int) -> np.ndarray:
+    def _chosen(self, terms: np.ndarray, frequency: np.ndarray, n_documents: int) -> np.ndarray:
         """The terms to keep, in alphabetical order."""
         if self.min_df == "auto":
             fewest: float = min(frequency.max(), 2 if n_documents >= _LARGE_CORPUS else 1)
@@ -198,10 +202,7 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
         kept = np.array(sorted(np.flatnonzero(within).tolist(), key=terms.tolist().__getitem__))
         if not len(kept):
             raise ValueError("No term is left. Lower min_df (--min-df), or raise max_df (--max-df).")
-        if self.max_features is None:
-            return kept
-        by_use = np.argsort(-np.bincount(counts.indices, counts.data)[kept], kind="stable")
-        return kept[np.sort(by_use[: check_count("max_features", self.max_features)])]
+        return kept
 
 
 def as_texts(given: Any) -> list[str]:
@@ -215,7 +216,9 @@ def as_texts(given: Any) -> list[str]:
     texts = next(
         (getattr(given, way) for way in ("to_pylist", "tolist") if hasattr(given, way)), lambda: given
     )
-    return [text if isinstance(text, str) else _blank(text, at) for at, text in enumerate(texts())]
+    if set(map(type, listed := list(texts()))) <= {str}:
+        return listed
+    return [text if isinstance(text, str) else _blank(text, at) for at, text in enumerate(listed)]
 
 
 def _blank(value: Any, position: int) -> str:
@@ -228,7 +231,7 @@ def _blank(value: Any, position: int) -> str:
 
 def warn_of_empty(rows: Any) -> Any:
     """The same rows, after a warning that counts those that are all zeros."""
-    filled = np.diff(rows.indptr) if sparse.issparse(rows) else rows.any(axis=1)
+    filled = rows.indptr[1:] - rows.indptr[:-1] if sparse.issparse(rows) else rows.any(axis=1)
     if n_empty := len(filled) - np.count_nonzero(filled):
         has, gets = ("has", "gets a row") if n_empty == 1 else ("have", "get rows")
         message = f"{n_empty:,} of {len(filled):,} documents {has} no word that the model knows"

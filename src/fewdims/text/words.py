@@ -2,15 +2,18 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import chain, compress
+from itertools import chain, compress, filterfalse
+
+from fewdims.matrix import pool
 
 _HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 _HAN_RUNS = re.compile(f"([{_HAN}]+)")
 _IS_HAN = _HAN_RUNS.match
-# For bytes.translate: ASCII letters go to lower case, and other ASCII but digits and line ends to spaces.
-_SPACES = bytes(c if c > 127 or chr(c).isalnum() or chr(c) == "\n" else 32 for c in range(256)).lower()
+# For bytes.translate: ASCII letters go to lower case, and other ASCII but digits to spaces. NUL parts texts.
+SPACES = bytes(c if c > 127 or not c or chr(c).isalnum() else 32 for c in range(256)).lower()
+_CHARACTERS_A_TASK = 2**13
 # Soft hyphens, joiners and variation selectors lie unseen inside words.
 _UNSEEN = re.compile("[\xad\u200c\u200d\u2060\ufe00-\ufe0f\ufeff]")
 # Lines of uuencode or base64: their scraps would make whole topics of a mail archive.
@@ -21,16 +24,11 @@ def without_attachments(text: str) -> str:
     return _ATTACHED.sub("", text) if "\n" in text else text
 
 
-def pieces(text: str) -> bytes:
-    """The text as UTF-8, with spaces for its ASCII punctuation. No word reaches across those."""
-    return text.encode("utf-8", "replace").translate(_SPACES)
-
-
 def folded(text: str) -> str:
     """The text in lower case, with full-width letters, ligatures and accents in one standard form."""
-    if text.isascii():
+    if text.isascii() or unicodedata.is_normalized("NFKC", text := _UNSEEN.sub("", text)):
         return text.lower()
-    lines = _UNSEEN.sub("", text).split("\n")  # Most are in that form already, which is quick to see.
+    lines = text.split("\n")  # Most are in that form already, which is quick to see.
     return "\n".join([unicodedata.normalize("NFKC", line) for line in lines]).lower()
 
 
@@ -49,16 +47,15 @@ class Analyzer:
     ) -> None:
         self.stop_words, self.dictionary = _entries(stop_words), _entries(dictionary)
         # A stop word such as "et al" must be found whole before it can be left out.
-        self.dictionary |= {
-            stop for stop in self.stop_words if not stop.isalnum() and any(self.keeps(_spaced(stop).split()))
-        }
+        odd = filterfalse(str.isalnum, self.stop_words)
+        self.dictionary |= {stop for stop in odd if any(self.keeps(_spaced(stop).split()))}
         self.ngram_range = ngram_range
         self._lengths = sorted({len(entry) for entry in self.dictionary}, reverse=True)
         self._openings = _openings(self.dictionary)
 
     @property
     def is_local(self) -> bool:
-        """Whether each word lies within one of a text's `pieces`."""
+        """Whether each word lies within a piece of text that has no space or ASCII punctuation."""
         return all(entry.isalnum() for entry in self.dictionary)
 
     @property
@@ -67,9 +64,10 @@ class Analyzer:
         return range(self.ngram_range[0], self.ngram_range[1] + 1)
 
     def __call__(self, text: str) -> list[str]:
-        text = folded(without_attachments(text))
-        found = list(chain.from_iterable(self._cut(text))) if self.dictionary else _spaced(text).split()
-        words = list(compress(found, self.keeps(found)))
+        return self.terms(self.runs([text])[0])
+
+    def terms(self, runs: list[str]) -> list[str]:
+        words = list(compress(runs, self.keeps(runs)))
         if self.ngram_range == (1, 1):
             return words
         return [" ".join(words[at : at + n]) for n in self.sizes for at in range(len(words) - n + 1)]
@@ -83,15 +81,25 @@ class Analyzer:
             for run in runs
         ]
 
-    def spaced(self, parts: Iterable[str]) -> list[str]:
-        """Each of some pieces, folded and with spaces between its runs."""
+    def runs(self, texts: Sequence[str]) -> list[list[str]]:
+        """For each text, its words among its other runs of letters and digits."""
         if self.dictionary:
-            return [" ".join(chain.from_iterable(self._cut(folded(piece)))) for piece in parts]
-        return _spaced(folded("\n".join(parts))).split("\n")
+            return [list(chain.from_iterable(self._cut(folded(without_attachments(text))))) for text in texts]
+        return list(map(str.split, self.spaced(texts)))
+
+    def spaced(self, texts: Sequence[str]) -> list[str]:
+        """The same runs, with spaces between them."""
+        if self.dictionary:
+            return list(map(" ".join, self.runs(texts)))
+        if len(texts) == 1 or all(map(str.isascii, texts)):
+            return _each_spaced(texts)[: len(texts)]
+        step = len(texts) * _CHARACTERS_A_TASK // sum(map(len, texts)) + 1  # rjieba lets other threads run.
+        parts = pool.each(lambda at: _each_spaced(texts[at : at + step]), range(0, len(texts), step))
+        return list(chain.from_iterable(parts))
 
     def _cut(self, text: str) -> Iterator[list[str]]:
         """Take the dictionary's entries from the left, the longest first, and cut what lies between them."""
-        text, done = " ".join(text.split()), 0
+        text, done = " ".join(text.replace("\0", "|").split()), 0
         for opening in self._openings.finditer(text):
             if (at := opening.start()) >= done and (entry := self._entry_at(text, at)):
                 yield [*_spaced(text[done:at]).split(), entry]
@@ -107,8 +115,9 @@ class Analyzer:
 
 
 def _entries(typed: Iterable[str]) -> frozenset[str]:
-    lines = folded("\n".join([entry.replace("\n", " ") for entry in typed])).split("\n")
-    return frozenset(map(" ".join, map(str.split, lines))) - {""}
+    text = folded("\0".join(typed))
+    lines = text.split("\0")
+    return frozenset(lines if text.split() == [text] else map(" ".join, map(str.split, lines))) - {""}
 
 
 def _is_inside_word(text: str, at: int) -> bool:
@@ -121,13 +130,19 @@ def _openings(entries: frozenset[str]) -> re.Pattern[str]:
     return re.compile(f"{''.join(columns[:1])}(?={''.join(columns[1:])})")
 
 
+def _each_spaced(texts: Sequence[str]) -> list[str]:
+    joined = "\0\n".join([without_attachments(text).replace("\0", " ") for text in texts])
+    return _spaced(joined if joined.isascii() else folded(joined)).split("\0")
+
+
 def _spaced(text: str) -> str:
-    """Folded text as runs of letters and digits, with Chinese cut into words. Its line ends stay."""
+    """Folded text as runs of letters and digits, with Chinese cut into words."""
+    text = text.encode("utf-8", "replace").translate(SPACES).decode()
     if text.isascii():
-        return pieces(text).decode()
+        return text
     # Other scripts and Chinese take turns. Each is handled in one call, parted by a sign that it cannot hold.
     parts = _HAN_RUNS.split(text)
-    parts[::2] = " ".join(_runs().findall("一".join(parts[::2]))).split("一")
+    parts[::2] = _signs().sub(" ", "|".join(parts[::2])).split("|")
     if len(parts) > 1:
         import rjieba
 
@@ -136,8 +151,7 @@ def _spaced(text: str) -> str:
 
 
 @cache
-def _runs() -> re.Pattern[str]:
+def _signs() -> re.Pattern[str]:
     """Python's ``\\w`` leaves out combining marks, and would break Hindi or Arabic words at each vowel."""
     marks = "".join(c for c in map(chr, range(0x300, 0x2000)) if unicodedata.category(c)[0] == "M")
-    letter = f"[^\\W_{_HAN}]"
-    return re.compile(f"[\n一]|{letter}+(?:[{marks}]+{letter}*)*")
+    return re.compile(f"[^\0-\x7f\\w](?<![\\w{marks}][{marks}])[{marks}]*")
