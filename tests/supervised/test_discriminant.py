@@ -229,6 +229,17 @@ def test_many_rows_get_the_likeliest_class_and_the_first_in_a_tie():
     assert not Fisher().fit(X[:12] * 0, np.arange(12) % 3).predict(X).any()
 
 
+@pytest.mark.parametrize("shift", [0, 1e9])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_few_rows_get_the_scores_that_many_do(n_classes, shift):
+    y = np.arange(60) % n_classes
+    X = noise(60, 4) + y[:, None] / 4 + shift
+    model = Fisher().fit(X, y)
+    assert (model._rule.scoring[0].mean is None) == (shift == 0)
+    assert_allclose(model.predict_proba(X), model.predict_proba(np.tile(X, (800, 1)))[-60:], rtol=1e-12)
+    assert_allclose(model.predict_proba(X), Peer().fit(X - shift, y).predict_proba(X - shift), atol=0.01)
+
+
 def test_a_gap_among_new_rows_is_named():
     X, y = classes(60, 3)
     model = Fisher().fit(X, y)

@@ -19,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from fewdims import PCClassifier, PCRegressor
+from fewdims.supervised import bases
 from fewdims.supervised.targets import stratified_folds
 from tests.reference import assert_follows_scikit_learn, centred, noise
 
@@ -77,6 +78,35 @@ def test_any_shape_and_number_of_folds(n_rows, n_columns, cv, scale):
     model = PCRegressor(scale=scale, cv=cv).fit(X, y)
     expected = held_out_by_lapack(X, y, len(model.cv_counts_), scale, min(cv, n_rows))
     assert_allclose(model.cv_errors_, expected, rtol=1e-6)
+
+
+def test_wide_rows_that_repeat_are_searched_as_exactly_as_those_that_do_not():
+    X, y = noise(30, 300)[np.arange(32) % 30], noise(32, 1, 1)[:, 0]
+    for rows in (slice(30), slice(None)):
+        found = PCRegressor(max_components=12).fit(X[rows], y[rows]).cv_errors_
+        assert_allclose(found, held_out_by_lapack(X[rows], y[rows], 12))
+
+
+def test_a_wide_search_forms_only_the_axes_that_it_keeps(monkeypatch):
+    asked, decompose = [], bases.decompose
+    monkeypatch.setattr(
+        bases, "decompose", lambda rows, k, **how: asked.append(k) or decompose(rows, k, **how)
+    )
+    model = PCRegressor(max_components=5).fit(noise(30, 300), noise(30, 1, 1))
+    assert asked == [model.n_components_]
+
+
+def test_newtons_method_starts_near_the_answer():
+    X = noise(2000, 6)
+    y = (X[:, 0] + noise(2000, 1, 1)[:, 0] > 0).astype(int)
+    assert PCClassifier(6).fit(X, y).n_iter_ <= 3
+
+
+@pytest.mark.parametrize("shape", [(90, 60), (90, 270)])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_rounding_of_single_precision_rows_gets_no_weight(shape, seed):
+    X, y = (noise(shape[0], 1, seed) @ noise(1, shape[1], 9)).astype(np.float32), noise(shape[0], 1, 7)[:, 0]
+    assert_allclose(PCRegressor(2).fit(X, y).predict(X), PCRegressor(1).fit(X, y).predict(X), atol=1e-5)
 
 
 def test_many_blocks():

@@ -38,12 +38,7 @@ def whitener(found: Decomposition, dtype: np.dtype) -> Projector:
     dtype = blocks.float_dtype(dtype)
     weights = found.axes.T / np.where(found.is_null(dtype), np.inf, found.values)
     scale = 1 if found.scale is None else found.scale
-    weights *= (found.varies(dtype) / scale)[:, None]
-    return Projector(weights, found.mean)
-
-
-def is_clear(found: Decomposition) -> bool:
-    return bool(found.values[-1] > np.sqrt(_CLEAR) * found.values[0])
+    return Projector(weights * (found.varies(dtype) / scale)[:, None], found.mean)
 
 
 def scores(matrix: Matrix, projector: Projector) -> Matrix:
@@ -84,10 +79,8 @@ class Bases:
         n_rows = self.matrix.shape[0]
         if self.scale or not is_wide(self.matrix) or n_rows > max(2 * self.most, _FEW_ROWS):
             return self
-        rows = InMemory(self._coordinates())
-        return Bases(
-            rows, self.most, False, targets=self.targets, folds=self.folds, seed=self.seed, names=None
-        )
+        rows, folds = InMemory(self._coordinates()), self.folds
+        return Bases(rows, self.most, False, targets=self.targets, folds=folds, seed=self.seed, names=None)
 
     def outside_folds(self, count: int) -> Iterator[tuple[Projector, Joint | None]]:
         """For each fold, the whitener of the other rows, and their summary if there is one."""
@@ -105,7 +98,7 @@ class Bases:
         if self.summaries:
             total = merged(self.summaries.values())
             found = self._from_summary(total.rows, k, resolve=False)
-            if is_clear(found):
+            if found.values[-1] > np.sqrt(_CLEAR) * found.values[0]:
                 return found, total
         return (self.whole or self._decompose(k)).top(k), None
 
@@ -115,23 +108,24 @@ class Bases:
         summary, unit = summarise_in_range(
             matrix, partial(moments, full=False), lambda found: found, by_column=False, names=self.names
         )
+        rows = Transposed(Standardized(in_units(matrix, unit), summary))
         with pool.blas_for(matrix.shape[0]):
-            gram = Transposed(Standardized(in_units(matrix, unit), summary)).whole_gram[0]
-            squares, left = np.linalg.eigh(gram)
+            squares, left = np.linalg.eigh(rows.whole_gram[0])
         rounding = np.finfo(dtype).eps ** 2 * (summary.squares + summary.count * summary.mean**2).max()
         if squares[1] > max(_CLEAR * squares[-1], rounding):  # Centring leaves nothing of the first.
             return left[:, :0:-1] * (np.sqrt(squares[:0:-1]) * unit[0])
-        self.whole = found = self._decompose(len(gram) - 1)
+        self.whole = found = self._decompose(len(left) - 1)
+        kept = ~found.is_null(dtype)
         if found.left is None:
-            return to_host(scores(matrix, Projector(found.axes.T, found.mean)).collect()) * ~found.is_null(
-                dtype
-            )
-        return found.left * found.values * ~found.is_null(dtype)
+            return to_host(scores(matrix, Projector(found.axes.T, found.mean)).collect()) * kept
+        return found.left * (found.values * kept)
 
-    def _decompose(self, k: int, weights: Any = None) -> Decomposition:
-        return decompose(
-            self.matrix, k, centre=True, scale=self.scale, weights=weights, seed=self.seed, names=self.names
-        )
+    def _decompose(self, k: int, weights: Any = None, tol: float | None = None) -> Decomposition:
+        """Single precision's promise is too loose to tell a very small component from a null one."""
+        options: Any = {"scale": self.scale, "seed": self.seed, "names": self.names, "tol": tol}
+        found = decompose(self.matrix, k, centre=True, weights=weights, **options)
+        rough = not tol and self.matrix.dtype.char in "ef" and found.values[k - 1] < 1e-4 * found.values[0]
+        return self._decompose(k, weights, 1e-9) if rough else found
 
     def _from_summary(self, rows: Moments, k: int, resolve: bool = True) -> Decomposition:
         scatter, dtype = rows.scatter, self.matrix.dtype

@@ -21,7 +21,7 @@ DOUBLE = np.dtype(np.float64)
 _FEW_CLASSES = 32
 # For an argmax, that pays only with fewer classes, and many rows.
 _VERY_FEW_CLASSES, _MANY_ROWS = 8, 1000
-# A mean that adds no more than this to any score costs a few roundings at most if it is left in the rows.
+# A mean that adds no more than this to any score costs only a few roundings if it is left in the rows.
 _NEAR = 16
 
 
@@ -34,20 +34,12 @@ class Rule:
     levels: np.ndarray
 
     @cached_property
-    def projector(self) -> Projector:
-        """To the scores. Of two classes, only the second's less the first's, and without the levels."""
-        if len(self.levels) > 2:
-            weights, levels = np.ascontiguousarray(self.weights), self.levels
-        else:
-            weights, levels = self.weights[:, 1:] - self.weights[:, :1], None
-        if (np.abs(self.mean) @ np.abs(weights)).max() > _NEAR:
-            return Projector(weights, self.mean, levels)
-        return Projector(weights, None, (0 if levels is None else levels) - self.mean @ weights)
-
-    @cached_property
-    def witness(self) -> int:
-        """The column of a score that is finite for finite rows."""
-        return int(self.levels.argmax()) if len(self.levels) > 2 else 0
+    def scoring(self) -> tuple[Projector, np.ndarray]:
+        """The map to scores, and the levels to add. Of two classes it gives the second's less the first's."""
+        weights = self.weights if len(self.levels) > 2 else self.weights[:, 1:] - self.weights[:, :1]
+        if (np.abs(self.mean) @ np.abs(self.weights)).max() > _NEAR:
+            return Projector(weights, self.mean), self.levels
+        return Projector(weights), self.levels - self.mean @ self.weights
 
 
 def one_hot(codes: Any, n_classes: int, block: Block) -> Block:
@@ -63,7 +55,7 @@ class LinearClassifier(ClassifierMixin, Estimator):
 
     def decision_function(self, X: Any) -> Any:
         """Each class's log-probability, up to a constant for each row. For two classes, the log-odds."""
-        scores = self._evaluate(X, _levelled)
+        scores = self._evaluate(X, lambda scores, levels, dtype: cast(_levelled(scores, levels), dtype))
         return scores if len(self.classes_) > 2 else scores[:, 0]
 
     def predict(self, X: Any) -> Any:
@@ -93,22 +85,17 @@ class LinearClassifier(ClassifierMixin, Estimator):
         self, X: Any, finish: Callable[[Block, np.ndarray, np.dtype], Block], each_class: bool = True
     ) -> Any:
         matrix = self._matching(X)
-        rule, traits, dtype = self._rule, matrix.traits, blocks.float_dtype(matrix.dtype)
-        line, levels, witness = rule.projector, rule.levels, rule.witness
+        (line, levels), traits, dtype = self._rule.scoring, matrix.traits, blocks.float_dtype(matrix.dtype)
         few = traits.stored + matrix.shape[0] * len(levels) < blocks.COMPILED_CELLS
         try:
             if few and traits.resident and traits.host and not traits.sparse:
-                scores = (
-                    matrix.collect() if line.mean is None else matrix.collect() - line.mean
-                ) @ line.weights
-                if line.intercept is not None:
-                    scores += line.intercept
-                return finish(_finite(scores, witness), levels, dtype)
+                rows = matrix.collect() if line.mean is None else matrix.collect() - line.mean
+                return finish(_finite(rows @ line.weights), levels, dtype)
             # One far class makes the scores huge beside the gaps between the others, so they are in float64.
             lazy = line.lazily(matrix, DOUBLE if len(levels) > 2 else dtype)
             if each_class:
                 require_rows(lazy)
-            return lazy.map(lambda scores: finish(_finite(scores, witness), levels, dtype)).collect()
+            return lazy.map(lambda scores: finish(_finite(scores), levels, dtype)).collect()
         except ValueError:
             require_finite(matrix, column_labels(X))
             raise
@@ -126,65 +113,53 @@ class LinearClassifier(ClassifierMixin, Estimator):
         return tags
 
 
-def _finite(scores: Block, witness: int) -> Block:
+def _finite(scores: Block) -> Block:
     # One score shows a bad cell anywhere in its row, since even 0 · NaN is NaN.
-    xp, one = namespace(scores), scores[:, witness]
-    if not (math.isfinite(one @ one) or xp.all(xp.isfinite(one))):
+    xp, first = namespace(scores), scores[:, 0]
+    if not (math.isfinite(first @ first) or xp.all(xp.isfinite(first))):
         raise ValueError(
             "The data holds NaN, infinity or values too large to score. Drop or fill those cells."
         )
     return scores
 
 
-def _levelled(scores: Block, levels: np.ndarray, dtype: np.dtype) -> Block:
-    if len(levels) == 2:
-        scores += float(levels[1] - levels[0])
-    return cast(scores, dtype)
+def _levelled(scores: Block, levels: np.ndarray) -> Block:
+    scores += beside(scores, levels) if len(levels) > 2 else float(levels[1] - levels[0])
+    return scores
 
 
 def _best(scores: Block, levels: np.ndarray) -> np.ndarray:
     if len(levels) == 2:
         return to_host(scores > float(levels[0] - levels[1])).view(np.uint8)
-    if not isinstance(scores, np.ndarray):
-        return to_host(namespace(scores).argmax(scores, axis=1, keepdims=True))
-    if len(levels) > _VERY_FEW_CLASSES or len(scores) < _MANY_ROWS:
-        return scores.argmax(axis=1, keepdims=True)
-    top, best = scores[:, 0].copy(), np.zeros(len(scores), np.uint8)
+    if len(levels) > _VERY_FEW_CLASSES or scores.shape[0] < _MANY_ROWS or not isinstance(scores, np.ndarray):
+        return to_host(namespace(scores).argmax(_levelled(scores, levels), axis=1, keepdims=True))
+    top, best = scores[:, :1] + levels[0], np.zeros((len(scores), 1), np.uint8)
     for code in range(1, len(levels)):
-        column = scores[:, code].copy()
-        np.maximum(best, (column > top) * np.uint8(code), out=best)
+        np.maximum(best, ((column := scores[:, code, None] + levels[code]) > top) * np.uint8(code), out=best)
         np.maximum(top, column, out=top)
-    return best[:, None]
+    return best
 
 
 def _below_best(scores: Block, levels: np.ndarray) -> Block:
     """Every class's score less the largest, as a row for each class."""
     xp, by_class = namespace(scores), cast(scores, DOUBLE).T
     if len(levels) == 2:
-        by_class = xp.concat([xp.zeros_like(by_class), by_class]) + beside(scores, levels[:, None])
+        by_class = xp.concat([xp.zeros_like(by_class), by_class])
     elif xp is np and len(levels) <= _FEW_CLASSES:
         by_class = np.ascontiguousarray(by_class)
-    by_class -= column_tops(by_class)
+    by_class += beside(scores, levels[:, None])
+    by_class -= xp.max(by_class, axis=0)
     return by_class
-
-
-def column_tops(odds: Block) -> Block:
-    """NumPy's functions take twice as long as its methods over a few rows."""
-    return odds.max(axis=0) if isinstance(odds, np.ndarray) else namespace(odds).max(odds, axis=0)
-
-
-def column_sums(odds: Block) -> Block:
-    return odds.sum(axis=0) if isinstance(odds, np.ndarray) else namespace(odds).sum(odds, axis=0)
 
 
 def _softmax(scores: Block, levels: np.ndarray, dtype: np.dtype) -> Block:
     xp = namespace(scores)
     odds = xp.exp(cast(_below_best(scores, levels), dtype))
-    odds /= column_sums(odds)
+    odds /= xp.sum(odds, axis=0)
     return odds.T
 
 
 def _log_softmax(scores: Block, levels: np.ndarray, dtype: np.dtype) -> Block:
     xp, logs = namespace(scores), cast(_below_best(scores, levels), dtype)
-    logs -= xp.log(column_sums(xp.exp(logs)))
+    logs -= xp.log(xp.sum(xp.exp(logs), axis=0))
     return logs.T

@@ -12,7 +12,7 @@ from fewdims.matrix.checks import require_rows
 from fewdims.matrix.devices import beside, namespace, to_host
 
 from .bases import Bases, scores, whitener
-from .classifier import Rule, column_sums, column_tops, one_hot
+from .classifier import Rule, one_hot
 from .minimisers import Minimum, by_lbfgs, by_newton
 
 # Counts are compared on rougher fits than the last one.
@@ -124,23 +124,20 @@ def _summed(block: Block, chosen: Any, weights: np.ndarray, curved: bool) -> tup
     """Σ log Σ exp(scores), Σ p·xᵀ and Σ (p ⊗ x)(p ⊗ x)ᵀ, for the classes' probabilities p of each row x."""
     xp = namespace(block)
     odds = beside(block, weights) @ block.T  # A row for each class, since NumPy is slow along short rows.
-    tops = column_tops(odds)
+    tops = xp.max(odds, axis=0)
     odds -= tops
     odds = xp.exp(odds)
-    totals = column_sums(odds)
+    totals = xp.sum(odds, axis=0)
     tops += xp.log(totals)
-    if chosen is None:
-        odds /= totals
-    else:
-        tops *= (counted := beside(block, chosen))
-        odds *= counted / totals
+    counted = xp.ones_like(tops) if chosen is None else beside(block, chosen)
+    odds *= counted / totals
     products = None
     if curved and len(weights) == 2:  # Only products of different classes are used.
         products = np.tile(to_host(block.T * (odds[0, :] * odds[1, :]) @ block), (2, 2))
     elif curved:
         terms = xp.reshape(odds[:, None, :] * block.T, (weights.size, -1))
         products = to_host(terms @ terms.T)
-    return None, (float(column_sums(tops)), to_host(odds @ block), products)
+    return None, (float(tops @ counted), to_host(odds @ block), products)
 
 
 def _hessian(products: np.ndarray, penalty: np.ndarray) -> np.ndarray:
@@ -159,8 +156,5 @@ def _kept_scores(matrix: Matrix, white: Projector, count: float) -> Matrix:
     weights = np.column_stack([np.zeros(len(white.weights)), white.weights * np.sqrt(count - 1)])
     rows = scores(matrix, Projector(weights, white.mean, np.eye(1, weights.shape[1])[0]))
     require_rows(rows)
-    if not rows.traits.host or rows.traits.distributed:
-        return as_matrix(rows.collect())
-    kept = np.empty(rows.shape, order="F")
-    rows.sweep(lambda block, part: (np.copyto(part, block), None), state=kept, cells=blocks.COMPILED_CELLS)
-    return as_matrix(kept)
+    kept = rows.collect()
+    return as_matrix(np.asfortranarray(kept) if isinstance(kept, np.ndarray) else kept)

@@ -9,7 +9,7 @@ import numpy as np
 from fewdims.base import Projector
 from fewdims.linalg import Decomposition
 
-from .bases import Bases, is_clear, scores, whitener
+from .bases import Bases, scores, whitener
 from .joint import Joint, joint_by_fold
 
 
@@ -19,9 +19,6 @@ def regress(bases: Bases, k: int) -> tuple[Decomposition, Projector]:
     white = whitener(found, bases.matrix.dtype)
     if total is not None:
         slopes, level = (total.cross @ (white.weights * bases.unit[:, None])).T, total.sums / found.count
-    elif found.left is not None and is_clear(found) and not found.diagnostics.measured:
-        targets = np.asarray(bases.targets)
-        slopes, level = found.left.T @ targets, targets.mean(axis=0)
     else:
         # Scores are well-conditioned even where the columns are not, so their own normal equations are exact.
         total = joint_by_fold(scores(bases.matrix, white), bases.targets)[0]

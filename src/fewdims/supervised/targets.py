@@ -76,9 +76,7 @@ def share_right(predicted: Any, y: Any, sample_weight: Any, classes: np.ndarray)
             f"{classes[:1].tolist()[0]!r}. Give both as text, or both as numbers."
         )
     right = predicted == labels
-    return float(
-        np.count_nonzero(right) / len(right) if weights is None else np.average(right, weights=weights)
-    )
+    return float(np.count_nonzero(right) / len(right) if weights is None else weights @ right / weights.sum())
 
 
 def share_explained(predicted: Any, y: Any, sample_weight: Any) -> float:
