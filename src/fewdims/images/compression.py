@@ -24,8 +24,8 @@ _MANY = 1 / 6
 _ESTIMATES = 4
 # The temporaries of this many pixels stay in cache.
 _BAND_PIXELS = 2**17
-# Past this side, Lanczos on the pixels beats their Gram matrix, unless many vectors are wanted.
-_GRAM_SIDE = 1000
+# Past this many pixels, a channel is worth `svd`'s threads and choice of route.
+_FEW_PIXELS = 2**20
 # A Gram matrix gives single precision for a σ² that is this share of the first.
 _CLEAR = 1e-9
 
@@ -196,7 +196,7 @@ def _factored(pixels: np.ndarray, k: int) -> Compressed:
 def _of_channel(channel: np.ndarray, k: int) -> Any:
     """Bytes have an exact Gram matrix, and their factors are single, so they need no refining."""
     tall = channel.T if (wide := len(channel) < channel.shape[1]) else channel
-    if channel.dtype != np.uint8 or tall.shape[1] > max(_GRAM_SIDE, k / _MANY):
+    if channel.dtype != np.uint8 or channel.size > _FEW_PIXELS:
         return svd(channel, k)
     rows, exact = tall.astype(np.float64), blocks.exact_gram(tall, np.zeros((1, tall.shape[1])))
     squares, short = top_eigenpairs(exact[1] if exact else rows.T @ rows, k)
@@ -204,5 +204,4 @@ def _of_channel(channel: np.ndarray, k: int) -> Any:
         return svd(channel, k)
     long = rows @ (short / (values := np.sqrt(squares)))
     left, right = (short, long) if wide else (long, short)
-    signs = orient(right)
-    return left * signs, values, (right * signs).T
+    return left * (signs := orient(right)), values, (right * signs).T

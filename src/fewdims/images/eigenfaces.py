@@ -186,10 +186,8 @@ class Eigenfaces(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierMi
     def reconstruct(self, X: Any, n_components: int | None = None) -> np.ndarray:
         """Each image as the mean face plus the first eigenfaces, by default all of them."""
         weights = self.transform(X)[:, :n_components]
-        back = Projector(self._space.eigenfaces[:n_components], intercept=self._space.mean)
-        return self._as_images(
-            back(InMemory(weights)) if weights.size else np.tile(self._space.mean, len(weights))
-        )
+        back = Projector(self._space.eigenfaces[:n_components], intercept=(mean := self._space.mean))
+        return self._as_images(back(InMemory(weights)) if weights.size else np.tile(mean, len(weights)))
 
     @property
     def mean_face_(self) -> np.ndarray:

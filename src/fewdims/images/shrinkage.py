@@ -1,11 +1,10 @@
 """Denoising by shrinking singular values, optimally for squared error (Gavish and Donoho, 2017)."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
@@ -15,19 +14,10 @@ from fewdims.linalg import decompose
 from fewdims.linalg.leading import leading_pairs
 from fewdims.linalg.ranges import summarise_in_range
 from fewdims.linalg.rank import rank_and_summary
-from fewdims.matrix import (
-    Block,
-    Matrix,
-    Moments,
-    Standardized,
-    as_matrix,
-    blocks,
-    moments,
-    pool,
-    require_memory,
-)
+from fewdims.matrix import Block, Matrix, Moments, as_matrix, blocks, moments, pool, require_memory
 from fewdims.matrix.checks import collect_finite
 from fewdims.matrix.devices import beside, cast, namespace
+from fewdims.matrix.standardized import Standardized
 from fewdims.matrix.transposed import Transposed
 
 _DOUBLE = np.dtype(np.float64)
@@ -37,13 +27,6 @@ _MOST_ROUNDS = 5
 _CLEAR = 1e-4
 # Up to this many columns, one square map costs less than two thin ones.
 _NARROW = 16
-
-
-class _Spectrum(NamedTuple):
-    values: np.ndarray
-    axes: Callable[[int], np.ndarray]  # the first so many, a row each
-    mean: np.ndarray
-    varies: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -68,9 +51,9 @@ class Denoiser:
         gains = self.shrunk[:k] / self.values[:k] if k else np.zeros(1)
         scores = Projector(axes.T / np.where(noisy, self.noise, np.inf)[:, None], self.mean)
         rows = Projector(gains[:, None] * axes * self.noise, intercept=self.mean)
+        if len(noisy) <= _NARROW and self.noise.max() < 1e15 * self.noise.min():
+            return Projector(scores.weights @ rows.weights, self.mean, self.mean)(matrix)
         if noisy.all():
-            if len(noisy) <= _NARROW and self.noise.max() < 1e15 * self.noise.min():
-                return Projector(scores.weights @ rows.weights, self.mean, self.mean)(matrix)
             return rows(as_matrix(scores(matrix)))
 
         def clean(block: Block) -> Block:
@@ -121,51 +104,41 @@ def fit_denoiser(matrix: Matrix, noise: Any = "auto", names: Any = None) -> Deno
         (40 * side + result) * n_columns, f"Denoising {n_rows:,} × {n_columns:,}", "Take it in parts."
     )
     levels, known, summary = _levels(matrix, noise, names)
-    noisy = levels > 0
-    with pool.blas_for(side) if matrix.traits.host else nullcontext():
+    factor = (noisy := levels > 0) / np.where(levels > 0, levels, 1)
+    with pool.blas_for(side):
         # Values far under the noise do not matter, so only faint noise needs the small ones to be exact.
-        for found in _spectra(matrix, noisy / np.where(noisy, levels, 1), names, summary):
-            short, long = sorted((n_rows - 1, int(np.count_nonzero(noisy & found.varies))))
-            values = found.values[:short]
+        for values, first, mean, varies in _spectra(matrix, factor, names, summary):  # noqa: B007
+            short, long = sorted((n_rows - 1, int(np.count_nonzero(noisy & varies))))
+            values = values[:short]
             deviation = known or (_deviation(values, long) if short else 0)
             if not short or deviation * math.sqrt(long) > _CLEAR * values[0]:
                 break
         if not (short and deviation > 1e-12 * values[0] / math.sqrt(long)):
             return Denoiser(levels * 0, levels * 0, np.empty((0, n_columns)), values[:0], values[:0], 1.0)
-        values = values / (deviation * math.sqrt(long))
-        shrunk = shrink(values, short / long)
-        axes = found.axes(k) if (k := int(np.count_nonzero(shrunk))) else np.empty((0, n_columns))
-    return Denoiser(found.mean, levels * deviation, axes, values, shrunk, 1 + math.sqrt(short / long))
+        shrunk = shrink(values := values / (deviation * math.sqrt(long)), short / long)
+        axes = first(k) if (k := int(np.count_nonzero(shrunk))) else np.empty((0, n_columns))
+    return Denoiser(mean, levels * deviation, axes, values, shrunk, 1 + math.sqrt(short / long))
 
 
-def _spectra(matrix: Matrix, factor: np.ndarray, names: Any, summary: Moments | None) -> Iterator[_Spectrum]:
-    """Of the centred columns times ``factor``: from a Gram matrix where one can be had, and then exactly."""
+def _spectra(matrix: Matrix, factor: np.ndarray, names: Any, summary: Moments | None) -> Iterator[tuple]:
+    """All the values, a source of the first axes, the mean and which columns vary: roughly, then exactly."""
     (n_rows, n_columns), unit = matrix.shape, np.ones(1)
     if summary is None and (n_rows >= n_columns or matrix.traits.resident):
         summarise = partial(moments, full=n_rows >= n_columns)
-        summary, unit = summarise_in_range(
-            matrix, summarise, lambda found: found, by_column=True, names=names
-        )
+        summary, unit = summarise_in_range(matrix, summarise, lambda made: made, by_column=True, names=names)
     if summary is not None and (unit == 1).all() and factor.max() < 1e80:
-        yield _by_gram(matrix, factor, summary)
+        wide = Transposed(Standardized(matrix, summary, factor)) if summary.scatter.ndim == 1 else None
+        gram = wide.whole_gram[0] if wide else summary.scatter * factor * factor[:, None]
+        squares, ready = leading_pairs(gram, min(len(gram), 8 + len(gram) // 10))
+
+        def first(k: int) -> np.ndarray:
+            vectors = ready[:, :k] if k <= ready.shape[1] else leading_pairs(gram, k)[1]
+            return (wide.times(vectors / np.sqrt(squares[:k])) if wide else vectors).T
+
+        yield np.sqrt(np.maximum(squares, 0)), first, summary.mean, ~summary.constant(_DOUBLE)
     rows = matrix if (factor == 1).all() else matrix.map(blocks.affine, factor, None, _DOUBLE)
     found = decompose(rows, min(n_rows - 1, n_columns), centre=True, names=names)
-    mean = found.mean / np.where(factor > 0, factor, 1)
-    yield _Spectrum(found.values, lambda k: found.axes[:k], mean, found.varies(_DOUBLE))
-
-
-def _by_gram(matrix: Matrix, factor: np.ndarray, summary: Moments) -> _Spectrum:
-    """The noise shows in all the values, but only the few axes above it are needed."""
-    wide = Transposed(Standardized(matrix, summary, factor)) if summary.scatter.ndim == 1 else None
-    gram = wide.whole_gram[0] if wide else summary.scatter * factor * factor[:, None]
-    squares, first = leading_pairs(gram, min(len(gram), 8 + len(gram) // 10))
-    values = np.sqrt(np.maximum(squares, 0))
-
-    def axes(k: int) -> np.ndarray:
-        vectors = first[:, :k] if k <= first.shape[1] else leading_pairs(gram, k)[1]
-        return (wide.times(vectors / values[:k]) if wide else vectors).T
-
-    return _Spectrum(values, axes, summary.mean, ~summary.constant(_DOUBLE))
+    yield found.values, lambda k: found.axes[:k], found.mean / (factor + (factor == 0)), found.varies(_DOUBLE)
 
 
 def shrink(values: np.ndarray, aspect: float) -> np.ndarray:
