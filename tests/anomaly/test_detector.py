@@ -81,35 +81,6 @@ def test_statistics_and_held_out_blocks_match_lapack(shape, scale):
     assert_allclose(held_out(rows, 2, scale), expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("shape", "store"),
-    [
-        ((300, 90), np.asarray),
-        ((120, 250), lambda rows: da.from_array(rows, (70, -1))),
-        ((120, 250), array_api_strict.asarray),
-        ((120, 250), sparse.csr_array),
-        ((210, 410), np.asarray),
-    ],
-)
-@pytest.mark.parametrize("signal", [0, 1, 1e5])
-def test_iterated_planes_are_as_far_from_held_out_rows_as_exact_ones(shape, store, signal, monkeypatch):
-    rows = signal * noise(shape[0], 3) @ noise(3, shape[1], 1) + noise(*shape, 2)
-    rows[:, ::2] += 1e6
-    found = held_out(store(rows), 3)
-    monkeypatch.setattr(folds, "repays_iterating", lambda size, k: False)
-    exact = held_out(store(rows) if store is sparse.csr_array else rows, 3)
-    assert not np.array_equal(found, exact)
-    assert abs(np.mean(found[0] - exact[0])) < 0.02 * exact[0].std()
-    assert found[1].mean() == pytest.approx(exact[1].mean(), rel=0.1 if signal == 0 else 1e-6)
-
-
-def test_a_wild_reading_does_not_blur_the_iterated_plane_of_the_other_blocks():
-    rows = near_a_plane(210, 410)
-    rows[0, 0] = 1e14
-    found = held_out(rows, 2)
-    assert_allclose(found[:, 1:21], by_lapack(rows[21:], rows[1:21], 2), rtol=1e-5)
-
-
 def test_a_few_rows_get_what_more_do():
     model, more = fd.AnomalyDetector(2).fit(X), np.tile(NEW, (100, 1))
     for method in (model.score_samples, model.predict, model.contributions):

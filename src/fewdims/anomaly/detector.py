@@ -91,11 +91,7 @@ class AnomalyDetector(OutlierMixin, Estimator):
     def predict(self, X: Any) -> Any:
         """−1 for an alarm, and 1 for a normal row."""
         scores = self.score_samples(X)
-        return (
-            np.where(scores < -1, -1, 1)
-            if isinstance(scores, np.ndarray)
-            else 2 * cast(scores >= -1, _WHOLE) - 1
-        )
+        return 2 * cast(scores >= -1, _WHOLE) - 1
 
     def score_samples(self, X: Any) -> Any:
         """Minus the score, so that lower is more abnormal, as in scikit-learn. Under −1 is an alarm."""
@@ -108,12 +104,13 @@ class AnomalyDetector(OutlierMixin, Estimator):
         """1 less the score: negative for an alarm."""
         return 1 + self.score_samples(X)
 
+    @np.errstate(over="ignore")
     def statistics(self, X: Any) -> Statistics:
         """``spe`` and ``t2`` of each row, to compare with ``spe_limit_`` and ``t2_limit_``."""
         matrix, unit = self._matching(X), self._unit
         few = split_few(matrix, self._plane)
         both = few[1].T if few else self._of_rows(X, matrix, _distances)
-        return Statistics(both[:, 0] if unit == 1 else _in_units(both[:, 0], unit), both[:, 1])
+        return Statistics(both[:, 0] if unit == 1 else both[:, 0] * unit * unit, both[:, 1])
 
     def contributions(self, X: Any, statistic: str | None = None) -> Any:
         """Each column's part in each row's score. The largest name the columns behind an alarm.
@@ -201,8 +198,3 @@ def _negated_score(spe: Block, t2: Block, limits: np.ndarray) -> Block:
     spe /= -float(limits[0])
     t2 /= -float(limits[1])
     return namespace(spe).minimum(spe, t2)
-
-
-@np.errstate(over="ignore")
-def _in_units(squares: Any, unit: float) -> Any:
-    return squares * unit * unit

@@ -6,50 +6,34 @@ familiar to a plane that was fitted to them. Tall data costs two passes in all.
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 
-from fewdims.linalg import decompose, orient, top_eigenpairs
+from fewdims.linalg import decompose, orient
 from fewdims.linalg.problem import unit_deviation
 from fewdims.linalg.ranges import in_units, summarise_in_range
 from fewdims.linalg.rank import Rank, choose_rank, rank_of_summary
-from fewdims.matrix import (
-    Block,
-    InMemory,
-    Matrix,
-    Moments,
-    blocks,
-    moments,
-    pool,
-    progress,
-    row_numbers,
-    take_rows,
-)
+from fewdims.matrix import Block, InMemory, Matrix, Moments, blocks, pool, progress, row_numbers, take_rows
 from fewdims.matrix.checks import fits_in_memory
 from fewdims.matrix.devices import to_host
-from fewdims.matrix.moments import FAR, block_moments
-from fewdims.matrix.protocol import BLOCK_CELLS, LARGE_BLOCK_CELLS
+from fewdims.matrix.moments import block_moments
+from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
 from fewdims.matrix.sparse import row_range
 
 from .limits import Remainder
-from .plane import DOUBLE, Plane, distances, measure_for
-from .sets import Sets
-from .stacks import close_tops, exact_tops, repays_iterating
+from .plane import Plane, measure_for
+from .sets import Sets, top_of_each
 
 _FOLDS = 10
 _MOST_COLUMNS = 1500
-# Past this many columns, a scatter matrix for each block costs more than some passes over a few rows.
-_MANY_COLUMNS = 400
 # A scatter matrix gives six digits of a variance that is this share of the first.
 _CLEAR = 1e-10
 # Held-out distances are kept for about this many rows.
 _MOST_KEPT = 200_000
-# Blocks of up to this many cells in all are stacked, since their time would go on calls.
-_FEW_CELLS = 2**16
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -63,23 +47,18 @@ class Folds:
         self.full = n_columns <= min(_MOST_COLUMNS, max(2 * n_rows, 200)) and fits_in_memory(
             8 * 3 * self.count * n_columns**2
         )
-        self.at_hand = matrix.traits.resident and matrix.traits.host
-        self.stacked = self.full and not (self.at_hand and n_columns > max(_MANY_COLUMNS, n_rows / 3))
-        self.few = (
-            self.at_hand and not matrix.traits.sparse and matrix.traits.stored <= _FEW_CELLS and self.stacked
-        )
         self.sets, self.unit = summarise_in_range(
             matrix, self._summarise, Sets.summary, by_column=scale, names=names
         )
         self.matrix, self.rows = matrix, in_units(matrix, self.unit)
-        self.whole = moments(self.rows) if self.full and not self.stacked else self.sets.summary()
 
     def rank(self) -> Rank:
-        return rank_of_summary(self.whole, self.dtype, self.unit) if self.full else choose_rank(self.matrix)
+        summary = self.sets.summary()
+        return rank_of_summary(summary, self.dtype, self.unit) if self.full else choose_rank(self.matrix)
 
     def count_for(self, share: float) -> int:
         """The fewest components that hold more than this share of the variance."""
-        found = decompose(self.rows, share, centre=True, scale=self.scale, summary=self.whole)
+        found = decompose(self.rows, share, centre=True, scale=self.scale, summary=self.sets.summary())
         return min(found.count_for(share), len(found.values), self.rows.shape[0] - 2)
 
     def planes(self, k: int) -> tuple[Plane, list[Plane], Remainder]:
@@ -109,13 +88,9 @@ class Folds:
         plane = replace(last, mean=last.mean.copy(), factor=last.factor.copy(), axes=last.axes.copy())
         return plane, others, Remainder(left, squares, whole, float(rounding[-1]), wide)
 
-    @np.errstate(over="ignore", invalid="ignore")
     def held_out(self, planes: list[Plane]) -> np.ndarray:
         """SPE and T², a row each, for every row of the data or, of very many, an even sample."""
         edges, share = self.edges, _MOST_KEPT / self.edges[-1]
-        if self.few and share >= 1:
-            stack, own = self._stack(self.matrix)
-            return np.array([values[own] for values in distances(stack, Plane.stacked(planes))])
 
         def step(block: Block, numbers: np.ndarray) -> tuple[None, list[np.ndarray]]:
             measure, found = measure_for(block), []
@@ -129,25 +104,11 @@ class Folds:
                 found.append(np.array([to_host(values) for values in measure(part, planes[fold])]))
             return None, found
 
-        return np.concatenate(self.matrix.sweep(step, state=row_numbers(self.matrix))[1], axis=1)
-
-    def _stack(self, matrix: Matrix) -> tuple[np.ndarray, np.ndarray]:
-        """The blocks, the shorter ones filled out with their first row, and which rows are their own."""
-        edges = np.array(self.edges)[:, None]
-        steps = np.arange(-(-self.edges[-1] // self.count))
-        own = steps < edges[1:] - edges[:-1]
-        return matrix.collect().astype(DOUBLE, copy=False)[edges[:-1] + steps * own], own
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.concatenate(self.matrix.sweep(step, state=row_numbers(self.matrix))[1], axis=1)
 
     def _summarise(self, matrix: Matrix) -> Sets:
-        if self.few:
-            stack, own = self._stack(matrix)
-            origins, sizes = stack[:, 0].copy(), own.sum(axis=1)
-            stack -= origins[:, None]
-            offsets = np.ones(own.shape[1]) @ stack / sizes[:, None]
-            stack -= offsets[:, None]
-            stack[~own] = 0
-            return Sets.of(list(map(Moments, sizes.tolist(), origins, offsets, stack.mT @ stack)))
-        edges, full = self.edges, self.stacked
+        edges, full = self.edges, self.full
 
         def step(block: Block, numbers: np.ndarray) -> tuple[None, dict[int, Moments]]:
             runs = _runs(numbers, edges)
@@ -158,66 +119,22 @@ class Folds:
 
     def _components(self, k: int, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         """Each set's top variances and axes, and the sum of squares of the last one's other variances."""
-        (count, size), squares = weights.shape, 0.0
-        variances, axes = np.zeros((count, k)), np.zeros((count, k, size))
-        iterate, scatters = repays_iterating(size, k), self.sets.scatters
-        if self.stacked and not iterate:
-            scatters *= weights[:, :, None]  # In place, since nothing reads them again.
-            scatters *= weights[:, None, :]
-            (variances, axes), covariance = exact_tops(scatters, k), scatters[-1]
-        elif self.full:
-            covariance = self.whole.scatter * weights[-1] * weights[-1, :, None]
-            variances[-1], axes[-1].T[:] = top_eigenpairs(covariance, k)
-        if self.stacked and iterate:
-
-            def solve(fold: int) -> None:
-                scatter, weight = scatters[fold], weights[fold, :, None]
-                variances[fold], axes[fold] = close_tops(
-                    lambda V: scatter @ (V * weight) * weight, 1, size, k
-                )
-
-            pool.each(solve, range(self.count))
-        elif iterate and (self.full or not self._is_wide_and_dense()):
-            variances[:-1], axes[:-1] = close_tops(partial(self._times, weights[:-1]), self.count, size, k)
         if self.full:
-            left = covariance - axes[-1].T * variances[-1] @ axes[-1]
-            squares = float(np.vdot(left, left))
-        folds = np.flatnonzero(variances[:, -1] <= _CLEAR * variances[:, 0]).tolist()
-        each: Any = pool.each if self.at_hand and not self.stacked else map
+            covariances = self.sets.scatters  # Scaled in place, since nothing reads them again.
+            covariances *= weights[:, :, None]
+            covariances *= weights[:, None, :]
+            variances, axes = top_of_each(covariances, k)
+            left = covariances[-1] - axes[-1].T * variances[-1] @ axes[-1]
+            squares, unclear = float(np.vdot(left, left)), variances[:, -1] < _CLEAR * variances[:, 0]
+        else:
+            variances, axes = np.zeros((len(weights), k)), np.zeros((len(weights), k, weights.shape[1]))
+            squares, unclear = 0.0, np.ones(len(weights), bool)
+        folds, traits = np.flatnonzero(unclear).tolist(), self.rows.traits
+        each: Any = pool.each if traits.resident and traits.host and not self.full else map
         for fold, (values, vectors) in zip(folds, each(partial(self._decompose, k), folds), strict=True):
             variances[fold, : len(values)], axes[fold, : len(values)] = values[:k], vectors[:k]
             squares = float(values[k:] @ values[k:]) if fold == self.count else squares
         return variances, axes, squares
-
-    def _is_wide_and_dense(self) -> bool:
-        """Then the Gram matrix of the rows costs less than an iteration."""
-        n_rows, n_columns = self.rows.shape
-        return self.at_hand and not self.rows.traits.sparse and n_rows < min(n_columns, _MANY_COLUMNS)
-
-    @cached_property
-    def _origin(self) -> tuple[np.ndarray | None, np.ndarray]:
-        """A point within every set's spread, zero where that will do, and the way to it from each mean."""
-        sets = self.sets
-        narrowest = sets.scatters.argmin(axis=0), np.arange(self.rows.shape[1])
-        mean = (sets.origins + sets.offsets)[narrowest]
-        origin = np.where(sets.counts[0] * mean**2 > FAR * sets.scatters[narrowest], mean, 0)
-        return origin if origin.any() else None, origin - sets.origins - sets.offsets
-
-    def _times(self, weights: np.ndarray, stack: np.ndarray) -> np.ndarray:
-        """The covariance outside each block times its own columns, in one pass for all."""
-        (count, size, width), edges, (origin, gaps) = stack.shape, self.edges, self._origin
-        stack = stack * weights[:, :, None]
-        shift = (gaps[:-1, None] @ stack).ravel()
-        right = stack.transpose(1, 0, 2).reshape(size, -1)
-
-        def step(block: Block, numbers: np.ndarray) -> tuple[None, np.ndarray]:
-            scores = blocks.times(block, origin, right, shift)
-            for fold, rows in _runs(numbers, edges):
-                scores[rows, fold * width : (fold + 1) * width] = 0
-            return None, blocks.transposed_times(block, origin, scores)
-
-        product = self.rows.sweep(step, state=row_numbers(self.rows), cells=4 * BLOCK_CELLS)[1]
-        return product.reshape(size, count, width).transpose(1, 0, 2) * weights[:, :, None]
 
     def _decompose(self, k: int, without: int) -> tuple[np.ndarray, np.ndarray]:
         """Variances and axes, where the scatter matrix is too large or too coarse."""
@@ -227,7 +144,7 @@ class Folds:
             numbers = row_numbers(self.rows)
             weights = ((numbers < self.edges[without]) | (numbers >= self.edges[without + 1])).astype(float)
         k = min(k, int(self.sets.counts[without]) - 1)
-        known = None if self.stacked else self.sets.summary(without)
+        known = None if self.full else self.sets.summary(without)
         found = decompose(
             self.rows, k, centre=True, scale=self.scale, weights=weights, tol=1e-9, summary=known
         )

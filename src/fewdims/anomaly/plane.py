@@ -51,15 +51,6 @@ class Plane:
         both = np.vstack([np.eye(size) - axes.T @ axes, axes.T * np.sqrt(self.precisions) @ axes])
         return both * self.factor, np.eye(2).repeat(size, axis=1)
 
-    @classmethod
-    def stacked(cls, planes: list["Plane"]) -> "Plane":
-        mean, factor, axes, variances, count = map(
-            np.array, zip(*((p.mean, p.factor, p.axes, p.variances, p.count) for p in planes), strict=True)
-        )
-        return cls(
-            mean[:, None], factor[:, None], axes, variances, count[:, None, None], planes[0].resolution
-        )
-
     def slack(self, dtype: np.dtype) -> np.ndarray:
         """How far each constant column may be off through rounding alone; infinite for the others."""
         resolution = max(self.resolution, float(np.finfo(blocks.float_dtype(dtype)).eps))
@@ -68,24 +59,20 @@ class Plane:
 
 @np.errstate(over="ignore", invalid="ignore")
 def split_few(matrix: Matrix, plane: Plane) -> tuple[np.ndarray, np.ndarray] | None:
-    """Each column's part in SPE and in T², and their sums, as a column for each of a few plain rows.
-
-    None for any other rows, and where something is not finite.
-    """
+    """Of a few plain, finite rows, a column each: the parts of SPE above those of T², and the two sums."""
     (n_rows, size), traits = matrix.shape, matrix.traits
     few = size <= _FEW_COLUMNS and n_rows * size * size <= _LITTLE_WORK
     if not (few and traits.resident and traits.host) or traits.sparse or plane.has_constants:
         return None
     splitter, halves = plane.splitter
-    parts = splitter.dot((matrix.collect() - plane.mean).T)
-    parts *= parts
+    parts = np.square(splitter.dot((matrix.collect() - plane.mean).T))
     sums = halves.dot(parts)
     return (parts, sums) if math.isfinite(np.vdot(sums, sums)) else None
 
 
 def measure_for(block: Block) -> Callable[[Block, Plane], tuple[Block, Block]]:
     """What gives the SPE and T² of this block or its parts. Overflow, NaN or infinity gives infinite SPE."""
-    return _sparse_distances if issparse(block) else _compiled_distances if _is_large(block) else distances
+    return _sparse_distances if issparse(block) else _compiled_distances if _is_large(block) else _distances
 
 
 def contributions(block: Block, plane: Plane, limits: np.ndarray, statistic: str | None) -> Block:
@@ -106,17 +93,13 @@ def contributions(block: Block, plane: Plane, limits: np.ndarray, statistic: str
     return (off if statistic == "spe" else within) ** 2
 
 
-def distances(block: Block, plane: Plane) -> tuple[Block, Block]:
-    """Of dense rows, or of a stack of blocks from a stack of planes."""
+def _distances(block: Block, plane: Plane) -> tuple[Block, Block]:
     xp, axes, rows = namespace(block), beside(block, plane.axes), _standardised(block, plane)
-    scores = rows @ axes.mT
+    scores = rows @ axes.T
     squares, norms = scores * scores, xp.vecdot(rows, rows)
-    spe, t2 = (
-        norms - xp.vecdot(scores, scores),
-        (squares @ beside(block, plane.precisions[..., None]))[..., 0],
-    )
+    spe, t2 = norms - xp.vecdot(scores, scores), squares @ beside(block, plane.precisions)
     # Pythagoras takes half of the time, and serves unless the difference cancels or overflows.
-    if xp.count_nonzero(spe > _CLEAR * norms) == math.prod(spe.shape):
+    if xp.count_nonzero(spe > _CLEAR * norms) == spe.shape[0]:
         return spe, t2
     rows -= scores @ axes
     return _nan_to_infinity(xp.vecdot(rows, rows)), _nan_to_infinity(t2)
