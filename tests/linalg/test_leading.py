@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from fewdims.linalg.leading import leading_pairs
+from fewdims.linalg.symmetric import top_eigenpairs
 
 SPECTRA = {
     "falling": lambda ranks: ranks**-2,
@@ -27,3 +28,13 @@ def test_leading_pairs_are_those_that_were_planted(spectrum, size, k, unit, diag
     assert_allclose(values / unit, np.sort(planted)[::-1], rtol=0, atol=room)
     assert_allclose(matrix @ vectors, vectors * (values[:k] / unit), rtol=0, atol=room)
     assert_allclose(vectors.T @ vectors, np.eye(k), rtol=0, atol=1e-13)
+
+
+@pytest.mark.parametrize(("size", "order", "copies"), [(601, "C", 1), (1502, "F", 1), (803, "C", 6)])
+def test_the_top_of_a_large_matrix_is_that_which_was_planted(size, order, copies):
+    planted = 1 / np.ceil(np.arange(1, size + 1) / copies) ** 2
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(size, 60)))[0]
+    matrix = np.asarray(turn * planted[:60] @ turn.T, order=order)
+    values, vectors = top_eigenpairs(matrix, 8)
+    assert_allclose(values, planted[:8], rtol=0, atol=1e-13)
+    assert_allclose(matrix @ vectors, vectors * values, rtol=0, atol=1e-13)

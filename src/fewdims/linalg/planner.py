@@ -163,7 +163,7 @@ def _lapack_cost(side: int, k: int) -> float:
 
 
 def _eigen_step_cost(side: int, k: int) -> float:
-    return 12 * side**2 + _orthogonalising_cost(side, k)
+    return 6 * side**2 + _orthogonalising_cost(side, k)
 
 
 def _steps(k: int) -> int:

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 import scipy.linalg
+from scipy.sparse import issparse
 
-from fewdims.matrix import Matrix, as_matrix, blocks, pool, require_finite, require_memory
+from fewdims.matrix import InMemory, Matrix, as_matrix, blocks, pool, require_finite, require_memory
 from fewdims.matrix.devices import adjoint
 from fewdims.matrix.projected import project
 
@@ -132,7 +133,11 @@ def _peak_and_gap(whole: Any) -> np.ndarray:
     def of_pair(part: Any, mirror: Any) -> np.ndarray:
         return np.array([abs(part).max(), abs(part - adjoint(mirror)).max()])
 
-    if not isinstance(whole, np.ndarray) or len(whole) <= _TILE:
+    if issparse(whole):
+        mirror = InMemory(whole).transposed().source
+        if np.array_equal(whole.indptr, mirror.indptr) and np.array_equal(whole.indices, mirror.indices):
+            return of_pair(np.append(whole.data, 0), np.append(mirror.data, 0))
+    if issparse(whole) or len(whole) <= _TILE:
         return of_pair(whole, whole)
     return np.max(pool.each(of_tile, combinations_with_replacement(range(0, len(whole), _TILE), 2)), axis=0)
 

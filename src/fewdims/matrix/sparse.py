@@ -3,8 +3,12 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from . import dense
 from .devices import adjoint
-from .protocol import Block
+from .protocol import BLOCK_CELLS, Block
+
+# Above this share of stored cells, BLAS beats SciPy's product of two sparse matrices.
+_DENSE_ENOUGH = 0.04
 
 
 def row_range(rows: Block, start: int, stop: int) -> Block:
@@ -29,6 +33,8 @@ def shifted(block: Block, origin: np.ndarray | None) -> Block:
 
 
 def gram(block: Block, origin: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    if block.shape[0] * block.shape[1] < min(block.nnz / _DENSE_ENOUGH, BLOCK_CELLS):
+        return dense.gram(block.toarray(), origin, weights)
     block = _widened(block, origin)
     weighted = _weigh(block, weights)
     return (adjoint(block) @ weighted).toarray(), weighted.sum(axis=0)
