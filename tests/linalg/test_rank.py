@@ -53,9 +53,22 @@ def test_the_noise_of_each_column_is_measured(shape):
     assert np.median(chosen(planted(shape, 3, noise)).noise / noise) == pytest.approx(1, abs=0.06)
 
 
-def test_totals_copies_and_constants_are_not_components():
+@given(st.integers(0, 10_000), st.sampled_from([(18, 2), (30, 3), (150, 4)]))
+def test_totals_and_differences_leave_the_count_as_it_was(seed, shape):
+    (n_columns, k), random = shape, np.random.default_rng(seed)
+    X = random.normal(size=(400, k)) @ random.normal(size=(k, n_columns)) + random.normal(
+        0, 0.5, (400, n_columns)
+    )
+    derived = [X[:, 0] - X[:, 1], *(part.sum(axis=1) for part in (X, *np.hsplit(X, 2)))]
+    table = random.permutation(np.column_stack([X, *derived[: 1 + seed % 4]]), axis=1)
+    assert chosen(table).n_components == chosen(X).n_components
+
+
+@pytest.mark.parametrize("shift", range(5))
+def test_totals_copies_and_constants_are_not_components_wherever_they_stand(shift):
     X = planted((400, 20), 3)
-    assert chosen(np.column_stack([X, X.sum(axis=1).round(2), X[:, 0], np.full(400, 0.1)])).n_components == 3
+    table = np.column_stack([X, X.sum(axis=1).round(2), X[:, 0], np.full(400, 0.1)])
+    assert chosen(np.roll(table, shift, axis=1)).n_components == 3
 
 
 @pytest.mark.parametrize("place", [0, 7, 30])

@@ -10,11 +10,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 from fewdims.matrix import Matrix, Moments, blocks, moments, require_memory
 
 from .decompose import decompose
+from .identities import free_columns
 from .ranges import in_units, peaks_of, summarise_in_range, units
 from .symmetric import top_eigenpairs
 from .triangle import Triangle
@@ -171,17 +171,11 @@ def _by_regression(correlations: np.ndarray, count: float, null: float) -> _Coun
     if 4 * n_free <= 3 * size:
         return _Count(values, null * size, np.zeros(size), size)
     n_free -= _near_identities(values[:n_free])
-    free = np.arange(size)
-    if n_free < size:
-        # Leave out the column that weighs most in each identity: a total, and not one of its parts.
-        identities = np.linalg.eigh(correlations)[1][:, : size - n_free]
-        free = lapack.dgeqp3(identities.T)[1][size - n_free :] - 1
-        correlations = correlations[np.ix_(free, free)]
-    inverse = lapack.dtrtri(lapack.dpotrf(correlations)[0])[0]
+    free, precisions = free_columns(correlations, n_free)
     noise = np.zeros(size)
-    noise[free] = (count - 1) / (count - n_free) / np.vecdot(inverse, inverse)
+    noise[free] = (count - 1) / (count - n_free) / precisions
     factor = noise[free] ** -0.5
-    values = np.linalg.eigvalsh(correlations * factor * factor[:, None])[::-1]
+    values = np.linalg.eigvalsh(correlations[free][:, free] * factor * factor[:, None])[::-1]
     return _Count(values, noise_threshold(count - 1, n_free), noise, values.sum())
 
 

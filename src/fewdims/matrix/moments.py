@@ -11,7 +11,7 @@ from . import blocks
 from .devices import numpy_dtype, to_host
 from .protocol import LARGE_BLOCK_CELLS, Block, Matrix
 
-_SAMPLE_ROWS = 32
+_FEWEST_SAMPLED, _MOST_SAMPLED, _SAMPLE_CELLS = 12, 32, 2**16
 # A mean this many variances from the origin, squared, starts to cost digits.
 FAR = 4
 
@@ -82,11 +82,14 @@ def block_moments(block: Block, weights: Any = None, *, full: bool = True, singl
     if issparse(block):
         origin = np.zeros(block.shape[1], work)
     else:
-        sample = to_host(block[:: -(-block.shape[0] // _SAMPLE_ROWS), :]).astype(wide)
+        n_sampled = min(max(_SAMPLE_CELLS // block.shape[1], _FEWEST_SAMPLED), _MOST_SAMPLED)
+        sample = to_host(block[:: -(-block.shape[0] // n_sampled), :]).astype(wide)
         if full and weights is None and (exact := blocks.exact_gram(block, sample)):
             return _centred(count, *exact, rounding=0.0)
         # Differences from one row, so that a constant column gets its own value exactly.
-        origin = (sample[0] + (sample - sample[0]).sum(axis=0) / len(sample)).astype(work)
+        first = sample[0].copy()
+        sample -= first
+        origin = (first + sample.sum(axis=0) / len(sample)).astype(work, copy=False)
 
     def summarise(origin: np.ndarray) -> Moments:
         products, sums = (blocks.gram if full else blocks.squares)(block, origin, weights)
