@@ -1,10 +1,10 @@
 """Eigendecompositions, the polar form and the square root. All take complex matrices."""
 
+import math
 from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 from scipy.sparse import issparse
 
 from fewdims.matrix import InMemory, Matrix, as_matrix, blocks, pool, require_finite, require_memory
@@ -48,9 +48,8 @@ def eigh(A: Any, k: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         )
         values, vectors = top_eigenpairs(blocks.to_dense(hermitian), k)
     dtype = blocks.float_dtype(matrix.dtype)
-    return (values * unit).astype(np.finfo(dtype).dtype), (vectors * orient(vectors)).astype(
-        dtype, copy=False
-    )
+    vectors = (vectors * orient(vectors)).astype(dtype, copy=False)
+    return (values * unit).astype(vectors.real.dtype), vectors
 
 
 def eig(A: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -65,7 +64,8 @@ def eig(A: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def polar(A: Any) -> tuple[np.ndarray, np.ndarray]:
     """``A = S · P``: an isometry of A's shape, then the positive factor √(AᴴA)."""
-    return scipy.linalg.polar(_dense(A, None))
+    left, values, right = np.linalg.svd(_dense(A, None), full_matrices=False)
+    return left @ right, (adjoint(right) * values) @ right
 
 
 def sqrtm(A: Any) -> np.ndarray:
@@ -76,10 +76,10 @@ def sqrtm(A: Any) -> np.ndarray:
     hermitian, unit = _hermitian(matrix, A, advice)
     values, vectors = np.linalg.eigh(blocks.to_dense(hermitian))
     dtype = blocks.float_dtype(matrix.dtype)
-    if values[0] < -8 * np.sqrt(len(values)) * np.finfo(dtype).eps * values[-1]:
+    if values[0] < -8 * len(values) ** 0.5 * np.finfo(dtype).eps * values[-1]:
         raise ValueError(f"The matrix has the negative eigenvalue {values[0] * unit:.3g}. {advice}")
     half = vectors * np.maximum(values, 0) ** 0.25
-    return (half @ adjoint(half) * np.sqrt(unit)).astype(dtype, copy=False)
+    return (half @ adjoint(half) * unit**0.5).astype(dtype, copy=False)
 
 
 def _checked(A: Any, needs_square: str | None) -> Matrix:
@@ -93,29 +93,31 @@ def _checked(A: Any, needs_square: str | None) -> Matrix:
 
 def _dense(A: Any, needs_square: str | None) -> np.ndarray:
     matrix = _checked(A, needs_square)
-    require_finite(matrix, getattr(A, "columns", None))
     n_rows, n_columns = matrix.shape
     require_memory(
         48 * max(n_rows, n_columns) * n_columns, "Factoring this matrix in full", "fd.svd finds a part."
     )
-    return blocks.to_dense(matrix.collect()).astype(blocks.float_dtype(matrix.dtype), copy=False)
+    whole = blocks.to_dense(matrix.collect()).astype(blocks.float_dtype(matrix.dtype), copy=False)
+    if not np.isfinite(whole).all():
+        require_finite(matrix, getattr(A, "columns", None))
+    return whole
 
 
+@np.errstate(all="ignore")
 def _hermitian(matrix: Matrix, A: Any, advice: str) -> tuple[Any, float]:
     """The matrix in double precision, Hermitian within its rounding and of a safe size, and its unit."""
     dtype, sparse = blocks.float_dtype(matrix.dtype), matrix.traits.sparse
     whole = matrix.collect() if sparse else blocks.to_dense(matrix.collect())
     whole = whole.astype(np.promote_types(dtype, np.float64), copy=False)
-    with np.errstate(all="ignore"):
-        peak, gap = _peak_and_gap(whole)
-        if not np.isfinite(gap):
-            require_finite(matrix, getattr(A, "columns", None))
-        if gap > np.finfo(dtype).eps ** (2 / 3) * peak:
-            row, column = divmod(int(abs(whole - adjoint(whole)).argmax()), matrix.shape[0])
-            raise ValueError(
-                f"The matrix is not symmetric (Hermitian): [{row}, {column}] is {whole[row, column]} "
-                f"and [{column}, {row}] is {whole[column, row]}. {advice}"
-            )
+    peak, gap = _peak_and_gap(whole).tolist()
+    if not math.isfinite(gap):
+        require_finite(matrix, getattr(A, "columns", None))
+    if gap and gap > float(np.finfo(dtype).eps) ** (2 / 3) * peak:
+        row, column = divmod(int(abs(whole - adjoint(whole)).argmax()), matrix.shape[0])
+        raise ValueError(
+            f"The matrix is not symmetric (Hermitian): [{row}, {column}] is {whole[row, column]} "
+            f"and [{column}, {row}] is {whole[column, row]}. {advice}"
+        )
     if gap <= EPS * peak and 1e-50 < peak < 1e50 and not sparse:
         return whole, 1.0
     unit = float(np.ldexp(1.0, max(np.frexp(peak)[1] - 1, -1000)))

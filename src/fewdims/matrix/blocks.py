@@ -103,7 +103,7 @@ def shifted_rows(block: Block, origin: np.ndarray) -> Block:
 
 
 def to_dense(block: Block) -> np.ndarray:
-    return block.toarray() if issparse(block) else to_host(block)
+    return block if isinstance(block, np.ndarray) else block.toarray() if issparse(block) else to_host(block)
 
 
 def affine(block: Block, factor: np.ndarray | None, shift: np.ndarray | None, dtype: np.dtype) -> Block:
