@@ -26,7 +26,7 @@ class Forecast:
     def can_tell(self, k: int) -> bool:
         matrix = self.matrix
         at_hand = isinstance(matrix, InMemory) and matrix.traits.host and not matrix.traits.sparse
-        room = 4 * k <= SAMPLE_ROWS <= min(matrix.shape[0] // 8, matrix.shape[1])
+        room = 4 * k <= SAMPLE_ROWS <= min(matrix.shape[0] // 4, matrix.shape[1])
         return at_hand and room and matrix.dtype.kind != "c"
 
     @cached_property

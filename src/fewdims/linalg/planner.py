@@ -117,21 +117,7 @@ def choose_route(
         return gram
     # Dense rows are read fastest as they lie, and their basis is cheap on either side.
     basis_side = side if traits.sparse else n_columns
-    step_cost = _pass_cost(dtype, traits) + _orthogonalising_cost(basis_side, k)
-    forming, steps = (
-        _gram_cost(side, length, dtype, traits),
-        _MARGIN * _steps(k) * (forecast.effort if forecast else 1),
-    )
-    look = (
-        forecast if wish is None and forming > _WORTH_A_LOOK and forecast and forecast.can_tell(k) else None
-    )
-    if look and (share := look.whole_work):
-        forming = share * _gram_cost(side, length, np.dtype(np.uint8), traits)
-    # The steps at which the Gram matrix wins, when it is solved by LAPACK or by the same steps on itself.
-    saving = max(step_cost - _eigen_step_cost(side, k), 1)
-    crossover = min((forming + _lapack_cost(side, k)) / step_cost, forming / saving)
-    if look and _FEWEST_STEPS < crossover < steps:
-        steps = look.steps(k) + 1
+    crossover, steps = _race(side, length, basis_side, dtype, traits, k, forecast, look=wish is None)
     possible = side <= _LARGEST_GRAM
     # Reading rows again costs more than the Gram matrix of any that are tall.
     if wish != "lanczos" and possible and (crossover < steps or (not traits.resident and side <= length)):
@@ -145,6 +131,29 @@ def choose_route(
         int(max(crossover, 4 * _steps(k) if wish == "lanczos" else 1.5 * steps)) if possible else None,
         width,
     )
+
+
+def _race(
+    side: int,
+    length: int,
+    basis_side: int,
+    dtype: np.dtype,
+    traits: Traits,
+    k: int,
+    forecast: Forecast | None,
+    look: bool,
+) -> tuple[float, float]:
+    """The Lanczos steps that cost as much as the Gram route, and those that it is likely to need."""
+    step_cost = _pass_cost(dtype, traits) + _orthogonalising_cost(basis_side, k)
+    forming = _gram_cost(side, length, dtype, traits)
+    steps = _MARGIN * _steps(k) * (forecast.effort if forecast else 1)
+    sample = forecast if look and forming > _WORTH_A_LOOK and forecast and forecast.can_tell(k) else None
+    if sample and (share := sample.whole_work):
+        forming = share * _gram_cost(side, length, np.dtype(np.uint8), traits)
+    # The Gram matrix is solved by LAPACK, or by the same steps on itself.
+    saving = max(step_cost - _eigen_step_cost(side, k), 1)
+    crossover = min((forming + _lapack_cost(side, k)) / step_cost, forming / saving)
+    return crossover, sample.steps(k) + 1 if sample and _FEWEST_STEPS < crossover < steps else steps
 
 
 def _wide_block(side: int, k: int) -> int:

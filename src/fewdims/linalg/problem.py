@@ -127,8 +127,7 @@ class Problem:
 
     def _gram(self, plan: Plan, k: int) -> Spectrum:
         if plan.transposed:
-            self.passes += "whole_gram" not in vars(self._columns)
-            gram, exact = self._columns.whole_gram
+            gram, exact = self._row_gram
             rounding, hidden = 0.0 if exact else EPS, self._columns.hidden
         else:
             if self.summary.scatter.ndim == 1:
@@ -159,7 +158,7 @@ class Problem:
     def _summarise(self, full: bool, single: bool) -> None:
         self.summary = moments(self.matrix, self.request.weights, full=full, single=single)
         self.passes += 1
-        for derived in ("factor", "total", "_rows", "_columns"):
+        for derived in ("factor", "total", "_rows", "_columns", "_row_gram"):
             vars(self).pop(derived, None)
 
     def _operand(self, plan: Plan) -> Operand:
@@ -173,3 +172,8 @@ class Problem:
     @cached_property
     def _columns(self) -> Transposed:
         return Transposed(self._rows)
+
+    @cached_property
+    def _row_gram(self) -> tuple[np.ndarray, bool]:
+        self.passes += 1
+        return self._columns.whole_gram
