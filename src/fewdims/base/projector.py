@@ -39,7 +39,9 @@ class Projector:
         # One output shows a bad cell anywhere in its row, since even 0 · NaN is NaN.
         if not math.isfinite(out[:, 0].dot(out[:, 0])):
             return None
-        return (out if self.intercept is None else out + self.intercept).astype(dtype, copy=False)
+        if self.intercept is not None:
+            out += self.intercept
+        return out.astype(dtype, copy=False)
 
     def lazily(self, matrix: Matrix, dtype: np.dtype | None = None) -> Matrix:
         """The projected rows as a matrix, unchecked: float32 for float32 input, unless ``dtype`` is given."""

@@ -26,6 +26,8 @@ Solver = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
 _LARGE = 1500
 # The spectra of images and text fade without end. More than this are kept only if a clear gap follows them.
 _MOST, _CLEAR_GAP = 100, 2
+# A count needs no more digits than this.
+_TOL = 1e-5
 # Real noise has heavier tails than normal noise, and so reaches past the edge.
 _MARGIN = 1.3
 _FIRST_SEARCH = 20
@@ -106,7 +108,7 @@ def rank_of_summary(summary: Moments, dtype: np.dtype, unit: Any = 1.0) -> Rank:
     size, null = len(correlations), _null_share(summary, dtype, live)
 
     def solve(factor: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-        values, vectors = top_eigenpairs(correlations * factor * factor[:, None], k)
+        values, vectors = top_eigenpairs(correlations * factor * factor[:, None], k, _TOL)
         return values, vectors.T
 
     if size < 2 or count < 3:
@@ -226,7 +228,7 @@ def _rank_by_passes(matrix: Matrix, weights: np.ndarray | None, summary: Moments
         spread = np.zeros(len(live))
         spread[live] = factor / np.sqrt(squares)
         scaled = matrix.map(blocks.affine, spread, None, np.dtype(np.float64))
-        found = decompose(scaled, k, centre=True, weights=weights, tol=1e-5)
+        found = decompose(scaled, k, centre=True, weights=weights, tol=_TOL)
         return found.values**2, found.axes[:, live]
 
     null = _null_share(summary, matrix.dtype, live)

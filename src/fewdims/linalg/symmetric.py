@@ -17,13 +17,16 @@ _UNTHREADED = 32
 _CELLS_A_THREAD = 2**21
 
 
-def top_eigenpairs(matrix: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """The ``k`` largest eigenvalues, descending, and their vectors as columns."""
+def top_eigenpairs(matrix: np.ndarray, k: int, tol: float = 0) -> tuple[np.ndarray, np.ndarray]:
+    """The ``k`` largest eigenvalues, descending, and their vectors as columns.
+
+    A residual of ``tol`` times its own value will do, if that is more than rounding.
+    """
     size = len(matrix)
     if patience := eigen_patience(size, k):
 
         def allowed(values: np.ndarray) -> np.ndarray:
-            return np.full(k, NOISE * EPS * np.abs(values).max())
+            return np.maximum(tol * values, NOISE * EPS * np.abs(values).max())
 
         pairs = lanczos(_operator(matrix), size, k, allowed, dtype=matrix.dtype, max_steps=patience)
         if pairs.converged:
