@@ -49,7 +49,7 @@ def test_scipys_tree_from_rows_and_from_distances(route, method, metric):
     X = noise()
     expected, distances = hierarchy.linkage(X, method, metric), pdist(X, metric)
     assert_same_tree(fd.linkage(X, method, metric), expected)
-    if metric != "chebyshev":  # scikit-learn has none for sparse rows.
+    if metric != "chebyshev":
         assert_same_tree(fd.linkage(csr_array(X), method, metric), expected)
     assert_same_tree(fd.linkage(distances, method), expected)
     assert_same_tree(fd.linkage(squareform(distances), method, "precomputed"), expected)
@@ -175,6 +175,22 @@ def test_assign_takes_the_label_of_the_nearest_row(metric):
     found = model.fit(fitted).assign(distances) if metric == "precomputed" else model.fit(X).assign(new, X)
     assert_array_equal(found, model.labels_[distances.argmin(axis=1)])
     assert f"{np.count_nonzero(model.labels_ == 5)}" == model.summary().split()[-1]
+
+
+@pytest.mark.parametrize("metric", ["chebyshev", "hamming"])
+def test_sparse_rows_are_told_which_metrics_they_take(metric):
+    X, message = noise(20), f"Sparse rows take .* not '{metric}'"
+    with pytest.raises(ValueError, match=message):
+        fd.linkage(csr_array(X), "average", metric)
+    with pytest.raises(ValueError, match=message):
+        fd.AgglomerativeClustering(linkage="average", metric=metric).fit(X).assign(csr_array(X), X)
+
+
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+def test_long_rows_that_begin_alike_are_told_apart(route, form):
+    X = np.hstack([np.ones((30, 70)), noise(30)])[np.arange(45) % 30]
+    expected = hierarchy.cophenet(hierarchy.linkage(X, "ward"))
+    assert_allclose(hierarchy.cophenet(fd.linkage(form(X), "ward")), expected, rtol=1e-10)
 
 
 def test_estimator_contract():

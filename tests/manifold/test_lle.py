@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import subspace_angles
 from scipy.sparse import csr_array
+from scipy.spatial.distance import cdist
 from scipy.stats import spearmanr
 from sklearn import manifold
 from sklearn.datasets import make_swiss_roll
@@ -14,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 
 import fewdims as fd
-from fewdims.manifold import embed, null_space, weights
+from fewdims.manifold import embed, graph, null_space, weights
 from fewdims.manifold.quality import faithfulness
 from tests.neighbors.situations import after_fork, on_threads, untidy_csr
 
@@ -50,6 +51,39 @@ def test_compiled_grams_are_numpys(k, n_columns):
     rows, neighbours = rng.normal(size=(30, n_columns)) + 1e6, rng.integers(30, size=(7, k))
     expected = weights._grams(rows[:7], rows, neighbours)
     assert_allclose(weights._compiled_grams(rows[:7], rows, neighbours), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("reg", [1e-6, 1e-3, 1])
+@pytest.mark.parametrize("flat", [False, True])
+def test_weights_by_columns_are_those_by_neighbours(reg, flat):
+    rows = NOISE[:60, :3] * [1, 1, not flat]
+    around = graph.Neighbourhoods(np.arange(20), 20 + np.argsort(NOISE[:20, :12]))
+    expected = weights._solve(weights._grams(NOISE[:20, :3], rows, around.neighbours), reg)
+    assert_allclose(weights.barycentres(NOISE[:20, :3], rows, around, reg), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("width", [4, 12])
+def test_compiled_solves_are_lapacks(monkeypatch, width):
+    square = np.random.default_rng(0).normal(size=(80, 80))
+    square *= np.abs(square) > 1.2
+    monkeypatch.setattr(null_space, "COMPILED_CELLS", 0)
+    solve, block = null_space._solver(null_space._factored(csr_array(square), 0.5)), NOISE[:80, :width]
+    assert_allclose(solve(block), np.linalg.solve(square, block), atol=1e-9)
+    assert_allclose(solve(block, "T"), np.linalg.solve(square.T, block), atol=1e-9)
+
+
+def test_wide_rows_find_their_neighbours_among_all_pairs():
+    X = np.random.default_rng(0).normal(size=(60, 4400)) + 1e6
+    distances = cdist(X, X)
+    numbers, found = graph.own_neighbours(X, 7)
+    assert_array_equal(numbers, np.argsort(distances)[:, 1:8])
+    assert_allclose(found, np.sort(distances)[:, 1:8], rtol=1e-10)
+
+
+@pytest.mark.parametrize(("cell", "message"), [(np.nan, "NaN"), (-np.inf, "infinity"), (-1e200, "too far")])
+def test_rows_that_cannot_be_placed_are_refused(cell, message):
+    with pytest.raises(ValueError, match=message):
+        lle().fit(ROLL[:50]).transform([[0, cell, 0]])
 
 
 @both_methods

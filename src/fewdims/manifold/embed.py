@@ -60,9 +60,10 @@ def place(new: Block, rows: Block, places: np.ndarray, k: int, reg: float) -> np
     new = csr_array(new) if issparse(rows) else new
     numbers, distances = graph.nearest_rows(new, rows, k)
     found = places[numbers[:, 0]]
-    if len(unknown := np.flatnonzero(distances[:, 0] > graph.COPY_DISTANCE * distances[:, -1])):
-        blend = weights.barycentres(new, rows, graph.Neighbourhoods(unknown, numbers[unknown]), reg)
-        found[unknown] = np.einsum("nk,nkd->nd", blend, places[numbers[unknown]])
+    if len(unknown := (distances[:, 0] > graph.COPY_DISTANCE * distances[:, -1]).nonzero()[0]):
+        around = graph.Neighbourhoods(unknown, numbers[unknown])
+        blend = weights.barycentres(new, rows, around, reg)
+        found[unknown] = (blend[:, None] @ places.take(around.neighbours, axis=0))[:, 0]
     return found
 
 

@@ -8,7 +8,9 @@ from scipy.sparse import coo_array, csr_array, issparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 
 from fewdims.matrix import Block, pool
+from fewdims.matrix.blocks import COMPILED_CELLS
 from fewdims.neighbors import Targets, search
+from fewdims.neighbors.nearest import least_of
 from fewdims.neighbors.spanning import shortest_joins
 
 # A k-d tree beats a product of all pairs in this few columns, once this many rows ask.
@@ -28,6 +30,11 @@ class Neighbourhoods:
 
 def nearest_rows(new: Block, rows: Block, k: int) -> tuple[np.ndarray, np.ndarray]:
     """The numbers of the ``k`` nearest rows to each new one, and their distances."""
+    if new is rows and not issparse(rows) and len(rows) <= rows.shape[1] and rows.size >= COMPILED_CELLS:
+        from fewdims.neighbors.pairs import euclidean_pairs  # They take less room than these rows do.
+
+        numbers, squares = least_of(euclidean_pairs(rows, squared=True), k)
+        return numbers, np.sqrt(squares)
     if issparse(rows) or rows.shape[1] > _NARROW or new.shape[0] < _REPAYS_A_TREE:
         numbers, squares = search(new, Targets(rows), k)
         return numbers, np.sqrt(squares)
@@ -86,7 +93,7 @@ def opened(graph: csr_array) -> tuple[csr_array, np.ndarray]:
     """
     while True:
         count, part = connected_components(graph, connection="strong")
-        start, end = graph.tocoo().coords
+        start, end = np.arange(len(part)).repeat(np.diff(graph.indptr)), graph.indices
         crossing = part[start] != part[end]
         sizes = np.bincount(part, minlength=count)
         sizes[part[start[crossing]]] = 0

@@ -1,8 +1,8 @@
-"""The Gram matrices of neighbourhoods, for long rows."""
+"""Compiled loops: the Gram matrices of long rows' neighbourhoods, and solves with sparse factors."""
 
 import numpy as np
 
-from fewdims.simd import fma, jit, lanes, load, splat, total
+from fewdims.simd import fma, jit, lanes, load, splat, store, total
 
 # The steps to all of a row's neighbours stay in the nearest cache over this many columns.
 _STRETCH = 256
@@ -31,12 +31,8 @@ def grams(own: np.ndarray, rows: np.ndarray, neighbours: np.ndarray) -> np.ndarr
                         c, d = load(steps, b * _STRETCH + at), load(steps, (b + 1) * _STRETCH + at)
                         e, f = load(steps, (b + 2) * _STRETCH + at), load(steps, (b + 3) * _STRETCH + at)
                         s, u, v, w = fma(first, c, s), fma(first, d, u), fma(first, e, v), fma(first, f, w)
-                        x, y, z, q = (
-                            fma(second, c, x),
-                            fma(second, d, y),
-                            fma(second, e, z),
-                            fma(second, f, q),
-                        )
+                        x, y = fma(second, c, x), fma(second, d, y)
+                        z, q = fma(second, e, z), fma(second, f, q)
                     for place, sums in enumerate((s, u, v, w, x, y, z, q)):
                         gram[a + place // 4, b + place % 4] += total(sums)
     for gram in found:
@@ -44,3 +40,20 @@ def grams(own: np.ndarray, rows: np.ndarray, neighbours: np.ndarray) -> np.ndarr
             for b in range(a):
                 gram[b, a] = gram[a, b]
     return found[:, :k, :k]
+
+
+@jit
+def substitute(factor: tuple, rows: np.ndarray, lower: bool, transposed: bool) -> None:
+    """Solve in place for four columns at once. ``factor`` is a triangle's CSC arrays and its diagonal."""
+    starts, places, values, diagonal = factor
+    for j in range(len(rows)) if lower != transposed else range(len(rows) - 1, -1, -1):
+        own, entries = load(rows, 4 * j, 4), range(np.uint64(starts[j]), np.uint64(starts[j + 1]))
+        if transposed:
+            store(rows, 4 * j, splat(rows, 0, 4))  # The diagonal is among the entries.
+            for at in entries:
+                own = fma(-values[at], load(rows, 4 * places[at], 4), own)
+        own = own / diagonal[j]
+        if not transposed:
+            for at in entries:
+                store(rows, 4 * places[at], fma(-values[at], own, load(rows, 4 * places[at], 4)))
+        store(rows, 4 * j, own)

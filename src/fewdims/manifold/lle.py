@@ -9,8 +9,9 @@ from scipy.sparse import issparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from fewdims.base import Estimator, as_seed, check_choice, check_count, column_labels
-from fewdims.matrix import Block, as_matrix
+from fewdims.matrix import Block, as_matrix, require_finite, require_in_memory
 from fewdims.neighbors import Distinct, distinct, in_memory, spans
+from fewdims.neighbors.distinct import largest
 
 from .embed import Settings, embed, place
 
@@ -104,7 +105,10 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
 
     def transform(self, X: Any) -> np.ndarray:
         """Place new rows among their nearest training rows. A training row gets its stored place."""
-        new = in_memory(self._matching(X), _JOB, column_labels(X))
+        new = require_in_memory(matrix := self._matching(X), _JOB)
+        if not largest(new) <= _FARTHEST / self._points.unit:
+            require_finite(matrix, column_labels(X))
+            raise ValueError("Some rows lie too far from the training rows to be placed. Check their units.")
         width = self._blend[0] + (1 if issparse(self._points.rows) and issparse(new) else new.shape[1])
         return np.concatenate([self._place(new[part]) for part in spans(new.shape[0], width, _BATCH_CELLS)])
 
@@ -118,10 +122,8 @@ class LocallyLinearEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
 
     def _place(self, new: Block) -> np.ndarray:
         rows, unit = self._points.rows, self._points.unit
-        new = (new.toarray() if issparse(new) and not issparse(rows) else new).astype(np.float64)
-        if max(new.max(), -new.min()) > _FARTHEST / unit:
-            raise ValueError("Some rows lie too far from the training rows to be placed. Check their units.")
-        return place(new * unit, rows, self._places, *self._blend)
+        new = new.toarray() if issparse(new) and not issparse(rows) else new
+        return place(new * np.float64(unit), rows, self._places, *self._blend)
 
     def _settings(self) -> Settings:
         if self.method in ("hessian", "ltsa"):

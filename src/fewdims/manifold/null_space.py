@@ -1,5 +1,6 @@
 """The directions that a sparse matrix R shrinks most, apart from the constant one, which it sends to 0."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.sparse.linalg import splu
 from fewdims.linalg import warn_unconverged
 from fewdims.linalg.lanczos import Eigenpairs, Operator, has_room, lanczos
 from fewdims.matrix import require_memory
+from fewdims.matrix.blocks import COMPILED_CELLS, to_dense
 
 _FEW_ROWS = 200
 # Pinning a row that the others hardly depend on loses this share of the digits.
@@ -26,18 +28,17 @@ def by_lapack(residuals: csr_array, count: int) -> np.ndarray:
     require_memory(
         16 * n_rows**2, f"A dense solve for {n_rows:,} rows", "Use eigen_solver='auto' and fewer components."
     )
-    square = (residuals.T @ residuals).toarray()
+    factor = residuals.toarray() if n_rows <= _FEW_ROWS else residuals
+    square = to_dense(factor.T @ factor)
     # Lift the constant direction above every other.
     square += 2 * np.abs(square).sum(axis=1).max() / n_rows
-    return scipy.linalg.eigh(square, subset_by_index=(0, count - 1), overwrite_a=True)[1]
+    return scipy.linalg.eigh(square, subset_by_index=(0, count - 1), overwrite_a=True, check_finite=False)[1]
 
 
 def by_products(residuals: csr_array, count: int, tol: float, max_steps: int, seed: int) -> np.ndarray | None:
     """With no factors, or None if that takes too long. It suits rows that fill many dimensions."""
-    transposed = residuals.T.tocsr()
-    found = _top(
-        lambda block: -(transposed @ (residuals @ block)), transposed.shape[0], count, tol, max_steps, seed
-    )
+    turned = residuals.T.tocsr()
+    found = _top(lambda block: -(turned @ (residuals @ block)), turned.shape[0], count, tol, max_steps, seed)
     return found.vectors if found.converged else None
 
 
@@ -65,9 +66,11 @@ def inverse_by_factor(residuals: csr_array, closed: np.ndarray) -> Operator:
     except RuntimeError:  # Still singular: weights can come out as exactly 0 on a grid.
         return inverse_by_square(residuals)
 
+    solve = _solver(factors)
+
     def inverse(block: np.ndarray) -> np.ndarray:
-        half = factors.solve(block, "T")
-        return factors.solve(half - np.outer(left, left @ half))
+        half = solve(block, "T")
+        return solve(half - np.outer(left, left @ half))
 
     return inverse
 
@@ -75,21 +78,32 @@ def inverse_by_factor(residuals: csr_array, closed: np.ndarray) -> Operator:
 def inverse_by_square(residuals: csr_array) -> Operator:
     """For any R. A shift just above rounding makes RᵀR regular, and moves no direction."""
     square = residuals.T @ residuals
-    return _factored(square + _SHIFT * square.diagonal().mean() * eye_array(square.shape[0]), 0).solve
+    return _solver(_factored(square + _SHIFT * square.diagonal().mean() * eye_array(square.shape[0]), 0))
+
+
+def _solver(factors: Any) -> Any:
+    """``factors.solve``, which is several times slower on a Lanczos block than a loop over its vectors."""
+    if factors.nnz < COMPILED_CELLS:
+        return factors.solve
+    from .kernels import substitute
+
+    sides = [(side.indptr, side.indices, side.data, side.diagonal()) for side in (factors.L, factors.U)]
+    places = {"N": (factors.perm_r.argsort(), factors.perm_c.copy())}
+    places["T"] = factors.perm_c.argsort(), factors.perm_r.copy()
+
+    def solve(block: np.ndarray, trans: str = "N") -> np.ndarray:
+        parts = block.reshape(len(block), -1, 4).swapaxes(0, 1).take(places[trans][0], axis=1)
+        for part, side in product(parts, (1, 0) if trans == "T" else (0, 1)):
+            substitute(sides[side], part, not side, trans == "T")
+        return parts.swapaxes(0, 1).take(places[trans][1], axis=0).reshape(block.shape)
+
+    return solve
 
 
 def _top(apply: Operator, size: int, count: int, tol: float, max_steps: int, seed: int) -> Eigenpairs:
     constant = np.full((size, 1), size**-0.5)
-    return lanczos(
-        apply,
-        size,
-        count,
-        lambda values: tol * np.abs(values),
-        dtype=constant.dtype,
-        seed=seed,
-        max_steps=max_steps,
-        locked=constant,
-    )
+    options: Any = {"dtype": constant.dtype, "seed": seed, "max_steps": max_steps, "locked": constant}
+    return lanczos(apply, size, count, lambda values: tol * np.abs(values), **options)
 
 
 def _pinned_with_left_null(residuals: csr_array, pin: int) -> tuple[Any, np.ndarray]:
@@ -99,7 +113,8 @@ def _pinned_with_left_null(residuals: csr_array, pin: int) -> tuple[Any, np.ndar
 
 
 def _factored(matrix: csr_array, pivot_threshold: float) -> Any:
-    return splu(matrix.tocsc(), "MMD_AT_PLUS_A", pivot_threshold, options={"SymmetricMode": True})
+    options = {"SymmetricMode": True}
+    return splu(matrix.tocsc(), "MMD_AT_PLUS_A", pivot_threshold, relax=1, panel_size=4, options=options)
 
 
 def _centred(block: np.ndarray) -> np.ndarray:

@@ -26,17 +26,14 @@ def faithfulness(X: Any, places: np.ndarray) -> Faithfulness:
     points = distinct(in_memory(as_matrix(X), "Comparing neighbours"))
     n_rows, pictured = points.count, distinct(places)
     places = pictured.rows[pictured.inverse[points.firsts()]]
-    k, sample = (
-        min(_NEIGHBOURS, max((n_rows - 1) // 2, 1)),
-        min(n_rows, _SAMPLE, max(_MOST_PAIRS // n_rows, 50)),
-    )
+    k = min(_NEIGHBOURS, max((n_rows - 1) // 2, 1))
+    sample = min(n_rows, _SAMPLE, max(_MOST_PAIRS // n_rows, 50))
     targets, picture = Targets(points.rows), Targets(places)
     # Distinct rows lie in a scrambled order, so the first are a fair sample.
     ranks = np.concatenate([_true_ranks(part, targets, picture, k) for part in spans(sample, n_rows, 2**21)])
     worst = k * (2 * n_rows - 3 * k - 1) / 2
-    return Faithfulness(
-        float(np.mean(ranks <= k)), float(1 - np.maximum(ranks - k, 0).sum(1).mean() / max(worst, 1))
-    )
+    trust = 1 - np.maximum(ranks - k, 0).sum(1).mean() / max(worst, 1)
+    return Faithfulness(float(np.mean(ranks <= k)), float(trust))
 
 
 def _true_ranks(part: slice, targets: Targets, picture: Targets, k: int) -> np.ndarray:

@@ -16,11 +16,23 @@ _CACHED_CELLS, _LONG = 2**17, 48
 _SPARSE_STEPS = 128
 # Eigenvalues under this share of the largest are rounding.
 _NULL = 1e-13
+_STEADY, _TINY = 1e-6, float(np.finfo(float).tiny)
 
 
 def barycentres(own: Block, rows: Block, around: Neighbourhoods, reg: float) -> np.ndarray:
     """Weights that sum to 1 and best rebuild ``own[around.rows]`` from their neighbours among ``rows``."""
-    return _of_grams(lambda grams: _solve(grams, reg), own, rows, around)
+    (count, k), n_columns = around.neighbours.shape, rows.shape[1]
+    if issparse(rows) or around.shrink is not None or 2 * n_columns > k or reg < _STEADY or count < k:
+        return _of_grams(lambda grams: _solve(grams, reg), own, rows, around)
+
+    def by_columns(part: slice) -> np.ndarray:
+        """Woodbury's identity leaves an equation for each column, in place of one for each neighbour."""
+        steps = _steps(own[around.rows[part]], rows, around.neighbours[part])
+        steady, traces = _steadied(steps.mT.copy() @ steps, reg)
+        weights = 1 - (steps @ np.linalg.solve(steady, (np.ones(k) @ steps)[:, :, None] / traces))[:, :, 0]
+        return weights / weights.sum(axis=1, keepdims=True)
+
+    return np.concatenate(pool.each(by_columns, spans(count, k * n_columns, _CACHED_CELLS // 4)))
 
 
 def standard_residuals(rows: Block, groups: Sequence[Neighbourhoods], reg: float) -> csr_array:
@@ -29,6 +41,8 @@ def standard_residuals(rows: Block, groups: Sequence[Neighbourhoods], reg: float
         _residuals(around.rows, around.neighbours, barycentres(rows, rows, around, reg), rows.shape[0])
         for around in groups
     ]
+    if len(parts) == 1:
+        return parts[0]
     return vstack(parts, "csr")[np.argsort(np.concatenate([around.rows for around in groups]))]
 
 
@@ -71,10 +85,14 @@ def _of_grams(
     return np.concatenate(pool.each(work, parts))
 
 
-def _grams(centres: np.ndarray, rows: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+def _steps(centres: np.ndarray, rows: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     steps = rows.take(neighbours, axis=0)
     steps -= centres[:, None, :]
-    return steps @ steps.mT
+    return steps
+
+
+def _grams(centres: np.ndarray, rows: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+    return (steps := _steps(centres, rows, neighbours)) @ steps.mT
 
 
 def _sparse_grams(centres: Block, rows: Block, neighbours: np.ndarray) -> np.ndarray:
@@ -91,27 +109,30 @@ def _compiled_grams(centres: np.ndarray, rows: np.ndarray, neighbours: np.ndarra
     return kernels.grams(fixed(centres), fixed(rows), fixed(neighbours, np.intp))
 
 
+def _steadied(grams: np.ndarray, reg: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each over its trace, with ``reg`` added to its diagonal; and those traces."""
+    traces = np.maximum(grams.trace(0, 1, 2), _TINY)[:, None, None]
+    steady = np.divide(grams, traces, order="C")
+    steady.reshape(len(grams), -1)[:, :: grams.shape[1] + 1] += max(reg, _NULL)
+    return steady, traces
+
+
 def _solve(grams: np.ndarray, reg: float) -> np.ndarray:
-    k, traces = grams.shape[1], np.einsum("nii->n", grams)
-    steady = grams / np.where(traces > 0, traces, 1)[:, None, None]
-    np.einsum("nii->ni", steady)[:] += max(reg, _NULL)
-    weights = np.linalg.solve(steady, np.ones(k))
+    weights = np.linalg.solve(_steadied(grams, reg)[0], np.ones(grams.shape[1]))
     return weights / weights.sum(axis=1, keepdims=True)
 
 
 def _spectra(grams: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Ascending eigenvalues, with rounding set to 0, and eigenvectors."""
-    parts = pool.each(
-        lambda part: np.linalg.eigh(grams[part]), spans(len(grams), grams[0].size, _CACHED_CELLS)
-    )
-    values, vectors = map(np.concatenate, zip(*parts, strict=True))
+    batches = [grams[part] for part in spans(len(grams), grams[0].size, _CACHED_CELLS // 8)]
+    values, vectors = map(np.concatenate, zip(*pool.each(np.linalg.eigh, batches), strict=True))
     return np.where(values > _NULL * values[:, -1:], values, 0), vectors
 
 
 def _flatness(values: np.ndarray) -> np.ndarray:
     """Column s holds the sum of the s + 1 least values over the sum of the rest."""
     low = np.cumsum(values, axis=1)
-    return low[:, :-1] / np.maximum(low[:, -1:] - low[:, :-1], np.finfo(float).tiny)
+    return low[:, :-1] / np.maximum(low[:, -1:] - low[:, :-1], _TINY)
 
 
 def _at(ratio: np.ndarray, n_components: int) -> np.ndarray:

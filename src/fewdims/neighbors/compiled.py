@@ -31,10 +31,8 @@ def pack(points: np.ndarray, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray
     n_panels = -(-n_points // _WIDTH)
     n_chunks = -(-n_panels // min(max(_CHUNK_CELLS // (n_columns * _WIDTH), 1), _MOST_PANELS))
     n_panels = round_up(n_panels, n_chunks)
-    panels, norms = (
-        aligned((n_panels, n_columns, _WIDTH), np.float32),
-        aligned((n_panels * _WIDTH,), np.float32),
-    )
+    panels = aligned((n_panels, n_columns, _WIDTH), np.float32)
+    norms = aligned((n_panels * _WIDTH,), np.float32)
     reach = max(float(points.max()) - float(origin.min()), float(origin.max()) - float(points.min()))
     # Lengths then lie far from both ends of float32's range, even beside a large offset.
     unit = 2.0 ** min(max(24 - math.frexp(reach)[1], -500), 500)

@@ -27,9 +27,8 @@ def squared_distances(block: Block, targets: Targets) -> Block:
     """
     if isinstance(block, np.ndarray) and not issparse(targets.points):
         targets = _as_precise_as(block, targets)
-        if targets.repay_compiling(block) and (
-            len(block) <= FEW_ROWS or targets.points.size <= _CACHED_CELLS
-        ):
+        by_gaps = len(block) <= FEW_ROWS or targets.points.size <= _CACHED_CELLS
+        if by_gaps and targets.repay_compiling(block):
             from . import compiled
 
             return compiled.squared_distances(block, targets)
@@ -74,10 +73,9 @@ def estimate(block: Block, targets: Targets) -> tuple[Block, Block, Block]:
 
 
 def _as_precise_as(block: Block, targets: Targets) -> Targets:
-    dtype = np.promote_types(float_dtype(numpy_dtype(block)), targets.points.dtype)
-    if dtype == targets.points.dtype:
+    if targets.points.dtype == np.float64 or float_dtype(numpy_dtype(block)) == np.float32:
         return targets
-    return Targets(targets.points.astype(dtype), compiled=targets.compiled)
+    return Targets(targets.points.astype(np.float64), compiled=targets.compiled)
 
 
 def _sparse_times(rows: Block, columns: Block) -> np.ndarray:

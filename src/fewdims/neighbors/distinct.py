@@ -14,13 +14,15 @@ from .distances import spans
 
 _SAFE_EXPONENT = 200
 _CACHED_CELLS = 2**16
+# So many columns tell most dense rows apart.
+_TELLING = 64
 MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def in_memory(matrix: Matrix, job: str, names: Sequence[Any] | None = None) -> Block:
     """The finite rows as a NumPy array or CSR. Nothing is fetched from a file, a cluster or a GPU unasked."""
     rows = require_in_memory(matrix, job)
-    if not math.isfinite(_largest(rows)):
+    if not math.isfinite(largest(rows)):
         require_finite(matrix, names)
     return rows
 
@@ -55,26 +57,26 @@ def distinct(rows: Block) -> Distinct:
         rows = csr_array(rows, dtype=np.float64, copy=True)
         rows.sum_duplicates()
         rows.eliminate_zeros()
-    prints = fingerprints(rows)
-    order = np.argsort(prints, stable=True)
-    is_new = np.concatenate([[True], np.diff(prints[order]) != 0])
-    alike = np.flatnonzero(~is_new)
-    if len(alike):
+    prints = fingerprints(rows[:, :_TELLING] if rows.shape[1] > _TELLING else rows)
+    if rows.shape[1] > _TELLING and len(np.unique(prints)) < len(prints):
+        prints = fingerprints(rows)
+    order, is_new = prints.argsort(stable=True), np.ones(len(prints), bool)
+    if len(alike := (prints[order[1:]] == prints[order[:-1]]).nonzero()[0] + 1):
         is_new[alike] = (rows[order[alike]] != rows[order[alike - 1]]).sum(axis=1) > 0
     inverse = np.empty_like(order)
-    inverse[order] = np.cumsum(is_new) - 1
+    inverse[order] = is_new.cumsum() - 1
     kept = rows[order[is_new]]
     kept = kept if issparse(kept) else np.ascontiguousarray(kept, np.float64)
     return Distinct(kept if unit == 1 else kept * unit, inverse, unit)
 
 
 def safe_unit(rows: Block) -> float:
-    return unit_for(_largest(rows)) if rows.dtype == np.float64 else 1.0
+    return unit_for(largest(rows)) if rows.dtype == np.float64 else 1.0
 
 
-def unit_for(largest: float) -> float:
+def unit_for(peak: float) -> float:
     """A power of two to multiply by so that squares neither overflow nor vanish; usually 1."""
-    exponent = math.frexp(largest)[1]
+    exponent = math.frexp(peak)[1]
     return 1.0 if abs(exponent) < _SAFE_EXPONENT else 2.0 ** min(-exponent, 1000)
 
 
@@ -107,7 +109,7 @@ def _scrambled(bits: np.ndarray) -> np.ndarray:
     return bits
 
 
-def _largest(rows: Block) -> float:
+def largest(rows: Block) -> float:
     """The largest magnitude, or NaN."""
     low, high = extremes(rows.data if issparse(rows) else rows)
     return max(high, -low)

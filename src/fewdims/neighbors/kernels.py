@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fewdims.simd import REGISTER_BYTES, fma, jit, lanes, load, minimum, splat, store, tile, total
+from fewdims.simd import REGISTER_BYTES, fma, inline, jit, lanes, load, minimum, splat, store, tile
+from fewdims.simd.masks import bits_at_most
 
 ROWS = 8 if REGISTER_BYTES == 64 else 4
 VECTORS = 3
@@ -14,7 +15,7 @@ _UNDERFLOW = 1e-30
 _SPARE_PICKS = 3
 
 
-@jit
+@inline
 def squared_gap(first: np.ndarray, i: int, second: np.ndarray, j: int) -> float:
     square = 0.0
     for t in range(np.uint64(first.shape[1])):
@@ -23,7 +24,7 @@ def squared_gap(first: np.ndarray, i: int, second: np.ndarray, j: int) -> float:
     return square
 
 
-@jit
+@inline
 def _shift(points: np.ndarray, i: int, origin: np.ndarray, unit: float, out: np.ndarray, at: int) -> float:
     """Put a point in a row of ``out``, and give its squared length less all that rounding can add."""
     square = 0.0
@@ -43,7 +44,7 @@ def pack(points: np.ndarray, origin: np.ndarray, unit: float, panels: np.ndarray
             panels[j // width, t, j % width] = np.float32(-2) * row[0, t]
 
 
-@jit
+@inline
 def _best_contender(
     scores: np.ndarray, r: int, shares: np.ndarray, first: int, bar: float, room: float
 ) -> int:
@@ -56,7 +57,7 @@ def _best_contender(
         b = minimum(fma(slope, load(shares, first + j + lane), load(scores, at + j + lane)), b)
         c = minimum(fma(slope, load(shares, first + j + 2 * lane), load(scores, at + j + 2 * lane)), c)
     lowest = minimum(minimum(a, b), c)
-    if not total(minimum(lowest - np.float32(room), np.float32(0))) < 0:
+    if not bits_at_most(lowest, room):
         return -1
     store(scores, ROWS * count, lowest)
     best = 0
@@ -69,7 +70,7 @@ def _best_contender(
     return best
 
 
-@jit
+@inline
 def _next_contender(
     scores: np.ndarray, r: int, shares: np.ndarray, first: int, bar: float, room: float, start: int
 ) -> int:
@@ -80,15 +81,15 @@ def _next_contender(
     return -1
 
 
-@jit
-def _insert(numbers: np.ndarray, squares: np.ndarray, i: int, number: int, square: float) -> None:
-    place = k = numbers.shape[1]
-    while place and (square, number) < (squares[i, place - 1], numbers[i, place - 1]):
-        place -= 1
-        if place + 1 < k:
-            numbers[i, place + 1], squares[i, place + 1] = numbers[i, place], squares[i, place]
-    if place < k:
-        numbers[i, place], squares[i, place] = number, square
+@inline
+def _insert(numbers: np.ndarray, squares: np.ndarray, number: int, square: float) -> None:
+    place, one = np.uint64(len(numbers) - 1), np.uint64(1)
+    if (square, number) < (squares[place], numbers[place]):
+        while place and square <= squares[place - one]:
+            if square == squares[place - one] and number > numbers[place - one]:
+                break
+            numbers[place], squares[place], place = numbers[place - one], squares[place - one], place - one
+        numbers[place], squares[place] = number, square
 
 
 @jit
@@ -135,10 +136,9 @@ def search(
                             break
                         scores[r, j] = np.inf
                         if group[first + j] != own_group[i]:
-                            square = squared_gap(rows, i, points, first + j) / (
-                                own_share[i] + share[first + j]
-                            )
-                            _insert(numbers, squares, i, first + j, square)
+                            square = squared_gap(rows, i, points, first + j)
+                            square /= own_share[i] + share[first + j]
+                            _insert(numbers[i], squares[i], first + j, square)
                             continue
                         for t in range(np.uint64(count)):
                             same = group[np.uint64(first) + t] == own_group[i]

@@ -41,9 +41,7 @@ def nearest(block: Block, targets: Targets, k: int = 1, tags: tuple[Tags, Tags] 
         if block.shape[0] * len(targets) <= cells:
             return form(block, targets, k, tags)
         parts = spans(block.shape[0], len(targets), cells)
-        return _joined(
-            [form(block[rows, :], targets, k, tags and (tags[0][rows], tags[1])) for rows in parts]
-        )
+        return _joined([form(block[at, :], targets, k, tags and (tags[0][at], tags[1])) for at in parts])
 
 
 def search(rows: Block, targets: Targets, k: int = 1, tags: tuple[Tags, Tags] | None = None) -> Found:
@@ -57,23 +55,19 @@ def search(rows: Block, targets: Targets, k: int = 1, tags: tuple[Tags, Tags] | 
         find, _ = compiled.nearest, targets.packed
     else:
         return nearest(rows, targets, k, tags)
-    n_rows = rows.shape[0]
-    height = min(
-        max(_TASK_PRODUCTS // max(targets.points.size, len(targets)), 256), max(-(-n_rows // pool.cpus()), 16)
-    )
+    n_rows, most = rows.shape[0], max(_TASK_PRODUCTS // max(targets.points.size, len(targets)), 256)
+    n_tasks = -(-n_rows // (most * pool.cpus())) * pool.cpus()
 
     def work(part: slice) -> Found:
         progress.report("neighbours", part.stop, n_rows)
         return find(rows[part], targets, k, tags and (tags[0][part], tags[1]))
 
-    return _joined(pool.each(work, spans(n_rows, 1, height)))
+    return _joined(pool.each(work, spans(n_rows, 1, max(-(-n_rows // n_tasks), 16))))
 
 
 def _joined(parts: list[Found]) -> Found:
-    xp = namespace(parts[0][0])
-    return (
-        parts[0] if len(parts) == 1 else (xp.concat([p[0] for p in parts]), xp.concat([p[1] for p in parts]))
-    )
+    xp, (numbers, squares) = namespace(parts[0][0]), zip(*parts, strict=True)
+    return parts[0] if len(parts) == 1 else (xp.concat(numbers), xp.concat(squares))
 
 
 def _bounds(block: Block, targets: Targets) -> tuple[Block, Block]:
@@ -107,10 +101,7 @@ def _of_dense(block: Block, targets: Targets, k: int, tags: tuple[Tags, Tags] | 
     contending = _contenders(squares, slack, k)
     most = int(xp.max(xp.count_nonzero(contending, axis=1)))
     losing = xp.astype(~contending, xp.int8)
-    numbers = (
-        xp.argmin(losing, axis=1, keepdims=True) if most == 1 else xp.argsort(losing, axis=1, stable=True)
-    )
-    numbers = numbers[:, :most]
+    numbers = xp.argmin(losing, axis=1)[:, None] if most == 1 else xp.argsort(losing, stable=True)[:, :most]
     exact = xp.stack(
         [between(block, xp.take(points, numbers[:, j], axis=0), dtype) for j in range(most)], axis=1
     )
@@ -125,9 +116,8 @@ def _of_dense(block: Block, targets: Targets, k: int, tags: tuple[Tags, Tags] | 
 
 def _divisors(rows: Tags, targets: Tags) -> np.ndarray:
     """What each squared distance is divided by, and −1 within a group."""
-    sized = (
-        1.0 if rows.sizes is None or targets.sizes is None else 1 / rows.sizes[:, None] + 1 / targets.sizes
-    )
+    own, other = rows.sizes, targets.sizes
+    sized = 1.0 if own is None or other is None else 1 / own[:, None] + 1 / other
     return np.where(rows.group[:, None] == targets.group, -1.0, sized)
 
 
@@ -136,12 +126,7 @@ def _of_sparse(block: Block, targets: Targets, k: int, tags: tuple[Tags, Tags] |
     if tags:
         raise TypeError("Tags need dense rows.")
     squares, slack = _bounds(block, targets)
-    numbers = (
-        np.argmin(squares, axis=1, keepdims=True)
-        if k == 1
-        else np.argsort(squares, axis=1, stable=True)[:, :k]
-    )
-    found = np.take_along_axis(squares, numbers, axis=1)
+    numbers, found = least_of(squares, k)
     cancelled = np.take_along_axis(slack, numbers, axis=1) > 1e-7 * found
     doubtful = np.flatnonzero(cancelled.any(axis=1) | (_contenders(squares, slack, k).sum(axis=1) > k))
     for part in spans(len(doubtful), block.shape[1]):
@@ -161,11 +146,17 @@ def _among_all(block: Block, targets: Targets, k: int, tags: tuple[Tags, Tags] |
     if tags:
         divisors = _divisors(*tags)
         squares = np.where(divisors > 0, squares / divisors, np.inf)
+    return least_of(squares, k)
+
+
+def least_of(squares: np.ndarray, k: int) -> Found:
+    """The places and values of the ``k`` least in each row, in order."""
     if k == 1:
         return squares.argmin(axis=1, keepdims=True), squares.min(axis=1, keepdims=True)
     if squares.size <= _FEW_SORTED:
         return squares.argsort(axis=1, stable=True)[:, :k], np.sort(squares, axis=1)[:, :k]
-    rows, numbers = np.nonzero(~(squares > np.partition(squares, k - 1)[:, k - 1 : k]))
-    numbers = numbers[np.lexsort((squares[rows, numbers], rows))]
-    numbers = numbers[np.searchsorted(rows, np.arange(len(squares)))[:, None] + np.arange(k)]
-    return numbers, np.take_along_axis(squares, numbers, axis=1)
+    places = np.flatnonzero(~(squares > np.partition(squares, k - 1)[:, k - 1 : k]))
+    rows = places // squares.shape[1]
+    places = places[np.lexsort((squares.take(places), rows))]
+    places = places[rows.searchsorted(np.arange(len(squares)))[:, None] + np.arange(k)]
+    return places % squares.shape[1], squares.take(places)

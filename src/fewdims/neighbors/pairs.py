@@ -51,9 +51,8 @@ def _as_16_bits(rows: np.ndarray, norms: np.ndarray) -> tuple[np.ndarray, np.nda
     if norms.max() >= 2**30 or (norms != np.rint(norms)).any():
         return None
     n_rows, n_columns = rows.shape
-    small = np.zeros(
-        (round_up(n_rows, pair_kernels.PANEL) + pair_kernels.PANEL, round_up(n_columns, 2)), np.int16
-    )
+    height = round_up(n_rows, pair_kernels.PANEL) + pair_kernels.PANEL
+    small = np.zeros((height, round_up(n_columns, 2)), np.int16)
     small[:n_rows, :n_columns] = rows
     if (small[:n_rows, :n_columns] != rows).any():
         return None

@@ -24,10 +24,8 @@ class Targets:
     """
 
     def __init__(self, points: Block, *, compiled: bool = False) -> None:
-        self.compiled = compiled
-        self.points: Block = (
-            points if issparse(points) else np.ascontiguousarray(points, float_dtype(points.dtype))
-        )
+        points = points if issparse(points) else np.ascontiguousarray(points, float_dtype(points.dtype))
+        self.points, self.compiled = points, compiled
 
     def __len__(self) -> int:
         return self.points.shape[0]

@@ -84,6 +84,23 @@ def test_seeding_is_as_good_as_greedy_k_means_plus_plus():
     assert costs[0] < 1.06 * costs[1]
 
 
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+def test_seeds_in_batches_find_every_distinct_row_once(form):
+    X = np.random.default_rng(0).normal(size=(70, 3))[np.arange(300) % 70]
+    seeds = plus_plus(prepare(as_matrix(form(X)), None, False), 80, np.random.default_rng(0))
+    assert len(np.unique(seeds[:70], axis=0)) == 70
+
+
+@pytest.mark.parametrize("n_rows", [900, 9000])
+def test_the_last_run_settles_whatever_the_swaps_did(n_rows):
+    X = np.random.default_rng(0).normal(size=(n_rows, 4))
+    model = fd.KMeans(20, tol=0).fit(X)
+    distances = cdist(X, model.cluster_centers_)
+    assert_allclose(model.transform(X), distances)
+    assert_array_equal(model.labels_, distances.argmin(axis=1))
+    assert model.inertia_ == pytest.approx(scatter(X, model.labels_), rel=1e-12)
+
+
 @pytest.mark.parametrize("init", ["random", lambda X, k, random_state: X[random_state.permutation(150)[:k]]])
 def test_other_starts_keep_the_best_of_ten(init):
     assert fd.KMeans(3, init=init).fit(IRIS).inertia_ == pytest.approx(78.8514, abs=1e-4)

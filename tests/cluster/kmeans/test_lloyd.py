@@ -143,6 +143,15 @@ def test_every_kind_of_block_halves_clusters_alike(n_rows):
         assert_allclose(means(*rounds.halve(halves), halves), expected)
 
 
+@pytest.mark.parametrize("offset", [0, 1e6, 1e15])
+@pytest.mark.parametrize("whole", [False, True])
+def test_labels_by_products_are_those_by_differences(offset, whole):
+    X = (np.rint(blobs(2000, NARROW) / 9) if whole else blobs(2000, NARROW)) + offset
+    assert_array_equal(small.labeller(X[:9])(X)[0], cdist(X, X[:9], "sqeuclidean").argmin(axis=1))
+    X[7, 1] = np.nan
+    assert np.isnan(small.labeller(X[:7])(X)[1])
+
+
 def test_a_tiny_sparse_table_gives_the_same_answer_as_a_dense_one(monkeypatch):
     X = csr_array(blobs(100, NARROW))
     expected = fd.KMeans(4).fit(X)

@@ -94,10 +94,8 @@ def choose(sample: Points, rng: np.random.Generator) -> ClusterChoice:
 
 def silhouette(distances: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
     """Rousseeuw's mean silhouette, with weights. A row that is alone in its cluster scores 0."""
-    rows, members = (
-        np.arange(len(labels)),
-        (labels[:, None] == np.unique(labels[weights > 0])) * weights[:, None],
-    )
+    rows = np.arange(len(labels))
+    members = (labels[:, None] == np.unique(labels[weights > 0])) * weights[:, None]
     own, sizes = members.argmax(axis=1), members.sum(axis=0)
     sums = distances @ members
     others = sizes[own] - weights

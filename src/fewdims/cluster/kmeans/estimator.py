@@ -212,18 +212,16 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def _run(self, X: Any, points: Points, k: int, stopping: Stopping, seed: tuple[int, int]) -> Clustering:
         if isinstance(self.init, str):
             return _STARTS[self.init](points, k, stopping, np.random.default_rng(seed))
-        given = (
-            self.init(X, k, random_state=np.random.RandomState(seed)) if callable(self.init) else self.init
-        )
+        init = self.init
+        given = init(X, k, random_state=np.random.RandomState(seed)) if callable(init) else init
         centres = blocks.to_dense(as_matrix(given).collect())
         if centres.shape != (k, points.matrix.shape[1]) or not np.isfinite(centres).all():
             raise ValueError(
                 f"init must be {k} centres of {points.matrix.shape[1]} finite numbers, to match n_clusters "
                 f"and the features of X; got shape {centres.shape}."
             )
-        return lloyd(
-            points, points.space.centres(unit_rows(centres) if points.space.cosine else centres), stopping
-        )
+        centres = unit_rows(centres) if points.space.cosine else centres
+        return lloyd(points, points.space.centres(centres), stopping)
 
     def _keep(self, found: Clustering, space: Space, matrix: Matrix) -> None:
         centres = np.ascontiguousarray(found.centres * space.unit, blocks.float_dtype(matrix.dtype))
@@ -262,9 +260,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             "inertia": [f"{inertia:.6g}" for inertia in self.cluster_inertias_],
         }
         heading = f"{self!r} on {self.n_features_in_:,} columns: inertia {self.inertia_:.6g}"
-        return "\n".join(
-            [heading, format_table(table), *([] if self.choice_ is None else [str(self.choice_)])]
-        )
+        choice = [] if self.choice_ is None else [str(self.choice_)]
+        return "\n".join([heading, format_table(table), *choice])
 
     def __str__(self) -> str:
         return self.summary() if self.__sklearn_is_fitted__() else repr(self)
@@ -280,10 +277,8 @@ def _euclidean(targets: neighbors.Targets, block: Block, out: np.ndarray | None 
 
 def _distances(block: Block, targets: neighbors.Targets, space: Space, dtype: np.dtype) -> Block:
     squares = neighbors.squared_distances(block, targets)
-    filled = (
-        beside(squares, weigh_directions(block, None)[0].astype(dtype))[:, None] if space.cosine else None
-    )
-    return cast(space.distances(squares, filled), dtype)
+    filled = weigh_directions(block, None)[0].astype(dtype)[:, None] if space.cosine else None
+    return cast(space.distances(squares, beside(squares, filled)), dtype)
 
 
 def _warn_of_shortfalls(found: Clustering) -> None:

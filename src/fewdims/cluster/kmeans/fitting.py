@@ -28,9 +28,8 @@ def from_seeds(points: Points, k: int, stopping: Stopping, rng: np.random.Genera
 
 
 def from_random_rows(points: Points, k: int, stopping: Stopping, rng: np.random.Generator) -> Clustering:
-    return lloyd(
-        points, seeding.random_rows(_even_sample(points, _sample_size(points, k), rng), k, rng), stopping
-    )
+    sample = _even_sample(points, _sample_size(points, k), rng)
+    return lloyd(points, seeding.random_rows(sample, k, rng), stopping)
 
 
 def choose_count(points: Points, rng: np.random.Generator) -> choice.ClusterChoice:

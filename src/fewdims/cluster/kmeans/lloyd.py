@@ -41,13 +41,9 @@ class Clustering:
         return float(self.inertias.sum())
 
 
-def rounds_of(points: Points, k: int) -> Any:
-    return steps_for(points.matrix, k).Rounds(points.matrix, points.weights)
-
-
 def lloyd(points: Points, centres: np.ndarray, stopping: Stopping, rounds: Any = None) -> Clustering:
     """``rounds`` of an earlier run spare their set-up, but that run's labels may be overwritten."""
-    rounds = rounds or rounds_of(points, len(centres))
+    rounds = rounds or steps_for(points.matrix, len(centres)).Rounds(points.matrix, points.weights)
     rounds.assign(centres)
     moved, count = points.matrix.shape[0], 0
     while moved > stopping.few and count < stopping.max_iter:
@@ -140,9 +136,7 @@ def _relocate(points: Points, rounds: Any, centres: np.ndarray) -> bool:
     """Put the centres of empty clusters on the rows that lie farthest from their own, if any lie apart."""
     matrix, empty = points.matrix, np.flatnonzero(rounds.tally[:, -1] == 0)
     noise = np.zeros(len(centres))
-    if (
-        matrix.traits.sparse
-    ):  # Such rows are summed as they are, so the mean of equal ones misses them a little.
+    if matrix.traits.sparse:  # Such rows are summed as they are, so the mean of equal ones misses them.
         noise += (matrix.shape[0] * _EPS * np.linalg.norm(centres, axis=1)) ** 2
 
     def farthest(first: list[Any], second: list[Any]) -> list[Any]:

@@ -70,9 +70,8 @@ def prepare(matrix: Matrix, weights: Any, cosine: bool, names: Any = None) -> Po
         return Points(rows, weights, space, variance)
     require_finite(matrix, names)
     peak = rows.sweep(lambda block, _: (None, blocks.peaks(block).max()), merge=max)[1]
-    unit = (
-        1.0 if 1 / _SAFE_IN_FLOAT64 < peak < _SAFE_IN_FLOAT64 else 2.0 ** max(math.frexp(peak)[1] - 1, -1000)
-    )
+    safe = 1 / _SAFE_IN_FLOAT64 < peak < _SAFE_IN_FLOAT64
+    unit = 1.0 if safe else 2.0 ** max(math.frexp(peak)[1] - 1, -1000)
     rows = Space(False, np.dtype(np.float64), unit).rows(rows)
     return Points(rows, weights, Space(cosine, np.dtype(np.float64), unit), _variance(rows, weights))
 

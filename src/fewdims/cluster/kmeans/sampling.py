@@ -17,9 +17,9 @@ _GOLDEN = 0.6180339887498949
 def whole(points: Points) -> Points:
     """All the rows, on the host."""
     matrix = points.matrix
-    if isinstance(matrix, InMemory) and matrix.traits.host and matrix.dtype == points.space.dtype:
-        return points if points.weights is None else replace(points, weights=np.asarray(points.weights))
     weights = None if points.weights is None else np.asarray(points.weights)
+    if isinstance(matrix, InMemory) and matrix.traits.host and matrix.dtype == points.space.dtype:
+        return points if weights is None else replace(points, weights=weights)
     return _as_points(points, take_rows(matrix, np.arange(matrix.shape[0])), weights)
 
 
@@ -31,15 +31,13 @@ def draw(points: Points, count: int, rng: np.random.Generator, centres: np.ndarr
     """
     matrix, weights = points.matrix, points.weights
     squares, inertia = (None, 0.0) if centres is None else assign(matrix, centres, weights)[1:]
-    filled, mass = (
-        (matrix.shape[0],) * 2 if weights is None else (int((weights > 0).sum()), float(weights.sum()))
-    )
+    filled = matrix.shape[0] if weights is None else int((weights > 0).sum())
+    mass = filled if weights is None else float(weights.sum())
     shares = np.array([1 / filled, 1 / mass, 2 / inertia if inertia else 0]) * count / (4 if inertia else 2)
     _, parts = matrix.sweep(_draw, shares, rng.random(), state=(row_numbers(matrix), weights, squares))
     rows, kept = zip(*parts, strict=True)
-    return _as_points(
-        points, vstack(rows, "csr") if issparse(rows[0]) else np.concatenate(rows), np.concatenate(kept)
-    )
+    joined = vstack(rows, "csr") if issparse(rows[0]) else np.concatenate(rows)
+    return _as_points(points, joined, np.concatenate(kept))
 
 
 def _draw(block: Block, state: Any, shares: np.ndarray, phase: float) -> tuple[None, list[Any]]:

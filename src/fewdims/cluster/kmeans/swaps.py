@@ -8,9 +8,9 @@ from fewdims import neighbors
 from fewdims.cluster.directions import unit_rows
 from fewdims.matrix import blocks
 
-from .lloyd import Clustering, Stopping, lloyd, means, rounds_of
+from .lloyd import Clustering, Stopping, lloyd, means
 from .points import Points
-from .steps import is_large
+from .steps import is_large, steps_for
 
 _MOST_ROUNDS = 30
 _SPLIT_STEPS = 4
@@ -22,7 +22,7 @@ _FEW_CENTRES = 128
 
 def polish(sample: Points, centres: np.ndarray, stopping: Stopping) -> Clustering:
     """Swaps for as long as they pay, between runs of Lloyd's iteration. Only the last run need settle."""
-    rounds = rounds_of(sample, len(centres))
+    rounds = steps_for(sample.matrix, len(centres)).Rounds(sample.matrix, sample.weights)
     rough = Stopping(stopping.max_iter, stopping.tol, int(_STILL_MOVING * sample.matrix.shape[0]))
     best = found = lloyd(sample, centres, rough, rounds)
     for _ in range(_MOST_ROUNDS):

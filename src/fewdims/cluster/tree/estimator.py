@@ -103,9 +103,8 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
             raise ValueError(
                 f"The tree does not keep its rows: pass the {self.n_leaves_:,} that it was fitted on."
             )
-        return self.labels_[
-            nearest_rows(new, in_memory(self._matching(rows), "Assigning clusters"), self.metric)
-        ]
+        rows = in_memory(self._matching(rows), "Assigning clusters")
+        return self.labels_[nearest_rows(new, rows, self.metric)]
 
     def summary(self) -> str:
         """The size of each cluster, as a table. ``print(model)`` shows it too."""

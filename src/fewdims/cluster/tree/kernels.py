@@ -4,6 +4,9 @@ A chain steps from a cluster to its nearest until two are each other's nearest, 
 from what is left of it (Murtagh, 1983).
 """
 
+from functools import cache
+from typing import Any
+
 import numpy as np
 
 from fewdims.neighbors.gap_kernels import SQUARES, from_member, member_of
@@ -63,53 +66,55 @@ def _catch_up(
     row: np.ndarray, own: float, method: int, log: tuple, start: int, stop: int, scratch: np.ndarray
 ) -> None:
     """Apply to one row the joins that it has not seen."""
-    ends, parts, lengths = log
     # Reading a cold row in order first is several times quicker than missing the cache at random.
     if stop - start > len(row) // 64:
         least(row, len(row), scratch)
+    ends, parts, lengths = log
     for t in range(np.uint64(start), np.uint64(stop)):
-        a, b = np.uint64(ends[t, 0]), np.uint64(ends[t, 1])
+        a, b = ends[t, 0], ends[t, 1]
         row[a] = _joined(method, row[a], row[b], own, parts[t, 0], parts[t, 1], lengths[t])
         row[b] = np.inf
 
 
-@jit
-def chain_of_distances(
-    held: np.ndarray, lines: np.ndarray, sizes: np.ndarray, method: int
-) -> tuple[np.ndarray, np.ndarray]:
+@cache
+def chain_of_distances(method: int) -> Any:
     """A join writes one row. Writing its column would miss the cache, so other rows catch up when read.
 
     The distances from cluster ``i`` are ``held[lines[i]]``.
     """
-    n = len(held)
-    ends, parts, lengths = log = np.empty((n - 1, 2), np.intp), np.empty((n - 1, 2)), np.empty(n - 1)
-    chain, links, seen = np.zeros(n, np.intp), np.full(n, np.inf), np.zeros(n, np.intp)
-    scratch, depth = np.empty(lanes(held)), 0
-    for step in range(n - 1):
-        if not depth:  # A union keeps the lower number, so cluster 0 is always there.
-            chain[0], depth = 0, 1
-        while True:
-            tip = chain[depth - 1]
-            row = held[lines[tip]]
-            _catch_up(row, sizes[tip], method, log, seen[tip], step, scratch)
-            seen[tip], row[tip] = step, np.inf
-            nearest = least(row, n, scratch)
-            if not _extends(chain, links, depth, nearest, row[nearest]):
-                break
-            depth += 1
-        depth -= 2
-        other, length = chain[depth], links[depth + 1]
-        _catch_up(held[lines[other]], sizes[other], method, log, seen[other], step, scratch)
-        a, b = min(tip, other), max(tip, other)
-        row, gone, size_a, size_b = held[lines[a]], held[lines[b]], sizes[a], sizes[b]
-        union = size_a + size_b
-        if method == AVERAGE:
-            size_a, size_b = size_a / union, size_b / union
-        for j in range(np.uint64(n)):
-            row[j] = _joined(method, row[j], gone[j], sizes[j], size_a, size_b, length)
-        ends[step, 0], ends[step, 1], parts[step, 0], parts[step, 1] = a, b, size_a, size_b
-        lengths[step], sizes[a], seen[a] = length, union, step + 1
-    return ends, lengths
+
+    def joins(held: np.ndarray, lines: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        n = len(held)
+        ends, parts, lengths = log = np.empty((n - 1, 2), np.uint32), np.empty((n - 1, 2)), np.empty(n - 1)
+        chain, links, seen = np.zeros(n, np.intp), np.full(n, np.inf), np.zeros(n, np.intp)
+        scratch, depth = np.empty(lanes(held)), 0
+        for step in range(n - 1):
+            if not depth:  # A union keeps the lower number, so cluster 0 is always there.
+                chain[0], depth = 0, 1
+            while True:
+                tip = chain[depth - 1]
+                row = held[lines[tip]]
+                _catch_up(row, sizes[tip], method, log, seen[tip], step, scratch)
+                seen[tip], row[tip] = step, np.inf
+                nearest = least(row, n, scratch)
+                if not _extends(chain, links, depth, nearest, row[nearest]):
+                    break
+                depth += 1
+            depth -= 2
+            other, length = chain[depth], links[depth + 1]
+            _catch_up(held[lines[other]], sizes[other], method, log, seen[other], step, scratch)
+            a, b = min(tip, other), max(tip, other)
+            row, gone, size_a, size_b = held[lines[a]], held[lines[b]], sizes[a], sizes[b]
+            union = size_a + size_b
+            if method == AVERAGE:
+                size_a, size_b = size_a / union, size_b / union
+            for j in range(np.uint64(n)):
+                row[j] = _joined(method, row[j], gone[j], sizes[j], size_a, size_b, length)
+            ends[step, 0], ends[step, 1], parts[step, 0], parts[step, 1] = a, b, size_a, size_b
+            lengths[step], sizes[a], seen[a] = length, union, step + 1
+        return ends, lengths
+
+    return jit(joins)
 
 
 @inline

@@ -37,9 +37,8 @@ def directions(rows: Block) -> Block:
             f"Row {blank[0]} (counting from 0) is all zeros, so it has no cosine distance to any "
             "other. Drop such rows, or use another metric."
         )
-    return unit_rows(
-        rows.astype(float).sorted_indices() if issparse(rows) else np.ascontiguousarray(rows, float)
-    )
+    rows = rows.astype(float).sorted_indices() if issparse(rows) else np.ascontiguousarray(rows, float)
+    return unit_rows(rows)
 
 
 def condensed(rows: np.ndarray, metric: str) -> np.ndarray:
@@ -83,12 +82,21 @@ def all_distances(rows: Block, metric: Any) -> tuple[np.ndarray, float]:
         return rows, _check_distances(rows)
     from sklearn.metrics import pairwise_distances
 
+    _check_storage(metric, rows)
     require_room(rows.shape[0], 2)
     distances = pairwise_distances(rows.copy(), metric=metric)
     if not math.isfinite(largest := extremes(distances)[1]):
         first, second = np.argwhere(~np.isfinite(distances))[0]
         raise ValueError(f"The metric {metric!r} gives no finite distance between rows {first} and {second}.")
     return distances, largest
+
+
+def _check_storage(metric: Any, *sides: Block) -> None:
+    if isinstance(metric, str) and metric != "manhattan" and any(map(issparse, sides)):
+        raise ValueError(
+            f"Sparse rows take the metrics 'euclidean', 'cosine' and 'manhattan', not {metric!r}. "
+            "Use one of those, or pass dense rows: X.toarray()."
+        )
 
 
 def _check_distances(distances: Block) -> float:
@@ -127,10 +135,10 @@ def nearest_rows(new: Block, rows: Block, metric: Any) -> np.ndarray:
     if (metric := usual_name(metric)) not in ("euclidean", "cosine"):
         from sklearn.metrics import pairwise_distances_argmin
 
+        _check_storage(metric, new, rows)
         return pairwise_distances_argmin(new, rows, metric=metric)
     if metric == "cosine":
         new, rows = directions(new), directions(rows)
     points = distinct(rows)
-    return points.firsts()[
-        search(new if points.unit == 1 else new * points.unit, Targets(points.rows))[0][:, 0]
-    ]
+    numbers = search(new if points.unit == 1 else new * points.unit, Targets(points.rows))[0]
+    return points.firsts()[numbers[:, 0]]

@@ -62,10 +62,8 @@ def is_symmetric(distances: np.ndarray, allowed: float) -> bool:
 
 
 def _by_rows(distances: np.ndarray) -> np.ndarray:
-    distances, dtype = (
-        distances.T if distances.flags.f_contiguous else distances,
-        float_dtype(distances.dtype),
-    )
+    distances = distances.T if distances.flags.f_contiguous else distances
+    dtype = float_dtype(distances.dtype)
     if distances.dtype != dtype or not distances.flags.c_contiguous:
         metrics.require_room(len(distances))
     return fixed(distances, dtype)
@@ -124,8 +122,8 @@ def _shortest_edges(rows: Block, gaps: int, worth_holding: bool) -> Edges:
 def _chain(held: np.ndarray, sizes: np.ndarray, method: str, lines: np.ndarray | None = None) -> Edges:
     """``held`` is overwritten. For Ward it has the squares of the heights."""
     lines = np.arange(len(held)) if lines is None else lines
-    ends, lengths = kernels.chain_of_distances(held, lines, sizes, _CODES[method])
-    return Edges(ends, np.sqrt(lengths) if method == "ward" else lengths)
+    ends, lengths = kernels.chain_of_distances(_CODES[method])(held, lines, sizes)
+    return Edges(ends.astype(np.intp), np.sqrt(lengths) if method == "ward" else lengths)
 
 
 def _grow(kernel: Callable[..., None], rows: np.ndarray) -> Edges:

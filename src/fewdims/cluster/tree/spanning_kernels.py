@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fewdims.neighbors.gap_kernels import from_member, member_of
-from fewdims.simd import inline, jit, lanes, prefetch
+from fewdims.simd import inline, jit, lanes
 
 from .kernels import least
 
@@ -34,14 +34,14 @@ def _take_nearest(frontier: Frontier, fresh: np.ndarray, count: int, scratch: np
 
 @jit
 def grow_by_distances(distances: np.ndarray, frontier: Frontier, start: int, stop: int) -> None:
-    rest, fresh, scratch = frontier[0], np.empty(start), np.empty(lanes(frontier[1]))
+    rest, scratch = frontier[0], np.empty(lanes(frontier[1]))
+    line, fresh = np.empty(len(rest)), np.empty(start)
     for count in range(start, stop, -1):
         row = distances[rest[count]]
-        # Fetching a cold row in order is several times quicker than missing the cache at random.
-        for at in range(0, len(row) if 16 * count > len(row) else 0, 8):
-            prefetch(row, at)
+        for j in range(np.uint64(len(row))):  # A cold row is several times quicker to read in order.
+            line[j] = row[j]
         for j in range(np.uint64(count)):
-            fresh[j] = row[np.uint64(rest[j])]
+            fresh[j] = line[np.uint64(rest[j])]
         _take_nearest(frontier, fresh, count, scratch)
 
 
@@ -53,10 +53,8 @@ def grow_by_gaps(metric: int) -> Any:
         fresh, scratch = np.empty(start + panels.shape[2]), np.empty(lanes(panels))
         for count in range(start, stop, -1):
             from_member(metric, panels, count, count, fresh)
-            a, b = (
-                member_of(panels, _take_nearest(frontier, fresh, count, scratch)),
-                member_of(panels, count - 1),
-            )
+            at = _take_nearest(frontier, fresh, count, scratch)
+            a, b = member_of(panels, at), member_of(panels, count - 1)
             for t in range(len(a)):
                 a[t], b[t] = b[t], a[t]
 

@@ -28,9 +28,8 @@ def join_centroids(rows: np.ndarray, sizes: np.ndarray) -> Edges:
     while len(member) > max(2 * _FEW_JOINS, few) and slow_rounds < _PATIENCE:
         tags = Tags(np.arange(len(member)), sizes)
         if len(asking := np.flatnonzero(partner < 0)):
-            numbers, costs = search(
-                centroids[asking], Targets(centroids, compiled=True), 1, (tags[asking], tags)
-            )
+            targets = Targets(centroids, compiled=True)
+            numbers, costs = search(centroids[asking], targets, 1, (tags[asking], tags))
             partner[asking], cost[asking] = numbers[:, 0], costs[:, 0]
         first = np.flatnonzero((partner[partner] == tags.group) & (tags.group < partner))
         second = partner[first]

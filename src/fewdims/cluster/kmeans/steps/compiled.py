@@ -121,11 +121,8 @@ def _halve(block: np.ndarray, state: Any, halves: np.ndarray) -> tuple[None, np.
 
 def _unknown(n_rows: int, n_groups: int) -> bound_kernels.State:
     """Labels and bounds that rule nothing out."""
-    return (
-        np.full(n_rows, -1, np.int32),
-        np.zeros(n_rows, np.float32),
-        np.zeros((n_rows, n_groups), np.float32),
-    )
+    upper, lower = np.zeros(n_rows, np.float32), np.zeros((n_rows, n_groups), np.float32)
+    return np.full(n_rows, -1, np.int32), upper, lower
 
 
 def _rows(block: np.ndarray) -> np.ndarray:

@@ -60,7 +60,7 @@ def tally(block: Block, weights: np.ndarray | None, centres: np.ndarray, labels:
         kernels, rows = _compiled(block)
         kernels.add_rows(rows, each, labels, found)
     else:
-        rows = _row_of_each_entry(block)
+        rows = np.arange(len(labels)).repeat(np.diff(block.indptr))
         np.add.at(found, (block.indices, labels[rows]), block.data * each[rows])
         found.T[:, -2:] = sizes(labels, weights, len(centres))
     return found.T
@@ -81,12 +81,9 @@ def _among_own(
     if block.nnz >= COMPILED_NONZEROS:
         kernels, rows = _compiled(block)
         return kernels.among_own(rows, columns, lengths, first, count)
-    rows, data = _row_of_each_entry(block), block.data
-    squares = [
-        lengths[own] + np.bincount(rows, data * (data - 2 * columns[block.indices, own[rows]]), len(own))
-        for own in (first + step for step in range(count))
-    ]
-    return first + (squares[-1] < squares[0]), np.minimum(squares[0], squares[-1])
+    scores, rows = lengths - 2 * (block @ columns), np.arange(len(first))
+    labels = first + (scores[rows, first + count - 1] < scores[rows, first])
+    return labels, scores[rows, labels] + squared_lengths(block)
 
 
 def _carefully(
@@ -113,10 +110,6 @@ def _by_columns(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The centres as float64 columns, and their squared lengths."""
     columns = np.ascontiguousarray(centres.T, np.float64)
     return columns, np.einsum("ij,ij->j", columns, columns)
-
-
-def _row_of_each_entry(block: Block) -> np.ndarray:
-    return np.arange(block.shape[0]).repeat(np.diff(block.indptr))
 
 
 def _compiled(block: Block) -> tuple[Any, Any]:
