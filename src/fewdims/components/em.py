@@ -105,10 +105,10 @@ def _step(data: Observed, model: Latent, floor: float) -> tuple[float, Latent, n
     n_rows, counts = data.rows.shape[0], np.maximum(data.counts, 1e-300)
     sums = data.rows.sweep(_expected_sums, model, n_rows, state=data.weights, cells=LARGE_BLOCK_CELLS)[1]
     misfit, overall, systems, targets = sums
-    likelihood = -0.5 * (misfit / cells + np.log(2 * np.pi * model.noise))
+    likelihood = -0.5 * (misfit / cells + math.log(2 * math.pi * model.noise))
 
     ridge: Any = 0
-    if (few := counts < CELLS_A_COEFFICIENT * size).any():
+    if np.count_nonzero(few := counts < CELLS_A_COEFFICIENT * size):
         # A column with few cells would be fitted exactly, and its gaps filled wildly, but for a prior.
         prior = (size - 1) * model.noise / np.maximum(data.squares / counts, model.noise)
         ridge = (few * prior)[:, None] * (np.arange(size) < size - 1)
@@ -120,8 +120,12 @@ def _step(data: Observed, model: Latent, floor: float) -> tuple[float, Latent, n
     moments = overall.take(places(size)) / overall[-1]
     mean = moments[-1, :-1]
     values, vectors, _ = lapack.dsyev(moments[:-1, :-1] - mean * mean[:, None])
-    moments[:-1, :-1], moments[-1, :-1] = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T, 0
-    return float(likelihood), Latent(solved @ moments, max(float(left.sum() / cells), floor)), left / counts
+    moments[:-1, :-1], moments[-1, :-1] = (vectors * np.sqrt(np.maximum(values, 0))).dot(vectors.T), 0
+    return (
+        float(likelihood),
+        Latent(solved.dot(moments), max(float(left.sum() / cells), floor)),
+        left / counts,
+    )
 
 
 def _expected_sums(block: Block, weights: np.ndarray, model: Latent, n_rows: int) -> tuple[None, tuple]:
@@ -133,7 +137,7 @@ def _expected_sums(block: Block, weights: np.ndarray, model: Latent, n_rows: int
     def of_part(index: int) -> tuple:
         part = slice(len(block) * index // count, len(block) * (index + 1) // count)
         found = model.expect(block[part], compiled, weights[part])
-        return found.misfits @ weights[part], *found.sums
+        return found.misfits.dot(weights[part]), *found.sums
 
     return None, pool.fold(of_part, count)
 
@@ -149,7 +153,7 @@ def _leap(history: list[tuple[np.ndarray, np.ndarray]], last: Latent, floor: flo
     before, after = np.array(history).swapaxes(0, 1)
     steps = after - before
     turns = steps[1:] - steps[:-1]
-    mix = lapack.dgelss(turns @ turns.T, turns @ steps[-1], cond=1e-12)[1]
-    point = after[-1] - mix @ (after[1:] - after[:-1])
+    mix = lapack.dgelss(turns.dot(turns.T), turns.dot(steps[-1]), cond=1e-12)[1]
+    point = after[-1] - mix.dot(after[1:] - after[:-1])
     noise = last.noise * math.exp(min(max(point[-1] - after[-1, -1], -3), 1))
     return Latent(point[:-1].reshape(last.coefficients.shape), max(float(noise), floor))

@@ -59,10 +59,11 @@ def _trial(data: Observed, hidden: np.ndarray, most: int, seed: int) -> tuple[np
     firsts = [first_of(axes[:, :k], variances[:k], total, offset) for k in range(len(lengths) + 1)]
 
     def errors(part: slice) -> np.ndarray:
-        at, found = np.flatnonzero(hidden[part]), np.empty((most + 1, part.stop - part.start))
-        owners, cells = at // len(axes), truth[part].take(at)
+        asked = part.start + np.flatnonzero(hidden[part].any(axis=1))
+        at, given, found = np.flatnonzero(hidden[asked]), rows[asked], np.empty((most + 1, len(rows[part])))
+        owners, cells = asked[at // len(axes)] - part.start, truth[asked].take(at)
         for k, first in enumerate(firsts):
-            misses = first.predict(rows[part], len(rows)).take(at) - cells
+            misses = first.predict(given, len(rows)).take(at) - cells
             found[k:] = np.bincount(owners, misses**2, found.shape[1])
         return found
 
