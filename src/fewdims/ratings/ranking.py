@@ -10,8 +10,6 @@ from fewdims.matrix import blocks, pool, progress, require_memory
 from .ids import UNKNOWN
 
 _SCORES_AT_ONCE = 2**19
-# The kernel keeps a list in order as it goes, which suits only a short one.
-_SHORT_LIST = 100
 
 
 class Seen(NamedTuple):
@@ -71,8 +69,8 @@ def best_unseen(
         64 * len(users) * top, f"A list of {top:,} items for {len(users):,} users", "Ask for fewer at a time."
     )
     columns, scores = np.empty((len(users), top), np.intp), np.empty((len(users), top), table.dtype)
-    largest = _largest
-    if len(users) * table.shape[1] >= blocks.COMPILED_CELLS and top <= _SHORT_LIST:
+    largest = _largest  # The kernel keeps a list in order as it goes, which suits only a short one.
+    if len(users) * table.shape[1] >= blocks.COMPILED_CELLS and 2 * top**2 <= table.shape[1]:
         from .kernels import largest
 
     def work(start: int) -> None:
