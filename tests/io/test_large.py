@@ -127,7 +127,7 @@ def test_a_control_character_beside_a_number(load, sep):
 
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
 def test_a_wide_table_keeps_its_blanks_and_refuses_uneven_rows(load, hurry, end):
-    values = np.arange(30 * 300).reshape(30, 300) * 0.37 % 5
+    values = (np.arange(30 * 300).reshape(30, 300) * 0.37 % 5).round(2)
     values[[25, 25, 26, 27], [0, 1, 299, 0]] = np.nan
     lines = [",".join(f"g{at}" for at in range(300))]
     lines += [",".join(map(repr, row)).replace("nan", "") for row in values.tolist()]

@@ -154,8 +154,8 @@ def _nothing_to_use(table: Table, set_aside: dict[str, str]) -> str:
 
 
 def _values(numbers: pd.DataFrame) -> np.ndarray:
-    dtypes = set(numbers.dtypes.tolist())
-    values = numbers.to_numpy(dtypes.pop() if len(dtypes) == 1 else np.float64)
+    if (values := numbers.to_numpy()).dtype != np.float64 and len(set(numbers.dtypes.tolist())) > 1:
+        values = numbers.to_numpy(np.float64)
     with suppress(ValueError):  # pandas lends its memory read-only, but this frame is ours alone.
         values.flags.writeable = True
     return values

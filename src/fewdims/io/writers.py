@@ -182,14 +182,16 @@ def _csv_blocks(frame: pd.DataFrame, sep: str, header: bool) -> Iterator[Any]:
     def joined(texts: Any, width: int, sep: str) -> Any:
         return pc.binary_join(pa.ListArray.from_arrays(np.arange(0, len(texts) + 1, width), texts), sep)
 
-    def part_of_lines(cells: Any) -> Any:
-        if not isinstance(cells, np.ndarray):
-            return _csv_text(pa.table([cells], [""])[0].cast(pa.string()).combine_chunks())
-        texts = pa.array(cells.ravel(), from_pandas=True).cast(pa.string())
-        return joined(texts.fill_null("") if texts.null_count else texts, cells.shape[1], sep)
+    def parts_of_lines(cells: Any) -> list[Any]:
+        if isinstance(cells, np.ndarray):
+            texts = pa.array(cells.ravel(), from_pandas=True).cast(pa.string())
+            return [joined(texts.fill_null("") if texts.null_count else texts, cells.shape[1], sep)]
+        columns = (pa.table([column.array], [""])[0].combine_chunks() for _, column in cells.items())
+        texts = _csv_text(pa.concat_arrays([*columns]).cast(pa.string()))
+        return [texts[top : top + len(cells)] for top in range(0, len(texts), len(cells))]
 
     def block(start: int) -> Any:
-        parts = [part_of_lines(run[start : start + step]) for run in runs]
+        parts = [part for run in runs for part in parts_of_lines(run[start : start + step])]
         lines = parts[0] if len(parts) == 1 else pc.binary_join_element_wise(*parts, sep)
         if frame.shape[1] == 1:  # Readers pass over a blank line.
             lines = pc.if_else(pc.equal(lines, ""), '""', lines)
@@ -201,15 +203,13 @@ def _csv_blocks(frame: pd.DataFrame, sep: str, header: bool) -> Iterator[Any]:
 
 
 def _runs(frame: pd.DataFrame) -> Iterator[Any]:
-    """Each column of text, and neighbouring numbers together, since each call of Arrow has a price."""
+    """Neighbouring columns of one type, as numbers or as text, since each call of Arrow has a price."""
     stop = 0
     for dtype, alike in groupby(frame.dtypes.tolist()):
         start, stop = stop, stop + len(list(alike))
         run = frame if stop - start == frame.shape[1] else frame.iloc[:, start:stop]
-        if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
-            yield run.to_numpy()
-        else:
-            yield from (cells.astype(str).where(cells.notna(), "").array for _, cells in run.items())
+        is_number = isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+        yield run.to_numpy() if is_number else run.astype(str).where(run.notna(), "")
 
 
 def _csv_text(cells: Any) -> Any:

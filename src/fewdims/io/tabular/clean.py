@@ -22,7 +22,7 @@ from .workbooks import text_of
 SMALLEST = 1 << 16
 # Above this size a compiled loop repays loading Numba.
 SMALLEST_COMPILED = 1 << 25
-_MOST_TEXT_COLUMNS, _WIDE = 20, 200
+_MOST_TEXT_COLUMNS, _WIDE, _SHORT_COLUMN = 20, 200, 1 << 11
 _MARKS, _AS_NAN = set(COMMON_MARKS), dict.fromkeys(COMMON_MARKS, "nan")
 
 
@@ -52,8 +52,8 @@ class Plain:
             content = np.frombuffer(body, np.uint8)
             if grid := parse_body(content, sep, self.decimal, self.numeric, self.in_bytes):
                 return grid
-        if all(self.numeric) and (width := len(self.numeric)) > _WIDE:
-            # Arrow pays a price for each column, so it is given the cells as one.
+        if all(self.numeric) and (width := len(self.numeric)) > _WIDE and len(body) < width * _SHORT_COLUMN:
+            # Arrow pays a price for each column, so many short ones are given to it as one.
             lines = bytes(body).splitlines()
             if {line.count(sep.encode()) for line in lines} == {width - 1}:
                 cells = b"\n".join([*lines, b""]).replace(sep.encode(), b"\n")
@@ -115,7 +115,7 @@ def at_once(rows: list[Row], layout: Layout, text: set[int], decimal: str) -> Gr
     every = forms(list(map(str, map({float: "1", int: "1"}.get, map(type, cells), cells))))
     numeric = _plain_columns(every, width, decimal, text | set(range(width)).difference(layout.numeric))
     may_say_total = 0 in layout.numeric and not numeric[0]
-    if may_say_total or not any(numeric) or numeric.count(False) > _MOST_TEXT_COLUMNS:
+    if may_say_total or numeric.count(False) > min(sum(numeric), _MOST_TEXT_COLUMNS):
         return None
     figures = list(chain.from_iterable(cells[at::width] for at in compress(range(width), numeric)))
     figures = [cell.replace(",", ".") for cell in figures] if decimal == "," else figures

@@ -12,7 +12,7 @@ from ..waiting import do_chore
 from . import number_kernels as kernels
 from .columns import Grid
 
-_PIECE, _FEW_PIECES = 1 << 20, 16
+_PIECE, _FEW_PIECES = 1 << 19, 32
 
 
 def parse_body(body: np.ndarray, sep: str, decimal: str, numeric: list[bool], in_bytes: bool) -> Grid | None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, compress
 
 from ..source import Source
 from .cells import Kind, forms, is_blank, kind_of
@@ -176,7 +176,7 @@ def usual_width(rows: Iterable[Row]) -> int:
 def numeric_columns(rows: Iterable[Row], width: int) -> list[int]:
     """Where rows of this width hold numbers at least as often as words."""
     columns = zip(*(row.kinds for row in rows if len(row.cells) == width), strict=True)
-    return [at for at, kinds in enumerate(columns) if kinds.count("number") >= max(1, kinds.count("word"))]
+    return [at for at, kinds in enumerate(columns) if kinds.count("number") >= (kinds.count("word") or 1)]
 
 
 def find_separator(head: Sequence[str], first_line: int) -> tuple[str, list[Row]]:
@@ -218,8 +218,8 @@ def _score(rows: list[Row], sep: str) -> tuple[int, bool, int]:
         return 0, False, 0
     if sep == GAPS and 2 * sum(any(map(_are_numbers, cells)) for cells in alike) > len(alike):
         return 0, False, 0
-    columns = list(zip(*alike, strict=True))
-    characters = len("".join(map(str.strip, chain.from_iterable(columns[at] for at in numeric))))
+    is_numeric = list(map(set(numeric).__contains__, range(width)))
+    characters = sum(len("".join(map(str.strip, compress(cells, is_numeric)))) for cells in alike)
     return len(alike) * (3 if numeric else 1), sep not in _WEAK, characters
 
 

@@ -122,9 +122,10 @@ def records_table(columns: Columns, index: str | None, kind: str, wishes: Wishes
 def _from_sheet(source: Source, wishes: Wishes) -> Table:
     rows, origin = read_sheet(source, wishes.options)
     worded = partial(as_text, options=wishes.options)
-    layout = find_layout(source.name, examined(list(worded(rows[:200]))), wishes.options)
+    layout = find_layout(source.name, head := examined(list(worded(rows[:200]))), wishes.options)
     data, plan = [row for row in rows if row.line >= layout.start], wishes.plan_for(layout)
-    typist = _typist(wishes, layout, worded(data), points_may_group=False)
+    voters = (row for row in chain(head, worded(rows[200:])) if row.line >= layout.start)
+    typist = _typist(wishes, layout, voters, points_may_group=False)
     grid = typist.mark == "." and at_once(data, layout, plan.places(*plan.label), ".")
     return _table(grid or collect(source.name, worded(data), layout), layout, plan, typist, origin)
 

@@ -136,7 +136,7 @@ def totals(frame: pd.DataFrame, sums_above: Any = 0, counts_above: Any = 0) -> l
     while texts and first > 2 and (title := _title(frame.iloc[first - 1], texts)):
         titles, first = [title, *titles], first - 1
     nameless = not titles and first > 2 and 0 < len(texts) < frame.shape[1] - 1
-    if not (titles or (nameless and not any(frame[texts].iloc[-1]))):
+    if not (titles or (nameless and not any(frame[name].iloc[-1] for name in texts))):
         return []
     numbers = frame.drop(columns=texts).astype(float)
     if not titles:
@@ -157,7 +157,7 @@ def may_end_in_totals(texts: pd.DataFrame) -> bool:
 
 
 def _title(row: pd.Series, texts: list[str]) -> str | None:
-    title = next((cell for cell in row[texts] if cell), "")
+    title = next((row[name] for name in texts if row[name]), "")
     is_count = _COUNT.fullmatch(title) and len(figures := row.drop(texts)) > 1 and figures.nunique() == 1
     return title if is_count or SUMMARY.fullmatch(title) else None
 
