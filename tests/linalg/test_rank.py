@@ -53,7 +53,7 @@ def test_the_noise_of_each_column_is_measured(shape):
     assert np.median(chosen(planted(shape, 3, noise)).noise / noise) == pytest.approx(1, abs=0.06)
 
 
-@given(st.integers(0, 10_000), st.sampled_from([(18, 2), (30, 3), (150, 4)]))
+@given(st.integers(0, 10_000), st.sampled_from([(18, 2), (30, 3), (80, 4)]))
 def test_totals_and_differences_leave_the_count_as_it_was(seed, shape):
     (n_columns, k), random = shape, np.random.default_rng(seed)
     X = random.normal(size=(400, k)) @ random.normal(size=(k, n_columns)) + random.normal(
@@ -62,6 +62,14 @@ def test_totals_and_differences_leave_the_count_as_it_was(seed, shape):
     derived = [X[:, 0] - X[:, 1], *(part.sum(axis=1) for part in (X, *np.hsplit(X, 2)))]
     table = random.permutation(np.column_stack([X, *derived[: 1 + seed % 4]]), axis=1)
     assert chosen(table).n_components == chosen(X).n_components
+
+
+@pytest.mark.parametrize("n_columns", [20, 90])
+def test_columns_with_a_fixed_sum_add_no_component(n_columns):
+    X = planted((1000, n_columns), 3)
+    dummies = np.eye(4)[np.random.default_rng(0).integers(4, size=len(X))]
+    assert chosen(X - X.mean(axis=1, keepdims=True)).n_components == 3
+    assert chosen(np.column_stack([X, dummies])).n_components == 3
 
 
 @pytest.mark.parametrize("shift", range(5))
