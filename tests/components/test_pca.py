@@ -251,3 +251,12 @@ def test_wide_scores_from_the_fit_equal_those_of_a_pass(options, dtype):
     scores = pca.fit_transform(X)
     assert scores.dtype == dtype
     assert_allclose(scores, pca.transform(X), atol=100 * np.finfo(dtype).eps * np.abs(scores).max())
+
+
+@pytest.mark.parametrize("shape", [(9, 270), (6, 20_000), (300, 8)])
+def test_rounding_of_single_precision_is_not_whitened_into_a_component(shape):
+    random = np.random.default_rng(0)
+    X = np.outer(random.normal(size=shape[0]), random.normal(size=shape[1])).astype(np.float32)
+    scores = fd.PCA(3, whiten=True).fit_transform(X)
+    assert scores[:, 0].std(ddof=1) == pytest.approx(1, abs=1e-4)
+    assert not scores[:, 1:].any()

@@ -70,7 +70,9 @@ class Decomposition:
         eps, scale = np.finfo(dtype).eps, 1 if self.scale is None else self.scale
         sizes = np.hypot(self.spread, math.sqrt(self.count) * self.mean) / scale
         unit = sizes.max() or 1
-        of_input = eps * unit * np.sqrt(self._squared_axes @ (sizes / unit) ** 2)
+        # In a wide table, the rounding of many columns piles up along a few axes.
+        piled = max(1, 0.4 * (1 + math.sqrt(len(sizes) / (self.count or 1))))
+        of_input = piled * eps * unit * np.sqrt(self._squared_axes @ (sizes / unit) ** 2)
         of_solver = max(1e-13, 8 * eps * self.diagnostics.measured) * self.values[:1]
         return self.values <= np.maximum(of_input, of_solver)
 
