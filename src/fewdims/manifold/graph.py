@@ -15,6 +15,7 @@ from fewdims.neighbors.spanning import shortest_joins
 
 # A k-d tree beats a product of all pairs in this few columns, once this many rows ask.
 _NARROW, _REPAYS_A_TREE = 6, 16
+_MOST_HELD = 4_000
 # Rows this much nearer than their last neighbour are copies, if at least this share of the rows have one.
 COPY_DISTANCE, _COPY_SHARE = 1e-3, 0.25
 
@@ -30,8 +31,9 @@ class Neighbourhoods:
 
 def nearest_rows(new: Block, rows: Block, k: int) -> tuple[np.ndarray, np.ndarray]:
     """The numbers of the ``k`` nearest rows to each new one, and their distances."""
-    if new is rows and not issparse(rows) and len(rows) <= rows.shape[1] and rows.size >= COMPILED_CELLS:
-        from fewdims.neighbors.pairs import euclidean_pairs  # They take less room than these rows do.
+    wide = not issparse(rows) and len(rows) <= min(rows.shape[1], _MOST_HELD) and rows.size >= COMPILED_CELLS
+    if wide and new is rows:  # Each pair is then measured once, and they take less room than the rows.
+        from fewdims.neighbors.pairs import euclidean_pairs
 
         numbers, squares = least_of(euclidean_pairs(rows, squared=True), k)
         return numbers, np.sqrt(squares)

@@ -10,8 +10,8 @@ from scipy.sparse.linalg import splu
 
 from fewdims.linalg import warn_unconverged
 from fewdims.linalg.lanczos import Eigenpairs, Operator, has_room, lanczos
-from fewdims.matrix import require_memory
 from fewdims.matrix.blocks import COMPILED_CELLS, to_dense
+from fewdims.matrix.checks import fits_in_memory, require_memory
 
 _FEW_ROWS = 200
 # Pinning a row that the others hardly depend on loses this share of the digits.
@@ -83,7 +83,7 @@ def inverse_by_square(residuals: csr_array) -> Operator:
 
 def _solver(factors: Any) -> Any:
     """``factors.solve``, which is several times slower on a Lanczos block than a loop over its vectors."""
-    if factors.nnz < COMPILED_CELLS:
+    if factors.nnz < COMPILED_CELLS or not fits_in_memory(24 * factors.nnz):
         return factors.solve
     from .kernels import substitute
 

@@ -16,7 +16,8 @@ _CACHED_CELLS, _LONG = 2**17, 48
 _SPARSE_STEPS = 128
 # Eigenvalues under this share of the largest are rounding.
 _NULL = 1e-13
-_STEADY, _TINY = 1e-6, float(np.finfo(float).tiny)
+_STEADY = 1e-6  # Under this reg, Woodbury's identity can cancel.
+_TINY = float(np.finfo(float).tiny)
 
 
 def barycentres(own: Block, rows: Block, around: Neighbourhoods, reg: float) -> np.ndarray:

@@ -129,9 +129,8 @@ def search(
                         if (picks := picks - 1) >= 0:
                             j = _best_contender(scores, r, rough_share, first, bar, room)
                         else:
-                            j = _next_contender(
-                                scores, r, rough_share, first, bar, room, j if picks < -1 else 0
-                            )
+                            start = j if picks < -1 else 0
+                            j = _next_contender(scores, r, rough_share, first, bar, room, start)
                         if j < 0:
                             break
                         scores[r, j] = np.inf

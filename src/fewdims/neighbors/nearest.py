@@ -102,9 +102,8 @@ def _of_dense(block: Block, targets: Targets, k: int, tags: tuple[Tags, Tags] | 
     most = int(xp.max(xp.count_nonzero(contending, axis=1)))
     losing = xp.astype(~contending, xp.int8)
     numbers = xp.argmin(losing, axis=1)[:, None] if most == 1 else xp.argsort(losing, stable=True)[:, :most]
-    exact = xp.stack(
-        [between(block, xp.take(points, numbers[:, j], axis=0), dtype) for j in range(most)], axis=1
-    )
+    contenders = (xp.take(points, numbers[:, j], axis=0) for j in range(most))
+    exact = xp.stack([between(block, each, dtype) for each in contenders], axis=1)
     if tags:
         divisors = np.take_along_axis(divisors, numbers, axis=1)
         exact = np.where(divisors > 0, exact / divisors, np.inf)

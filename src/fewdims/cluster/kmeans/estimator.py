@@ -2,12 +2,10 @@
 
 import math
 import warnings
-from functools import partial
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
@@ -15,20 +13,9 @@ from fewdims import neighbors
 from fewdims.base import Estimator, as_seed, check_choice, check_count, column_labels, format_table
 from fewdims.cluster.directions import unit_rows
 from fewdims.linalg.diagnostics import warn_unconverged
-from fewdims.matrix import (
-    Block,
-    InMemory,
-    Matrix,
-    as_matrix,
-    as_weights,
-    blocks,
-    pool,
-    require_finite,
-    require_memory,
-)
-from fewdims.matrix.checks import collect_finite
+from fewdims.matrix import Block, InMemory, Matrix, as_matrix, as_weights, blocks, pool
+from fewdims.matrix.checks import collect_finite, require_finite, require_memory
 from fewdims.matrix.devices import beside, cast
-from fewdims.matrix.projected import Projected
 
 from . import fitting
 from .lloyd import Clustering, Stopping, assign, label, lloyd
@@ -38,7 +25,6 @@ from .steps import is_large
 _STARTS = {"k-means++": fitting.from_seeds, "random": fitting.from_random_rows}
 # Centres, their tallies and the temporaries of a round, in bytes for each cell of the centres.
 _CENTRE_BYTES = 64
-_CACHED_CELLS = 2**17
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
@@ -168,11 +154,17 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         dtype, large = blocks.float_dtype(matrix.dtype), is_large(matrix, self.n_clusters_)
         targets = neighbors.Targets(self._centres(matrix), compiled=large)
         rows = self._space.rows(matrix)
-        if isinstance(rows, InMemory) and rows.traits.host:  # They need no change of space.
-            distances: Matrix = Projected(rows, partial(_euclidean, targets), self.n_clusters_, dtype)
-        else:
+        if not (isinstance(rows, InMemory) and rows.traits.host):
             distances = rows.map(_distances, targets, self._space, dtype)
-        return collect_finite(distances, matrix, column_labels(X))
+            return collect_finite(distances, matrix, column_labels(X))
+        n_rows, k = rows.shape[0], self.n_clusters_
+        require_memory(n_rows * k * dtype.itemsize, f"A result of {n_rows:,} × {k:,}", "Ask for fewer rows.")
+        out = np.empty((n_rows, k), dtype)
+        with np.errstate(invalid="ignore"):
+            check = rows.sweep(_fill, targets, state=out, cells=blocks.COMPILED_CELLS, outputs=k)[1]
+        if not math.isfinite(check):
+            require_finite(matrix, column_labels(X))
+        return out
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """``fit(X).transform(X)``."""
@@ -267,12 +259,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         return self.summary() if self.__sklearn_is_fitted__() else repr(self)
 
 
-def _euclidean(targets: neighbors.Targets, block: Block, out: np.ndarray | None = None) -> np.ndarray:
-    if out is None or out.size <= _CACHED_CELLS or issparse(block):
-        return np.sqrt(neighbors.squared_distances(block, targets), out=out)
-    for part in neighbors.spans(len(out), max(out.shape[1], block.shape[1] // 4), _CACHED_CELLS):
-        np.sqrt(neighbors.squared_distances(block[part], targets), out=out[part])
-    return out
+def _fill(block: Block, out: np.ndarray, targets: neighbors.Targets) -> tuple[np.ndarray, float]:
+    """`_distances` of rows that need no change of space, and a number that is not finite if a row is not."""
+    return np.sqrt(neighbors.squared_distances(block, targets), out=out), float(out[:, 0].max())
 
 
 def _distances(block: Block, targets: neighbors.Targets, space: Space, dtype: np.dtype) -> Block:

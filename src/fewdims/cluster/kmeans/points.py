@@ -17,6 +17,7 @@ from .steps import SMALL_TABLE, small, steps_for
 
 # Distances within these factors of 1 can be squared and summed.
 _SAFE_IN_FLOAT32, _SAFE_IN_FLOAT64 = 1e9, 1e100
+_CANCELLED = 1e-8
 
 
 @dataclass(frozen=True)
@@ -94,9 +95,10 @@ def _at_hand(rows: Matrix, source: Matrix) -> Matrix:
 def _variance(rows: Matrix, weights: Any) -> float:
     if weights is None and isinstance(rows, InMemory) and steps_for(rows, 1) is small:
         with np.errstate(all="ignore"):
-            block = rows.collect()
-            gaps = block - np.full(len(block), 1 / len(block)).dot(block)
-            return float(np.vdot(gaps, gaps)) / gaps.size
+            block = rows.collect().astype(np.float64, copy=False)
+            sums, squares = np.ones(len(block)).dot(block), float(np.vdot(block, block))
+            if (scatter := squares - float(sums.dot(sums)) / len(block)) > _CANCELLED * squares:
+                return scatter / block.size
     summary = moments(rows, weights, full=False)
     return float(summary.squares.sum() / summary.count / rows.shape[1])
 

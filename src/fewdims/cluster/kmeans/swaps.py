@@ -16,7 +16,7 @@ _MOST_ROUNDS = 30
 _SPLIT_STEPS = 4
 # Swaps go on while a round of them takes this share off the inertia.
 _WORTHWHILE = 1e-3
-_STILL_MOVING = 0.02
+_STILL_MOVING = 0.02  # The share of rows that a run between swaps may leave so.
 _FEW_CENTRES = 128
 
 

@@ -16,11 +16,11 @@ def cut(tree: np.ndarray, n_clusters: int) -> np.ndarray:
         heapq.heappushpop(heap, -right)
     top, kept = np.arange(2 * n_rows - 1), n_rows - n_clusters
     top[children[:kept]] = n_rows + np.arange(kept)[:, None]
-    while not np.array_equal(higher := top[top], top):
+    while np.count_nonzero((higher := top.take(top)) != top):
         top = higher
     labels = np.empty_like(top)
     labels[np.negative(heap)] = np.arange(n_clusters)
-    return labels[top[:n_rows]]
+    return labels.take(top[:n_rows])
 
 
 def count_below(tree: np.ndarray, height: float) -> int:

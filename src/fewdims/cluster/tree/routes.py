@@ -73,9 +73,7 @@ def _unfolded(condensed: np.ndarray) -> np.ndarray:
     """The square matrix, last row first."""
     n_rows, condensed = metrics.count_rows(condensed), fixed(condensed, float_dtype(condensed.dtype))
     metrics.require_room(n_rows)
-    return by_stripes(
-        n_rows, lambda out, stripe: given_kernels.unfold(condensed, out, stripe.start, stripe.stop)
-    )
+    return by_stripes(n_rows, lambda out, part: given_kernels.unfold(condensed, out, part.start, part.stop))
 
 
 def _empty_square(n_rows: int) -> np.ndarray:

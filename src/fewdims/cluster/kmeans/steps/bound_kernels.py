@@ -156,9 +156,8 @@ def _settle_batch(job: tuple, numbers: np.ndarray, coming: np.ndarray, work: tup
     to_all(columns, centres, by_centre, found, rows, coming)
     moved, turned = 0, False
     for place in range(np.uint64(BATCH)):
-        found[4, place] = at_most(
-            rows, found[1, place], found[3, place] + centres[2][np.uint32(found[0, place])]
-        )
+        lengths = found[3, place] + centres[2][np.uint32(found[0, place])]
+        found[4, place] = at_most(rows, found[1, place], lengths)
     store(found, 5 * BATCH, sqrt(load(found, 4 * BATCH, BATCH)))
     store(found, 6 * BATCH, sqrt(load(found, 2 * BATCH, BATCH)) + drift[1][0])
     for place in range(np.uint64(len(numbers))):
@@ -172,9 +171,8 @@ def _settle_batch(job: tuple, numbers: np.ndarray, coming: np.ndarray, work: tup
             turned = True
         for j in range(np.uint64(len(everyone))):
             by_row[place, j] = as_bound(rows, by_row[place, j], found[3, place])
-        moved += _settle_among(
-            job, i, (label, least, second, found[3, place]), everyone, by_row[place], group_of
-        )
+        best = label, least, second, found[3, place]
+        moved += _settle_among(job, i, best, everyone, by_row[place], group_of)
     return moved
 
 
@@ -194,9 +192,8 @@ def assign(job: tuple, work: tuple, queue: np.ndarray, room: np.ndarray, lists: 
             doubtful, starts, _, members = lists
             for turn in range(count):
                 i, chosen, squares = doubtful[turn], members[starts[turn] : starts[turn + 1]], work[3][0]
-                found = to_some(
-                    rows, i, centres, chosen, work[0], squares, doubtful[min(turn + 2, count - 1)]
-                )
+                coming = doubtful[min(turn + 2, count - 1)]
+                found = to_some(rows, i, centres, chosen, work[0], squares, coming)
                 moved += _settle_among(job, i, found, chosen, squares, work[-1])
         ready = queued if stop == len(rows) else queued - queued % BATCH
         for first in range(0, ready, BATCH):

@@ -55,11 +55,10 @@ def _shift(rows: np.ndarray, i: int, origin: np.ndarray, unit: Any, out: np.ndar
 
 @inline
 def transpose_all(source: np.ndarray, height: int, width: int, out: np.ndarray) -> None:
+    step, out_step = source.shape[1], out.shape[1]
     for i in range(0, height, _LANES):
         for j in range(0, width, _LANES):
-            transpose(
-                source, i * source.shape[1] + j, source.shape[1], out, j * out.shape[1] + i, out.shape[1]
-            )
+            transpose(source, i * step + j, step, out, j * out_step + i, out_step)
 
 
 @inline
@@ -114,10 +113,8 @@ def to_all(
         fetched += pace
         u = np.uint64(j)
         a, b = splat(columns, lengths[u] * share, BATCH), splat(columns, lengths[u + _U1] * share, BATCH)
-        c, d = (
-            splat(columns, lengths[u + _U2] * share, BATCH),
-            splat(columns, lengths[u + _U3] * share, BATCH),
-        )
+        c = splat(columns, lengths[u + _U2] * share, BATCH)
+        d = splat(columns, lengths[u + _U3] * share, BATCH)
         for t in range(depth):
             column = load(columns, np.int64(t) * BATCH, BATCH)
             a, b = fma(rough[u, t], column, a), fma(rough[u + _U1, t], column, b)

@@ -19,10 +19,10 @@ def labeller(centres: np.ndarray) -> Any:
 
 
 def _label(centres: np.ndarray, block: np.ndarray) -> tuple[np.ndarray, float]:
-    if block.size * len(centres) < _FEW_PRODUCTS:
+    if block.size * len(centres) < _FEW_PRODUCTS or len(block) < 8 * len(centres):
         return _label_by_gaps(centres, block)
     rows, origin = block.astype(np.float64, copy=False), centres[0].astype(np.float64)
-    shifted, square = centres - origin, np.vdot(rows, rows)
+    shifted, square = centres - origin, float(np.vdot(rows, rows))
     scores = shifted.dot(rows.T)
     scores -= np.vecdot(shifted, shifted / 2 + origin)[:, None]
     reach = np.vdot(shifted, shifted) ** 0.5
