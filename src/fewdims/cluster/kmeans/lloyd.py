@@ -42,9 +42,10 @@ class Clustering:
 
 
 def lloyd(points: Points, centres: np.ndarray, stopping: Stopping, rounds: Any = None) -> Clustering:
-    """``rounds`` of an earlier run spare their set-up, but that run's labels may be overwritten."""
-    rounds = rounds or steps_for(points.matrix, len(centres)).Rounds(points.matrix, points.weights)
-    rounds.assign(centres)
+    """``rounds`` that have just assigned these centres spare a set-up. Their labels may be overwritten."""
+    if rounds is None:
+        rounds = steps_for(points.matrix, len(centres)).Rounds(points.matrix, points.weights)
+        rounds.assign(centres)
     moved, count = points.matrix.shape[0], 0
     while moved > stopping.few and count < stopping.max_iter:
         progress.report("k-means rounds", count := count + 1)
@@ -62,7 +63,7 @@ def lloyd(points: Points, centres: np.ndarray, stopping: Stopping, rounds: Any =
 
 
 def _has_empty(tally: np.ndarray) -> bool:
-    return 0 in tally[:, -1].tolist()
+    return int(np.count_nonzero(tally[:, -1])) < len(tally)
 
 
 def _squared_step(before: np.ndarray, after: np.ndarray) -> float:

@@ -12,7 +12,7 @@ from .points import Points
 from .steps import is_large
 
 # After the first few, seeds come in batches of this share of those so far, which seldom compete for rows.
-_ONE_BY_ONE, _BATCH_SHARE, _BATCH_CELLS = 32, 0.3, 2**21
+_ONE_BY_ONE, _BATCH_SHARE, _BATCH_CELLS = 32, 0.15, 2**21
 
 
 def random_rows(sample: Points, k: int, rng: np.random.Generator) -> np.ndarray:

@@ -13,7 +13,7 @@ from .points import Points
 from .steps import is_large, steps_for
 
 _MOST_ROUNDS = 30
-_SPLIT_STEPS = 4
+_SPLIT_STEPS, _SETTLED = 4, 1.05
 # Swaps go on while a round of them takes this share off the inertia.
 _WORTHWHILE = 1e-3
 _STILL_MOVING = 0.02  # The share of rows that a run between swaps may leave so.
@@ -24,16 +24,21 @@ def polish(sample: Points, centres: np.ndarray, stopping: Stopping) -> Clusterin
     """Swaps for as long as they pay, between runs of Lloyd's iteration. Only the last run need settle."""
     rounds = steps_for(sample.matrix, len(centres)).Rounds(sample.matrix, sample.weights)
     rough = Stopping(stopping.max_iter, stopping.tol, int(_STILL_MOVING * sample.matrix.shape[0]))
+    rounds.assign(centres)
     best = found = lloyd(sample, centres, rough, rounds)
     for _ in range(_MOST_ROUNDS):
         if (swapped := _swapped(sample, best, rounds)) is None:
             break
+        rounds.assign(swapped)
         before, found = best.inertia, lloyd(sample, swapped, rough, rounds)
         best = found if found.inertia < before else best
         if found.inertia > before * (1 - _WORTHWHILE):
             break
-    settled = best is found and (not best.unsettled or best.rounds == stopping.max_iter)
-    return best if settled else lloyd(sample, best.centres, stopping, rounds)
+    if best is not found:
+        rounds.assign(best.centres)
+    elif not best.unsettled or best.rounds == stopping.max_iter:
+        return best
+    return lloyd(sample, best.centres, stopping, rounds)
 
 
 def _swapped(sample: Points, found: Clustering, rounds: Any) -> np.ndarray | None:
@@ -73,7 +78,7 @@ def _joins(found: Clustering, compiled: bool) -> tuple[np.ndarray, np.ndarray]:
 
 def _splits(sample: Points, found: Clustering, rounds: Any, needed: float) -> tuple[np.ndarray, np.ndarray]:
     """Two centres for each cluster, by 2-means within it, and the inertia that they would save."""
-    matrix = sample.matrix
+    matrix, gains = sample.matrix, np.zeros(1)
     farthest = blocks.to_dense(matrix.collect()[_farthest_rows(found, sample.weights)])
     halves = np.repeat(farthest, 2, axis=0)
     halves[1::2] = 2 * found.centres - farthest
@@ -81,9 +86,10 @@ def _splits(sample: Points, found: Clustering, rounds: Any, needed: float) -> tu
     for steps_left in reversed(range(_SPLIT_STEPS)):
         tally, about = rounds.halve(halves)
         halves = means(tally, about, halves)
-        gaps = halves[::2] - halves[1::2]
+        gaps, before = halves[::2] - halves[1::2], gains.sum()
         gains = np.einsum("ij,ij->i", gaps, gaps) * tally[::2, -2] * (tally[1::2, -2] / found.sizes)
-        if gains.max() * 2**steps_left < needed:  # Too little, even if each further step doubled it.
+        # Too little, even if each further step doubled it; or the halves have all but settled.
+        if gains.max() * 2**steps_left < needed or gains.sum() < _SETTLED * before:
             break
     return halves, gains
 
