@@ -61,7 +61,7 @@ def lanczos(
     """
     locked = np.empty((size, 0), dtype) if locked is None else locked
     random, steps = np.random.default_rng(seed), 0
-
+    width += -width % BLOCK_WIDTH  # The compiled loops take whole fours.
     noise = noise or _double_noise
 
     def demands(values: np.ndarray) -> tuple[np.ndarray, bool]:
