@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.optimize import linear_sum_assignment
-from scipy.sparse import csr_array, hstack, vstack
+from scipy.sparse import block_diag, csr_array, hstack, vstack
 from scipy.spatial.distance import cdist
 from scipy.special import kl_div
 from sklearn import decomposition
@@ -15,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 import fewdims as fd
+from fewdims.nmf import start
 from fewdims.text import dirichlet
 from tests.reference import assert_follows_scikit_learn
 
@@ -77,6 +78,19 @@ def test_plsa_does_not_stop_with_two_topics_merged(seed):
     )
     model = fd.PLSA(10)
     assert kl_div(X.toarray(), 60 * model.fit_transform(X) @ model.components_).sum() < 1.004 * best
+
+
+def test_a_few_odd_documents_call_off_the_rotation(monkeypatch):
+    X = corpus()[0].astype(float)
+    odd = block_diag([X, np.full((3, 40), 10.0)], "csr")
+
+    def leanings(rows, k):
+        return start.leanings(fd.matrix.as_matrix(rows), np.ravel(rows.sum(axis=0)), k, 0)
+
+    turned = leanings(X, K), leanings(odd, K + 1)
+    monkeypatch.setattr(start, "_TURNS", 0)
+    assert np.abs(leanings(X, K) - turned[0]).max() > 0.1
+    np.testing.assert_allclose(leanings(odd, K + 1), turned[1])
 
 
 def test_dirichlet_blocks_give_the_answer_of_one(monkeypatch):

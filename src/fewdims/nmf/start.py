@@ -23,7 +23,7 @@ _EVENNESS = 5
 # Enough to part two components that would start alike.
 _JITTER = 0.1
 _FILL = 0.3  # of its mean, added to a rotated part: zeros lead to worse minima
-_TURNS, _STILL = 10, 1e-4
+_TURNS, _STILL, _UNEVEN = 10, 1e-4, 3
 
 
 def start(data: Survey, k: int, init: str, seed: int) -> tuple[Any, np.ndarray]:
@@ -60,7 +60,11 @@ def leanings(matrix: Matrix, sums: np.ndarray, k: int, seed: int) -> np.ndarray:
         traits = matrix.traits  # Its SVD takes many passes.
         if traits.resident and traits.host and (traits.sparse or traits.stored <= BLOCK_CELLS):
             roots = InMemory(roots.collect())
-        halves = np.maximum(_rotated(*_axes(roots, k, seed)[:2])[0], 0)
+        axes, values, _ = _axes(roots, k, seed)
+        halves = np.maximum(_rotated(axes, values, power=2)[0], 0)
+        sizes = sums / (np.einsum("ij,ij->i", halves, halves) + _NEGLIGIBLE**2) @ halves**2
+        if sizes.max() > _UNEVEN * sizes.min():  # Axes closed in on a few odd rows, which spoils topics.
+            halves = np.maximum(axes * _leading_signs(axes), 0)
         halves += 0.01 / np.sqrt(len(sums))  # A column that is in no pattern stays even.
         halves /= down @ halves
         halves /= (halves @ across)[:, None]
@@ -76,8 +80,12 @@ def _axes(matrix: Matrix, k: int, seed: int) -> tuple[np.ndarray, np.ndarray, fl
     return np.multiply(found.axes.T, live, order="C"), found.values * live, float(found.mean.mean())
 
 
-def _rotated(axes: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Axes turned to raise the cubes of their positive entries, and the norms of the data along them.
+def _leading_signs(axes: np.ndarray) -> np.ndarray:
+    return np.sign(np.einsum("ij,ij->j", axes, np.abs(axes)) + _NEGLIGIBLE)
+
+
+def _rotated(axes: np.ndarray, values: np.ndarray, power: int) -> tuple[np.ndarray, np.ndarray]:
+    """Axes turned to raise a ``power`` of their positive entries, and the norms of the data along them.
 
     Each then points at one part. A singular vector contrasts several, which starts a fit near a saddle.
     """
@@ -86,9 +94,9 @@ def _rotated(axes: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarr
         sizes = np.einsum("ij,ij->i", axes, axes)
         level = 0.9 * np.partition(sizes, -count)[-count]  # They fade out, so no tie at the cut matters.
         heavy = (axes[sizes > level] * (1 - level / sizes[sizes > level, None])).astype(np.float32)
-    turn = np.diag(np.sign(np.einsum("ij,ij->j", heavy, np.abs(heavy)) + _NEGLIGIBLE))
+    turn = np.diag(_leading_signs(heavy))
     for _ in range(_TURNS):
-        slopes = heavy.T @ np.maximum(heavy @ cast(turn, heavy.dtype), 0) ** 2
+        slopes = heavy.T @ np.maximum(heavy @ cast(turn, heavy.dtype), 0) ** (power - 1)
         left, _, right = np.linalg.svd(slopes + _NEGLIGIBLE * abs(slopes).max() * turn.astype(np.float64))
         before, turn = turn, left @ right
         if np.vdot(before, turn) > k - _STILL:
@@ -99,7 +107,7 @@ def _rotated(axes: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def _from_rotation(matrix: Matrix, k: int, seed: int) -> tuple[Any, np.ndarray]:
-    axes, norms = _rotated(*_axes(matrix, k, seed)[:2])
+    axes, norms = _rotated(*_axes(matrix, k, seed)[:2], power=3)
     if (null := norms <= _NEGLIGIBLE * norms[0]).any():  # There may be more parts than the rank.
         axes[:, null] = noise(np.arange(len(axes)), int(null.sum()), seed) / np.sqrt(len(axes))
         norms[null] = _JITTER * norms[~null][-1]

@@ -171,7 +171,7 @@ def fold_in(documents: csr_array, topics: np.ndarray, priors: Priors, steps: int
 
 def _cut(documents: csr_array, shares: int) -> list[Block]:
     """A block for each CPU, if so many ``shares`` for each entry repay it. A sweep counts only entries."""
-    if (count := min(pool.cpus(), documents.nnz * shares // _SHARES_A_TASK)) < 2:
+    if (count := min(pool.cpus(), documents.nnz * max(shares, 8) // _SHARES_A_TASK)) < 2:
         return [documents]
     edges = documents.indptr.searchsorted(np.arange(count) * documents.nnz // count).tolist()
     return [row_range(documents, *span) for span in pairwise(sorted({*edges, documents.shape[0]}))]
