@@ -187,6 +187,7 @@ def _fold_in(
     rows, numbers, ones = cells, xp.arange(cells.shape[0], device=cells.device), xp.ones_like(costs[:, 0])
     rates, latest, ahead = parts.T / costs, guess.T, guess.T
     floor, moving, solved = FLOOR * latest + TINY, ones @ latest > 0, []
+    zero, ceiling = xp.zeros_like(ones[0]), xp.full_like(ones[0], 1 + SOLVED)
     for _ in range(MOST_STEPS):
         if (n_moving := int(xp.count_nonzero(moving))) <= _STILL_MOVING * rows.shape[0] - _FEW_ROWS:
             solved.append((numbers[~moving], latest.T[~moving]))
@@ -201,11 +202,9 @@ def _fold_in(
         if l2:
             change /= 1 + l2 / costs * ahead
         new = ahead * change + floor
-        unsettled = xp.maximum(
-            ones @ (xp.abs(new - ahead) - SOLVED * new), xp.max(change, axis=0) - (1 + SOLVED)
-        )
+        moves, rises = xp.abs(new - ahead) - SOLVED * new, xp.maximum(change - ceiling, zero)
         ahead, latest = pushed(new, latest, FOLD_IN_PUSH), xp.where(moving, new, latest)
-        moving &= unsettled > 0
+        moving &= xp.maximum(ones @ moves, ones @ rises) > zero
     numbers, weights = (xp.concat(part) for part in zip(*solved, (numbers, latest.T), strict=True))
     weights = xp.take(weights, xp.argsort(numbers), axis=0)
     return weights, lambda: _log_sum(cells, weights @ parts.T + TINY)

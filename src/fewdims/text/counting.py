@@ -12,7 +12,7 @@ from fewdims.matrix import pool, progress
 
 from .words import Analyzer
 
-_FEW_CHARACTERS, _CHARACTERS_AT_ONCE = 1 << 17, 1 << 16
+_FEW_CHARACTERS = 1 << 16
 
 
 class Batch(NamedTuple):
@@ -89,7 +89,7 @@ def _is_large(texts: Sequence[str], analyze: Analyzer) -> bool:
 def _one_by_one(texts: Sequence[str], analyze: Analyzer, number: Callable[..., Iterable[int]]) -> list[Batch]:
     """Single words come among other runs, which are quicker to weed out once they are distinct."""
     lengths, numbers = [0], list[int]()
-    step = len(texts) * _CHARACTERS_AT_ONCE // (sum(map(len, texts)) + 1) + 1
+    step = len(texts) * _FEW_CHARACTERS // (sum(map(len, texts)) + 1) + 1
     for at in range(0, len(texts), step):
         found = analyze.runs(texts[at : at + step])
         found = found if analyze.ngram_range == (1, 1) else list(map(analyze.terms, found))

@@ -148,7 +148,7 @@ class Topics:
             n_seen = min(self.n_seen + len(numbers), n_most)
             rate = (schedule.offset + self.n_batches + 1) ** -schedule.decay
             batch = documents if len(numbers) == len(order) else documents[np.sort(numbers)]
-            likelihood += self.learn(_cut(batch, self.layout.k * _MINIBATCH_STEPS), None, rate, n_seen)[1]
+            likelihood += self.learn(_cut(batch, self.layout.k), None, rate, n_seen)[1]
         return likelihood
 
 
