@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import special
 from scipy.linalg import lapack
-from scipy.special import chdtrc
 
 from fewdims.base import Projector
 from fewdims.linalg import top_eigenpairs
@@ -34,7 +34,7 @@ class ChiSquareTest:
     @classmethod
     def of(cls, statistic: float, dof: int) -> "ChiSquareTest | None":
         statistic = max(float(statistic), 0.0)
-        return cls(statistic, dof, float(chdtrc(dof, statistic))) if dof > 0 else None
+        return cls(statistic, dof, float(special.chdtrc(dof, statistic))) if dof > 0 else None
 
 
 @dataclass(frozen=True)

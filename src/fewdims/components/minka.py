@@ -1,7 +1,7 @@
 """The rank with the greatest evidence under probabilistic PCA (Minka, 2000)."""
 
 import numpy as np
-from scipy.special import gammaln
+from scipy import special
 
 from fewdims.linalg import Decomposition
 
@@ -17,7 +17,7 @@ def most_likely_rank(found: Decomposition) -> int:
     ranks = np.arange(1, size)
     noise = np.cumsum(values[::-1])[::-1][1:] / (size - ranks)
     halves = (size - ranks + 1) / 2
-    prior = np.cumsum(gammaln(halves) - halves * np.log(np.pi) - np.log(2))
+    prior = np.cumsum(special.gammaln(halves) - halves * np.log(np.pi) - np.log(2))
     likelihood = -n_rows / 2 * (np.cumsum(np.log(values))[:-1] + (size - ranks) * np.log(noise))
     n_angles = size * ranks - ranks * (ranks + 1) / 2
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtrs
-from scipy.optimize import nnls
 
 from fewdims.matrix.devices import beside, namespace
 
@@ -55,6 +54,8 @@ class Splitting(NamedTuple):
 
 def row_by_row(system: np.ndarray, targets: np.ndarray) -> np.ndarray | None:
     """By Lawson and Hanson's method, which needs no set-up. None if the answer may not be unique."""
+    from scipy.optimize import nnls
+
     root, failed = dpotrf(system)
     if failed or (root.diagonal() ** 2 < _NULL**0.5 * system.diagonal()).any():
         return None

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
+from scipy import special
 from scipy.sparse import issparse
-from scipy.special import ndtri
 
 from fewdims.linalg import decompose
 from fewdims.matrix import Block, InMemory, Matrix, blocks, row_numbers
@@ -34,7 +34,7 @@ def start(data: Survey, k: int, init: str, seed: int) -> tuple[Any, np.ndarray]:
 def noise(numbers: np.ndarray, k: int, seed: int) -> np.ndarray:
     """``k`` half-normal values for each numbered row, the same however the rows are cut into blocks."""
     stream = np.random.PCG64(seed).advance(int(numbers[0]) * k)
-    return -ndtri((1 - np.random.Generator(stream).random((len(numbers), k))) / 2)
+    return -special.ndtri((1 - np.random.Generator(stream).random((len(numbers), k))) / 2)
 
 
 def _at_random(matrix: Matrix, k: int, seed: int) -> tuple[Any, np.ndarray]:

@@ -3,8 +3,8 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy import special
 from scipy.sparse import csr_array
-from scipy.special import digamma
 
 from fewdims.base import as_seed, check_choice, check_count
 from fewdims.matrix import InMemory, pool, require_memory
@@ -156,7 +156,8 @@ class LatentDirichletAllocation(TopicMixture):
     @property
     def exp_dirichlet_component_(self) -> np.ndarray:
         """exp E[log P(word | topic)]."""
-        return np.exp(digamma(self.components_) - digamma(self.components_.sum(axis=1, keepdims=True)))
+        totals = self.components_.sum(axis=1, keepdims=True)
+        return np.exp(special.digamma(self.components_) - special.digamma(totals))
 
     def _fold_in(self, counts: csr_array) -> np.ndarray:
         steps = check_count("max_doc_update_iter", self.max_doc_update_iter)
