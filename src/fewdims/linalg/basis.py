@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from fewdims.matrix import blocks, pool
 from fewdims.matrix.devices import adjoint
@@ -155,7 +156,8 @@ class Basis:
         return None, None, 0.0
 
     def _spectrum_of_next(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.linalg.eigh(self._coefficients(*self._block))
+        gram = self._coefficients(*self._block)
+        return lapack.dsyev(gram)[:2] if gram.dtype == np.float64 else np.linalg.eigh(gram)
 
     def _project_out(self, start: int) -> np.ndarray:
         """Take the vectors from ``start`` on out of the next block, and return its coefficients on them."""

@@ -91,19 +91,23 @@ def krylov(
     squares, vectors = np.empty(0), np.empty((operand.shape[1], 0), wide)
     steps, rounds, residual, converged = 0, 0, 0.0, True
 
-    def noise_and_slack(values: np.ndarray) -> tuple[float, np.ndarray]:
+    def noise_of(values: np.ndarray) -> float:
         top = max(values[0], 0)
-        largest = squares[0] if len(squares) else top
-        noise = NOISE * rounding * np.sqrt((largest + hidden) * (top if len(squares) else top + hidden)) / 2
-        return noise, np.minimum(promise.slack(values, largest), promise.residual * largest) * _SAFETY
+        sizes = (squares[0] + hidden) * top if len(squares) else (top + hidden) ** 2
+        return NOISE * rounding * sizes**0.5 / 2
 
-    def visible(values: np.ndarray) -> int:
-        noise, slack = noise_and_slack(values)
-        return max(1, int(np.sum(slack >= min(noise, slack[0]))))
+    def noise_and_slack(values: np.ndarray) -> tuple[float, np.ndarray]:
+        largest = squares[0] if len(squares) else max(values[0], 0)
+        return noise_of(values), np.minimum(
+            promise.slack(values, largest), promise.residual * largest
+        ) * _SAFETY
+
+    def visible(noise: float, slack: np.ndarray) -> int:
+        return max(1, int(np.count_nonzero(slack >= min(noise, slack[0]))))
 
     def allowed(values: np.ndarray) -> np.ndarray:
         noise, slack = noise_and_slack(values)
-        if (count := visible(values)) == len(values):
+        if (count := visible(noise, slack)) == len(values):
             return np.maximum(slack, noise / NOISE)
         # Locked vectors must be as good as rounding allows, and the others can wait.
         return np.where(np.arange(len(values)) < count, noise / 4, np.inf)
@@ -119,10 +123,10 @@ def krylov(
             max_steps=max_steps - steps,
             width=width,
             locked=vectors,
-            noise=lambda values: 4 * noise_and_slack(values)[0],
+            noise=lambda values: 4 * noise_of(values),
         )
-        count = visible(pairs.values) if pairs.converged else len(pairs.values)
-        residual = max(residual, pairs.residuals[:count].max() + noise_and_slack(pairs.values)[0])
+        count = visible(*noise_and_slack(pairs.values)) if pairs.converged else len(pairs.values)
+        residual = max(residual, pairs.residuals[:count].max() + noise_of(pairs.values))
         squares = np.concatenate([squares, np.maximum(pairs.values[:count], 0)])
         vectors = np.hstack([vectors, pairs.vectors[:, :count]]) if rounds else pairs.vectors[:, :count]
         steps, rounds, converged = steps + pairs.steps, rounds + 1, pairs.converged
