@@ -303,3 +303,8 @@ def test_any_small_table_does_no_worse_than_one_part(X, k, loss):
         )
     assert min(W.min(), model.components_.min()) >= 0
     assert loss_of(X, W, model.components_, loss) <= one_part * 1.001 + 1e-4 * X.sum()
+
+
+def test_a_row_that_is_one_part_has_exact_zeros_for_the_others():
+    model = fd.NMF(4).fit(np.random.default_rng(0).random((40, 9)))
+    assert np.array_equal(model.transform(3 * model.components_) > 0, np.eye(4, dtype=bool))

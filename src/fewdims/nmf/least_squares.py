@@ -17,6 +17,8 @@ MOST_STEPS = 10_000
 # The relative move in one step at which a row counts as solved.
 SOLVED = 1e-11
 _STEPS_A_CHECK = 8
+# A smaller share of a row than this is rounding, and the weight is zero.
+_ROUNDING = 1e-14
 _NULL = 1e-10
 
 
@@ -59,7 +61,11 @@ def row_by_row(system: np.ndarray, targets: np.ndarray) -> np.ndarray | None:
     root, failed = dpotrf(system)
     if failed or (root.diagonal() ** 2 < _NULL**0.5 * system.diagonal()).any():
         return None
-    return np.array([nnls(root, row, maxiter=MOST_STEPS)[0] for row in dtrtrs(root, targets.T, trans=1)[0].T])
+    found = np.array(
+        [nnls(root, row, maxiter=MOST_STEPS)[0] for row in dtrtrs(root, targets.T, trans=1)[0].T]
+    )
+    sizes = found * root.diagonal()
+    return found * (sizes > _ROUNDING * sizes.max(axis=1, keepdims=True))
 
 
 def reciprocal(values: np.ndarray) -> np.ndarray:
