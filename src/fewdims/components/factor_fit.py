@@ -27,7 +27,7 @@ _ROUGHLY, _SHORT_MOVE = 0.05, 0.3
 # Random starts go on past the least number while there are fewer than three for each peak found.
 _LEAST_STARTS, _MOST_STARTS, _STARTS_A_PEAK = 6, 18, 3
 _SAME_PEAK, _CLOSE = 1e-6, 0.05
-# Where Newton's steps end with no more than this left to move, rounding has ended them.
+# Where steps end with no more than this left to move, rounding has ended them.
 _ROUNDED = 1e-4
 # R's factanal stops a uniqueness here.
 HEYWOOD = 0.005
@@ -205,4 +205,10 @@ def _by_quasi_newton(point: _Point, tol: float, max_iter: int, record: Callable[
         callback=lambda intermediate_result: record(float(intermediate_result.fun)),
         options={"gtol": tol, "ftol": 0, "maxiter": max_iter, "maxfun": 20 * max_iter, "maxls": 8},
     ).x
-    return point.at(np.exp(logs))
+    # Its line search stalls once the misfit's rounding hides the gain. EM's steps need only the slope.
+    point = point.at(np.exp(logs))
+    while tol < point.move < _ROUNDED:
+        if (better := point.at(point.uniquenesses * (1 - point.slope))).move > 0.9 * point.move:
+            break
+        point = better
+    return point
