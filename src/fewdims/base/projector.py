@@ -22,7 +22,7 @@ class Projector:
 
     def __call__(self, matrix: Matrix, names: Sequence[Any] | None = None) -> Any:
         """Project every row. NaN or infinity among them raises, with its place."""
-        if _is_tiny(matrix, self.weights.shape[1]) and (out := self._at_once(matrix)) is not None:
+        if is_tiny(matrix, self.weights.shape[1]) and (out := self._at_once(matrix)) is not None:
             return out
         return collect_finite(self.lazily(matrix), matrix, names)
 
@@ -59,7 +59,7 @@ class Projector:
         return project(matrix, origin, self.weights, shift, dtype)
 
 
-def _is_tiny(matrix: Matrix, n_outputs: int) -> bool:
+def is_tiny(matrix: Matrix, n_outputs: int) -> bool:
     """Whether setting up a sweep would take longer than the product."""
     traits = matrix.traits
     few = traits.stored * (8 if traits.sparse else 1) + matrix.shape[0] * n_outputs < blocks.COMPILED_CELLS

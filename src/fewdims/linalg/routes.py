@@ -96,17 +96,15 @@ def krylov(
         sizes = (squares[0] + hidden) * top if len(squares) else (top + hidden) ** 2
         return NOISE * rounding * sizes**0.5 / 2
 
-    def noise_and_slack(values: np.ndarray) -> tuple[float, np.ndarray]:
+    def slack_of(values: np.ndarray) -> np.ndarray:
         largest = squares[0] if len(squares) else max(values[0], 0)
-        return noise_of(values), np.minimum(
-            promise.slack(values, largest), promise.residual * largest
-        ) * _SAFETY
+        return np.minimum(promise.slack(values, largest), promise.residual * largest) * _SAFETY
 
     def visible(noise: float, slack: np.ndarray) -> int:
         return max(1, int(np.count_nonzero(slack >= min(noise, slack[0]))))
 
     def allowed(values: np.ndarray) -> np.ndarray:
-        noise, slack = noise_and_slack(values)
+        noise, slack = noise_of(values), slack_of(values)
         if (count := visible(noise, slack)) == len(values):
             return np.maximum(slack, noise / NOISE)
         # Locked vectors must be as good as rounding allows, and the others can wait.
@@ -125,8 +123,9 @@ def krylov(
             locked=vectors,
             noise=lambda values: 4 * noise_of(values),
         )
-        count = visible(*noise_and_slack(pairs.values)) if pairs.converged else len(pairs.values)
-        residual = max(residual, pairs.residuals[:count].max() + noise_of(pairs.values))
+        noise = noise_of(pairs.values)
+        count = visible(noise, slack_of(pairs.values)) if pairs.converged else len(pairs.values)
+        residual = max(residual, pairs.residuals[:count].max() + noise)
         squares = np.concatenate([squares, np.maximum(pairs.values[:count], 0)])
         vectors = np.hstack([vectors, pairs.vectors[:, :count]]) if rounds else pairs.vectors[:, :count]
         steps, rounds, converged = steps + pairs.steps, rounds + 1, pairs.converged

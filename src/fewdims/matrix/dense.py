@@ -1,24 +1,21 @@
 """Products of a dense block, in the array API: for small blocks, any dtype and any device."""
 
 from collections.abc import Iterator
-from functools import reduce
-from itertools import starmap
 from typing import Any
 
 import numpy as np
 
 from .devices import adjoint, beside, cast, namespace, numpy_dtype, to_host
-from .protocol import BLOCK_CELLS, LARGE_BLOCK_CELLS, Block, add
+from .protocol import BLOCK_CELLS, LARGE_BLOCK_CELLS, Block
 
 
 def gram(block: Block, origin: np.ndarray, weights: Any) -> tuple[np.ndarray, np.ndarray]:
     wide = np.promote_types(origin.dtype, np.float64)
-
-    def of_part(rows: slice, part: Block) -> tuple[Any, Any]:
+    products = sums = 0
+    for rows, part in _shifted_parts(block, origin, wide):
         weighted = _weigh(part, weights, rows)
-        return adjoint(part) @ weighted, _column_sums(weighted)
-
-    products, sums = reduce(add, starmap(of_part, _shifted_parts(block, origin, wide)))
+        products = products + adjoint(part) @ weighted
+        sums = sums + _column_sums(weighted)
     return to_host(products), to_host(sums)
 
 

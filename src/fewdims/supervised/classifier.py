@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from fewdims.base import Estimator, Projector, column_labels
+from fewdims.base.projector import is_tiny
 from fewdims.matrix import Block, blocks, require_finite
 from fewdims.matrix.checks import require_rows
 from fewdims.matrix.devices import beside, cast, namespace, to_host
@@ -85,10 +86,9 @@ class LinearClassifier(ClassifierMixin, Estimator):
         self, X: Any, finish: Callable[[Block, np.ndarray, np.dtype], Block], each_class: bool = True
     ) -> Any:
         matrix = self._matching(X)
-        (line, levels), traits, dtype = self._rule.scoring, matrix.traits, blocks.float_dtype(matrix.dtype)
-        few = traits.stored + matrix.shape[0] * len(levels) < blocks.COMPILED_CELLS
+        (line, levels), dtype = self._rule.scoring, blocks.float_dtype(matrix.dtype)
         try:
-            if few and traits.resident and traits.host and not traits.sparse:
+            if is_tiny(matrix, len(levels)) and not matrix.traits.sparse:
                 rows = matrix.collect() if line.mean is None else matrix.collect() - line.mean
                 return finish(_finite(rows @ line.weights), levels, dtype)
             # One far class makes the scores huge beside the gaps between the others, so they are in float64.
