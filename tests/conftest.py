@@ -9,6 +9,12 @@ from fewdims.matrix import pool
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+# What a test runs must not depend on what happens to be in the cache.
+os.environ.setdefault("FEWDIMS_KERNELS", "portable")
+os.environ["FEWDIMS_BACKGROUND_COMPILE"] = "0"
+
+pytest_plugins = ["tests.kernels.fixtures"]
+
 
 @pytest.fixture(scope="session")
 def data():

@@ -8,7 +8,7 @@ import scipy.io
 
 import fewdims as fd
 from fewdims.io import ReadOptions, read_ratings
-from tests.ratings.made_up import log
+from tests.recommend.made_up import log
 
 X, y = log()
 LOG = pd.DataFrame(

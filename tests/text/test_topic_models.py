@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 import fewdims as fd
-from fewdims.nmf import start
+from fewdims.decomposition.nmf import start
 from fewdims.text import dirichlet
 from tests.reference import assert_follows_scikit_learn
 

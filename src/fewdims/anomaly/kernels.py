@@ -7,7 +7,7 @@ under which a difference of squares has cancelled. ``strip`` is ``(rows, scores,
 
 import numpy as np
 
-from fewdims.simd import (
+from fewdims.kernels.simd import (
     REGISTER_BYTES,
     fma,
     inline,

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from fewdims.matrix import Block, Matrix, blocks
-from fewdims.matrix.devices import beside, cast, namespace, numpy_dtype
+from fewdims.matrix.devices import cast, namespace, numpy_dtype, to_device
 from fewdims.matrix.sparse import shifted
 
 DOUBLE = np.dtype(np.float64)
@@ -84,20 +84,20 @@ def contributions(block: Block, plane: Plane, limits: np.ndarray, statistic: str
         out, which = np.empty(block.shape), (None, "spe", "t2").index(statistic) - 1
         kernels.contributions(*_operands(block, plane), limits.reshape(2), which, out)
         return out
-    xp, axes, rows = namespace(block), beside(block, plane.axes), _standardised(block, plane)
+    xp, axes, rows = namespace(block), to_device(block, plane.axes), _standardised(block, plane)
     scores = rows @ axes.T
     off = (rows - scores @ axes) / math.sqrt(limits[0])
-    within = scores * beside(block, np.sqrt(plane.precisions / limits[1])) @ axes
+    within = scores * to_device(block, np.sqrt(plane.precisions / limits[1])) @ axes
     if statistic is None:
         return xp.where((xp.vecdot(off, off) >= xp.vecdot(within, within))[:, None], off, within) ** 2
     return (off if statistic == "spe" else within) ** 2
 
 
 def _distances(block: Block, plane: Plane) -> tuple[Block, Block]:
-    xp, axes, rows = namespace(block), beside(block, plane.axes), _standardised(block, plane)
+    xp, axes, rows = namespace(block), to_device(block, plane.axes), _standardised(block, plane)
     scores = rows @ axes.T
     squares, norms = scores * scores, xp.vecdot(rows, rows)
-    spe, t2 = norms - xp.vecdot(scores, scores), squares @ beside(block, plane.precisions)
+    spe, t2 = norms - xp.vecdot(scores, scores), squares @ to_device(block, plane.precisions)
     # Pythagoras takes half of the time, and serves unless the difference cancels or overflows.
     if xp.count_nonzero(spe > _CLEAR * norms) == spe.shape[0]:
         return spe, t2
@@ -106,11 +106,11 @@ def _distances(block: Block, plane: Plane) -> tuple[Block, Block]:
 
 
 def _standardised(block: Block, plane: Plane) -> Block:
-    rows = cast(block, DOUBLE) - beside(block, plane.mean)
+    rows = cast(block, DOUBLE) - to_device(block, plane.mean)
     if plane.has_constants:
-        moved = abs(rows) > beside(block, plane.slack(numpy_dtype(block)))
-        return rows * beside(block, plane.factor) + cast(moved, DOUBLE) * plane.count**0.5
-    rows *= beside(block, plane.factor)
+        moved = abs(rows) > to_device(block, plane.slack(numpy_dtype(block)))
+        return rows * to_device(block, plane.factor) + cast(moved, DOUBLE) * plane.count**0.5
+    rows *= to_device(block, plane.factor)
     return rows
 
 
@@ -124,7 +124,7 @@ def _compiled_distances(block: np.ndarray, plane: Plane) -> tuple[np.ndarray, np
 
 def _operands(block: np.ndarray, plane: Plane) -> tuple[np.ndarray, tuple, tuple]:
     """The kernels check no bounds. Copying the plane into place does, as it may be from a damaged file."""
-    from fewdims.simd import aligned, round_up
+    from fewdims.kernels.simd import aligned, round_up
 
     from .kernels import HEIGHT, STRIP
 

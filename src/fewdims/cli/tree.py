@@ -48,7 +48,7 @@ def tree(
 
     A saved model holds the rows, so that 'fewdims apply' can give a new row the cluster of the nearest.
     """
-    from fewdims.cluster.tree.build import checked_metric, checked_rows
+    from fewdims.cluster.hierarchy.build import checked_metric, checked_rows
     from fewdims.report.tree import describe, fitted_clusters
     from fewdims.report.usable import usable
 

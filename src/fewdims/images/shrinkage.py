@@ -16,7 +16,7 @@ from fewdims.linalg.ranges import summarise_in_range
 from fewdims.linalg.rank import rank_and_summary
 from fewdims.matrix import Block, Matrix, Moments, as_matrix, blocks, moments, pool, require_memory
 from fewdims.matrix.checks import collect_finite
-from fewdims.matrix.devices import beside, cast, namespace
+from fewdims.matrix.devices import cast, namespace, to_device
 from fewdims.matrix.standardized import Standardized
 from fewdims.matrix.transposed import Transposed
 
@@ -59,7 +59,7 @@ class Denoiser:
         def clean(block: Block) -> Block:
             found = rows.lazily(scores.lazily(as_matrix(block), dtype), dtype).collect()
             given = block.toarray() if issparse(block) else cast(block, dtype)
-            return namespace(given).where(beside(given, noisy), beside(given, found), given)
+            return namespace(given).where(to_device(given, noisy), to_device(given, found), given)
 
         return collect_finite(matrix.map(clean), matrix)
 

@@ -6,8 +6,8 @@ BLAS would copy the basis first, which doubles the cost of so thin a product. Ra
 
 import numpy as np
 
-from fewdims import simd
-from fewdims.simd import fma, jit, lanes, load, splat, tile, total
+from fewdims.kernels import simd
+from fewdims.kernels.simd import fma, jit, lanes, load, splat, tile, total
 
 Range = tuple[int, int]
 

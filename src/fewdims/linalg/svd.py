@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fewdims.matrix import Matrix, as_matrix, blocks, pool, require_memory
-from fewdims.matrix.devices import adjoint, beside, cast
+from fewdims.matrix.devices import adjoint, cast, to_device
 from fewdims.matrix.projected import project
 
 from .axes import other_side
@@ -61,7 +61,7 @@ def svd(X: Any, k: int | None = None, *, tol: float | None = None) -> SVD:
     found = decompose(matrix, k, tol=tol, both_sides=True, names=getattr(X, "columns", None)).top(k)
     dtype, example = blocks.float_dtype(matrix.dtype), None if matrix.traits.host else matrix.example()
     parts = _left_vectors(matrix, found), found.values, found.axes
-    U, s, Vt = (beside(example, part) for part in parts)
+    U, s, Vt = (to_device(example, part) for part in parts)
     return SVD(cast(U, dtype), cast(s, np.finfo(dtype).dtype), cast(Vt, dtype), found.diagnostics)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewdims.simd import fma, jit, load, splat, store
+from fewdims.kernels.simd import fma, jit, load, splat, store
 
 
 @jit

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewdims.simd import fma, jit, lanes, load, splat, store, total
+from fewdims.kernels.simd import fma, jit, lanes, load, splat, store, total
 
 # The steps to all of a row's neighbours stay in the nearest cache over this many columns.
 _STRETCH = 256

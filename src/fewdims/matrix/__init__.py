@@ -16,6 +16,15 @@ from .moments import Moments, moments
 from .protocol import Block, Matrix, Traits, add
 from .rows import row_numbers, sample_rows, take_rows
 from .standardized import Operand, Standardized
+from .storage import (
+    centering_origin,
+    host_rows,
+    materialized,
+    n_stored,
+    require_row_memory,
+    rereads_freely,
+    select_backend,
+)
 
 __all__ = [
     "Block",
@@ -31,13 +40,20 @@ __all__ = [
     "as_vector",
     "as_weights",
     "blocks",
+    "centering_origin",
+    "host_rows",
+    "materialized",
     "memory_limit",
     "moments",
+    "n_stored",
     "progress",
     "require_finite",
     "require_in_memory",
     "require_memory",
+    "require_row_memory",
+    "rereads_freely",
     "row_numbers",
     "sample_rows",
+    "select_backend",
     "take_rows",
 ]

@@ -4,15 +4,16 @@ Each works on A = block − origin, without forming it. Small operands and total
 per-row results stay beside the block. The dtype of ``origin``, ``right`` or ``left`` sets the precision.
 """
 
+from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csc_array, csr_array, issparse, vstack
 
 from . import dense, sparse
-from .devices import beside, cast, namespace, numpy_dtype, to_host
+from .devices import cast, namespace, numpy_dtype, to_device, to_host
 from .protocol import Block
 
 # Smaller blocks are done before Numba could even be imported.
@@ -99,7 +100,7 @@ def shifted_rows(block: Block, origin: np.ndarray) -> Block:
     """A dense block less one value for each row, in the dtype of those values."""
     if isinstance(block, np.ndarray):
         return block - origin[:, None]
-    return cast(block, origin.dtype) - beside(block, origin)[:, None]
+    return cast(block, origin.dtype) - to_device(block, origin)[:, None]
 
 
 def to_dense(block: Block) -> np.ndarray:
@@ -111,9 +112,9 @@ def affine(block: Block, factor: np.ndarray | None, shift: np.ndarray | None, dt
     if issparse(block):
         return (block if factor is None else (block * factor).tocsr()).astype(dtype)
     if factor is not None:
-        block = cast(block, factor.dtype) * beside(block, factor)
+        block = cast(block, factor.dtype) * to_device(block, factor)
     if shift is not None:
-        block = block + cast(beside(block, shift), numpy_dtype(block))
+        block = block + cast(to_device(block, shift), numpy_dtype(block))
     return cast(block, dtype)
 
 
@@ -125,6 +126,72 @@ def peaks(block: Block) -> np.ndarray:
         return largest
     xp = namespace(block)
     return to_host(xp.max(xp.abs(cast(block, float_dtype(numpy_dtype(block)))), axis=0)).astype(np.float64)
+
+
+def stored_values(block: Block) -> np.ndarray:
+    """The cells of a dense block, or the entries of a sparse one."""
+    return block.data if issparse(block) else block
+
+
+def with_values(block: Block, values: np.ndarray) -> Block:
+    """A block of the same shape and pattern, whose `stored_values` are these."""
+    if not issparse(block):
+        return values
+    other = sparse.row_range(block, 0, block.shape[0])
+    other.data = values
+    return other
+
+
+def slice_rows(block: Block, start: int, stop: int) -> Block:
+    """``block[start:stop]`` as a view."""
+    stop = min(stop, block.shape[0])
+    return sparse.row_range(block, start, stop) if issparse(block) else block[start:stop, :]
+
+
+def take(block: Block, indices: np.ndarray, axis: int = 0) -> Block:
+    """Some rows or columns by number, in a block of the same kind."""
+    if issparse(block) or isinstance(block, np.ndarray):
+        return block[:, indices] if axis else block[indices]
+    return namespace(block).take(block, to_device(block, indices), axis=axis)
+
+
+def stack(parts: Sequence[Block]) -> Block:
+    """Blocks one under another. The result is sparse if any of them is."""
+    if any(map(issparse, parts)):
+        return vstack([csr_array(part) for part in parts], "csr")
+    return namespace(parts[0]).concat(list(parts), axis=0)
+
+
+def scale_rows(block: Block, factors: np.ndarray) -> Block:
+    """Each row times its factor."""
+    if issparse(block):
+        return with_values(block, block.data * np.repeat(factors, np.diff(block.indptr)))
+    return block * to_device(block, factors)[:, None]
+
+
+def row_sums(block: Block) -> np.ndarray:
+    """The sum of each row, on the block's device."""
+    return block.sum(axis=1) if issparse(block) else namespace(block).sum(block, axis=1)
+
+
+def row_squares(block: Block) -> np.ndarray:
+    """The squared length of each row, on the block's device, in its float dtype."""
+    values = cast(stored_values(block), float_dtype(numpy_dtype(block)))
+    if issparse(block):
+        return row_sums(with_values(block, values * values))
+    return namespace(block).vecdot(values, values)
+
+
+def group_sums(
+    block: Block, groups: np.ndarray, n_groups: int, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """The weighted sum of the rows in each group, in double precision on the host."""
+    groups, n_rows = to_host(groups), block.shape[0]
+    weights = np.ones(n_rows) if weights is None else to_host(weights).astype(np.float64, copy=False)
+    members = csc_array((weights, groups, np.arange(n_rows + 1)), shape=(n_groups, n_rows))
+    if issparse(block) or isinstance(block, np.ndarray):
+        return to_dense(members @ block)
+    return transposed_times(block, None, members.T.toarray()).T
 
 
 def _check_operands(block: Block, origin: np.ndarray | None, left: Any = None, right: Any = None) -> None:

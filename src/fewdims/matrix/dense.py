@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .devices import adjoint, beside, cast, namespace, numpy_dtype, to_host
+from .devices import adjoint, cast, namespace, numpy_dtype, to_device, to_host
 from .protocol import BLOCK_CELLS, LARGE_BLOCK_CELLS, Block
 
 
@@ -37,25 +37,25 @@ def times(
     out: np.ndarray | None = None,
 ) -> Block:
     if out is None:
-        factor = beside(block, right)
+        factor = to_device(block, right)
         parts = [part @ factor for _, part in _shifted_parts(block, origin, right.dtype)]
         out = parts[0] if len(parts) == 1 else namespace(block).concat(parts)
     else:
         for rows, part in _shifted_parts(block, origin, right.dtype):
             np.matmul(part, right, out=out[rows])
     if shift is not None:
-        out += beside(block, shift.astype(right.dtype, copy=False))
+        out += to_device(block, shift.astype(right.dtype, copy=False))
     return out
 
 
 def transposed_times(block: Block, origin: np.ndarray | None, left: Any) -> np.ndarray:
-    left = beside(block, left)
+    left = to_device(block, left)
     parts = _shifted_parts(block, origin, numpy_dtype(left))
     return to_host(sum(adjoint(part) @ left[rows, :] for rows, part in parts))
 
 
 def normal(block: Block, origin: np.ndarray | None, weights: Any, right: np.ndarray) -> np.ndarray:
-    factor = beside(block, right)
+    factor = to_device(block, right)
     parts = _shifted_parts(block, origin, right.dtype)
     return to_host(sum(adjoint(part) @ _weigh(part @ factor, weights, rows) for rows, part in parts))
 
@@ -63,7 +63,7 @@ def normal(block: Block, origin: np.ndarray | None, weights: Any, right: np.ndar
 def _shifted_parts(block: Block, origin: np.ndarray | None, dtype: np.dtype) -> Iterator[tuple[slice, Block]]:
     """A few rows at a time, so that converting them never copies a large block."""
     n_rows, n_columns = block.shape
-    shift = None if origin is None else beside(block, origin.astype(dtype, copy=False))
+    shift = None if origin is None else to_device(block, origin.astype(dtype, copy=False))
     cells = BLOCK_CELLS if isinstance(block, np.ndarray) else LARGE_BLOCK_CELLS
     height = max(cells // n_columns, min(n_columns, 512), 1)
     for start in range(0, n_rows, height):
@@ -73,7 +73,9 @@ def _shifted_parts(block: Block, origin: np.ndarray | None, dtype: np.dtype) -> 
 
 
 def _weigh(part: Block, weights: Any, rows: slice) -> Block:
-    return part if weights is None else part * cast(beside(part, weights[rows]), numpy_dtype(part))[:, None]
+    return (
+        part if weights is None else part * cast(to_device(part, weights[rows]), numpy_dtype(part))[:, None]
+    )
 
 
 def _column_sums(part: Block) -> Any:

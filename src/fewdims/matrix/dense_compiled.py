@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from fewdims.simd import REGISTER_BYTES, aligned, round_up
+from fewdims.kernels.simd import REGISTER_BYTES, aligned, round_up
 
 from . import gram_kernels
 from .product_kernels import PRODUCT_DEPTH, SHORT_ROWS, THIN_ROWS, multiply, multiply_short

@@ -40,7 +40,7 @@ def cast(array: Any, dtype: np.dtype) -> Any:
     return xp.astype(array, getattr(xp, dtype.name), copy=False)
 
 
-def beside(block: Any, array: Any) -> Any:
+def to_device(block: Any, array: Any) -> Any:
     """``array`` in the library and on the device of ``block``."""
     if not (is_foreign(block) and isinstance(array, np.ndarray)):
         return array

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewdims.simd import REGISTER_BYTES, inline, jit, lanes, load, store, subroutine, tile
+from fewdims.kernels.simd import REGISTER_BYTES, inline, jit, lanes, load, store, subroutine, tile
 
 from .row_kernels import TILE_ROWS, TILE_VECTORS, Ahead, Buffer, Strided, shift_rows
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewdims.simd import fma, jit, lanes, load, splat, store, subroutine, tile, total
+from fewdims.kernels.simd import fma, jit, lanes, load, splat, store, subroutine, tile, total
 
 from .row_kernels import TILE_ROWS, TILE_VECTORS, Ahead, Buffer, Part, Strided, shift_rows
 

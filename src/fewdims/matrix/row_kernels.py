@@ -5,8 +5,8 @@ A block arrives as ``(cells, n_rows, row_step, column_step)``, so one compilatio
 
 import numpy as np
 
-from fewdims.simd import REGISTER_BYTES, jit, lanes, prefetch, subroutine
-from fewdims.simd.rows import transpose
+from fewdims.kernels.simd import REGISTER_BYTES, jit, lanes, prefetch, subroutine
+from fewdims.kernels.simd.rows import transpose
 
 Strided = tuple[np.ndarray, int, int, int]
 Part = tuple[int, int, int, int]  # the first row and how many, the first column and how many

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse, vstack
 
-from .devices import beside, namespace, to_host
+from .devices import namespace, to_device, to_host
 from .memory import InMemory
 from .protocol import Block, Matrix
 
@@ -43,4 +43,4 @@ def sample_rows(matrix: Matrix, count: int, seed: int) -> tuple[Block, np.ndarra
 def _take(block: Block, numbers: np.ndarray) -> Block:
     if issparse(block) or isinstance(block, np.ndarray):
         return block[numbers]
-    return to_host(namespace(block).take(block, beside(block, numbers), axis=0))
+    return to_host(namespace(block).take(block, to_device(block, numbers), axis=0))

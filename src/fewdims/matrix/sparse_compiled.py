@@ -5,7 +5,7 @@ from itertools import accumulate
 import numpy as np
 from scipy.sparse import csr_array
 
-from fewdims.simd import aligned, round_up
+from fewdims.kernels.simd import aligned, round_up
 
 from . import blocks, pool
 from . import sparse_kernels as kernels

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fewdims.simd import fma, jit, load, prefetch, splat, store
-from fewdims.simd.rows import upcoming
+from fewdims.kernels.simd import fma, jit, load, prefetch, splat, store
+from fewdims.kernels.simd.rows import upcoming
 
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray]  # row starts, columns (both unsigned) and values
 

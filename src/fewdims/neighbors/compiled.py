@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import DTypeLike
 
+from fewdims.kernels.simd import REGISTER_BYTES, aligned, round_up
 from fewdims.matrix import pool
 from fewdims.matrix.blocks import float_dtype
-from fewdims.simd import REGISTER_BYTES, aligned, round_up
 
 from . import gap_kernels, kernels
 from .distances import FEW_ROWS, spans

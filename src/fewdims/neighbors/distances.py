@@ -8,7 +8,7 @@ from scipy.sparse import issparse
 
 from fewdims.matrix import Block, blocks
 from fewdims.matrix.blocks import float_dtype
-from fewdims.matrix.devices import beside, cast, namespace, numpy_dtype
+from fewdims.matrix.devices import cast, namespace, numpy_dtype, to_device
 from fewdims.matrix.protocol import BLOCK_CELLS
 
 from .targets import Targets, squared_lengths
@@ -63,9 +63,9 @@ def estimate(block: Block, targets: Targets) -> tuple[Block, Block, Block]:
         products = _sparse_times(block, columns)
     else:
         targets = _as_precise_as(block, targets)
-        rows = cast(block, targets.points.dtype) - beside(block, targets.origin)
-        products = rows @ beside(block, targets.shifted).T
-        own, norms = squared_lengths(rows), beside(block, targets.norms)
+        rows = cast(block, targets.points.dtype) - to_device(block, targets.origin)
+        products = rows @ to_device(block, targets.shifted).T
+        own, norms = squared_lengths(rows), to_device(block, targets.norms)
     products *= -2
     products += own[:, None]
     products += norms
@@ -108,7 +108,7 @@ def spans(count: int, width: int, cells: int = BLOCK_CELLS) -> Iterator[slice]:
 def _remeasure_on_device(block: Block, targets: Targets, squares: Block, doubtful: Block) -> Block:
     """The array API cannot write to listed places, so each cell looks up its own new value."""
     xp, flat = namespace(block), namespace(block).reshape(doubtful, (-1,))
-    places, points = xp.nonzero(flat)[0], beside(block, targets.points)
+    places, points = xp.nonzero(flat)[0], to_device(block, targets.points)
     if not places.shape[0]:
         return squares
     measured = [

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fewdims.simd import REGISTER_BYTES, fma, inline, jit, lanes, load, maximum, splat, store
+from fewdims.kernels.simd import REGISTER_BYTES, fma, inline, jit, lanes, load, maximum, splat, store
 
 SQUARES, MANHATTAN, CHEBYSHEV = range(3)
 # A panel holds as many points side by side as fill two registers.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fewdims.simd import REGISTER_BYTES, fma, inline, jit, lanes, load, minimum, splat, store, tile
-from fewdims.simd.masks import bits_at_most
+from fewdims.kernels.simd import REGISTER_BYTES, fma, inline, jit, lanes, load, minimum, splat, store, tile
+from fewdims.kernels.simd.masks import bits_at_most
 
 ROWS = 8 if REGISTER_BYTES == 64 else 4
 VECTORS = 3

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from fewdims.matrix import Block, pool, progress
-from fewdims.matrix.devices import beside, namespace, numpy_dtype
+from fewdims.matrix.devices import namespace, numpy_dtype, to_device
 from fewdims.matrix.protocol import BLOCK_CELLS
 
 from .distances import are_few, between, estimate, spans, squared_distances
@@ -92,7 +92,7 @@ def _contenders(squares: Block, slack: Block, k: int) -> Block:
 
 def _of_dense(block: Block, targets: Targets, k: int, tags: tuple[Tags, Tags] | None) -> Found:
     """In the array API, but for the tags."""
-    xp, points = namespace(block), beside(block, targets.points)
+    xp, points = namespace(block), to_device(block, targets.points)
     squares, slack = _bounds(block, targets)
     dtype = np.dtype(np.float64) if xp is np else numpy_dtype(squares)
     if tags:

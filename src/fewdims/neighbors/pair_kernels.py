@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from fewdims.kernels.simd import REGISTER_BYTES, jit, lanes, tile
+from fewdims.kernels.simd.rows import transpose
 from fewdims.matrix.sparse_kernels import Rows
-from fewdims.simd import REGISTER_BYTES, jit, lanes, tile
-from fewdims.simd.rows import transpose
 
 from .kernels import squared_gap
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import issparse
 
+from fewdims.kernels.simd import round_up
 from fewdims.matrix import Block, pool, progress
-from fewdims.simd import round_up
 
 from . import gap_kernels, pair_kernels
 from .compiled import fixed

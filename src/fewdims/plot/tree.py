@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fewdims.cluster.tree import cut
+from fewdims.cluster.hierarchy import cut
 
 from .style import BLUE, INK, MUTED, PALETTE, RED, WIDTH, Chart, heading, name_lookup
 from .text import shortened

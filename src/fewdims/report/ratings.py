@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fewdims import plot
-from fewdims.ratings.evaluation import LEAST_RATINGS, Evaluation
+from fewdims.recommend.evaluation import LEAST_RATINGS, Evaluation
 
 from .findings import Figure, Findings, Part, Section, Table
 from .words import counted

@@ -13,7 +13,7 @@ from fewdims.base import Estimator, Projector, column_labels
 from fewdims.base.projector import is_tiny
 from fewdims.matrix import Block, blocks, require_finite
 from fewdims.matrix.checks import require_rows
-from fewdims.matrix.devices import beside, cast, namespace, to_host
+from fewdims.matrix.devices import cast, namespace, to_device, to_host
 
 from .targets import share_right
 
@@ -45,8 +45,8 @@ class Rule:
 
 def one_hot(codes: Any, n_classes: int, block: Block) -> Block:
     """A float64 row of indicators for each code, beside a dense block or on the host."""
-    codes = beside(block, codes) if hasattr(block, "device") else codes
-    return cast(beside(codes, np.arange(n_classes))[:, None] == codes, DOUBLE).T
+    codes = to_device(block, codes) if hasattr(block, "device") else codes
+    return cast(to_device(codes, np.arange(n_classes))[:, None] == codes, DOUBLE).T
 
 
 class LinearClassifier(ClassifierMixin, Estimator):
@@ -124,7 +124,7 @@ def _finite(scores: Block) -> Block:
 
 
 def _levelled(scores: Block, levels: np.ndarray) -> Block:
-    scores += beside(scores, levels) if len(levels) > 2 else float(levels[1] - levels[0])
+    scores += to_device(scores, levels) if len(levels) > 2 else float(levels[1] - levels[0])
     return scores
 
 
@@ -147,7 +147,7 @@ def _below_best(scores: Block, levels: np.ndarray) -> Block:
         by_class = xp.concat([xp.zeros_like(by_class), by_class])
     elif xp is np and len(levels) <= _FEW_CLASSES:
         by_class = np.ascontiguousarray(by_class)
-    by_class += beside(scores, levels[:, None])
+    by_class += to_device(scores, levels[:, None])
     by_class -= xp.max(by_class, axis=0)
     return by_class
 

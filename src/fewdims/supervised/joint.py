@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from fewdims.matrix import Block, Matrix, Moments, blocks
-from fewdims.matrix.devices import beside, namespace
+from fewdims.matrix.devices import namespace, to_device
 from fewdims.matrix.moments import block_moments
 from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
 
@@ -71,4 +71,4 @@ def _of_block(block: Block, targets: np.ndarray) -> Joint:
 def _rows(block: Block, numbers: np.ndarray) -> Block:
     if issparse(block) or isinstance(block, np.ndarray):
         return block[numbers]
-    return namespace(block).take(block, beside(block, numbers), axis=0)
+    return namespace(block).take(block, to_device(block, numbers), axis=0)

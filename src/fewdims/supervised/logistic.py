@@ -9,7 +9,7 @@ from fewdims.base import Projector
 from fewdims.linalg import Decomposition, warn_unconverged
 from fewdims.matrix import Block, Matrix, as_matrix, blocks, pool, progress
 from fewdims.matrix.checks import require_rows
-from fewdims.matrix.devices import beside, namespace, to_host
+from fewdims.matrix.devices import namespace, to_device, to_host
 
 from .bases import Bases, scores, whitener
 from .classifier import Rule, one_hot
@@ -91,7 +91,9 @@ class Logistic:
 
         def step(block: Block, state: tuple[Any, Any]) -> tuple[None, np.ndarray]:
             members = one_hot(state[0], n_classes, block).T
-            return None, to_host((members if state[1] is None else members * beside(block, state[1])) @ block)
+            return None, to_host(
+                (members if state[1] is None else members * to_device(block, state[1])) @ block
+            )
 
         return _Sample(rows, chosen, rows.sweep(step, state=(self.codes, chosen))[1])
 
@@ -123,13 +125,13 @@ def ladder(most: int) -> np.ndarray:
 def _summed(block: Block, chosen: Any, weights: np.ndarray, curved: bool) -> tuple[None, tuple]:
     """Σ log Σ exp(scores), Σ p·xᵀ and Σ (p ⊗ x)(p ⊗ x)ᵀ, for the classes' probabilities p of each row x."""
     xp = namespace(block)
-    odds = beside(block, weights) @ block.T  # A row for each class, since NumPy is slow along short rows.
+    odds = to_device(block, weights) @ block.T  # A row for each class, since NumPy is slow along short rows.
     tops = xp.max(odds, axis=0)
     odds -= tops
     odds = xp.exp(odds)
     totals = xp.sum(odds, axis=0)
     tops += xp.log(totals)
-    counted = xp.ones_like(tops) if chosen is None else beside(block, chosen)
+    counted = xp.ones_like(tops) if chosen is None else to_device(block, chosen)
     odds *= counted / totals
     products = None
     if curved and len(weights) == 2:  # Only products of different classes are used.

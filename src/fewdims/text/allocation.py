@@ -7,9 +7,9 @@ from scipy import special
 from scipy.sparse import csr_array
 
 from fewdims.base import as_seed, check_choice, check_count
+from fewdims.decomposition.nmf import column_sums
+from fewdims.decomposition.nmf.estimator import check_number
 from fewdims.matrix import InMemory, pool, require_memory
-from fewdims.nmf import column_sums
-from fewdims.nmf.estimator import check_number
 
 from .dirichlet import Priors, Schedule, Topics, fit_topics, fold_in
 from .mixtures import TopicMixture, count_matrix, require_words

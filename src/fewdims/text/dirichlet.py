@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from fewdims.decomposition.nmf import column_sums
+from fewdims.decomposition.nmf.kullback_kernels import log_sum
+from fewdims.decomposition.nmf.layout import Layout, Pair, accumulate, with_values
+from fewdims.decomposition.nmf.start import leanings
+from fewdims.kernels.simd.rows import width_token
 from fewdims.linalg import warn_unconverged
 from fewdims.matrix import Block, InMemory, pool, progress, require_memory, sample_rows
 from fewdims.matrix.sparse import row_range
 from fewdims.matrix.sparse_compiled import rows_of
-from fewdims.nmf import column_sums
-from fewdims.nmf.kullback_kernels import log_sum
-from fewdims.nmf.layout import Layout, Pair, accumulate, with_values
-from fewdims.nmf.start import leanings
-from fewdims.simd.rows import width_token
 
 from .dirichlet_kernels import update_documents, update_words
 from .mixtures import lengths

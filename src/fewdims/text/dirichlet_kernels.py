@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from fewdims.decomposition.nmf.kullback import pushed
+from fewdims.kernels.simd import fma, jit, maximum
+from fewdims.kernels.simd.rows import get_row, prefetch_row, row_sum, set_row, upcoming, zero_row
 from fewdims.matrix.sparse_kernels import Rows
-from fewdims.nmf.kullback import pushed
-from fewdims.simd import fma, jit, maximum
-from fewdims.simd.rows import get_row, prefetch_row, row_sum, set_row, upcoming, zero_row
 
 _pushed = jit(pushed)
 # Words taken through each stage together, so that their sums need not wait for each other.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fewdims.kernels.simd import jit, round_up
 from fewdims.matrix import pool
-from fewdims.simd import jit, round_up
 
 _LEVELS = 127
 # Rows lie in tiles, coordinate by coordinate, so that one instruction serves many rows.

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fewdims.base import column_labels
+from fewdims.decomposition.nmf import survey
+from fewdims.decomposition.nmf.estimator import NonNegative
+from fewdims.decomposition.nmf.layout import as_csr, with_values
 from fewdims.matrix import Matrix, as_matrix, blocks, require_in_memory
-from fewdims.nmf import survey
-from fewdims.nmf.estimator import NonNegative
-from fewdims.nmf.layout import as_csr, with_values
 
 _LARGEST_COUNT = 1e12
 _ENTRIES_AT_ONCE = 2**14

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fewdims.base import as_seed, check_count
+from fewdims.decomposition.nmf import Objective, factorize, solve_weights, survey
+from fewdims.decomposition.nmf.estimator import check_number
 from fewdims.matrix import InMemory
-from fewdims.nmf import Objective, factorize, solve_weights, survey
-from fewdims.nmf.estimator import check_number
 
 from .mixtures import TopicMixture, count_matrix, lengths, normalised, require_words
 

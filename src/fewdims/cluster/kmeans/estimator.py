@@ -15,7 +15,7 @@ from fewdims.cluster.directions import unit_rows
 from fewdims.linalg.diagnostics import warn_unconverged
 from fewdims.matrix import Block, InMemory, Matrix, as_matrix, as_weights, blocks, pool
 from fewdims.matrix.checks import collect_finite, require_finite, require_memory
-from fewdims.matrix.devices import beside, cast
+from fewdims.matrix.devices import cast, to_device
 
 from . import fitting
 from .lloyd import Clustering, Stopping, assign, label, lloyd
@@ -267,7 +267,7 @@ def _fill(block: Block, out: np.ndarray, targets: neighbors.Targets) -> tuple[np
 def _distances(block: Block, targets: neighbors.Targets, space: Space, dtype: np.dtype) -> Block:
     squares = neighbors.squared_distances(block, targets)
     filled = weigh_directions(block, None)[0].astype(dtype)[:, None] if space.cosine else None
-    return cast(space.distances(squares, beside(squares, filled)), dtype)
+    return cast(space.distances(squares, to_device(squares, filled)), dtype)
 
 
 def _warn_of_shortfalls(found: Clustering) -> None:

@@ -6,7 +6,7 @@ The text ends with a line feed, which stops every inner loop, so positions need 
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 
-from fewdims.simd import jit
+from fewdims.kernels.simd import jit
 
 _LINE_FEED, _RETURN, _ZERO, _MINUS, _PLUS, _E, _LOWER_CASE, _QUOTE = b'\n\r0-+e "'
 _ONE, _TEN, _HALF, _LOW = np.uint64(1), np.uint64(10), np.uint64(32), np.uint64(2**32 - 1)

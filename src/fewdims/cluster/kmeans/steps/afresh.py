@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fewdims.matrix import Block, Matrix
-from fewdims.matrix.devices import beside, namespace
+from fewdims.matrix.devices import namespace, to_device
 from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
 
 
@@ -30,7 +30,7 @@ def _assign(block: Block, state: Any, label: Any, tally: Any, centres: np.ndarra
     weights, before = state
     labels, moved = label(block)[0], block.shape[0]
     if before is not None:
-        moved = int(namespace(labels).count_nonzero(labels != beside(labels, before)))
+        moved = int(namespace(labels).count_nonzero(labels != to_device(labels, before)))
     return (weights, labels), (tally(block, weights, centres, labels), moved)
 
 

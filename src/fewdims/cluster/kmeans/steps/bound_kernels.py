@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fewdims.simd import aligned, bits_at_most, inline, jit, load, lowest_bit, round_up, sqrt, store
+from fewdims.kernels.simd import aligned, bits_at_most, inline, jit, load, lowest_bit, round_up, sqrt, store
 
 from .measure_kernels import (
     BATCH,

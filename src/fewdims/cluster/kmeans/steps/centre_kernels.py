@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fewdims.simd import jit
+from fewdims.kernels.simd import jit
 
 from .measure_kernels import AT_ONCE, STRIP, Centres
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fewdims import neighbors
 from fewdims.matrix import Block
-from fewdims.matrix.devices import beside, cast, namespace, to_host
+from fewdims.matrix.devices import cast, namespace, to_device, to_host
 from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
 from fewdims.neighbors.distances import spans
 
@@ -32,11 +32,11 @@ def own_squares(block: Block, centres: np.ndarray, labels: Any) -> Any:
 
 def tally(block: Block, weights: np.ndarray | None, centres: np.ndarray, labels: Any) -> np.ndarray:
     xp, wide, found = namespace(block), np.dtype(np.float64), 0
-    labels, numbers = beside(block, labels), beside(block, np.arange(len(centres), dtype=np.int32))
+    labels, numbers = to_device(block, labels), to_device(block, np.arange(len(centres), dtype=np.int32))
     for rows, gaps in _gaps(block, centres, labels):
         members = cast(numbers[:, None] == labels[rows], centres.dtype)
         if weights is not None:
-            members = members * beside(block, weights[rows].astype(centres.dtype))
+            members = members * to_device(block, weights[rows].astype(centres.dtype))
         sizes = [xp.sum(cast(part, wide), axis=1, keepdims=True) for part in (members, members > 0)]
         found = found + xp.concat([cast(members @ gaps, wide), *sizes], axis=1)
     return to_host(found)
@@ -44,7 +44,7 @@ def tally(block: Block, weights: np.ndarray | None, centres: np.ndarray, labels:
 
 def _gaps(block: Block, centres: np.ndarray, labels: Any) -> Any:
     """Some rows at a time, each less its own centre."""
-    xp, points, labels = namespace(block), beside(block, centres), beside(block, labels)
+    xp, points, labels = namespace(block), to_device(block, centres), to_device(block, labels)
     for rows in _parts(block, centres):
         yield rows, cast(block[rows, :], centres.dtype) - xp.take(points, labels[rows], axis=0)
 

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fewdims.neighbors.kernels import squared_gap
-from fewdims.simd import (
+from fewdims.kernels.simd import (
     REGISTER_BYTES,
     converted,
     fma,
@@ -23,7 +22,8 @@ from fewdims.simd import (
     total,
     where_less,
 )
-from fewdims.simd.rows import transpose
+from fewdims.kernels.simd.rows import transpose
+from fewdims.neighbors.kernels import squared_gap
 
 # The centres; −2 · (centres − origin) · unit in float32; the squared lengths of half that; origin; unit.
 Centres = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Any]

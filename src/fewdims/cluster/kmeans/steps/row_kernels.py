@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewdims.simd import inline, jit
+from fewdims.kernels.simd import inline, jit
 
 
 @inline

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fewdims.kernels.simd import fma, inline, jit, load, splat, store
 from fewdims.matrix.sparse_kernels import Rows
-from fewdims.simd import fma, inline, jit, load, splat, store
 
 _GROUP = 12
 

@@ -1,0 +1,31 @@
+"""Sizes and arrays that suit vector loads."""
+
+import math
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+CACHE_LINE_BYTES = 64
+
+
+def ceil_div(count: int, divisor: int) -> int:
+    return (count + divisor - 1) // divisor
+
+
+def round_up(count: int, multiple: int) -> int:
+    return ceil_div(count, multiple) * multiple
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """Zeros that start on a cache line."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + CACHE_LINE_BYTES, np.uint8)
+    start = -raw.ctypes.data % CACHE_LINE_BYTES
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A view that cannot be written to. Numba compiles apart for writable arrays, so inputs pass as this."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

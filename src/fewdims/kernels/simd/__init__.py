@@ -1,0 +1,32 @@
+"""The jit decorator and vector intrinsics. Importing this imports Numba, so only kernel files do."""
+
+from fewdims.kernels.buffers import aligned, round_up
+from fewdims.kernels.compiler import REGISTER_BYTES, inline, jit, subroutine
+
+from .masks import bits_at_most, lowest_bit, where_less
+from .tiles import tile
+from .vectors import converted, fma, lanes, load, maximum, minimum, prefetch, splat, sqrt, store, total
+
+__all__ = [
+    "REGISTER_BYTES",
+    "aligned",
+    "bits_at_most",
+    "converted",
+    "fma",
+    "inline",
+    "jit",
+    "lanes",
+    "load",
+    "lowest_bit",
+    "maximum",
+    "minimum",
+    "prefetch",
+    "round_up",
+    "splat",
+    "sqrt",
+    "store",
+    "subroutine",
+    "tile",
+    "total",
+    "where_less",
+]

@@ -1,0 +1,45 @@
+"""Every job that has kernels. The tests hold each one's kernels to its portable backend."""
+
+from pkgutil import resolve_name
+
+from .switch import Job, is_jit_disabled
+
+# Jobs are named and not imported, since they live in the layers above.
+JOBS: dict[str, str] = {
+    # matrix
+    # ---
+    # neighbors, manifold
+    # ---
+    # decomposition
+    # ---
+    # nmf, topics, text
+    # ---
+    # cluster
+    # ---
+    # anomaly, supervised, images
+    # ---
+    # recommend
+    # ---
+}
+
+
+def job_named(name: str) -> Job[object]:
+    return resolve_name(JOBS[name])
+
+
+def warm_up() -> None:
+    """Compile every kernel now, and keep it in the cache for later runs.
+
+    No program needs this: until a kernel is compiled, portable code gives the same answer, and a helper
+    process fills the cache. Call it when you build a container image, and before a benchmark. It takes a few
+    minutes with an empty cache, and a few seconds with a full one.
+
+    Examples
+    --------
+    >>> import fewdims as fd
+    >>> fd.warm_up()  # doctest: +SKIP
+    """
+    for job in map(job_named, JOBS):
+        for variant in () if is_jit_disabled() else job.variants:
+            job.compile(variant)
+            job.load(variant)
