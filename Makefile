@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bench survey clean
+.PHONY: demo test bench clean
 
 demo: .venv/.ready
 	$(BIN)/fewdims pca sample:digits -k 10 --plot digits.png --report digits.html
@@ -16,9 +16,6 @@ test: .venv/.ready-test
 # The two variables would hold the peers to an older BLAS kernel. CASES picks cases by name.
 bench: .venv/.ready-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(CASES)
-
-survey: .venv/.ready-bench
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.survey $(CASES)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -2,19 +2,33 @@
 
 from collections.abc import Iterator
 from statistics import geometric_mean
-from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, random_array
 
 import fewdims as fd
 
-from .harness import seconds, timed
-from .survey.inputs import sparse, table
+from .datasets import falling
+from .harness import timed
+from .table import duration
 
 RANKS = (2, 10, 40)
 
 
-def inputs() -> Iterator[tuple[str, Any]]:
+def table(n_rows: int, n_columns: int, dtype: type, power: float) -> np.ndarray:
+    """Correlated columns with means of their own. ``power`` 0 gives a flat spectrum."""
+    means = np.random.default_rng(11).uniform(-1, 1, n_columns)
+    return (falling(n_rows, n_columns, power, seed=7) + means).astype(dtype, copy=False)
+
+
+def sparse(n_rows: int, n_columns: int, density: float) -> csr_array:
+    """Positive values, in columns of falling size."""
+    X = random_array((n_rows, n_columns), density=density, format="csr", rng=7)
+    X.data *= (X.indices + 1.0) ** -0.3
+    return X
+
+
+def inputs() -> Iterator[tuple[str, np.ndarray | csr_array]]:
     for shape in (60_000, 300), (20_000, 700), (6_000, 1_300), (2_000, 2_000), (700, 12_000):
         for power, dtype in (0.7, np.float64), (0.3, np.float32), (0.0, np.float64):
             yield f"{shape} {dtype.__name__}, falling as {power}", table(*shape, dtype, power)
@@ -27,12 +41,13 @@ def inputs() -> Iterator[tuple[str, Any]]:
         yield f"{tuple(shape)} CSR, {density:.1%} full", sparse(*shape, density)
 
 
-def cost(X: Any, k: int, route: str) -> tuple[float, str]:
-    rounds = [timed(lambda: fd.PCA(k, svd_solver=route).fit(X), pause=False) for _ in range(2)]
+def cost(X: np.ndarray | csr_array, k: int, route: str) -> tuple[float, str]:
+    rounds = [timed(lambda: fd.PCA(k, svd_solver=route).fit(X)) for _ in range(2)]
     return min(taken for taken, _ in rounds), rounds[0][1].diagnostics_.route
 
 
 def main() -> None:
+    fd.warm_up()
     print("| Input | k | Gram | Lanczos | The planner's | Over the better |\n|---|---|---|---|---|---|")
     regrets = []
     for name, X in inputs():
@@ -42,9 +57,9 @@ def main() -> None:
             cells = (
                 name,
                 k,
-                seconds(gram),
-                seconds(lanczos),
-                f"{route} {seconds(auto)}",
+                duration(gram),
+                duration(lanczos),
+                f"{route} {duration(auto)}",
                 f"{regrets[-1]:.2f}x",
             )
             print(f"| {' | '.join(map(str, cells))} |", flush=True)

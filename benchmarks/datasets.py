@@ -5,20 +5,36 @@ import json
 import os
 from functools import cache
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from .case import Unavailable
+
+_SCRATCH = TemporaryDirectory()
 
 
-class MissingData(Exception):
-    pass
+def scratch() -> Path:
+    """A folder for input files, which is removed at exit."""
+    return Path(_SCRATCH.name)
+
+
+def csv_file(name: str, table: np.ndarray | pd.DataFrame) -> Path:
+    """Write a table to the scratch folder. The columns of an array are named x0, x1..."""
+    import pyarrow.csv
+
+    frame = table if isinstance(table, pd.DataFrame) else pd.DataFrame(table).add_prefix("x")
+    pyarrow.csv.write_csv(pyarrow.Table.from_pandas(frame, preserve_index=False), scratch() / name)
+    return scratch() / name
 
 
 def path(name: str) -> Path:
     found = Path(os.environ.get("FEWDIMS_DATA", Path(__file__).parents[2] / "shared" / "data")) / name
     if not found.exists():
-        raise MissingData(f"no {name} under FEWDIMS_DATA")
-    return found
+        raise Unavailable(f"no {name} under FEWDIMS_DATA")
+    return found.resolve()
 
 
 @cache
@@ -28,6 +44,11 @@ def mnist() -> np.ndarray:
     return np.vstack(
         [np.frombuffer(gzip.decompress(f.read_bytes()), np.uint8, offset=16).reshape(-1, 784) for f in files]
     )
+
+
+def mnist_labels() -> np.ndarray:
+    files = (path(f"mnist/{part}-labels-idx1-ubyte.gz") for part in ("train", "t10k"))
+    return np.concatenate([np.frombuffer(gzip.decompress(f.read_bytes()), np.uint8, offset=8) for f in files])
 
 
 @cache
@@ -45,13 +66,11 @@ def posts() -> list[str]:
 
 
 @cache
-def tfidf(pruned: bool = True) -> Any:
-    """11,314 posts, without stop words and words of one post, or with them."""
+def tfidf() -> csr_array:
+    """11,314 posts, without stop words and the words of one post."""
     from sklearn.feature_extraction.text import TfidfVectorizer
 
-    return (TfidfVectorizer(min_df=2, stop_words="english") if pruned else TfidfVectorizer()).fit_transform(
-        posts()
-    )
+    return csr_array(TfidfVectorizer(min_df=2, stop_words="english").fit_transform(posts()))
 
 
 def falling(n_rows: int, n_columns: int, power: float = 0.5, seed: int = 1) -> np.ndarray:
@@ -60,3 +79,11 @@ def falling(n_rows: int, n_columns: int, power: float = 0.5, seed: int = 1) -> n
 
     noise = np.random.default_rng(seed).standard_normal((n_rows, n_columns))
     return dct(noise * np.arange(1, n_columns + 1) ** -power, norm="ortho", overwrite_x=True)
+
+
+def blobs(n_rows: int, n_columns: int, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
+    """Gaussian groups that overlap a little, and the group of each row."""
+    rng = np.random.default_rng(7)
+    groups = rng.permutation(n_rows) % n_groups
+    centres = rng.standard_normal((n_groups, n_columns)) * 4 / n_columns**0.5
+    return centres[groups] + rng.standard_normal((n_rows, n_columns)), groups

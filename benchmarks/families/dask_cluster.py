@@ -1,17 +1,22 @@
 """On a Dask cluster of two single-threaded processes, with the rows already on the workers."""
 
 import logging
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 import fewdims as fd
-from benchmarks.cases.engine import residual
+from benchmarks.case import Case, Race
 from benchmarks.datasets import falling
-from benchmarks.harness import Case, Race
+from benchmarks.measures import INERTIA, RESIDUAL, inertia, pca_residual
+
+if TYPE_CHECKING:
+    from dask.array import Array
+    from distributed import Client
 
 
-def on_workers() -> tuple[np.ndarray, Any, Any]:
+def on_workers() -> tuple[np.ndarray, "Array", "Client"]:
     import dask.array
     from distributed import Client, wait
 
@@ -43,26 +48,25 @@ def pca() -> Race:
     return Race(
         lambda: fd.PCA(20).fit(rows),
         peers,
-        lambda m: residual(X, m.singular_values_, m.components_, True),
+        partial(pca_residual, X),
         client.close,
     )
 
 
 def kmeans() -> Race:
     from dask_ml.cluster import KMeans
-    from sklearn.metrics import pairwise_distances_argmin_min
 
     X, rows, client = on_workers()
     options = {"n_clusters": 20, "init": X[:20].copy(), "max_iter": 15, "tol": 0}
     return Race(
         lambda: fd.KMeans(**options).fit(rows),
         {"dask-ml": lambda: KMeans(**options).fit(rows)},
-        lambda model: np.mean(pairwise_distances_argmin_min(X, np.asarray(model.cluster_centers_))[1] ** 2),
+        lambda model: inertia(X, model.cluster_centers_),
         client.close,
     )
 
 
 CASES = [
-    Case("Dask PCA, 200,000 × 256, k = 20", pca, "residual", 2, 5),
-    Case("Dask k-means, the same, 15 rounds from one start", kmeans, "mean square", 2, 5),
+    Case("Dask PCA, 200,000 × 256, k = 20", "estimator", pca, RESIDUAL, 2),
+    Case("Dask k-means, 200,000 × 256, k = 20, 15 iterations", "estimator", kmeans, INERTIA, 2),
 ]

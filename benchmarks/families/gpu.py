@@ -1,15 +1,21 @@
 """On a CUDA device, with the rows already there. Without one, these cases are skipped."""
 
 import os
+from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 import fewdims as fd
-from benchmarks.datasets import MissingData
-from benchmarks.harness import Case, Race
+from benchmarks.case import Case, Race, Unavailable
+from benchmarks.measures import RESIDUAL_32
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 K = 50
+Eigenpairs = tuple["Tensor", "Tensor"]
 
 
 def race(n_rows: int, n_columns: int) -> Race:
@@ -20,37 +26,37 @@ def race(n_rows: int, n_columns: int) -> Race:
     if device == "cpu":
         n_rows, n_columns = n_rows // 20, max(n_columns // 20, 4 * K)
     elif not torch.cuda.is_available():
-        raise MissingData("no CUDA device")
+        raise Unavailable("no CUDA device")
     torch.manual_seed(0)
     X = torch.randn(n_rows, n_columns, device=device) * torch.arange(1, n_columns + 1, device=device) ** -0.5
 
-    def residual(found: tuple[Any, Any]) -> float:
+    def residual(found: Eigenpairs) -> float:
         squares, axes = (torch.as_tensor(part, device=device).double() for part in found)
         scores = torch.cat([part.double() @ axes for part in X.split(4096)])
         scores -= scores.mean(0)
         back = sum(part.double().T @ s for part, s in zip(X.split(4096), scores.split(4096), strict=True))
         return float((back - axes * squares).norm(dim=0).max() / squares.max())
 
-    def estimator(model: Any) -> tuple[Any, Any]:
+    def estimator(model: fd.PCA) -> Eigenpairs:
         model.fit(X)
         return model.singular_values_**2, model.components_.T
 
-    def covariance(xp: Any) -> tuple[Any, Any]:
+    def covariance(xp: ModuleType) -> Eigenpairs:
         centred = xp.asarray(X - X.mean(0))
         values, vectors = xp.linalg.eigh(centred.T @ centred)
         return values[-K:], vectors[:, -K:]
 
-    def low_rank(n_steps: int) -> tuple[Any, Any]:
+    def low_rank(n_steps: int) -> Eigenpairs:
         _, values, axes = torch.pca_lowrank(X, q=2 * K, niter=n_steps)
         return values[:K] ** 2, axes[:, :K]
 
-    def scikit_learn() -> tuple[Any, Any]:
+    def scikit_learn() -> Eigenpairs:
         from sklearn import config_context, decomposition
 
         with config_context(array_api_dispatch=True):
             return estimator(decomposition.PCA(K, svd_solver="covariance_eigh"))
 
-    def finished(call: Any) -> Any:
+    def finished(call: Callable[[], Eigenpairs]) -> Eigenpairs:
         result = call()
         getattr(torch, device).synchronize()
         return result
@@ -68,6 +74,6 @@ def race(n_rows: int, n_columns: int) -> Race:
 
 
 CASES = [
-    Case(f"GPU PCA, {n:,} × {p:,} float32, k = {K}", partial(race, n, p), "residual", 1.2, 3)
+    Case(f"GPU PCA, {n:,} × {p:,} float32, k = {K}", "estimator", partial(race, n, p), RESIDUAL_32, 1.2)
     for n, p in [(1_000_000, 1_024), (20_000, 20_000)]
 ]

@@ -1,4 +1,4 @@
-"""Locally linear embedding with 12 neighbours. Accuracy is the reconstruction error that both minimise."""
+"""Manifold learning."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,27 +9,31 @@ from sklearn.manifold import LocallyLinearEmbedding
 from sklearn.manifold._locally_linear import barycenter_kneighbors_graph
 
 import fewdims as fd
+from benchmarks.case import Case, Measure, Race
 from benchmarks.datasets import mnist
-from benchmarks.harness import Case, Race
 
 NEIGHBOURS = 12
+RECONSTRUCTION = Measure("reconstruction error", "lower", rtol=0.01)
 
 
-def embedding(load: Callable[[], np.ndarray]) -> Race:
+def lle(load: Callable[[], np.ndarray]) -> Race:
     X = load()
     weights = barycenter_kneighbors_graph(X, NEIGHBOURS)
     peer = LocallyLinearEmbedding(n_neighbors=NEIGHBOURS, n_jobs=-1, random_state=0)
     return Race(
         partial(fd.LocallyLinearEmbedding(n_neighbors=NEIGHBOURS).fit_transform, X),
         {"scikit-learn": partial(peer.fit_transform, X)},
-        lambda places: float(np.sum((places - weights @ places) ** 2)),
+        lambda embedding: np.sum((embedding - weights @ embedding) ** 2),
     )
 
 
+def swiss_roll() -> np.ndarray:
+    return make_swiss_roll(20_000, noise=0.05, random_state=1)[0]
+
+
 CASES = [
-    Case(f"LLE, {name}", partial(embedding, load), "error", 2, 4)
-    for name, load in [
-        ("a Swiss roll of 20,000", lambda: make_swiss_roll(20_000, noise=0.05, random_state=1)[0]),
-        ("MNIST 5,000 × 784", lambda: mnist()[-5_000:] / 255),
-    ]
+    Case("LLE, a Swiss roll of 20,000", "estimator", partial(lle, swiss_roll), RECONSTRUCTION, 2),
+    Case(
+        "LLE, MNIST 3,000 × 784", "estimator", partial(lle, lambda: mnist()[-3_000:] / 255), RECONSTRUCTION, 2
+    ),
 ]

@@ -1,0 +1,96 @@
+"""k-means and hierarchical clustering."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.spatial.distance import squareform
+from sklearn.cluster import KMeans
+from sklearn.datasets import make_blobs
+from sklearn.metrics import pairwise_distances
+
+import fewdims as fd
+from benchmarks.case import Case, Measure, Race
+from benchmarks.datasets import falling, mnist, tfidf
+from benchmarks.measures import INERTIA, inertia
+
+ITERATIONS = 20
+HEIGHTS = Measure("sum of heights", "lower", rtol=1e-6)
+
+
+def centres(model: KMeans, X: np.ndarray | csr_array) -> np.ndarray:
+    return model.fit(X).cluster_centers_
+
+
+def same_start(load: Callable[[], np.ndarray], k: int) -> Race:
+    """Lloyd's iterations from the same random rows."""
+    import faiss
+    from sklearnex.cluster import KMeans as IntelKMeans
+
+    X = load()
+    start = X[np.random.default_rng(1).choice(len(X), k, replace=False)]
+    options = {"init": start, "n_init": 1, "max_iter": ITERATIONS, "tol": 0}
+
+    def by_faiss() -> np.ndarray:
+        model = faiss.Kmeans(X.shape[1], k, niter=ITERATIONS, max_points_per_centroid=len(X))
+        model.train(X, init_centroids=start)
+        return model.centroids
+
+    peers = {
+        "scikit-learn": partial(centres, KMeans(k, **options), X),
+        "scikit-learn-intelex": partial(centres, IntelKMeans(k, **options), X),
+        "faiss": by_faiss,
+    }
+    return Race(partial(centres, fd.KMeans(k, **options), X), peers, partial(inertia, X))
+
+
+def sparse_defaults() -> Race:
+    X = tfidf()
+    peers = {"scikit-learn": partial(centres, KMeans(20, random_state=0), X)}
+    return Race(partial(centres, fd.KMeans(20), X), peers, partial(inertia, X))
+
+
+def ward(n_rows: int, n_columns: int) -> Race:
+    import fastcluster
+
+    X = falling(n_rows, n_columns)
+
+    def from_distances() -> np.ndarray:
+        distances = squareform(pairwise_distances(X), checks=False)
+        return fastcluster.linkage(distances, "ward", preserve_input=False)
+
+    if n_columns > 20:
+        peers = {"pairwise_distances, fastcluster": from_distances}
+    else:
+        peers = {"fastcluster.linkage_vector": partial(fastcluster.linkage_vector, X, "ward")}
+    return Race(partial(fd.linkage, X, "ward"), peers, lambda tree: tree[:, 2].sum())
+
+
+def digits() -> np.ndarray:
+    return mnist()[:30_000].astype(np.float32)
+
+
+def overlapping_blobs() -> np.ndarray:
+    return make_blobs(500_000, 8, centers=50, cluster_std=3.0, random_state=1)[0].astype(np.float32)
+
+
+CASES = [
+    Case(
+        "k-means, MNIST 30,000 × 784, k = 100, same start",
+        "estimator",
+        partial(same_start, digits, 100),
+        INERTIA,
+        2,
+    ),
+    Case(
+        "k-means, 500,000 × 8, k = 50, same start",
+        "estimator",
+        partial(same_start, overlapping_blobs, 50),
+        INERTIA,
+        2,
+    ),
+    Case("k-means, TF-IDF, k = 20", "estimator", sparse_defaults, INERTIA),
+    Case("Ward linkage, 6,000 × 784", "function", partial(ward, 6_000, 784), HEIGHTS, 2),
+    Case("Ward linkage, 10,000 × 10", "function", partial(ward, 10_000, 10), HEIGHTS, 2),
+]
