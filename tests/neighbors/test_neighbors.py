@@ -1,21 +1,12 @@
 import array_api_strict
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
-from fewdims.neighbors import Tags, Targets, compiled, distances, nearest, search, squared_distances
+from fewdims.neighbors import Tags, Targets, nearest, pairwise_distances, search, squared_distances
 
 KINDS = {"numpy": np.asarray, "sparse": csr_array, "strict": array_api_strict.asarray}
-
-
-@pytest.fixture(params=["few", "many"])
-def any_route(request, monkeypatch):
-    """Rows as few as these would not go by products."""
-    if request.param == "many":
-        monkeypatch.setattr(distances, "_FEW_CELLS", -np.inf)
 
 
 def hard_rows(name):
@@ -37,17 +28,12 @@ HARD = ["noise", "offset", "offset32", "near-duplicates", "far blobs32", "ties",
 
 
 @pytest.mark.parametrize("name", HARD)
-@pytest.mark.parametrize("kind", [*KINDS, "compiled"])
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("k", [1, 4])
-def test_nearest_agrees_with_differences(any_route, name, kind, k):
+def test_nearest_agrees_with_differences(either_side, name, kind, k):
     rows = hard_rows(name)
     targets, truth = Targets(rows[:60]), cdist(rows, rows[:60], "sqeuclidean")
-    found = (
-        compiled.nearest(rows, targets, k, None)
-        if kind == "compiled"
-        else nearest(KINDS[kind](rows), targets, k)
-    )
-    numbers, squares = map(np.from_dlpack, found)
+    numbers, squares = map(np.from_dlpack, nearest(KINDS[kind](rows), targets, k))
     np.testing.assert_allclose(squares, np.sort(truth)[:, :k], rtol=1e-6 if rows.itemsize == 4 else 1e-8)
     if name != "outlier":  # From that far, every target is equally near.
         np.testing.assert_array_equal(numbers, np.argsort(truth, kind="stable")[:, :k])
@@ -55,7 +41,7 @@ def test_nearest_agrees_with_differences(any_route, name, kind, k):
 
 @pytest.mark.parametrize("name", HARD)
 @pytest.mark.parametrize("kind", KINDS)
-def test_squared_distances_agree_with_differences(any_route, name, kind):
+def test_squared_distances_agree_with_differences(name, kind):
     rows = hard_rows(name)
     found = np.from_dlpack(squared_distances(KINDS[kind](rows), Targets(rows[:60])))
     np.testing.assert_allclose(
@@ -63,42 +49,55 @@ def test_squared_distances_agree_with_differences(any_route, name, kind):
     )
 
 
-@settings(max_examples=40, derandomize=True, deadline=None)
-@given(
-    st.integers(1, 40), st.integers(1, 70), st.sampled_from([1, 3, 20, 300]), st.sampled_from(["f4", "f8"])
-)
-def test_compiled_distances_agree_with_scipy(n_rows, n_targets, n_columns, dtype):
-    rows = (np.random.default_rng(n_rows).normal(size=(70, n_columns)) + 1e3).astype(dtype)
-    found = squared_distances(rows[:n_rows], Targets(rows[:n_targets], compiled=True))
-    expected = cdist(rows[:n_rows], rows[:n_targets], "sqeuclidean")
-    np.testing.assert_allclose(found, expected, 1e-5 if dtype == "f4" else 1e-13)
+@pytest.mark.parametrize("name", HARD)
+@pytest.mark.parametrize("kind", ["numpy", "sparse"])
+def test_pairwise_distances_are_symmetric_and_agree_with_differences(name, kind):
+    rows = np.tile(hard_rows(name), (3, 1))
+    found = pairwise_distances(KINDS[kind](rows))
+    np.testing.assert_array_equal(found, found.T)
+    np.testing.assert_allclose(found, cdist(rows, rows), 1e-11)
 
 
-def test_compiled_sparse_distances_agree_with_scipy():
-    rows = np.random.default_rng(0).poisson(0.5, (900, 100)) / 3
-    found = squared_distances(csr_array(rows[:50]), Targets(csr_array(rows)))
-    np.testing.assert_allclose(found, cdist(rows[:50], rows, "sqeuclidean"), 1e-11)
+def test_sparse_targets_agree_with_scipy(either_side):
+    rows = np.random.default_rng(0).poisson(0.5, (900, 100)) / 4
+    truth, targets = cdist(rows[:50], rows, "sqeuclidean"), Targets(csr_array(rows))
+    for block in (rows[:50], csr_array(rows[:50])):
+        np.testing.assert_allclose(squared_distances(block, targets), truth, 1e-11)
+        np.testing.assert_array_equal(search(block, targets, 6)[0], truth.argsort(stable=True)[:, :6])
 
 
-@settings(max_examples=40, derandomize=True, deadline=None)
-@given(st.integers(2, 700), st.integers(1, 40), st.integers(2, 50), st.booleans())
-def test_tags_exclude_groups_and_give_wards_cost(n, p, n_groups, sized):
-    rng = np.random.default_rng(n)
-    rows, sizes = rng.normal(size=(n, p)), rng.integers(1, 100, n).astype(float)
-    tags = Tags(np.arange(n) % n_groups, sizes if sized else None)
+@pytest.mark.parametrize("seed", range(25))
+def test_any_shape_and_dtype_agrees_with_scipy(either_side, seed):
+    rng = np.random.default_rng(seed)
+    n_rows, n_targets, n_columns = rng.integers(1, 400), rng.integers(1, 1800), rng.choice([1, 3, 20, 300])
+    rows, points = (
+        (rng.normal(size=(count, n_columns)) * 20 + 100).astype(rng.choice(["f4", "f8", "u1"]))
+        for count in (n_rows, n_targets)
+    )
+    k, truth = min(rng.integers(1, 100), n_targets), cdist(rows, points, "sqeuclidean")
+    indices, squares = search(rows, Targets(points), k)
+    np.testing.assert_array_equal(indices, truth.argsort(stable=True)[:, :k])
+    np.testing.assert_allclose(squares, np.sort(truth)[:, :k], 1e-12)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_tags_exclude_groups_and_give_wards_cost(either_side, seed):
+    rng = np.random.default_rng(seed)
+    n, sized = rng.integers(2, 900), seed % 2
+    rows, sizes = rng.normal(size=(n, rng.integers(1, 40))), rng.integers(1, 100, n).astype(float)
+    tags = Tags(np.arange(n) % rng.integers(2, 50), sizes if sized else None)
     truth = cdist(rows, rows, "sqeuclidean") / (1 / sizes[:, None] + 1 / sizes if sized else 1)
     truth[tags.group[:, None] == tags.group] = np.inf
-    for find in (search, compiled.nearest):
-        numbers, squares = find(rows, Targets(rows), 1, (tags, tags))
-        np.testing.assert_array_equal(numbers[:, 0], truth.argmin(axis=1))
-        np.testing.assert_allclose(squares[:, 0], truth.min(axis=1), rtol=1e-12)
+    rows = csr_array(rows) if seed % 5 == 0 else rows
+    numbers, squares = search(rows, Targets(rows), 1, (tags, tags))
+    np.testing.assert_array_equal(numbers[:, 0], truth.argmin(axis=1))
+    np.testing.assert_allclose(squares[:, 0], truth.min(axis=1), rtol=1e-11)
 
 
-@pytest.mark.parametrize("find", [nearest, compiled.nearest])
-def test_a_bad_row_shows_in_its_distance(any_route, find):
+def test_a_bad_row_shows_in_its_distance(either_side):
     rows = hard_rows("noise")
     targets = Targets(rows[:9].copy())
     rows[20, 1], rows[30, 2] = np.nan, np.inf
-    numbers, squares = find(rows, targets, 1, None)
+    numbers, squares = nearest(rows, targets, 1, None)
     assert np.flatnonzero(~np.isfinite(squares)).tolist() == [20, 30]
     assert 0 <= numbers.min() <= numbers.max() < 9

@@ -9,6 +9,8 @@ JOBS: dict[str, str] = {
     # matrix
     # ---
     # neighbors, manifold
+    "nearest": "fewdims.neighbors.nearest:SEARCH",
+    "sparse_distances": "fewdims.neighbors.distances:SPARSE_PRODUCT",
     # ---
     # decomposition
     # ---

@@ -8,9 +8,7 @@ from scipy.sparse import coo_array, csr_array, issparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 
 from fewdims.matrix import Block, pool
-from fewdims.matrix.blocks import COMPILED_CELLS
 from fewdims.neighbors import Targets, search
-from fewdims.neighbors.nearest import least_of
 from fewdims.neighbors.spanning import shortest_joins
 
 # A k-d tree beats a product of all pairs in this few columns, once this many rows ask.
@@ -31,12 +29,6 @@ class Neighbourhoods:
 
 def nearest_rows(new: Block, rows: Block, k: int) -> tuple[np.ndarray, np.ndarray]:
     """The numbers of the ``k`` nearest rows to each new one, and their distances."""
-    wide = not issparse(rows) and len(rows) <= min(rows.shape[1], _MOST_HELD) and rows.size >= COMPILED_CELLS
-    if wide and new is rows:  # Each pair is then measured once, and they take less room than the rows.
-        from fewdims.neighbors.pairs import euclidean_pairs
-
-        numbers, squares = least_of(euclidean_pairs(rows, squared=True), k)
-        return numbers, np.sqrt(squares)
     if issparse(rows) or rows.shape[1] > _NARROW or new.shape[0] < _REPAYS_A_TREE:
         numbers, squares = search(new, Targets(rows), k)
         return numbers, np.sqrt(squares)

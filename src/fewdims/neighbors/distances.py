@@ -1,123 +1,207 @@
-"""The squared distance from each row of a block to each target."""
+"""Squared Euclidean distances by a matrix product, with the pairs that cancel measured again."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, random_array
 
-from fewdims.matrix import Block, blocks
-from fewdims.matrix.blocks import float_dtype
+from fewdims.kernels.switch import Job
+from fewdims.matrix import blocks, pool, progress, require_memory, select_backend
 from fewdims.matrix.devices import cast, namespace, numpy_dtype, to_device
-from fewdims.matrix.protocol import BLOCK_CELLS
+from fewdims.typing import Block, BoolArray, FloatArray, IntArray
 
-from .targets import Targets, squared_lengths
+from .targets import Targets
 
-# Under this share of the two squared lengths, a product has lost too many digits.
+CACHED_CELLS = 2**20
+# By bytes of a float: under this fraction of the two squared norms, a product has lost too many digits.
 CANCELLED = {4: 2.0**-6, 8: 2.0**-12}
-_SHORT, _FEW_CELLS = 8, 2**17
-# Compiled differences beat a product unless both sides are larger than these.
-FEW_ROWS, _CACHED_CELLS = 16, 2**16
+_STRIPE_ROWS = 256
+_SECONDS_PER_SPARSE_PRODUCT = 5e-9
 
 
-def squared_distances(block: Block, targets: Targets) -> Block:
-    """Rows × targets, beside the block, each right to about 11 digits (4 in float32) and 0 for equal points.
-
-    They are float32 only if the block is dense and both sides are float32.
-    """
-    if isinstance(block, np.ndarray) and not issparse(targets.points):
-        targets = _as_precise_as(block, targets)
-        by_gaps = len(block) <= FEW_ROWS or targets.points.size <= _CACHED_CELLS
-        if by_gaps and targets.repay_compiling(block):
-            from . import compiled
-
-            return compiled.squared_distances(block, targets)
-        if are_few(block, targets):
-            from scipy.spatial.distance import cdist
-
-            return cdist(block, targets.points, "sqeuclidean").astype(targets.points.dtype, copy=False)
-    squares, _, norms = estimate(block, targets)
-    # Two points that cancel are about equally long, so one length will do for the sum of both.
-    doubtful = squares < norms * (2.5 * CANCELLED[numpy_dtype(squares).itemsize])
-    if not isinstance(squares, np.ndarray):
-        return _remeasure_on_device(block, targets, squares, doubtful)
-    rows, columns = np.divmod(np.flatnonzero(doubtful), len(targets))
-    sparse = issparse(targets.points)
-    for part in spans(len(rows), targets.points.nnz // len(targets) + 1 if sparse else block.shape[1]):
-        picked = block[rows[part]]
-        picked = picked.toarray() if issparse(picked) and not sparse else picked
-        squares[rows[part], columns[part]] = between(picked, targets.points[columns[part]], squares.dtype)
-    return squares
-
-
-def are_few(block: np.ndarray, targets: Targets) -> bool:
-    """Whether SciPy's plain loop over the differences beats a product, with its set-up and its checks."""
-    n_rows, n_columns = block.shape
-    return min(n_rows, len(targets)) < 4 or n_rows * len(targets) * (n_columns - _SHORT) < _FEW_CELLS
-
-
-def estimate(block: Block, targets: Targets) -> tuple[Block, Block, Block]:
-    """Squared distances by one product, and both sides' squared lengths, which its rounding goes with."""
-    if issparse(block):
-        (columns, norms), own = targets.columns, squared_lengths(block)
-        products = _sparse_times(block, columns)
-    else:
-        targets = _as_precise_as(block, targets)
-        rows = cast(block, targets.points.dtype) - to_device(block, targets.origin)
-        products = rows @ to_device(block, targets.shifted).T
-        own, norms = squared_lengths(rows), to_device(block, targets.norms)
-    products *= -2
-    products += own[:, None]
-    products += norms
-    return products, own, norms
-
-
-def _as_precise_as(block: Block, targets: Targets) -> Targets:
-    if targets.points.dtype == np.float64 or float_dtype(numpy_dtype(block)) == np.float32:
-        return targets
-    return Targets(targets.points.astype(np.float64), compiled=targets.compiled)
-
-
-def _sparse_times(rows: Block, columns: Block) -> np.ndarray:
-    if not issparse(columns):
-        return np.ascontiguousarray(blocks.times(rows, None, columns))
-    if columns.nnz < blocks.COMPILED_NONZEROS:
-        return (rows @ columns).toarray()
-    from fewdims.matrix.sparse_compiled import rows_of
-
-    from .pair_kernels import sparse_products
-
-    products = np.zeros((rows.shape[0], columns.shape[1]))
-    sparse_products(rows_of(rows), rows_of(columns), products)
-    return products
-
-
-def between(first: Any, second: Any, dtype: np.dtype) -> Any:
-    """Squared distances from the differences, along the last axis."""
-    if issparse(first):
-        return squared_lengths(first.astype(dtype) - second.astype(dtype))
-    return squared_lengths(cast(first, dtype) - cast(second, dtype))
-
-
-def spans(count: int, width: int, cells: int = BLOCK_CELLS) -> Iterator[slice]:
-    """Runs of ``count`` items, ``width`` cells each, that stay in cache."""
+def spans(count: int, width: int, cells: int = CACHED_CELLS) -> Iterator[slice]:
+    """Slices that cover ``count`` items of ``width`` cells each, with about ``cells`` cells in a slice."""
     step = max(cells // width, 1)
     return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
-def _remeasure_on_device(block: Block, targets: Targets, squares: Block, doubtful: Block) -> Block:
-    """The array API cannot write to listed places, so each cell looks up its own new value."""
-    xp, flat = namespace(block), namespace(block).reshape(doubtful, (-1,))
-    places, points = xp.nonzero(flat)[0], to_device(block, targets.points)
-    if not places.shape[0]:
+def squared_distances(block: Block, targets: Targets) -> FloatArray:
+    """The squared Euclidean distance from each row to each target.
+
+    Parameters
+    ----------
+    block : array or CSR of shape (n_rows, n_columns)
+        It may be on a device.
+    targets : Targets
+
+    Returns
+    -------
+    array of shape (n_rows, n_targets)
+        On the block's device, right to about 11 digits (4 in float32), and 0 for equal points. It is float32
+        only if both sides are dense and float32.
+    """
+    return _squared_distances(block, targets, len(targets))
+
+
+def pairwise_distances(rows: Block, *, squared: bool = False) -> FloatArray:
+    """The Euclidean distance between every two rows, computed on the thread pool.
+
+    Parameters
+    ----------
+    rows : ndarray or CSR of shape (n_rows, n_columns)
+    squared : bool, default=False
+
+    Returns
+    -------
+    ndarray of shape (n_rows, n_rows)
+        Float64, exactly symmetric, and as accurate as `squared_distances`.
+    """
+    n_rows = rows.shape[0]
+    require_memory(8 * n_rows**2, f"The distances between {n_rows:,} rows", "Use a sample of the rows.")
+    targets = Targets(rows.astype(np.float64, copy=False))
+    out = np.empty((n_rows, n_rows))
+
+    def fill(stripe: slice) -> None:
+        part = _squared_distances(targets.points[stripe], targets, stripe.stop)
+        if not squared:
+            np.sqrt(part, out=part)
+        triangle = np.tril(part[:, stripe])
+        part[:, stripe] = triangle + triangle.T
+        out[stripe, : stripe.stop] = part
+        for tile in spans(stripe.start, 1, _STRIPE_ROWS):
+            out[tile, stripe] = part[:, tile].T
+        progress.report("distances", n_rows**2 - stripe.start**2, n_rows**2)
+
+    pool.each(fill, reversed(list(spans(n_rows, 1, _STRIPE_ROWS))))
+    return out
+
+
+def paired_squares(block: Block, rows: IntArray, targets: Targets, columns: IntArray) -> FloatArray:
+    """The squared distance from ``block[rows[i]]`` to target ``columns[i]``, from the differences."""
+    return _backend(block, targets).paired(block, rows, targets, columns)
+
+
+def _squared_distances(block: Block, targets: Targets, n_targets: int) -> FloatArray:
+    backend = _backend(block, targets)
+    squares, own_norms, norms = backend.products(block, targets, n_targets)
+    squares += own_norms[:, None]
+    squares += norms
+    xp, dtype = namespace(squares), numpy_dtype(squares)
+    # Two points that cancel have about equal norms, so one norm will do for the sum of both.
+    doubtful = squares < norms * (2.5 * CANCELLED[dtype.itemsize])
+    cells = xp.nonzero(xp.reshape(doubtful, (-1,)))[0]
+    if not cells.shape[0]:
         return squares
-    measured = [
-        between(
-            xp.take(block, places[part] // len(targets), axis=0),
-            xp.take(points, places[part] % len(targets), axis=0),
-            numpy_dtype(squares),
+    measured = backend.paired(block, cells // n_targets, targets, cells % n_targets)
+    put = select_backend(squares, dense=_put_in_place, csr=_put_in_place, device=_put_by_lookup)
+    return put(squares, doubtful, cells, cast(measured, dtype))
+
+
+def _put_in_place(squares: FloatArray, mask: BoolArray, cells: IntArray, values: FloatArray) -> FloatArray:
+    squares.put(cells, values)
+    return squares
+
+
+def _put_by_lookup(squares: FloatArray, mask: BoolArray, cells: IntArray, values: FloatArray) -> FloatArray:
+    """Arrays on a device may be immutable, so each masked cell looks up its own new value."""
+    xp = namespace(squares)
+    ranks = xp.cumulative_sum(xp.astype(xp.reshape(mask, (-1,)), cells.dtype)) - 1
+    return xp.where(mask, xp.reshape(xp.take(values, xp.clip(ranks, min=0)), squares.shape), squares)
+
+
+class _Backend(Protocol):
+    def products(self, block: Block, targets: Targets, stop: int) -> tuple[FloatArray, ...]:
+        """−2x·t for the targets up to ``stop``, the squared norms of the rows, and those of the targets."""
+
+    def paired(self, block: Block, rows: IntArray, targets: Targets, columns: IntArray) -> FloatArray:
+        """See `paired_squares`."""
+
+
+class DenseBackend:
+    """Dense rows, on any device, against dense targets."""
+
+    def products(self, block: Block, targets: Targets, stop: int) -> tuple[FloatArray, ...]:
+        targets = targets.as_precise_as(numpy_dtype(block))
+        rows = cast(block, targets.points.dtype) - to_device(block, targets.origin)
+        own_norms, others = blocks.row_squares(rows), to_device(block, targets.shifted[:stop])
+        # Scale whichever is smaller: the rows, or their products.
+        if rows.shape[1] <= stop:
+            rows *= -2
+            products = rows @ others.T
+        else:
+            products = rows @ others.T
+            products *= -2
+        return products, own_norms, to_device(block, targets.norms[:stop])
+
+    def paired(self, block: Block, rows: IntArray, targets: Targets, columns: IntArray) -> FloatArray:
+        xp, points = namespace(block), to_device(block, targets.points)
+        # A device may lack float64.
+        dtype = np.dtype(np.float64) if xp is np else targets.as_precise_as(numpy_dtype(block)).points.dtype
+
+        def measure(part: slice) -> FloatArray:
+            steps = cast(xp.take(block, rows[part], axis=0), dtype)
+            steps -= cast(xp.take(points, columns[part], axis=0), dtype)
+            return blocks.row_squares(steps)
+
+        return xp.concat([measure(part) for part in spans(rows.shape[0], block.shape[1], 2**16)])
+
+
+class _SparseRowsBackend:
+    """CSR rows against dense targets."""
+
+    def products(self, block: Block, targets: Targets, stop: int) -> tuple[FloatArray, ...]:
+        products = np.multiply(blocks.times(block, None, targets.columns)[:, :stop], -2, order="C")
+        return products, blocks.row_squares(block.astype(np.float64)), targets.unshifted_norms[:stop]
+
+    def paired(self, block: Block, rows: IntArray, targets: Targets, columns: IntArray) -> FloatArray:
+        def measure(part: slice) -> FloatArray:
+            picked = blocks.to_dense(block[rows[part]]).astype(np.float64)
+            return blocks.row_squares(picked - targets.points[columns[part]])
+
+        return np.concatenate([measure(part) for part in spans(len(rows), block.shape[1])])
+
+
+class _SparseTargetsBackend:
+    """Rows of either kind against CSR targets."""
+
+    def products(self, block: Block, targets: Targets, stop: int) -> tuple[FloatArray, ...]:
+        rows, columns = csr_array(block, dtype=np.float64), csr_array(targets.columns)
+        n_products = float(np.diff(columns.indptr)[rows.indices].sum(dtype=np.float64))
+        multiply = SPARSE_PRODUCT.choose("float64", n_products * _SECONDS_PER_SPARSE_PRODUCT)
+        return (
+            multiply(-2 * rows, columns)[:, :stop],
+            blocks.row_squares(rows),
+            targets.unshifted_norms[:stop],
         )
-        for part in spans(places.shape[0], block.shape[1])
-    ]
-    ranks = xp.clip(xp.cumulative_sum(xp.astype(flat, places.dtype)) - 1, min=0)
-    return xp.where(doubtful, xp.reshape(xp.take(xp.concat(measured), ranks), squares.shape), squares)
+
+    def paired(self, block: Block, rows: IntArray, targets: Targets, columns: IntArray) -> FloatArray:
+        own, width = csr_array(block, dtype=np.float64), targets.points.size // len(targets) + 1
+        steps = (own[rows[part]] - targets.points[columns[part]] for part in spans(len(rows), width))
+        return np.concatenate([blocks.row_squares(step) for step in steps])
+
+
+def _backend(block: Block, targets: Targets) -> _Backend:
+    dense: _Backend = DenseBackend()
+    to_dense_targets = select_backend(block, dense=dense, csr=_SparseRowsBackend())
+    return select_backend(targets.points, dense=to_dense_targets, csr=_SparseTargetsBackend())
+
+
+# The dense product of two CSR matrices. SciPy builds a sparse result first, which is nearly full.
+SparseProduct = Callable[[csr_array, csr_array], FloatArray]
+
+
+def _compiled_product() -> SparseProduct:
+    from .sparse_kernels import dense_product
+
+    return dense_product
+
+
+def _product_example(multiply: SparseProduct, variant: str) -> Sequence[np.ndarray]:
+    rows = random_array((30, 20), density=0.2, format="csr", rng=np.random.default_rng(0))
+    return [multiply(rows, csr_array(rows.T))]
+
+
+SPARSE_PRODUCT: Job[SparseProduct] = Job(
+    "sparse_distances", lambda rows, columns: (rows @ columns).toarray(), _compiled_product, _product_example
+)

@@ -12,7 +12,7 @@ from .targets import Tags, Targets
 
 @dataclass(frozen=True)
 class Edges:
-    """Pairs of row numbers, each with a length or a cost."""
+    """Pairs of row indices, each with a length or a cost."""
 
     ends: np.ndarray  # edges × 2
     lengths: np.ndarray
@@ -32,9 +32,10 @@ def shortest_joins(targets: Targets, group: np.ndarray) -> Edges:
         np.minimum.at(best, group[known], square[known])
         # The largest group need not look: the others will reach it.
         seeking = group != np.argmax(np.bincount(group))
-        if len(asking := np.flatnonzero(seeking & ~known & (square <= best[group]))):
-            numbers, squares = search(targets.points[asking], targets, 1, (tags[asking], tags))
-            outsider[asking], square[asking], known[asking] = numbers[:, 0], squares[:, 0], True
+        unknown = np.flatnonzero(seeking & ~known & (square <= best[group]))
+        if len(unknown):
+            indices, squares = search(targets.points[unknown], targets, 1, (tags[unknown], tags))
+            outsider[unknown], square[unknown], known[unknown] = indices[:, 0], squares[:, 0], True
         found = _shortest_of_each_group(np.flatnonzero(seeking & known), outsider, square, group)
         edges += found
         links = coo_array((np.ones(len(found.ends)), tuple(group[found.ends].T)), shape=(count, count))

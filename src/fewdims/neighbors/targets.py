@@ -1,64 +1,79 @@
 """The points that rows are measured against."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array
 
-from fewdims.matrix import Block
-from fewdims.matrix.blocks import COMPILED_CELLS, float_dtype
-from fewdims.matrix.devices import namespace
+from fewdims.kernels.buffers import ceil_div
+from fewdims.matrix import blocks, select_backend
+from fewdims.typing import Block, FloatArray, IntArray
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 63, 2**15
-# Fewer pairs and cells than this are done before Numba could even be imported.
-_COMPILED_PAIRS = 2**20
 
 
 class Targets:
-    """Finite points as the rows of a NumPy array or CSR, with what a product needs, made on first use.
+    """Finite points, as the rows of a NumPy array or CSR, with what a product needs, made on first use.
 
     A product gives ‖x − t‖² as ‖x‖² − 2x·t + ‖t‖², which cancels. Measuring from the middle of the targets
     keeps that rare, and whatever it leaves in doubt is measured again from the differences.
-    ``compiled`` has them take the compiled loops however few rows ask, as suits one of many calls.
     """
 
     def __init__(self, points: Block, *, compiled: bool = False) -> None:
-        points = points if issparse(points) else np.ascontiguousarray(points, float_dtype(points.dtype))
-        self.points, self.compiled = points, compiled
+        self.points: Block = select_backend(points, dense=_contiguous_floats, csr=csr_array)(points)
+        # The search kernel keeps its own layout of the points here.
+        self.packed: Packed | None = None
 
     def __len__(self) -> int:
         return self.points.shape[0]
 
     @cached_property
-    def origin(self) -> np.ndarray:
-        """A median: an outlier cannot move it, and whole numbers stay whole."""
-        count = min(max(_SAMPLE_CELLS // self.points.shape[1], 5), _SAMPLE_ROWS)
-        sample = self.points[:: -(-len(self) // count)]
+    def origin(self) -> FloatArray:
+        """The median of a sample of dense points: an outlier cannot move it, and integers stay exact."""
+        n_sampled = min(max(_SAMPLE_CELLS // self.points.shape[1], 5), _SAMPLE_ROWS)
+        sample = self.points[:: ceil_div(len(self), n_sampled)]
         return np.sort(sample, axis=0)[len(sample) // 2]
 
     @cached_property
-    def shifted(self) -> np.ndarray:
+    def shifted(self) -> FloatArray:
+        """Dense points less `origin`."""
         return self.points - self.origin
 
     @cached_property
-    def norms(self) -> np.ndarray:
-        """The squared lengths of ``shifted``."""
-        return np.einsum("ij,ij->i", self.shifted, self.shifted)
+    def norms(self) -> FloatArray:
+        """The squared norms of `shifted`."""
+        return blocks.row_squares(self.shifted)
 
     @cached_property
-    def columns(self) -> tuple[Block, np.ndarray]:
-        """For sparse rows, which take no shift: the points as float64 columns, and their squared lengths."""
-        if issparse(self.points):
-            return self.points.T.tocsr().astype(np.float64, copy=False), squared_lengths(self.points)
-        columns = np.ascontiguousarray(self.points.T, np.float64)
-        return columns, np.einsum("ij,ij->j", columns, columns)
+    def scale(self) -> float:
+        """A power of two that puts the norms of `shifted` far from both ends of float32's range."""
+        above = float(self.points.max()) - float(self.origin.min())
+        below = float(self.origin.max()) - float(self.points.min())
+        exponent = 24 - math.frexp(max(above, below))[1]
+        return 2.0 ** min(max(exponent, -500), 500)
 
-    def repay_compiling(self, block: Block) -> bool:
-        if not (isinstance(block, np.ndarray) and isinstance(self.points, np.ndarray)):
-            return False
-        many = block.size >= COMPILED_CELLS or len(block) * len(self) >= _COMPILED_PAIRS
-        return many or self.compiled or "packed" in vars(self)
+    @cached_property
+    def columns(self) -> Block:
+        """The points as float64 columns. Sparse rows are multiplied by these, since a shift fills them."""
+        transposed = select_backend(self.points, dense=np.ascontiguousarray, csr=csr_array)(self.points.T)
+        return transposed.astype(np.float64, copy=False)
+
+    @cached_property
+    def unshifted_norms(self) -> FloatArray:
+        """The squared norms of the points, in float64."""
+        return blocks.row_squares(self.points.astype(np.float64, copy=False))
+
+    @cached_property
+    def in_float64(self) -> "Targets":
+        return Targets(self.points.astype(np.float64))
+
+    def as_precise_as(self, dtype: np.dtype) -> "Targets":
+        """These targets, in float64 unless both they and rows of this dtype are float32."""
+        if self.points.dtype == np.float64 or blocks.float_dtype(dtype) == np.float32:
+            return self
+        return self.in_float64
 
     @cached_property
     def panels(self) -> np.ndarray:
@@ -66,33 +81,41 @@ class Targets:
 
         return as_panels(self.points)
 
-    @cached_property
-    def packed(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-        from .compiled import pack
 
-        return pack(self.points, self.origin)
+def _contiguous_floats(points: Block) -> Block:
+    return np.ascontiguousarray(points, blocks.float_dtype(points.dtype))
 
 
-def squared_lengths(rows: Block) -> Block:
-    """Along the last axis; in float64 for CSR."""
-    if issparse(rows):
-        lengths, filled = np.zeros(rows.shape[0]), np.flatnonzero(rows.indptr[:-1] < rows.indptr[1:])
-        squares = np.square(rows.data[: rows.nnz], dtype=np.float64)
-        lengths[filled] = np.add.reduceat(squares, rows.indptr[filled])
-        return lengths
-    return namespace(rows).vecdot(rows, rows)
+@dataclass(frozen=True)
+class Packed:
+    """Dense targets as the search kernel reads them."""
+
+    panels: FloatArray  # panels × columns × points in a panel: −2 · scale · shifted, in float32
+    norms: FloatArray  # lower bounds of the squared norms, and infinity for padding
+    chunk_order: IntArray
 
 
 @dataclass(frozen=True)
 class Tags:
-    """For the rows of a dense NumPy block, or for the targets: what changes who counts as near.
+    """For the rows of a NumPy or CSR block, or for the targets: what changes which targets count as near.
 
     A row never finds a target of its own ``group``. With ``sizes``, the points stand for clusters, and a
-    squared distance is divided by 1/m + 1/n to give Ward's cost of joining them.
+    squared distance is divided by 1/m + 1/n to give Ward's cost of merging them.
     """
 
-    group: np.ndarray
-    sizes: np.ndarray | None = None
+    group: IntArray
+    sizes: FloatArray | None = None
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Tags":
+    def __getitem__(self, rows: slice | IntArray) -> "Tags":
         return Tags(self.group[rows], None if self.sizes is None else self.sizes[rows])
+
+    def inverse_sizes(self) -> FloatArray:
+        """Each point's term of the divisor. Without sizes, two terms add up to 1."""
+        return np.full(len(self.group), 0.5) if self.sizes is None else 1 / self.sizes.astype(np.float64)
+
+
+def apply_tags(squares: FloatArray, own: Tags, other: Tags) -> FloatArray:
+    """Squared distances over Ward's divisor, and infinite within a group. The tags' arrays broadcast."""
+    if own.sizes is not None and other.sizes is not None:
+        squares = squares / (1 / own.sizes + 1 / other.sizes)
+    return np.where(own.group == other.group, np.inf, squares)
