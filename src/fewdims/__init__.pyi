@@ -1,7 +1,7 @@
 from . import linalg as linalg
 from . import plot as plot
+from . import preprocessing as preprocessing
 from .anomaly.detector import AnomalyDetector as AnomalyDetector
-from .base.model_file import load as load
 from .cluster.hierarchy import linkage as linkage
 from .cluster.hierarchy.estimator import AgglomerativeClustering as AgglomerativeClustering
 from .cluster.kmeans.estimator import KMeans as KMeans
@@ -22,6 +22,8 @@ from .linalg import sqrtm as sqrtm
 from .linalg import svd as svd
 from .manifold.lle import LocallyLinearEmbedding as LocallyLinearEmbedding
 from .matrix.scan import scan as scan
+from .persistence.files import load as load
+from .persistence.files import save as save
 from .recommend.recommender import Recommender as Recommender
 from .supervised.discriminant import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
 from .supervised.pcr import PCClassifier as PCClassifier

@@ -53,7 +53,7 @@ def test_an_image_waits_for_no_tables(run):
 
 def test_a_new_process_opens_a_model_that_holds_a_scaler(run, birds):
     run("kmeans birds.csv -k 2 --scale --model scaled.fdm")
-    assert "fewdims.base.scaler" in modules_after("apply scaled.fdm birds.csv -o rows.csv")
+    assert "fewdims.preprocessing.scaler" in modules_after("apply scaled.fdm birds.csv -o rows.csv")
 
 
 def test_the_table_formats_are_those_of_the_writer():

@@ -157,8 +157,8 @@ def test_other_readers_open_an_archive(tmp_path):
 
 
 def test_an_archive_refuses_other_objects(tmp_path):
-    with pytest.raises(TypeError, match="cannot hold a set"):
-        io.write_archive(tmp_path / "a.fdm", np.array([{1}]))
+    with pytest.raises(TypeError, match="cannot hold a object"):
+        io.write_archive(tmp_path / "a.fdm", np.array([object()]))
     assert not list(tmp_path.iterdir())
 
 
@@ -179,8 +179,8 @@ def test_damage_to_any_byte_is_reported_or_harmless(tmp_path, save, monkeypatch,
 @pytest.mark.parametrize(
     ("changes", "shape", "message"),
     [
-        ({"version": 3}, (1,), "newer fewdims"),
-        ({"version": 3, "document": {"$novelty": 1}}, (1,), "newer fewdims"),
+        ({"version": 4}, (1,), "newer fewdims"),
+        ({"version": 4, "document": {"$novelty": 1}}, (1,), "newer fewdims"),
         ({"format": "other"}, (1,), "not a fewdims model"),
         ({}, (10**12,), "claims shape"),
         ({"document": [{"$array": "a.npy"}] * 2}, (1,), "used twice"),

@@ -1,8 +1,10 @@
 from .estimator import Estimator as Estimator
-from .estimator import as_seed as as_seed
-from .estimator import check_choice as check_choice
-from .estimator import check_count as check_count
+from .labels import aligned as aligned
 from .labels import column_labels as column_labels
+from .labels import row_labels as row_labels
+from .parameters import as_seed as as_seed
+from .parameters import check_choice as check_choice
+from .parameters import check_count as check_count
 from .projector import Projector as Projector
-from .scaler import Scaler as Scaler
+from .saving import TrainingDataWarning as TrainingDataWarning
 from .summary import format_table as format_table

@@ -8,7 +8,7 @@ from typing import Any
 
 import fewdims
 
-from . import projector, scaler  # noqa: F401  # A model of any family may hold their classes.
+from . import projector  # noqa: F401  # A model of any family may hold their classes.
 from .estimator import Estimator
 
 # These layers read, draw and print, and no model holds anything of theirs.

@@ -1,9 +1,8 @@
 """The base of every estimator: scikit-learn's contract, on any kind of matrix."""
 
-import os
-from collections.abc import Collection, Hashable
-from numbers import Integral
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -11,54 +10,83 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
 from fewdims.matrix import Matrix, as_matrix
+from fewdims.messages import Column, Message
+from fewdims.typing import FilePath, MatrixLike
 
 from .labels import column_labels
+from .saving import export_estimator, write_model
+from .state import State
 
 
 class Estimator(BaseEstimator):
-    """Remembers the columns that it was fitted on, and refuses others."""
+    """Remembers the columns that it was fitted on, refuses others, and saves itself."""
 
     n_features_in_: int
 
-    # Attributes that a model file leaves out. Cached properties are left out too, and need no mention.
+    # What a model file holds of the fit; see `fewdims.base.state`.
+    _state: ClassVar[State | None] = None
+    # Parameters that only `fit` reads. One that holds an object, such as a splitter, is saved as its default.
+    _fit_only_parameters: ClassVar[tuple[str, ...]] = ()
     _unsaved: ClassVar[tuple[str, ...]] = ("_metadata_request",)
+    _annotations: Mapping[str, object] = MappingProxyType({})
+    # scikit-learn ignores column labels that are not all strings, such as years.
+    _other_labels: list[str] | None = None
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model to a file for ``fd.load``, whole or not at all. It holds no pickle."""
-        from .model_file import save
+    def save(self, path: FilePath) -> None:
+        """Write the fitted model to a file for `fewdims.load`, whole or not at all. It holds no pickle.
 
+        Parameters
+        ----------
+        path : str or path
+            By convention it ends in ``.fdm``.
+
+        Warns
+        -----
+        TrainingDataWarning
+            If the method needs its training rows or text, so that the file holds them.
+        """
         self._require_fitted()
-        save(self, path)
+        write_model(path, {"model": self._exported()}, [self])
 
-    def _learn_columns(self, X: Any) -> None:
+    def _exported(self) -> dict[str, object]:
+        if self._state is not None:
+            return export_estimator(self, self._state)
+        from importlib import import_module
+
+        encode = import_module("fewdims.base.undeclared").encode
+        return {"undeclared": encode(self, type(self).__name__), "annotations": dict(self._annotations)}
+
+    def _after_load(self) -> None:
+        """Rebuild what the state leaves out. Raise ValueError for faults that kinds and axes miss."""
+
+    def _training_data_kept(self) -> str | None:
+        """What the model file holds of the training data, as in "the training rows", or None."""
+        return None
+
+    def _annotate(self, **attributes: object) -> None:
+        """Attach plain data about this fit. It is saved with the model, and dropped by the next fit."""
+        self._annotations = {**self._annotations, **attributes}
+        vars(self).update(attributes)
+
+    def _drop_annotations(self) -> None:
+        for name in vars(self).pop("_annotations", ()):
+            vars(self).pop(name, None)
+
+    def _learn_columns(self, X: MatrixLike) -> None:
         """Call once a fit has succeeded, so that a failed one leaves the estimator as it was."""
+        self._drop_annotations()
+        vars(self).pop("feature_names_in_", None)
         labels = column_labels(X)
-        for of_earlier_columns in "feature_names_in_", "recipe_", "reduction_", "rows_":
-            self.__dict__.pop(of_earlier_columns, None)
         if labels is not None and all(isinstance(label, str) for label in labels):
             self.feature_names_in_, labels = np.array(labels, dtype=object), None
-        # scikit-learn ignores labels that are not all strings, such as years.
         self._other_labels = None if labels is None else [str(label) for label in labels]
-        self.n_features_in_ = X.shape[1] if hasattr(X, "shape") else as_matrix(X).shape[1]
+        self.n_features_in_ = (getattr(X, "shape", None) or as_matrix(X).shape)[1]
 
-    def _matching(self, X: Any) -> Matrix:
+    def _matching(self, X: MatrixLike) -> Matrix:
         """New rows as a matrix, if the estimator is fitted and they have its columns."""
         self._require_fitted()
-        if (step := getattr(self, "reduction_", None)) is not None:
-            X = step.transform(X)  # A command scaled or reduced the rows before it fitted this model.
-        labels = column_labels(X)
-        names = getattr(self, "feature_names_in_", None)
-        known = self._other_labels if names is None else list(names)
-        if labels is not None and known is not None and (given := [str(label) for label in labels]) != known:
-            if names is not None and all(isinstance(label, str) for label in labels):
-                validate_data(self, X, reset=False, skip_check_array=True)
-            # Labels 0, 1, 2… are only positions.
-            if len(given) == len(known) and (set(given) == set(known) or not _positional(given, known)):
-                at = next(i for i, pair in enumerate(zip(given, known, strict=True)) if pair[0] != pair[1])
-                raise ValueError(
-                    f"Column {at} is {given[at]!r}, but it was {known[at]!r} in fit. "
-                    "Pass the same columns in the same order."
-                )
+        if (labels := column_labels(X)) is not None:
+            self._check_labels(X, labels)
         matrix = as_matrix(X)
         if matrix.shape[1] != self.n_features_in_:
             raise ValueError(
@@ -66,6 +94,28 @@ class Estimator(BaseEstimator):
                 f"{self.n_features_in_} features as input."
             )
         return matrix
+
+    def _check_labels(self, X: MatrixLike, labels: list[object]) -> None:
+        names = getattr(self, "feature_names_in_", None)
+        known = self._other_labels if names is None else names.tolist()
+        given = [str(label) for label in labels]
+        if known is None or given == known:
+            return
+        if names is not None and all(isinstance(label, str) for label in labels) and hasattr(X, "iloc"):
+            validate_data(self, X, reset=False, skip_check_array=True)  # It lists the names that differ.
+        only_positions = set(given) != set(known) and (_are_positions(given) or _are_positions(known))
+        if len(given) != len(known) or only_positions:
+            return
+        first = next(index for index, name in enumerate(given) if name != known[index])
+        raise ValueError(
+            Message(
+                "The name of $column is $given, but it was $known in fit. "
+                "Pass the same columns in the same order.",
+                column=Column(first),
+                given=repr(given[first]),
+                known=repr(known[first]),
+            )
+        )
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -75,27 +125,6 @@ class Estimator(BaseEstimator):
         return "n_features_in_" in vars(self)
 
 
-def _positional(*labelings: list[str]) -> bool:
-    return any(labels == [str(index) for index in range(len(labels))] for labels in labelings)
-
-
-def as_seed(random_state: Any) -> int:
-    """A whole-number seed. None means 0, so that results repeat; a generator is drawn from."""
-    if random_state is None or (isinstance(random_state, Integral) and int(random_state) >= 0):
-        return int(random_state or 0)
-    if isinstance(random_state, np.random.RandomState | np.random.Generator):
-        return int(random_state.random() * 2**31)
-    raise ValueError(
-        f"random_state must be a whole number from 0 up, a generator or None; got {random_state!r}."
-    )
-
-
-def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
-    if not (isinstance(value, Hashable) and value in tuple(choices)):
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
-
-
-def check_count(name: str, value: Any, least: int = 1) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}; got {value!r}.")
-    return int(value)
+def _are_positions(labels: list[str]) -> bool:
+    """Whether the labels are 0, 1, 2…, which name nothing."""
+    return labels == [str(index) for index in range(len(labels))]

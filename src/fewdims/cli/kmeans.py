@@ -55,10 +55,10 @@ def kmeans(
     check_count("-k", k, data, by_columns=False)
     ready = reduced(data, reduce, scale)
     model = fd.KMeans(k, metric=metric, n_init=starts, random_state=seed).fit(ready.all_rows(data))
-    ready.keep(model)
+    estimator, model = model, ready.keep(model)
     findings = describe(model, data, ready.rows, whole)
     if data.is_sample:
-        del model.labels_  # They would go into the model file, and to every worker.
+        del estimator.labels_  # They would go into the model file, and to every worker.
     outputs.deliver(
         findings,
         rows=PerRow(whole, partial(placed, model)),

@@ -52,7 +52,7 @@ def lle(
     data = usable(whole)
     fitted = reduced(data, reduce, scale)
     model = fd.LocallyLinearEmbedding(n_neighbors=neighbors, n_components=k, method=method)
-    fitted.keep(model.fit(fitted.rows))
+    model = fitted.keep(model.fit(fitted.rows))
     outputs.deliver(
         describe(model, data, fitted.rows, whole),
         rows=lambda: fitted_places(model, whole),

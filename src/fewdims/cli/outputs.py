@@ -149,7 +149,9 @@ class _ModelFile(Output):
 
 
 def _save_model(model: Any, recipe: dict[str, Any], path: Path) -> None:
-    model.recipe_ = recipe
+    from fewdims.persistence.pipeline import split_steps
+
+    split_steps(model)[1]._annotate(recipe_=recipe)
     model.save(path)
 
 

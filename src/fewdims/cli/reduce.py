@@ -42,15 +42,16 @@ class Reduced:
             return self.rows
         return all_rows(data) if self.step is None else all_rows(data).map(self.step.transform)
 
-    def keep(self, model: Any) -> None:
-        """Store the step in a model that has been fitted on ``rows``."""
-        if self.step is not None:
-            model.reduction_ = self.step
+    def keep(self, model: Any) -> Any:
+        """The step, and after it a model that has been fitted on ``rows``."""
+        from fewdims.persistence.pipeline import with_steps
+
+        return with_steps([] if self.step is None else [("reduction", self.step)], model)
 
 
 def reduced(data: Dataset, reduce: int | float | str | None, scale: bool = False) -> Reduced:
     """The rows as ``--reduce`` and ``--scale`` ask."""
-    from fewdims.base import Scaler
+    from fewdims.preprocessing import Scaler
     from fewdims.report.dataset import all_rows, named
 
     if reduce is None and not scale:

@@ -64,9 +64,10 @@ def tree(
     fitted = reduced(data, reduce, scale)
     count = (k or "auto") if height is None else None
     model: Any = fd.AgglomerativeClustering(count, linkage=method, metric=metric, distance_threshold=height)
-    fitted.keep(model.fit(fitted.rows))
+    model.fit(fitted.rows)
     if outputs.model and metric != "precomputed":
         model.rows_ = checked_rows(fitted.rows, None)
+    model = fitted.keep(model)
     outputs.deliver(
         describe(model, data, fitted.rows, whole),
         rows=lambda: fitted_clusters(model, whole),

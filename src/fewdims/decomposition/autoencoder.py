@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from fewdims.base import Estimator, Projector, as_seed, check_choice, check_count, column_labels
+from fewdims.base.state import Floats, Length, State
 from fewdims.linalg import decompose, warn_unconverged
 from fewdims.linalg.planner import checked_rank
 from fewdims.linalg.problem import unit_deviation
@@ -50,6 +51,16 @@ class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
     loss_ : float
     n_iter_ : int
     """
+
+    _state = State(
+        encoder_=Floats("d k"),
+        decoder_=Floats("k d"),
+        mean_=Floats("d"),
+        n_iter_=int,
+        loss_curve_=Floats("*"),
+        loss_=float,
+        n_features_out=Length("k"),
+    )
 
     def __init__(
         self,

@@ -12,25 +12,27 @@ from typing import IO, Any
 
 import numpy as np
 
+from .archive_containers import ContainerBuilder, take_apart
 from .npy import from_npy, open_zip, read_member
 from .source import damage_reported
 from .writers import PathLike, draft_of, write_member
 
-FORMAT, VERSION = "fewdims", 2
+FORMAT, VERSION = "fewdims", 3
 _MANIFEST = "model.json"
 # Up to this size, an array is quicker to write and read within the document than as a member.
 _INLINE_BYTES, _INLINE_KINDS = 2**13, "biufc"
 _WORTH_DEFLATING, _READ_WHOLE = 2**17, 2**17
 _AS_THEY_ARE = {str, int, bool, type(None)}
 _IDS = (np.str_, np.integer)
-_FAULTS = (ValueError, TypeError, LookupError, OverflowError)
+_FAULTS = (ValueError, TypeError, LookupError, OverflowError, AttributeError)
 
 
 def write_archive(path: PathLike, document: Any) -> None:
     """Write a tree of values and arrays, whole or not at all. The same tree gives the same bytes.
 
     The tree may hold None, bools, ints, floats (NaN and infinities too), strings, lists, tuples, dicts with
-    any of those as keys, and NumPy scalars and arrays. An array of objects holds such values in turn.
+    any of those as keys, sets, NumPy scalars, dtypes and arrays, sparse matrices, and pandas indexes, series
+    and frames. An array of objects holds such values in turn.
     """
     arrays: list[np.ndarray] = []
     text = json.dumps({"format": FORMAT, "version": VERSION, "document": _encode(document, arrays)})
@@ -39,6 +41,15 @@ def write_archive(path: PathLike, document: Any) -> None:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), text, method, compresslevel=1)
         for number, array in enumerate(arrays):
             write_member(archive, f"arrays/{number}.npy", array)
+
+
+def is_storable(value: object) -> bool:
+    """Whether `write_archive` can hold this value."""
+    try:
+        _encode(value, [])
+    except TypeError:
+        return False
+    return True
 
 
 def is_archive(path: PathLike) -> bool:
@@ -57,11 +68,12 @@ def _starts_as_archive(stream: IO[bytes]) -> bool:
 def read_archive(path: PathLike) -> Any:
     """The tree that ``write_archive`` was given. A damaged, foreign or newer file is a ValueError."""
     with open(os.path.expanduser(name := os.fspath(path)), "rb") as file:
-        stream = io.BytesIO(file.read()) if os.fstat(file.fileno()).st_size <= _READ_WHOLE else file
+        size = os.fstat(file.fileno()).st_size
+        stream = io.BytesIO(file.read()) if size <= _READ_WHOLE else file
         if not (_starts_as_archive(stream) or zipfile.is_zipfile(stream)):
             raise ValueError(f"{name} is not a fewdims model file.")
         with damage_reported(name, "model file", *_FAULTS), open_zip(stream) as archive:
-            manifest = _manifest(partial(read_member, stream, archive), set(archive.namelist()))
+            manifest = _manifest(partial(read_member, stream, archive), set(archive.namelist()), size)
             if _version(manifest) <= VERSION:
                 return manifest["document"]
     if _version(manifest) == math.inf:
@@ -77,7 +89,7 @@ def _version(manifest: Any) -> float:
     return manifest["version"] if ours else math.inf
 
 
-def _manifest(read: Callable[[str], np.ndarray], unread: set[str]) -> Any:
+def _manifest(read: Callable[[str], np.ndarray], unread: set[str], size: int) -> Any:
     """Decoded as it is parsed. What fails to decode is damage only in a file of a version that we read."""
 
     def load(member: Any) -> np.ndarray:
@@ -90,7 +102,7 @@ def _manifest(read: Callable[[str], np.ndarray], unread: set[str]) -> Any:
 
     text = read(_MANIFEST).tobytes() if _MANIFEST in unread else b"{}"
     try:
-        return json.loads(text, object_hook=partial(_decode, load))
+        return json.loads(text, object_hook=partial(_decode, load, ContainerBuilder(size)))
     except _FAULTS:
         if _version(manifest := json.loads(text)) <= VERSION:
             raise
@@ -119,6 +131,9 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
         return items if isinstance(value, list) else {"$tuple": items}
     if isinstance(value, int | str | None):
         return value
+    if (container := take_apart(value)) is not None:
+        kind, parts = container
+        return {f"${kind}": _encode(parts, arrays)}
     raise TypeError(f"A model file cannot hold a {type(value).__name__}.")
 
 
@@ -138,7 +153,7 @@ def _inline(code: str, shape: list[int], order: Any, content: str) -> np.ndarray
     return cells if dtype.isnative else cells.astype(dtype.newbyteorder("="))
 
 
-def _decode(load: Callable[[Any], np.ndarray], entry: dict[str, Any]) -> Any:
+def _decode(load: Callable[[Any], np.ndarray], build: ContainerBuilder, entry: dict[str, Any]) -> Any:
     """One JSON object, whose contents are decoded already."""
     if len(entry) != 1 or not (key := next(iter(entry))).startswith("$"):
         return entry
@@ -155,4 +170,6 @@ def _decode(load: Callable[[Any], np.ndarray], entry: dict[str, Any]) -> Any:
             return dict(zip(keys, items, strict=True))
         case "$objects", [list(shape), list(items)]:
             return np.fromiter(items, object, len(items)).reshape(shape)
+        case _, list(parts):
+            return build(key[1:], parts)
     raise ValueError(f"it holds an entry of the unknown kind {key!r}")

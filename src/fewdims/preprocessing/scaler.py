@@ -4,14 +4,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from fewdims.base import Estimator, column_labels
+from fewdims.base.state import Floats, OrNone, State
 from fewdims.matrix import Block, as_matrix, blocks, moments, require_finite
-
-from .estimator import Estimator
-from .labels import column_labels
 
 
 class Scaler(Estimator):
     """Centres and scales columns. Sparse data is only scaled, and a constant column keeps its units."""
+
+    _state = State(scale_=Floats("d"), mean_=OrNone(Floats("d")))
 
     def fit(self, X: Any, y: Any = None) -> Self:
         matrix = as_matrix(X)

@@ -1,6 +1,5 @@
-"""Any estimator of ours to a tree of plain values, and back. ``fewdims.io.archive`` stores the tree."""
+"""Temporary: saves estimators that do not yet declare their state, attribute by attribute."""
 
-import math
 import os
 from collections.abc import Iterable
 from copy import deepcopy
@@ -11,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from fewdims.io.archive import read_archive, write_archive
+from fewdims.io.archive_containers import take_apart
 
 from .catalogue import classes_named, is_ours
 from .consistency import check_consistent
-from .containers import BUILDERS, claimed_length, take_apart
-from .estimator import Estimator, as_seed
+from .estimator import Estimator
+from .parameters import as_seed
 
 # A dict with this key stands for an object.
 _KIND = "@"
@@ -24,36 +23,6 @@ _WORDS = {type(None): "none", str: "text", int: "number", float: "number", bool:
 # Exact types, which are told far sooner than those of subclasses.
 _PLAIN: set[Any] = {*_WORDS, np.ndarray, np.float64}
 _NESTED = {dict, list, tuple}
-_BUILDERS = BUILDERS | {"dict": dict}
-_MOST_UNSTORED = 1_000_000
-
-
-def save(model: Estimator, path: str | os.PathLike[str]) -> None:
-    write_archive(path, encode(model, type(model).__name__))
-
-
-def load(path: str | os.PathLike[str]) -> Any:
-    """Open a model that ``model.save(path)`` or a command's ``--model`` wrote.
-
-    The file holds no pickle, and can name only fewdims's own classes.
-
-    Raises
-    ------
-    ValueError
-        If the file is damaged, is not a model file, or comes from a newer fewdims.
-    """
-    document = read_archive(path)
-    try:
-        model = Decoder(os.path.getsize(os.path.expanduser(path)) + _MOST_UNSTORED).decode(document)
-        if not (isinstance(model, Estimator) and model.__sklearn_is_fitted__()):
-            raise ValueError("it holds no fitted estimator")
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
-        reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
-        raise ValueError(
-            f"{os.fspath(path)} is damaged, or comes from a newer fewdims: {reason}. "
-            "Upgrade fewdims, or save the model again."
-        ) from error
-    return model
 
 
 def encode(value: Any, place: str) -> Any:
@@ -67,6 +36,8 @@ def encode(value: Any, place: str) -> Any:
         return {key: item if type(item) in _PLAIN else encode(item, place) for key, item in value.items()}
     if isinstance(value, (*_PLAIN, np.generic)):
         return value
+    if isinstance(value, Estimator) and value._state is not None:
+        return {_KIND: "declared", "node": value._exported()}
     if is_ours(type(value)):
         return _encode_object(value, place)
     if isinstance(value, np.random.Generator | np.random.RandomState):
@@ -92,7 +63,7 @@ def _encode_object(value: Any, place: str) -> dict[str, Any]:
         state = encoded([pair for pair in vars(value).items() if pair[0] not in left_out])
     else:
         state = encoded([(field.name, getattr(value, field.name)) for field in fields(value)])
-    return node | {"state": state, "schema": _schema(state)}
+    return node | {"state": state}
 
 
 @cache
@@ -102,15 +73,15 @@ def _layout(kind: Any) -> tuple[list[str], set[str], set[str]]:
     members = {name: getattr(kind, name, None) for name in dir(kind)}
     cached = [name for name, member in members.items() if isinstance(member, cached_property)]
     methods = {name for name, member in members.items() if callable(member) or hasattr(member, "__get__")}
-    return parameters, {*parameters, *kind._unsaved, *cached}, methods
+    return parameters, {*parameters, *kind._unsaved, *cached, "_annotations"}, methods
 
 
 @dataclass
 class Decoder:
     """Lengths that a file only states could take any time and memory, so ``most`` bounds their sum."""
 
-    most: float = math.inf
-    claimed: int = 0
+    build: Any
+    nested: Any
 
     def decode(self, node: Any, owner: type | None = None) -> Any:
         """The value that ``encode`` was given. ``owner`` is the estimator's class, within an estimator."""
@@ -119,19 +90,17 @@ class Decoder:
             return type(node)([self.decode(item, owner) for item in node]) if nested else node
         if _KIND not in node:
             return {key: self.decode(it, owner) if type(it) in _NESTED else it for key, it in node.items()}
+        if node[_KIND] == "declared":
+            return self.nested(node["node"])
         if node[_KIND] == "object":
+            if "parameters" in node and classes_named(node["class"], owner)[0]._state is not None:
+                return self.nested(node)
             return self._object(node, owner)
-        if (build := _BUILDERS.get(node[_KIND])) is None:
-            raise ValueError(f"it holds a value of the unknown kind {node[_KIND]!r}")
         parts = self.decode(node["parts"], owner)
-        self.claimed += claimed_length(node[_KIND], parts)
-        if self.claimed > self.most:
-            raise ValueError(f"it claims {self.claimed:,} rows or columns, far more than it holds")
-        return build(*parts)
+        return dict(*parts) if node[_KIND] == "dict" else self.build(node[_KIND], parts)
 
     def _object(self, node: dict[str, Any], owner: type | None) -> Any:
         name, state = node["class"], node["state"]
-        _check_schema(name, _schema(state), node["schema"])
         is_estimator = "parameters" in node
         kinds = [kind for kind in classes_named(name, owner) if issubclass(kind, Estimator) == is_estimator]
         if not kinds:
@@ -161,27 +130,3 @@ def _record(kinds: list[Any], state: dict[str, Any]) -> Any:
         if {name for name, needed in declared.items() if needed} <= state.keys() <= declared.keys():
             return kind(**state)
     raise ValueError(f"its {kinds[0].__name__} has the wrong fields ({', '.join(state)})")
-
-
-def _check_schema(owner: str, found: dict[str, str], stated: dict[str, str]) -> None:
-    for name in {**stated, **found} if found != stated else ():
-        if name not in found:
-            raise ValueError(f"its {owner} lacks {name}")
-        if found[name] != (should := stated.get(name, "absent")):
-            raise ValueError(f"its {owner}.{name} is {found[name]}, and should be {should}")
-
-
-def _schema(state: dict[str, Any]) -> dict[str, str]:
-    return {name: _WORDS.get(type(item)) or _outline(item) for name, item in state.items()}
-
-
-def _outline(node: Any) -> str:
-    """The kind and size of an encoded value, and of the parts of a short one."""
-    if isinstance(node, np.ndarray):
-        return f"{node.dtype.kind}{list(node.shape)}"
-    if type(node) is dict and _KIND in node:
-        return str(node["class"]) if node[_KIND] == "object" else node[_KIND] + _outline(node["parts"])
-    if type(node) in _NESTED:
-        items = node.values() if isinstance(node, dict) else node
-        return f"({', '.join(map(_outline, items))})" if len(node) <= 8 else f"({len(node)} items)"
-    return "none" if node is None else "text" if isinstance(node, str) else "number"

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from fewdims.io.arrays import check_indices
+from .arrays import check_indices
 
+_MOST_UNSTORED = 1_000_000
 _SPARSE = {
     f"{layout}_{flavour}": getattr(scipy.sparse, f"{layout}_{flavour}")
     for layout in ("csr", "csc", "coo")
@@ -63,7 +64,7 @@ def _pandas() -> Any:
     return pandas
 
 
-def claimed_length(kind: str, parts: Any) -> int:
+def _claimed_length(kind: str, parts: Any) -> int:
     """The count of items that a value stands for without storing them."""
     if kind not in ("range", "sparse"):
         return 0
@@ -87,7 +88,7 @@ def _series(values: Any, index: Any, name: Any) -> Any:
     return _pandas().Series(values, index, values.dtype, name)
 
 
-BUILDERS: dict[str, Callable[..., Any]] = {
+_BUILDERS: dict[str, Callable[..., Any]] = {
     "sparse": _sparse,
     "dtype": lambda code: np.dtype(str(code)),
     "scalar type": lambda code: np.dtype(str(code)).type,
@@ -102,3 +103,23 @@ BUILDERS: dict[str, Callable[..., Any]] = {
     "times": lambda utc, zone: _pandas().DatetimeIndex(utc, tz="UTC").tz_convert(zone).array,
     "column": lambda values, dtype: _pandas().array(values, dtype=str(dtype)),
 }
+
+
+class ContainerBuilder:
+    """Puts the containers of one file together again.
+
+    A range or a sparse width is only stated, and could take any time and memory. So their sum is bounded by
+    the size of the file.
+    """
+
+    def __init__(self, file_bytes: int) -> None:
+        self._allowed = file_bytes + _MOST_UNSTORED
+        self._claimed = 0
+
+    def __call__(self, kind: str, parts: list[Any]) -> object:
+        if kind not in _BUILDERS:
+            raise ValueError(f"it holds a value of the unknown kind {kind!r}")
+        self._claimed += _claimed_length(kind, parts)
+        if self._claimed > self._allowed:
+            raise ValueError(f"it claims {self._claimed:,} rows or columns, far more than it holds")
+        return _BUILDERS[kind](*parts)

@@ -1,0 +1,44 @@
+"""Checks of the parameters that many estimators take."""
+
+import secrets
+from collections.abc import Collection, Hashable
+from numbers import Integral
+
+import numpy as np
+
+from fewdims.messages import Message, Parameter
+from fewdims.typing import RandomState
+
+_SEED_BITS = 31
+
+
+def as_seed(random_state: RandomState) -> int:
+    """A whole-number seed. A generator is drawn from, and None gives a fresh seed, so call it once a fit."""
+    if random_state is None:
+        return secrets.randbits(_SEED_BITS)
+    if isinstance(random_state, Integral) and int(random_state) >= 0:
+        return int(random_state)
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int(random_state.random() * 2**_SEED_BITS)
+    raise _refusal("random_state", "a whole number from 0 up, a generator or None", random_state)
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    """Refuse a value that is not among the choices."""
+    if not (isinstance(value, Hashable) and value in tuple(choices)):
+        raise _refusal(name, f"one of {', '.join(map(repr, choices))}", value)
+
+
+def check_count(name: str, value: object, least: int = 1) -> int:
+    """The value as an int, if it is a whole number of at least ``least``."""
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise _refusal(name, f"a whole number of at least {least}", value)
+    return int(value)
+
+
+def _refusal(name: str, allowed: str, value: object) -> ValueError:
+    return ValueError(
+        Message(
+            "$name must be $allowed; got $value.", name=Parameter(name), allowed=allowed, value=repr(value)
+        )
+    )

@@ -1,0 +1,167 @@
+"""`save` and `load`."""
+
+import os
+from typing import TYPE_CHECKING
+
+from sklearn.pipeline import Pipeline
+
+import fewdims
+from fewdims.base import Estimator
+from fewdims.base.saving import write_model
+from fewdims.base.state import Walk
+from fewdims.io.archive import read_archive
+from fewdims.io.archive_containers import ContainerBuilder
+from fewdims.typing import FilePath
+
+from .pipeline import CommandModel, export_pipeline, split_steps
+
+if TYPE_CHECKING:
+    from typing import Any
+
+_FAULTS = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+
+
+def save(model: Estimator | Pipeline, path: FilePath) -> None:
+    """Write a fitted model to a file for `load`, whole or not at all. It holds no pickle.
+
+    Parameters
+    ----------
+    model : estimator of fewdims, or scikit-learn Pipeline of them
+    path : str or path
+        By convention it ends in ``.fdm``.
+
+    Warns
+    -----
+    TrainingDataWarning
+        If a method needs its training rows or text, so that the file holds them.
+
+    Examples
+    --------
+    >>> import fewdims as fd
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.pipeline import make_pipeline
+    >>> model = make_pipeline(fd.PCA(2), fd.KMeans(3)).fit(load_iris().data)
+    >>> fd.save(model, "iris.fdm")  # doctest: +SKIP
+    """
+    if isinstance(model, Pipeline):
+        steps, last = split_steps(model)
+        estimators = [step for step in (*dict(steps).values(), last) if isinstance(step, Estimator)]
+        write_model(path, export_pipeline(model), estimators)
+    elif isinstance(model, Estimator):
+        model.save(path)
+    else:
+        raise TypeError(
+            f"Cannot save a {type(model).__name__}: a model file takes an estimator of fewdims, "
+            "or a Pipeline of them."
+        )
+
+
+def load(path: FilePath) -> "Any":
+    """Open a model that `save`, ``model.save(path)`` or a command's ``--model`` wrote.
+
+    The file holds no pickle, and can name only fewdims's public estimators.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    estimator or Pipeline
+        Of the class that was saved. A command that ran steps first gives a pipeline, which also has the
+        attributes and methods of its last step.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is not a model file, or comes from a newer fewdims.
+
+    Examples
+    --------
+    >>> import fewdims as fd
+    >>> model = fd.load("iris.fdm")  # doctest: +SKIP
+    """
+    document = read_archive(path)
+    try:
+        if "@" in document:
+            from .migrations.formats_1_and_2 import as_format_3
+
+            document = as_format_3(document, ContainerBuilder(os.path.getsize(os.path.expanduser(path))))
+        return _restore_document(document)
+    except _FAULTS as error:
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise ValueError(
+            f"{os.fspath(path)} is damaged, or comes from a newer fewdims: {reason}. "
+            "Upgrade fewdims, or save the model again."
+        ) from error
+
+
+def _restore_document(document: "dict[str, Any]") -> Estimator | Pipeline:
+    if "steps" not in document:
+        return _fitted(document["model"])
+    steps = [
+        (str(step["name"]), "passthrough" if step["model"] is None else _fitted(step["model"]))
+        for step in document["steps"]
+    ]
+    if not steps:
+        raise ValueError("it holds no fitted estimator")
+    return CommandModel(steps) if document["by_command"] else Pipeline(steps)
+
+
+def _fitted(node: object) -> Estimator:
+    if not (model := _restore(node)).__sklearn_is_fitted__():
+        raise ValueError("it holds no fitted estimator")
+    return model
+
+
+def _restore(node: "Any") -> Estimator:
+    """The estimator that `fewdims.base.saving.export_estimator` was given."""
+    if "undeclared" in node or "@" in node:
+        return _restore_undeclared(node)
+    kind = _estimator_named(node["estimator"])
+    assert kind._state is not None
+    if node["version"] > kind._state.version:
+        raise ValueError(f"its {kind.__name__} has a state of version {node['version']}")
+    if node["version"] < kind._state.version:
+        from .migrations import upgraded
+
+        node = upgraded(node, kind._state)
+    nested = {name: _restore(value) for name, value in node["estimator_parameters"].items()}
+    model = kind(**node["parameters"], **nested)
+    if node["state"] is not None:
+        kind._state.restore(model, node["state"], Walk(kind.__name__, loading=True, convert_model=_restore))
+        model._after_load()
+    if node["output"] is not None:
+        model.set_output(transform=node["output"])
+    return _annotated(model, node["annotations"])
+
+
+def _restore_undeclared(node: "Any") -> Estimator:
+    from fewdims.base.undeclared import Decoder
+
+    from .migrations.formats_1_and_2 import estimator_node
+
+    build = ContainerBuilder(10**8)
+    if "@" in node:
+        return _restore(estimator_node(node, build))
+    return _annotated(Decoder(build, _restore).decode(node["undeclared"]), node["annotations"])
+
+
+def _annotated(model: Estimator, annotations: dict[str, object]) -> Estimator:
+    declared = model._state.entries if model._state else ()
+    for name in annotations:
+        is_member = hasattr(getattr(type(model), name, None), "__get__")
+        if name.startswith("_") or not name.endswith("_") or name in declared or is_member:
+            raise ValueError(f"its {type(model).__name__} would replace {name}")
+    if annotations:
+        model._annotate(**annotations)
+    return model
+
+
+def _estimator_named(name: str) -> type[Estimator]:
+    """Files name an estimator as users do, so moving one breaks no file."""
+    for namespace in fewdims, fewdims.preprocessing:
+        found = getattr(namespace, name) if name in namespace.__all__ else None
+        if isinstance(found, type) and issubclass(found, Estimator):
+            return found
+    raise ValueError(f"it names the class {name!r}, which this fewdims lacks")

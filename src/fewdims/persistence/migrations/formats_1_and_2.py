@@ -1,0 +1,69 @@
+"""Files of formats 1 and 2, which held every attribute under the names of inner classes, as format 3.
+
+An object there is a dict with the key "@". No class is looked up here: a record becomes a dict of its fields.
+"""
+
+from typing import TYPE_CHECKING
+
+from fewdims.io.archive_containers import ContainerBuilder
+
+if TYPE_CHECKING:
+    from typing import Any
+
+    Node = dict[str, Any]
+
+_TAG = "@"
+
+
+def as_format_3(document: "Node", build: ContainerBuilder) -> "Node":
+    """The steps that a command stuck on its model become a pipeline, and its recipe an annotation."""
+    state = document["state"]
+    names = ["reduction"] if document["class"] == "LSI" else ["vectorizer", "reduction"]
+    steps = [(name, state.pop(f"{name}_")) for name in names if f"{name}_" in state]
+    annotations = {"recipe_": _plain(state.pop("recipe_"), build)} if "recipe_" in state else {}
+    model = estimator_node(document, build) | {"annotations": annotations}
+    if not steps:
+        return {"model": model}
+    earlier = [{"name": name, "model": estimator_node(step, build)} for name, step in steps]
+    return {"steps": [*earlier, {"name": "model", "model": model}], "by_command": True}
+
+
+def estimator_node(old: "Node", build: ContainerBuilder) -> "Node":
+    """An estimator's part of the file, with a state of version 0."""
+    import fewdims
+
+    if getattr(getattr(fewdims, old["class"], None), "_state", 1) is None:
+        return {"undeclared": old, "annotations": {}}
+    nested = {name for name, value in old["parameters"].items() if _is_estimator(value)}
+    parameters = {name: _plain(value, build) for name, value in old["parameters"].items()}
+    if parameters.get("random_state", 0) is None:
+        parameters["random_state"] = 0  # None meant that seed.
+    state = {name.removeprefix("_"): _plain(value, build) for name, value in old["state"].items()}
+    output = state.pop("sklearn_output_config", {}).get("transform")
+    return {
+        "estimator": old["class"],
+        "version": 0,
+        "estimator_parameters": {name: parameters.pop(name) for name in nested},
+        "parameters": parameters,
+        "state": state or None,
+        "output": output,
+        "annotations": {},
+    }
+
+
+def _is_estimator(value: object) -> bool:
+    return isinstance(value, dict) and value.get(_TAG) == "object" and "parameters" in value
+
+
+def _plain(value: "Any", build: ContainerBuilder) -> "Any":
+    if isinstance(value, list | tuple):
+        return type(value)(_plain(item, build) for item in value)
+    if not isinstance(value, dict):
+        return value
+    if _is_estimator(value):
+        return estimator_node(value, build)
+    if _TAG not in value or value[_TAG] == "object":
+        fields = value["state"] if _TAG in value else value
+        return {name: _plain(item, build) for name, item in fields.items()}
+    parts = _plain(value["parts"], build)
+    return dict(*parts) if value[_TAG] == "dict" else build(value[_TAG], parts)

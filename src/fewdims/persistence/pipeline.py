@@ -1,0 +1,91 @@
+"""The model of a command that ran steps before its estimator."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
+from inspect import ismethod, signature
+from typing import TYPE_CHECKING
+
+from sklearn.pipeline import Pipeline
+
+from fewdims.base import Estimator
+from fewdims.base.saving import write_model
+from fewdims.typing import FilePath
+
+if TYPE_CHECKING:
+    from typing import Any
+
+Step = tuple[str, Estimator]
+
+
+class CommandModel(Pipeline):
+    """A scikit-learn pipeline that also answers for its last step.
+
+    ``model.cluster_centers_`` is that step's attribute, and ``model.nearest(X)`` its method, on rows that the
+    earlier steps have prepared. A step is an attribute too: ``model.reduction_``, ``model.vectorizer_``.
+    ``model[-1]`` is the estimator itself.
+    """
+
+    def save(self, path: FilePath) -> None:
+        """Write the model to a file for `fewdims.load`."""
+        write_model(path, export_pipeline(self), [step for _, step in self.steps])
+
+    # scikit-learn's own would vectorize term counts again.
+    transform = property(lambda self: self.__getattr__("transform"))
+    score = property(lambda self: self.__getattr__("score"))
+
+    def __getattr__(self, name: str) -> "Any":
+        steps = vars(self).get("steps")
+        if steps is None or name.startswith("_"):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        if name.endswith("_") and name[:-1] in dict(steps):
+            return dict(steps)[name[:-1]]
+        found = getattr(steps[-1][1], name)
+        takes_rows = ismethod(found) and next(iter(signature(found).parameters), None) == "X"
+        return self._after_steps(found) if takes_rows and name != "inverse_transform" else found
+
+    def _after_steps(self, method: Callable[..., object]) -> Callable[..., object]:
+        @wraps(method)
+        def call(X: object, *args: object, **kwargs: object) -> object:
+            for _, step in self.steps[:-1]:
+                is_counted = step.__sklearn_tags__().input_tags.string and len(getattr(X, "shape", ())) == 2
+                X = X if is_counted else step.transform(X)
+            return method(X, *args, **kwargs)
+
+        return call
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return " → ".join(repr(step) for _, step in self.steps)
+
+    def __str__(self) -> str:
+        steps = [f"{name}: {step!r}" for name, step in self.steps[:-1]]
+        return "\n".join([*steps, str(self.steps[-1][1])])
+
+
+def with_steps(steps: Sequence[Step], estimator: Estimator) -> Estimator | CommandModel:
+    """The estimator after these fitted steps, or itself if there are none."""
+    return CommandModel([*steps, ("model", estimator)]) if steps else estimator
+
+
+def split_steps(model: Estimator | Pipeline) -> tuple[list[Step], Estimator]:
+    """The steps before a model's estimator, and that estimator."""
+    if not isinstance(model, Pipeline):
+        return [], model
+    return [step for step in model.steps[:-1] if step[1] not in (None, "passthrough")], model[-1]
+
+
+def export_pipeline(pipeline: Pipeline) -> Mapping[str, object]:
+    """A fitted pipeline of our estimators, as the document of a model file."""
+    steps: list[dict[str, object]] = []
+    for name, step in pipeline.steps:
+        if step in (None, "passthrough"):
+            steps.append({"name": name, "model": None})
+        elif isinstance(step, Estimator):
+            step._require_fitted()
+            steps.append({"name": name, "model": step._exported()})
+        else:
+            kind = f"{type(step).__module__.partition('.')[0]}'s {type(step).__name__}"
+            raise TypeError(
+                f"Cannot save the step {name!r}: it is {kind}, and a model file takes only fewdims's own "
+                "estimators. See fewdims.preprocessing for steps that can be saved."
+            )
+    return {"steps": steps, "by_command": isinstance(pipeline, CommandModel)}
