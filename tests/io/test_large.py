@@ -1,14 +1,11 @@
 """The fast parsers must give what the careful one gives, or step aside."""
 
-import threading
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fewdims.io.tabular import clean, compiled, delimited
-from fewdims.io.waiting import while_waiting
 
 
 def by_kernel(cells, in_bytes=False):
@@ -170,11 +167,3 @@ def test_late_faults_keep_their_messages(load, hurry):
         load("a,b,c\n" + ROWS + "1,3\n")
     with pytest.raises(ValueError, match="not UTF-8"):
         load(("a,b,c\n" + NAMED * 30 + "1,é,3\n").encode("latin-1"))
-
-
-def test_a_chore_is_done_on_the_calling_thread():
-    threads = []
-    with while_waiting(lambda: threads.append(threading.current_thread())):
-        assert by_kernel(["1.5"]) == [1.5]
-    by_kernel(["1.5"])
-    assert threads == [threading.current_thread()]

@@ -23,5 +23,10 @@ def peek(source: Source, json: bool) -> None:
         recipe = recipe_of(model)
         findings = describe_model(model, recipe, as_options(recipe.get("reading", {})))
     else:
-        findings = describe_data(source.head() if source.streams() else source.read(), source.streams())
+        findings = describe_data(
+            source.head()
+            if source.streams()
+            else source.read(square=("correlation", "covariance", "distance")),
+            source.streams(),
+        )
     Outputs(json=json).deliver(findings)

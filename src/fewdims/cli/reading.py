@@ -6,8 +6,6 @@ import csv
 import dataclasses
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +13,6 @@ import click
 
 from fewdims import io
 from fewdims.io.paths import is_pattern
-from fewdims.io.waiting import while_waiting
 
 from .command import Decorator, Input, Output, option_group, paths
 from .large import is_large, large_options, require_room, site_for
@@ -23,6 +20,7 @@ from .large import is_large, large_options, require_room, site_for
 if TYPE_CHECKING:
     import pandas as pd
 
+    from fewdims.io.dataset import SquareKind
     from fewdims.io.scanning.scan import Scan
 
     Roles = Callable[[io.Dataset], io.Dataset]
@@ -38,7 +36,7 @@ class Source(io.ReadOptions):
     scheduler: str | None = None
     device: str | None = None
 
-    def read(self) -> io.Dataset:
+    def read(self, *, square: Sequence[SquareKind] = (), mixed: bool = False) -> io.Dataset:
         """All the numbers in the file, with their names and labels. A folder has an image for each row."""
         if self._is_placed:
             raise click.UsageError("This model works in memory, so it takes no --workers or --scheduler.")
@@ -46,12 +44,14 @@ class Source(io.ReadOptions):
             return self.images()
         require_room(self.file)
         if not is_pattern(self.file):
-            return io.read_dataset(self.file, self)
+            return self._checked(io.read_dataset(self.file, self, mixed=mixed), square)
         from fewdims.io.scanning.survey import every_row
 
         return every_row(self._scan())
 
-    def stream(self, roles: Roles | None = None, extras: Sequence[str] = ()) -> io.Dataset:
+    def stream(
+        self, roles: Roles | None = None, extras: Sequence[str] = (), *, square: Sequence[SquareKind] = ()
+    ) -> io.Dataset:
         """As `read` if the file is small. Otherwise a sample, whose ``whole`` has all the rows.
 
         Fit to `report.dataset.all_rows`, and deliver a `report.per_row.PerRow`: both serve either case.
@@ -59,14 +59,22 @@ class Source(io.ReadOptions):
         others than those and ``extras``.
         """
         if not self.streams():
-            # An estimator comes next, and importing scikit-learn takes as long as parsing 500 MB.
-            with while_waiting(partial(import_module, "fewdims.base.estimator")):
-                return roles(self.read()) if roles else self.read()
+            data = self.read(square=square)
+            return roles(data) if roles else data
         from fewdims.io.scanning.survey import sample_of
 
         scan = self._scan(roles, extras)
         io.check_height(scan.n_rows, click.get_current_context().params.get("output") or "")
         return sample_of(scan)
+
+    def _checked(self, data: io.Dataset, square: Sequence[SquareKind]) -> io.Dataset:
+        if data.square and data.square not in square:
+            user = "'fewdims tree' takes" if data.square == "distance" else "'fewdims pca' and 'factor' take"
+            raise ValueError(
+                f"{self.file} is a {data.square} matrix, and this command needs a sample in each row. "
+                f"{user} such a matrix. If its rows are samples after all, give --as-is."
+            )
+        return data
 
     @property
     def is_folder(self) -> bool:
@@ -106,9 +114,11 @@ class Source(io.ReadOptions):
         shards.head = roles(shards.head) if roles else shards.head
         return scan_shards(shards, options, site_for(self.workers, self.scheduler, self.device), extras)
 
-    def stream_apart(self, apart: Sequence[str]) -> tuple[io.Dataset, pd.DataFrame | None]:
+    def stream_apart(
+        self, apart: Sequence[str], *, square: Sequence[SquareKind] = ()
+    ) -> tuple[io.Dataset, pd.DataFrame | None]:
         """`stream` without some columns, which come in a frame of their own if any are named."""
-        data = dataclasses.replace(self, drop=(*self.drop, *apart)).stream(extras=apart)
+        data = dataclasses.replace(self, drop=(*self.drop, *apart)).stream(extras=apart, square=square)
         if absent := [name for name in apart if name not in data.extras]:
             raise ValueError(f"{self.file} has no column named {absent[0]!r}.")
         reasons = data.set_aside | {name: "it is supplementary" for name in apart if name in data.set_aside}
@@ -124,7 +134,8 @@ class Source(io.ReadOptions):
     def given(self) -> dict[str, Any]:
         """The reading options that are set."""
         options = {field.name: getattr(self, field.name) for field in dataclasses.fields(io.ReadOptions)}
-        return {name: value for name, value in options.items() if value not in (None, ())}
+        defaults = io.ReadOptions()
+        return {name: value for name, value in options.items() if value != getattr(defaults, name)}
 
 
 def split_names(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -> tuple[str, ...]:
@@ -153,6 +164,7 @@ _ROLES = [
     click.option("--id", metavar="COLUMN", help="The column of row names."),
     list_option("--columns", "A,B,C:F", "Use only these columns; C:F is a range."),
     drop_option,
+    list_option("--categorical", "A,B", "Columns of categories that are written as numbers."),
 ]
 _LAYOUT = [
     click.option("--sep", metavar="TEXT", help="What parts the cells; also 'tab' or 'space'."),
@@ -169,6 +181,7 @@ _LAYOUT = [
     click.option("--encoding", metavar="NAME", help="If the text is not UTF-8: cp1252, gbk, ..."),
     click.option("--sheet", metavar="NAME|N", help="The sheet of a workbook."),
     click.option("--variable", metavar="NAME", help="The array in a .mat or .npz file."),
+    click.option("--as-is", is_flag=True, help="Take an ambiguous file at face value, instead of stopping."),
 ]
 
 

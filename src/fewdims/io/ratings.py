@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -45,6 +45,8 @@ class Log:
     pairs: pd.DataFrame
     values: np.ndarray
     notes: tuple[str, ...]
+    kind: Literal["ratings", "counts", "events"] = "ratings"
+    times: np.ndarray | None = None
 
 
 def read_ratings(
@@ -54,6 +56,7 @@ def read_ratings(
     user: str | None = None,
     item: str | None = None,
     value: str | None = None,
+    time: str | None = None,
     wide: bool = False,
 ) -> Log:
     """Read a log of ratings or a user × item table, for ``Recommender().fit(log.pairs, log.values)``.

@@ -19,6 +19,7 @@ from .matrices import matrix_dataset
 from .options import ReadOptions
 from .roles import assign_roles
 from .source import Source, open_source
+from .square import with_square
 from .table import Table, text_columns, with_integers
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ def _index(dataset: Dataset) -> pd.Index | None:
     return next(pd.Index(level, name=name) for name, level in levels.items())
 
 
-def read_dataset(source: PathLike, options: ReadOptions = _DEFAULTS) -> Dataset:
+def read_dataset(source: PathLike, options: ReadOptions = _DEFAULTS, *, mixed: bool = False) -> Dataset:
     """Read the numbers in a file, with their names, their labels and an account of how they were found.
 
     Parameters
@@ -93,11 +94,12 @@ def read_dataset(source: PathLike, options: ReadOptions = _DEFAULTS) -> Dataset:
         arrays = read_arrays(opened, kind)
         dataset = matrix_dataset(opened.name, kind, arrays, own(arrays))
     else:
-        table = _table(opened, options, numeric=options.columns)
-        dataset = assign_roles(table, own(table.names))
+        table = _table(opened, options, numeric=() if mixed else options.columns, text=options.categorical)
+        dataset = assign_roles(table, own(table.names), mixed)
     if path := options.label_file([dataset.label_name]):
         dataset = with_label_file(dataset, path, options.encoding)
-    return keep_classes(dataset, options.classes) if options.classes else dataset
+    dataset = keep_classes(dataset, options.classes) if options.classes else dataset
+    return dataset if options.as_is else with_square(dataset)
 
 
 def read_table(

@@ -31,7 +31,7 @@ _GLANCE = 1000
 _SENTINELS = (-99, -200, -999, -9999, -99999, -99.9, -99.99, -999.9, 999, 9999, 99999)
 
 
-def assign_roles(table: Table, options: ReadOptions) -> Dataset:
+def assign_roles(table: Table, options: ReadOptions, mixed: bool = False) -> Dataset:
     """``options.label`` is a column here. The caller deals with a file of labels."""
     frame, names, finder = table.frame, table.names, table.finder
     wanted = finder.require(options.columns)
@@ -40,7 +40,9 @@ def assign_roles(table: Table, options: ReadOptions) -> Dataset:
     label = finder.require([options.label])[0] if options.label else None
     taken = {*wanted, *dropped, label}
     id_name = finder.require([options.id])[0] if options.id else _find_id(table, counters, taken)
-    label = label or _find_label(table, {*taken, id_name})
+    texts = [name for name in wanted or names if name in table.texts and name not in table.strays]
+    categorical = [name for name in texts if name not in {*dropped, label, id_name}]
+    label = label or (None if mixed else _find_label(table, {*taken, id_name}))
 
     roles = {id_name, label}
     reasons = {name: "it was dropped" for name in names if name in dropped}
@@ -50,8 +52,9 @@ def assign_roles(table: Table, options: ReadOptions) -> Dataset:
         reasons = _unusable(table, counters, {*dropped, *roles}) | reasons
     used = [name for name in wanted or names if name not in reasons and (wanted or name not in roles)]
     set_aside = {name: reasons[name] for name in names if name in reasons and name not in roles}
+    used = [name for name in used if not (mixed and name in categorical)]
     table.check_numeric(used)
-    if not used:
+    if not (used or mixed):
         raise ValueError(_nothing_to_use(table, set_aside))
 
     others = list(filterfalse(set(used).__contains__, names))
@@ -72,6 +75,7 @@ def assign_roles(table: Table, options: ReadOptions) -> Dataset:
             name for name, why in set_aside.items() if not (wanted or name in dropped or why == NO_VALUES)
         ),
         extras=extras,
+        categorical=tuple(categorical),
         layout=table.layout,
         notes=(*table.notes, *_sentinel_notes(values)),
     )
@@ -179,6 +183,8 @@ def as_labels(column: pd.Series) -> np.ndarray:
 
 def _sentinel_notes(values: np.ndarray) -> list[str]:
     """Point out a number such as -999 that lies far from all the other values of some column."""
+    if not values.size:
+        return []
     sample = values[: 1 + 200_000 // values.shape[1]]
     low, high = np.fmin.reduce(sample, None), np.fmax.reduce(sample, None)
     for sentinel in (sentinel for sentinel in _SENTINELS if low <= sentinel <= high):

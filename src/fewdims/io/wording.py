@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from fewdims.messages import Message, Parameter
+
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
@@ -17,3 +19,21 @@ def listing(items: Iterable[object], most: int = 12) -> str:
     names = list(items)
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(map(quote, names[:most])) + rest
+
+
+def advice(template: str, /, **options: object) -> Message:
+    """A message in which ``$name`` is the reading option of that name, with its value unless that is ``...``.
+
+    It reads as a keyword in Python, and as a flag in the command.
+    """
+    mentions = {
+        name: value if isinstance(value, Parameter) else Parameter(name, value)
+        for name, value in options.items()
+    }
+    return Message(template, **mentions)
+
+
+def sentences(parts: Iterable[str]) -> Message:
+    """Several messages as one, with their mentions of options kept."""
+    fields = {"part_" + "x" * at: part for at, part in enumerate(filter(None, parts))}
+    return Message(" ".join(f"${name}" for name in fields), **fields)

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from ..memory import require_memory
-from ..waiting import do_chore
 from . import number_kernels as kernels
 from .columns import Grid
 
@@ -59,7 +58,6 @@ def _all(parse: Callable[[np.ndarray, slice], bool], parts: list[tuple[np.ndarra
     try:
         parse(parts[0][0][:0], slice(0, 0))  # Loads the kernel here, so that only one thread ever imports.
         verdicts = pool.map(lambda part: parse(*part), parts)
-        do_chore()
         return all(verdicts)
     finally:
         pool.shutdown(cancel_futures=True)
