@@ -5,6 +5,7 @@ from .labels import row_labels as row_labels
 from .parameters import as_seed as as_seed
 from .parameters import check_choice as check_choice
 from .parameters import check_count as check_count
+from .parameters import check_number as check_number
 from .projector import Projector as Projector
 from .saving import TrainingDataWarning as TrainingDataWarning
 from .summary import format_table as format_table

@@ -1,8 +1,9 @@
 """Checks of the parameters that many estimators take."""
 
+import math
 import secrets
 from collections.abc import Collection, Hashable
-from numbers import Integral
+from numbers import Integral, Real
 
 import numpy as np
 
@@ -34,6 +35,15 @@ def check_count(name: str, value: object, least: int = 1) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise _refusal(name, f"a whole number of at least {least}", value)
     return int(value)
+
+
+def check_number(name: str, value: object, most: float = math.inf) -> float:
+    """The value as a float, if it is a finite number from 0 to ``most``."""
+    if not (isinstance(value, Real) and 0 <= float(value) <= most and math.isfinite(value)):
+        raise _refusal(
+            name, "a number from 0 up" if most == math.inf else f"a number from 0 to {most:g}", value
+        )
+    return float(value)
 
 
 def _refusal(name: str, allowed: str, value: object) -> ValueError:

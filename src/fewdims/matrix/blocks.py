@@ -162,6 +162,19 @@ def stack(parts: Sequence[Block]) -> Block:
     return namespace(parts[0]).concat(list(parts), axis=0)
 
 
+def to_csr(block: Block, dtype: np.dtype) -> csr_array:
+    """The block as CSR on the host, in this dtype. A sparse block shares its indices with the result."""
+    if issparse(block):
+        return with_values(block, stored_values(block).astype(dtype, copy=False))
+    # SciPy's own conversion goes through coordinates, and takes several times as long.
+    rows = to_host(block)
+    places, row_starts = np.flatnonzero(rows != 0), np.arange(len(rows) + 1) * rows.shape[1]
+    indptr, index_dtype = places.searchsorted(row_starts), np.int32 if rows.size < 2**31 else np.int64
+    columns = (places - row_starts[:-1].repeat(np.diff(indptr))).astype(index_dtype)
+    values = rows.take(places).astype(dtype, copy=False)
+    return csr_array((values, columns, indptr.astype(index_dtype)), rows.shape)
+
+
 def scale_rows(block: Block, factors: np.ndarray) -> Block:
     """Each row times its factor."""
     if issparse(block):
