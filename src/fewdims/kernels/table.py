@@ -19,6 +19,7 @@ JOBS: dict[str, str] = {
     # cluster
     # ---
     # anomaly, supervised, images
+    "monitoring": "fewdims.decomposition.monitoring.distances:JOB",
     # ---
     # recommend
     # ---
