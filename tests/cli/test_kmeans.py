@@ -10,7 +10,7 @@ from scipy.sparse import random_array, save_npz
 
 import fewdims as fd
 from fewdims.io import Dataset
-from fewdims.report.usable import usable
+from fewdims.preprocessing.datasets import complete_rows
 
 
 def test_it_chooses_a_count_and_says_what_marks_each_cluster(run, birds):
@@ -83,7 +83,7 @@ def test_one_complete_new_row_is_enough(run, birds, command):
 
 def test_charts_keep_the_files_row_numbers_past_a_gap():
     values = np.array([[1.0, 2], [np.nan, 3], [4, 5], [6, 8]])
-    assert usable(Dataset(values)).row_names.tolist() == [1, 3, 4]
+    assert complete_rows(Dataset(values)).row_names.tolist() == [1, 3, 4]
 
 
 def test_a_label_named_like_a_result_keeps_a_column_of_its_own(run, birds):

@@ -14,7 +14,6 @@ import pytest
 
 import fewdims as fd
 from fewdims import io
-from fewdims.cli.wording import for_command_users
 from fewdims.io.scanning import npy, scan, survey, text
 
 N = 900
@@ -274,5 +273,3 @@ def test_the_engine_counts_from_one_here(run, flock):
     said = run("pca flock.csv -k 7", 1).output
     assert "-k 7" in said
     assert "n_components" not in said
-    untouched = "Row 3 (line 4), column 'n_components' of x.csv holds 'a'."
-    assert for_command_users(untouched, True) == untouched

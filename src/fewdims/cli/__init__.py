@@ -1,70 +1,41 @@
-"""The command line. It parses, calls the library and prints; the mathematics lives elsewhere.
+"""The command line: a table of commands (table.py) and one runner (runner.py). It holds no mathematics."""
 
-A command's module imports nothing heavy at its top, so that ``--help`` answers at once. It defines a
-function of the command's name, as pca.py does, and has a line in ``COMMANDS``. If ``fewdims apply`` should do
-more with its models than transform rows, it also defines ``apply_model``, as apply.py does.
-"""
-
-from importlib import import_module
-from types import ModuleType
-from typing import Any
+import atexit
+import gc
 
 import click
 
 from fewdims import __version__
 
-from .start import start_quickly
-
-# Each command, in the order that --help lists them, and the module here that defines a function of its name.
-COMMANDS = {
-    "pca": "pca",
-    "svd": "svd",
-    "factor": "factor",
-    "fisher": "fisher",
-    "pcr": "pcr",
-    "kmeans": "kmeans",
-    "nmf": "nmf",
-    "topics": "topics",
-    "lsi": "lsi",
-    "search": "lsi",
-    "tree": "tree",
-    "lle": "lle",
-    "ratings": "ratings",
-    "recommend": "ratings",
-    "anomaly": "anomaly",
-    "image": "images",
-    "denoise": "denoise",
-    "faces": "images",
-    "apply": "apply",
-    "peek": "peek",
-}
+from .table import COMMANDS, module_of
 
 
-def module_of(command: str) -> ModuleType:
-    return import_module(f"{__name__}.{COMMANDS[command]}")
+class _Program(click.Group):
+    """Imports a command's module only when it is asked for."""
 
-
-class _LazyGroup(click.Group):
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """Run as the program."""
-        start_quickly()
-        return super().__call__(*args, **kwargs)
+    def __call__(self, *args: object, **kwargs: object) -> object:
+        """Run as the program. The library does none of this to a process that is not its own."""
+        # Collecting garbage as usual would take a sixth of a short run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
+        # A pattern such as "part*.npy" is one input, which the reader expands.
+        return super().__call__(*args, windows_expand_args=False, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return getattr(module_of(cmd_name), cmd_name) if cmd_name in COMMANDS else None
+        return getattr(module_of(cmd_name), cmd_name.replace("-", "_")) if cmd_name in COMMANDS else None
 
 
 @click.group(
     "fewdims",
-    cls=_LazyGroup,
+    cls=_Program,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, message="fewdims %(version)s")
 def main() -> None:
-    """Find the few dimensions that explain your data.
+    """Dimensionality reduction: PCA, SVD and the methods around them.
 
     \b
     Try:  fewdims pca sample:digits --report digits.html

@@ -1,6 +1,8 @@
 """`fewdims anomaly`."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,8 +11,13 @@ import fewdims as fd
 from .command import command
 from .options import Number, count_option
 from .outputs import Outputs, output_options
+from .preparation import Preparation, preparation_options
 from .reading import Source, reading_options
-from .recipe import read_like, recipe_for
+from .recipe import NewRows
+from .runner import run
+
+if TYPE_CHECKING:
+    pass
 
 
 @command()
@@ -29,31 +36,35 @@ from .recipe import read_like, recipe_for
     show_default=True,
     help="The share of new normal rows that may raise an alarm.",
 )
+@preparation_options()
 @output_options("each row's score, and the columns behind its alarm", charts=["rows", "columns"])
 @reading_options(streams=True, device=True)
 def anomaly(
-    source: Source, outputs: Outputs, k: int | float | str, scale: bool, false_alarm_rate: float
+    source: Source, preparation: Preparation, outputs: Outputs, k: int | float | str, false_alarm_rate: float
 ) -> None:
     """Learn what normal rows are like, and raise alarms for others.
 
     FILE holds normal rows, in their order in time if they have one. Save a --model, and check new rows with
     'fewdims apply'.
     """
+    from fewdims.preprocessing.datasets import complete_rows
     from fewdims.report.anomaly import describe
-    from fewdims.report.dataset import all_rows
-    from fewdims.report.streamed_alarms import alarms_of
-    from fewdims.report.usable import usable
+    from fewdims.report.streamed_alarms import alarm_rows, alarms_of
 
-    data = source.stream()
-    used = usable(data)
-    model = fd.AnomalyDetector(k, scale, false_alarm_rate).fit(all_rows(used))
-    alarms, rows = alarms_of(model, data)
-    outputs.deliver(describe(alarms, used), rows=rows, model=model, recipe=recipe_for(source, data))
+    run(
+        source,
+        preparation,
+        outputs,
+        select=complete_rows,
+        fit=lambda table: fd.AnomalyDetector(k, table.scale, false_alarm_rate).fit(table.X),
+        rows=alarm_rows,
+        describe=lambda result: describe(alarms_of(result.model, result.table.data)[0], result.table.used),
+    )
 
 
-def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
+def apply_model(model: Any, new: NewRows, outputs: Outputs) -> None:
     from fewdims.report.anomaly import describe_applied
     from fewdims.report.streamed_alarms import alarms_of
 
-    alarms, rows = alarms_of(model, read_like(model, source, stream=True))
+    alarms, rows = alarms_of(model, new.stream())
     outputs.deliver(describe_applied(alarms), rows=rows)

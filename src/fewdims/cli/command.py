@@ -9,7 +9,7 @@ import threading
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +20,12 @@ from fewdims.io.paths import matching
 from fewdims.plot.text import visible
 
 from .progress import progress_bar
-from .wording import for_command_users
+from .wording import in_command_terms, message_of
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 _INTERRUPTED = 128 + signal.SIGINT
+_STOPS = [stop for stop in signal.Signals if stop.name in ("SIGTERM", "SIGHUP")]
 
 
 class Input(click.Path):
@@ -71,15 +72,17 @@ class Command(click.Command):
 command = functools.partial(click.command, cls=Command)
 
 
-def option_group(name: str, bundle: type, heading: str, options: Sequence[Decorator]) -> Decorator:
-    """Add options to a command, which gets their values as one dataclass, in the argument ``name``."""
+def option_group(
+    name: str, bundle: type, heading: str, options: Sequence[Decorator], **fixed: object
+) -> Decorator:
+    """Add options to a command, whose argument ``name`` is a dataclass of their values and ``fixed``."""
     fields = [field.name for field in dataclasses.fields(bundle)]
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
         def bundled(**given: Any) -> Any:
             values = {field: given.pop(field) for field in fields if field in given}
-            return function(**given, **{name: bundle(**values)})
+            return function(**given, **{name: bundle(**values, **fixed)})
 
         vars(bundled)["headings"] = getattr(function, "headings", {}) | dict.fromkeys(fields, heading)
         for option in reversed(options):
@@ -113,19 +116,21 @@ def _mistakes_in_one_line(ctx: click.Context) -> Iterator[None]:
     except BrokenPipeError:
         raise  # Click ends quietly when a reader such as `head` has left.
     except (ValueError, TypeError, OSError, MemoryError) as error:
-        raise click.ClickException(visible(for_command_users(_message(error), "k" in ctx.params))) from error
+        raise click.ClickException(visible(in_command_terms(_message(error), ctx.command))) from error
 
 
 def _message(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    return str(error) or ("There is not enough memory." if isinstance(error, MemoryError) else repr(error))
+    return message_of(error) or (
+        "There is not enough memory." if isinstance(error, MemoryError) else repr(error)
+    )
 
 
 @contextmanager
 def _plain_warnings(ctx: click.Context) -> Iterator[None]:
     def show(message: Warning | str, *where: Any, **more: Any) -> None:
-        if (text := for_command_users(str(message), "k" in ctx.params)) not in warnings_shown(ctx):
+        if (text := in_command_terms(message_of(message), ctx.command)) not in warnings_shown(ctx):
             warnings_shown(ctx).append(text)
             say(f"Warning: {text}")
 
@@ -136,14 +141,18 @@ def _plain_warnings(ctx: click.Context) -> Iterator[None]:
 
 @contextmanager
 def _clean_stop() -> Iterator[None]:
-    """Ctrl-C and `kill` both unwind the stack, which removes any file that is half written."""
-    handles_signals = threading.current_thread() is threading.main_thread()
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler) if handles_signals else None
+    """Ctrl-C, `kill` and a closed terminal all unwind the stack, which removes any half-written file."""
+    before = {}
+    if threading.current_thread() is threading.main_thread():
+        # A signal that is ignored, as under nohup, stays so.
+        stops = [stop for stop in _STOPS if signal.getsignal(stop) is not signal.SIG_IGN]
+        before = {stop: signal.signal(stop, signal.default_int_handler) for stop in stops}
     try:
         yield
     except KeyboardInterrupt:
-        say("Stopped.")
+        with suppress(OSError):  # The terminal may be gone.
+            say("Stopped.")
         raise click.exceptions.Exit(_INTERRUPTED) from None
     finally:
-        if handles_signals:
-            signal.signal(signal.SIGTERM, before)
+        for stop, handler in before.items():
+            signal.signal(stop, handler)

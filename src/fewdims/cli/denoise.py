@@ -50,11 +50,11 @@ def denoise(source: Source, outputs: Outputs, noise: float | str | None, target:
 
 
 def _table(source: Source, outputs: Outputs, noise: Any, target: str | None) -> None:
+    from fewdims.preprocessing.datasets import complete_rows
     from fewdims.report.denoise import cleaned_table, describe
-    from fewdims.report.usable import usable
 
     data = source.read()
-    used = usable(data)
+    used = complete_rows(data)
     found, cleaned = _clean(used, noise, "even" if data.image_shape else "auto")
     findings = describe(found, used, cleaned)
     if gaps := data.values.shape[0] - len(cleaned):

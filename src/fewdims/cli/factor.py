@@ -1,7 +1,9 @@
 """`fewdims factor`."""
 
+from __future__ import annotations
+
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,8 +12,14 @@ import fewdims as fd
 from .command import command
 from .options import Number, check_count, choice_option, count_option
 from .outputs import Outputs, output_options
+from .preparation import Preparation, preparation_options
 from .reading import Source, reading_options
-from .recipe import read_like, recipe_for
+from .recipe import NewRows
+from .runner import Result, run
+
+if TYPE_CHECKING:
+    from fewdims.preprocessing.prepared import Prepared
+    from fewdims.report.findings import Findings
 
 
 @command()
@@ -29,39 +37,51 @@ from .recipe import read_like, recipe_for
     show_default=True,
     help="The floor under each column's share of noise; R has 0.005.",
 )
+@preparation_options()
 @output_options("the factor scores", charts=["loadings", "scores"])
 @reading_options(streams=True, device=True)
-def factor(source: Source, outputs: Outputs, k: int | str, rotation: str, min_uniqueness: float) -> None:
+def factor(
+    source: Source,
+    preparation: Preparation,
+    outputs: Outputs,
+    k: int | str,
+    rotation: str,
+    min_uniqueness: float,
+) -> None:
     """Factor analysis: the common causes behind correlated columns.
 
     The fit is by maximum likelihood, and does not depend on the columns' units.
     """
-    from fewdims.report.dataset import all_rows
+    from fewdims.preprocessing.datasets import complete_rows
     from fewdims.report.factor import describe, factor_names
-    from fewdims.report.per_row import PerRow
-    from fewdims.report.usable import losses, usable
+    from fewdims.report.per_row import losses
 
-    data = source.stream()
-    used = usable(data)
-    check_count("-k", k, used)
-    model = fd.FactorAnalysis(
-        k, rotation=None if rotation == "none" else rotation, min_uniqueness=min_uniqueness
+    def fit(table: Prepared) -> fd.FactorAnalysis:
+        check_count("-k", k, table.used)
+        chosen = None if rotation == "none" else rotation
+        return fd.FactorAnalysis(k, rotation=chosen, min_uniqueness=min_uniqueness).fit(table.X)
+
+    def findings(result: Result[fd.FactorAnalysis]) -> Findings:
+        table = result.table
+        return describe(result.model, table.used, result.rows, losses(table.data, table.used))
+
+    run(
+        source,
+        preparation,
+        outputs,
+        select=complete_rows,
+        fit=fit,
+        names=factor_names,
+        rows=_scores,
+        describe=findings,
     )
-    model.fit(all_rows(used))
-    rows = PerRow(data, partial(_scores, model))
-    outputs.deliver(
-        describe(model, used, rows, losses(data, used)),
-        rows=rows,
-        model=model,
-        recipe=recipe_for(source, data, outputs=factor_names(model)),
-    )
 
 
-def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
+def apply_model(model: Any, new: NewRows, outputs: Outputs) -> None:
     from fewdims.report.applied import describe
     from fewdims.report.per_row import PerRow
 
-    rows = PerRow(read_like(model, source, stream=True), partial(_scores, model))
+    rows = PerRow(new.stream(), partial(_scores, model))
     outputs.deliver(describe(model, rows.data, rows()), rows=rows)
 
 
@@ -69,6 +89,6 @@ def _scores(model: Any, data: Any) -> Any:
     import pandas as pd
 
     from fewdims.report.factor import factor_names
-    from fewdims.report.usable import for_every_row
+    from fewdims.report.per_row import for_every_row
 
     return for_every_row(data, model, lambda X: pd.DataFrame(model.transform(X), columns=factor_names(model)))

@@ -1,5 +1,9 @@
 """`fewdims fisher`."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import click
 
 import fewdims as fd
@@ -8,8 +12,12 @@ from .command import command
 from .options import Number, count_option
 from .outputs import Outputs, output_options
 from .predictors import apply_model as apply_model
-from .predictors import as_classes, deliver, read_labelled
+from .predictors import as_classes, run_predictor
+from .preparation import Preparation, preparation_options
 from .reading import Source, reading_options
+
+if TYPE_CHECKING:
+    from fewdims.preprocessing.prepared import Prepared
 
 
 @command()
@@ -23,10 +31,16 @@ from .reading import Source, reading_options
 @click.option(
     "--equal-priors", is_flag=True, help="Take the classes as equally likely, whatever their sizes."
 )
+@preparation_options()
 @output_options("the predictions and scores", charts=["planes", "confusion"])
 @reading_options(streams=True, device=True)
 def fisher(
-    source: Source, outputs: Outputs, k: int | None, shrinkage: float | str | None, equal_priors: bool
+    source: Source,
+    preparation: Preparation,
+    outputs: Outputs,
+    k: int | None,
+    shrinkage: float | str | None,
+    equal_priors: bool,
 ) -> None:
     """The axes that part labelled classes, and a classifier.
 
@@ -35,11 +49,11 @@ def fisher(
     """
     import numpy as np
 
-    data, used = read_labelled(source)
-    from fewdims.report.fisher import describe  # After reading, which hides the import of scikit-learn.
+    from fewdims.report.fisher import describe
 
-    used, cautions = as_classes(used)
-    count = len(np.unique(np.asarray(used.labels)))
-    priors = [1 / count] * count if equal_priors else None
-    model = fd.LinearDiscriminantAnalysis(shrinkage=shrinkage, priors=priors, n_components=k)
-    deliver(model, describe, source, outputs, data, used, cautions)
+    def estimator(table: Prepared) -> fd.LinearDiscriminantAnalysis:
+        count = len(np.unique(np.asarray(table.used.labels)))
+        priors = [1 / count] * count if equal_priors else None
+        return fd.LinearDiscriminantAnalysis(shrinkage=shrinkage, priors=priors, n_components=k)
+
+    run_predictor(source, preparation, outputs, as_classes, estimator, describe)

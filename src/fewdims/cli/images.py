@@ -14,6 +14,7 @@ from .command import Input, Output, command
 from .options import Number, choice_option, count_option
 from .outputs import Outputs, output_options
 from .reading import Source
+from .recipe import NewRows
 
 IMAGE = Output(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm")
 _DEFAULT_PSNR = 30.0
@@ -78,10 +79,10 @@ def faces(folder: str, outputs: Outputs, k: int | float, method: str, threshold:
     outputs.deliver(describe(model, data, rows), rows=rows, model=model)
 
 
-def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
+def apply_model(model: Any, new: NewRows, outputs: Outputs) -> None:
     from fewdims.report.faces import describe_applied, recognised
 
-    source.refuse_table_options()
-    data = source.images(grey=True, size=model.image_shape_)
+    new.source.refuse_table_options()
+    data = new.source.images(grey=True, size=model.image_shape_)
     rows = recognised(model, data)
     outputs.deliver(describe_applied(model, data, rows), rows=lambda: rows)

@@ -12,7 +12,7 @@ from .corpus import Words, corpus_options, corpus_recipe, read_corpus_like
 from .options import count_option, top_option
 from .outputs import Outputs, output_options
 from .reading import Source
-from .recipe import load_made_by, recipe_of
+from .recipe import NewRows, load_made_by, recipe_of
 
 
 @command()
@@ -40,10 +40,10 @@ def lsi(source: Source, words: Words, outputs: Outputs, k: int) -> None:
     )
 
 
-def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
+def apply_model(model: Any, new: NewRows, outputs: Outputs) -> None:
     from fewdims.report.lsi import by_document, describe_new
 
-    corpus = read_corpus_like(model, source)
+    corpus = read_corpus_like(model, new.source)
     scores = model.transform(corpus.texts)
     outputs.deliver(describe_new(model, corpus, scores), rows=lambda: by_document(corpus, scores))
 

@@ -1,6 +1,8 @@
 """`fewdims nmf`."""
 
-from functools import partial
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,8 +11,12 @@ import fewdims as fd
 from .command import command
 from .options import Number, check_count, choice_option, count_option
 from .outputs import Outputs, output_options
+from .preparation import Preparation, preparation_options
 from .reading import Source, reading_options
-from .recipe import recipe_for
+from .runner import run
+
+if TYPE_CHECKING:
+    from fewdims.preprocessing.prepared import Prepared
 
 _PARTS_BY_DEFAULT = 10
 _LOSSES = {"squares": "frobenius", "counts": "kullback-leibler"}
@@ -35,28 +41,39 @@ _LOSSES = {"squares": "frobenius", "counts": "kullback-leibler"}
     default=0.0,
     help="The share of the penalty that favours zeros.",
 )
+@preparation_options()
 @output_options("each row's weights", charts=["parts", "rows", "pca"])
 @reading_options(streams=True, device=True)
-def nmf(source: Source, outputs: Outputs, k: int | None, loss: str, alpha: float, l1_ratio: float) -> None:
+def nmf(
+    source: Source,
+    preparation: Preparation,
+    outputs: Outputs,
+    k: int | None,
+    loss: str,
+    alpha: float,
+    l1_ratio: float,
+) -> None:
     """Non-negative parts that add up to each row.
 
     FILE is a table, a matrix or a folder of images, with no negative cell. It may be '-' for standard input,
     or a bundled sample such as sample:digits. For the topics of texts, use 'fewdims topics'.
     """
-    from fewdims.report.dataset import all_rows
     from fewdims.report.nmf import describe, part_names
-    from fewdims.report.per_row import PerRow, scores_of
 
     if l1_ratio and not alpha:
         raise click.UsageError("--l1-ratio divides the penalty, so it needs --alpha.")
-    data = source.stream()
-    check_count("-k", k, data)
-    k = k or max(1, min(_PARTS_BY_DEFAULT, data.n_rows // 2, data.values.shape[1] // 2))
-    model = fd.NMF(k, beta_loss=_LOSSES[loss], alpha_W=alpha, l1_ratio=l1_ratio).fit(all_rows(data))
-    rows = PerRow(data, partial(scores_of, model, part_names(model)))
-    outputs.deliver(
-        describe(model, data, rows.numbers()),
-        rows=rows,
-        model=model,
-        recipe=recipe_for(source, data, outputs=part_names(model)),
+
+    def fit(table: Prepared) -> fd.NMF:
+        data = table.data
+        check_count("-k", k, data)
+        count = k or max(1, min(_PARTS_BY_DEFAULT, data.n_rows // 2, data.values.shape[1] // 2))
+        return fd.NMF(count, beta_loss=_LOSSES[loss], alpha_W=alpha, l1_ratio=l1_ratio).fit(table.X)
+
+    run(
+        source,
+        preparation,
+        outputs,
+        fit=fit,
+        names=part_names,
+        describe=lambda result: describe(result.model, result.table.data, result.rows.numbers()),
     )

@@ -92,9 +92,6 @@ def count_option(help: str, *words: str, default: int | str | None = None, share
     )
 
 
-scale_option = click.option(
-    "--scale", is_flag=True, help="Give each column unit variance, as mixed units need."
-)
 seed_option = click.option(
     "--seed", metavar="N", type=click.IntRange(0), default=0, help="Another seed gives another random start."
 )

@@ -6,21 +6,24 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from fewdims import io, plot
+from fewdims.messages import Message
 from fewdims.report import vega
 
 from .command import Decorator, Input, Output, option_group, say, warnings_shown
 from .progress import end_progress
+from .wording import in_command_terms
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from fewdims.report.findings import Findings
 
+P = TypeVar("P")
 Writer = Callable[[Path], object]
 
 TABLE = Output(".csv", ".tsv", ".npy", ".parquet", ".xlsx")
@@ -74,6 +77,7 @@ class Outputs:
 
             findings = marked_as_sample(findings, rows.data) if isinstance(rows, PerRow) else findings
         ctx = click.get_current_context()
+        findings = _reworded(findings, ctx.command)
         # The terminal has shown the warnings already; whoever reads only a file needs them too.
         warned = dataclasses.replace(findings, cautions=[*findings.cautions, *warnings_shown(ctx)])
         writers: dict[str | None, Writer] = {
@@ -146,6 +150,17 @@ class _ModelFile(Output):
                 f"{value!r} exists and is not a model file. Name another, such as model.fdm.", param, ctx
             )
         return super().convert(value, param, ctx)
+
+
+def _reworded(findings: Findings, command: click.Command) -> Findings:
+    """With the library's messages among the sentences put in the command's terms."""
+
+    def worded(parts: Sequence[P]) -> list[P | str]:
+        return [in_command_terms(part, command) if isinstance(part, Message) else part for part in parts]
+
+    return dataclasses.replace(
+        findings, cautions=worded(findings.cautions), read=worded(findings.read), found=worded(findings.found)
+    )
 
 
 def _save_model(model: Any, recipe: dict[str, Any], path: Path) -> None:

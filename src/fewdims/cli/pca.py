@@ -1,6 +1,9 @@
 """`fewdims pca`. Other commands follow this one's pattern."""
 
+from __future__ import annotations
+
 from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
@@ -8,10 +11,15 @@ import fewdims as fd
 
 from .command import command
 from .factors import check_factors, factors_option, write_factors
-from .options import choice_option, count_option, scale_option
+from .options import choice_option, count_option
 from .outputs import Outputs, output_options
+from .preparation import Preparation, preparation_options
 from .reading import Source, list_option, reading_options
-from .recipe import recipe_for
+from .runner import Result, run
+
+if TYPE_CHECKING:
+    from fewdims.preprocessing.prepared import Prepared
+    from fewdims.report.findings import Findings
 
 _CHARTS = ["scores", "grid", "circle", "biplot", "contributions", "images", "scree", "evidence"]
 
@@ -25,18 +33,18 @@ _CHARTS = ["scores", "grid", "circle", "biplot", "contributions", "images", "scr
     default="auto",
     share=True,
 )
-@scale_option
 @click.option("--whiten", is_flag=True, help="Give each component's scores unit variance.")
 @choice_option("--rotation", ["varimax", "promax"], "Rotate towards simpler loadings.", optional=True)
 @list_option("--supplementary", "A,B", "Columns to leave out of the fit, but relate to the components.")
 @factors_option
+@preparation_options(scale=True)
 @output_options("the scores", charts=_CHARTS)
 @reading_options(streams=True, device=True)
 def pca(
     source: Source,
+    preparation: Preparation,
     outputs: Outputs,
     k: int | float | str,
-    scale: bool,
     whiten: bool,
     rotation: str | None,
     supplementary: tuple[str, ...],
@@ -48,20 +56,27 @@ def pca(
     such as sample:iris.
     """
     from fewdims.plot.view import component_names
-    from fewdims.report.dataset import all_rows
     from fewdims.report.pca import describe
-    from fewdims.report.per_row import PerRow, scores_of
 
     if factors and rotation:
         raise click.UsageError("--factors writes an SVD, which rotated components are not. Leave one out.")
-    data, beside = source.stream_apart(supplementary)
-    check_factors(factors, data)
-    model = fd.PCA(k, scale=scale, whiten=whiten, rotation=rotation).fit(all_rows(data))
-    rows = PerRow(data, partial(scores_of, model, component_names(model)))
-    outputs.deliver(
-        describe(model, data, rows.numbers, beside),
-        rows=rows,
-        model=model,
-        recipe=recipe_for(source, data, outputs=component_names(model)),
-        also={factors: partial(write_factors, model, rows.numbers)},
+
+    def fit(table: Prepared) -> fd.PCA:
+        check_factors(factors, table.data)
+        return fd.PCA(k, scale=table.scale, whiten=whiten, rotation=rotation).fit(table.X)
+
+    def findings(result: Result[fd.PCA]) -> Findings:
+        data = result.table.data
+        set_apart = data.extras[list(dict.fromkeys(supplementary))] if supplementary else None
+        return describe(result.model, data, result.rows.numbers, set_apart)
+
+    run(
+        source,
+        preparation,
+        outputs,
+        read=lambda source: source.stream_apart(supplementary)[0],
+        fit=fit,
+        names=component_names,
+        describe=findings,
+        also=lambda result: {factors: partial(write_factors, result.model, result.rows.numbers)},
     )

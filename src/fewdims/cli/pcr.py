@@ -1,18 +1,24 @@
 """`fewdims pcr`."""
 
+from __future__ import annotations
+
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import fewdims as fd
 
 from .command import Input, command
-from .options import choice_option, count_option, scale_option
+from .options import choice_option, count_option
 from .outputs import Outputs, output_options
-from .predictors import MOST_CLASSES, as_classes, deliver, read_labelled
+from .predictors import MOST_CLASSES, as_classes, run_predictor
 from .predictors import apply_model as apply_model
+from .preparation import Preparation, preparation_options
 from .reading import Source, reading_options
+
+if TYPE_CHECKING:
+    from fewdims.preprocessing.prepared import Prepared
 
 
 @command()
@@ -27,30 +33,34 @@ from .reading import Source, reading_options
 @click.option(
     "--max-components", metavar="N", type=click.IntRange(1), help="The largest count for cv to try."
 )
-@scale_option
+@preparation_options(scale=True)
 @output_options("the predictions", charts=["errors", "fit", "confusion", "weights"])
 @reading_options(streams=True, device=True)
 def pcr(
     source: Source,
+    preparation: Preparation,
     outputs: Outputs,
     target: str,
     task: str | None,
     k: int | str,
     max_components: int | None,
-    scale: bool,
 ) -> None:
     """Predict a number or a class from principal components."""
     if source.label not in (None, target):
         raise click.UsageError("The target labels the rows here. Leave --label out.")
-    source = replace(source, label=target)
-    data, used = read_labelled(source)
-    from fewdims.report.pcr import describe  # After reading, which hides the import of scikit-learn.
+    from fewdims.report.pcr import describe
 
-    task, cautions = (task, []) if task else _guess_task(used)
-    used, more = as_classes(used) if task == "classify" else (_as_quantity(used), [])
-    kind = fd.PCClassifier if task == "classify" else fd.PCRegressor
-    model = kind(k, scale=scale, max_components=max_components)
-    deliver(model, describe, source, outputs, data, used, [*cautions, *more])
+    def as_target(used: Any) -> tuple[Any, list[str]]:
+        nonlocal task
+        task, cautions = (task, []) if task else _guess_task(used)
+        used, more = as_classes(used) if task == "classify" else (_as_quantity(used), [])
+        return used, [*cautions, *more]
+
+    def estimator(table: Prepared) -> fd.PCClassifier | fd.PCRegressor:
+        kind = fd.PCClassifier if task == "classify" else fd.PCRegressor
+        return kind(k, scale=table.scale, max_components=max_components)
+
+    run_predictor(replace(source, label=target), preparation, outputs, as_target, estimator, describe)
 
 
 def _guess_task(data: Any) -> tuple[str, list[str]]:

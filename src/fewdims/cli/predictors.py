@@ -5,22 +5,58 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from unicodedata import normalize
 
 from fewdims import io
 
 from .outputs import Outputs
+from .preparation import Preparation
 from .reading import Source
-from .recipe import read_like, recipe_for, recipe_of
+from .recipe import NewRows
+from .runner import run
+
+if TYPE_CHECKING:
+    from fewdims.preprocessing.prepared import Prepared
 
 MOST_CLASSES = 20
 
 
-def read_labelled(source: Source) -> tuple[io.Dataset, io.Dataset]:
-    """All the rows, and those that can be fitted."""
-    from fewdims.report.usable import unlabelled, usable
+def run_predictor(
+    source: Source,
+    preparation: Preparation,
+    outputs: Outputs,
+    as_target: Callable[[io.Dataset], tuple[io.Dataset, list[str]]],
+    estimator: Callable[[Prepared], Any],
+    describe: Callable[..., Any],
+) -> None:
+    """Fit an estimator to the rows that have a label, and predict all the rows.
 
+    ``as_target`` gives the labels the form that the estimator takes, and any cautions about them.
+    """
+    from fewdims.preprocessing.datasets import complete_rows, labelled_rows
+    from fewdims.report.per_row import losses
+
+    cautions: list[str] = []
+
+    def select(data: io.Dataset) -> io.Dataset:
+        used, about_labels = as_target(labelled_rows(complete_rows(data), source.missing))
+        cautions.extend([*about_labels, *losses(data, used)])
+        return used
+
+    run(
+        source,
+        preparation,
+        outputs,
+        read=_read_labelled,
+        select=select,
+        fit=lambda table: estimator(table).fit(table.X, _all_labels(table.used)),
+        rows=_predicted,
+        describe=lambda result: describe(result.model, result.table.used, result.rows, cautions),
+    )
+
+
+def _read_labelled(source: Source) -> io.Dataset:
     # A range in --columns may pass over the label, which must not predict itself.
     overlap = (source.label,) if source.label and source.columns else ()
     data = replace(source, drop=(*source.drop, *overlap)).stream()
@@ -28,7 +64,7 @@ def read_labelled(source: Source) -> tuple[io.Dataset, io.Dataset]:
         raise ValueError(
             "No column was found that gives each row's class. Name one, or a file, with --label."
         )
-    return data, usable(data, unlabelled(data.labels, source.missing))
+    return data
 
 
 def as_classes(data: io.Dataset) -> tuple[io.Dataset, list[str]]:
@@ -55,40 +91,21 @@ def _lookalikes(classes: Iterable[Any]) -> list[str]:
     return []
 
 
-def deliver(
-    model: Any,
-    describe: Callable[..., Any],
-    source: Source,
-    outputs: Outputs,
-    data: io.Dataset,
-    used: io.Dataset,
-    cautions: list[str],
-) -> None:
-    """Fit the model to the rows that can be used, and predict all of them."""
-    from fewdims.report.dataset import all_rows
-    from fewdims.report.usable import losses
-
-    model.fit(all_rows(used), _all_labels(used))
-    rows = _predicted(model, data)
-    findings = describe(model, used, rows, [*cautions, *losses(data, used)])
-    outputs.deliver(findings, rows=rows, model=model, recipe=recipe_for(source, data))
-
-
-def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
+def apply_model(model: Any, new: NewRows, outputs: Outputs) -> None:
+    from fewdims.report.per_row import PerRow
     from fewdims.report.predictions import describe_applied
 
-    data = read_like(model, source, stream=True)
-    rows = _predicted(model, data)
-    target = data.label_name if source.label else recipe_of(model).get("label")
+    data = new.stream()
+    rows = PerRow(data, partial(_predicted, model))
+    target = data.label_name if new.source.label else new.recipe.get("label")
     outputs.deliver(describe_applied(model, data, rows(), target), rows=rows)
 
 
 def _predicted(model: Any, data: io.Dataset) -> Any:
-    from fewdims.report.per_row import PerRow
+    from fewdims.report.per_row import for_every_row
     from fewdims.report.predictions import predictions
-    from fewdims.report.usable import for_every_row
 
-    return PerRow(data, lambda rows: for_every_row(rows, model, partial(predictions, model)))
+    return for_every_row(data, model, partial(predictions, model))
 
 
 def _all_labels(data: io.Dataset) -> Any:

@@ -12,7 +12,7 @@ from .command import Input, command
 from .options import Number, seed_option, top_option
 from .outputs import Outputs, output_options
 from .reading import Source, drop_option, list_option, reading_options, split_names
-from .recipe import load_made_by, recipe_of
+from .recipe import NewRows, load_made_by, recipe_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -135,14 +135,14 @@ def recommend(
     outputs.deliver(findings, rows=lambda: table)
 
 
-def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
+def apply_model(model: Any, new: NewRows, outputs: Outputs) -> None:
     """Predict the rating of each row's user for its item."""
     import pandas as pd
 
     from fewdims.io.ratings import ids_like, read_pairs
     from fewdims.report.ratings import describe_predictions
 
-    pairs = read_pairs(source.file, source, source.columns or _pair_names(model))
+    pairs = read_pairs(new.source.file, new.source, new.source.columns or _pair_names(model))
     known = {0: ids_like(model.users_, pairs.iloc[:, 0]), 1: ids_like(model.items_, pairs.iloc[:, 1])}
     table = pd.DataFrame(
         {"predicted rating": model.predict(pd.DataFrame(known))}, pd.MultiIndex.from_frame(pairs)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,9 +16,10 @@ import fewdims as fd
 from fewdims import io
 
 from .reading import Source
+from .wording import as_typed
 
 # These chose rows and columns of the first file; the names that they came to are kept instead.
-_CHOICES = ("id", "label", "classes", "columns", "drop")
+_CHOICES = ("id", "label", "classes", "columns", "drop", "annotations", "categorical", "keep_rows")
 
 
 def recipe_for(source: Source, data: io.Dataset, **more: Any) -> dict[str, Any]:
@@ -53,12 +54,23 @@ def recipe_of(model: Any) -> dict[str, Any]:
     return recipe
 
 
-def read_like(model: Any, source: Source, *, stream: bool = False) -> io.Dataset:
-    """Read new rows as the model's own were read, matching columns by name. The user's options come first.
+@dataclass(frozen=True)
+class NewRows:
+    """The file given to ``fewdims apply``, and how the saved model's own was read and prepared."""
 
-    With ``stream``, a large file gives a sample, as in `Source.stream`.
-    """
-    recipe = recipe_of(model)
+    source: Source
+    recipe: dict[str, Any]
+
+    def read(self) -> io.Dataset:
+        """All the rows, with the model's columns, matched by name. The user's options come first."""
+        return _read_like(self.recipe, self.source, stream=False)
+
+    def stream(self) -> io.Dataset:
+        """As `read`, but a large file gives a sample, as in `Source.stream`."""
+        return _read_like(self.recipe, self.source, stream=True)
+
+
+def _read_like(recipe: dict[str, Any], source: Source, *, stream: bool) -> io.Dataset:
     if source.is_folder:
         return _images_like(recipe, source)
     id_name = None if source.id else recipe.get("id")
@@ -105,15 +117,7 @@ def _read(source: Source, recipe: dict[str, Any], read: Callable[[Source], io.Da
 
 def as_options(reading: dict[str, Any]) -> str:
     """Reading options as they are typed."""
-    words = []
-    for name, value in reading.items():
-        if isinstance(value, bool):
-            words.append(f"--{name}" if value else f"--no-{name}")
-        else:
-            words += [
-                f"--{name} {item!r}" for item in (value if isinstance(value, list | tuple) else [value])
-            ]
-    return " ".join(words)
+    return " ".join(as_typed(f"--{name.replace('_', '-')}", value) for name, value in reading.items())
 
 
 @contextmanager

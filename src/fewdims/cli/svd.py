@@ -1,6 +1,9 @@
 """`fewdims svd`."""
 
+from __future__ import annotations
+
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,8 +13,12 @@ from .command import command
 from .factors import check_factors, factors_option, write_factors
 from .options import count_option
 from .outputs import Outputs, output_options
+from .preparation import Preparation, preparation_options
 from .reading import Source, reading_options
-from .recipe import recipe_for
+from .runner import Result, run
+
+if TYPE_CHECKING:
+    from fewdims.preprocessing.prepared import Prepared
 
 _MOST_BY_DEFAULT = 100
 
@@ -24,14 +31,15 @@ _MOST_BY_DEFAULT = 100
 )
 @click.option("--scale", is_flag=True, help="Divide each column by its standard deviation first.")
 @click.option("--left-vectors", is_flag=True, help="Make -o write U, in place of the scores.")
+@preparation_options()
 @output_options("the scores, U·s", charts=["scores", "values", "grid", "images"])
 @factors_option
 @reading_options(streams=True, device=True)
 def svd(
     source: Source,
+    preparation: Preparation,
     outputs: Outputs,
     k: int | float | None,
-    scale: bool,
     left_vectors: bool,
     factors: str | None,
 ) -> None:
@@ -40,22 +48,31 @@ def svd(
     FILE may be '-' for standard input, or a bundled sample such as sample:iris.
     """
     from fewdims.plot.view import component_names
-    from fewdims.report.dataset import all_rows
-    from fewdims.report.per_row import PerRow, scores_of
+    from fewdims.report.per_row import scores_of
     from fewdims.report.svd import describe, left_vectors_of
 
     if left_vectors and not outputs.output:
         raise click.UsageError("--left-vectors picks what -o writes, so it needs -o.")
-    data = source.stream()
-    check_factors(factors, data)
-    if k is None and hasattr(data.values, "nnz"):
-        k = min(*data.values.shape, _MOST_BY_DEFAULT)
-    model = fd.TruncatedSVD(k, scale=scale).fit(all_rows(data))
-    rows = PerRow(data, partial(scores_of, model, component_names(model)))
-    outputs.deliver(
-        describe(model, data, rows.numbers),
-        rows=PerRow(data, partial(left_vectors_of, model)) if left_vectors else rows,
-        model=model,
-        recipe=recipe_for(source, data, outputs=component_names(model)),
-        also={factors: partial(write_factors, model, rows.numbers)},
+
+    def fit(table: Prepared) -> fd.TruncatedSVD:
+        check_factors(factors, table.data)
+        values, count = table.data.values, k
+        if k is None and hasattr(values, "nnz"):
+            count = min(*values.shape, _MOST_BY_DEFAULT)
+        return fd.TruncatedSVD(count, scale=table.scale).fit(table.X)
+
+    def scores(result: Result[fd.TruncatedSVD]) -> Any:
+        if not left_vectors:
+            return result.rows.numbers()
+        return scores_of(result.model, None, result.table.data).to_numpy()
+
+    run(
+        source,
+        preparation,
+        outputs,
+        fit=fit,
+        names=component_names,
+        rows=left_vectors_of if left_vectors else None,
+        describe=lambda result: describe(result.model, result.table.data, partial(scores, result)),
+        also=lambda result: {factors: partial(write_factors, result.model, partial(scores, result))},
     )

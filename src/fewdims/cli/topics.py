@@ -10,6 +10,7 @@ from .corpus import Words, corpus_options, corpus_recipe, read_corpus_like
 from .options import choice_option, count_option, seed_option
 from .outputs import Outputs, output_options
 from .reading import Source
+from .recipe import NewRows
 
 # Each method's estimator, and the weighting that it needs.
 _METHODS = {
@@ -33,6 +34,7 @@ def topics(source: Source, words: Words, outputs: Outputs, k: int | None, method
 
     FILE is a folder of text files, a file with a document on each line, or a table with a column of text.
     """
+    from fewdims.persistence.pipeline import with_steps
     from fewdims.report.topics import by_document, describe
     from fewdims.text.topics import fit_to_texts
 
@@ -45,15 +47,15 @@ def topics(source: Source, words: Words, outputs: Outputs, k: int | None, method
     outputs.deliver(
         describe(model, corpus, found),
         rows=lambda: by_document(corpus, found),
-        model=model,
+        model=with_steps([("vectorizer", vectorizer)], model),
         recipe=corpus_recipe(source, corpus),
     )
 
 
-def apply_model(model: Any, source: Source, outputs: Outputs) -> None:
+def apply_model(model: Any, new: NewRows, outputs: Outputs) -> None:
     from fewdims.report.topics import by_document, describe_new
     from fewdims.text.topics import apply_to_texts
 
-    corpus = read_corpus_like(model, source)
+    corpus = read_corpus_like(model, new.source)
     found = apply_to_texts(model, corpus.texts)
     outputs.deliver(describe_new(model, corpus, found), rows=lambda: by_document(corpus, found))

@@ -1,5 +1,6 @@
 """Every job that has kernels. The tests hold each one's kernels to its portable backend."""
 
+from collections.abc import Callable
 from pkgutil import resolve_name
 
 from .switch import Job, is_jit_disabled
@@ -30,19 +31,27 @@ def job_named(name: str) -> Job[object]:
     return resolve_name(JOBS[name])
 
 
-def warm_up() -> None:
+def warm_up(report: Callable[[str, int, int], object] | None = None) -> None:
     """Compile every kernel now, and keep it in the cache for later runs.
 
     No program needs this: until a kernel is compiled, portable code gives the same answer, and a helper
     process fills the cache. Call it when you build a container image, and before a benchmark. It takes a few
     minutes with an empty cache, and a few seconds with a full one.
 
+    Parameters
+    ----------
+    report : function, optional
+        Called before each job with its name, the number of jobs done, and their total.
+
     Examples
     --------
     >>> import fewdims as fd
     >>> fd.warm_up()  # doctest: +SKIP
     """
-    for job in map(job_named, JOBS):
+    for done, name in enumerate(JOBS):
+        job = job_named(name)
+        if report is not None:
+            report(name, done, len(JOBS))
         for variant in () if is_jit_disabled() else job.variants:
             job.compile(variant)
             job.load(variant)

@@ -66,3 +66,8 @@ def require_row_memory(matrix: Matrix, bytes_per_row: float, job: str, advice: s
     """Refuse at once per-row results that cannot fit here. On a cluster they stay with the workers."""
     if not matrix.traits.distributed:
         require_memory(bytes_per_row * matrix.shape[0], job, advice)
+
+
+def collected_or_streamed(matrix: Matrix) -> "Block | Matrix":
+    """The rows as an array of the library that they came from. Those that stream from a file stay lazy."""
+    return matrix.collect() if matrix.traits.resident or matrix.traits.distributed else matrix

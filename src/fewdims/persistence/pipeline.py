@@ -73,6 +73,11 @@ def split_steps(model: Estimator | Pipeline) -> tuple[list[Step], Estimator]:
     return [step for step in model.steps[:-1] if step[1] not in (None, "passthrough")], model[-1]
 
 
+def estimator_name(model: Estimator | Pipeline) -> str:
+    """The class of a model's estimator, as in "KMeans"."""
+    return type(split_steps(model)[1]).__name__
+
+
 def export_pipeline(pipeline: Pipeline) -> Mapping[str, object]:
     """A fitted pipeline of our estimators, as the document of a model file."""
     steps: list[dict[str, object]] = []

@@ -1,1 +1,2 @@
+from .imputation import Imputer as Imputer
 from .scaler import Scaler as Scaler

@@ -1,36 +1,47 @@
-"""Unit variance for each column, as a step that a saved model can keep."""
-
-from typing import Any, Self
+"""Standardisation of columns."""
 
 import numpy as np
 
-from fewdims.base import Estimator, column_labels
 from fewdims.base.state import Floats, OrNone, State
-from fewdims.matrix import Block, as_matrix, blocks, moments, require_finite
+from fewdims.matrix import Matrix, blocks, select_backend
+from fewdims.matrix.devices import numpy_dtype
+from fewdims.typing import Block
+
+from .observed import observed_moments
+from .transformer import RowTransformer, refuse_infinity
 
 
-class Scaler(Estimator):
-    """Centres and scales columns. Sparse data is only scaled, and a constant column keeps its units."""
+class Scaler(RowTransformer):
+    """Standardise each column to mean 0 and unit variance, as R's ``scale`` does.
+
+    The variance divides by n − 1. Sparse data is only scaled, a constant column keeps its units, and missing
+    values stay missing.
+
+    Attributes
+    ----------
+    mean_ : ndarray of shape (n_features,) or None
+        None for sparse data.
+    scale_ : ndarray of shape (n_features,)
+
+    Examples
+    --------
+    >>> from fewdims.preprocessing import Scaler
+    >>> Scaler().fit_transform([[1, 10], [2, 30], [3, 50]]).tolist()
+    [[-1.0, -1.0], [0.0, 0.0], [1.0, 1.0]]
+    """
 
     _state = State(scale_=Floats("d"), mean_=OrNone(Floats("d")))
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        matrix = as_matrix(X)
-        summary = moments(matrix, full=False)
-        if not np.isfinite(summary.squares).all():
-            require_finite(matrix, column_labels(X))
+    def _fit(self, matrix: Matrix, names: list[object] | None) -> None:
+        summary = observed_moments(matrix)
+        if not np.isfinite(summary.variance).all():
+            refuse_infinity(matrix, names)
             raise ValueError("The values are too large to square. Divide them by a constant first.")
-        deviations = np.sqrt(summary.squares / max(summary.count - 1, 1))
-        self.scale_ = np.where(summary.constant(matrix.dtype), 1, deviations)
-        self.mean_ = None if matrix.traits.sparse else summary.mean
-        self._learn_columns(X)
-        return self
+        self.scale_ = np.where(summary.constant, 1, np.sqrt(summary.variance))
+        self.mean_ = select_backend(matrix, dense=summary.mean, csr=None)
 
-    def transform(self, X: Any) -> Any:
-        matrix = self._matching(X)
-        return matrix.map(self._scaled, blocks.float_dtype(matrix.dtype)).collect()
-
-    def _scaled(self, block: Block, dtype: np.dtype) -> Block:
+    def _transform_block(self, block: Block) -> Block:
+        dtype = blocks.float_dtype(numpy_dtype(block))
         if self.mean_ is not None:
             block = blocks.to_dense(block) - self.mean_
         return blocks.affine(block, 1 / self.scale_, None, dtype)

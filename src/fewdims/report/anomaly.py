@@ -11,7 +11,7 @@ from fewdims.io import Dataset
 
 from .dataset import column_names, shape_facts, what_was_read
 from .findings import Figure, Findings, Section, Table
-from .usable import for_every_row
+from .per_row import for_every_row
 from .words import counted, listed
 
 _MOST_CAUSES = 3

@@ -6,6 +6,7 @@ import pandas as pd
 
 from fewdims import plot
 from fewdims.io import Dataset
+from fewdims.persistence.pipeline import estimator_name
 
 from .dataset import among_shown, labels_of, shape_facts, what_was_read
 from .findings import Figure, Findings, Section, Table
@@ -20,7 +21,7 @@ def describe(model: Any, data: Dataset, rows: pd.DataFrame) -> Findings:
         lambda: plot.scatter(rows.reset_index(drop=True), labels_of(data), names=data.row_names),
     )
     lines = [
-        f"Applied the saved {type(model).__name__} to {counted(data.n_rows, 'row')}; -o writes the scores."
+        f"Applied the saved {estimator_name(model)} to {counted(data.n_rows, 'row')}; -o writes the scores."
     ]
     if empty := int(rows.isna().all(axis=1).sum()):
         lines.append(f"The scores are blank for {among_shown(empty, data)} with no values.")

@@ -12,11 +12,11 @@ import pandas as pd
 from fewdims import plot
 from fewdims.cluster.profile import Profile
 from fewdims.io import Dataset
+from fewdims.preprocessing.datasets import complete_rows
 
 from .dataset import by_column, has_few_columns, has_telling_names, picture_shape, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
 from .reduction import as_model_takes, principal_plane
-from .usable import usable
 from .words import by_sign, counted, numbered
 
 _MOST_DESCRIBED, _MOST_COLUMNS, _MOST_PICTURES, _MOST_LABELS = 12, 25, 60, 40
@@ -26,7 +26,7 @@ _NOTABLE, _NOTABLE_IF_SPARSE = 0.3, 0.1
 
 def describe_new(model: Any, data: Dataset, result: pd.DataFrame, given: str) -> Findings:
     """New rows' clusters. ``given`` says how each got its own, as in "the nearest of 3 centres"."""
-    used, clusters = usable(data, least=1), result["cluster"].dropna().to_numpy(int)
+    used, clusters = complete_rows(data, least=1), result["cluster"].dropna().to_numpy(int)
     plane = plane_figure(lambda: as_model_takes(model, used), clusters, used, "rows")
     return Findings(
         "New rows",

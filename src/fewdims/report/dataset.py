@@ -78,21 +78,6 @@ def by_column(data: Dataset, values: Any, columns: Iterable[str] | None = None) 
     return pd.DataFrame(values, index, None if columns is None else list(columns))
 
 
-def named(data: Dataset, like: Any = None) -> Any:
-    """The values for ``fit``: a frame over the same memory if the columns have names, so that errors and
-    saved models know them. For ``transform``, pass the model as ``like`` to get the names that it knows.
-    """
-    columns = data.columns if like is None else getattr(like, "feature_names_in_", None)
-    if columns is None or len(columns) != data.values.shape[1] or not isinstance(data.values, np.ndarray):
-        return data.values
-    return pd.DataFrame(data.values, columns=list(columns), copy=False)
-
-
-def all_rows(data: Dataset, on_host: bool = False) -> Any:
-    """As `named`, but of a streamed file all the rows, where the user wants them or else ``on_host``."""
-    return named(data) if data.whole is None else data.whole.site.matrix(data.whole, on_host)
-
-
 def labels_of(data: Dataset) -> pd.Series | None:
     """The labels, with the name that titles a legend. A file's name would be too long for that."""
     name = data.label_name if data.label_name in data.extras else "label"

@@ -8,16 +8,9 @@ import pandas as pd
 
 from fewdims import plot
 from fewdims.io import Dataset
+from fewdims.preprocessing.datasets import named
 
-from .dataset import (
-    column_names,
-    has_few_columns,
-    has_telling_names,
-    labels_of,
-    named,
-    shape_facts,
-    what_was_read,
-)
+from .dataset import column_names, has_few_columns, has_telling_names, labels_of, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
 from .words import by_sign, counted, listed, numbered
 

@@ -11,17 +11,9 @@ from fewdims import plot
 from fewdims.io import Dataset
 from fewdims.matrix import as_matrix, moments
 from fewdims.plot.view import View, axis_titles
+from fewdims.preprocessing.datasets import all_rows, named
 
-from .dataset import (
-    all_rows,
-    by_column,
-    has_few_columns,
-    has_telling_names,
-    labels_of,
-    named,
-    shape_facts,
-    what_was_read,
-)
+from .dataset import by_column, has_few_columns, has_telling_names, labels_of, shape_facts, what_was_read
 from .findings import Figure, Findings, Section, Table
 from .predictions import Confusion, axis_names
 from .words import counted, listed

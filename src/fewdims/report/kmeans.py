@@ -10,12 +10,13 @@ from fewdims.cluster.directions import unit_rows
 from fewdims.cluster.profile import profile
 from fewdims.io import Dataset
 from fewdims.matrix import as_matrix
+from fewdims.preprocessing.datasets import all_rows
 
 from .clusters import in_words, label_tables, means_tables, plane_figure, profile_parts, size_table
-from .dataset import all_rows, shape_facts, what_was_read
+from .dataset import shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
+from .per_row import losses
 from .reduction import for_new_rows, reduction_words, unit_cautions
-from .usable import losses
 from .words import counted
 
 

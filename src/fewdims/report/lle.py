@@ -10,8 +10,8 @@ from fewdims.manifold.quality import Faithfulness, faithfulness
 
 from .dataset import labels_of, shape_facts, what_was_read
 from .findings import Figure, Findings, Section, Table
+from .per_row import for_every_row, losses
 from .reduction import for_new_rows, principal_plane, reduction_words, unit_cautions
-from .usable import for_every_row, losses
 from .words import counted, numbered
 
 

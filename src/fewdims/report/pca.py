@@ -9,6 +9,7 @@ import pandas as pd
 from fewdims import plot
 from fewdims.io import Dataset
 from fewdims.plot.view import View, component_names
+from fewdims.preprocessing.datasets import named
 
 from .components import (
     component_facts,
@@ -18,7 +19,7 @@ from .components import (
     scores_table,
     weights_table,
 )
-from .dataset import has_few_columns, has_telling_names, named, what_was_read
+from .dataset import has_few_columns, has_telling_names, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
 from .pca_columns import column_figures, interpretation_tables, loadings_table, supplementary_tables
 from .words import by_sign, counted, sentence

@@ -10,9 +10,10 @@ from sklearn.base import clone, is_classifier
 
 from fewdims import plot
 from fewdims.io import Dataset
+from fewdims.preprocessing.datasets import named
 
 from .components import scale_cautions
-from .dataset import column_names, has_few_columns, named, shape_facts, what_was_read
+from .dataset import column_names, has_few_columns, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
 from .predictions import Confusion, fit_figure, root_mean_square
 from .words import counted

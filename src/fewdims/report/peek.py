@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fewdims.io import Dataset
+from fewdims.persistence.pipeline import split_steps
 
 from .dataset import by_row, column_names, shape_facts, what_was_read
 from .findings import Findings, Table
@@ -45,11 +46,18 @@ def describe_model(model: Any, recipe: Mapping[str, Any], reading: str) -> Findi
         lines.append(f"It needs {counted(model.n_features_in_, 'column')}, in their first order.")
     if reading:
         lines.append(f"It reads files with {reading}.")
-    fitted = {name: value for name, value in vars(model).items() if name.endswith("_") and name != "recipe_"}
+    estimator = split_steps(model)[1]
+    fitted = {
+        name: value for name, value in vars(estimator).items() if name.endswith("_") and name != "recipe_"
+    }
     contents = pd.DataFrame(
         {"holds": list(map(_outline, fitted.values()))}, pd.Index(fitted, name="attribute")
     )
-    facts = {"model": type(model).__name__, "parameters": model.get_params(deep=False), "recipe": recipe}
+    facts = {
+        "model": type(estimator).__name__,
+        "parameters": estimator.get_params(deep=False),
+        "recipe": recipe,
+    }
     return Findings("The model", lines, [Table("Fitted", contents)], facts=facts)
 
 

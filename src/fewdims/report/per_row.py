@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from fewdims.io import Dataset
+from fewdims.matrix import as_matrix, blocks
+from fewdims.preprocessing.datasets import is_complete, named
 
-from .dataset import by_row, named
+from .dataset import by_row
 from .findings import Figure, Findings, Part, Section, Table
-from .usable import NoCompleteRowError, with_blanks
+from .words import numbered
 
 # The charts and tables that rest on single rows, by name and by title.
 _OF_ROWS = {
@@ -51,9 +53,39 @@ class PerRow:
         return self.data.whole.each(partial(_of_block, self._table, columns), "writing rows")
 
 
-def scores_of(model: Any, names: Sequence[str], rows: Dataset) -> pd.DataFrame:
+def scores_of(model: Any, names: Sequence[str] | None, rows: Dataset) -> pd.DataFrame:
     """The usual ``table``: what the model's ``transform`` gives."""
-    return by_row(rows, model.transform(named(rows, like=model)), names)
+    scores = blocks.to_dense(as_matrix(model.transform(named(rows, like=model))).collect())
+    return by_row(rows, scores, names or numbered("score", scores.shape[1]))
+
+
+class NoCompleteRowError(ValueError):
+    def __str__(self) -> str:
+        return "Every row has a missing cell in the columns that the model needs."
+
+
+def for_every_row(data: Dataset, model: Any, results: Callable[[Any], pd.DataFrame]) -> pd.DataFrame:
+    """``results(X)`` for the complete rows, with blanks between so that it lines up with the file."""
+    keep = is_complete(data)
+    if keep.all():
+        return by_row(data, results(named(data, like=model)))
+    if not keep.any():
+        raise NoCompleteRowError
+    frame = results(named(data.take(keep), like=model))
+    return by_row(data, with_blanks(frame, np.flatnonzero(keep), len(keep)))
+
+
+def with_blanks(frame: pd.DataFrame, places: Any, n_rows: int) -> pd.DataFrame:
+    """The frame's rows at these places, among blank ones."""
+    whole = {name: "Int64" for name, dtype in frame.dtypes.items() if dtype.kind in "iu"}
+    return frame.astype(whole).set_axis(places).reindex(range(n_rows))
+
+
+def losses(data: Dataset, used: Dataset) -> list[str]:
+    """A caution if over a tenth of the rows are left out."""
+    if used.n_rows >= 0.9 * data.n_rows:
+        return []
+    return [f"Only {used.n_rows:,} of {data.n_rows:,} rows are complete, and the fit uses no others."]
 
 
 def _of_block(

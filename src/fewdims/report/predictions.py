@@ -8,11 +8,12 @@ from sklearn.base import clone, is_classifier
 
 from fewdims import plot
 from fewdims.io import Dataset
+from fewdims.persistence.pipeline import estimator_name
+from fewdims.preprocessing.datasets import is_unlabelled
 from fewdims.supervised.targets import stratified_folds
 
 from .dataset import among_shown, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
-from .usable import unlabelled
 from .words import counted, numbered
 
 _FOLDS = 5
@@ -118,7 +119,7 @@ def describe_applied(model: Any, data: Dataset, rows: pd.DataFrame, target: str 
     """New rows' predictions. They are checked against the labels if those are of the model's ``target``."""
     predicted = rows["predicted"]
     known = predicted.notna().to_numpy()
-    applied = f"Applied the saved {type(model).__name__} to {counted(data.n_rows, 'row')}"
+    applied = f"Applied the saved {estimator_name(model)} to {counted(data.n_rows, 'row')}"
     found: list[Part] = [f"{applied}; -o writes the predictions."]
     if blank := int(np.sum(~known)):
         found.append(f"They are blank for {among_shown(blank, data)} with missing cells.")
@@ -128,7 +129,7 @@ def describe_applied(model: Any, data: Dataset, rows: pd.DataFrame, target: str 
     if is_classifier(model):
         counts = predicted.value_counts().rename("rows")
         figures = [Figure("rows", "The predicted classes", lambda: plot.bars(counts))]
-        if (known := known & ~unlabelled(truth)).any():
+        if (known := known & ~is_unlabelled(truth)).any():
             pair = (np.asarray(side[known], object).astype(str) for side in (truth, predicted))
             confusion = Confusion(next(pair), next(pair), "labelled rows")
             found, figures = [*found, *confusion.brief()], [*figures, *confusion.details()]

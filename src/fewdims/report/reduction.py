@@ -9,10 +9,10 @@ import pandas as pd
 import fewdims as fd
 from fewdims.io import Dataset
 from fewdims.plot.view import axis_titles
+from fewdims.preprocessing.datasets import named
 
 from .components import scale_cautions
-from .dataset import named
-from .usable import for_every_row
+from .per_row import for_every_row
 from .words import counted
 
 
@@ -25,7 +25,7 @@ def principal_plane(rows: Any, count: int = 2) -> pd.DataFrame:
 
 
 def for_new_rows(model: Any, data: Dataset, results: Callable[[Any], pd.DataFrame]) -> pd.DataFrame:
-    """`usable.for_every_row`, with the columns named as the model's first step knows them."""
+    """`per_row.for_every_row`, with the columns named as the model's first step knows them."""
     return for_every_row(data, getattr(model, "reduction_", model), results)
 
 

@@ -12,8 +12,7 @@ from fewdims.io.scanning.survey import joined
 
 from .anomaly import Alarms
 from .findings import Figure
-from .per_row import PerRow
-from .usable import NoCompleteRowError
+from .per_row import NoCompleteRowError, PerRow
 
 _MOST_LISTED, _MOST_DRAWN = 1000, 2000
 
@@ -89,9 +88,13 @@ class StreamedAlarms(Alarms):
         return replace(figure, note=note, of_all_rows=True)
 
 
+def alarm_rows(model: Any, data: Dataset) -> pd.DataFrame:
+    return Alarms(model, data).rows
+
+
 def alarms_of(model: Any, data: Dataset) -> tuple[Alarms, PerRow]:
     """The alarms, and the table of every row."""
     if data.is_sample:
-        return StreamedAlarms(model, data), PerRow(data, lambda rows: Alarms(model, rows).rows)
+        return StreamedAlarms(model, data), PerRow(data, partial(alarm_rows, model))
     alarms = Alarms(model, data)
     return alarms, PerRow(data, lambda _: alarms.rows)

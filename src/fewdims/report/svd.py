@@ -9,9 +9,10 @@ import pandas as pd
 from fewdims import plot
 from fewdims.io import Dataset
 from fewdims.plot.view import View, component_names
+from fewdims.preprocessing.datasets import named
 
 from .components import component_facts, image_figures, row_figures, scores_table, weights_table
-from .dataset import named, what_was_read
+from .dataset import what_was_read
 from .findings import Figure, Findings, Section, Table
 from .per_row import scores_of
 from .words import counted, numbered

@@ -12,8 +12,8 @@ from fewdims.io import Dataset
 from .clusters import in_words, label_tables, means_tables, plane_figure, profile_parts, size_table
 from .dataset import labels_of, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
+from .per_row import for_every_row, losses
 from .reduction import for_new_rows, reduction_words, unit_cautions
-from .usable import for_every_row, losses
 from .words import counted
 
 _MOST_CUTS = 10

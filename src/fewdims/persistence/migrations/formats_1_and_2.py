@@ -21,6 +21,8 @@ def as_format_3(document: "Node", build: ContainerBuilder) -> "Node":
     names = ["reduction"] if document["class"] == "LSI" else ["vectorizer", "reduction"]
     steps = [(name, state.pop(f"{name}_")) for name in names if f"{name}_" in state]
     annotations = {"recipe_": _plain(state.pop("recipe_"), build)} if "recipe_" in state else {}
+    if "reading" in annotations.get("recipe_", {}):
+        annotations["recipe_"]["reading"]["as_is"] = True  # The reader of that time never stopped on a doubt.
     model = estimator_node(document, build) | {"annotations": annotations}
     if not steps:
         return {"model": model}

@@ -1,0 +1,42 @@
+"""The options that prepare a table for a method: --preprocess, --top-columns, --scale and --reduce."""
+
+from dataclasses import dataclass
+
+import click
+
+from .command import Decorator, option_group
+from .options import Count
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """What the user asked for. A ``scale`` of None leaves it to the data."""
+
+    preprocess: tuple[str, ...] = ()
+    top_columns: int | None = None
+    scale: bool | None = False
+    reduce: int | float | str | None = None
+    # Whether scaling is a step of the pipeline. Otherwise the estimator takes `Prepared.scale`.
+    scale_is_step: bool = False
+
+
+def preparation_options(*, scale: bool = False, reduce: bool = False) -> Decorator:
+    """Give a table command the options that prepare its input, as its argument ``preparation``.
+
+    Parameters
+    ----------
+    scale : bool
+        Add ``--scale/--no-scale``, for an estimator that takes ``scale=table.scale``.
+    reduce : bool
+        Add that and ``--reduce``, for a method that rests on distances. Both are then steps before it.
+    """
+    options = []
+    if scale or reduce:
+        help = "Standardise each column.  [default: only if one named column holds over 90% of the variance]"
+        options.append(click.option("--scale/--no-scale", default=None, help=help))
+    if reduce:
+        help = (
+            "Work on principal components: a number, an explained variance ratio, or those above the noise."
+        )
+        options.append(click.option("--reduce", type=Count("auto", share=True), help=help))
+    return option_group("preparation", Preparation, "Preparing the table", options, scale_is_step=reduce)

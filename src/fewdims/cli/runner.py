@@ -1,0 +1,104 @@
+"""The one runner of the table commands: read, prepare, fit, describe, write."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Generic, TypeVar, cast
+
+from .options import check_count
+from .outputs import Outputs, Writer
+from .preparation import Preparation
+from .reading import Source
+from .recipe import recipe_for
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fewdims.base import Estimator
+    from fewdims.io import Dataset
+    from fewdims.preprocessing.prepared import Prepared
+    from fewdims.report.findings import Findings
+    from fewdims.report.per_row import PerRow
+
+E = TypeVar("E", bound="Estimator")
+
+
+@dataclass(frozen=True)
+class Result(Generic[E]):
+    """What a report describes.
+
+    Attributes
+    ----------
+    model : estimator
+        It takes the columns of ``table.data``. After --scale or --reduce as a step, it is a pipeline that
+        stands in for the estimator, with that step as ``reduction_``.
+    table : Prepared
+    rows : PerRow
+        ``rows()`` is the table for ``-o``, computed once; of a streamed file, that of the sample.
+    """
+
+    model: E
+    table: Prepared
+    rows: PerRow
+
+
+def run(
+    source: Source,
+    preparation: Preparation,
+    outputs: Outputs,
+    *,
+    fit: Callable[[Prepared], E],
+    describe: Callable[[Result[E]], Findings],
+    names: Callable[[E], Sequence[str]] | None = None,
+    rows: Callable[[E, Dataset], pd.DataFrame] | None = None,
+    read: Callable[[Source], Dataset] = Source.stream,
+    select: Callable[[Dataset], Dataset] | None = None,
+    also: Callable[[Result[E]], Mapping[str | None, Writer]] | None = None,
+) -> None:
+    """Run a table command.
+
+    Parameters
+    ----------
+    fit : function
+        Fits the estimator to ``table.X``, and returns it.
+    describe : function
+        The findings, from a `Result`.
+    names : function, optional
+        The names of the columns of ``transform``. ``-o`` and ``fewdims apply`` then write those.
+    rows : function, optional
+        What ``-o`` writes instead, for any block of rows. A cluster's workers must be able to import it.
+    read : function
+        By default a large file is streamed; ``Source.read`` loads it.
+    select : function, optional
+        The rows to fit, such as `labelled_rows`. By default all.
+    also : function, optional
+        The command's own outputs; see `Outputs.deliver`.
+    """
+    raw = read(source)
+
+    from fewdims.persistence.pipeline import with_steps
+    from fewdims.report.per_row import PerRow, scores_of
+
+    table = _prepare(raw, preparation, select)
+    estimator = fit(table)
+    model = cast("E", with_steps(table.reduction, estimator))
+    columns = None if names is None else list(names(model))
+    per_row = PerRow(table.data, partial(rows, model) if rows else partial(scores_of, model, columns))
+    result = Result(model, table, per_row)
+    outputs.deliver(
+        describe(result),
+        rows=per_row,
+        model=with_steps([*table.steps, *table.reduction], estimator),
+        recipe=recipe_for(source, raw) | ({} if columns is None else {"outputs": columns}),
+        also=also(result) if also else None,
+    )
+
+
+def _prepare(raw: Dataset, asked: Preparation, select: Callable[[Dataset], Dataset] | None) -> Prepared:
+    from fewdims.preprocessing.prepared import Prepared
+
+    table = Prepared(raw, raw if select is None else select(raw)).scaled_if(asked.scale)
+    check_count("--reduce", asked.reduce, table.used)
+    return table.reduced(asked.reduce) if asked.scale_is_step else table

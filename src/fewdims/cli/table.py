@@ -1,0 +1,51 @@
+"""The table of commands.
+
+A command's module imports nothing heavy at its top, so that ``--help`` answers at once. It defines a function
+of the command's name, as pca.py does. If ``fewdims apply`` should do more with its models than transform
+rows, it also defines ``apply_model``, as kmeans.py does.
+"""
+
+from importlib import import_module
+from types import ModuleType
+
+# Each command, in the order that --help lists them, and its module.
+COMMANDS = {
+    "pca": "pca",
+    "svd": "svd",
+    "factor": "factor",
+    "fisher": "fisher",
+    "pcr": "pcr",
+    "kmeans": "kmeans",
+    "nmf": "nmf",
+    "topics": "topics",
+    "lsi": "lsi",
+    "search": "lsi",
+    "tree": "tree",
+    "lle": "lle",
+    "ratings": "ratings",
+    "recommend": "ratings",
+    "anomaly": "anomaly",
+    "image": "images",
+    "denoise": "denoise",
+    "faces": "images",
+    "apply": "apply",
+    "peek": "peek",
+    "warm-up": "warm_up",
+}
+
+# A model that was saved from Python names no command. These are applied as that command's models are.
+COMMAND_OF_ESTIMATOR = {
+    "AnomalyDetector": "anomaly",
+    "Eigenfaces": "faces",
+    "FactorAnalysis": "factor",
+    "KMeans": "kmeans",
+    "LinearDiscriminantAnalysis": "fisher",
+    "LSI": "lsi",
+    "PCClassifier": "pcr",
+    "PCRegressor": "pcr",
+    "Recommender": "ratings",
+}
+
+
+def module_of(command: str) -> ModuleType:
+    return import_module(f"{__package__}.{COMMANDS[command]}")

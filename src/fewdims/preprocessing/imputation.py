@@ -1,0 +1,135 @@
+"""The one imputation step, and the two calls by which an estimator uses it."""
+
+import warnings
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from fewdims.base.state import Floats, Model, OrNone, State
+from fewdims.decomposition import PCA
+from fewdims.matrix import Matrix, MissingValueError, blocks, materialized, select_backend
+from fewdims.matrix.devices import to_device
+from fewdims.messages import Column, Message
+from fewdims.typing import Block, FloatArray, RandomState
+
+from .observed import filled_with, observed_moments
+from .transformer import RowTransformer, refuse_infinity
+
+T = TypeVar("T")
+
+# With fewer rows or columns than this, a principal component says nothing about a missing value.
+_FEWEST_ROWS, _FEWEST_COLUMNS = 4, 2
+
+
+class Imputer(RowTransformer):
+    """Replace each missing value by its expectation given the rest of its row.
+
+    The model is a probabilistic PCA of the standardised columns, fitted to the observed cells. Observed cells
+    never change, and a row's result does not depend on its batch. Sparse data gets its columns' means.
+
+    Parameters
+    ----------
+    n_components : int, "auto" or "cv", default="auto"
+        The rank of the model, as in `fewdims.PCA`. With 0, each missing value gets its column's mean.
+    random_state : int, default=0
+
+    Attributes
+    ----------
+    mean_ : ndarray of shape (n_features,)
+        Of the observed cells.
+    pca_ : PCA or None
+        None where means are used.
+
+    References
+    ----------
+    Josse and Husson (2012), "Handling missing values in exploratory multivariate data analysis methods",
+    Journal de la Société Française de Statistique 153(2).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fewdims.preprocessing import Imputer
+    >>> Imputer(0).fit_transform([[1, 10], [np.nan, 30], [3, 50]]).tolist()
+    [[1.0, 10.0], [2.0, 30.0], [3.0, 50.0]]
+    """
+
+    _state = State(mean_=Floats("d"), pca_=OrNone(Model(PCA, inputs="d")))
+
+    def __init__(self, n_components: int | str = "auto", *, random_state: RandomState = 0) -> None:
+        self.n_components = n_components
+        self.random_state = random_state
+
+    def _fit(self, matrix: Matrix, names: list[object] | None) -> None:
+        summary = observed_moments(matrix)
+        if not np.isfinite(summary.variance).all():
+            refuse_infinity(matrix, names)
+        if not summary.count.all():
+            at = int(np.argmin(summary.count))
+            column = Column(at, names[at] if names else None)
+            raise ValueError(Message("Every value in $column is missing. Leave it out.", column=column))
+        has_axes = matrix.shape[0] >= _FEWEST_ROWS and np.count_nonzero(~summary.constant) >= _FEWEST_COLUMNS
+        self.mean_, self.pca_ = summary.mean, None
+        if self.n_components != 0 and has_axes and select_backend(matrix, dense=True, csr=False):
+            self.pca_ = PCA(self.n_components, scale=True, random_state=self.random_state).fit(matrix)
+
+    def _transform_block(self, block: Block) -> Block:
+        with_means = filled_with(block, self.mean_)
+        if with_means is block or self.pca_ is None:
+            return with_means
+        return select_backend(block, dense=self._with_expectations, csr=lambda _: with_means)(block)
+
+    def _with_expectations(self, block: Block) -> Block:
+        assert self.pca_ is not None
+        rows = np.array(blocks.to_dense(block))
+        incomplete = np.isnan(rows).any(axis=1)
+        # A row with no value at all has nothing to condition on.
+        rows[incomplete] = filled_with(self.pca_.impute(rows[incomplete]), self.mean_)
+        return to_device(block, rows)
+
+
+def fit_imputing(
+    fit: Callable[[Matrix], T], matrix: Matrix, names: list[object] | None = None
+) -> tuple[T, Imputer | None]:
+    """``fit(matrix)``; or if that raises `MissingValueError`, ``fit`` of the imputed rows.
+
+    Complete data pays nothing. In cross-validation, call this for each fold, on its training rows.
+
+    Returns
+    -------
+    result
+        What ``fit`` returned.
+    imputer : Imputer or None
+        To keep as ``imputer_``, and to declare as ``imputer_=IMPUTER``. None if no value was missing.
+    """
+    try:
+        return fit(matrix), None
+    except MissingValueError:
+        imputer = Imputer()
+        imputer._fit(matrix, names)
+        imputer._learn_columns(matrix)
+    return fit(materialized(imputer.lazily(matrix))), imputer
+
+
+def apply_imputing(
+    method: Callable[[Matrix], T], matrix: Matrix, imputer: Imputer | None, mean: FloatArray
+) -> T:
+    """``method(matrix)`` for new rows, whose missing values are imputed first.
+
+    A model that was fitted on complete data has no imputer. If ``method`` then raises `MissingValueError`,
+    the missing values get ``mean``, that of the training rows, with a warning.
+    """
+    if imputer is not None:
+        return method(materialized(imputer.lazily(matrix)))
+    try:
+        return method(matrix)
+    except MissingValueError:
+        warnings.warn(
+            "The model was fitted on complete data, and these rows have missing values. "
+            "Each was replaced by its column's mean.",
+            stacklevel=3,
+        )
+    return method(materialized(matrix.map(filled_with, mean)))
+
+
+IMPUTER = OrNone(Model(Imputer, inputs="d"))
