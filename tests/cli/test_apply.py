@@ -55,7 +55,7 @@ def test_the_model_remembers_how_to_read_and_can_be_overridden(run, birds):
     birds.to_csv("utf8.csv", index=False)
     run("pca latin.csv -k 1 --encoding cp1252 --missing -200 --model m.fdm -o old.npy")
     assert "blank for 1 row" in run("apply m.fdm latin.csv -o latin.npy").stdout
-    assert "--encoding 'cp1252'" in run("apply m.fdm utf8.csv", 1).stderr
+    assert "--encoding cp1252" in run("apply m.fdm utf8.csv", 1).stderr
     run("apply m.fdm utf8.csv --encoding utf-8 -o utf8.npy")
     assert np.isnan(np.load("old.npy")[0]).all()
     assert_allclose([np.load("latin.npy"), np.load("utf8.npy")], [np.load("old.npy")] * 2)
@@ -79,7 +79,7 @@ def test_models_pass_between_python_and_the_command(run, birds):
 def test_apply_hands_over_to_the_command_that_made_the_model(run, birds, monkeypatch):
     run("svd birds.csv -k 2 --model m.fdm")
     monkeypatch.setattr(
-        svd, "apply_model", lambda model, source, _: print(model.n_components, source.file), False
+        svd, "apply_model", lambda model, new, _: print(model.n_components, new.source.file), False
     )
     assert run("apply m.fdm birds.csv").stdout == "2 birds.csv\n"
 
@@ -87,7 +87,7 @@ def test_apply_hands_over_to_the_command_that_made_the_model(run, birds, monkeyp
 def test_peek_shows_what_a_model_holds(run, birds):
     run("pca birds.csv -k 2 --scale --missing -9 --model saved")
     shown = run("peek saved").stdout
-    for text in ("fewdims pca", "scale=True", "bill, wing, tail and mass", "--missing '-9'", "2 × 4"):
+    for text in ("fewdims pca", "scale=True", "bill, wing, tail and mass", "--missing -9", "2 × 4"):
         assert text in shown
     assert json.loads(run("peek saved --json").stdout)["recipe"]["id"] == "ring"
 

@@ -102,7 +102,7 @@ def test_a_share_picks_the_count(run):
 
 
 def test_a_column_that_drowns_the_others_opens_the_summary(run):
-    assert run("pca sample:wine -k 2").stdout.startswith("One column, proline, holds 99.8%")
+    assert run("pca sample:wine -k 2 --no-scale").stdout.startswith("One column, proline, holds 99.8%")
     assert "One column" not in run("pca sample:wine -k 2 --scale").stdout
 
 
@@ -182,5 +182,5 @@ def test_new_images_are_read_as_the_model_s_were(run, pictures):
 def test_missing_cells_are_placed_and_pca_is_offered(run, command):
     Path("gap.csv").write_text("a,b\n1,2\n2,\n4,1\n")
     message = run(f"{command} gap.csv", 1).stderr
-    assert "missing cells, first at row 2, column 'b'" in message
+    assert "first at row 2, column 'b'" in message
     assert "fewdims pca" in message

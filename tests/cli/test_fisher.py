@@ -35,7 +35,7 @@ def test_gaps_stay_in_line_and_unlabelled_rows_are_predicted(run, birds):
     birds.loc[1, "wing"], birds.loc[2, "kind"], birds.loc[30, "kind"] = np.nan, "", "NA"
     birds.drop(columns="ring").to_csv("gaps.csv", index=False)
     said = run("fisher gaps.csv -o out.csv --model m.fdm").stdout
-    assert "Left out 1 row with missing cells, in wing" in said
+    assert "Left out 1 row with missing values, in 'wing'" in said
     assert "Left out 2 rows with no kind" in said
     predicted = pd.read_csv("out.csv")["predicted"].fillna("")
     assert predicted.tolist() == ["gull", "", *["gull"] * 18, *["tern"] * 20]

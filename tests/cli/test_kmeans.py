@@ -45,7 +45,8 @@ def test_rows_with_gaps_are_left_out_and_stay_in_line(run, birds):
     birds.loc[3, "wing"] = np.nan
     birds.to_csv("birds.csv", index=False)
     assert (
-        "Left out 1 row with missing cells, in wing" in run("kmeans birds.csv -o r.csv --model m.fdm").stdout
+        "Left out 1 row with missing values, in 'wing'"
+        in run("kmeans birds.csv -o r.csv --model m.fdm").stdout
     )
     assert pd.read_csv("r.csv")["cluster"].isna().tolist() == [row == 3 for row in range(40)]
     assert json.loads(run("apply m.fdm birds.csv --json").stdout)["clusters"][3] is None

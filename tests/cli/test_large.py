@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -89,7 +90,7 @@ def test_rows_with_gaps_are_left_out_and_written_blank(run, flock, command):
     save(flock)
     run(f"{command} flock.csv -o loaded.csv")
     said = run(f"{command} 'part*.csv' -o streamed.parquet").output
-    assert "Left out 302 rows" in said
+    assert sum(map(int, re.findall(r"Left out (\d+) row", said))) == 302
     pd.read_parquet("streamed.parquet").to_csv("streamed.csv", index=False)
     assert_same("streamed.csv", "loaded.csv", 1e-5)
 

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
+from fewdims.messages import Message
+
 from .options import check_count
 from .outputs import Outputs, Writer
 from .preparation import Preparation
 from .reading import Source
 from .recipe import recipe_for
+from .wording import message_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,11 +81,16 @@ def run(
     """
     raw = read(source)
 
+    from fewdims.matrix import MissingValueError
     from fewdims.persistence.pipeline import with_steps
     from fewdims.report.per_row import PerRow, scores_of
 
     table = _prepare(raw, preparation, select)
-    estimator = fit(table)
+    try:
+        estimator = fit(table)
+    except MissingValueError as error:
+        advice = "Or leave their columns out with --drop, or use 'fewdims pca', which allows missing values."
+        raise MissingValueError(Message("$fault $advice", fault=message_of(error), advice=advice)) from error
     model = cast("E", with_steps(table.reduction, estimator))
     columns = None if names is None else list(names(model))
     per_row = PerRow(table.data, partial(rows, model) if rows else partial(scores_of, model, columns))

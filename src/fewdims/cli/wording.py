@@ -28,9 +28,10 @@ _OPTIONS_OF = {
 
 def in_command_terms(text: str, command: click.Command) -> str:
     """A `Message` as the user of this command should read it. Other text stays as it is."""
-    if not isinstance(text, Message):
-        return _by_patterns(text, any(param.name == "k" for param in command.params))
-    return reword(text, partial(_worded, command))
+    worded = reword(text, partial(_worded, command))
+    if worded != text:
+        return worded
+    return _by_patterns(worded, any(param.name == "k" for param in command.params))
 
 
 def message_of(error: BaseException | str) -> str:
