@@ -1,162 +1,142 @@
-"""Frobenius loss, by coordinate descent on each row of a factor (HALS).
-
-Either factor solves ``min ½ xᵀGx − bᵀx`` over x ≥ 0 for each of its rows, where G is the other factor's
-Gram matrix and b the row's product with it. So one pass over X serves a whole round.
-"""
-
-from collections.abc import Callable
-from typing import Any
+"""Frobenius loss, ½‖X − WH‖², minimised by HALS."""
 
 import numpy as np
-from scipy.sparse import issparse
 
-from fewdims.matrix import Block, Matrix, blocks
-from fewdims.matrix.devices import namespace, to_device, to_host
+from fewdims.kernels.buffers import round_up
+from fewdims.kernels.switch import Job
+from fewdims.matrix import Matrix, blocks, select_backend
+from fewdims.matrix.devices import cast, to_host
+from fewdims.typing import Block
 
-from .layout import Layout, Pair, Penalty, accumulate, block_cells, dense_cells, inner, is_large
-from .least_squares import Splitting, row_by_row
+from . import least_squares
+from .factors import (
+    FLOAT64,
+    Iterates,
+    Penalty,
+    Regularization,
+    WeightSolver,
+    block_cells,
+    inner,
+    iterates,
+    least_width,
+    padded,
+    row_iterates,
+    update_in_parallel,
+)
+from .hals import HalsBackend, PortableHals, Totals
 
-DEAD = 1e-30  # a part's sum of squares
-_SWEEPS = 2
 _NEARLY_EXACT = 1e-6
-# Wider rows than this gain nothing from a kernel of their own.
-_WIDEST = 128
-_FEW_ROWS = 16
+# Portable time for each entry of a factor, over a typical fit and in one least-squares solve.
+_FIT_SECONDS, _SOLVE_SECONDS = 4e-7, 1.5e-7
 
 
-class Frobenius:
-    """½‖X − WH‖²."""
+def _compiled() -> HalsBackend:
+    from .hals_kernels import CompiledHals
 
-    degree, floor = 2, 0.0
-    single_cells = np.inf  # Array expressions gain little from float32.
+    return CompiledHals()
 
-    def __init__(self, matrix: Matrix, on_weights: Penalty, on_parts: Penalty) -> None:
-        self.on_weights, self.on_parts = on_weights, on_parts
-        self.size = matrix.sweep(lambda block, _: (None, _size(block)))[1]
 
-    def begin(self, layout: Layout, parts: np.ndarray) -> Pair:
-        pair = layout.paired(parts)
-        self._parts_gram = _gram(pair[1])
-        return pair
+def _example(backend: HalsBackend, dtype: str) -> list[np.ndarray]:
+    random, k = np.random.default_rng(0), 11
+    width = round_up(k, backend.lanes)
+    components, rows = random.random((k, 40)) ** 4, random.random((150, 40))
+    gram, products = components @ components.T, rows @ components.T
+    factor = iterates(random.random((150, k)), width, dtype)
+    own_gram, *sums = backend.update(padded(products, width, dtype), factor, gram.astype(dtype), 0.1, 0.5)
+    results = [factor[0][:, :k], factor[1][:, :k], own_gram[:k, :k], np.array(sums)]
+    if dtype == "float64":
+        results.append(backend.least_squares(least_squares.split(gram), padded(products, width, dtype)))
+    return results
 
-    def at_stake(self, loss: float) -> float:
-        """What progress is measured against: the loss, or what the factors explain where that is less."""
-        return max(min(loss, abs(self.size - loss)), _NEARLY_EXACT * self.size)
 
-    def finished(self, parts: np.ndarray) -> np.ndarray:
-        return parts
+HALS: Job[HalsBackend] = Job("hals", PortableHals(), _compiled, _example, ("float32", "float64"))
 
-    def improve(
-        self, matrix: Matrix, layout: Layout, weights: Pair, parts: Pair, push: float
-    ) -> tuple[Pair, Pair, float]:
-        """One round, and the penalised loss after it."""
-        weights, (products, gram, total) = matrix.sweep(
-            _improve_rows,
-            layout,
-            parts[1],
-            _system(self._parts_gram, self.on_weights, layout.dtype),
-            self.on_weights.l1,
-            push,
-            state=weights,
-            merge=accumulate,
-            cells=block_cells(matrix),
+
+def _backend(matrix: Matrix, dtype: np.dtype, seconds: float) -> HalsBackend:
+    on_host = HALS.choose(dtype.name, seconds)
+    return select_backend(matrix, dense=on_host, csr=on_host, device=PortableHals())
+
+
+class FrobeniusSolver:
+    """A `Solver` that works in the dtype of ``matrix``."""
+
+    def __init__(
+        self, matrix: Matrix, weights: np.ndarray, components: np.ndarray, regularization: Regularization
+    ) -> None:
+        self.matrix, self.regularization, self.k = matrix, regularization, components.shape[1]
+        self.backend = _backend(matrix, matrix.dtype, _FIT_SECONDS * sum(matrix.shape) * self.k)
+        width = round_up(least_width(matrix, self.k), self.backend.lanes)
+        self.weights = row_iterates(matrix, weights, self.k, width, matrix.dtype)
+        self.components = iterates(components, width, matrix.dtype)
+        self.components_gram = _gram(self.components[1])
+        self.data_size: float = matrix.sweep(lambda block, _: (None, _half_squares(block)))[1]
+
+    def step(self, momentum: float) -> float:
+        on_weights, on_components = self.regularization.weights, self.regularization.components
+        self.weights, (products, (weights_gram, weights_sum, _)) = self.matrix.sweep(
+            _update_rows,
+            self.backend,
+            self.components[1],
+            self._ridged(self.components_gram, on_weights),
+            on_weights.l1,
+            momentum,
+            state=self.weights,
+            cells=block_cells(self.matrix),
         )
-        system = _system(gram, self.on_parts, layout.dtype)
-        parts, (parts_gram, parts_total, overlap) = layout.by_columns(
-            lambda sums, pair: _advance(layout, sums, pair, system, self.on_parts.l1, push), products, parts
+        gram = self._ridged(weights_gram, on_components)
+        self.components_gram, components_sum, overlap = update_in_parallel(
+            lambda rows, factor: self.backend.update(rows, factor, gram, on_components.l1, momentum),
+            products,
+            self.components,
         )
-        self._parts_gram = parts_gram
-        loss = self.size - overlap + inner(gram, parts_gram) / 2
-        if any(self.on_weights + self.on_parts):
-            loss += self.on_weights(total, gram.trace()) + self.on_parts(parts_total, parts_gram.trace())
-        return weights, parts, float(loss)
+        loss = self.data_size - overlap + inner(weights_gram, self.components_gram) / 2
+        loss += on_weights(weights_sum, weights_gram.trace())
+        return float(loss + on_components(components_sum, self.components_gram.trace()))
 
-    @staticmethod
-    def solver(
-        matrix: Matrix, parts: np.ndarray, used: Any, penalty: Penalty
-    ) -> Callable[[Block, bool], tuple[Any, float]]:
-        """A function from a block of the ``used`` columns to its best weights, and its loss if asked."""
-        k, gram = parts.shape[1], _gram(parts)
-        few = matrix.shape[0] <= _FEW_ROWS and matrix.traits.host
-        layout = Layout.of(k, np.float64, not few and is_large(matrix, k), matrix.traits.distributed)
-        parts, system = layout.padded(parts[used]), _system(gram, penalty, layout.dtype)
-        splitting = None if few else Splitting.of(system)
+    def progress_scale(self, loss: float) -> float:
+        """The loss, or what the factors explain where that is less."""
+        explained = abs(self.data_size - loss)
+        return max(min(loss, explained), _NEARLY_EXACT * self.data_size)
 
-        def solve(block: Block, scored: bool) -> tuple[Any, float]:
-            products = blocks.times(block, None, parts)
-            targets = products - penalty.l1 if penalty.l1 else products
-            if splitting and layout.compiled:
-                from .frobenius_kernels import least_squares
-
-                weights: Any = least_squares(np.ascontiguousarray(targets), *splitting)
-            elif not few or (weights := row_by_row(system, targets)) is None:
-                weights = (splitting or Splitting.of(system)).solve(targets)
-            if not scored:
-                return weights, 0
-            return weights, _size(block) - inner(weights, products[:, :k]) + inner(_gram(weights), gram) / 2
-
-        return solve
+    def _ridged(self, gram: np.ndarray, penalty: Penalty) -> np.ndarray:
+        return (gram[: self.k, : self.k] + penalty.l2 * np.eye(self.k)).astype(self.matrix.dtype)
 
 
-def _size(block: Block) -> float:
-    values = dense_cells(block.data if issparse(block) else block, np.dtype(np.float64))
+def _update_rows(
+    block: Block,
+    weights: Iterates,
+    backend: HalsBackend,
+    components: np.ndarray,
+    gram: np.ndarray,
+    l1: float,
+    momentum: float,
+) -> tuple[Iterates, tuple[np.ndarray, Totals]]:
+    """Update a block's rows of W, and return its share of XᵀW."""
+    products = cast(blocks.times(block, None, components), gram.dtype)
+    totals = backend.update(products, weights, gram, l1, momentum)
+    return weights, (cast(blocks.transposed_times(block, None, weights[1]), gram.dtype), totals)
+
+
+def weight_solver(matrix: Matrix, components: np.ndarray, penalty: Penalty) -> WeightSolver:
+    """Non-negative least squares for the blocks of ``matrix``, given float64 Hᵀ."""
+    k = components.shape[1]
+    backend = _backend(matrix, FLOAT64, _SOLVE_SECONDS * matrix.shape[0] * k)
+    splitting = least_squares.split(_gram(components) + penalty.l2 * np.eye(k))
+    if (width := round_up(least_width(matrix, k), backend.lanes)) > k:
+        components = padded(components, width, FLOAT64)
+    return lambda block: backend.least_squares(splitting, blocks.times(block, None, components) - penalty.l1)
+
+
+def block_loss(block: Block, weights: np.ndarray, components: np.ndarray) -> float:
+    """½‖X − WH‖² of a block, given float64 W and Hᵀ."""
+    overlap = inner(weights, blocks.times(block, None, components))
+    return _half_squares(block) - overlap + inner(_gram(weights), _gram(components)) / 2
+
+
+def _half_squares(block: Block) -> float:
+    values = cast(blocks.stored_values(block), FLOAT64)
     return inner(values, values) / 2
 
 
-def _improve_rows(
-    block: Block, pair: Pair, layout: Layout, parts: np.ndarray, system: np.ndarray, l1: float, push: float
-) -> tuple[Pair, tuple[np.ndarray, np.ndarray, float]]:
-    block = block if layout.compiled and issparse(block) else dense_cells(block, layout.dtype)
-    pair = to_device(block, pair[0]), to_device(block, pair[1])
-    pair, (own_gram, total, _) = _advance(layout, _times(layout, block, parts), pair, system, l1, push)
-    return pair, (_transposed_times(layout, block, pair[1]), own_gram, total)
-
-
-def _advance(
-    layout: Layout, products: Any, pair: Pair, system: np.ndarray, l1: float, push: float
-) -> tuple[Pair, tuple[np.ndarray, float, float]]:
-    """Update some rows. Totals are of the pushed ones: Gram matrix, sum, and overlap with ``products``."""
-    if layout.compiled:
-        from .frobenius_kernels import advance
-
-        gram = np.zeros((layout.width, layout.width))
-        total, overlap = advance(products, *pair, system, layout.k, l1, push, _SWEEPS, gram)
-        return pair, (gram, total, overlap)
-    # Each row of these transposes is one coordinate. A dead part's stays as it is, and may revive it.
-    xp, diagonal = namespace(products), system.diagonal()[:, None] + DEAD
-    others, zero = system / diagonal, to_device(products, np.zeros((), layout.dtype))
-    others.flat[:: layout.k + 1] = 0
-    others, columns = to_device(products, others), xp.asarray(pair[1].T, copy=True)
-    targets = (products.T - l1 if l1 else products.T) / to_device(products, diagonal)
-    for j in (system.diagonal() > DEAD).nonzero()[0].tolist() * _SWEEPS:
-        columns[j, :] = xp.maximum(targets[j, :] - others[j, :] @ columns, zero)
-    ahead = xp.maximum(columns + push * (columns - pair[0].T), zero).T
-    return (columns.T, ahead), (_gram(ahead), float(xp.sum(ahead)) if l1 else 0, inner(ahead, products))
-
-
-def _system(gram: np.ndarray, penalty: Penalty, dtype: np.dtype) -> np.ndarray:
-    return (gram + penalty.l2 * np.eye(len(gram)) if penalty.l2 else gram).astype(dtype, copy=False)
-
-
-def _gram(factor: Any) -> np.ndarray:
+def _gram(factor: np.ndarray) -> np.ndarray:
     return to_host(factor.T @ factor).astype(np.float64, copy=False)
-
-
-def _times(layout: Layout, block: Block, parts: np.ndarray) -> Any:
-    if not issparse(block):
-        return layout.product(block, to_device(block, parts))
-    if parts.shape[1] > _WIDEST:
-        return np.ascontiguousarray(blocks.times(block, None, parts), parts.dtype)
-    from .frobenius_kernels import sparse_times
-
-    return sparse_times(block, parts)
-
-
-def _transposed_times(layout: Layout, block: Block, weights: Any) -> np.ndarray:
-    if not issparse(block):
-        return to_host(layout.product(block.T, weights))
-    if weights.shape[1] > _WIDEST:
-        return np.ascontiguousarray(blocks.transposed_times(block, None, weights), weights.dtype)
-    from .frobenius_kernels import sparse_transposed_times
-
-    return sparse_transposed_times(block, weights)

@@ -1,76 +1,69 @@
 """Non-negative least squares for many rows at once: ``min ½ xᵀGx − bᵀx`` over x ≥ 0, for each row b.
 
-With x = |y| + y, the answer is a fixed point of ``(ρ + G) y = (ρ − G) |y| + b`` (Bai, 2010). A step is one
-product for all the coordinates, and the steps grow only as the root of G's condition number.
+By modulus-based matrix splitting (Bai, 2010): with x = |y| + y, the answer is a fixed point of
+``(ρ + G) y = (ρ − G) |y| + b``. A step is one product for all the coordinates, and the number of steps grows
+only as the root of G's condition number.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtrs
 
 from fewdims.matrix.devices import namespace, to_device
 
-# The share of y that a step keeps. With none, y would circle its goal.
+from .factors import reciprocal
+
+# The share of y that a step keeps. With none, y would circle its fixed point.
 DAMPING = 0.1
-MOST_STEPS = 10_000
-# The relative move in one step at which a row counts as solved.
-SOLVED = 1e-11
-_STEPS_A_CHECK = 8
-# A smaller share of a row than this is rounding, and the weight is zero.
-_ROUNDING = 1e-14
-_NULL = 1e-10
+MAX_STEPS = 10_000
+# The relative change in one step at which a row counts as solved.
+TOLERANCE = 1e-11
+_STEPS_PER_CHECK = 8
+_NULL_EIGENVALUE = 1e-10
+_ROWS_AT_ONCE = 1024
 
 
 class Splitting(NamedTuple):
-    """y starts at ``guess · b``, and a step makes it ``reflection · |y| + pull · b + DAMPING · y``."""
+    """y starts at ``guess · b``, and a step makes it ``reflection · |y| + offset · b + DAMPING · y``."""
 
     guess: np.ndarray
-    pull: np.ndarray
+    offset: np.ndarray
     reflection: np.ndarray
-    scales: np.ndarray  # of x, since G was scaled to a unit diagonal; 0 for a dead part
-
-    @classmethod
-    def of(cls, system: np.ndarray) -> "Splitting":
-        scales = reciprocal(np.sqrt(system.diagonal()))
-        values, axes = np.linalg.eigh(system * scales * scales[:, None])
-        values *= values > _NULL
-        rho, scaled = min(values[values > 0], default=1) ** 0.5, axes.T * scales
-        damped = axes * ((1 - DAMPING) / (rho + values))
-        # Where the unconstrained solution is not negative, the guess is the answer already.
-        guess = axes * reciprocal(2 * values) @ scaled
-        return cls(guess, damped @ scaled, damped * (rho - values) @ axes.T, scales)
-
-    def solve(self, targets: Any) -> Any:
-        xp, (guess, pull, reflection, scales) = (
-            namespace(targets),
-            (to_device(targets, part) for part in self),
-        )
-        points, offsets, ones = guess @ targets.T, pull @ targets.T, xp.ones_like(scales)
-        for step in range(MOST_STEPS):
-            before, sizes = points, xp.abs(points)
-            points = reflection @ sizes
-            points += offsets
-            points += DAMPING * before
-            if not step % _STEPS_A_CHECK and xp.all(ones @ xp.abs(points - before) <= SOLVED * ones @ sizes):
-                break
-        return (xp.abs(points) + points).T @ to_device(targets, np.diag(self.scales))
+    scales: np.ndarray  # of x, since G was scaled to a unit diagonal; 0 for an empty component
 
 
-def row_by_row(system: np.ndarray, targets: np.ndarray) -> np.ndarray | None:
-    """By Lawson and Hanson's method, which needs no set-up. None if the answer may not be unique."""
-    from scipy.optimize import nnls
+def split(gram: np.ndarray) -> Splitting:
+    """The iteration for the Gram matrix G, which may be singular."""
+    scales = reciprocal(np.sqrt(gram.diagonal()))
+    values, vectors = np.linalg.eigh(gram * scales * scales[:, None])
+    values[values <= _NULL_EIGENVALUE] = 0
+    rho = min(values[values > 0], default=1) ** 0.5
+    scaled = vectors.T * scales
+    damped = vectors * ((1 - DAMPING) / (rho + values))
+    # Where the unconstrained solution is not negative, the guess is the answer already.
+    guess = vectors * reciprocal(2 * values) @ scaled
+    return Splitting(guess, damped @ scaled, damped * (rho - values) @ vectors.T, scales)
 
-    root, failed = dpotrf(system)
-    if failed or (root.diagonal() ** 2 < _NULL**0.5 * system.diagonal()).any():
-        return None
-    found = np.array(
-        [nnls(root, row, maxiter=MOST_STEPS)[0] for row in dtrtrs(root, targets.T, trans=1)[0].T]
-    )
-    sizes = found * root.diagonal()
-    return found * (sizes > _ROUNDING * sizes.max(axis=1, keepdims=True))
+
+def solve(splitting: Splitting, targets: np.ndarray) -> np.ndarray:
+    """x for each row b of ``targets``."""
+    xp, n_rows = namespace(targets), targets.shape[0]
+    on_device = Splitting(*(to_device(targets, part) for part in splitting))
+    starts = range(0, n_rows, _ROWS_AT_ONCE)
+    return xp.concat([_solve(on_device, targets[at : min(at + _ROWS_AT_ONCE, n_rows), :]) for at in starts])
 
 
-def reciprocal(values: np.ndarray) -> np.ndarray:
-    """1 / x, or 0 for 0."""
-    return (values > 0) / (values + (values <= 0))
+def _solve(splitting: Splitting, targets: np.ndarray) -> np.ndarray:
+    xp = namespace(targets)
+    points, offsets = splitting.guess @ targets.T, splitting.offset @ targets.T
+    ones = xp.ones_like(splitting.scales)
+    for step in range(MAX_STEPS):
+        before, sizes = points, xp.abs(points)
+        points = splitting.reflection @ sizes
+        points += offsets
+        points += DAMPING * before
+        if step % _STEPS_PER_CHECK == 0 and xp.all(ones @ xp.abs(points - before) <= TOLERANCE * ones @ sizes):
+            break
+    # A smaller weight cannot be told from zero.
+    is_positive = points > TOLERANCE * ones @ sizes
+    return xp.where(is_positive, points, xp.zeros_like(points)).T * (2 * splitting.scales)
