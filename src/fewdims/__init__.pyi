@@ -9,6 +9,8 @@ from .decomposition.autoencoder import LinearAutoencoder as LinearAutoencoder
 from .decomposition.factor_analysis import FactorAnalysis as FactorAnalysis
 from .decomposition.nmf.estimator import NMF as NMF
 from .decomposition.pca import PCA as PCA
+from .decomposition.topics.dirichlet import LatentDirichletAllocation as LatentDirichletAllocation
+from .decomposition.topics.plsa import PLSA as PLSA
 from .decomposition.truncated_svd import TruncatedSVD as TruncatedSVD
 from .images.compression import compress as compress
 from .images.eigenfaces import Eigenfaces as Eigenfaces
@@ -28,9 +30,7 @@ from .recommend.recommender import Recommender as Recommender
 from .supervised.discriminant import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
 from .supervised.pcr import PCClassifier as PCClassifier
 from .supervised.pcr import PCRegressor as PCRegressor
-from .text.allocation import LatentDirichletAllocation as LatentDirichletAllocation
 from .text.lsi import LSI as LSI
-from .text.plsa import PLSA as PLSA
 from .text.vectorizer import TextVectorizer as TextVectorizer
 
 __version__: str

@@ -16,6 +16,9 @@ JOBS: dict[str, str] = {
     # decomposition
     # ---
     # nmf, topics, text
+    "hals": "fewdims.decomposition.nmf.frobenius:HALS",
+    "multiplicative": "fewdims.decomposition.nmf.kullback_leibler:MULTIPLICATIVE",
+    "cvb0": "fewdims.decomposition.topics.steps:CVB0",
     # ---
     # cluster
     # ---

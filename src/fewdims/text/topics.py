@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .mixtures import normalised
+from fewdims.decomposition.topics.counts import normalised
+
 from .vectorizer import warn_of_empty
 
 N_WORDS = 10

@@ -1,4 +1,4 @@
-"""Small inputs take array expressions, and inputs of 2¹⁸ cells or more take the kernels."""
+"""Small inputs are worked in float64, and large ones in float32 and in several blocks."""
 
 import warnings
 
@@ -17,9 +17,8 @@ from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import fewdims as fd
-from fewdims.decomposition.nmf import survey
-from fewdims.decomposition.nmf.kullback_kernels import log_sum
-from fewdims.decomposition.nmf.start import start
+from fewdims.decomposition.nmf.initialization import initial_factors
+from fewdims.decomposition.nmf.validation import check_non_negative
 from tests.reference import assert_follows_scikit_learn, dense
 
 LOSSES = ["frobenius", "kullback-leibler"]
@@ -91,7 +90,7 @@ def test_one_sparse_row_pays_for_the_columns_that_it_lacks(loss):
 
 
 @pytest.mark.parametrize("n_rows", [50, 9000], ids=SHAPES)
-def test_weights_are_exact_for_parts_that_are_nearly_alike(n_rows):
+def test_weights_are_exact_for_parts_that_are_nearly_alike(n_rows, either_side):
     random, model = np.random.default_rng(0), fd.NMF(8, max_iter=1, tol=0).fit(counts("small"))
     model.components_ = H = 1 + 0.02 * random.random((8, 30))
     X = random.gamma(0.2, size=(n_rows, 8)) @ H + 0.01 * random.random((n_rows, 30))
@@ -108,11 +107,6 @@ def test_repeated_and_dead_parts_still_give_the_least_error(H, row):
     model.components_ = H
     error = np.linalg.norm(model.transform([row]) @ H - row)
     assert error == pytest.approx(lsq_linear(H.T, row, (0, np.inf), "bvls").cost ** 0.5 * 2**0.5, abs=1e-7)
-
-
-def test_the_compiled_logarithm_is_as_good_as_single_precision():
-    for fitted in np.geomspace(1e-30, 1e30, 1001, dtype=np.float32)[:, None].repeat(19, axis=1):
-        assert log_sum(np.ones(19), fitted) / 19 == pytest.approx(np.log(float(fitted[0])), abs=1e-7)
 
 
 @pytest.mark.parametrize("size", SHAPES)
@@ -161,7 +155,7 @@ def test_the_default_start_points_at_parts_that_do_not_overlap(n_columns):
     random = np.random.default_rng(0)
     H = random.random(n_columns) * (np.arange(n_columns) % 4 == np.arange(4)[:, None])
     X = random.gamma(1, size=(30, 4)) @ H
-    parts = start(survey(fd.matrix.as_matrix(X), "NMF"), 4, "rotated", 0)[1]
+    parts = initial_factors(check_non_negative(fd.matrix.as_matrix(X), "NMF"), 4, "rotated", 0)[1]
     assert np.corrcoef(H, parts.T)[:4, 4:].max(axis=1).min() > 0.999
 
 
@@ -199,12 +193,28 @@ def test_a_large_exact_matrix_is_not_held_back_by_single_precision(dtype):
     assert np.linalg.norm(X - W @ model.components_) < 1.5e-4 * np.linalg.norm(X)
 
 
-@pytest.mark.parametrize(("loss", "k"), [("frobenius", 20), ("frobenius", 130), ("kullback-leibler", 20)])
-def test_rows_of_several_registers_give_the_parts_of_dense_products(loss, k):
-    X, model = counts("large"), fd.NMF(k, beta_loss=loss, init="random", max_iter=4)
+@pytest.mark.parametrize(("loss", "k"), [("frobenius", 20), ("frobenius", 70), ("kullback-leibler", 20)])
+def test_kernels_on_sparse_rows_match_portable_code_on_dense_rows(loss, k, request):
+    X, model = counts("large"), fd.NMF(k, beta_loss=loss, init="random", max_iter=4, tol=0.5)
     with warnings.catch_warnings(action="ignore"):
-        sparse, plain = (model.fit(store(X)).components_ for store in (csr_array, np.asarray))
-    np.testing.assert_allclose(sparse, plain, atol=1e-3 * plain.max())
+        expected = model.fit(X).components_, model.reconstruction_err_
+        request.getfixturevalue("compiled")
+        weights = model.fit_transform(csr_array(X))
+    np.testing.assert_allclose(model.components_, expected[0], atol=1e-3 * expected[0].max())
+    assert model.reconstruction_err_ == pytest.approx(expected[1], rel=1e-4)
+    np.testing.assert_allclose(model.transform(X), weights, atol=1e-2 * weights.max())
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("beta", ["itakura-saito", 1.5])
+def test_other_losses_are_scikit_learns(beta, tmp_path):
+    X, options = planted(40, 12) + 0.1, {"beta_loss": beta, "max_iter": 60, "alpha_W": 1e-3}
+    model, theirs = fd.NMF(3, **options), decomposition.NMF(3, solver="mu", random_state=0, **options).fit(X)
+    np.testing.assert_allclose(model.fit_transform(X), theirs.transform(X))
+    assert model.reconstruction_err_ == pytest.approx(theirs.reconstruction_err_)
+    assert 0 < model.relative_error_ < 1
+    model.save(tmp_path / "model.fdm")
+    np.testing.assert_allclose(fd.load(tmp_path / "model.fdm").transform(X[:3]), theirs.transform(X[:3]))
 
 
 @pytest.mark.parametrize("loss", LOSSES)
@@ -240,10 +250,10 @@ def test_a_negative_cell_is_named(store):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"beta_loss": "itakura-saito"}, "beta_loss must be one of"),
+        ({"beta_loss": "euclidean"}, "beta_loss must be one of"),
         ({"n_components": 0}, "n_components must be"),
         ({"n_components": 31, "init": "nndsvd"}, "at most 30 components"),
-        ({"init": "custom"}, "needs all three"),
+        ({"init": "custom"}, "need all three"),
         ({"l1_ratio": 2}, "l1_ratio must be a number from 0 to 1"),
         ({"alpha_H": -1}, "alpha_H must be"),
         ({"tol": np.nan}, "tol must be"),

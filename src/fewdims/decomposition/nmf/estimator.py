@@ -1,99 +1,128 @@
 """Non-negative matrix factorisation, as an estimator."""
 
 from numbers import Real
-from typing import Any, Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
 
-from fewdims.base import Estimator, Projector, as_seed, check_choice, check_count, column_labels
-from fewdims.matrix import as_matrix, blocks
+from fewdims.base import Estimator, Projector, as_seed, check_choice, check_count, check_number, column_labels
+from fewdims.base.state import Floats, Length, OrNone, State
+from fewdims.matrix import Matrix, as_matrix, blocks
 from fewdims.matrix.devices import to_host
+from fewdims.messages import Message, Parameter
+from fewdims.typing import FloatArray, MatrixLike, RandomState
 
-from .factorize import Objective, factorize, solve_weights
-from .layout import Penalty, dense_cells
-from .start import STARTS
-from .survey import survey
+from . import other_losses
+from .factorize import FROBENIUS, KULLBACK_LEIBLER, Objective, factorize, solve_weights
+from .factors import FLOAT64, Penalty, Regularization
+from .initialization import Factors, Init
+from .validation import check_non_negative
 
-_LOSSES = {
-    "frobenius": "frobenius",
-    2: "frobenius",
-    "kullback-leibler": "kullback-leibler",
-    1: "kullback-leibler",
-}
+_BETAS = {"frobenius": 2.0, "kullback-leibler": 1.0, "itakura-saito": 0.0}
+_LOSSES = {2.0: FROBENIUS, 1.0: KULLBACK_LEIBLER}
 
 
-class NonNegative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class NonNegativeTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """An estimator that takes non-negative data, dense or sparse, and gives a weight for each component."""
 
-    components_: np.ndarray
+    components_: FloatArray
+    # None in files from before it was recorded.
+    _n_samples: int | None
+
+    _state = State(components_=Floats("k d"), n_iter_=int, n_samples=OrNone(int))
 
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
 
-    def __sklearn_tags__(self) -> Any:
+    def _training_data_kept(self) -> str | None:
+        if self._n_samples is not None and self._n_samples <= len(self.components_):
+            return "a component for every training row, and so in effect the rows"
+        return None
+
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.positive_only = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
 
-class NMF(NonNegative):
-    """Write non-negative data as sums of non-negative parts: X ≈ W·H.
+class NMF(NonNegativeTransformer):
+    """Non-negative matrix factorisation: X ≈ W·H, with no negative entry in either factor.
 
     Parameters
     ----------
     n_components : int, "auto" or None, default="auto"
-        How many parts. "auto" and None mean one for each column, or as many as a given H has.
+        The number of components. "auto" and None mean one for each column, or as many as a given H has.
     init : {"rotated", "nndsvd", "nndsvda", "nndsvdar", "random", "counts", "custom"} or None, default=None
-        The start. None means "counts" under Kullback-Leibler loss: an SVD of the data's damped roots.
-        Otherwise it means "rotated", the SVD's axes turned to lie near the positive orthant, or "random"
-        for more parts than rows or columns.
+        The initialisation. None means "counts" under Kullback-Leibler loss: an SVD of the data's damped
+        roots. Under Frobenius loss it means "rotated", the singular vectors rotated towards the positive
+        orthant, or "random" for more components than rows or columns.
     solver : {"cd", "mu"}, default="cd"
-        Accepted for scikit-learn's sake. The loss decides the method.
-    beta_loss : {"frobenius", "kullback-leibler", 2, 1}, default="frobenius"
-        Squared error suits measurements and TF-IDF; Kullback-Leibler suits counts.
+        Has no effect: the loss decides the algorithm.
+    beta_loss : {"frobenius", "kullback-leibler", "itakura-saito"} or float, default="frobenius"
+        Frobenius loss (2) suits measurements and TF-IDF, and Kullback-Leibler loss (1) suits counts. Any
+        other beta divergence is fitted by scikit-learn, in memory.
     tol : float, default=1e-4
-        Stop once a round lowers the loss by less than this share. It has no units.
+        Stop once an iteration lowers the loss by less than this share. It has no units.
     max_iter : int, default=1000
-        The most rounds. Reaching it warns.
-    random_state : int, default=0
+        The most iterations. Reaching it warns.
+    random_state : int, Generator or None, default=0
     alpha_W : float, default=0
-        The penalty on W, which is multiplied by the number of columns.
+        The regularisation of W, which is multiplied by the number of columns.
     alpha_H : float or "same", default="same"
-        The penalty on H, which is multiplied by the number of rows.
+        The regularisation of H, which is multiplied by the number of rows.
     l1_ratio : float, default=0
-        The share of each penalty that is on the sum of the cells. The rest is on half their squares.
+        The share of each penalty that is L1. The rest is L2.
     verbose : int, default=0
-        Print the rounds and the error at the end.
+        Print the iterations and the error at the end.
     shuffle : bool, default=False
-        Accepted for scikit-learn's sake.
+        Has no effect.
 
     Attributes
     ----------
     components_ : ndarray of shape (n_components, n_features)
-        H, a part in each row.
+        H, a component in each row.
     n_components_ : int
     reconstruction_err_ : float
         √(2 · loss) without the penalties: ‖X − WH‖ under Frobenius loss.
     relative_error_ : float
-        The same without units: divided by ‖X‖, or by √(Σ X) under Kullback-Leibler loss.
+        The same without units, divided by √(Σ x^beta): that is ‖X‖ under Frobenius loss.
     n_iter_ : int
+
+    References
+    ----------
+    Lee and Seung (1999). Learning the parts of objects by non-negative matrix factorization. Nature 401.
+
+    Ang and Gillis (2019). Accelerating nonnegative matrix factorization algorithms using extrapolation.
+    Neural Computation 31.
+
+    Examples
+    --------
+    >>> import fewdims as fd
+    >>> model = fd.NMF(2).fit([[1, 0, 2], [0, 3, 0], [2, 3, 4], [1, 6, 2]])
+    >>> model.inverse_transform(model.transform([[3, 3, 6]])).round(1)
+    array([[3., 3., 6.]])
     """
+
+    _state = NonNegativeTransformer._state.plus(
+        n_components_=Length("k"), reconstruction_err_=float, relative_error_=float
+    )
 
     def __init__(
         self,
-        n_components: int | str | None = "auto",
+        n_components: int | Literal["auto"] | None = "auto",
         *,
-        init: str | None = None,
-        solver: str = "cd",
-        beta_loss: str | float = "frobenius",
+        init: Init | Literal["custom"] | None = None,
+        solver: Literal["cd", "mu"] = "cd",
+        beta_loss: Literal["frobenius", "kullback-leibler", "itakura-saito"] | float = "frobenius",
         tol: float = 1e-4,
         max_iter: int = 1000,
-        random_state: Any = 0,
+        random_state: RandomState = 0,
         alpha_W: float = 0.0,
-        alpha_H: float | str = "same",
+        alpha_H: float | Literal["same"] = "same",
         l1_ratio: float = 0.0,
         verbose: int = 0,
         shuffle: bool = False,
@@ -111,88 +140,152 @@ class NMF(NonNegative):
         self.verbose = verbose
         self.shuffle = shuffle
 
-    def fit(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> Self:
-        """Find the parts of X. ``W`` and ``H`` are the start for ``init="custom"``, and are not changed."""
+    def fit(
+        self, X: MatrixLike, y: object = None, W: MatrixLike | None = None, H: MatrixLike | None = None
+    ) -> Self:
+        """Find the components of X.
+
+        Parameters
+        ----------
+        X : array, frame, sparse matrix or scanned file, of shape (n_samples, n_features)
+        y : ignored
+        W, H : arrays, optional
+            The initial factors for ``init="custom"``. They are not changed.
+
+        Returns
+        -------
+        self
+        """
         self._fit(X, W, H)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> Any:
-        """``fit(X).transform(X)``."""
+    def fit_transform(
+        self, X: MatrixLike, y: object = None, W: MatrixLike | None = None, H: MatrixLike | None = None
+    ) -> FloatArray:
+        """``fit(X).transform(X)``, with the parameters of `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+        """
         return self._fit(X, W, H)
 
-    def transform(self, X: Any) -> Any:
-        """W: the weights of the parts that rebuild each row best."""
-        matrix = self._matching(X)
-        data, dtype = survey(matrix, "NMF", column_labels(X)), blocks.float_dtype(matrix.dtype)
-        return solve_weights(data, self.components_, self._objective(matrix.shape), dtype)[0]
+    def transform(self, X: MatrixLike) -> FloatArray:
+        """Find the weights of the components that reconstruct each row best.
 
-    def inverse_transform(self, X: Any) -> Any:
-        """W·H: the rows that these weights stand for."""
+        Parameters
+        ----------
+        X : array, frame, sparse matrix or scanned file, of shape (n_samples, n_features)
+
+        Returns
+        -------
+        W : ndarray of shape (n_samples, n_components)
+        """
+        matrix = self._matching(X)
+        data, objective = check_non_negative(matrix, "NMF", column_labels(X)), self._objective(matrix.shape)
+        if objective is None:
+            return other_losses.solve_weights(matrix, self.components_, self._peer_options())
+        return solve_weights(data, self.components_, objective, blocks.float_dtype(matrix.dtype))[0]
+
+    def inverse_transform(self, X: MatrixLike) -> FloatArray:
+        """Reconstruct rows from their weights.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_components)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            W·H.
+        """
         self._require_fitted()
         weights = as_matrix(X)
         if weights.shape[1] != self.n_components_:
             raise ValueError(f"Expected {self.n_components_} weights a row, but X has {weights.shape[1]}.")
         return Projector(self.components_)(weights)
 
-    def _fit(self, X: Any, W: Any, H: Any) -> Any:
+    def _fit(self, X: MatrixLike, W: MatrixLike | None, H: MatrixLike | None) -> FloatArray:
         matrix = as_matrix(X)
         objective, dtype = self._objective(matrix.shape), blocks.float_dtype(matrix.dtype)
-        k, init = self._start(matrix.shape, W, H)
-        tol, max_rounds = check_number("tol", self.tol), check_count("max_iter", self.max_iter)
-        data = survey(matrix, "NMF", column_labels(X))
-        seed = as_seed(self.random_state)
-        found = factorize(data, k, objective, init, seed=seed, tol=tol, max_rounds=max_rounds)
-        parts = np.ascontiguousarray(found.parts, dtype)
-        weights, self.reconstruction_err_ = solve_weights(data, parts, objective, dtype, scored=True)
-        self.components_, self.n_components_, self.n_iter_ = parts, k, found.n_rounds
-        self.relative_error_ = self.reconstruction_err_ / (found.norm or 1)
+        k, start = self._count_and_start(matrix.shape, W, H)
+        tol, max_iter = check_number("tol", self.tol), check_count("max_iter", self.max_iter)
+        data, seed = check_non_negative(matrix, "NMF", column_labels(X)), as_seed(self.random_state)
+        if objective is None:
+            found, error = other_losses.factorize(matrix, k, self.init, start, seed, self._peer_options())
+            components = found.components
+            weights = other_losses.solve_weights(matrix, components, self._peer_options())
+        else:
+            init = start or self._named_init(matrix.shape, k)
+            found = factorize(data, k, objective, init, seed=seed, tol=tol, max_iter=max_iter)
+            components = np.ascontiguousarray(found.components, dtype)
+            weights, error = solve_weights(data, components, objective, dtype, scored=True)
+        self.components_, self.n_components_, self.n_iter_ = components, k, found.n_iter
+        self.reconstruction_err_, self.relative_error_ = error, error / (found.data_norm or 1)
+        self._n_samples = matrix.shape[0]
         self._learn_columns(X)
         if self.verbose:
-            print(f"NMF: {self.n_iter_} rounds, reconstruction error {self.reconstruction_err_:.6g}")
+            print(f"NMF: {self.n_iter_} iterations, reconstruction error {error:.6g}")
         return weights
 
-    def _objective(self, shape: tuple[int, int]) -> Objective:
+    def _beta(self) -> float:
+        if isinstance(self.beta_loss, Real):
+            return float(self.beta_loss)
+        check_choice("beta_loss", self.beta_loss, _BETAS)
+        return _BETAS[str(self.beta_loss)]
+
+    def _objective(self, shape: tuple[int, int]) -> Objective | None:
+        """None for a loss that scikit-learn fits."""
         check_choice("solver", self.solver, ("cd", "mu"))
-        check_choice("beta_loss", self.beta_loss, _LOSSES)
-        on_weights, share = check_number("alpha_W", self.alpha_W), check_number("l1_ratio", self.l1_ratio, 1)
-        on_parts = on_weights if self.alpha_H == "same" else check_number("alpha_H", self.alpha_H)
-        sizes = on_weights * shape[1], on_parts * shape[0]
-        return Objective(
-            _LOSSES[self.beta_loss], *(Penalty(size * share, size * (1 - share)) for size in sizes)
+        alpha_W, l1_ratio = check_number("alpha_W", self.alpha_W), check_number("l1_ratio", self.l1_ratio, 1)
+        alpha_H = alpha_W if self.alpha_H == "same" else check_number("alpha_H", self.alpha_H)
+        strengths = alpha_W * shape[1], alpha_H * shape[0]
+        penalties = [Penalty(strength * l1_ratio, strength * (1 - l1_ratio)) for strength in strengths]
+        loss = _LOSSES.get(self._beta())
+        return None if loss is None else Objective(loss, Regularization(*penalties))
+
+    def _peer_options(self) -> other_losses.Options:
+        return other_losses.Options(
+            self._beta(), self.tol, self.max_iter, self.alpha_W, self.alpha_H, self.l1_ratio
         )
 
-    def _start(self, shape: tuple[int, int], W: Any, H: Any) -> tuple[int, Any]:
-        """The number of parts, and the name of a start or the given one."""
-        check_choice("init", self.init, (None, *STARTS, "custom"))
-        if (self.init == "custom") != (W is not None) or (W is None) != (H is None):
-            raise ValueError('A start of your own needs all three: init="custom", W and H.')
+    def _count_and_start(
+        self, shape: tuple[int, int], W: MatrixLike | None, H: MatrixLike | None
+    ) -> tuple[int, Factors | None]:
+        """The number of components, and the caller's W and H if there are any."""
+        check_choice("init", self.init, (None, *get_args(Init), "custom"))
+        if len({self.init == "custom", W is not None, H is not None}) > 1:
+            raise ValueError('Initial factors of your own need all three: init="custom", W and H.')
         if self.n_components in ("auto", None):
-            k = shape[1] if H is None else len(H)
+            k = shape[1] if H is None else as_matrix(H).shape[0]
         else:
             k = check_count("n_components", self.n_components)
-        if self.init == "custom":
-            return k, (_checked_start("W", W, (shape[0], k)), to_host(_checked_start("H", H, (k, shape[1]))))
-        if self.init is None and _LOSSES[self.beta_loss] == "kullback-leibler":
-            return k, "counts"
-        if k > min(shape) and self.init not in (None, "random", "counts"):
+        if W is None or H is None:
+            return k, None
+        weights = _checked_factor("W", as_matrix(W), (shape[0], k))
+        return k, (weights, to_host(_checked_factor("H", as_matrix(H), (k, shape[1]))))
+
+    def _named_init(self, shape: tuple[int, int], k: int) -> Init:
+        if self.init is None or self.init == "custom":
+            if self._beta() == KULLBACK_LEIBLER.beta:
+                return "counts"
+            return "rotated" if k <= min(shape) else "random"
+        if k > min(shape) and self.init not in ("random", "counts"):
             raise ValueError(
-                f"init={self.init!r} gives at most {min(shape)} components for data of shape {shape}, and "
-                f'n_components is {k}. Ask for fewer, or use init="random".'
+                Message(
+                    f"$given gives at most {min(shape)} components for data of shape {shape}, and $count is "
+                    f"{k}. Ask for fewer, or use $other.",
+                    given=Parameter("init", self.init),
+                    count=Parameter("n_components"),
+                    other=Parameter("init", "random"),
+                )
             )
-        return k, self.init or ("rotated" if k <= min(shape) else "random")
+        return self.init
 
 
-def check_number(name: str, value: Any, most: float = np.inf) -> float:
-    if not (isinstance(value, Real) and 0 <= float(value) <= most and float(value) < np.inf):
-        span = "from 0 up" if most == np.inf else f"from 0 to {most:g}"
-        raise ValueError(f"{name} must be a number {span}; got {value!r}.")
-    return float(value)
-
-
-def _checked_start(name: str, factor: Any, shape: tuple[int, int]) -> Any:
-    matrix = as_matrix(factor)
-    if matrix.shape != shape:
-        raise ValueError(f"{name} has shape {matrix.shape}, and should have {shape}.")
-    if not survey(matrix, f"NMF as {name}").peak:
-        raise ValueError(f"{name} is all zeros, from which no start can move.")
-    return matrix.map(dense_cells, np.dtype(np.float64)).collect()
+def _checked_factor(name: str, factor: Matrix, shape: tuple[int, int]) -> np.ndarray:
+    if factor.shape != shape:
+        raise ValueError(f"{name} has shape {factor.shape}, and should have {shape}.")
+    if not check_non_negative(factor, f"NMF as {name}").peak:
+        raise ValueError(f"{name} is all zeros, from which no update can move.")
+    return factor.map(blocks.to_dense).map(blocks.affine, None, None, FLOAT64).collect()

@@ -1,7 +1,7 @@
 """The one iteration for both losses: alternating updates with extrapolation (Ang and Gillis, 2019)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,7 +13,16 @@ from fewdims.messages import Message, Parameter
 from fewdims.typing import Block
 
 from . import frobenius, kullback_leibler
-from .factors import FLOAT32, FLOAT64, Penalty, Regularization, Solver, WeightSolver, block_cells, working_dtype
+from .factors import (
+    FLOAT32,
+    FLOAT64,
+    Penalty,
+    Regularization,
+    Solver,
+    WeightSolver,
+    block_cells,
+    working_dtype,
+)
 from .initialization import Init, initial_factors
 from .validation import NonNegativeData, column_sums, unit_for
 
@@ -45,7 +54,7 @@ class Objective:
     """A loss, and the penalties that are added to it."""
 
     loss: Loss
-    regularization: Regularization = Regularization()
+    regularization: Regularization = field(default_factory=Regularization)
 
     def rescaled(self, data_unit: float, components_unit: float) -> Regularization:
         """The penalties that pose the same problem for X / ``data_unit`` and H / ``components_unit``."""
@@ -66,7 +75,9 @@ class Factorization:
     """The result of `factorize`."""
 
     components: np.ndarray  # H
-    weights: np.ndarray | None  # W in the last iteration, up to a factor; it may have padding columns
+    weights: (
+        np.ndarray
+    )  # W in the last iteration, up to a factor. It may be padded, or have no rows if X is zero.
     n_iter: int
     data_norm: float  # ‖X‖, or √(Σ X) under Kullback-Leibler loss
 
@@ -88,15 +99,21 @@ def factorize(
     require_memory(8 * k * ((6 + pool.cpus()) * n_columns + 4 * k), job, advice)
     require_row_memory(data.matrix, 32 * k, job, advice)
     if not data.peak:
-        return Factorization(np.zeros((k, n_columns)), None, 0, 0.0)
+        return Factorization(np.zeros((k, n_columns)), np.zeros((0, k)), 0, 0.0)
     root, beta = float(np.sqrt(data.unit)), objective.loss.beta
     regularization = objective.rescaled(data.unit, root)
 
     def make_solver(dtype: np.dtype, weights: np.ndarray, components: np.ndarray) -> Solver:
-        return objective.loss.solver(_as_dtype(data.matrix, dtype), weights, components[:, :k], regularization)
+        return objective.loss.solver(
+            _as_dtype(data.matrix, dtype), weights, components[:, :k], regularization
+        )
 
     with pool.serial_blas():
-        start = initial_factors(data, k, init, seed) if isinstance(init, str) else (init[0] / root, init[1].T / root)
+        start = (
+            initial_factors(data, k, init, seed)
+            if isinstance(init, str)
+            else (init[0] / root, init[1].T / root)
+        )
         dtype = working_dtype(data.matrix, k) if tol > _FLOAT32_NOISE else FLOAT64
         solver, losses, momentum = make_solver(dtype, *start), list[float](), _Momentum()
         del start
@@ -122,7 +139,9 @@ def solve_weights(
 ) -> tuple[np.ndarray, float]:
     """The best W for this H, row by row, and if ``scored``, √(2 · loss) without the penalties."""
     matrix, loss, k = data.matrix, objective.loss, len(components)
-    require_row_memory(matrix, 8 * k, f"A result of {matrix.shape[0]:,} × {k:,}", "Pass fewer rows at a time.")
+    require_row_memory(
+        matrix, 8 * k, f"A result of {matrix.shape[0]:,} × {k:,}", "Pass fewer rows at a time."
+    )
     unit = unit_for(float(components.max()))
     transposed = np.divide(components.T, unit, dtype=np.float64, order="C")
     solve = loss.weight_solver(matrix, transposed, objective.rescaled(data.unit, unit).weights)
@@ -159,7 +178,9 @@ def _shortfall(solver: Solver, losses: list[float], tol: float) -> str:
     if len(losses) <= _WINDOW:
         state = "too soon to tell whether the loss has converged"
     else:
-        state = f"with the loss still moving by {_relative_change(solver, losses):.1e} an iteration (tol={tol:g})"
+        state = (
+            f"with the loss still moving by {_relative_change(solver, losses):.1e} an iteration (tol={tol:g})"
+        )
     return Message(
         "The factors stopped at $limit, $state. Raise $name.",
         limit=Parameter("max_iter", len(losses)),

@@ -110,7 +110,7 @@ def update_in_parallel(
 
 
 def block_cells(matrix: Matrix) -> int:
-    """The block size of an iteration. Each block yields a total as large as H, and a dense one is read twice."""
+    """The size of a block. Each yields a total as large as H, and a dense one is read twice."""
     in_cache = int(np.clip(_DENSE_BLOCK_ROWS * matrix.shape[1], _DENSE_BLOCK_CELLS, 8 * BLOCK_CELLS))
     return select_backend(matrix, dense=in_cache, csr=LARGE_BLOCK_CELLS)
 

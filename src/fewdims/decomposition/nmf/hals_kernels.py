@@ -31,7 +31,9 @@ class CompiledHals:
         scales = (gram.diagonal() > EMPTY) / (gram.diagonal() + EMPTY)
         lower = np.zeros((products.shape[1],) * 2)
         products, tiles = np.require(products, requirements="CW"), _tiles(products)
-        own_sum, overlap = _update(products, factor, couplings, scales, float(l1), float(momentum), tiles, lower)
+        own_sum, overlap = _update(
+            products, factor, couplings, scales, float(l1), float(momentum), tiles, lower
+        )
         return np.tril(lower) + np.tril(lower, -1).T, own_sum, overlap
 
     def least_squares(self, splitting: Splitting, targets: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ Factors: TypeAlias = tuple[np.ndarray, np.ndarray]
 
 _SVD_TOLERANCE = 1e-4
 _NEGLIGIBLE = 1e-6
-# Multiplicative updates are slow to undo a bold start, so components begin this many parts alike to one apart.
+# Multiplicative updates are slow to undo a bold start, so components start alike, by this much to 1.
 _EVENNESS = 5
 # Enough to separate two components that would start alike.
 _JITTER = 0.1
@@ -86,7 +86,11 @@ def _singular_vectors(matrix: Matrix, k: int, seed: int) -> tuple[np.ndarray, np
     """The top right singular vectors as columns, with zeros for null ones; their values; the mean of X."""
     found = decompose(matrix, k, tol=_SVD_TOLERANCE, seed=seed).top(k)
     is_nonzero = found.values > _NEGLIGIBLE * found.values[0]
-    return np.multiply(found.axes.T, is_nonzero, order="C"), found.values * is_nonzero, float(found.mean.mean())
+    return (
+        np.multiply(found.axes.T, is_nonzero, order="C"),
+        found.values * is_nonzero,
+        float(found.mean.mean()),
+    )
 
 
 def _dominant_signs(axes: np.ndarray) -> np.ndarray:
@@ -158,7 +162,7 @@ def _for_counts(matrix: Matrix, k: int, seed: int) -> Factors:
 
 def _damped_roots(block: Block, damping: np.ndarray) -> Block:
     values = cast(blocks.stored_values(block), FLOAT64)
-    return blocks.scale_columns(blocks.with_values(block, namespace(values).sqrt(values)), damping)
+    return blocks.affine(blocks.with_values(block, namespace(values).sqrt(values)), damping, None, FLOAT64)
 
 
 def _nndsvd(data: NonNegativeData, k: int, init: Init, seed: int) -> Factors:

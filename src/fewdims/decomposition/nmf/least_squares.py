@@ -62,7 +62,9 @@ def _solve(splitting: Splitting, targets: np.ndarray) -> np.ndarray:
         points = splitting.reflection @ sizes
         points += offsets
         points += DAMPING * before
-        if step % _STEPS_PER_CHECK == 0 and xp.all(ones @ xp.abs(points - before) <= TOLERANCE * ones @ sizes):
+        if step % _STEPS_PER_CHECK == 0 and xp.all(
+            ones @ xp.abs(points - before) <= TOLERANCE * ones @ sizes
+        ):
             break
     # A smaller weight cannot be told from zero.
     is_positive = points > TOLERANCE * ones @ sizes

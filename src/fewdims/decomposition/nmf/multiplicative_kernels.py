@@ -105,7 +105,12 @@ def _update_rows(
 
 @jit
 def _update(
-    gains: np.ndarray, value: np.ndarray, ahead: np.ndarray, rule: UpdateRule, sums: np.ndarray, token: np.ndarray
+    gains: np.ndarray,
+    value: np.ndarray,
+    ahead: np.ndarray,
+    rule: UpdateRule,
+    sums: np.ndarray,
+    token: np.ndarray,
 ) -> float:
     costs, run_sums, squares = get_row(rule.costs, 0, token), np.empty_like(rule.costs), 0.0
     for top in range(0, len(value), _RUN):
@@ -126,7 +131,12 @@ def _update(
 
 @jit
 def _fold_in(
-    rows: CsrArrays, weights: np.ndarray, components: np.ndarray, costs: np.ndarray, l2: float, token: np.ndarray
+    rows: CsrArrays,
+    weights: np.ndarray,
+    components: np.ndarray,
+    costs: np.ndarray,
+    l2: float,
+    token: np.ndarray,
 ) -> None:
     cost = get_row(costs, 0, token)
     for row in range(len(weights)):

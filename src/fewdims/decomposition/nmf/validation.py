@@ -76,7 +76,12 @@ def _first_negative(matrix: Matrix) -> tuple[float, int, float]:
     def step(block: Block, numbers: np.ndarray) -> tuple[None, tuple[float, int, float]]:
         entries = blocks.to_csr(block, np.dtype(np.float64)).tocoo()
         negative = entries.data < 0
-        found = zip(numbers[entries.row[negative]], entries.col[negative].tolist(), entries.data[negative], strict=True)
+        found = zip(
+            numbers[entries.row[negative]],
+            entries.col[negative].tolist(),
+            entries.data[negative],
+            strict=True,
+        )
         return None, min(found, default=(np.inf, 0, 0.0))
 
     return matrix.sweep(step, state=row_numbers(matrix), merge=min)[1]

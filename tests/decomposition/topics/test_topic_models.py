@@ -15,8 +15,8 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 import fewdims as fd
-from fewdims.decomposition.nmf import start
-from fewdims.text import dirichlet
+from fewdims.decomposition.nmf import initialization
+from fewdims.decomposition.topics import inference, steps
 from tests.reference import assert_follows_scikit_learn
 
 Dirichlet = fd.LatentDirichletAllocation
@@ -84,20 +84,20 @@ def test_a_few_odd_documents_call_off_the_rotation(monkeypatch):
     X = corpus()[0].astype(float)
     odd = block_diag([X, np.full((3, 40), 10.0)], "csr")
 
-    def leanings(rows, k):
-        return start.leanings(fd.matrix.as_matrix(rows), np.ravel(rows.sum(axis=0)), k, 0)
+    def shares(rows, k):
+        return initialization.column_shares(fd.matrix.as_matrix(rows), np.ravel(rows.sum(axis=0)), k, 0)
 
-    turned = leanings(X, K), leanings(odd, K + 1)
-    monkeypatch.setattr(start, "_TURNS", 0)
-    assert np.abs(leanings(X, K) - turned[0]).max() > 0.1
-    np.testing.assert_allclose(leanings(odd, K + 1), turned[1])
+    turned = shares(X, K), shares(odd, K + 1)
+    monkeypatch.setattr(initialization, "_ROTATION_STEPS", 0)
+    assert np.abs(shares(X, K) - turned[0]).max() > 0.1
+    np.testing.assert_allclose(shares(odd, K + 1), turned[1])
 
 
 def test_dirichlet_blocks_give_the_answer_of_one(monkeypatch):
     X = vstack([csr_array((3, N_WORDS)), corpus()[0], csr_array((3, N_WORDS))], "csr")
     found = []
     for shares in (1, 2**60):
-        monkeypatch.setattr(dirichlet, "_SHARES_A_TASK", shares)
+        monkeypatch.setattr(steps, "_CELLS_PER_TASK", shares)
         with pytest.warns(UserWarning, match="6 of 806 documents"):
             found.append(Dirichlet(K).fit_transform(X))
     np.testing.assert_allclose(*found, atol=1e-3)
@@ -169,7 +169,7 @@ def test_short_documents_are_predicted_better_than_by_scikit_learns_topics():
 def test_minibatches_reach_the_topics_of_the_full_batch(monkeypatch):
     X = corpus()[0]
     assert matched(Dirichlet(K, learning_method="online").fit(X))[1] < 0.08
-    monkeypatch.setattr(dirichlet, "_DOCUMENT_BYTES", 1)
+    monkeypatch.setattr(inference, "_DOCUMENT_BYTES", 1)
     model = Dirichlet(K).fit(X)
     assert model.n_batch_iter_ > model.n_iter_
     assert matched(model)[1] < 0.08

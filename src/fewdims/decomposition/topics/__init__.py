@@ -1,0 +1,1 @@
+"""Topic models of word counts: PLSA and latent Dirichlet allocation."""
