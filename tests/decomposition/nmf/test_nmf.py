@@ -205,10 +205,9 @@ def test_kernels_on_sparse_rows_match_portable_code_on_dense_rows(loss, k, reque
     np.testing.assert_allclose(model.transform(X), weights, atol=1e-2 * weights.max())
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("beta", ["itakura-saito", 1.5])
 def test_other_losses_are_scikit_learns(beta, tmp_path):
-    X, options = planted(40, 12) + 0.1, {"beta_loss": beta, "max_iter": 60, "alpha_W": 1e-3}
+    X, options = planted(40, 12) + 0.1, {"beta_loss": beta, "tol": 0.01, "max_iter": 900, "alpha_W": 1e-3}
     model, theirs = fd.NMF(3, **options), decomposition.NMF(3, solver="mu", random_state=0, **options).fit(X)
     np.testing.assert_allclose(model.fit_transform(X), theirs.transform(X))
     assert model.reconstruction_err_ == pytest.approx(theirs.reconstruction_err_)
