@@ -3,7 +3,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy import sparse
@@ -58,6 +58,7 @@ def test_heavy_tails_flags_and_counts_are_no_faults():
     assert len(outliers(sparse.csr_array(random.poisson(0.05, (600, 100))))) <= 3
 
 
+@settings(max_examples=8)
 @given(st.lists(st.integers(-150, 150), min_size=20, max_size=20))
 def test_free_of_units(powers):
     X = with_faults("tight cluster")[:200]

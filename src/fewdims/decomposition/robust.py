@@ -271,8 +271,8 @@ def _cutoff(excesses: FloatArray, support: float, rate: float) -> float:
     cutoff = least + 1
     while True:
         wider = 1 + float(np.quantile(excesses[excesses <= cutoff], 1 - rate, method="higher"))
-        beyond, within = count_between(cutoff, cutoff + 3), count_between(cutoff - 1, cutoff)
-        if wider <= cutoff or beyond > within / 2 + 2:
+        beyond, within = count_between(cutoff, cutoff + 2), count_between(cutoff - 1, cutoff)
+        if wider <= cutoff or beyond > 0.6 * within + 2:
             break
         cutoff = wider
 
