@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -134,7 +135,7 @@ def test_refusals(function, A, message):
 )
 def test_planner(shape, stored, k, route, transposed):
     traits = Traits(stored or shape[0] * shape[1], sparse=bool(stored))
-    plan = fd.linalg.choose_route(shape, np.dtype(float), traits, k)
+    plan = fd.linalg.choose_route(SimpleNamespace(shape=shape, dtype=np.dtype(float), traits=traits), k)
     assert (plan.route, plan.transposed) == (route, transposed)
 
 

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import fewdims as fd
 from fewdims.linalg import problem
-from fewdims.linalg.basis import Basis
+from fewdims.matrix import as_matrix
 from tests.reference import assert_promise, centred, noise, with_spectrum
 
 pytestmark = pytest.mark.usefixtures("serial_blas")
@@ -42,7 +42,7 @@ def test_promise_on_each_spectrum(spectrum, shape, route, dtype):
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("route", ["gram", "lanczos"])
 @pytest.mark.parametrize("spectrum", ["slow", "steep", "cliff", "low rank"])
-def test_promise_through_the_compiled_loops(spectrum, route, dtype):
+def test_promise_over_several_blocks(spectrum, route, dtype, either_side):
     X = (with_spectrum(3001, 203, SPECTRA[spectrum](203)) + 0.5).astype(dtype)
     pca = fd.PCA(13, svd_solver=route).fit(X)
     assert_promise(centred(X), pca.singular_values_, pca.components_)
@@ -64,11 +64,33 @@ def test_weights_and_scale_equal_repeated_standardised_rows(route, shape, storag
 
 
 @pytest.mark.parametrize("shape", [(3000, 200), (100, 6000)])
-def test_bytes_are_summed_exactly(shape):
+def test_bytes_are_summed_exactly(shape, either_side):
     X = np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)
     pca = fd.PCA(10).fit(X)
     assert "exactly in integers" in pca.diagnostics_.reason
     assert_promise(centred(X), pca.singular_values_, pca.components_)
+
+
+@pytest.mark.parametrize(("dtype", "junk"), [(float, 1e30), (float, 1e300), (float, np.nan), ("f4", 1e12)])
+@pytest.mark.parametrize("route", ["direct", "gram", "lanczos"])
+@pytest.mark.parametrize("shape", [(300, 90), (90, 300)])
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_rows_of_weight_zero_are_as_if_absent(dtype, junk, route, shape, storage):
+    X, weights = (noise(*shape) + 50).astype(dtype), np.arange(shape[0]) % 3
+    X[weights == 0] = junk
+    found = fd.linalg.decompose(
+        as_matrix(storage(X)), 4, centre=True, weights=1.0 * weights, route=route
+    ).top(4)
+    assert_promise(centred(np.repeat(X, weights, axis=0)), found.values.astype(dtype), found.axes)
+
+
+def test_weights_that_would_overflow_are_refused():
+    with pytest.raises(ValueError, match=r"1e\+290 at row 0.*at most 1e\+30"):
+        fd.PCA(2).fit(noise(50, 4), sample_weight=np.full(50, 1e290))
+    for dtype in np.float64, np.float32:
+        X = (noise(3000, 80) * 1e9).astype(dtype)
+        heavy = fd.PCA(2).fit(X, sample_weight=np.full(3000, 1e30))
+        np.testing.assert_allclose(heavy.components_, fd.PCA(2).fit(X).components_, atol=1e-3)
 
 
 def test_tall_data_takes_one_pass_or_two_if_ill_conditioned():
@@ -104,24 +126,12 @@ def test_a_few_null_components_of_many_come_from_lanczos():
 @pytest.mark.parametrize(
     ("fall", "whole", "route"), [(0.4, False, "lanczos"), (0.0, False, "gram"), (0.4, True, "gram")]
 )
-def test_a_sample_settles_a_close_choice(fall, whole, route):
+def test_a_sample_settles_a_close_choice(fall, whole, route, compiled):
     X = noise(8000, 700) * np.arange(1, 701) ** -fall
     X = np.rint(100 * X) if whole else X
     pca = fd.PCA(2).fit(X)
     assert pca.diagnostics_.route == fd.linalg.plan(X, 2).route == route
     np.testing.assert_allclose(pca.explained_variance_, np.linalg.eigvalsh(np.cov(X.T))[:-3:-1], rtol=1e-9)
-
-
-@pytest.mark.parametrize("fall", [0.0, 0.5])
-def test_a_drifting_basis_saves_projections_and_costs_no_accuracy(fall, monkeypatch):
-    X, starts, project_out = noise(700, 600) * np.arange(1, 601) ** -fall, [], Basis._project_out
-    monkeypatch.setattr(
-        Basis, "_project_out", lambda self, start: starts.append(start) or project_out(self, start)
-    )
-    found = fd.TruncatedSVD(12, algorithm="lanczos").fit(X)
-    assert starts.count(0) < 0.85 * found.diagnostics_.passes
-    assert_promise(X, found.singular_values_, found.components_)
-    np.testing.assert_allclose(found.components_ @ found.components_.T, np.eye(12), atol=1e-14)
 
 
 @given(n_columns=st.sampled_from([3, 20, 60]), decades=st.floats(0, 13), spread=st.floats(0, 6))

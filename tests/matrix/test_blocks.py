@@ -7,22 +7,14 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from fewdims.matrix import blocks, dense, dense_compiled, sparse_compiled
-from fewdims.matrix import sparse as plain_sparse
+from fewdims.matrix import blocks
+from fewdims.matrix.backends import CSR_PRODUCTS, DENSE_PRODUCTS
 
 LAYOUTS = [np.asarray, np.asfortranarray, lambda X: np.repeat(np.repeat(X, 2, 0), 3, 1)[::2, ::3]]
 
 
-@pytest.mark.parametrize(
-    ("products", "dtype"),
-    [
-        (dense, "f8"),
-        (dense_compiled, "f8"),
-        (dense_compiled, "f4"),
-        (plain_sparse, "f8"),
-        (sparse_compiled, "f8"),
-    ],
-)
+@pytest.mark.parametrize("side", ["portable", "compiled"])
+@pytest.mark.parametrize(("kind", "dtype"), [("dense", "float64"), ("dense", "float32"), ("csr", "float64")])
 @given(
     shape=st.tuples(st.integers(1, 300), st.sampled_from([1, 5, 12, 24, 47, 130, 1100, 3300])),
     k=st.sampled_from([1, 4, 7, 12, 18, 70, 401]),
@@ -31,10 +23,12 @@ LAYOUTS = [np.asarray, np.asfortranarray, lambda X: np.repeat(np.repeat(X, 2, 0)
     shifted=st.booleans(),
     weighted=st.booleans(),
 )
-def test_products(products, dtype, shape, k, density, layout, shifted, weighted):
+def test_products(side, kind, dtype, shape, k, density, layout, shifted, weighted):
+    job, variant = (DENSE_PRODUCTS, f"{dtype}-{dtype}") if kind == "dense" else (CSR_PRODUCTS, dtype)
+    products = job.portable if side == "portable" else job.load(variant)
     random = np.random.default_rng(0)
     X = (random.standard_normal(shape) * (random.random(shape) < density)).astype(dtype)
-    block = layout(X) if products in (dense, dense_compiled) else sparse.csr_array(X)
+    block = layout(X) if kind == "dense" else sparse.csr_array(X)
     origin = (random.random(shape[1]) * shifted).astype(dtype)
     weights = random.random(shape[0]) if weighted else None
     left, right = (random.standard_normal((size, k)).astype(dtype) for size in shape)
@@ -44,7 +38,7 @@ def test_products(products, dtype, shape, k, density, layout, shifted, weighted)
     assert np.isfinite(products.times(block, maybe, right, right[0], room[: len(X)])).all()
     assert (room[len(X) :] == 7).all()
     pairs = [
-        (products.times(block, maybe, right), A @ right),
+        (products.times(block, maybe, right, None, None), A @ right),
         (room[: len(X)], A @ right + right[0]),
         (products.transposed_times(block, maybe, left), A.T @ left),
         (products.normal(block, maybe, weights, right), WA.T @ (A @ right)),
@@ -59,33 +53,21 @@ def test_products(products, dtype, shape, k, density, layout, shifted, weighted)
 
 
 @given(
-    shape=st.tuples(st.integers(1, 200), st.sampled_from([1, 7, 30])),
-    k=st.sampled_from([1, 5, 401]),
-    place=st.floats(0, 1),
-    fault=st.sampled_from([np.nan, np.inf]),
-)
-def test_the_witness_of_a_product_shows_any_bad_cell(shape, k, place, fault):
-    X = np.ones(shape)
-    X.flat[round(place * (X.size - 1))] = fault
-    witness = dense_compiled.times(X, None, np.zeros((shape[1], k)), None, np.empty((len(X), k)))
-    assert not np.isfinite(witness[:, 0]).all()
-
-
-@given(
     shape=st.tuples(st.integers(1, 700), st.integers(1, 60)),
     values=st.sampled_from([(0, 255), (-2047, 2047), (0, 0, 0, 0, 0, 0, 0, 0, 0, 7), (-2047,)]),
     layout=st.sampled_from(LAYOUTS),
 )
-def test_whole_gram_is_exact(shape, values, layout):
+def test_integer_gram_is_exact(shape, values, layout):
     X = np.random.default_rng(0).choice(values, shape)
-    products, sums = dense_compiled.whole_gram(layout(X.astype(np.float32)), np.zeros(shape[1]), 1)
+    kernels = DENSE_PRODUCTS.load("float32-float64")
+    products, sums = kernels.integer_gram(layout(X.astype(np.float32)), np.zeros(shape[1]), 1)
     assert_array_equal(products, X.T @ X)
     assert_array_equal(sums, X.sum(axis=0))
 
 
 @pytest.mark.parametrize("divisor", [1, 255])
 @pytest.mark.parametrize("stray", [None, 0.4321, 1e-20, 1e6, np.nan, np.inf])
-def test_one_stray_value_rules_out_integer_sums(stray, divisor):
+def test_one_stray_value_rules_out_integer_sums(stray, divisor, compiled):
     X = np.random.default_rng(0).integers(0, 256, (3001, 100)) / divisor
     if stray is None:
         origin, products, _ = blocks.exact_gram(X, X[:32])
@@ -93,3 +75,27 @@ def test_one_stray_value_rules_out_integer_sums(stray, divisor):
     else:
         X[-1, -1] = stray
         assert blocks.exact_gram(X, X[:32]) is None
+
+
+@pytest.mark.parametrize("fill", [0, 255, None])
+def test_the_gram_matrix_of_bytes_is_exact(fill, either_side):
+    X = np.random.default_rng(0).integers(0, 256, (5000, 70), dtype=np.uint8)
+    X[100:] = X[100:] if fill is None else fill
+    origin, products, sums = blocks.exact_gram(X, X[:32].astype(float))
+    A = X - origin.astype(np.int64)
+    assert_array_equal(products, A.T @ A)
+    assert_array_equal(sums, A.sum(axis=0))
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_row_operations(storage):
+    X = np.array([[1.0, 0, 2], [0, 0, 0], [np.inf, 3, 0], [4, 5, 6]])
+    block = blocks.zero_rows(storage(X), np.isinf(X).any(axis=1))
+    X[2], factors = 0, np.array([1.0, 2, 3, 4])
+    assert_array_equal(blocks.to_dense(blocks.scale_rows(block, factors)), X * factors[:, None])
+    assert_array_equal(blocks.row_squares(block), [5, 0, 0, 77])
+    assert_array_equal(
+        blocks.group_sums(block, np.array([1, 0, 0, 1]), 2, factors), [[0, 0, 0], [17, 20, 26]]
+    )
+    both = blocks.stack([blocks.slice_rows(block, 3, 9), blocks.take(block, np.array([0]))])
+    assert_array_equal(blocks.to_dense(both), X[[3, 0]])

@@ -1,5 +1,3 @@
-import threading
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from fewdims.matrix import as_matrix, blocks, moments, pool, progress, sample_rows, take_rows
+from fewdims.matrix import as_matrix, blocks, moments, progress, sample_rows, take_rows
 from fewdims.matrix.projected import project
 from tests.reference import centred, dense, noise
 
@@ -41,7 +39,7 @@ def test_map_is_lazy_and_row_wise(matrix):
     assert_array_equal(dense(mapped.collect()), noise(20_000, 60)[:, :3] * 2)
 
 
-def test_transposed(matrix):
+def test_transposed(matrix, either_side):
     assert_array_equal(blocks.to_dense(matrix.transposed().collect()), noise(20_000, 60).T)
 
 
@@ -75,17 +73,6 @@ def test_an_outlier_of_no_weight_costs_no_digits():
     assert_allclose(moments(as_matrix(X), weights).scatter, 48 * np.cov(X[1:].T), rtol=1e-12)
 
 
-def test_pool_honours_a_thread_limit():
-    with threadpool_limits(1):
-        assert set(pool.each(lambda _: threading.get_ident(), range(50))) == {threading.get_ident()}
-
-
-def test_pool_nests_and_passes_errors_on():
-    assert pool.fold(lambda i: pool.fold(lambda j: i * j, 10), 10) == 45 * 45
-    with pytest.raises(ZeroDivisionError):
-        pool.fold(lambda i: 1 / (i - 7), 20)
-
-
 def test_indices_out_of_range_are_refused():
     with pytest.raises(ValueError, match="damaged"):
         as_matrix(sparse.csr_array(([1.0], [9], [0, 1]), shape=(1, 3)))
@@ -93,7 +80,7 @@ def test_indices_out_of_range_are_refused():
 
 @pytest.mark.parametrize("layout", [sparse.csr_array, sparse.csc_array])
 @pytest.mark.parametrize("repeated", [False, True])
-def test_a_large_sparse_matrix_keeps_its_cells(layout, repeated):
+def test_a_large_sparse_matrix_keeps_its_cells(layout, repeated, either_side):
     X = layout(sparse.random_array((900, 800), density=0.2, rng=0))
     if repeated:
         X.indices[X.indptr[-2] + 1] = X.indices[X.indptr[-2]]
@@ -103,7 +90,7 @@ def test_a_large_sparse_matrix_keeps_its_cells(layout, repeated):
 
 
 @pytest.mark.parametrize(("shape", "k"), [((70_001, 9), 3), ((1_503, 3), 401), ((41, 13_000), 5)])
-def test_a_bad_cell_spoils_only_its_own_row_of_a_product(shape, k):
+def test_a_bad_cell_spoils_only_its_own_row_of_a_product(shape, k, either_side):
     random = np.random.default_rng(0)
     X, right = random.random(shape), random.random((shape[1], k))
     X[len(X) // 2, -1] = np.nan

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import fewdims as fd
-from fewdims.matrix import as_matrix, row_numbers, take_rows
+from fewdims.matrix import as_matrix, as_vector, row_numbers, take_rows
 from tests.reference import assert_promise, centred, noise, with_spectrum
 
 pytestmark = pytest.mark.usefixtures("client")
@@ -91,3 +91,45 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(tmp_path):
     rows = da.from_array(X, chunks=(150, -1)).map_blocks(die_once, str(marker), meta=X[:0])
     assert_allclose(fd.PCA(4).fit(rows).components_, fd.PCA(4).fit(X).components_, atol=1e-10)
     assert marker.exists()
+
+
+TABLE = pd.DataFrame(noise(1200, 6) @ noise(6, 6, seed=1), columns=list("abcdef"))
+FRAME_STEPS = {
+    "whole": lambda frame: frame,
+    "two columns": lambda frame: frame[["b", "e"]],
+    "filtered": lambda frame: frame[frame["a"] > 0][["b", "c", "e"]],
+    "mostly empty": lambda frame: frame[frame["a"] > TABLE["a"].nlargest(6).min()][["b", "c"]],
+    "derived": lambda frame: frame.assign(g=frame["a"] * frame["b"])[["b", "g"]],
+}
+
+
+@pytest.mark.parametrize("step", FRAME_STEPS)
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_every_row_of_a_frame_read_from_files_counts_once(suffix, step, tmp_path):
+    for number in range(12):
+        part = TABLE.iloc[100 * number : 100 * (number + 1)]
+        getattr(part, f"to_{suffix}")(tmp_path / f"part{number:02}.{suffix}", index=False)
+    frame = FRAME_STEPS[step](getattr(dd, f"read_{suffix}")(str(tmp_path / f"*.{suffix}")))
+    expected = FRAME_STEPS[step](TABLE)
+    pca = fd.PCA(2).fit(frame, sample_weight=frame["b"].abs() + 1)
+    reference = fd.PCA(2).fit(expected, sample_weight=expected["b"].abs() + 1)
+    assert_allclose(pca.explained_variance_, reference.explained_variance_)
+    assert_allclose(pca.transform(frame).compute(), reference.transform(expected), atol=1e-9)
+    assert_allclose(as_vector(frame["b"]).compute(), expected["b"])
+
+
+def test_targets_of_unknown_chunk_sizes():
+    rows = da.from_array(X, chunks=(200, -1))
+    assert_array_equal(as_vector(rows[rows[:, 0] > 5][:, 1])[:7].compute(), X[X[:, 0] > 5, 1][:7])
+
+
+def test_chunks_with_fewer_rows_than_they_claim_are_refused():
+    rows = da.from_array(X, chunks=(300, -1)).map_blocks(lambda block: block[:-1], dtype=float, meta=X[:0])
+    with pytest.raises(ValueError, match="gave 299 rows where it was said to have 300"):
+        fd.PCA(2).fit(rows)
+
+
+@pytest.mark.parametrize("function", [fd.eigh, fd.eig, fd.polar, fd.sqrtm])
+def test_functions_of_a_square_matrix_refuse_a_cluster(function):
+    with pytest.raises(ValueError, match=f"fd.{function.__name__} needs all the rows .* on a cluster"):
+        function(da.eye(6, chunks=3))

@@ -88,7 +88,8 @@ def on_torch(values, _=None):
 
 
 def strict(values, _=None):
-    return array_api_strict.asarray(values)
+    """A stand-in for a GPU, which raises on any implicit transfer."""
+    return array_api_strict.asarray(values, device=array_api_strict.Device("device1"))
 
 
 # The column of the docs' table, how to store rows, and how to store per-row values.
@@ -160,11 +161,31 @@ def test_choosing_the_rank_shares_that_pass(tmp_path):
 
 
 def test_krylov_takes_few_passes_where_the_covariance_will_not_fit(tmp_path):
-    A = noise(300, 2_000) * np.arange(1, 2_001) ** -0.5
-    with memory_limit(50e6):
+    A = noise(900, 2_000) * np.arange(1, 2_001) ** -0.5
+    with memory_limit(35e6):
         pca = fd.PCA(10).fit(shards(A, tmp_path, ".npy"))
     assert (pca.diagnostics_.route, pca.diagnostics_.passes <= 10) == ("lanczos", True)
     assert_promise(centred(A), pca.singular_values_, pca.components_)
+
+
+def test_a_wide_file_is_not_given_the_gram_matrix_of_its_columns(tmp_path):
+    A = sparse.random_array((200, 15_000), density=0.02, rng=0).toarray()
+    pca = fd.PCA(50).fit(in_anndata(A, tmp_path))
+    assert "200 × 200" in pca.diagnostics_.reason
+    assert_promise(centred(A), pca.singular_values_, pca.components_)
+
+
+@pytest.mark.usefixtures("client")
+@pytest.mark.parametrize("storage", STORAGES)
+def test_rows_of_weight_zero_are_absent_on_any_storage(storage, tmp_path):
+    _, store, place = STORAGES[storage]
+    rows = store(np.where(GROUPS[:, None] == 0, 1e200, X), tmp_path)
+    pca = fd.PCA(3).fit(rows, sample_weight=place(GROUPS))
+    assert_promise(centred(np.repeat(X, GROUPS, axis=0)), pca.singular_values_, pca.components_)
+
+
+def test_anndata_goes_straight_into_fit():
+    assert_allclose(fd.svd(anndata.AnnData(sparse.csr_matrix(X)), 3).s, np.linalg.svd(X)[1][:3])
 
 
 def test_missing_cells_run_on_files_and_are_refused_elsewhere(tmp_path):

@@ -11,7 +11,7 @@ from scipy.sparse import issparse
 
 from fewdims.base import Projector, column_labels
 from fewdims.linalg import decompose
-from fewdims.linalg.leading import leading_pairs
+from fewdims.linalg.lapack import largest_eigenpairs
 from fewdims.linalg.ranges import summarise_in_range
 from fewdims.linalg.rank import rank_and_summary
 from fewdims.matrix import Block, Matrix, Moments, as_matrix, blocks, moments, pool, require_memory
@@ -129,10 +129,10 @@ def _spectra(matrix: Matrix, factor: np.ndarray, names: Any, summary: Moments | 
     if summary is not None and (unit == 1).all() and factor.max() < 1e80:
         wide = Transposed(Standardized(matrix, summary, factor)) if summary.scatter.ndim == 1 else None
         gram = wide.whole_gram[0] if wide else summary.scatter * factor * factor[:, None]
-        squares, ready = leading_pairs(gram, min(len(gram), 8 + len(gram) // 10))
+        squares, ready = largest_eigenpairs(gram, len(gram))
 
         def first(k: int) -> np.ndarray:
-            vectors = ready[:, :k] if k <= ready.shape[1] else leading_pairs(gram, k)[1]
+            vectors = ready[:, :k]
             return (wide.times(vectors / np.sqrt(squares[:k])) if wide else vectors).T
 
         yield np.sqrt(np.maximum(squares, 0)), first, summary.mean, ~summary.constant(_DOUBLE)

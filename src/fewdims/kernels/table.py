@@ -8,6 +8,8 @@ from .switch import Job, is_jit_disabled
 # Jobs are named and not imported, since they live in the layers above.
 JOBS: dict[str, str] = {
     # matrix
+    "dense_products": "fewdims.matrix.backends:DENSE_PRODUCTS",
+    "csr_products": "fewdims.matrix.backends:CSR_PRODUCTS",
     # ---
     # neighbors, manifold
     "nearest": "fewdims.neighbors.nearest:SEARCH",

@@ -1,7 +1,6 @@
 """Finishing touches for vectors: signs and orthonormality."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy.linalg import cholesky, get_lapack_funcs
@@ -34,8 +33,8 @@ def orient(vectors: np.ndarray, tie: float = 1e-8) -> np.ndarray:
 
 
 def other_side(
-    times: Callable[[np.ndarray], Any], vectors: np.ndarray, values: np.ndarray, rounding: float
-) -> Any:
+    times: Callable[[np.ndarray], np.ndarray], vectors: np.ndarray, values: np.ndarray, rounding: float
+) -> np.ndarray:
     """The singular vectors that pair with these, as A·v/σ. ``rounding`` is that of the products behind v."""
     # Dividing by σ magnifies any rounding along the larger components.
     if values[-1] > values[0] * np.sqrt(rounding / _ORTHOGONAL):
@@ -43,7 +42,7 @@ def other_side(
     return orthonormalize(times(vectors / (values[0] or 1)))
 
 
-def orthonormalize(vectors: Any) -> Any:
+def orthonormalize(vectors: np.ndarray) -> np.ndarray:
     """Make columns orthonormal where they live, each changing only by those before it.
 
     Null columns get new directions.

@@ -1,190 +1,127 @@
 """The orthonormal basis of a block Krylov space, with the operator projected onto it."""
 
-from dataclasses import dataclass
-from importlib import import_module
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
-from fewdims.matrix import blocks, pool
+from fewdims.matrix import pool
 from fewdims.matrix.devices import adjoint
 
-from .leading import leading_pairs
+from .lapack import largest_eigenpairs
 
 # A vector that keeps this share of its length through a projection is orthogonal to working precision.
 _KEPT = 0.02
 _VANISHED = 1e-14
-_COLUMN_RUN = 24
-_CELLS_A_THREAD = 2**19
+_CELLS_A_THREAD = 2**18
+_ROTATED_AT_ONCE = 1024
 
 
-@dataclass(frozen=True)
-class Leeway:
-    """How far from orthogonal the basis may drift; and the operator's spread of values and its rounding."""
+class KrylovBasis:
+    """The rows of ``vectors`` are the locked ones, ``size`` that the operator has seen, and the frontier.
 
-    drift: float = 0.0
-    spread: float = 0.0
-    rounding: float = 0.0
-
-
-class Basis:
-    """Rows of ``store``: the locked vectors, ``size`` that the operator has seen, and the frontier."""
+    The frontier is the block that the operator is applied to next.
+    """
 
     def __init__(self, locked: np.ndarray, capacity: int, width: int, random: np.random.Generator) -> None:
-        self.length, self.first = locked.shape
+        self.length, self.n_locked = locked.shape
         self.width, self.random = width, random
-        self.padded = np.zeros(
-            (self.first + capacity + 1, self.length + -self.length % _COLUMN_RUN), locked.dtype
-        )
-        self.store = self.padded[:, : self.length]
-        self.store[: self.first] = adjoint(locked)
-        compiled = locked.dtype == np.float64 and self.padded.size >= 2 * blocks.COMPILED_CELLS
-        self.kernels: Any = import_module(".basis_kernels", __package__) if compiled else None
+        self.vectors = np.empty((self.n_locked + capacity, self.length), locked.dtype)
+        self.vectors[: self.n_locked] = adjoint(locked)
         self.projected = np.zeros((capacity, capacity), locked.dtype)
         self.size = 0
-        self.coupled = 0  # The frontier's image lies in the span of the vectors from this one on.
-        # Bounds on how far the last two blocks are from orthogonal to the rest, and what they grow by.
-        self.drifts, self.leeway, self.drifted = (0.0, 0.0), Leeway(), False
-        self._link = np.eye(width)
-        self._next[:] = random.random(self._next.shape) - 0.5
-        self._orthonormalize_next()
+        self._first_coupled = 0  # The frontier's image lies in the span of the vectors from this one on.
+        self._frontier_rows[:] = random.random((width, self.length)) - 0.5
+        self._coupling = self._orthonormalize_frontier()
+
+    @property
+    def frontier(self) -> np.ndarray:
+        """The frontier as columns."""
+        return np.ascontiguousarray(adjoint(self._frontier_rows))
 
     def is_full(self) -> bool:
         return self.size + 2 * self.width > len(self.projected)
 
     def extend(self, image: np.ndarray) -> None:
         """Take in the operator's image of the frontier, whose new part becomes the next frontier."""
-        old, self.size = self.size, self.size + self.width
-        self._set_next(image)
-        self.projected[self.coupled : self.size, old : self.size] = self._project_out(
-            self.first + self.coupled
-        )
-        self._orthonormalize_next()
-        self.coupled = old
+        first_new = self.size
+        self.size += self.width
+        self._frontier_rows[:] = adjoint(image)
+        coefficients = self._project_out(self.n_locked + self._first_coupled)
+        self.projected[self._first_coupled : self.size, first_new : self.size] = coefficients
+        self._coupling = self._orthonormalize_frontier()
+        self._first_coupled = first_new
 
-    def ritz(self, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Descending Ritz values, and for the first ``count`` their coordinates and their residuals."""
-        values, rotation = leading_pairs(adjoint(self.projected[: self.size, : self.size]), count)
-        return values, rotation, np.linalg.norm(self._link @ rotation[-self.width :], axis=0)
+    def ritz_pairs(self, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The largest Ritz values, their vectors' coordinates in the basis, and their residuals."""
+        values, coordinates = largest_eigenpairs(adjoint(self.projected[: self.size, : self.size]), count)
+        return values, coordinates, np.linalg.norm(self._coupling @ coordinates[-self.width :], axis=0)
 
-    def combine(self, rotation: np.ndarray) -> np.ndarray:
+    def combine(self, coordinates: np.ndarray) -> np.ndarray:
         """The vectors with these coordinates, as columns."""
-        rows, mix = self.store[self.first : self.first + self.size], np.ascontiguousarray(rotation)
+        rows, mix = self._seen_rows, np.ascontiguousarray(coordinates)
         out = np.empty((self.length, mix.shape[1]), rows.dtype)
-        parts = [slice(*part) for part in self._parts(self.size)]
-        pool.each(lambda part: np.matmul(adjoint(rows[:, part]), mix, out=out[part]), parts)
-        if self.drifted:  # They are so near orthonormal that one Newton step makes them so.
-            gram = sum(pool.each(lambda part: adjoint(out[part]) @ out[part], parts))
-            step = 1.5 * np.eye(mix.shape[1]) - 0.5 * gram
-            for run in range(0, self.length, 4096):
-                out[run : run + 4096] = out[run : run + 4096] @ step
+        pool.each(lambda part: np.matmul(adjoint(rows[:, part]), mix, out=out[part]), self._parts(self.size))
         return out
 
-    def restart(self, values: np.ndarray, rotation: np.ndarray) -> None:
+    def restart(self, values: np.ndarray, coordinates: np.ndarray) -> None:
         """Shrink to these Ritz pairs, keeping the frontier."""
-        rows, mix = self.padded[self.first : self.first + self.size], np.ascontiguousarray(adjoint(rotation))
+        rows, frontier_rows = self._seen_rows, self._frontier_rows
+        mix = np.ascontiguousarray(adjoint(coordinates))
 
-        def rotate(part: tuple[int, int]) -> None:
-            for start in range(*part, 1024):
-                run = slice(start, min(start + 1024, part[1]))
-                rows[: len(mix), run] = mix @ rows[:, run]
+        def rotate_in_place(part: slice) -> None:
+            for start in range(part.start, part.stop, _ROTATED_AT_ONCE):
+                columns = slice(start, min(start + _ROTATED_AT_ONCE, part.stop))
+                rows[: len(mix), columns] = mix @ rows[:, columns]
 
-        pool.each(rotate, self._parts(self.size))
-        self.size, self.coupled = len(values), 0
-        self._set_next(self.frontier)
+        pool.each(rotate_in_place, self._parts(self.size))
+        self.size, self._first_coupled = len(values), 0
+        self._frontier_rows[:] = frontier_rows
         self.projected[:] = 0
         np.fill_diagonal(self.projected[: self.size, : self.size], values)
 
     @property
-    def _block(self) -> tuple[int, int]:
-        """The rows of the next block."""
-        return self.first + self.size, self.first + self.size + self.width
+    def _seen_rows(self) -> np.ndarray:
+        return self.vectors[self.n_locked : self.n_locked + self.size]
 
     @property
-    def _next(self) -> np.ndarray:
-        return self.store[slice(*self._block)]
+    def _frontier_rows(self) -> np.ndarray:
+        start = self.n_locked + self.size
+        return self.vectors[start : start + self.width]
 
-    def _set_next(self, columns: np.ndarray) -> None:
-        if self.kernels is None or not columns.flags.carray or columns.dtype != np.float64:
-            self._next[:] = adjoint(columns)
-        else:
-            self.kernels.set_rows(self.padded, self._block, columns)
-
-    def _orthonormalize_next(self) -> None:
-        """Turn the next block into the frontier; it was ``frontier · link``."""
-        block, link = self._next, np.eye(self.width)
-        squares, rotation, drift = self._if_left_alone()
-        while not drift:
+    def _orthonormalize_frontier(self) -> np.ndarray:
+        """Make the frontier orthonormal, and orthogonal to the rest. It was the new one times the result."""
+        block, coupling = self._frontier_rows, np.eye(self.width)
+        while True:
             removed = self._project_out(0)
-            squares, rotation = self._spectrum_of_next()
-            before = np.sqrt(squares[-1] + np.vdot(removed, removed).real)
-            if squares[0] > (_KEPT * before) ** 2:
+            squares, rotation = np.linalg.eigh(block @ adjoint(block))
+            norm_before = np.sqrt(squares[-1] + np.vdot(removed, removed).real)
+            if squares[0] > (_KEPT * norm_before) ** 2:
                 break
             block[:] = adjoint(rotation) @ block
             norms = np.linalg.norm(block, axis=1)
             # The space is used up in these directions, so it goes on in random ones.
-            spent = norms <= _VANISHED * before
-            link = adjoint(rotation * np.where(spent, 0, norms)) @ link
-            block[spent], norms[spent] = (
-                self.random.standard_normal((spent.sum(), self.length)),
-                self.length**0.5,
-            )
+            exhausted = norms <= _VANISHED * norm_before
+            coupling = adjoint(rotation * np.where(exhausted, 0, norms)) @ coupling
+            block[exhausted] = self.random.standard_normal((exhausted.sum(), self.length))
+            norms[exhausted] = self.length**0.5
             block /= norms[:, None]
-        self._link = adjoint(rotation * np.sqrt(squares)) @ link
-        self.drifts, self.drifted = (self.drifts[1], drift), self.drifted or drift > 0
-        mix = np.ascontiguousarray(rotation / np.sqrt(squares))
-        if self.kernels is None or self.width != 4:
-            self.frontier = adjoint(block) @ mix
-        else:
-            self.frontier = np.empty((self.length, self.width))
-            self.kernels.mixed_columns(self.padded, self._block, mix, self.frontier)
-        self._set_next(self.frontier)
-
-    def _if_left_alone(self) -> tuple[Any, Any, float]:
-        """The next block's spectrum and drift, if it needs no projection on the whole basis; or no drift.
-
-        The drift obeys the three-term recurrence too (Simon, 1984), which bounds it.
-        """
-        leeway, link = self.leeway, float(np.linalg.norm(self._link))
-        push = leeway.spread * self.drifts[1] + link * self.drifts[0] + leeway.rounding
-        if 0 < push < leeway.drift * link:
-            squares, rotation = self._spectrum_of_next()
-            if squares[0] > max(_KEPT**2 * squares[-1], (push / leeway.drift) ** 2):
-                return squares, rotation, push / np.sqrt(squares[0])
-        return None, None, 0.0
-
-    def _spectrum_of_next(self) -> tuple[np.ndarray, np.ndarray]:
-        gram = self._coefficients(*self._block)
-        return lapack.dsyev(gram)[:2] if gram.dtype == np.float64 else np.linalg.eigh(gram)
+        block[:] = adjoint(rotation / np.sqrt(squares)) @ block
+        return adjoint(rotation * np.sqrt(squares)) @ coupling
 
     def _project_out(self, start: int) -> np.ndarray:
-        """Take the vectors from ``start`` on out of the next block, and return its coefficients on them."""
-        end = self.first + self.size
-        coefficients = self._coefficients(start, end)
-        if self.kernels is None:
-            self._next[:] -= adjoint(coefficients) @ self.store[start:end]
-        else:
-            ranges, mix = ((start, end), self._block), -coefficients
-            pool.each(
-                lambda part: self.kernels.add_combination(self.padded, *ranges, part, mix),
-                self._parts(end - start),
-            )
+        """Take the vectors from ``start`` on out of the frontier, and return its coefficients on them."""
+        rows, block = self.vectors[start : self.n_locked + self.size], self._frontier_rows
+        parts = self._parts(len(rows))
+        coefficients = pool.fold(lambda i: rows[:, parts[i]] @ adjoint(block[:, parts[i]]), len(parts))
+
+        def subtract(part: slice) -> None:
+            block[:, part] -= adjoint(coefficients) @ rows[:, part]
+
+        pool.each(subtract, parts)
         return coefficients
 
-    def _coefficients(self, start: int, stop: int) -> np.ndarray:
-        """The products of these rows with the next block."""
-        if self.kernels is None:
-            return self.store[start:stop] @ adjoint(self._next)
-        ranges, parts = ((start, stop), self._block), self._parts(stop - start)
-        shares = np.zeros((len(parts), stop - start, self.width))
-        pool.fold(
-            lambda i: self.kernels.add_coefficients(self.padded, *ranges, parts[i], shares[i]), len(parts)
-        )
-        return shares.sum(axis=0)
-
-    def _parts(self, n_vectors: int) -> list[tuple[int, int]]:
-        runs = self.padded.shape[1] // _COLUMN_RUN
+    def _parts(self, n_vectors: int) -> list[slice]:
+        """The coordinates that each thread works on."""
         count = max(1, min(pool.cpus(), n_vectors * self.length // _CELLS_A_THREAD))
-        return list(pairwise(runs * index // count * _COLUMN_RUN for index in range(count + 1)))
+        edges = (self.length * index // count for index in range(count + 1))
+        return [slice(start, stop) for start, stop in pairwise(edges)]

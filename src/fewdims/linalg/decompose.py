@@ -1,21 +1,20 @@
 """The singular values and axes of a matrix, centred and scaled or not: what SVD, PCA and the models call."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from fewdims.matrix import Matrix, Moments, pool
+from fewdims.matrix import InMemory, Matrix, Moments, blas_threads_for, mask_weightless_rows, materialized
 from fewdims.matrix.devices import adjoint
 
 from .axes import orient
 from .diagnostics import Diagnostics, Spectrum
 from .direct import DirectProblem
-from .planner import direct_plan
+from .planner import direct_plan, is_cheaper_loaded
 from .problem import Problem, Request, unit_deviation
 from .promise import Promise
 from .ranges import summarise_in_range
@@ -125,7 +124,7 @@ def decompose(
     tol: float | None = None,
     route: str | None = None,
     seed: int = 0,
-    names: Sequence[Any] | None = None,
+    names: Iterable[object] | None = None,
     summary: Moments | None = None,
     both_sides: bool = False,
 ) -> Decomposition:
@@ -138,7 +137,12 @@ def decompose(
     request = Request(centre, scale, weights, matrix.dtype, Promise.of(matrix.dtype, tol), route, seed)
     k = k if isinstance(k, float) else int(k)
     first = k if isinstance(k, int) else min(_FIRST_GUESS, *matrix.shape)
-    direct = direct_plan(matrix.shape, matrix.traits, route, first * both_sides)
+    masked = mask_weightless_rows(matrix, weights)
+    if masked is not matrix:
+        matrix = materialized(masked)
+    if summary is None and is_cheaper_loaded(matrix, first, route):
+        matrix = InMemory(matrix.collect())
+    direct = direct_plan(matrix, route, first if both_sides else 0)
 
     def begin(rows: Matrix) -> Problem | DirectProblem:
         if direct:
@@ -147,7 +151,7 @@ def decompose(
 
     # Iterations square the squares, and do so in single precision for such data.
     widest = 1e12 if matrix.dtype == np.float32 and not direct else 1e25
-    with pool.blas_for(min(matrix.shape)) if matrix.traits.host and not direct else nullcontext():
+    with nullcontext() if direct else blas_threads_for(matrix, min(matrix.shape)):
         problem, unit = summarise_in_range(
             matrix, begin, lambda begun: begun.summary, by_column=scale, names=names, widest=widest
         )

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fewdims.matrix import InMemory, Matrix, blocks, pool, sample_rows
+from fewdims.matrix import Matrix, blocks, host_rows, pool, sample_rows
 
 from .lanczos import BLOCK_WIDTH
 
@@ -16,7 +16,7 @@ _STEPS_ON_NOISE = 55
 
 
 class Forecast:
-    """It reads nothing until it is asked."""
+    """Estimates from a sample of dense rows, which is drawn only when one is asked for."""
 
     def __init__(self, matrix: Matrix, residual: float, scale: bool = False) -> None:
         self.matrix, self.residual, self.scale = matrix, residual, scale
@@ -25,15 +25,14 @@ class Forecast:
 
     def can_tell(self, k: int) -> bool:
         matrix = self.matrix
-        at_hand = isinstance(matrix, InMemory) and matrix.traits.host and not matrix.traits.sparse
         room = 4 * k <= SAMPLE_ROWS <= min(matrix.shape[0] // 4, matrix.shape[1])
-        return at_hand and room and matrix.dtype.kind != "c"
+        return room and host_rows(matrix) is not None and matrix.dtype.kind != "c"
 
     @cached_property
-    def whole_work(self) -> float | None:
+    def integer_work(self) -> float | None:
         """If the Gram matrix will be summed in integers, the share of that work which zeros don't spare."""
         rows = self._rows(8)
-        return blocks.whole_factor(rows) and 0.4 + 0.6 * np.count_nonzero(rows) / rows.size
+        return 0.4 + 0.6 * np.count_nonzero(rows) / rows.size if blocks.integer_factor(rows) else None
 
     def steps(self, k: int) -> float:
         """Of Lanczos, by Chebyshev's bound. It errs high, as a sample's spectrum is the flatter."""

@@ -1,19 +1,17 @@
-"""Thick-restart block Lanczos with partial reorthogonalisation (Wu and Simon, 2000; Zhou and Saad, 2008)."""
+"""Thick-restart block Lanczos with full reorthogonalisation (Wu and Simon, 2000; Zhou and Saad, 2008)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fewdims.kernels.buffers import ceil_div, round_up
 from fewdims.matrix import pool, progress
 
-from .basis import Basis, Leeway
+from .basis import KrylovBasis
 
 BLOCK_WIDTH = 4
 MAX_STEPS = 5_000
-# The share of the allowed residual that may go on a basis that is not quite orthogonal.
-_DRIFT_SHARE = 1 / 30
-_MOST_DRIFT = 1e-9
 
 Operator = Callable[[np.ndarray], np.ndarray]
 Allowance = Callable[[np.ndarray], np.ndarray]
@@ -61,27 +59,24 @@ def lanczos(
     """
     locked = np.empty((size, 0), dtype) if locked is None else locked
     random, steps = np.random.default_rng(seed), 0
-    width += -width % BLOCK_WIDTH  # The compiled loops take whole fours.
+    width = round_up(width, BLOCK_WIDTH)
     noise = noise or _double_noise
 
-    def demands(values: np.ndarray) -> tuple[np.ndarray, bool]:
-        return _against_ties(values, allowed(values), noise(values), width)
+    def required(values: np.ndarray) -> tuple[np.ndarray, bool]:
+        return _residuals_for_ties(values, allowed(values), noise(values), width)
 
     with pool.serial_blas():
         while True:
-            basis = Basis(locked, capacity(size - locked.shape[1], k, width), width, random)
-            pairs = _iterate(apply, basis, k, lambda values: demands(values)[0], noise, max_steps - steps)
+            basis = KrylovBasis(locked, capacity(size - locked.shape[1], k, width), width, random)
+            pairs = _iterate(apply, basis, k, lambda values: required(values)[0], max_steps - steps)
             steps += pairs.steps
-            if not (pairs.converged and demands(pairs.values)[1]):
+            if not (pairs.converged and required(pairs.values)[1]):
                 return replace(pairs, steps=steps)
-            width = min(3 * width, k + -k % BLOCK_WIDTH)
+            width = min(3 * width, round_up(k, BLOCK_WIDTH))
 
 
-def _iterate(
-    apply: Operator, basis: Basis, k: int, allowed: Allowance, noise: Noise, max_steps: int
-) -> Eigenpairs:
-    step, next_check, last_check = 0, -(-k // basis.width) + 2, None
-    share = _DRIFT_SHARE
+def _iterate(apply: Operator, basis: KrylovBasis, k: int, allowed: Allowance, max_steps: int) -> Eigenpairs:
+    step, next_check, last_check = 0, ceil_div(k, basis.width) + 2, None
     while True:
         basis.extend(apply(basis.frontier))
         step += 1
@@ -89,19 +84,14 @@ def _iterate(
         out_of_steps = step >= max_steps and basis.size >= k
         if step < next_check and not basis.is_full() and not out_of_steps:
             continue
-        keep = k + (basis.size - k) // 3 if basis.is_full() else k
-        values, rotation, residuals = basis.ritz(keep)
+        n_kept = k + (basis.size - k) // 3 if basis.is_full() else k
+        values, coordinates, residuals = basis.ritz_pairs(n_kept)
         limits = np.maximum(allowed(values[:k]), np.finfo(float).tiny)
         excess = float((residuals[:k] / limits).max())
         if excess <= 1 or out_of_steps:
-            return Eigenpairs(values[:k], basis.combine(rotation[:, :k]), residuals[:k], step, excess <= 1)
+            return Eigenpairs(values[:k], basis.combine(coordinates[:, :k]), residuals[:k], step, excess <= 1)
         if basis.is_full():
-            basis.restart(values[:keep], rotation)
-            share /= 2  # What drift the kept vectors have, they keep.
-        if not basis.first and (norm := max(values[0], -values[-1])) > 0:
-            basis.leeway = Leeway(
-                min(share * limits.min() / norm, _MOST_DRIFT), values[0] - values[-1], noise(values) / 32
-            )
+            basis.restart(values, coordinates)
         # A wide block is for passes that cost far more than a check.
         wait = _steps_to_wait(step, excess, last_check) if basis.width < k else 1
         next_check, last_check = step + wait, (step, excess)
@@ -116,7 +106,7 @@ def _steps_to_wait(step: int, excess: float, last_check: tuple[int, float] | Non
     return int(np.clip(0.75 * np.log(excess) / rate, 1, longest))
 
 
-def _against_ties(
+def _residuals_for_ties(
     values: np.ndarray, allowed: np.ndarray, noise: float, width: int
 ) -> tuple[np.ndarray, bool]:
     """The residuals that tell close values apart, and whether some are too close for that.
@@ -126,11 +116,12 @@ def _against_ties(
     count = max(len(values) - width, 0)
     spans = values[:count] - values[width - 1 :][:count]
     matters = values[:count] - values[-1] > allowed[:count]
-    blur = np.maximum(noise, allowed[:count] / 100)
-    sharp, needed = np.where(matters, np.maximum(spans, blur) / 10, np.inf), allowed.copy()
+    resolution = np.maximum(noise, allowed[:count] / 100)
+    separating = np.where(matters, np.maximum(spans, resolution) / 10, np.inf)
+    needed = allowed.copy()
     for place in range(width if count else 0):
-        needed[place : place + count] = np.minimum(needed[place : place + count], sharp)
-    return needed, bool((matters & (spans <= blur)).any())
+        needed[place : place + count] = np.minimum(needed[place : place + count], separating)
+    return needed, bool((matters & (spans <= resolution)).any())
 
 
 def _double_noise(values: np.ndarray) -> float:

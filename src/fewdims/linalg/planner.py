@@ -1,28 +1,38 @@
 """Picks a route by the shape and kind of a matrix, and in close cases a sample.
 
-Costs count float64 multiply-adds at the CPU's peak. ``benchmarks/crossovers.py`` checks them.
+Costs count float64 multiply-adds at the CPU's peak. They depend on where the rows live, so this is the one
+file outside `fewdims.matrix` and `fewdims.io` that reads a matrix's traits.
 """
 
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from fewdims.matrix import Traits, as_matrix
+from fewdims.matrix import Matrix, Traits, as_matrix, runs_on_kernels
+from fewdims.matrix.checks import fits_in_memory
+from fewdims.messages import Message, Parameter
+from fewdims.typing import MatrixLike
 
 from .forecast import Forecast
 from .lanczos import BLOCK_WIDTH, capacity, has_room
 from .promise import Promise
 
+Route: TypeAlias = Literal["direct", "gram", "lanczos"]
+
 _SMALL_WORK = 200_000
 # Above this side, a Gram matrix and its solver would take over 10 GB.
 _LARGEST_GRAM = 16_000
+# Above this side, a few more passes over wide rows on disk or on a cluster beat their columns' Gram matrix.
+_LARGEST_WIDE_GRAM = 2_500
 # Lanczos must promise this much gain, since a flat spectrum takes it more steps.
 _MARGIN = 2
 _FEWEST_STEPS = 10
 # A forecast costs a twentieth of this.
-_WORTH_A_LOOK = 1.5e9
+_WORTH_A_SAMPLE = 1.5e9
+# Portable code reads dense rows twice for each step, and BLAS is slow with a thin operand.
+_PORTABLE_SLOWDOWN = 2
 
 
 @dataclass(frozen=True)
@@ -44,7 +54,7 @@ class Plan:
         The vectors in a Lanczos block.
     """
 
-    route: str
+    route: Route
     reason: str
     transposed: bool = False
     n_bytes: int = 0
@@ -52,33 +62,52 @@ class Plan:
     width: int = BLOCK_WIDTH
 
 
-def plan(X: Any, k: int | None = None) -> Plan:
+def plan(X: MatrixLike, k: int | None = None) -> Plan:
     """Ask how ``fd.svd(X, k)`` would be computed, without computing it.
 
     So is ``fd.PCA(k).fit(X)``, except that it needs no left vectors, and goes direct only when small.
+
+    Parameters
+    ----------
+    X : array, frame, sparse matrix or scanned file
+    k : int, optional
+        The number of components. By default all.
+
+    Returns
+    -------
+    Plan
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fewdims as fd
+    >>> fd.linalg.plan(np.ones((10_000, 30)), k=3).route
+    'gram'
     """
     matrix = as_matrix(X, allow_complex=True)
     k = checked_rank(k, matrix.shape)
     forecast = Forecast(matrix, Promise.of(matrix.dtype).residual)
-    direct = direct_plan(matrix.shape, matrix.traits, None, k)
-    return direct or choose_route(matrix.shape, matrix.dtype, matrix.traits, k, None, forecast)
+    return direct_plan(matrix, None, k) or choose_route(matrix, k, None, forecast)
 
 
-def checked_rank(k: Any, shape: tuple[int, int], name: str = "k") -> int:
+def checked_rank(k: object, shape: tuple[int, int], name: str = "k") -> int:
+    """A number of components that data of this shape can have. None means all."""
     if k is None:
         return min(shape)
     if not isinstance(k, Integral) or isinstance(k, bool):
-        raise TypeError(f"{name} must be a whole number or None, not {k!r}.")
+        raise TypeError(Message(f"$k must be an integer or None, not {k!r}.", k=Parameter(name)))
     if not 1 <= int(k) <= min(shape):
-        raise ValueError(
-            f"{name}={k} is out of range: data with {shape[0]} sample(s) and {shape[1]} feature(s) "
+        problem = (
+            f"$k is out of range: data with {shape[0]} sample(s) and {shape[1]} feature(s) "
             f"has at most {min(shape)} components. Ask for 1 to {min(shape)}."
         )
+        raise ValueError(Message(problem, k=Parameter(name, int(k))))
     return int(k)
 
 
-def direct_plan(shape: tuple[int, int], traits: Traits, wish: str | None, n_left: int = 0) -> Plan | None:
+def direct_plan(matrix: Matrix, wish: str | None, n_left: int = 0) -> Plan | None:
     """LAPACK's SVD, where that is the route. ``n_left`` is how many left vectors are wanted."""
+    shape, traits = matrix.shape, matrix.traits
     cells, side = shape[0] * shape[1], min(shape)
     n_bytes = 24 * cells + 40 * side**2
     if not (traits.resident and traits.host):
@@ -93,67 +122,74 @@ def direct_plan(shape: tuple[int, int], traits: Traits, wish: str | None, n_left
     return None
 
 
-def choose_route(
-    shape: tuple[int, int],
-    dtype: np.dtype,
-    traits: Traits,
-    k: int,
-    wish: str | None = None,
-    forecast: Forecast | None = None,
-) -> Plan:
-    """A pure function of its arguments. ``wish`` names a route to take wherever it can work."""
-    if direct := direct_plan(shape, traits, wish):
+def choose_route(matrix: Matrix, k: int, wish: str | None = None, forecast: Forecast | None = None) -> Plan:
+    """The cheapest route to ``k`` components. ``wish`` names one to take wherever it can work."""
+    if direct := direct_plan(matrix, wish):
         return direct
-    n_rows, n_columns = shape
-    wide = n_rows < n_columns and traits.resident
-    side, length = (n_rows, n_columns) if wide else (n_columns, n_rows)
-    gram = Plan(
-        "gram",
-        f"one pass gives the {side:,} × {side:,} Gram matrix",
-        wide,
-        8 * (5 * side**2 + 3 * k * n_columns),
-    )
+    (n_rows, n_columns), traits = matrix.shape, matrix.traits
+    transposed = n_rows < n_columns and traits.resident
+    side = n_rows if transposed else n_columns
+    gram_bytes = 8 * (5 * side**2 + 3 * k * n_columns)
+    gram = Plan("gram", f"one pass gives the {side:,} × {side:,} Gram matrix", transposed, gram_bytes)
     if wish == "gram" or not has_room(side, k):
         return gram
     # Dense rows are read fastest as they lie, and their basis is cheap on either side.
     basis_side = side if traits.sparse else n_columns
-    crossover, steps = _race(side, length, basis_side, dtype, traits, k, forecast, look=wish is None)
-    possible = side <= _LARGEST_GRAM
-    # Reading rows again costs more than the Gram matrix of any that are tall.
-    if wish != "lanczos" and possible and (crossover < steps or (not traits.resident and side <= length)):
+    break_even, steps = _compare_costs(matrix, side, basis_side, k, forecast, may_sample=wish is None)
+    if traits.resident:
+        gram_wins = break_even < steps
+    else:  # Reading the rows again costs more than the Gram matrix of any that are tall.
+        gram_wins = side <= max(n_rows, _LARGEST_WIDE_GRAM)
+    if wish != "lanczos" and side <= _LARGEST_GRAM and gram_wins:
         return gram
     width = BLOCK_WIDTH if traits.resident and traits.host else _wide_block(side, k)
+    patience = int(max(break_even, 4 * _steps(k) if wish == "lanczos" else 1.5 * steps))
     return Plan(
         "lanczos",
-        "as asked" if wish == "lanczos" else f"{k} of {min(shape):,} components are wanted",
-        wide and traits.sparse,
+        "as asked" if wish == "lanczos" else f"{k} of {min(matrix.shape):,} components are wanted",
+        transposed and traits.sparse,
         8 * ((capacity(basis_side, k, width) + 4 * width) * basis_side + 4 * k * n_columns),
-        int(max(crossover, 4 * _steps(k) if wish == "lanczos" else 1.5 * steps)) if possible else None,
+        patience if side <= _LARGEST_GRAM else None,
         width,
     )
 
 
-def _race(
-    side: int,
-    length: int,
-    basis_side: int,
-    dtype: np.dtype,
-    traits: Traits,
-    k: int,
-    forecast: Forecast | None,
-    look: bool,
+def is_cheaper_loaded(matrix: Matrix, k: int, wish: str | None) -> bool:
+    """Whether wide rows on disk take less memory than any route that leaves them there."""
+    traits = matrix.traits
+    if traits.resident or traits.distributed or not traits.host or matrix.shape[0] >= matrix.shape[1]:
+        return False
+    n_bytes = traits.stored * (matrix.dtype.itemsize + (4 if traits.sparse else 0))
+    return fits_in_memory(3 * n_bytes) and n_bytes < choose_route(matrix, k, wish).n_bytes
+
+
+def multiplies_in_single(matrix: Matrix, promise: Promise) -> bool:
+    """Whether products may be taken in float32. Those of sparse rows never are."""
+    return matrix.dtype == np.float32 and promise.allows_single and not matrix.traits.sparse
+
+
+def _compare_costs(
+    matrix: Matrix, side: int, basis_side: int, k: int, forecast: Forecast | None, may_sample: bool
 ) -> tuple[float, float]:
-    """The Lanczos steps that cost as much as the Gram route, and those that it is likely to need."""
-    step_cost = _pass_cost(dtype, traits) + _orthogonalising_cost(basis_side, k)
+    """The Lanczos steps that cost as much as the Gram route, and those that Lanczos is likely to need."""
+    dtype, traits = matrix.dtype, matrix.traits
+    length = matrix.shape[0] * matrix.shape[1] // side
+    pass_cost = _pass_cost(dtype, traits)
     forming = _gram_cost(side, length, dtype, traits)
     steps = _MARGIN * _steps(k) * (forecast.effort if forecast else 1)
-    sample = forecast if look and forming > _WORTH_A_LOOK and forecast and forecast.can_tell(k) else None
-    if sample and (share := sample.whole_work):
+    may_sample = may_sample and forming > _WORTH_A_SAMPLE and not traits.sparse
+    sample = forecast if may_sample and forecast and forecast.can_tell(k) else None
+    if sample and not runs_on_kernels(matrix, _FEWEST_STEPS):
+        pass_cost *= _PORTABLE_SLOWDOWN
+    elif sample and (share := sample.integer_work):
         forming = share * _gram_cost(side, length, np.dtype(np.uint8), traits)
+    step_cost = pass_cost + _orthogonalising_cost(basis_side, k)
     # The Gram matrix is solved by LAPACK, or by the same steps on itself.
     saving = max(step_cost - _eigen_step_cost(side, k), 1)
-    crossover = min((forming + _lapack_cost(side, k)) / step_cost, forming / saving)
-    return crossover, sample.steps(k) + 1 if sample and _FEWEST_STEPS < crossover < steps else steps
+    break_even = min((forming + _lapack_cost(side, k)) / step_cost, forming / saving)
+    if sample and _FEWEST_STEPS < break_even < steps:
+        steps = sample.steps(k) + 1
+    return break_even, steps
 
 
 def _wide_block(side: int, k: int) -> int:
@@ -163,8 +199,8 @@ def _wide_block(side: int, k: int) -> int:
 
 def eigen_patience(side: int, k: int) -> int:
     """The Lanczos steps worth trying on a dense symmetric matrix before LAPACK; zero for none."""
-    crossover = int(_lapack_cost(side, k) / _eigen_step_cost(side, k))
-    return crossover if crossover > _steps(k) and has_room(side, k) else 0
+    break_even = int(_lapack_cost(side, k) / _eigen_step_cost(side, k))
+    return break_even if break_even > _steps(k) and has_room(side, k) else 0
 
 
 def _lapack_cost(side: int, k: int) -> float:

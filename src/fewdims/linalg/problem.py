@@ -5,7 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from fewdims.matrix import Matrix, Moments, Operand, Standardized, blocks, moments, require_memory
+from fewdims.matrix import (
+    Matrix,
+    Moments,
+    Operand,
+    Standardized,
+    blocks,
+    moments,
+    require_memory,
+    rereads_freely,
+)
 from fewdims.matrix.checks import fits_in_memory
 from fewdims.matrix.transposed import Transposed
 
@@ -14,12 +23,14 @@ from .axes import other_side
 from .diagnostics import Diagnostics, Spectrum, warn_unconverged
 from .forecast import Forecast
 from .lanczos import BLOCK_WIDTH, MAX_STEPS
-from .planner import Plan, choose_route, eigen_patience
+from .planner import Plan, choose_route, eigen_patience, multiplies_in_single
 from .promise import EPS, Promise
 
 
 @dataclass(frozen=True)
 class Request:
+    """What to decompose, and how accurately."""
+
     centre: bool
     scale: bool
     weights: np.ndarray | None
@@ -45,9 +56,7 @@ class Problem:
         self.passes, self.tried_lanczos = 0, False
         self.forecast = Forecast(matrix, request.promise.residual, request.scale)
         self.remarks: list[str] = []
-        self.single = (
-            matrix.dtype == np.float32 and request.promise.allows_single and not matrix.traits.sparse
-        )
+        self.single = multiplies_in_single(matrix, request.promise)
         if summary is not None:
             self.summary, self.passes = summary, 1
             return
@@ -59,11 +68,9 @@ class Problem:
 
     def plan(self, k: int, wish: str | None = None) -> Plan:
         matrix = self.matrix
-        plan = choose_route(
-            matrix.shape, matrix.dtype, matrix.traits, k, wish or self.request.route, self.forecast
-        )
+        plan = choose_route(matrix, k, wish or self.request.route, self.forecast)
         if plan.route == "gram" and not fits_in_memory(plan.n_bytes):
-            plan = choose_route(matrix.shape, matrix.dtype, matrix.traits, k, "lanczos")
+            plan = choose_route(matrix, k, "lanczos")
         job = f"Finding {k:,} components of a {matrix.shape[0]:,} × {matrix.shape[1]:,} matrix"
         require_memory(plan.n_bytes, job, "Ask for fewer components.")
         return plan
@@ -99,7 +106,7 @@ class Problem:
 
     def _lanczos(self, plan: Plan, k: int) -> Spectrum | None:
         """None where the Gram matrix should take over."""
-        gram = choose_route(self.matrix.shape, self.matrix.dtype, self.matrix.traits, k, "gram")
+        gram = choose_route(self.matrix, k, "gram")
         patience = plan.patience if plan.patience and fits_in_memory(gram.n_bytes) else None
         # A narrow block is bound by reading the rows, so double precision comes almost free.
         single = self.single and plan.width > BLOCK_WIDTH
@@ -147,7 +154,7 @@ class Problem:
             self.remarks.append("small values needed a pass in double precision")
             self._summarise(full=True, single=False)
             return self._gram(plan, k)
-        if self.matrix.traits.resident and eigen_patience(len(gram), k) and not self.tried_lanczos:
+        if rereads_freely(self.matrix) and eigen_patience(len(gram), k) and not self.tried_lanczos:
             # A few components of many cost less with the large ones locked than all the trailing axes do.
             narrow = self.plan(k, "lanczos")
             if narrow.transposed == plan.transposed and (locked := self._lanczos(narrow, k)) is not None:

@@ -5,6 +5,8 @@ from numbers import Real
 
 import numpy as np
 
+from fewdims.messages import Message, Parameter
+
 EPS = float(np.finfo(np.float64).eps)
 # An eigenvalue of a Gram matrix may be off by this many roundoffs of the largest.
 NOISE = 16
@@ -25,9 +27,12 @@ class Promise:
     def of(cls, dtype: np.dtype, tol: float | None = None) -> "Promise":
         """The default for this dtype, or with ``tol`` as the residual and the rest in proportion."""
         if tol is not None and not (isinstance(tol, Real) and 0 <= tol < 1):
-            raise ValueError(f"tol must be at least 0 and under 1, or None; got {tol!r}.")
+            raise ValueError(
+                Message(f"$tol must be at least 0 and under 1; got {tol!r}.", tol=Parameter("tol"))
+            )
         single = dtype.char in "efF"
-        residual = max(tol, _TIGHTEST) if tol else 1e-5 if single else 1e-9
+        default = 1e-5 if single else 1e-9
+        residual = max(tol, _TIGHTEST) if tol else default
         absolute = min(residual, 1e-5) if single else residual / 1000
         return cls(10 * residual, max(absolute, _TIGHTEST), residual)
 

@@ -1,7 +1,7 @@
 """One pass over data of any magnitude: squares of 1e160 overflow, and those of 1e-160 vanish."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,7 +16,7 @@ def summarise_in_range(
     moments_of: Callable[[Summary], Moments],
     *,
     by_column: bool,
-    names: Sequence[Any] | None = None,
+    names: Iterable[object] | None = None,
     widest: float = 1e60,
 ) -> tuple[Summary, np.ndarray]:
     """The summary of ``in_units(matrix, unit)``, and that unit. NaN or infinity raises, with its place.
@@ -29,12 +29,8 @@ def summarise_in_range(
         found = moments_of(summary)
         sizes = np.abs(found.origin) + np.abs(found.offset) + np.sqrt(found.squares / found.count)
     largest = sizes.max()
-    if (
-        1 / widest
-        < (sizes.min(where=sizes > 0, initial=largest) if by_column else largest)
-        <= largest
-        < widest
-    ):
+    smallest = sizes.min(where=sizes > 0, initial=largest) if by_column else largest
+    if 1 / widest < smallest <= largest < widest:
         return summary, np.ones(matrix.shape[1])
     with np.errstate(invalid="ignore"):
         peaks = peaks_of(matrix)
@@ -46,7 +42,11 @@ def summarise_in_range(
 
 def peaks_of(matrix: Matrix) -> np.ndarray:
     """The largest magnitude in each column, from one pass."""
-    return matrix.sweep(lambda block, _: (None, blocks.peaks(block)), merge=np.maximum)[1]
+    return matrix.sweep(lambda block, _: (None, blocks.peaks(block)), merge=_larger)[1]
+
+
+def _larger(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.maximum(first, second)
 
 
 def units(peaks: np.ndarray, by_column: bool) -> np.ndarray:

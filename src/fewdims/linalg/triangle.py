@@ -3,15 +3,24 @@
 Unlike a scatter matrix, it keeps singular values far below the largest.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
 
-from fewdims.matrix import Matrix, Moments, blocks, moments, require_finite, require_memory
+from fewdims.matrix import (
+    Matrix,
+    Moments,
+    blocks,
+    mask_weightless_rows,
+    moments,
+    require_finite,
+    require_memory,
+)
 from fewdims.matrix.devices import to_host
-from fewdims.matrix.protocol import BLOCK_CELLS, Block
+from fewdims.matrix.protocol import BLOCK_CELLS
+from fewdims.typing import Block
 
 from . import routes
 from .decompose import Decomposition
@@ -34,10 +43,13 @@ class Triangle:
     factor: np.ndarray
 
     @classmethod
-    def of(cls, matrix: Matrix, weights: np.ndarray | None = None, names: Any = None) -> "Triangle":
+    def of(
+        cls, matrix: Matrix, weights: np.ndarray | None = None, names: Iterable[object] | None = None
+    ) -> "Triangle":
         n_rows, n_columns = matrix.shape
         advice = "Use fit, which needs no such factor."
         require_memory(48 * min(n_rows, n_columns) * n_columns, "The factor of these rows", advice)
+        matrix = mask_weightless_rows(matrix, weights)
         if n_rows >= 2 * n_columns:
             summary = moments(matrix, weights)
             if (factor := _cholesky(summary.scatter)) is not None:
@@ -85,10 +97,10 @@ class Triangle:
         return Decomposition.of(spectrum, total, summary, dtype, scale, how).in_units(unit)
 
 
-def _triangular(rows: np.ndarray) -> Any:
+def _triangular(rows: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
         factor = _cholesky(rows.T @ rows) if len(rows) > rows.shape[1] >= _WORTH_A_TRY else None
-    return np.linalg.qr(rows, mode="r") if factor is None else factor
+    return np.asarray(np.linalg.qr(rows, mode="r")) if factor is None else factor
 
 
 def _cholesky(scatter: np.ndarray) -> np.ndarray | None:
@@ -100,7 +112,7 @@ def _cholesky(scatter: np.ndarray) -> np.ndarray | None:
     return None if failed or lapack.dpocon(factor, 1)[0] < WELL_CONDITIONED else factor * norms
 
 
-def _of_block(block: Block, weights: Any) -> Triangle:
+def _of_block(block: Block, weights: np.ndarray | None) -> Triangle:
     """A few rows at a time, since they are made dense."""
     n_rows, n_columns = block.shape
     weights = np.ones(n_rows) if weights is None else to_host(weights)
@@ -109,7 +121,7 @@ def _of_block(block: Block, weights: Any) -> Triangle:
     for start in range(0, n_rows, height):
         part = slice(start, min(start + height, n_rows))
         if count := float(weights[part].sum()):
-            rows = blocks.to_dense(block[part, :]).astype(np.float64)
+            rows = blocks.to_dense(blocks.slice_rows(block, part.start, part.stop)).astype(np.float64)
             origin = rows[np.argmax(weights[part])].copy()
             rows -= origin
             offset = weights[part] @ rows / count

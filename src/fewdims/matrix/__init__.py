@@ -1,28 +1,31 @@
 """Where row blocks live and what a block is. Nothing outside this package asks either question."""
 
+from typing import Any as Block  # Going away: use fewdims.typing.Block.
+
 from . import blocks, progress
 from .checks import (
     MissingValueError,
-    as_vector,
-    as_weights,
     memory_limit,
     require_finite,
     require_in_memory,
     require_memory,
 )
-from .convert import as_matrix
+from .inputs.convert import as_matrix
+from .inputs.vectors import as_vector, as_weights, mask_weightless_rows
 from .memory import InMemory
 from .moments import Moments, moments
-from .protocol import Block, Matrix, Traits, add
+from .protocol import Matrix, RowState, Traits, add
 from .rows import row_numbers, sample_rows, take_rows
 from .standardized import Operand, Standardized
 from .storage import (
+    blas_threads_for,
     centering_origin,
     host_rows,
     materialized,
     n_stored,
     require_row_memory,
     rereads_freely,
+    runs_on_kernels,
     select_backend,
 )
 
@@ -33,15 +36,18 @@ __all__ = [
     "MissingValueError",
     "Moments",
     "Operand",
+    "RowState",
     "Standardized",
     "Traits",
     "add",
     "as_matrix",
     "as_vector",
     "as_weights",
+    "blas_threads_for",
     "blocks",
     "centering_origin",
     "host_rows",
+    "mask_weightless_rows",
     "materialized",
     "memory_limit",
     "moments",
@@ -53,6 +59,7 @@ __all__ = [
     "require_row_memory",
     "rereads_freely",
     "row_numbers",
+    "runs_on_kernels",
     "sample_rows",
     "select_backend",
     "take_rows",

@@ -1,22 +1,22 @@
-"""Products of one block, of whatever kind. A sweep's step is written in terms of these.
+"""Operations on one block, of whatever kind. A sweep's step is written in terms of these.
 
-Each works on A = block − origin, without forming it. Small operands and totals are NumPy arrays, and
-per-row results stay beside the block. The dtype of ``origin``, ``right`` or ``left`` sets the precision.
+The products work on A = block − origin, without forming it. Small operands and totals are NumPy arrays, and
+per-row results stay on the block's device. The dtype of ``origin``, ``right`` or ``left`` sets the precision.
 """
 
 from collections.abc import Sequence
 from functools import cache
-from importlib import import_module
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csc_array, csr_array, issparse, vstack
 
-from . import dense, sparse
-from .devices import cast, namespace, numpy_dtype, to_device, to_host
-from .protocol import Block
+from fewdims.typing import Block
 
-# Smaller blocks are done before Numba could even be imported.
+from .backends import csr, dense_products, products_for
+from .backends.protocol import Sums
+from .devices import cast, namespace, numpy_dtype, to_device, to_host
+
+# Going away: use the switch.
 COMPILED_CELLS = 2**18
 COMPILED_NONZEROS = 2**15
 
@@ -29,16 +29,18 @@ def float_dtype(dtype: np.dtype) -> np.dtype:
     return np.result_type(dtype, np.float32) if dtype.kind in "fc" else np.dtype(np.float64)
 
 
-def gram(block: Block, origin: np.ndarray, weights: Any = None) -> tuple[np.ndarray, np.ndarray]:
+def gram(block: Block, origin: np.ndarray, weights: np.ndarray | None = None) -> Sums:
     """AᵀWA and the weighted column sums of A, in double precision."""
-    _check_operands(block, origin)
-    return _products_for(block).gram(block, origin, weights)
+    _check_operands(block, origin, weights)
+    # BLAS multiplies dense floats as fast as the kernel does, which saves only the shifting.
+    width = len(stored_values(block)) // block.shape[0] if issparse(block) else 1
+    return products_for(block, origin.dtype, width).gram(block, origin, weights)
 
 
-def squares(block: Block, origin: np.ndarray, weights: Any = None) -> tuple[np.ndarray, np.ndarray]:
-    """The diagonal of ``gram``, and the same sums."""
-    _check_operands(block, origin)
-    return _products_for(block).squares(block, origin, weights)
+def squares(block: Block, origin: np.ndarray, weights: np.ndarray | None = None) -> Sums:
+    """The diagonal of `gram`, and the same sums."""
+    _check_operands(block, origin, weights)
+    return products_for(block, origin.dtype).squares(block, origin, weights)
 
 
 def times(
@@ -47,53 +49,56 @@ def times(
     right: np.ndarray,
     shift: np.ndarray | None = None,
     out: np.ndarray | None = None,
-) -> Block:
-    """A · right + shift.
-
-    A block on the host may be given contiguous rows ``out`` to write that in. What is returned then is only
-    a witness, which spares reading them again: an array whose first column is not finite if theirs is not.
-    """
+) -> np.ndarray:
+    """A · right + shift. A block on the host may be given contiguous rows ``out`` to write that in."""
     _check_operands(block, origin, right=right)
-    products = _products_for(block, right.shape[1]) if right.dtype.kind == "f" or issparse(block) else dense
-    return products.times(block, origin, right, shift, out)
+    return products_for(block, right.dtype, right.shape[1]).times(block, origin, right, shift, out)
 
 
-def transposed_times(block: Block, origin: np.ndarray | None, left: Any) -> np.ndarray:
+def transposed_times(block: Block, origin: np.ndarray | None, left: np.ndarray) -> np.ndarray:
     """Aᵀ · left."""
-    _check_operands(block, origin, left=left)
-    return _products_for(block).transposed_times(block, origin, left)
+    _check_operands(block, origin, left)
+    return products_for(block, numpy_dtype(left), left.shape[1]).transposed_times(block, origin, left)
 
 
-def normal(block: Block, origin: np.ndarray | None, weights: Any, right: np.ndarray) -> np.ndarray:
+def normal(
+    block: Block, origin: np.ndarray | None, weights: np.ndarray | None, right: np.ndarray
+) -> np.ndarray:
     """AᵀWA · right, reading the block once."""
-    _check_operands(block, origin, right=right)
-    return _products_for(block).normal(block, origin, weights, right)
+    _check_operands(block, origin, weights, right)
+    return products_for(block, right.dtype, right.shape[1], passes=2).normal(block, origin, weights, right)
 
 
 def exact_gram(block: Block, sample: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-    """An origin and its ``gram``, summed in 16-bit integers, or None if the values don't allow that.
+    """An origin and its `gram`, summed exactly and faster, or None if the values don't allow that.
 
-    They do if they are whole and near each other, in any dtype, or are bytes divided by 255.
+    The kernel takes integers that are near each other, in any dtype, and bytes divided by 255.
     """
-    if issparse(block) or (products := _products_for(block)) is dense:
+    if issparse(block) or not isinstance(block, np.ndarray) or sample.dtype.kind == "c":
         return None
-    if (factor := whole_factor(sample)) is None:
+    if (factor := integer_factor(sample)) is None:
         return None
     # Zeros stay zeros where they are common, since the kernel skips them.
     origin = np.where((sample == 0).mean(axis=0) > 0.2, 0, np.rint(sample.mean(axis=0) * factor))
-    found = products.whole_gram(block, origin, factor)
-    return None if found is None else (origin / factor, found[0] / factor**2, found[1] / factor)
+    sums = dense_products(block, np.dtype(np.float64), block.shape[1]).integer_gram(block, origin, factor)
+    return None if sums is None else (origin / factor, sums.products / factor**2, sums.totals / factor)
 
 
-def whole_factor(sample: np.ndarray) -> int | None:
-    """What makes these few rows whole: 1, or 255 for bytes that were divided by that."""
+def integer_factor(sample: np.ndarray) -> int | None:
+    """What makes these few rows integers: 1, or 255 for bytes that were divided by that."""
     if (sample == np.rint(sample)).all():
         return 1
     levels = sample[-1] * _BYTE_LEVELS
+    are_levels = (np.abs(levels - np.rint(levels)) < 1e-3).all()
     # Across a few levels, the rounding of the division would count beside the spread.
-    return (
-        _BYTE_LEVELS if (np.abs(levels - np.rint(levels)) < 1e-3).all() and np.ptp(sample) >= 0.25 else None
-    )
+    return _BYTE_LEVELS if are_levels and np.ptp(sample) >= 0.25 else None
+
+
+def shifted(block: Block, origin: np.ndarray | None) -> Block:
+    """``block − origin``. In a sparse block, that fills the columns where ``origin`` is not zero."""
+    if issparse(block):
+        return csr.shifted(block, origin)
+    return block if origin is None else cast(block, origin.dtype) - to_device(block, origin)
 
 
 def shifted_rows(block: Block, origin: np.ndarray) -> Block:
@@ -104,13 +109,16 @@ def shifted_rows(block: Block, origin: np.ndarray) -> Block:
 
 
 def to_dense(block: Block) -> np.ndarray:
-    return block if isinstance(block, np.ndarray) else block.toarray() if issparse(block) else to_host(block)
+    """The block as a NumPy array on the host."""
+    return _csr(block).toarray() if issparse(block) else to_host(block)
 
 
 def affine(block: Block, factor: np.ndarray | None, shift: np.ndarray | None, dtype: np.dtype) -> Block:
     """``block · factor + shift``, column by column, as ``dtype``. A sparse block takes no shift."""
     if issparse(block):
-        return (block if factor is None else (block * factor).tocsr()).astype(dtype)
+        rows = _csr(block)
+        values = rows.data if factor is None else rows.data * factor[rows.indices]
+        return csr_array((values.astype(dtype), rows.indices.copy(), rows.indptr.copy()), shape=rows.shape)
     if factor is not None:
         block = cast(block, factor.dtype) * to_device(block, factor)
     if shift is not None:
@@ -121,8 +129,9 @@ def affine(block: Block, factor: np.ndarray | None, shift: np.ndarray | None, dt
 def peaks(block: Block) -> np.ndarray:
     """The largest magnitude in each column; NaN where one is NaN."""
     if issparse(block):
-        largest = np.zeros(block.shape[1])
-        np.maximum.at(largest, block.indices, np.abs(block.data))
+        rows = _csr(block)
+        largest = np.zeros(rows.shape[1])
+        np.maximum.at(largest, rows.indices, np.abs(rows.data))
         return largest
     xp = namespace(block)
     return to_host(xp.max(xp.abs(cast(block, float_dtype(numpy_dtype(block)))), axis=0)).astype(np.float64)
@@ -130,22 +139,18 @@ def peaks(block: Block) -> np.ndarray:
 
 def stored_values(block: Block) -> np.ndarray:
     """The cells of a dense block, or the entries of a sparse one."""
-    return block.data if issparse(block) else block
+    return _csr(block).data if issparse(block) else block
 
 
 def with_values(block: Block, values: np.ndarray) -> Block:
     """A block of the same shape and pattern, whose `stored_values` are these."""
-    if not issparse(block):
-        return values
-    other = sparse.row_range(block, 0, block.shape[0])
-    other.data = values
-    return other
+    return csr.with_values(block, values) if issparse(block) else values
 
 
 def slice_rows(block: Block, start: int, stop: int) -> Block:
     """``block[start:stop]`` as a view."""
     stop = min(stop, block.shape[0])
-    return sparse.row_range(block, start, stop) if issparse(block) else block[start:stop, :]
+    return csr.row_range(block, start, stop) if issparse(block) else block[start:stop, :]
 
 
 def take(block: Block, indices: np.ndarray, axis: int = 0) -> Block:
@@ -178,8 +183,20 @@ def to_csr(block: Block, dtype: np.dtype) -> csr_array:
 def scale_rows(block: Block, factors: np.ndarray) -> Block:
     """Each row times its factor."""
     if issparse(block):
-        return with_values(block, block.data * np.repeat(factors, np.diff(block.indptr)))
+        return with_values(block, stored_values(block) * np.repeat(factors, np.diff(_csr(block).indptr)))
     return block * to_device(block, factors)[:, None]
+
+
+def zero_rows(block: Block, chosen: np.ndarray) -> Block:
+    """The block with zeros in the rows that a mask picks, even where they held NaN or infinity."""
+    values = stored_values(block)
+    xp = namespace(values)
+    mask = (
+        np.repeat(chosen, np.diff(_csr(block).indptr))
+        if issparse(block)
+        else to_device(block, chosen)[:, None]
+    )
+    return with_values(block, xp.where(mask, xp.zeros((), dtype=values.dtype, device=values.device), values))
 
 
 def row_sums(block: Block) -> np.ndarray:
@@ -207,7 +224,14 @@ def group_sums(
     return transposed_times(block, None, members.T.toarray()).T
 
 
-def _check_operands(block: Block, origin: np.ndarray | None, left: Any = None, right: Any = None) -> None:
+def _csr(block: Block) -> csr_array:
+    """A block that is known to be sparse, for the type checker."""
+    return block
+
+
+def _check_operands(
+    block: Block, origin: np.ndarray | None, left: np.ndarray | None = None, right: np.ndarray | None = None
+) -> None:
     """Compiled loops check no bounds, and an operand may come from a model file."""
     n_rows, n_columns = block.shape
     for operand, length in ((origin, n_columns), (left, n_rows), (right, n_columns)):
@@ -216,22 +240,3 @@ def _check_operands(block: Block, origin: np.ndarray | None, left: Any = None, r
                 f"An operand of shape {operand.shape} does not fit rows of shape {block.shape}. "
                 "If the model came from a file, that file is damaged."
             )
-
-
-def _products_for(block: Block, n_outputs: int = 0) -> Any:
-    if isinstance(block, np.ndarray):
-        large = len(block) * max(block.shape[1], n_outputs) >= COMPILED_CELLS
-        return _compiled("dense") if large and _suits_kernels(block) else dense
-    if not issparse(block):
-        return dense
-    return sparse if block.nnz < COMPILED_NONZEROS or block.dtype.kind == "c" else _compiled("sparse")
-
-
-@cache
-def _compiled(kind: str) -> Any:
-    return import_module(f".{kind}_compiled", __package__)
-
-
-def _suits_kernels(block: np.ndarray) -> bool:
-    forward = all(stride > 0 and stride % block.itemsize == 0 for stride in block.strides)
-    return forward and block.flags.aligned and block.dtype.isnative and block.dtype.char in "fdbBhHiIlLqQ"

@@ -1,58 +1,68 @@
 """Refusals that say where the trouble is and what to do."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable
+from typing import Literal, NoReturn, TypeAlias
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
 from fewdims.io.memory import fits_in_memory as fits_in_memory
 from fewdims.io.memory import free_bytes as free_bytes
 from fewdims.io.memory import memory_limit as memory_limit
 from fewdims.io.memory import require_memory as require_memory
+from fewdims.messages import Column, Message, Row
+from fewdims.typing import Block
 
-from .devices import is_dask, is_foreign, namespace, to_host
+from . import blocks
+from .devices import namespace, to_host
 from .projected import Projected
-from .protocol import Block, Matrix
+from .protocol import Matrix
+
+_Fault: TypeAlias = Literal["infinity", "NaN"]
 
 
 class MissingValueError(ValueError):
     """The data holds NaN, and no infinity."""
 
 
-def require_finite(matrix: Matrix, names: Sequence[Any] | None = None) -> None:
+def require_finite(matrix: Matrix, names: Iterable[object] | None = None) -> None:
     """Raise for the first infinity, or else the first NaN. It costs a pass: call it when a sum is off."""
     _, found = matrix.sweep(lambda block, _: (None, [(block.shape[0], _first_faults(block))]))
-    for kind in ("infinity", "NaN"):
-        top = 0
-        for n_rows, faults in found:
-            if kind in faults:
-                row, column = faults[kind]
-                place = f"row {top + row}, column {column if names is None else list(names)[column]!r}"
-                if kind == "NaN":
-                    raise MissingValueError(
-                        f"The data holds NaN, first at {place}. Drop or fill those cells."
-                    )
-                raise ValueError(f"The data holds infinity, first at {place}. Drop or replace those cells.")
-            top += n_rows
+    first: dict[_Fault, Message] = {}
+    top = 0
+    for n_rows, faults in found:
+        for fault, (row, column) in faults.items():
+            name = None if names is None else list(names)[column]
+            first.setdefault(fault, Message("$row, $column", row=Row(top + row), column=Column(column, name)))
+        top += n_rows
+    if "infinity" in first:
+        problem = "The data holds infinity, first at $place. Drop or replace those cells."
+        raise ValueError(Message(problem, place=first["infinity"]))
+    if "NaN" in first:
+        problem = "The data holds NaN, first at $place. Drop or impute those missing values."
+        raise MissingValueError(Message(problem, place=first["NaN"]))
 
 
-def _first_faults(block: Block) -> dict[str, tuple[int, int]]:
-    values = block.data if issparse(block) else block
-    xp, faults = namespace(values), {}
+def _first_faults(block: Block) -> dict[_Fault, tuple[int, int]]:
+    values = blocks.stored_values(block)
+    xp = namespace(values)
     if xp.all(xp.isfinite(values)):
         return {}
-    for kind, test in (("infinity", xp.isinf), ("NaN", xp.isnan)):
-        if xp.any(bad := test(values)):
-            at = int(np.argmax(to_host(bad)))
-            if issparse(block):
-                faults[kind] = int(np.searchsorted(block.indptr, at, "right")) - 1, int(block.indices[at])
-            else:
-                faults[kind] = divmod(at, block.shape[1])
-    return faults
+    masks: dict[_Fault, np.ndarray] = {"infinity": xp.isinf(values), "NaN": xp.isnan(values)}
+    return {
+        fault: _place(block, int(np.argmax(to_host(mask)))) for fault, mask in masks.items() if xp.any(mask)
+    }
 
 
-def collect_finite(result: Matrix, source: Matrix, names: Sequence[Any] | None = None) -> Any:
+def _place(block: Block, position: int) -> tuple[int, int]:
+    """The row and column of one of the block's stored values."""
+    if not issparse(block):
+        return divmod(position, block.shape[1])
+    rows: csr_array = block
+    return int(np.searchsorted(rows.indptr, position, "right")) - 1, int(rows.indices[position])
+
+
+def collect_finite(result: Matrix, source: Matrix, names: Iterable[object] | None = None) -> np.ndarray:
     """Collect a linear function of ``source``. NaN or infinity in a row raises, with its place."""
     require_rows(result)
     with np.errstate(invalid="ignore"):
@@ -67,11 +77,11 @@ class _NotFiniteError(ValueError):
     pass
 
 
-def _finite(block: Block) -> Block:
+def _finite(block: np.ndarray) -> np.ndarray:
     # One output shows a bad cell anywhere in its row, since even 0 · NaN is NaN.
     xp = namespace(block)
     if not xp.all(xp.isfinite(block[:, 0])):
-        raise _NotFiniteError("The data holds NaN or infinity. Drop or fill those cells.")
+        raise _NotFiniteError("The data holds NaN or infinity. Drop or replace those cells.")
     return block
 
 
@@ -85,42 +95,22 @@ def require_rows(result: Matrix) -> None:
         )
 
 
+def require_resident(matrix: Matrix, job: str) -> None:
+    """Refuse rows in a file or on a cluster, for a method that needs them all at hand."""
+    if not matrix.traits.resident:
+        _refuse_to_fetch(job, "on a cluster" if matrix.traits.distributed else "in a file")
+
+
 def require_in_memory(matrix: Matrix, job: str) -> Block:
-    """The rows, for a method that needs them all at hand. It refuses to fetch them from anywhere else."""
-    if not (matrix.traits.resident and matrix.traits.host):
-        place = (
-            "a cluster" if matrix.traits.distributed else "a device" if matrix.traits.resident else "a file"
-        )
-        raise ValueError(
-            f"{job} needs all the rows in this machine's memory, and these are on {place}. "
-            "Load them, or a sample of them, as an array first."
-        )
+    """The rows, for a method that needs them all on the host. It refuses to fetch them from anywhere else."""
+    require_resident(matrix, job)
+    if not matrix.traits.host:
+        _refuse_to_fetch(job, "on a device")
     return matrix.collect()
 
 
-def as_weights(sample_weight: Any, n_rows: int) -> Any:
-    """Weights as a float64 vector, or None. They count as repeated rows. A Dask array stays where it is."""
-    if sample_weight is None:
-        return None
-    weights = as_vector(sample_weight).astype(np.float64, copy=False)
-    if weights.ndim == 0:
-        weights = np.full(n_rows, weights)
-    if weights.shape != (n_rows,):
-        raise ValueError(
-            f"sample_weight has shape {weights.shape}; it needs one value for each of {n_rows} rows."
-        )
-    if (bad := ~np.isfinite(weights) | (weights < 0)).any():
-        row = int(bad.argmax())
-        raise ValueError(
-            f"sample_weight is {float(weights[row])} at row {row}; weights must be finite and not negative."
-        )
-    if not weights.any():
-        raise ValueError("Every sample_weight is zero; at least one weight must be positive.")
-    return weights
-
-
-def as_vector(values: Any) -> Any:
-    """Per-row values, such as weights or targets, as state for a sweep: a NumPy array or a Dask array."""
-    if is_dask(values):
-        return values.to_dask_array(lengths=True) if hasattr(values, "to_dask_array") else values
-    return np.asarray(to_host(values) if is_foreign(values) else values)
+def _refuse_to_fetch(job: str, place: str) -> NoReturn:
+    raise ValueError(
+        f"{job} needs all the rows in this machine's memory, and these are {place}. "
+        "Load them, or a sample of them, as an array first."
+    )

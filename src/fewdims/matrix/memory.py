@@ -2,18 +2,27 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
+from typing import cast
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
-from . import pool, progress
-from .blocks import COMPILED_CELLS, COMPILED_NONZEROS
+from fewdims.kernels.buffers import ceil_div
+from fewdims.kernels.switch import Batch
+from fewdims.typing import Block
+
+from . import blocks, pool, progress
+from .backends import csr_products
 from .devices import numpy_dtype
 from .mapped import Mapped
-from .protocol import BLOCK_CELLS, Block, Step, Traits, add
-from .sparse import row_range
+from .precision import full_precision
+from .protocol import BLOCK_CELLS, NewState, RowState, Total, Traits, add
 from .state import Gathered, rows_of
+
+# A smaller block is done before another thread could wake for it.
+_FEWEST_CELLS, _FEWEST_ENTRIES = 2**18, 40_000
+# A sparse row costs about as much as this many entries.
+_ROW_ENTRIES = 4
 
 
 class InMemory:
@@ -21,82 +30,84 @@ class InMemory:
 
     def __init__(self, source: Block) -> None:
         self.source = source
-        self.shape: tuple[int, int] = tuple(source.shape)
+        self.shape: tuple[int, int] = (source.shape[0], source.shape[1])
+        self.dtype = numpy_dtype(source)
         if isinstance(source, np.ndarray):
-            self.dtype, self.traits = source.dtype, Traits(source.size)
+            self.traits = Traits(source.size)
         elif issparse(source):
-            self.dtype, self.traits = source.dtype, Traits(int(source.indptr[-1]), sparse=True)
+            self.traits = Traits(int(source.indptr[-1]), sparse=True)
         else:
-            self.dtype, self.traits = numpy_dtype(source), Traits(self.shape[0] * self.shape[1], host=False)
+            self.traits = Traits(self.shape[0] * self.shape[1], host=False)
         self._cuts: dict[int, list[tuple[slice, Block]]] = {}
 
-    def map(self, f: Callable[..., Block], *shared: Any) -> Mapped:
+    def map(self, f: Callable[..., Block], *shared: object) -> Mapped:
         return Mapped(self, lambda block: f(block, *shared))
 
     def sweep(
         self,
-        step: Step,
-        *shared: Any,
-        state: Any = None,
-        merge: Callable[[Any, Any], Any] = add,
+        step: Callable[..., tuple[NewState, Total]],
+        *shared: object,
+        state: RowState = None,
+        merge: Callable[[Total, Total], Total] = add,
         cells: int = BLOCK_CELLS,
         outputs: int = 0,
-    ) -> tuple[Any, Any]:
-        """``outputs`` is the cells that a step writes for each row, which may be more than it reads."""
-        count = self._count(cells, outputs)
+    ) -> tuple[NewState, Total]:
+        """As `Matrix.sweep`. ``outputs`` is the cells that a step writes for each row, if it reads fewer."""
+        if not self.traits.host:
+            with full_precision(self.source):
+                return step(self.source, state, *shared)
+        count = self._count_blocks(cells, outputs)
         if count == 1:
             return step(self.source, state, *shared)
-        cuts, gathered = self._cut(count), Gathered(self.shape[0], state)
+        cuts, gathered, batch = self._cut(count), Gathered(self.shape[0], state), Batch(count)
 
-        def work(index: int) -> Any:
+        def work(index: int) -> Total:
             rows, block = cuts[index]
             given = rows_of(state, rows)
-            returned, total = step(block, given, *shared)
+            with batch.joined():
+                returned, total = step(block, given, *shared)
             gathered.put(rows, given, returned)
             progress.report("pass over the rows", index + 1, len(cuts))
             return total
 
         total = pool.fold(work, len(cuts), merge)
-        return gathered.result(), total
+        return cast(NewState, gathered.result()), total
 
     def collect(self) -> Block:
         return self.source
 
     def example(self) -> Block:
-        return row_range(self.source, 0, 1) if self.traits.sparse else self.source[:1, :]
+        return blocks.slice_rows(self.source, 0, 1)
 
     def transposed(self) -> "InMemory":
-        if not self.traits.sparse:
-            return InMemory(self.source.T)
-        if (count := self._count(self.traits.stored + 1)) == 1:
-            return InMemory(self.source.T.tocsr())
-        from .sparse_compiled import transpose
+        if self.traits.sparse:
+            return InMemory(csr_products(self.source, passes=4).transpose(self.source))
+        return InMemory(self.source.T)
 
-        return InMemory(transpose(self._cut(count)))
-
-    def _count(self, cells: int, outputs: int = 0) -> int:
+    def _count_blocks(self, cells: int, outputs: int) -> int:
         """Blocks of at most ``cells``, the same number for each CPU, whatever the thread limit is."""
-        if not self.traits.host:
-            return 1
-        # A quarter over, since sparse blocks come out uneven.
-        smallest = COMPILED_NONZEROS * 5 // 4 if self.traits.sparse else COMPILED_CELLS
-        stored = (
-            self.traits.stored if self.traits.sparse else max(self.traits.stored, self.shape[0] * outputs)
-        )
-        most = min(stored // smallest, self.shape[0])
+        if self.traits.sparse:
+            work, fewest = self.traits.stored, _FEWEST_ENTRIES
+        else:
+            work, fewest = max(self.traits.stored, self.shape[0] * outputs), _FEWEST_CELLS
+        most = min(work // fewest, self.shape[0])
         if most < 2:
             return 1
-        return min(most, -(-stored // (cells * pool.cpus())) * pool.cpus())
+        return min(most, ceil_div(work, cells * pool.cpus()) * pool.cpus())
 
     def _cut(self, count: int) -> list[tuple[slice, Block]]:
         if count not in self._cuts:
-            source, n_rows = self.source, self.shape[0]
             if self.traits.sparse:
-                # A row costs about as much as a few entries.
-                work = source.indptr + 4 * np.arange(n_rows + 1)
-                edges = np.unique(np.searchsorted(work, np.arange(count + 1) * work[-1] // count)).tolist()
-                self._cuts[count] = [(slice(a, b), row_range(source, a, b)) for a, b in pairwise(edges)]
+                edges = _edges_of_equal_work(self.source, count)
             else:
-                edges = [n_rows * index // count for index in range(count + 1)]
-                self._cuts[count] = [(slice(a, b), source[a:b]) for a, b in pairwise(edges)]
+                edges = [self.shape[0] * index // count for index in range(count + 1)]
+            self._cuts[count] = [
+                (slice(start, stop), blocks.slice_rows(self.source, start, stop))
+                for start, stop in pairwise(edges)
+            ]
         return self._cuts[count]
+
+
+def _edges_of_equal_work(rows: csr_array, count: int) -> list[int]:
+    work = rows.indptr + _ROW_ENTRIES * np.arange(rows.shape[0] + 1)
+    return np.unique(np.searchsorted(work, np.arange(count + 1) * work[-1] // count)).tolist()

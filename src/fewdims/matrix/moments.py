@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 
+from fewdims.kernels.buffers import ceil_div
+from fewdims.typing import Block
+
 from . import blocks
 from .devices import numpy_dtype, to_host
-from .protocol import LARGE_BLOCK_CELLS, Block, Matrix
+from .protocol import LARGE_BLOCK_CELLS, Matrix
 
 _FEWEST_SAMPLED, _MOST_SAMPLED, _SAMPLE_CELLS = 12, 32, 2**16
 # A mean this many variances from the origin, squared, starts to cost digits.
@@ -60,30 +62,41 @@ class Moments:
 
 
 @np.errstate(all="ignore")
-def moments(matrix: Matrix, weights: Any = None, *, full: bool = True, single: bool = False) -> Moments:
+def moments(
+    matrix: Matrix, weights: np.ndarray | None = None, *, full: bool = True, single: bool = False
+) -> Moments:
     """Summarise a matrix in one pass. NaN or infinity in the data shows in the result.
 
     Without ``full``, only the scatter's diagonal is found. ``single`` lets float32 data be multiplied in
     float32, which is twice as fast; sums are always kept in float64.
     """
 
-    def step(block: Block, block_weights: Any) -> tuple[None, Moments]:
+    def step(block: Block, block_weights: np.ndarray | None) -> tuple[None, Moments]:
         return None, block_moments(block, block_weights, full=full, single=single)
 
     return matrix.sweep(step, state=weights, cells=LARGE_BLOCK_CELLS)[1]
 
 
-def block_moments(block: Block, weights: Any = None, *, full: bool = True, single: bool = False) -> Moments:
+def block_moments(
+    block: Block, weights: np.ndarray | None = None, *, full: bool = True, single: bool = False
+) -> Moments:
     """Summarise one block, about an origin near its mean so that large means cost no digits."""
+    if weights is not None:
+        weights = to_host(weights)
+        if not weights.any():
+            zeros = np.zeros(block.shape[1])
+            return Moments(0.0, zeros, zeros, np.zeros((len(zeros),) * (2 if full else 1)))
+        if not weights.all():  # Rows of weight 0 are as if absent, whatever they hold.
+            block, weights = blocks.take(block, np.flatnonzero(weights)), weights[weights > 0]
     dtype = blocks.float_dtype(numpy_dtype(block))
     wide = np.promote_types(dtype, np.float64)
     work = dtype if single and full and not issparse(block) else wide
-    count = float(block.shape[0] if weights is None else to_host(weights).sum())
+    count = float(block.shape[0] if weights is None else weights.sum())
     if issparse(block):
         origin = np.zeros(block.shape[1], work)
     else:
         n_sampled = min(max(_SAMPLE_CELLS // block.shape[1], _FEWEST_SAMPLED), _MOST_SAMPLED)
-        sample = to_host(block[:: -(-block.shape[0] // n_sampled), :]).astype(wide)
+        sample = to_host(block[:: ceil_div(block.shape[0], n_sampled), :]).astype(wide)
         if full and weights is None and (exact := blocks.exact_gram(block, sample)):
             return _centred(count, *exact, rounding=0.0)
         # Differences from one row, so that a constant column gets its own value exactly.

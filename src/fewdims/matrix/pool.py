@@ -2,19 +2,24 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
-from typing import Any
+from itertools import repeat
+from typing import Generic, TypeVar
 
 import numpy as np
 import scipy.linalg  # noqa: F401  # Loads SciPy's own BLAS, so that the controller finds it.
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
-from .protocol import add
+from .overrides import Override
+from .protocol import Total, add
+
+Item = TypeVar("Item")
 
 _WORTH_THREADS = 512
+_LIMIT_VARIABLES = ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 @cache
@@ -26,36 +31,38 @@ def cpus() -> int:
 
 
 @cache
-def _blas() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
-
-
-class _Shared:
-    """What concurrent fits have in common."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.executor = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="fewdims")
-        self.holders = 0
-        self.blas_threads: list[int] = []
-
-    def release_blas(self) -> None:
-        for library, count in zip(_blas(), self.blas_threads, strict=True):
-            library.set_num_threads(count)
-
-
-_shared = _Shared()
-
-
-def _start_afresh() -> None:
-    global _shared
-    if _shared.holders:
-        _shared.release_blas()
-    _shared = _Shared()
+def _executor() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="fewdims")
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_start_afresh)
+    os.register_at_fork(after_in_child=_executor.cache_clear)
+
+
+@cache
+def _libraries(user_api: str) -> list[LibController]:
+    return ThreadpoolController().select(user_api=user_api).lib_controllers
+
+
+def _blas_threads() -> Iterable[int]:
+    return [library.num_threads for library in _libraries("blas")]
+
+
+def _set_blas_threads(counts: Iterable[int]) -> None:
+    for library, count in zip(_libraries("blas"), counts, strict=False):
+        library.set_num_threads(count)
+
+
+_one_blas_thread = Override[Iterable[int]](_blas_threads, _set_blas_threads, repeat(1))
+
+
+def _limits_beside_blas() -> list[int]:
+    """The user's limits, where BLAS cannot be asked for them, as Apple's Accelerate cannot."""
+    import sklearn  # noqa: F401  # Loads the OpenMP runtime, on which threadpool_limits also acts.
+
+    settings = (os.environ.get(name, "").partition(",")[0] for name in _LIMIT_VARIABLES)
+    from_environment = [int(setting) for setting in settings if setting.isdecimal() and int(setting)]
+    return from_environment + [library.num_threads for library in _libraries("openmp")]
 
 
 @contextmanager
@@ -65,34 +72,22 @@ def serial_blas() -> Iterator[int]:
     That is BLAS's own count, so ``threadpool_limits`` and ``OMP_NUM_THREADS`` apply to us too. Hold it
     across a whole iteration: after each threaded BLAS call, its idle threads spin on our cores.
     """
-    shared = _shared
-    with shared.lock:
-        if not shared.holders:
-            shared.blas_threads = [library.num_threads for library in _blas()]
-            for library in _blas():
-                library.set_num_threads(1)
-        shared.holders += 1
-    try:
-        yield min([cpus(), *shared.blas_threads])
-    finally:
-        with shared.lock:
-            shared.holders -= 1
-            if not shared.holders:
-                shared.release_blas()
+    with _one_blas_thread.held() as limits:
+        yield min([cpus(), *(limits or _limits_beside_blas())])
 
 
-def blas_for(side: int) -> AbstractContextManager[Any]:
+def blas_for(side: int) -> AbstractContextManager[object]:
     """For work on matrices of this side: BLAS keeps its threads only where they gain more than they cost."""
     return serial_blas() if side < _WORTH_THREADS else nullcontext()
 
 
-def fold(work: Callable[[int], Any], count: int, merge: Callable[[Any, Any], Any] = add) -> Any:
+def fold(work: Callable[[int], Total], count: int, merge: Callable[[Total, Total], Total] = add) -> Total:
     """Run ``work(0) … work(count − 1)`` on the pool, and merge the results in that order."""
     if count == 1:
         return work(0)
     job = _Fold(work, count, merge)
     with serial_blas() as threads:
-        helpers = [_shared.executor.submit(job.run) for _ in range(min(threads, count) - 1)]
+        helpers = [_executor().submit(job.run) for _ in range(min(threads, count) - 1)]
         try:
             job.run()  # The caller works too, so nested folds cannot starve.
         finally:
@@ -103,20 +98,37 @@ def fold(work: Callable[[int], Any], count: int, merge: Callable[[Any, Any], Any
     return job.total
 
 
-def each(work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+def each(work: Callable[[Item], Total], items: Iterable[Item]) -> list[Total]:
     """``[work(item) for item in items]``, on the pool."""
     listed = list(items)
     return fold(lambda index: [work(listed[index])], len(listed)) if listed else []
 
 
-class _Fold:
-    def __init__(self, work: Callable[[int], Any], count: int, merge: Callable[[Any, Any], Any]) -> None:
+def prefetched(items: Iterator[Item]) -> Generator[Item, None, None]:
+    """The items, each made on the pool while the caller works on the one before. None of them is None."""
+    item = next(items, None)
+    while item is not None:
+        coming = _executor().submit(next, items, None)
+        try:
+            yield item
+        finally:
+            not_started = coming.cancel()  # A busy pool must not leave the caller waiting.
+            if not not_started:
+                wait([coming])
+        item = next(items, None) if not_started else coming.result()
+
+
+class _Fold(Generic[Total]):
+    total: Total
+
+    def __init__(
+        self, work: Callable[[int], Total], count: int, merge: Callable[[Total, Total], Total]
+    ) -> None:
         self.work, self.count, self.merge = work, count, merge
         self.lock = threading.Lock()
         self.claimed = self.merged = 0
-        self.waiting: dict[int, Any] = {}
-        self.total: Any = None
-        self.float_errors: Any = np.geterr()
+        self.waiting: dict[int, Total] = {}
+        self.float_errors = np.geterr()
 
     def run(self) -> None:
         try:
@@ -132,7 +144,7 @@ class _Fold:
             self.claimed += 1
             return self.claimed - 1
 
-    def _deliver(self, index: int, result: Any) -> None:
+    def _deliver(self, index: int, result: Total) -> None:
         with self.lock:
             self.waiting[index] = result
             while self.merged in self.waiting:

@@ -1,17 +1,18 @@
 """Rows by number, wherever they live."""
 
-from typing import Any
-
 import numpy as np
-from scipy.sparse import issparse, vstack
+from scipy.sparse import issparse
 
-from .devices import namespace, to_device, to_host
+from fewdims.typing import Block
+
+from . import blocks
+from .devices import to_host
 from .memory import InMemory
-from .protocol import Block, Matrix
+from .protocol import Matrix
 
 
-def row_numbers(matrix: Matrix) -> Any:
-    """0, 1, 2… as state for a sweep, so that a step knows which rows it has."""
+def row_numbers(matrix: Matrix) -> np.ndarray:
+    """0, 1, 2… as state for a sweep, so that a step knows which rows it has. It is lazy on a cluster."""
     if matrix.traits.distributed:
         import dask.array
 
@@ -22,15 +23,14 @@ def row_numbers(matrix: Matrix) -> Any:
 def take_rows(matrix: Matrix, numbers: np.ndarray) -> Block:
     """A few rows, on the host: an array, or CSR. It costs a pass unless they are in memory."""
     if isinstance(matrix, InMemory):
-        return _take(matrix.source, numbers)
+        return _take_to_host(matrix.source, numbers)
     wanted, order = np.unique(numbers, return_inverse=True)
 
     def step(block: Block, rows: np.ndarray) -> tuple[None, list[Block]]:
         inside = wanted[np.searchsorted(wanted, rows[0]) : np.searchsorted(wanted, rows[-1], "right")]
-        return None, [_take(block, inside - rows[0])]
+        return None, [_take_to_host(block, inside - rows[0])]
 
-    parts = matrix.sweep(step, state=row_numbers(matrix))[1]
-    return (vstack(parts, "csr") if issparse(parts[0]) else np.concatenate(parts))[order]
+    return blocks.stack(matrix.sweep(step, state=row_numbers(matrix))[1])[order]
 
 
 def sample_rows(matrix: Matrix, count: int, seed: int) -> tuple[Block, np.ndarray]:
@@ -40,7 +40,6 @@ def sample_rows(matrix: Matrix, count: int, seed: int) -> tuple[Block, np.ndarra
     return take_rows(matrix, numbers), numbers
 
 
-def _take(block: Block, numbers: np.ndarray) -> Block:
-    if issparse(block) or isinstance(block, np.ndarray):
-        return block[numbers]
-    return to_host(namespace(block).take(block, to_device(block, numbers), axis=0))
+def _take_to_host(block: Block, numbers: np.ndarray) -> Block:
+    taken = blocks.take(block, numbers)
+    return taken if issparse(taken) else to_host(taken)

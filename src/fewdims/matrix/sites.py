@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from fewdims.io.scanning.scan import Job, Scan, Site
+from fewdims.typing import Block
 
 from . import progress
-from .protocol import Block
 from .streamed import Streamed
 
 _SECONDS_TO_CONNECT, _SECONDS_TO_LEAVE = 10, 0.2

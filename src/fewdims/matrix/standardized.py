@@ -1,16 +1,17 @@
 """A matrix centred, scaled and weighted, without a copy: what the decompositions work on."""
 
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
+
+from fewdims.typing import Block
 
 from . import blocks
 from .devices import numpy_dtype
 from .memory import InMemory
 from .moments import FAR, Moments
 from .projected import project
-from .protocol import LARGE_BLOCK_CELLS, Block, Matrix
-from .sparse import shifted
+from .protocol import LARGE_BLOCK_CELLS, Matrix
 
 
 class Operand(Protocol):
@@ -52,7 +53,7 @@ class Standardized:
         if summary is not None:
             self.origin, self.offset = _split_mean(matrix, summary)
         if self.origin is not None and matrix.traits.sparse and matrix.traits.resident:
-            self.matrix, self.origin = InMemory(matrix.map(shifted, self.origin).collect()), None
+            self.matrix, self.origin = InMemory(matrix.map(blocks.shifted, self.origin).collect()), None
 
     @property
     def hidden(self) -> float:
@@ -60,8 +61,8 @@ class Standardized:
             0.0 if self.offset is None else self.count * float(np.sum(self.scaled(self.offset[:, None]) ** 2))
         )
 
-    def whole_origin(self) -> tuple[np.ndarray | None, float]:
-        """An origin that keeps whole numbers whole, or None if the mean is small, and ``hidden`` for it."""
+    def integer_origin(self) -> tuple[np.ndarray | None, float]:
+        """An origin that leaves integer data exact, or None if the mean is small, and ``hidden`` for it."""
         if self.summary is None or self.origin is None or self.offset is None:
             return None, self.hidden
         squares = self.summary.squares * (1 if self.factor is None else self.factor**2)
@@ -102,7 +103,7 @@ class Standardized:
 def uncentred_gram(matrix: Matrix, weights: np.ndarray | None = None) -> np.ndarray:
     """XᵀWX in double precision."""
 
-    def step(block: Block, block_weights: Any) -> tuple[None, np.ndarray]:
+    def step(block: Block, block_weights: np.ndarray | None) -> tuple[None, np.ndarray]:
         origin = np.zeros(block.shape[1], np.result_type(numpy_dtype(block), np.float64))
         return None, blocks.gram(block, origin, block_weights)[0]
 

@@ -1,5 +1,6 @@
 """What a method may ask about its rows, without asking where they live."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 import numpy as np
@@ -8,6 +9,8 @@ from scipy.sparse import issparse
 from fewdims.io.memory import fits_in_memory, require_memory
 from fewdims.typing import Block
 
+from . import pool
+from .backends import is_portable, products_for
 from .devices import is_foreign
 from .memory import InMemory
 from .protocol import Matrix
@@ -43,6 +46,17 @@ def rereads_freely(matrix: Matrix) -> bool:
 def host_rows(matrix: Matrix) -> "Block | None":
     """All the rows as one NumPy or CSR array if they already lie so, or else None. Nothing is copied."""
     return matrix.source if isinstance(matrix, InMemory) and matrix.traits.host else None
+
+
+def runs_on_kernels(matrix: Matrix, passes: int) -> bool:
+    """Whether so many products with these rows would run compiled. If so, their kernels are loaded now."""
+    rows = host_rows(matrix)
+    return rows is not None and not is_portable(products_for(rows, np.dtype(np.float64), passes=passes))
+
+
+def blas_threads_for(matrix: Matrix, side: int) -> AbstractContextManager[object]:
+    """`pool.blas_for`, around passes over this matrix. Another library's products keep their threads."""
+    return pool.blas_for(side) if matrix.traits.host else nullcontext()
 
 
 def materialized(matrix: Matrix, copies: float = 2) -> Matrix:

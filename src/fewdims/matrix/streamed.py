@@ -1,20 +1,22 @@
 """A matrix that stays on disk, and is read a block at a time for each pass."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any
+from contextlib import closing
+from typing import cast
 
-import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import issparse
 
+from fewdims.io.memory import free_bytes
 from fewdims.io.pieces import Piece
+from fewdims.kernels.buffers import ceil_div
+from fewdims.kernels.switch import Batch
+from fewdims.typing import Block
 
-from . import progress
-from .checks import free_bytes, require_rows
+from . import pool, progress
+from .checks import require_rows
 from .mapped import Mapped
 from .memory import InMemory
-from .protocol import BLOCK_CELLS, Block, Step, Traits, add
+from .protocol import BLOCK_CELLS, NewState, RowState, Total, Traits, add, require_height
 from .state import Gathered, rows_of
 
 _BLOCK_BYTES = 2**26
@@ -23,46 +25,58 @@ _BLOCKS_IN_MEMORY = 8
 
 
 class Streamed:
-    """The rows of some pieces, whose blocks are like ``example``. ``columns`` are their names, if any."""
+    """The rows of some pieces, whose blocks are like ``example``.
 
-    def __init__(self, pieces: Sequence[Piece], example: Block, columns: list[str] | None = None) -> None:
+    ``columns`` are their names, if any, and ``stored`` counts the entries of sparse rows, if known.
+    """
+
+    def __init__(
+        self,
+        pieces: Sequence[Piece],
+        example: Block,
+        columns: list[str] | None = None,
+        stored: int | None = None,
+    ) -> None:
         self.pieces, self._example, self.columns = pieces, example, columns
         self.shape = sum(piece.n_rows for piece in pieces), example.shape[1]
         self.dtype = example.dtype
-        self.traits = Traits(self.shape[0] * self.shape[1], issparse(example), resident=False)
+        stored = self.shape[0] * self.shape[1] if stored is None else stored
+        self.traits = Traits(stored, issparse(example), resident=False)
 
-    def map(self, f: Callable[..., Block], *shared: Any) -> Mapped:
+    def map(self, f: Callable[..., Block], *shared: object) -> Mapped:
         return Mapped(self, lambda block: f(block, *shared))
 
     def sweep(
         self,
-        step: Step,
-        *shared: Any,
-        state: Any = None,
-        merge: Callable[[Any, Any], Any] = add,
+        step: Callable[..., tuple[NewState, Total]],
+        *shared: object,
+        state: RowState = None,
+        merge: Callable[[Total, Total], Total] = add,
         cells: int = BLOCK_CELLS,
-    ) -> tuple[Any, Any]:
-        gathered, total = Gathered(self.shape[0], state), None
+    ) -> tuple[NewState, Total]:
+        gathered, totals, batch = Gathered(self.shape[0], state), list[Total](), None
         for rows, block in self.blocks():
+            batch = batch or Batch(ceil_div(self.shape[0], block.shape[0]))
             given = rows_of(state, rows)
-            with progress.watching(None):
-                returned, part = InMemory(block).sweep(step, *shared, state=given, merge=merge, cells=cells)
+            with progress.watching(None), batch.joined():
+                returned, total = InMemory(block).sweep(step, *shared, state=given, merge=merge, cells=cells)
             gathered.put(rows, given, returned)
-            total = merge(total, part) if rows.start else part
-        return gathered.result(), total
+            totals = [merge(totals[0], total) if totals else total]
+        return cast(NewState, gathered.result()), totals[0]
 
     def blocks(self) -> Iterator[tuple[slice, Block]]:
         """Each block with its place. The next one is read while the caller works on this one."""
-        n_bytes, top = int(min(_BLOCK_BYTES, free_bytes() / _BLOCKS_IN_MEMORY)), 0
-        blocks = (block for piece in self.pieces for block in piece.blocks(n_bytes) if block.shape[0])
-        with ThreadPoolExecutor(1, "fewdims-reader") as reader:
-            coming = reader.submit(next, blocks, None)
-            while (block := coming.result()) is not None:
-                coming = reader.submit(next, blocks, None)
-                yield slice(top, top := top + block.shape[0]), block
-                progress.report("reading rows", top, self.shape[0])
-        if top != self.shape[0]:
-            raise ValueError(f"The data had {self.shape[0]:,} rows and now has {top:,}. Did its file change?")
+        n_bytes, start = int(min(_BLOCK_BYTES, free_bytes() / _BLOCKS_IN_MEMORY)), 0
+        in_order = (block for piece in self.pieces for block in piece.blocks(n_bytes) if block.shape[0])
+        with closing(pool.prefetched(in_order)) as blocks:
+            for block in blocks:
+                stop = start + block.shape[0]
+                if stop > self.shape[0]:
+                    require_height(stop, self.shape[0])
+                yield slice(start, stop), block
+                progress.report("reading rows", stop, self.shape[0])
+                start = stop
+        require_height(start, self.shape[0])
 
     def example(self) -> Block:
         return self._example
@@ -73,48 +87,3 @@ class Streamed:
 
     def __repr__(self) -> str:
         return f"<{self.shape[0]:,} × {self.shape[1]:,} {self.dtype} matrix on disk>"
-
-
-def from_store(store: Any, as_block: Callable[[Any], Block]) -> Streamed:
-    """Stream an array on disk that gives rows when sliced, or AnnData's backed sparse matrix."""
-    layout, blank = getattr(store, "format", None), np.zeros((1, store.shape[1]), store.dtype)
-    if layout == "csc":
-        raise ValueError(
-            "This sparse matrix is stored by columns, and cannot be read by rows. Save it as CSR."
-        )
-    if layout == "csr":
-        return Streamed([_StoredSparse(store, as_block)], as_block(csr_array(blank)))
-    return Streamed([_Stored(store, as_block)], as_block(blank))
-
-
-@dataclass(frozen=True)
-class _Stored:
-    store: Any
-    as_block: Callable[[Any], Block]
-
-    @property
-    def n_rows(self) -> int:
-        return self.store.shape[0]
-
-    def blocks(self, n_bytes: int) -> Iterator[Block]:
-        height = max(1, n_bytes // (self.store.shape[1] * np.dtype(self.store.dtype).itemsize))
-        # Whole chunks where they fit, so that none is decompressed twice.
-        height = height - height % (getattr(self.store, "chunks", None) or (1,))[0] or height
-        for start in range(0, self.n_rows, height):
-            yield self.as_block(self.store[start : start + height])
-
-
-class _StoredSparse(_Stored):
-    def blocks(self, n_bytes: int) -> Iterator[Block]:
-        group, start = self.store.group, 0
-        starts = group["indptr"][:].astype(np.int64)
-        while start < self.n_rows:
-            stop = max(start + 1, int(np.searchsorted(starts, starts[start] + n_bytes // 16, "right")) - 1)
-            entries = slice(starts[start], starts[stop])
-            parts = (
-                group["data"][entries],
-                group["indices"][entries],
-                starts[start : stop + 1] - starts[start],
-            )
-            yield self.as_block(csr_array(parts, (stop - start, self.store.shape[1])))
-            start = stop

@@ -1,15 +1,17 @@
 """A resident matrix seen from its rows' side. Wide data is reduced to its row space by this."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+
+from fewdims.typing import Block
 
 from . import blocks
 from .devices import adjoint
 from .memory import InMemory
 from .projected import project
-from .protocol import BLOCK_CELLS, LARGE_BLOCK_CELLS, Block
+from .protocol import BLOCK_CELLS, LARGE_BLOCK_CELLS, Total
 from .standardized import Standardized, uncentred_gram
 
 
@@ -17,16 +19,14 @@ class Transposed:
     """Aᵀ, for the A of ``rows``.
 
     Centring A's columns is the same as projecting the weights' direction out of what Aᵀ is applied to, so
-    any origin near the mean will do. A whole one keeps whole numbers whole.
+    any origin near the mean will do. An integer one keeps integer data exact.
     """
 
     def __init__(self, rows: Standardized) -> None:
         self.rows = rows
         self.shape = rows.shape[::-1]
-        self.columns = (
-            rows.matrix if isinstance(rows.matrix, InMemory) else InMemory(rows.matrix.collect())
-        ).transposed()
-        self.origin, self.hidden = rows.whole_origin()
+        self.columns = InMemory(rows.matrix.collect()).transposed()
+        self.origin, self.hidden = rows.integer_origin()
         self.roots = None if rows.weights is None else np.sqrt(rows.weights)[:, None]
         self.column_weights = None if rows.factor is None else rows.factor**2
         ones = np.ones((self.shape[1], 1)) if self.roots is None else self.roots
@@ -58,14 +58,14 @@ class Transposed:
         products, rounded = self._total(self._gram, self.shape[1] ** 2)
         return self._outward(adjoint(self._outward(products.conj()))), not rounded
 
-    def _gram(self, block: Block, weights: Any) -> tuple[np.ndarray, int]:
+    def _gram(self, block: Block, weights: np.ndarray | None) -> tuple[np.ndarray, int]:
         origin = np.zeros(block.shape[1], self.rows.wide_dtype)
         if weights is None and (exact := blocks.exact_gram(block, origin[None, :].real)):
             return exact[1], 0
         return blocks.gram(block, origin, weights)[0], 1
 
-    def _total(self, product: Any, total_cells: int) -> Any:
-        def step(block: Block, state: tuple[Any, Any]) -> tuple[None, Any]:
+    def _total(self, product: Callable[[Block, np.ndarray | None], Total], total_cells: int) -> Total:
+        def step(block: Block, state: tuple[np.ndarray | None, np.ndarray | None]) -> tuple[None, Total]:
             origin, weights = state
             return None, product(block if origin is None else blocks.shifted_rows(block, origin), weights)
 

@@ -59,7 +59,7 @@ class Bases:
         self.summaries: dict[int, Joint] = {}
         self.whole: Decomposition | None = None
         held = 1 if folds is None else int(folds.max()) + 1
-        plan = choose_route(matrix.shape, matrix.dtype, matrix.traits, most)
+        plan = choose_route(matrix, most)
         if not (is_wide(matrix) or plan.route == "lanczos") and fits_in_memory(
             8 * (5 * held + 5) * matrix.shape[1] ** 2
         ):

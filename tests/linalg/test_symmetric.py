@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from fewdims.linalg.leading import leading_pairs
+from fewdims.linalg.lapack import largest_eigenpairs
 from fewdims.linalg.symmetric import top_eigenpairs
 
 SPECTRA = {
@@ -19,13 +19,13 @@ SPECTRA = {
 
 @pytest.mark.parametrize("spectrum", SPECTRA)
 @given(st.integers(30, 90), st.integers(1, 25), st.sampled_from([1e-200, 1, 1e100]), st.booleans())
-def test_leading_pairs_are_those_that_were_planted(spectrum, size, k, unit, diagonal):
+def test_largest_eigenpairs_are_those_that_were_planted(spectrum, size, k, unit, diagonal):
     planted = SPECTRA[spectrum](np.arange(1.0, size + 1))
     random = np.random.default_rng(size)
     turn = np.eye(size) if diagonal else np.linalg.qr(random.normal(size=(size, size)))[0]
     matrix, room = turn * planted @ turn.T, 1e-13 * np.abs(planted).max()
-    values, vectors = leading_pairs(np.tril(matrix) * unit, k)
-    assert_allclose(values / unit, np.sort(planted)[::-1], rtol=0, atol=room)
+    values, vectors = largest_eigenpairs(np.tril(matrix) * unit, k)
+    assert_allclose(values / unit, np.sort(planted)[::-1][:k], rtol=0, atol=room)
     assert_allclose(matrix @ vectors, vectors * (values[:k] / unit), rtol=0, atol=room)
     assert_allclose(vectors.T @ vectors, np.eye(k), rtol=0, atol=1e-13)
 

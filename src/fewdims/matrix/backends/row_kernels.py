@@ -11,7 +11,7 @@ from fewdims.kernels.simd.rows import transpose
 Strided = tuple[np.ndarray, int, int, int]
 Part = tuple[int, int, int, int]  # the first row and how many, the first column and how many
 Buffer = tuple[np.ndarray, tuple[int, int], np.ndarray]  # cells, steps to the next row and column, scratch
-Ahead = tuple[np.ndarray, int, int]  # cells to fetch: the next one, and how many for each step of a tile
+Prefetch = tuple[np.ndarray, int, int]  # cells to fetch: the next one, and how many for each step of a tile
 
 # A tile has three registers a row, and as many rows as the other registers hold.
 TILE_ROWS = 8 if REGISTER_BYTES == 64 else 4

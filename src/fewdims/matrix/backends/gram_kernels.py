@@ -2,19 +2,21 @@
 
 import numpy as np
 
+from fewdims.kernels.buffers import ceil_div
 from fewdims.kernels.simd import REGISTER_BYTES, inline, jit, lanes, load, store, subroutine, tile
 
-from .row_kernels import TILE_ROWS, TILE_VECTORS, Ahead, Buffer, Strided, shift_rows
+from .row_kernels import TILE_ROWS, TILE_VECTORS, Buffer, Prefetch, Strided, shift_rows
 
 # Without a fused multiply-add, each integer product needs a register of its own.
 PAIR_ROWS = 8 if REGISTER_BYTES == 64 else 3
 # Two panels this deep stay in the first-level cache, and float32 sums stay short.
 DEPTH = 128
 # That many pairs of such values keep a sum of products under 2³¹.
-LARGEST_WHOLE = 2047
+LARGEST_INTEGER = 2047
 # After this many rows with no zeros to skip, the rest are not worth a look.
 _FULL_RUN = 12
 
+_ceil_div = inline(ceil_div)
 _wide_tile = tile(TILE_ROWS, TILE_VECTORS)
 _double_tile = tile(TILE_ROWS, 2)
 _pair_tile = tile(PAIR_ROWS, TILE_VECTORS)
@@ -32,10 +34,10 @@ def _pack(rows: np.ndarray, row: int, panels: np.ndarray, depth: int) -> None:
 
 
 @subroutine
-def _add_gram(panels: np.ndarray, depth: int, n_columns: int, gram: np.ndarray, ahead: Ahead) -> None:
+def _add_gram(panels: np.ndarray, depth: int, n_columns: int, gram: np.ndarray, prefetch: Prefetch) -> None:
     """Add the tiles on and above the diagonal. ``gram[q, i]`` is row ``i`` of column panel ``q``."""
     n_panels, n_depths, lane = panels.shape[0], panels.shape[1], lanes(panels)
-    width, (cells, fetched, pace) = TILE_VECTORS * lane, ahead
+    width, (cells, fetched, pace) = TILE_VECTORS * lane, prefetch
     for right in range(n_panels):
         for row in range(0, min(n_columns, (right + 1) * width), TILE_ROWS):
             # Two registers will do past the diagonal's first, and in a last panel that is part empty.
@@ -51,19 +53,19 @@ def _add_gram(panels: np.ndarray, depth: int, n_columns: int, gram: np.ndarray, 
 
 
 @jit
-def _add_whole_gram(panels: np.ndarray, depth: int, gram: np.ndarray, live: np.ndarray) -> None:
-    """Likewise for pairs of int16. Counts and images are often mostly zero, and a tile skips those rows."""
+def _add_integer_gram(panels: np.ndarray, depth: int, gram: np.ndarray, nonzero: np.ndarray) -> None:
+    """Add the upper tiles for pairs of int16. A tile skips rows of zeros, common in counts and images."""
     n_panels, n_depths = panels.shape[0], panels.shape[1]
     width = TILE_VECTORS * lanes(panels)
-    counts = np.empty(len(live), np.int64)
-    for strip in range(len(live)):
+    counts = np.empty(len(nonzero), np.int64)
+    for strip in range(len(nonzero)):
         panel, i = divmod(strip * PAIR_ROWS, width)
         count = 0
         for t in range(depth):
             anything = 0
             for j in range(PAIR_ROWS):
                 anything |= panels[np.uint64(panel), np.uint64(t), np.uint64(i + j)]
-            live[strip, np.uint64(count)] = t
+            nonzero[strip, np.uint64(count)] = t
             count += anything != 0
             if count == t + 1 == _FULL_RUN:
                 count = depth
@@ -71,14 +73,14 @@ def _add_whole_gram(panels: np.ndarray, depth: int, gram: np.ndarray, live: np.n
         counts[strip] = count
     for right in range(n_panels):
         b = (right * n_depths * width, width)
-        for strip in range(min(len(live), (right + 1) * width // PAIR_ROWS)):
+        for strip in range(min(len(nonzero), (right + 1) * width // PAIR_ROWS)):
             left, i = divmod(strip * PAIR_ROWS, width)
             c = ((right * gram.shape[1] + strip * PAIR_ROWS) * width, width)
             a = (left * n_depths * width + i, 1, width)
             if counts[strip] == depth:
                 _pair_tile(gram, c, panels, a, panels, b, depth)
             elif counts[strip]:
-                _pair_tile(gram, c, panels, a, panels, b, (live, strip * n_depths, counts[strip]))
+                _pair_tile(gram, c, panels, a, panels, b, (nonzero, strip * n_depths, counts[strip]))
 
 
 @jit
@@ -107,8 +109,8 @@ def float_gram(
     n_rows, n_columns, n_depths = block[1], len(origin), panels.shape[1]
     origins = origin.reshape(1, -1)
     # The next rows are fetched meanwhile, unless there are so many tiles that reading hardly counts.
-    n_tiles = (len(panels) + 1) * -(-n_columns // TILE_ROWS) // 2
-    pace = -(-n_columns // n_tiles) if block[2] == n_columns and n_tiles < 2 * n_columns else 0
+    n_tiles = (len(panels) + 1) * _ceil_div(n_columns, TILE_ROWS) // 2
+    pace = _ceil_div(n_columns, n_tiles) if block[2] == n_columns and n_tiles < 2 * n_columns else 0
     for chunk in range(0, n_rows, n_depths):
         depth = min(n_depths, n_rows - chunk)
         for start in range(0, depth, len(rows)):
@@ -124,7 +126,7 @@ def float_gram(
 
 
 @jit
-def whole_gram(
+def integer_gram(
     block: Strided,
     origin: np.ndarray,
     rule: np.ndarray,
@@ -133,7 +135,7 @@ def whole_gram(
     panels: np.ndarray,
     gram: np.ndarray,
 ) -> bool:
-    """The exact Gram matrix of ``[block · factor − origin, 1]``, or False if that is not small and whole.
+    """The exact Gram matrix of ``[block · factor − origin, 1]``, or False if that is not small integers.
 
     ``rule`` holds the factor, the relative slack that its rounding needs, and the largest value allowed it.
     """
@@ -141,7 +143,7 @@ def whole_gram(
     factor, slack, largest = rule[0], rule[1], rule[2]
     nothing = np.zeros((1, n_columns), rows.dtype)
     pairs = np.zeros(rows.shape[1], np.int32)
-    live = np.empty((-(-n_columns // PAIR_ROWS), n_depths), np.uint16)
+    nonzero = np.empty((_ceil_div(n_columns, PAIR_ROWS), n_depths), np.uint16)
     for chunk in range(0, n_rows, 2 * n_depths):
         depth = min(2 * n_depths, n_rows - chunk)
         for start in range(0, depth, len(rows)):
@@ -152,9 +154,9 @@ def whole_gram(
                 second, mask, faults = i + paired, np.int32(-paired << 16), np.int32(0)
                 for j in range(np.uint64(n_columns)):
                     x, y = rows[i, j] * factor, rows[second, j] * factor
-                    whole_x, whole_y = np.rint(x), np.rint(y)
-                    low, high = whole_x - origin[j], whole_y - origin[j]
-                    good = (abs(x - whole_x) <= slack * abs(x)) & (abs(y - whole_y) <= slack * abs(y))
+                    rounded_x, rounded_y = np.rint(x), np.rint(y)
+                    low, high = rounded_x - origin[j], rounded_y - origin[j]
+                    good = (abs(x - rounded_x) <= slack * abs(x)) & (abs(y - rounded_y) <= slack * abs(y))
                     good &= (abs(low) <= largest) & (abs(high) <= largest)
                     faults = np.int32(faults | np.int32(not good))
                     pairs[j] = (np.int32(low) & 0xFFFF) | (np.int32(high) << 16 & mask)
@@ -162,5 +164,5 @@ def whole_gram(
                     return False
                 pairs[n_columns] = 1 | paired << 16
                 _pack(pairs, 0, panels, (start + i) // 2)
-        _add_whole_gram(panels, (depth + 1) // 2, gram, live)
+        _add_integer_gram(panels, (depth + 1) // 2, gram, nonzero)
     return True

@@ -2,16 +2,14 @@
 
 import numpy as np
 
-from fewdims.kernels.simd import fma, jit, lanes, load, splat, store, subroutine, tile, total
+from fewdims.kernels.simd import jit, lanes, load, store, subroutine, tile
 
-from .row_kernels import TILE_ROWS, TILE_VECTORS, Ahead, Buffer, Part, Strided, shift_rows
+from .row_kernels import TILE_ROWS, TILE_VECTORS, Buffer, Part, Prefetch, Strided, shift_rows
 
-Place = tuple[
-    int, int, int, int
-]  # of some rows: the first cell, the steps to the next row and column, how many
+# Where some rows lie: the first cell, the steps to the next row and column, and how many rows.
+Place = tuple[int, int, int, int]
 
-
-THIN_ROWS, SHORT_ROWS = 8, 4
+THIN_ROWS = 8
 PRODUCT_DEPTH = 256
 
 _wide_tile = tile(TILE_ROWS, TILE_VECTORS)
@@ -20,21 +18,21 @@ _thin_tile = tile(THIN_ROWS, 1)
 
 
 @subroutine
-def _list_live_columns(
-    rows: np.ndarray, at: int, step: int, depth: int, live: np.ndarray, strip: int
+def _list_nonzero_columns(
+    rows: np.ndarray, at: int, step: int, depth: int, nonzero: np.ndarray, strip: int
 ) -> None:
     """List the columns in which a tile's rows are not all zero, with their number last."""
     for t in range(np.uint64(depth)):
         anything = False
         for i in range(TILE_ROWS):
             anything |= rows[np.uint64(at + i * step) + t] != 0
-        live[strip, t] = anything
+        nonzero[strip, t] = anything
     count = np.uint64(0)
     for t in range(np.uint64(depth)):
-        anything = live[strip, t]
-        live[strip, count] = t
+        anything = nonzero[strip, t]
+        nonzero[strip, count] = t
         count += np.uint64(anything)
-    live[strip, PRODUCT_DEPTH] = count
+    nonzero[strip, PRODUCT_DEPTH] = count
 
 
 @subroutine
@@ -44,10 +42,10 @@ def _forward(
     right: np.ndarray,
     part: Part,
     scores: np.ndarray,
-    live: np.ndarray,
-    ahead: Ahead,
+    nonzero: np.ndarray,
+    prefetch: Prefetch,
 ) -> int:
-    """``scores += rows · right[part]``. With lists in ``live``, zeros are skipped.
+    """``scores += rows · right[part]``. With lists in ``nonzero``, zeros are skipped.
 
     Return how far the fetching has come.
     """
@@ -56,35 +54,43 @@ def _forward(
     n_depths, width = right.shape[1], right.shape[2]
     for start in range(0, n_terms, PRODUCT_DEPTH):
         depth = min(PRODUCT_DEPTH, n_terms - start)
-        for strip in range(len(live)):
-            _list_live_columns(rows, at + strip * TILE_ROWS * row_step + start, row_step, depth, live, strip)
+        for strip in range(len(nonzero)):
+            _list_nonzero_columns(
+                rows, at + strip * TILE_ROWS * row_step + start, row_step, depth, nonzero, strip
+            )
         for column in range(0, k, width):
             b = (((first + column) // width * n_depths + top + start) * width, width)
             for i in range(0, count, THIN_ROWS if k - column <= lane else TILE_ROWS):
                 c, a = (i * stride + column, stride), (at + i * row_step + start * step, row_step, step)
                 if k - column <= lane:
-                    _thin_tile(scores, c, rows, a, right, b, depth, ahead)
-                elif len(live):
-                    listed = (live, i // TILE_ROWS * live.shape[1], np.int64(live[i // TILE_ROWS, -1]))
-                    _wide_tile(scores, c, rows, a, right, b, listed, ahead)
+                    _thin_tile(scores, c, rows, a, right, b, depth, prefetch)
+                elif len(nonzero):
+                    listed = (
+                        nonzero,
+                        i // TILE_ROWS * nonzero.shape[1],
+                        np.int64(nonzero[i // TILE_ROWS, -1]),
+                    )
+                    _wide_tile(scores, c, rows, a, right, b, listed, prefetch)
                 elif k - column <= 2 * lane:
-                    _double_tile(scores, c, rows, a, right, b, depth, ahead)
+                    _double_tile(scores, c, rows, a, right, b, depth, prefetch)
                 else:
-                    _wide_tile(scores, c, rows, a, right, b, depth, ahead)
-                ahead = (ahead[0], ahead[1] + depth * ahead[2], ahead[2])
-    return ahead[1]
+                    _wide_tile(scores, c, rows, a, right, b, depth, prefetch)
+                prefetch = (prefetch[0], prefetch[1] + depth * prefetch[2], prefetch[2])
+    return prefetch[1]
 
 
 @subroutine
-def _backward(rows: np.ndarray, place: Place, scores: np.ndarray, out: np.ndarray, ahead: Ahead) -> None:
+def _backward(
+    rows: np.ndarray, place: Place, scores: np.ndarray, out: np.ndarray, prefetch: Prefetch
+) -> None:
     """``out += scoresᵀ · rows``."""
     at, row_step, _, count = place
     stride, width = out.shape[1], TILE_VECTORS * lanes(rows)
     for j in range(0, stride, width):
         for i in range(0, len(out), TILE_ROWS):
             a = (i, 1, scores.shape[1])
-            _wide_tile(out, (i * stride + j, stride), scores, a, rows, (at + j, row_step), count, ahead)
-            ahead = (ahead[0], ahead[1] + count * ahead[2], ahead[2])
+            _wide_tile(out, (i * stride + j, stride), scores, a, rows, (at + j, row_step), count, prefetch)
+            prefetch = (prefetch[0], prefetch[1] + count * prefetch[2], prefetch[2])
 
 
 @subroutine
@@ -113,23 +119,23 @@ def multiply(
     right: np.ndarray,
     shift: np.ndarray,
     thin: np.ndarray,
-    back: np.ndarray,
+    from_left: np.ndarray,
     span: int,
     pace: int,
-) -> float:
+) -> None:
     """With A = block − origin, one of three products, by which of these is empty.
 
-    ``back``: ``thin = A · right + shift``. ``right``: ``back += thinᵀ · A``.
-    ``thin``: ``back += (weights · A · right)ᵀ · A``. The first returns the sum of ``thin[:, 0]``.
+    ``from_left``: ``thin = A · right + shift``. ``right``: ``from_left += thinᵀ · A``.
+    ``thin``: ``from_left += (weights · A · right)ᵀ · A``.
 
     ``in_place`` is the block's cells where tiles can read them as they lie, or empty. Tiles overrun a row's
     end, so the last rows always go through a buffer, ``span`` columns at a time. ``buffers`` are that one, a
     read-only view of it, the scores of a group of rows, and lists for skipping zeros. For each step that a
     tile takes, ``pace`` cells of the next group are fetched, so that memory and arithmetic are busy at once.
     """
-    buffer, buffered, scores, live = buffers
+    buffer, buffered, scores, nonzero = buffers
     n_rows, n_columns, row_step = block[1], origins.shape[1], block[2]
-    (group, run), k, witness = scores.shape, thin.shape[1], 0.0
+    (group, run), k = scores.shape, thin.shape[1]
     for top in range(0, n_rows, group):
         count, fetched = min(group, n_rows - top), (top + group) * row_step
         ready = len(in_place) > 0 and top + group < n_rows
@@ -147,44 +153,15 @@ def multiply(
                     shift_rows(block, (top, count, left, depth), origins, buffer)
                 if len(right):
                     here = (place[0] + left * ready, place[1], place[2], count)
-                    ahead = (block[0], fetched, pace)
-                    fetched = _forward(rows, here, right, (left, depth, first, length), scores, live, ahead)
-            if not len(back):
+                    prefetch = (block[0], fetched, pace)
+                    fetched = _forward(
+                        rows, here, right, (left, depth, first, length), scores, nonzero, prefetch
+                    )
+            if not len(from_left):
                 _copy_rows(scores, 0, run, thin, top * k + first, count, length)
-        for i in range(count):
-            witness += scores[i, 0]
         if not len(right):
             _copy_rows(thin, top * k, k, scores, 0, count, k)
         for i in range(count if len(weights) else 0):
             for j in range(run):
                 scores[i, j] *= weights[top + i]
-        _backward(rows, place, scores, back, (block[0], fetched, pace))
-    return witness
-
-
-@jit
-def multiply_short(
-    block: Strided, origin: np.ndarray, right: np.ndarray, shift: np.ndarray, out: np.ndarray
-) -> float:
-    """``out = (block − origin) · right + shift`` for rows too short to be worth a buffer, and its sum.
-
-    The rows come in whole fours, ``right`` is padded to whole registers, and the last of those spills
-    over what follows it in ``out``.
-    """
-    cells, n_rows, down, across = block
-    k, padded, witness = out.shape[1], right.shape[1], splat(right, 0)
-    for i in range(0, n_rows, SHORT_ROWS):
-        for j in range(padded - lanes(right), -1, -lanes(right)):
-            a = b = c = d = load(shift, j)
-            for t in range(len(origin)):
-                factor, level, at = load(right, t * padded + j), origin[np.uint64(t)], i * down + t * across
-                a = fma(cells[np.uint64(at)] - level, factor, a)
-                b = fma(cells[np.uint64(at + down)] - level, factor, b)
-                c = fma(cells[np.uint64(at + 2 * down)] - level, factor, c)
-                d = fma(cells[np.uint64(at + 3 * down)] - level, factor, d)
-            store(out, i * k + j, a)
-            store(out, (i + 1) * k + j, b)
-            store(out, (i + 2) * k + j, c)
-            store(out, (i + 3) * k + j, d)
-            witness = witness + ((a + b) + (c + d))
-    return total(witness)
+        _backward(rows, place, scores, from_left, (block[0], fetched, pace))

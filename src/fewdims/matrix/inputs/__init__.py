@@ -1,0 +1,1 @@
+"""Whatever users pass as data, weights or targets, as matrices and vectors."""
