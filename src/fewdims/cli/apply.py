@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 import click
@@ -29,6 +30,7 @@ def apply(model_file: str, source: Source, outputs: Outputs) -> None:
     FILE is read as the model's own file was, and its columns are matched by name.
     """
     from fewdims.persistence.pipeline import split_steps, with_steps
+    from fewdims.preprocessing.transformer import Transformer
 
     if source.drop:
         raise click.UsageError("--drop is not needed here: the model takes only its own columns.")
@@ -37,9 +39,10 @@ def apply(model_file: str, source: Source, outputs: Outputs) -> None:
     steps, estimator = split_steps(saved)
     made_by = str(recipe.get("command") or COMMAND_OF_ESTIMATOR.get(type(estimator).__name__))
     module = module_of(made_by) if made_by in COMMANDS else None
-    getattr(module, "apply_model", apply_model)(
-        with_steps(steps, estimator), NewRows(source, recipe), outputs
-    )
+    # Preprocessing changes the table that a report describes. A reduction belongs with the estimator.
+    first = list(takewhile(lambda step: step[0] != "reduction" and isinstance(step[1], Transformer), steps))
+    new = NewRows(source, recipe, [step for _, step in first])
+    getattr(module, "apply_model", apply_model)(with_steps(steps[len(first) :], estimator), new, outputs)
 
 
 def apply_model(model: Estimator, new: NewRows, outputs: Outputs) -> None:

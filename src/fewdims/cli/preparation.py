@@ -6,6 +6,9 @@ import click
 
 from .command import Decorator, option_group
 from .options import Count
+from .reading import split_names
+
+STEP_NAMES = ("log", "counts", "clr", "snv", "derivative", "diff", "returns")
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,18 @@ def preparation_options(*, scale: bool = False, reduce: bool = False) -> Decorat
     reduce : bool
         Add that and ``--reduce``, for a method that rests on distances. Both are then steps before it.
     """
-    options = []
+    options = [
+        click.option(
+            "--preprocess",
+            metavar="STEP,STEP",
+            multiple=True,
+            callback=_step_names,
+            help="Transform the values first, in this order: log; counts (equal row totals, then log1p); "
+            "clr (centred log-ratio); snv (standard normal variate); derivative (Savitzky-Golay); "
+            "diff or returns (from each row to the next).",
+        ),
+        click.option("--top-columns", type=Count(), help="Then keep only the N most variable columns."),
+    ]
     if scale or reduce:
         help = "Standardise each column.  [default: only if one named column holds over 90% of the variance]"
         options.append(click.option("--scale/--no-scale", default=None, help=help))
@@ -40,3 +54,8 @@ def preparation_options(*, scale: bool = False, reduce: bool = False) -> Decorat
         )
         options.append(click.option("--reduce", type=Count("auto", share=True), help=help))
     return option_group("preparation", Preparation, "Preparing the table", options, scale_is_step=reduce)
+
+
+def _step_names(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    choice = click.Choice(STEP_NAMES, case_sensitive=False)
+    return tuple(choice.convert(name, param, ctx) for name in split_names(ctx, param, values))

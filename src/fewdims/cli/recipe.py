@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,6 +17,9 @@ from fewdims import io
 
 from .reading import Source
 from .wording import as_typed
+
+if TYPE_CHECKING:
+    from fewdims.preprocessing.transformer import Transformer
 
 # These chose rows and columns of the first file; the names that they came to are kept instead.
 _CHOICES = ("id", "label", "classes", "columns", "drop", "annotations", "categorical", "keep_rows")
@@ -60,14 +63,22 @@ class NewRows:
 
     source: Source
     recipe: dict[str, Any]
+    steps: Sequence[Transformer] = ()
 
     def read(self) -> io.Dataset:
         """All the rows, with the model's columns, matched by name. The user's options come first."""
-        return _read_like(self.recipe, self.source, stream=False)
+        return self._prepared(_read_like(self.recipe, self.source, stream=False))
 
     def stream(self) -> io.Dataset:
         """As `read`, but a large file gives a sample, as in `Source.stream`."""
-        return _read_like(self.recipe, self.source, stream=True)
+        return self._prepared(_read_like(self.recipe, self.source, stream=True))
+
+    def _prepared(self, data: io.Dataset) -> io.Dataset:
+        if not self.steps:
+            return data
+        from fewdims.preprocessing.steps import apply_steps
+
+        return apply_steps(data, self.steps)
 
 
 def _read_like(recipe: dict[str, Any], source: Source, *, stream: bool) -> io.Dataset:

@@ -107,6 +107,11 @@ def run(
 def _prepare(raw: Dataset, asked: Preparation, select: Callable[[Dataset], Dataset] | None) -> Prepared:
     from fewdims.preprocessing.prepared import Prepared
 
-    table = Prepared(raw, raw if select is None else select(raw)).scaled_if(asked.scale)
+    data, steps = raw, ()
+    if asked.preprocess or asked.top_columns:
+        from fewdims.preprocessing.steps import fit_steps
+
+        data, steps = fit_steps(raw, asked.preprocess, asked.top_columns)
+    table = Prepared(data, data if select is None else select(data), steps).scaled_if(asked.scale)
     check_count("--reduce", asked.reduce, table.used)
     return table.reduced(asked.reduce) if asked.scale_is_step else table

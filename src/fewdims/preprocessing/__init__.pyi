@@ -1,2 +1,10 @@
 from .imputation import Imputer as Imputer
+from .logarithms import CenteredLogRatio as CenteredLogRatio
+from .logarithms import CountNormalizer as CountNormalizer
+from .logarithms import LogTransform as LogTransform
 from .scaler import Scaler as Scaler
+from .selection import TopColumns as TopColumns
+from .series import Difference as Difference
+from .series import Returns as Returns
+from .spectra import Derivative as Derivative
+from .spectra import StandardNormalVariate as StandardNormalVariate

@@ -60,6 +60,9 @@ class Imputer(RowTransformer):
         self.n_components = n_components
         self.random_state = random_state
 
+    def describe(self) -> str:
+        return f"Imputed missing values by {'column means' if self.pca_ is None else 'probabilistic PCA'}."
+
     def _fit(self, matrix: Matrix, names: list[object] | None) -> None:
         summary = observed_moments(matrix)
         if not np.isfinite(summary.variance).all():
@@ -73,7 +76,7 @@ class Imputer(RowTransformer):
         if self.n_components != 0 and has_axes and select_backend(matrix, dense=True, csr=False):
             self.pca_ = PCA(self.n_components, scale=True, random_state=self.random_state).fit(matrix)
 
-    def _transform_block(self, block: Block) -> Block:
+    def transform_block(self, block: Block) -> Block:
         with_means = filled_with(block, self.mean_)
         if with_means is block or self.pca_ is None:
             return with_means

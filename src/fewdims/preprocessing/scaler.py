@@ -17,10 +17,15 @@ class Scaler(RowTransformer):
     The variance divides by n − 1. Sparse data is only scaled, a constant column keeps its units, and missing
     values stay missing.
 
+    Parameters
+    ----------
+    with_mean : bool, default=True
+        Whether to centre dense data.
+
     Attributes
     ----------
     mean_ : ndarray of shape (n_features,) or None
-        None for sparse data.
+        None if the data is not centred.
     scale_ : ndarray of shape (n_features,)
 
     Examples
@@ -32,15 +37,21 @@ class Scaler(RowTransformer):
 
     _state = State(scale_=Floats("d"), mean_=OrNone(Floats("d")))
 
+    def __init__(self, *, with_mean: bool = True) -> None:
+        self.with_mean = with_mean
+
+    def describe(self) -> str:
+        return "Standardised each column."
+
     def _fit(self, matrix: Matrix, names: list[object] | None) -> None:
         summary = observed_moments(matrix)
         if not np.isfinite(summary.variance).all():
             refuse_infinity(matrix, names)
             raise ValueError("The values are too large to square. Divide them by a constant first.")
         self.scale_ = np.where(summary.constant, 1, np.sqrt(summary.variance))
-        self.mean_ = select_backend(matrix, dense=summary.mean, csr=None)
+        self.mean_ = select_backend(matrix, dense=summary.mean, csr=None) if self.with_mean else None
 
-    def _transform_block(self, block: Block) -> Block:
+    def transform_block(self, block: Block) -> Block:
         dtype = blocks.float_dtype(numpy_dtype(block))
         if self.mean_ is not None:
             block = blocks.to_dense(block) - self.mean_

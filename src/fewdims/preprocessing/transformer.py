@@ -1,19 +1,32 @@
 """What the preprocessing steps share."""
 
-from contextlib import suppress
-from typing import Self
+from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import suppress
+from typing import ClassVar, Self
+
+import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from fewdims.base import Estimator, column_labels
-from fewdims.matrix import Matrix, MissingValueError, as_matrix, require_finite
+from fewdims.base.state import State
+from fewdims.matrix import Matrix, MissingValueError, as_matrix, blocks, require_finite, select_backend
+from fewdims.matrix.devices import cast, namespace, numpy_dtype, to_host
 from fewdims.matrix.storage import collected_or_streamed
-from fewdims.typing import Block, MatrixLike
+from fewdims.messages import Column, Message, Row
+from fewdims.typing import Block, BoolArray, FloatArray, MatrixLike
+
+Names = list[object] | None
 
 
-class RowTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
-    """A step that treats each row alone once it is fitted, and so works a block at a time."""
+class Transformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
+    """A step that prepares a table. Missing values stay missing, unless it says otherwise."""
+
+    _state = State()
+    # False for a step whose results have no zeros, so that it refuses sparse data.
+    _keeps_sparse: ClassVar[bool] = True
 
     def fit(self, X: MatrixLike, y: object = None) -> Self:
         """Learn what the step needs from these rows.
@@ -27,11 +40,14 @@ class RowTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         -------
         self
         """
-        self._fit(as_matrix(X), column_labels(X))
+        matrix, names = as_matrix(X), column_labels(X)
+        self._check_storage(matrix)
+        self._fit(matrix, names)
+        self._check_values(matrix, names)
         self._learn_columns(X)
         return self
 
-    def transform(self, X: MatrixLike) -> "Block | Matrix":
+    def transform(self, X: MatrixLike) -> Block | Matrix:
         """Apply the step.
 
         Parameters
@@ -43,26 +59,92 @@ class RowTransformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         array or sparse matrix
             Of the kind that X is. Rows that stream from a file stay a stream, which every estimator takes.
         """
-        return collected_or_streamed(self.lazily(self._matching(X)))
+        return self._transform(self.checked(X))
 
-    def lazily(self, matrix: Matrix) -> Matrix:
-        """The transformed rows, worked out a block at a time whenever they are read."""
-        return matrix.map(self._transform_block)
+    def checked(self, X: MatrixLike) -> Matrix:
+        """New rows as a matrix, if they have the fitted columns and values that the step can take."""
+        matrix = self._matching(X)
+        self._check_storage(matrix)
+        self._check_values(matrix, column_labels(X))
+        return matrix
 
-    def _fit(self, matrix: Matrix, names: list[object] | None) -> None:
+    def describe(self) -> str:
+        """What the fitted step does, in a sentence."""
+        raise NotImplementedError
+
+    def _fit(self, matrix: Matrix, names: Names) -> None:
         """Set the fitted attributes."""
 
-    def _transform_block(self, block: Block) -> Block:
+    def _check_values(self, matrix: Matrix, names: Names) -> None:
+        """Refuse values that the fitted step cannot take."""
+
+    def _transform(self, matrix: Matrix) -> Block | Matrix:
         raise NotImplementedError
+
+    def _check_storage(self, matrix: Matrix) -> None:
+        if not select_backend(matrix, dense=True, csr=self._keeps_sparse):
+            raise ValueError(
+                f"{type(self).__name__} would fill every zero of this sparse matrix. "
+                "Keep fewer columns and give it a dense array, or use 'log' or 'counts', which keep zeros."
+            )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.input_tags.sparse, tags.input_tags.allow_nan = self._keeps_sparse, True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
 
-def refuse_infinity(matrix: Matrix, names: list[object] | None) -> None:
+class RowTransformer(Transformer):
+    """A step that treats each row alone once it is fitted, and so works a block at a time."""
+
+    def lazily(self, matrix: Matrix) -> Matrix:
+        """The transformed rows, unchecked, worked out a block at a time whenever they are read."""
+        return matrix.map(self.transform_block)
+
+    def transform_block(self, block: Block) -> Block:
+        """`transform` of one block of rows, unchecked."""
+        raise NotImplementedError
+
+    def _transform(self, matrix: Matrix) -> Block | Matrix:
+        return collected_or_streamed(self.lazily(matrix))
+
+
+def float_cells(block: Block) -> FloatArray:
+    """The cells of a dense block, or the entries of a sparse one, as floats."""
+    cells = blocks.stored_values(block)
+    return cast(cells, blocks.float_dtype(numpy_dtype(cells)))
+
+
+def observed_row_means(rows: FloatArray, ddof: int = 0) -> FloatArray:
+    """The mean of each dense row over the cells that are not missing, as a column."""
+    xp = namespace(rows)
+    missing = xp.isnan(rows)
+    counts = xp.sum(xp.astype(~missing, rows.dtype), axis=1, keepdims=True)
+    return xp.sum(xp.where(missing, xp.zeros_like(rows), rows), axis=1, keepdims=True) / xp.clip(
+        counts - ddof, 1, None
+    )
+
+
+def refuse_infinity(matrix: Matrix, names: Names) -> None:
     """Raise for the first infinity, with its place. Missing values pass."""
     with suppress(MissingValueError):
         require_finite(matrix, names)
+
+
+def refuse_cells(matrix: Matrix, names: Names, is_bad: Callable[[FloatArray], BoolArray], rule: str) -> None:
+    """Raise for the first cell that ``is_bad``, with its place and the ``rule`` that it breaks."""
+    start = 0
+    for n_rows, place in matrix.sweep(lambda block, _: (None, [(block.shape[0], _first(block, is_bad))]))[1]:
+        if place is not None:
+            row, column = Row(start + place[0]), Column(place[1], names[place[1]] if names else None)
+            raise ValueError(Message("$rule, first at $row, $column.", rule=rule, row=row, column=column))
+        start += n_rows
+
+
+def _first(block: Block, is_bad: Callable[[FloatArray], BoolArray]) -> tuple[int, int] | None:
+    bad = is_bad(blocks.stored_values(block))
+    if not namespace(bad).any(bad):
+        return None
+    rows, columns = blocks.with_values(block, np.asarray(to_host(bad))).nonzero()
+    return int(rows[0]), int(columns[0])

@@ -1,0 +1,78 @@
+"""Changes from each row to the next, for rows in time order. The result has one row fewer."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fewdims.matrix import Matrix, blocks
+from fewdims.matrix.lagged import between_rows
+from fewdims.typing import Block
+
+from .transformer import Names, Transformer, refuse_cells, refuse_infinity
+
+
+class LagTransformer(Transformer):
+    """A step that compares each row with the one before it. The first row has no result."""
+
+    def change(self, earlier: Block, later: Block) -> Block:
+        """The results for consecutive rows, unchecked."""
+        raise NotImplementedError
+
+    def _check_values(self, matrix: Matrix, names: Names) -> None:
+        if matrix.shape[0] < 2:
+            raise ValueError("A change from row to row needs two rows. Put the row before this one above it.")
+        refuse_infinity(matrix, names)
+
+    def _transform(self, matrix: Matrix) -> Block | Matrix:
+        return between_rows(matrix, self.change)
+
+
+class Difference(LagTransformer):
+    """First differences: each row less the one before it. The result has one row fewer.
+
+    Examples
+    --------
+    >>> from fewdims.preprocessing import Difference
+    >>> Difference().fit_transform([[1, 10], [4, 8], [9, 8]]).tolist()
+    [[3.0, -2.0], [5.0, 0.0]]
+    """
+
+    def describe(self) -> str:
+        return "Took first differences: each row less the one before it. The first row has none."
+
+    def change(self, earlier: Block, later: Block) -> Block:
+        return _as_floats(later) - _as_floats(earlier)
+
+
+class Returns(LagTransformer):
+    """Simple returns of positive prices: each row over the one before it, less 1. There is one row fewer.
+
+    For log returns, use `LogTransform` and then `Difference`.
+
+    Examples
+    --------
+    >>> from fewdims.preprocessing import Returns
+    >>> Returns().fit_transform([[100], [150], [75]]).tolist()
+    [[0.5], [-0.5]]
+    """
+
+    _keeps_sparse = False
+
+    def describe(self) -> str:
+        return "Took simple returns: each row's relative change from the one before. The first row has none."
+
+    @np.errstate(invalid="ignore")
+    def change(self, earlier: Block, later: Block) -> Block:
+        earlier = _as_floats(earlier)
+        return (_as_floats(later) - earlier) / earlier
+
+    def _check_values(self, matrix: Matrix, names: Names) -> None:
+        super()._check_values(matrix, names)
+        rule = "Returns need positive prices (for rates, use 'diff'), and a value is zero or negative"
+        refuse_cells(matrix, names, lambda cells: cells <= 0, rule)
+
+
+def _as_floats(rows: Block) -> Block:
+    """Unsigned integers would wrap round."""
+    is_integer = isinstance(rows.dtype, np.dtype) and rows.dtype.kind != "f"
+    return rows.astype(blocks.float_dtype(rows.dtype)) if is_integer else rows
