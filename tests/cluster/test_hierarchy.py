@@ -1,4 +1,5 @@
 import tracemalloc
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,6 @@ from sklearn.neighbors import kneighbors_graph
 from sklearn.utils.estimator_checks import check_estimator
 
 import fewdims as fd
-from fewdims.cluster.hierarchy import build, routes, ward
 from fewdims.matrix import memory_limit
 from tests.neighbors.situations import after_fork, on_threads, untidy_csr
 
@@ -23,16 +23,6 @@ METHODS = ["ward", "average", "complete", "single"]
 SETTINGS = [("ward", "euclidean")] + [
     (m, d) for m in METHODS[1:] for d in ("euclidean", "cosine", "cityblock", "chebyshev")
 ]
-
-
-@pytest.fixture(params=["small", "large", "wide"])
-def route(request, monkeypatch):
-    """Sends a few rows down each route."""
-    if request.param != "small":
-        monkeypatch.setattr(build, "_FEW_ROWS", 0)
-        monkeypatch.setattr(routes, "_WIDE", 0 if request.param == "wide" else 10**9)
-        monkeypatch.setattr(ward, "_CHAIN_STEPS", 0)
-        monkeypatch.setattr(routes, "_CACHED_CELLS", 0)
 
 
 def noise(n_rows=300, n_columns=5, seed=0):
@@ -45,7 +35,7 @@ def assert_same_tree(found, expected, rtol=1e-10):
 
 
 @pytest.mark.parametrize(("method", "metric"), SETTINGS)
-def test_scipys_tree_from_rows_and_from_distances(route, method, metric):
+def test_scipys_tree_from_rows_and_from_distances(either_side, method, metric):
     X = noise()
     expected, distances = hierarchy.linkage(X, method, metric), pdist(X, metric)
     assert_same_tree(fd.linkage(X, method, metric), expected)
@@ -57,7 +47,7 @@ def test_scipys_tree_from_rows_and_from_distances(route, method, metric):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("kind", ["offset", "offset32", "near-duplicates", "whole", "huge", "tiny", "curve"])
-def test_hard_rows(route, method, kind):
+def test_hard_rows(either_side, method, kind):
     X, t = noise(), np.linspace(1, 3, 300)[:, None] ** 3
     X, unit = {
         "offset": (X + 1.7e9, 1),
@@ -73,8 +63,51 @@ def test_hard_rows(route, method, kind):
     assert_allclose(hierarchy.cophenet(found) / unit, hierarchy.cophenet(expected), rtol=1e-7)
 
 
+@pytest.mark.parametrize(("method", "metric"), [SETTINGS[0], ("single", "cosine"), ("single", "cityblock")])
+@pytest.mark.parametrize("shape", [(1500, 4), (200, 120)])
+def test_many_rows_and_wide_rows(either_side, shape, method, metric):
+    X = noise(*shape) + 3
+    assert_same_tree(fd.linkage(X, method, metric), hierarchy.linkage(X, method, metric), rtol=1e-8)
+
+
+@pytest.mark.parametrize("kind", ["offset", "repeats", "curve"])
+def test_ward_by_rounds_on_hard_rows(kind):
+    X, t = noise(1200, 3), np.linspace(1, 3, 1200)[:, None] ** 3
+    X = {"offset": X + 1.7e9, "repeats": X[np.arange(1500) % 1200], "curve": np.hstack([t, np.sqrt(t)])}[kind]
+    expected = hierarchy.cophenet(hierarchy.linkage(X, "ward"))
+    assert_allclose(hierarchy.cophenet(fd.linkage(X, "ward")), expected, rtol=1e-7)
+
+
 @pytest.mark.parametrize("method", METHODS)
-def test_repeats_count_as_rows(route, method):
+@pytest.mark.parametrize("n_rows", [400, 2500])
+def test_ties_are_broken_alike_with_and_without_kernels(monkeypatch, method, n_rows):
+    X, trees = np.random.default_rng(0).integers(7, size=(n_rows, 4)), []
+    for side in ("portable", "compiled"):
+        monkeypatch.setenv("FEWDIMS_KERNELS", side)
+        trees.append(fd.linkage(X, method))
+    assert_same_tree(*trees)
+
+
+@pytest.mark.parametrize("method", ["weighted", "centroid", "median", "ward"])
+def test_scipys_other_methods_and_leaf_order(method):
+    X = noise(60)
+    for data in (X, pdist(X)):
+        assert_same_tree(fd.linkage(data, method), hierarchy.linkage(X, method))
+        expected = hierarchy.linkage(X, method, optimal_ordering=True)
+        assert_same_tree(fd.linkage(data, method, optimal_ordering=True), expected)
+
+
+def test_a_square_matrix_of_distances_taken_as_rows_warns():
+    square = squareform(pdist(noise(12)))
+    with pytest.warns(hierarchy.ClusterWarning, match="metric='precomputed'"):
+        fd.linkage(square, "average")
+    with warnings.catch_warnings(action="error"):
+        fd.linkage(square, "average", "precomputed")
+        fd.linkage(noise(12, 12))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_repeats_count_as_rows(either_side, method):
     X = noise(100)[np.random.default_rng(0).integers(100, size=250)]
     expected = hierarchy.cophenet(hierarchy.linkage(X, method))
     assert_allclose(hierarchy.cophenet(fd.linkage(X, method)), expected, rtol=1e-10)
@@ -83,7 +116,7 @@ def test_repeats_count_as_rows(route, method):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("metric", ["euclidean", "precomputed"])
-def test_tied_distances_give_one_partition_in_any_order(route, method, metric):
+def test_tied_distances_give_one_partition_in_any_order(either_side, method, metric):
     rng = np.random.default_rng(0)
     X = rng.integers(5, size=(200, 3))
 
@@ -100,10 +133,7 @@ def test_tied_distances_give_one_partition_in_any_order(route, method, metric):
 @given(st.integers(2, 90), st.integers(1, 3), st.integers(1, 6), st.sampled_from(METHODS))
 def test_with_ties_every_height_is_true_to_its_definition(n_rows, n_columns, levels, method):
     X = np.random.default_rng(n_rows).integers(levels, size=(n_rows, n_columns)).astype(float)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(build, "_FEW_ROWS", 0)
-        patch.setattr(ward, "_CHAIN_STEPS", 0)
-        tree = fd.linkage(X, method)
+    tree = fd.linkage(X, method)
     assert hierarchy.is_valid_linkage(tree)
     assert hierarchy.is_monotonic(tree)
     members, distances = [[row] for row in range(n_rows)], squareform(pdist(X))
@@ -187,7 +217,7 @@ def test_sparse_rows_are_told_which_metrics_they_take(metric):
 
 
 @pytest.mark.parametrize("form", [np.asarray, csr_array])
-def test_long_rows_that_begin_alike_are_told_apart(route, form):
+def test_long_rows_that_begin_alike_are_told_apart(either_side, form):
     X = np.hstack([np.ones((30, 70)), noise(30)])[np.arange(45) % 30]
     expected = hierarchy.cophenet(hierarchy.linkage(X, "ward"))
     assert_allclose(hierarchy.cophenet(fd.linkage(form(X), "ward")), expected, rtol=1e-10)
@@ -214,8 +244,8 @@ def test_columns_in_another_order_are_refused():
     ("X", "options", "message"),
     [
         ([[0, 1], [np.nan, 2]], {}, "NaN, first at row 1"),
-        ([[1, 1], [0, 0], [1, 2]], {"metric": "cosine", "linkage": "single"}, "Row 1 .* all zeros"),
-        (np.eye(3), {"metric": "cosine"}, "Ward's method needs Euclidean"),
+        ([[1, 1], [0, 0], [1, 2]], {"metric": "cosine", "linkage": "single"}, "row 1 are zero"),
+        (np.eye(3), {"metric": "cosine"}, "Ward linkage needs Euclidean"),
         (np.eye(3), {"metric": "precomputed"}, "similarities"),
         (np.triu(1 - np.eye(3)), {"metric": "precomputed"}, "not symmetric"),
         (np.eye(3) - 1, {"metric": "precomputed"}, "Negative"),
@@ -233,12 +263,12 @@ def test_bad_input_is_named(X, options, message):
 @pytest.mark.parametrize(
     ("cell", "value", "message"),
     [
-        ((5, 290), 9.0, r"not symmetric: \[290, 5\]"),
+        ((5, 290), 9.0, r"not symmetric: from row 290 to row 5"),
         (7, np.nan, "NaN, first at row 0, column 8"),
-        (7, -1, "0 and 8"),
+        (7, -1, "row 0 and row 8"),
     ],
 )
-def test_bad_distances_are_named_on_every_route(route, cell, value, message):
+def test_bad_distances_are_named(cell, value, message):
     given = pdist(noise()) if cell == 7 else squareform(pdist(noise()))
     given[cell] = value
     with pytest.raises(ValueError, match=message):
@@ -246,7 +276,7 @@ def test_bad_distances_are_named_on_every_route(route, cell, value, message):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_tied_distances_give_one_tree_from_any_layout(route, method):
+def test_tied_distances_give_one_tree_from_any_layout(either_side, method):
     condensed = pdist(np.random.default_rng(0).integers(9, size=(150, 3)), "cityblock")
     square = squareform(condensed)
     expected = hierarchy.cophenet(fd.linkage(square, method, "precomputed"))

@@ -71,7 +71,7 @@ def tree(
         model = fd.AgglomerativeClustering(count, linkage=method, metric=metric, distance_threshold=height)
         model.fit(table.X)
         if outputs.model and not given:
-            model.rows_ = checked_rows(table.X, None)
+            model.rows_ = checked_rows(table.X, metric)
         return model
 
     run(

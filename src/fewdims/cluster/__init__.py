@@ -1,1 +1,5 @@
-"""Clustering: k-means and trees."""
+"""Clustering: k-means and hierarchical clustering."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

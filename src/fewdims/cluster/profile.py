@@ -1,37 +1,37 @@
-"""What marks each cluster out: its mean in each column, beside that of all rows."""
+"""The profile of each cluster: its mean in each column, beside the mean of all rows."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
 
-from fewdims.matrix import Block, as_matrix, blocks, moments
+from fewdims.matrix import as_matrix, blocks, centering_origin, moments
+from fewdims.typing import Block, FloatArray, IntArray, MatrixLike
 
 
 @dataclass(frozen=True)
 class Profile:
     """A row for each cluster. An empty one has NaN for its means."""
 
-    sizes: np.ndarray
-    means: np.ndarray
-    standings: np.ndarray  # how far each mean is from that of all rows, in the column's standard deviations
+    sizes: IntArray
+    means: FloatArray
+    z_scores: FloatArray  # how far each mean is from that of all rows, in the column's standard deviations
 
 
-def profile(X: Any, labels: Any, n_clusters: int) -> Profile:
+def profile(X: MatrixLike, labels: IntArray, n_clusters: int) -> Profile:
+    """Summarise the clusters of rows that may live anywhere."""
     matrix = as_matrix(X)
     summary = moments(matrix, full=False)
-    origin = np.zeros(matrix.shape[1]) if matrix.traits.sparse else summary.mean
+    origin = centering_origin(matrix, summary.mean)
     sizes, sums = matrix.sweep(_sums, origin, n_clusters, state=labels)[1]
     variances = np.where(summary.constant(matrix.dtype), 0, summary.squares / summary.count)
     with np.errstate(invalid="ignore"):
         means = origin + sums / sizes[:, None]
-        standings = (means - summary.mean) / np.where(variances > 0, np.sqrt(variances), np.inf)
-    return Profile(sizes, means, standings)
+        z_scores = (means - summary.mean) / np.where(variances > 0, np.sqrt(variances), np.inf)
+    return Profile(sizes, means, z_scores)
 
 
-def _sums(block: Block, labels: np.ndarray, origin: np.ndarray, n_clusters: int) -> tuple[None, Any]:
-    n_rows = len(labels)
-    members = csr_array((np.ones(n_rows), labels, np.arange(n_rows + 1)), (n_rows, n_clusters)).T
-    sums = members @ (block if issparse(block) else blocks.to_dense(block) - origin)
-    return None, (np.bincount(labels, minlength=n_clusters), blocks.to_dense(sums))
+def _sums(
+    block: Block, labels: IntArray, origin: FloatArray, n_clusters: int
+) -> tuple[None, tuple[np.ndarray, np.ndarray]]:
+    centred = blocks.to_dense(block) - origin if origin.any() else block
+    return None, (np.bincount(labels, minlength=n_clusters), blocks.group_sums(centred, labels, n_clusters))

@@ -56,9 +56,14 @@ def inline(function: Callable[P, R]) -> Callable[P, R]:
     return _compile(function, forceinline=True, **_SUBROUTINE)
 
 
+def exact_inline(function: Callable[P, R]) -> Callable[P, R]:
+    """`inline`, with no reordered or fused arithmetic, so that it rounds exactly as NumPy does."""
+    return _compile(function, forceinline=True, fastmath=False, **_SUBROUTINE)
+
+
 def _compile(function: Callable[P, R], **options: bool) -> Callable[P, R]:
     njit = cast(Callable[..., Callable[P, R]], numba.njit)
-    return njit(function, **_ARITHMETIC, **options)
+    return njit(function, **_ARITHMETIC | options)
 
 
 class _Compiled(Protocol):

@@ -23,6 +23,9 @@ JOBS: dict[str, str] = {
     "cvb0": "fewdims.decomposition.topics.steps:CVB0",
     # ---
     # cluster
+    "kmeans": "fewdims.cluster.kmeans.assignment:KMEANS",
+    "linkage_chain": "fewdims.cluster.hierarchy.chain:CHAIN",
+    "minkowski": "fewdims.cluster.hierarchy.minkowski:MINKOWSKI",
     # ---
     # anomaly, supervised, images
     "monitoring": "fewdims.decomposition.monitoring.distances:JOB",

@@ -224,6 +224,15 @@ def group_sums(
     return transposed_times(block, None, members.T.toarray()).T
 
 
+def add_into(out: np.ndarray, block: Block) -> None:
+    """``out += block`` for a block on the host. A sparse one touches only its entries."""
+    if issparse(block):
+        rows = _csr(block)
+        out[np.repeat(np.arange(len(out)), np.diff(rows.indptr)), rows.indices] += rows.data
+    else:
+        out += block
+
+
 def _csr(block: Block) -> csr_array:
     """A block that is known to be sparse, for the type checker."""
     return block

@@ -68,7 +68,7 @@ def in_words(found: Profile, data: Dataset) -> list[str]:
     least = _NOTABLE if isinstance(data.values, np.ndarray) else _NOTABLE_IF_SPARSE
     return [
         f"Cluster {number} ({counted(size, 'row')}) is {_marks(pd.Series(standing, data.columns), least)}."
-        for number, (size, standing) in enumerate(zip(found.sizes, found.standings, strict=True), 1)
+        for number, (size, standing) in enumerate(zip(found.sizes, found.z_scores, strict=True), 1)
         if size
     ]
 
@@ -93,7 +93,7 @@ def profile_parts(found: Profile, data: Dataset) -> list[Part]:
             )
         ]
     # The share of a column's variance that lies between the clusters.
-    telling = np.nansum(found.sizes[:, None] * found.standings**2, axis=0)
+    telling = np.nansum(found.sizes[:, None] * found.z_scores**2, axis=0)
     order = np.argsort(-telling, stable=True)[:_MOST_COLUMNS]
     note = (
         "Each cluster's mean less the overall mean, in standard deviations. "
@@ -103,7 +103,7 @@ def profile_parts(found: Profile, data: Dataset) -> list[Part]:
         Figure(
             "profile",
             "What marks each cluster out",
-            lambda: plot.heatmap(_by_cluster(found.standings, data).iloc[order], format=".1f"),
+            lambda: plot.heatmap(_by_cluster(found.z_scores, data).iloc[order], format=".1f"),
             note,
         )
     ]

@@ -18,9 +18,9 @@ from sklearn.utils.estimator_checks import check_estimator
 from threadpoolctl import threadpool_limits
 
 import fewdims as fd
-from fewdims.cluster.kmeans.choice import silhouette
+from fewdims.cluster.kmeans.choice import silhouette_samples
 from fewdims.cluster.kmeans.points import prepare
-from fewdims.cluster.kmeans.sampling import draw
+from fewdims.cluster.kmeans.sampling import draw, whole
 from fewdims.cluster.kmeans.seeding import plus_plus
 from fewdims.matrix import as_matrix
 from fewdims.matrix.devices import to_host
@@ -48,9 +48,9 @@ def test_scikit_learn_contract():
 @pytest.mark.parametrize(("n_rows", "seeds"), [(980, 20), (15_000, 3)])
 def test_no_seed_gives_a_bad_start(n_rows, seeds):
     X, truth = grid(n_rows)
-    assert max(fd.KMeans(49, random_state=seed).fit(X).inertia_ for seed in range(seeds)) < 1.001 * scatter(
-        X, truth
-    )
+    assert max(
+        fd.KMeans(49, n_init=1, random_state=seed).fit(X).inertia_ for seed in range(seeds)
+    ) < 1.001 * scatter(X, truth)
 
 
 def test_small_far_clusters_survive_the_sampling():
@@ -68,13 +68,13 @@ def test_the_sample_stands_for_the_weighted_rows():
         rng.exponential(size=40_000) ** 3 * (rng.random(40_000) < 0.5),
     )
     sample = draw(prepare(as_matrix(X), weights, False), 3000, rng, np.zeros((1, 2)))
-    assert 2000 < sample.matrix.shape[0] < 3300
-    assert_allclose(sample.weights @ sample.matrix.collect() ** 2, weights @ X**2, rtol=0.05)
+    assert 2000 < sample.rows.shape[0] < 3300
+    assert_allclose(sample.weights @ sample.rows**2, weights @ X**2, rtol=0.05)
 
 
 def test_seeding_is_as_good_as_greedy_k_means_plus_plus():
     X = grid(2450)[0]
-    points = prepare(as_matrix(X), None, False)
+    points = whole(prepare(as_matrix(X), None, False))
     ours = [plus_plus(points, 49, np.random.default_rng(seed)) for seed in range(20)]
     theirs = [cluster.kmeans_plusplus(X, 49, random_state=seed)[0] for seed in range(20)]
     costs = [
@@ -87,7 +87,7 @@ def test_seeding_is_as_good_as_greedy_k_means_plus_plus():
 @pytest.mark.parametrize("form", [np.asarray, csr_array])
 def test_seeds_in_batches_find_every_distinct_row_once(form):
     X = np.random.default_rng(0).normal(size=(70, 3))[np.arange(300) % 70]
-    seeds = plus_plus(prepare(as_matrix(form(X)), None, False), 80, np.random.default_rng(0))
+    seeds = plus_plus(whole(prepare(as_matrix(form(X)), None, False)), 80, np.random.default_rng(0))
     assert len(np.unique(seeds[:70], axis=0)) == 70
 
 
@@ -134,7 +134,7 @@ def test_auto_with_few_distinct_rows(rows, count):
 
 def test_silhouette_with_a_lone_row():
     labels = np.r_[3, load_iris().target[1:]]
-    assert silhouette(cdist(IRIS, IRIS), labels, np.ones(150)) == pytest.approx(
+    assert silhouette_samples(cdist(IRIS, IRIS), labels, np.ones(150)).mean() == pytest.approx(
         silhouette_score(IRIS, labels)
     )
 
@@ -169,7 +169,7 @@ def test_empty_documents_are_counted_and_move_nothing(form):
     ("shape", "form"),
     [((600, 3), np.asarray), ((30_000, 3), np.asarray), ((2000, 130), np.asarray), ((600, 3), csr_array)],
 )
-def test_offset_clusters(shape, form, dtype, offset):
+def test_offset_clusters(either_side, shape, form, dtype, offset):
     X, truth = make_blobs(*shape, centers=3, random_state=1)
     X = (X + offset).astype(dtype)
     model = fd.KMeans(3).fit(form(X))
@@ -189,7 +189,7 @@ def test_huge_and_tiny_values(form, dtype, factor):
     assert_allclose(model.transform(X) / factor, plain.transform(IRIS), rtol=1e-4)
 
 
-def test_a_float32_model_keeps_the_digits_of_float64_rows():
+def test_a_float32_model_keeps_the_digits_of_float64_rows(either_side):
     X = np.random.default_rng(0).standard_normal((8000, 9)) + 1e6
     model = fd.KMeans(5, tol=0.1).fit(X.astype(np.float32))
     assert_array_equal(model.predict(X), cdist(X, model.cluster_centers_).argmin(axis=1))
@@ -251,7 +251,7 @@ def test_stopping_short_warns():
 @pytest.mark.parametrize("shape", [(50, 4), (30_000, 4), (2000, 130)])
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize(("cell", "word"), [(np.nan, "NaN"), (np.inf, "infinity")])
-def test_a_bad_cell_is_named_and_the_model_is_kept(shape, metric, cell, word):
+def test_a_bad_cell_is_named_and_the_model_is_kept(either_side, shape, metric, cell, word):
     X = make_blobs(*shape, random_state=0)[0]
     model = fd.KMeans(3, metric=metric).fit(X)
     centres, X[41, 2] = model.cluster_centers_, cell

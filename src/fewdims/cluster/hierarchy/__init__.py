@@ -1,4 +1,4 @@
-"""Hierarchical clustering: building the tree, and cutting it."""
+"""Hierarchical clustering: building the linkage matrix, and cutting it."""
 
 from .build import linkage
 from .cut import count_below, cut, widest_gap

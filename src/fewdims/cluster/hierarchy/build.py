@@ -1,125 +1,140 @@
-"""`linkage`: checks its input, and picks the route to the tree."""
+"""`linkage`: it checks its input, and hands it to the method."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+import warnings
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
-from scipy.sparse import issparse
 from scipy.spatial.distance import squareform
 
-from fewdims.matrix import Block, as_matrix, pool
-from fewdims.neighbors import distinct, in_memory
-from fewdims.neighbors.distinct import fingerprints, safe_unit, unit_for
+from fewdims.base import check_choice, column_labels
+from fewdims.io.square import square_kind
+from fewdims.matrix import as_matrix, blocks, pool
+from fewdims.messages import Message, Parameter
+from fewdims.neighbors import Edges, in_memory
+from fewdims.typing import Block, FloatArray, MatrixLike
 
-from . import metrics
+from . import merges, metrics, precomputed
+from .metrics import Metric
 
-METHODS = ("ward", "average", "complete", "single")
-
-# Up to these, SciPy's loops take about 10 ms, and are done before Numba could even be imported.
-_FEW_ROWS, _FEW_PRODUCTS = 750, 4e7
+Method: TypeAlias = Literal["ward", "average", "complete", "single"]
+SciPyMethod: TypeAlias = Literal["weighted", "centroid", "median"]
 
 
-def linkage(X: Any, method: str = "single", metric: str | Callable[..., float] = "euclidean") -> np.ndarray:
-    """Join the two nearest clusters again and again, from single rows up to one cluster.
+def linkage(
+    X: MatrixLike,
+    method: Method | SciPyMethod = "single",
+    metric: Metric = "euclidean",
+    optimal_ordering: bool = False,
+) -> FloatArray:
+    """Agglomerative hierarchical clustering: merge the two nearest clusters until only one is left.
 
     Parameters
     ----------
     X : array, frame or sparse matrix of shape (n_samples, n_features)
         Or distances: a square matrix with ``metric="precomputed"``, or SciPy's condensed vector.
-    method : {"single", "ward", "average", "complete"}, default="single"
-        How far apart two clusters are. The default is SciPy's; "ward" suits most tables.
+    method : {"single", "ward", "average", "complete", "weighted", "centroid", "median"}, default="single"
+        The linkage criterion. The default is SciPy's; "ward" suits most tables. SciPy runs the last three.
     metric : str or callable, default="euclidean"
         "euclidean", "cosine", "manhattan", "chebyshev", "precomputed", or any that scikit-learn's
-        ``pairwise_distances`` takes. Ward needs Euclidean distances.
+        ``pairwise_distances`` takes. Ward, centroid and median linkage need Euclidean distances.
+    optimal_ordering : bool, default=False
+        Have SciPy order the leaves so that neighbours are as near as can be. It is slow on large data.
 
     Returns
     -------
     ndarray of shape (n_samples − 1, 4)
-        SciPy's linkage matrix. Row i joins clusters ``[i, 0]`` and ``[i, 1]`` at height ``[i, 2]`` into
-        cluster ``n_samples + i``, of ``[i, 3]`` rows. Ties are broken by the rows' values, not their order.
+        SciPy's linkage matrix. Row i merges clusters ``[i, 0]`` and ``[i, 1]`` at height ``[i, 2]`` into
+        cluster ``n_samples + i``, of ``[i, 3]`` rows. In the first four methods, ties are broken by the rows'
+        values, not by their order.
 
     Raises
     ------
     MemoryError
         At once, if the method needs all the distances and they do not fit.
+
+    Warns
+    -----
+    scipy.cluster.hierarchy.ClusterWarning
+        If X looks like a matrix of distances, but is taken as rows.
+
+    References
+    ----------
+    Murtagh (1983). A survey of recent advances in hierarchical clustering algorithms. The Computer Journal.
+
+    Examples
+    --------
+    >>> import fewdims as fd
+    >>> fd.linkage([[0.0], [1], [5]], "complete").tolist()
+    [[0.0, 1.0, 1.0, 2.0], [2.0, 3.0, 5.0, 3.0]]
     """
-    if np.ndim(X) == 1:
-        checked_metric(method, "precomputed")
-        return _of_distances(*metrics.checked_condensed(np.asarray(X)), method)
-    return tree_of(checked_rows(X, list(X.columns) if hasattr(X, "columns") else None), method, metric)
+    check_choice("method", method, get_args(Method) + get_args(SciPyMethod))
+    is_condensed = np.ndim(X) == 1  # type: ignore[arg-type]
+    metric = checked_metric(method, "precomputed" if is_condensed else metric)
+    if is_condensed:
+        rows = precomputed.unfolded(np.asarray(X))
+    else:
+        rows = checked_rows(X, metric)
+    if method in get_args(Method) and not optimal_ordering:
+        return _of_unfolded(rows, method) if is_condensed else linkage_of(rows, method, metric)
+    from scipy.cluster import hierarchy
+
+    condensed = np.asarray(X, np.float64) if is_condensed else _condensed(rows, metric)
+    tree = linkage(X, method, metric) if method in get_args(Method) else hierarchy.linkage(condensed, method)
+    return hierarchy.optimal_leaf_ordering(tree, condensed) if optimal_ordering else tree
 
 
-def checked_rows(X: Any, names: Sequence[Any] | None) -> Block:
-    rows = in_memory(as_matrix(X), "Hierarchical clustering", names)
-    if rows.shape[0] < 2:
-        raise ValueError("The data has only 1 sample, and a tree needs at least two rows.")
-    return rows
-
-
-def tree_of(rows: Block, method: str, metric: Any) -> np.ndarray:
-    """The linkage matrix of rows that `checked_rows` has passed."""
-    metric = checked_metric(method, metric)
-    if metrics.is_built_in(metric, rows):
-        return _of_points(metrics.directions(rows) if metric == "cosine" else rows, method, metric)
-    return _of_distances(*metrics.all_distances(rows, metric), method)
-
-
-def checked_metric(method: str, metric: Any) -> Any:
+def checked_metric(method: str, metric: Metric) -> Metric:
     """The metric's usual name, if it suits the method."""
-    if not isinstance(method, str) or method not in METHODS:
-        raise ValueError(
-            f"The linkage method must be one of {', '.join(map(repr, METHODS))}; got {method!r}."
-        )
     metric = metrics.usual_name(metric)
-    if method == "ward" and metric not in ("euclidean", "precomputed"):
+    if method in ("ward", "centroid", "median") and metric not in ("euclidean", "precomputed"):
         raise ValueError(
-            f"Ward's method needs Euclidean distances, not {metric!r}. Use average linkage with those."
+            Message(
+                f"{method.capitalize()} linkage needs Euclidean distances, not $metric. "
+                "Use average linkage with those.",
+                metric=Parameter("metric", metric),
+            )
         )
     return metric
 
 
-def suits_scipy(n_rows: int, n_columns: int) -> bool:
-    return n_rows <= _FEW_ROWS and n_rows**2 * n_columns <= _FEW_PRODUCTS
+def checked_rows(X: MatrixLike, metric: Metric) -> Block:
+    """At least two finite rows in host memory."""
+    rows = in_memory(as_matrix(X), "Hierarchical clustering", column_labels(X))
+    if rows.shape[0] < 2:
+        raise ValueError("The data has only 1 sample, and hierarchical clustering needs at least two rows.")
+    if metric != "precomputed" and square_kind(blocks.stored_values(rows)) == "distance":
+        from scipy.cluster.hierarchy import ClusterWarning
+
+        advice = Message(
+            "X looks like a matrix of distances, but its rows are taken as samples. Pass $fix if it is.",
+            fix=Parameter("metric", "precomputed"),
+        )
+        warnings.warn(ClusterWarning(advice), stacklevel=3)
+    return rows
 
 
-def _of_points(rows: Block, method: str, metric: str) -> np.ndarray:
-    if suits_scipy(*rows.shape) and not issparse(rows):
-        order, unit = np.argsort(fingerprints(rows), stable=True), safe_unit(rows)
-        tree = _by_scipy(metrics.condensed(rows[order] * np.float64(unit), metric), method, order)
-    else:
-        from . import routes
-
+def linkage_of(rows: Block, method: str, metric: Metric) -> FloatArray:
+    """The linkage matrix of checked rows, under a checked metric."""
+    if metric == "precomputed":
+        edges = merges.of_distances(precomputed.checked_square(rows), method, overwrite=False)
+    elif isinstance(metric, str) and metric in metrics.built_in_metrics(rows):
         with pool.serial_blas():
-            points = distinct(rows)
-            tree, unit = routes.of_points(points, method, metric), points.unit
-    tree[:, 2] /= unit
-    return tree
-
-
-def _of_distances(given: np.ndarray, largest: float, method: str) -> np.ndarray:
-    """``given`` is square or condensed."""
-    unit = unit_for(largest)
-    if suits_scipy(metrics.count_rows(given), 0):
-        square = given if given.ndim == 2 else squareform(given, checks=False)
-        metrics.require_symmetry(given, largest)
-        order = np.argsort(fingerprints(square, by_column=False), stable=True)
-        condensed = squareform(square[order].take(order, axis=1), checks=False) * np.float64(unit)
-        tree = _by_scipy(np.maximum(condensed, 0, out=condensed), method, order)
+            edges = merges.of_rows(rows, method, metric)
     else:
-        from . import routes
-
-        if given.ndim == 2 and not routes.is_symmetric(given, metrics.ROUNDING * largest):
-            metrics.require_symmetry(given, largest)
-        tree = routes.of_distances(given, unit, method)
-    tree[:, 2] /= unit
-    return tree
+        edges = merges.of_distances(metrics.other_distances(rows, metric), method, overwrite=False)
+    return merges.linkage_matrix(edges)
 
 
-def _by_scipy(condensed: np.ndarray, method: str, order: np.ndarray) -> np.ndarray:
-    """``condensed`` has the rows in this order; the tree has their first numbers back."""
-    from scipy.cluster import hierarchy
+def _of_unfolded(square: Block, method: str) -> FloatArray:
+    edges = merges.of_distances(np.asarray(square), method, overwrite=True)
+    return merges.linkage_matrix(Edges(square.shape[0] - 1 - edges.ends, edges.lengths))
 
-    tree = hierarchy.linkage(condensed, method)
-    numbers = np.concatenate([order, np.arange(len(order), 2 * len(order))])
-    tree[:, :2] = np.sort(numbers[tree[:, :2].astype(np.intp)], axis=1)
-    return tree
+
+def _condensed(rows: Block, metric: Metric) -> FloatArray:
+    if metric == "precomputed":
+        square = precomputed.checked_square(rows)
+    elif metric == "euclidean":
+        square = merges.distance_matrix(rows, "euclidean")
+    else:
+        square = metrics.other_distances(rows, metric)
+    return squareform(square, checks=False).astype(np.float64, copy=False)

@@ -1,36 +1,41 @@
-"""From a linkage matrix to clusters."""
+"""From a linkage matrix to flat clusters."""
 
 import heapq
 
 import numpy as np
 
 _MOST_SUGGESTED = 20
+# A jump in the heights counts as the widest if its logarithm is this share of the widest's.
+_ABOUT_AS_WIDE = 0.9
 
 
 def cut(tree: np.ndarray, n_clusters: int) -> np.ndarray:
-    """Each row's cluster once the last ``n_clusters − 1`` joins are undone, numbered as in scikit-learn."""
+    """Each row's cluster once the last ``n_clusters − 1`` merges are undone, numbered as in scikit-learn."""
     n_rows, children = len(tree) + 1, tree[:, :2].astype(np.intp)
     heap = [-(2 * n_rows - 2)]
     for left, right in children[::-1][: n_clusters - 1].tolist():
         heapq.heappush(heap, -left)
         heapq.heappushpop(heap, -right)
-    top, kept = np.arange(2 * n_rows - 1), n_rows - n_clusters
-    top[children[:kept]] = n_rows + np.arange(kept)[:, None]
-    while np.count_nonzero((higher := top.take(top)) != top):
-        top = higher
-    labels = np.empty_like(top)
+    n_merges, ancestors = n_rows - n_clusters, np.arange(2 * n_rows - 1)
+    ancestors[children[:n_merges]] = n_rows + np.arange(n_merges)[:, None]
+    while not np.array_equal(higher := ancestors[ancestors], ancestors):
+        ancestors = higher
+    labels = np.empty_like(ancestors)
     labels[np.negative(heap)] = np.arange(n_clusters)
-    return labels.take(top[:n_rows])
+    return labels[ancestors[:n_rows]]
 
 
 def count_below(tree: np.ndarray, height: float) -> int:
-    """How many clusters are left if no join at this height or above is made."""
+    """How many clusters are left if no merge at this height or above is made."""
     return int(np.count_nonzero(tree[:, 2] >= height)) + 1
 
 
 def widest_gap(tree: np.ndarray) -> int:
-    """The number of clusters, up to 20, whose next join is highest in proportion to the one before."""
+    """The fewest clusters, up to 20, at which the ratio of two merge heights is about the largest."""
     heights = tree[::-1, 2][: min(_MOST_SUGGESTED, max(len(tree) // 3, 2))]
-    if len(positive := heights[heights > 0]) < len(heights):
-        return len(positive) + 1  # There are only so many different rows.
-    return int(np.argmax(heights[:-1] / heights[1:])) + 2 if len(heights) > 1 else 1
+    if heights.min() <= 0:  # There are only so many distinct rows.
+        return int(np.count_nonzero(heights > 0)) + 1
+    if len(heights) == 1:
+        return 1
+    jumps = np.log(heights[:-1] / heights[1:])
+    return int(np.argmax(jumps >= _ABOUT_AS_WIDE * jumps.max())) + 2

@@ -1,58 +1,89 @@
 """Hierarchical clustering as an estimator."""
 
+from collections.abc import Callable
 from numbers import Real
-from typing import Any, Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 from sklearn.base import ClusterMixin
+from sklearn.utils import Tags
 
-from fewdims.base import Estimator, check_count, column_labels, format_table
-from fewdims.matrix import Block
+from fewdims.base import Estimator, check_choice, check_count, column_labels, format_table
+from fewdims.base.state import Data, Floats, IfSet, Integers, Length, State
+from fewdims.messages import Message, Parameter
 from fewdims.neighbors import in_memory
+from fewdims.typing import Block, IntArray, MatrixLike
 
-from .build import checked_metric, checked_rows, tree_of
+from .build import Method, checked_metric, checked_rows, linkage_of
 from .cut import count_below, cut, widest_gap
-from .metrics import nearest_rows
+from .metrics import Metric, nearest_rows
 
 
 class AgglomerativeClustering(ClusterMixin, Estimator):
-    """Join the rows into a tree of nested clusters, and cut it.
+    """Hierarchical clustering: merge the rows into nested clusters, and cut the dendrogram.
 
     Parameters
     ----------
     n_clusters : int, "auto" or None, default=2
-        How many clusters to cut the tree into. "auto" cuts where the heights jump most, at up to 20.
+        How many clusters to cut into. "auto" takes the fewest, up to 20, at which the merge heights jump
+        about as much as anywhere.
     metric : str or callable, default="euclidean"
         "euclidean", "cosine", "manhattan", "precomputed", or any that ``pairwise_distances`` takes.
     linkage : {"ward", "average", "complete", "single"}, default="ward"
-        How far apart two clusters are. Ward needs Euclidean distances.
+        The linkage criterion. Ward needs Euclidean distances.
     distance_threshold : float, optional
-        Cut by height instead: no join at or above it is made. ``n_clusters`` must then be None.
+        Cut by height instead: no merge at or above it is made. ``n_clusters`` must then be None.
     connectivity : array, sparse matrix or callable, optional
-        Which rows may be joined. scikit-learn then builds the tree.
+        Which rows may be merged. scikit-learn then builds the dendrogram.
     memory, compute_full_tree, compute_distances
-        Have no effect: the whole tree and its heights are always kept, and `cut` cuts it again.
+        Have no effect: the whole dendrogram and its heights are always kept, and `cut` cuts it again.
 
     Attributes
     ----------
     labels_ : ndarray of shape (n_samples,)
     linkage_ : ndarray of shape (n_samples − 1, 4)
-        The tree as SciPy's linkage matrix.
+        SciPy's linkage matrix.
     children_ : ndarray of shape (n_samples − 1, 2)
     distances_ : ndarray of shape (n_samples − 1,)
         Its first two columns, and its third.
     n_clusters_, n_leaves_, n_connected_components_ : int
+
+    References
+    ----------
+    Ward (1963). Hierarchical grouping to optimize an objective function. JASA.
+
+    Examples
+    --------
+    >>> import fewdims as fd
+    >>> model = fd.AgglomerativeClustering(2).fit([[0.0], [1], [8], [10]])
+    >>> model.labels_.tolist(), model.cut(3).tolist()
+    ([1, 1, 0, 0], [0, 0, 2, 1])
     """
+
+    # The training rows, which the command keeps so that a saved model can place new ones.
+    rows_: Block
+
+    _state = State(
+        linkage_=Floats("m 4"),
+        children_=Integers("m 2"),
+        distances_=Floats("m"),
+        labels_=Integers("n"),
+        n_leaves_=Length("n"),
+        n_clusters_=int,
+        n_connected_components_=int,
+        rows_=IfSet(Data(object, "n d")),
+    )
+    _fit_only_parameters = ("connectivity", "memory")
 
     def __init__(
         self,
-        n_clusters: int | str | None = 2,
+        n_clusters: int | Literal["auto"] | None = 2,
         *,
-        metric: Any = "euclidean",
-        memory: Any = None,
-        connectivity: Any = None,
-        compute_full_tree: bool | str = "auto",
-        linkage: str = "ward",
+        metric: Metric = "euclidean",
+        memory: object = None,
+        connectivity: MatrixLike | Callable[..., MatrixLike] | None = None,
+        compute_full_tree: bool | Literal["auto"] = "auto",
+        linkage: Method = "ward",
         distance_threshold: float | None = None,
         compute_distances: bool = False,
     ) -> None:
@@ -65,46 +96,80 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
         self.distance_threshold = distance_threshold
         self.compute_distances = compute_distances
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Build the tree of the rows of X, or of the square matrix of their distances, and cut it."""
-        checked_metric(self.linkage, self.metric)
-        rows = checked_rows(X, column_labels(X))
+    def fit(self, X: MatrixLike, y: object = None) -> Self:
+        """Build the dendrogram, and cut it.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_samples, n_features)
+            Or the square matrix of distances, if the metric is "precomputed".
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        check_choice("linkage", self.linkage, get_args(Method))
+        metric = checked_metric(self.linkage, self.metric)
+        rows = checked_rows(X, metric)
         _check_cut(self.n_clusters, self.distance_threshold, rows.shape[0])
         if self.connectivity is None:
-            tree, n_parts = tree_of(rows, self.linkage, self.metric), 1
+            tree, n_parts = linkage_of(rows, self.linkage, metric), 1
         else:
             tree, n_parts = self._connected_tree(rows)
         self.n_clusters_ = _count(tree, self.n_clusters, self.distance_threshold)
         self.linkage_, self.labels_ = tree, cut(tree, self.n_clusters_)
         self.children_, self.distances_ = tree[:, :2].astype(np.intp), tree[:, 2].copy()
         self.n_leaves_, self.n_connected_components_ = len(tree) + 1, n_parts
-        self.__dict__.pop("rows_", None)  # The command keeps the rows of its own fit there.
+        vars(self).pop("rows_", None)
         self._learn_columns(X)
         return self
 
-    def cut(self, n_clusters: int | str | None = None, *, height: float | None = None) -> np.ndarray:
-        """The labels for another number of clusters, or another height, with no new fit."""
+    def cut(
+        self, n_clusters: int | Literal["auto"] | None = None, *, height: float | None = None
+    ) -> IntArray:
+        """Cut the dendrogram elsewhere, with no new fit.
+
+        Parameters
+        ----------
+        n_clusters : int or "auto", optional
+        height : float, optional
+            No merge at or above it is made. Give either this or ``n_clusters``.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The label of each training row.
+        """
         self._require_fitted()
         _check_cut(n_clusters, height, self.n_leaves_, "height")
         return cut(self.linkage_, _count(self.linkage_, n_clusters, height))
 
-    def assign(self, X: Any, rows: Any = None) -> np.ndarray:
-        """For each new row, the label of the nearest of ``rows``, those that the tree was fitted on.
+    def assign(self, X: MatrixLike, rows: MatrixLike | None = None) -> IntArray:
+        """Give each new row the label of the nearest training row.
 
-        With precomputed distances X holds those from each new row to each old one, and no ``rows``.
-        A model that the command saved has its rows already.
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_new, n_features)
+            With precomputed distances, those from each new row to each training row.
+        rows : array, frame or sparse matrix of shape (n_samples, n_features), optional
+            The training rows. Precomputed distances need none, and a model that the command saved has them.
+
+        Returns
+        -------
+        ndarray of shape (n_new,)
         """
         new = in_memory(self._matching(X), "Assigning clusters", column_labels(X))
         if self.metric == "precomputed":
             return self.labels_[new.argmin(axis=1)]
         if rows is None and hasattr(self, "rows_"):
             return self.labels_[nearest_rows(new, self.rows_, self.metric)]
-        if rows is None or np.shape(rows)[0] != self.n_leaves_:
+        known = None if rows is None else in_memory(self._matching(rows), "Assigning clusters")
+        if known is None or known.shape[0] != self.n_leaves_:
             raise ValueError(
-                f"The tree does not keep its rows: pass the {self.n_leaves_:,} that it was fitted on."
+                f"The model does not keep its rows: pass the {self.n_leaves_:,} that it was fitted on."
             )
-        rows = in_memory(self._matching(rows), "Assigning clusters")
-        return self.labels_[nearest_rows(new, rows, self.metric)]
+        return self.labels_[nearest_rows(new, known, self.metric)]
 
     def summary(self) -> str:
         """The size of each cluster, as a table. ``print(model)`` shows it too."""
@@ -119,6 +184,15 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
     def __str__(self) -> str:
         return self.summary() if self.__sklearn_is_fitted__() else repr(self)
 
+    def _after_load(self) -> None:
+        children, n_merges = self.linkage_[:, :2], len(self.linkage_)
+        exists = (children >= 0) & (children < self.n_leaves_ + np.arange(n_merges)[:, None])
+        if n_merges != self.n_leaves_ - 1 or not exists.all():
+            raise ValueError("its AgglomerativeClustering merges clusters before they exist")
+
+    def _training_data_kept(self) -> str | None:
+        return "the training rows" if hasattr(self, "rows_") else None
+
     def _connected_tree(self, rows: Block) -> tuple[np.ndarray, int]:
         from sklearn.cluster import AgglomerativeClustering as Connected
 
@@ -130,26 +204,28 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
         tree = np.column_stack([found.children_, found.distances_, sizes[found.n_leaves_ :]])
         return tree, found.n_connected_components_
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         tags.input_tags.sparse = self.metric != "precomputed" and self.connectivity is None
         return tags
 
 
-def _check_cut(n_clusters: Any, height: Any, n_rows: int, name: str = "distance_threshold") -> None:
+def _check_cut(
+    n_clusters: int | str | None, height: float | None, n_rows: int, name: str = "distance_threshold"
+) -> None:
     if (n_clusters is None) == (height is None):
         raise ValueError(
             f"Exactly one of n_clusters and {name} has to be set, and the other needs to be None."
         )
     if height is not None:
         if not (isinstance(height, Real) and float(height) >= 0):
-            raise ValueError(f"{name} must be a number from 0 up; got {height!r}.")
+            raise ValueError(Message("$given must be a number from 0 up.", given=Parameter(name, height)))
     elif n_clusters != "auto" and check_count("n_clusters", n_clusters) > n_rows:
         raise ValueError(f"Cannot cut {n_rows:,} rows into {n_clusters:,} clusters. Ask for fewer.")
 
 
-def _count(tree: np.ndarray, n_clusters: Any, height: float | None) -> int:
+def _count(tree: np.ndarray, n_clusters: int | str | None, height: float | None) -> int:
     if height is not None:
         return count_below(tree, height)
-    return widest_gap(tree) if n_clusters == "auto" else int(n_clusters)
+    return widest_gap(tree) if n_clusters is None or n_clusters == "auto" else int(n_clusters)

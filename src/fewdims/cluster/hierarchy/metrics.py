@@ -1,50 +1,60 @@
-"""The kinds of distance, and the checks on distances that a user gives."""
+"""The kinds of distance, and the matrices that hold them."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
-from scipy.sparse import issparse
-from scipy.spatial.distance import pdist, squareform
 
-from fewdims.cluster.directions import unit_rows
-from fewdims.matrix import Block, as_matrix, require_finite, require_memory
+from fewdims.cluster.directions import nonzero_rows, unit_rows
+from fewdims.matrix import blocks, pool, progress, require_memory, select_backend
+from fewdims.matrix.checks import fits_in_memory
+from fewdims.messages import Message, Parameter, Row
 from fewdims.neighbors import Targets, distinct, search, spans
 from fewdims.neighbors.distinct import extremes
+from fewdims.typing import Block
+
+from . import minkowski
+
+Metric: TypeAlias = str | Callable[..., float]
 
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
-# Distances from a float32 product miss symmetry and a zero diagonal by less than this share of the largest.
-ROUNDING = 1e-3
-_SIDE = 256
+# Rows of distances are handled in stripes, and mirrored in square tiles, of this height.
+STRIPE = 256
+# With many columns, one product of all pairs beats repeated searches. Up to here it takes 512 MB at most.
+_WIDE, _MOST_HELD = 100, 8_000
 
 
-def usual_name(metric: Any) -> Any:
+def usual_name(metric: Metric) -> Metric:
     if not (isinstance(metric, str) or callable(metric)):
-        raise ValueError(
-            f"metric must be a name, such as 'euclidean' or 'cosine', or a function; got {metric!r}."
-        )
+        given = Parameter("metric", metric)
+        raise ValueError(Message("$given must be a name, such as 'cosine', or a function.", given=given))
     return _ALIASES.get(metric, metric) if isinstance(metric, str) else metric
 
 
-def is_built_in(metric: Any, rows: Block) -> bool:
-    return metric in ("euclidean", "cosine") or (metric in ("manhattan", "chebyshev") and not issparse(rows))
+def built_in_metrics(rows: Block) -> tuple[str, ...]:
+    """The metrics that fewdims measures itself for such rows. scikit-learn measures the others."""
+    return "euclidean", "cosine", *select_backend(rows, dense=minkowski.METRICS, csr=())
 
 
 def directions(rows: Block) -> Block:
     """`unit_rows` in float64, rounded alike however the rows are stored."""
-    if len(blank := np.flatnonzero((rows != 0).sum(axis=1) == 0)):
+    if not (has_direction := nonzero_rows(rows)).all():
         raise ValueError(
-            f"Row {blank[0]} (counting from 0) is all zeros, so it has no cosine distance to any "
-            "other. Drop such rows, or use another metric."
+            Message(
+                "All values of $row are zero, so it has no cosine distance to any other. "
+                "Drop such rows, or use another metric.",
+                row=Row(int(has_direction.argmin())),
+            )
         )
-    rows = rows.astype(float).sorted_indices() if issparse(rows) else np.ascontiguousarray(rows, float)
-    return unit_rows(rows)
+    in_order = select_backend(rows, dense=np.ascontiguousarray, csr=lambda rows: rows.sorted_indices())
+    return unit_rows(in_order(rows.astype(np.float64, copy=False)))
 
 
-def condensed(rows: np.ndarray, metric: str) -> np.ndarray:
-    if metric == "cosine":
-        return pdist(rows, "sqeuclidean") / 2
-    return pdist(rows, "cityblock" if metric == "manhattan" else metric)
+def worth_holding(rows: Block) -> bool:
+    """Whether a method that can do without the matrix of all distances is quicker with it, and has room."""
+    n_rows, n_columns = rows.shape
+    return n_columns >= _WIDE and n_rows <= _MOST_HELD and fits_in_memory(8 * n_rows**2)
 
 
 def require_room(n_rows: int, copies: int = 1) -> None:
@@ -55,90 +65,76 @@ def require_room(n_rows: int, copies: int = 1) -> None:
     )
 
 
-def count_rows(distances: np.ndarray) -> int:
-    return len(distances) if distances.ndim == 2 else (1 + math.isqrt(1 + 8 * len(distances))) // 2
+def symmetric_matrix(n_rows: int, fill: Callable[[np.ndarray, slice], None]) -> np.ndarray:
+    """A matrix from ``fill(out, stripe)``, which writes a stripe of rows at least up to the diagonal."""
+    require_room(n_rows)
+    out = np.empty((n_rows, n_rows))
+
+    def work(stripe: slice) -> None:
+        fill(out, stripe)
+        triangle = np.tril(out[stripe, stripe], -1)
+        out[stripe, stripe] = triangle + triangle.T
+        for tile in spans(stripe.start, 1, STRIPE):
+            out[tile, stripe] = out[stripe, tile].T
+        progress.report("distances", n_rows**2 - stripe.start**2, n_rows**2)
+
+    pool.each(work, reversed(list(spans(n_rows, 1, STRIPE))))
+    return out
 
 
-def checked_condensed(vector: np.ndarray) -> tuple[np.ndarray, float]:
-    """SciPy's condensed distances as numbers, and the largest."""
-    n_rows = count_rows(vector)
-    if n_rows * (n_rows - 1) != 2 * len(vector) or n_rows < 2:
-        raise ValueError(
-            f"A 1D array is read as condensed distances, but no number of rows has {len(vector):,} pairs. "
-            "For one column of values, pass X.reshape(-1, 1)."
-        )
-    vector = as_matrix(vector[:, None]).collect()[:, 0]
-    least, largest = extremes(vector)
-    if least < 0 or not math.isfinite(largest):  # The square matrix has the rows to name.
-        require_room(n_rows)
-        require_finite(as_matrix(square := squareform(vector, checks=False)))
-        _check_distances(square)
-    return vector, largest
+def minkowski_matrix(rows: np.ndarray, metric: str) -> np.ndarray:
+    distances = minkowski.distances_to(rows, metric)
+
+    def fill(out: np.ndarray, stripe: slice) -> None:
+        out[stripe, : stripe.stop] = distances(rows[stripe], stripe.stop)
+
+    return symmetric_matrix(len(rows), fill)
 
 
-def all_distances(rows: Block, metric: Any) -> tuple[np.ndarray, float]:
-    """A square matrix and its largest cell: the one given, or one by a metric that scikit-learn computes."""
-    if metric == "precomputed":
-        return rows, _check_distances(rows)
+def other_distances(rows: Block, metric: Metric) -> np.ndarray:
+    """The square matrix of a metric that is not built in."""
     from sklearn.metrics import pairwise_distances
 
-    _check_storage(metric, rows)
+    _check_metric_suits(rows, metric)
     require_room(rows.shape[0], 2)
     distances = pairwise_distances(rows.copy(), metric=metric)
-    if not math.isfinite(largest := extremes(distances)[1]):
-        first, second = np.argwhere(~np.isfinite(distances))[0]
-        raise ValueError(f"The metric {metric!r} gives no finite distance between rows {first} and {second}.")
-    return distances, largest
+    if not math.isfinite(extremes(distances)[1]):
+        first, second = np.argwhere(~np.isfinite(distances))[0].tolist()
+        raise ValueError(
+            Message(
+                "$metric gives no finite distance between $first and $second.",
+                metric=Parameter("metric", metric),
+                first=Row(first),
+                second=Row(second),
+            )
+        )
+    return distances
 
 
-def _check_storage(metric: Any, *sides: Block) -> None:
-    if isinstance(metric, str) and metric != "manhattan" and any(map(issparse, sides)):
+def _check_metric_suits(rows: Block, metric: Metric) -> None:
+    select_backend(rows, dense=lambda metric: None, csr=_check_sparse_metric)(metric)
+
+
+def _check_sparse_metric(metric: Metric) -> None:
+    if isinstance(metric, str) and metric != "manhattan":
         raise ValueError(
             f"Sparse rows take the metrics 'euclidean', 'cosine' and 'manhattan', not {metric!r}. "
             "Use one of those, or pass dense rows: X.toarray()."
         )
 
 
-def _check_distances(distances: Block) -> float:
-    if issparse(distances):
-        raise ValueError(
-            "Precomputed distances must be dense: a sparse matrix does not say how far absent pairs are."
-        )
-    if distances.shape[0] != distances.shape[1]:
-        raise ValueError(f"Precomputed distances must be a square matrix; got shape {distances.shape}.")
-    least, largest = extremes(distances)
-    if least < -1e-6 * ROUNDING * largest:
-        first, second = np.argwhere(distances == least)[0]
-        raise ValueError(f"Negative values in data: the distance of rows {first} and {second} is under 0.")
-    if distances.diagonal().max() > ROUNDING * largest:
-        raise ValueError(
-            f"Row {distances.diagonal().argmax()} is not at distance 0 from itself. "
-            "If these are similarities, turn them into distances first."
-        )
-    return largest
-
-
-def require_symmetry(distances: np.ndarray, largest: float) -> None:
-    for down in spans(len(distances), 1, _SIDE) if distances.ndim == 2 else ():
-        for across in spans(down.stop, 1, _SIDE):
-            gaps = np.abs(np.subtract(distances[down, across], distances[across, down].T, dtype=np.float64))
-            if gaps.max() > ROUNDING * largest:
-                first, second = np.argwhere(gaps > ROUNDING * largest)[0] + (down.start, across.start)
-                raise ValueError(
-                    f"The distances are not symmetric: [{first}, {second}] is {distances[first, second]:g}, "
-                    f"but [{second}, {first}] is {distances[second, first]:g}. Fill both halves alike."
-                )
-
-
-def nearest_rows(new: Block, rows: Block, metric: Any) -> np.ndarray:
-    """For each new row, the number of the nearest of ``rows``."""
-    if (metric := usual_name(metric)) not in ("euclidean", "cosine"):
+def nearest_rows(new: Block, rows: Block, metric: Metric) -> np.ndarray:
+    """For each new row, the index of the nearest of ``rows``."""
+    metric = usual_name(metric)
+    if metric not in ("euclidean", "cosine"):
         from sklearn.metrics import pairwise_distances_argmin
 
-        _check_storage(metric, new, rows)
+        _check_metric_suits(new, metric)
+        _check_metric_suits(rows, metric)
         return pairwise_distances_argmin(new, rows, metric=metric)
     if metric == "cosine":
         new, rows = directions(new), directions(rows)
     points = distinct(rows)
-    numbers = search(new if points.unit == 1 else new * points.unit, Targets(points.rows))[0]
-    return points.firsts()[numbers[:, 0]]
+    if points.unit != 1:
+        new = blocks.with_values(new, blocks.stored_values(new) * np.float64(points.unit))
+    return points.firsts()[search(new, Targets(points.rows))[0][:, 0]]

@@ -1,50 +1,65 @@
-"""Ward's tree in linear memory, from the clusters' centroids.
+"""Ward linkage of rows, in linear memory.
 
-Two clusters that are each other's nearest will join whatever else happens, and a join brings no cluster
-nearer to any other. So a round joins all such pairs, and only those that lost their nearest search again.
+Two clusters that are each other's nearest will merge whatever else happens, and a merge brings no cluster
+nearer to any other. So a round merges all such reciprocal nearest neighbours, and only the clusters that lost
+their nearest search again. Once few clusters are left, the chain finishes on a matrix of their distances.
 """
 
 import numpy as np
 
-from fewdims.matrix import progress
-from fewdims.neighbors import Tags, Targets, search
-from fewdims.neighbors.spanning import Edges
+from fewdims.matrix import progress, select_backend
+from fewdims.neighbors import Edges, Tags, Targets, pairwise_distances, search
+from fewdims.typing import Block
 
-from . import kernels
+from .chain import merge_by_chain
+from .metrics import require_room, worth_holding
 
-# A round has a fixed cost. After so many with so few joins, as along a smooth curve, a chain is quicker.
-_PATIENCE, _FEW_JOINS = 8, 12
-# It also is when the clusters squared, times about their columns, are this few.
-_CHAIN_STEPS = 2**25
+# The distances between so many clusters take 8 MB.
+_FEW_CLUSTERS = 1000
 
 
-def join_centroids(rows: np.ndarray, sizes: np.ndarray) -> Edges:
-    """``sizes`` says how often each row counts, and is overwritten."""
-    n_rows = len(rows)
-    centroids, member = Targets(rows).shifted, np.arange(n_rows)
-    partner, cost = np.full(n_rows, -1), np.zeros(n_rows)
-    found: list[tuple[np.ndarray, np.ndarray]] = []
-    slow_rounds, few = 0, (_CHAIN_STEPS / (rows.shape[1] + 6)) ** 0.5
-    while len(member) > max(2 * _FEW_JOINS, few) and slow_rounds < _PATIENCE:
-        tags = Tags(np.arange(len(member)), sizes)
-        if len(asking := np.flatnonzero(partner < 0)):
-            targets = Targets(centroids, compiled=True)
-            numbers, costs = search(centroids[asking], targets, 1, (tags[asking], tags))
-            partner[asking], cost[asking] = numbers[:, 0], costs[:, 0]
-        first = np.flatnonzero((partner[partner] == tags.group) & (tags.group < partner))
-        second = partner[first]
-        found.append((np.column_stack([member[first], member[second]]), cost[first]))
+def ward_merges(rows: Block, sizes: np.ndarray) -> Edges:
+    """The merges of distinct float64 rows, each of which counts ``sizes`` times."""
+    # The centroids of sparse rows fill up, so those need the matrix from the start.
+    return select_backend(rows, dense=_by_rounds, csr=_by_matrix)(rows, sizes)
+
+
+def _by_matrix(centroids: Block, sizes: np.ndarray) -> Edges:
+    require_room(len(sizes))
+    squares = pairwise_distances(centroids, squared=True)
+    is_single = sizes == 1
+    for row in np.flatnonzero(~is_single):
+        squares[row] *= 2 / (1 / sizes[row] + 1 / sizes)
+        squares[is_single, row] = squares[row, is_single]
+    return merge_by_chain(squares, sizes, "ward")
+
+
+def _by_rounds(rows: Block, sizes: np.ndarray) -> Edges:
+    n_rows = rows.shape[0]
+    if n_rows <= _FEW_CLUSTERS or worth_holding(rows):
+        return _by_matrix(rows, sizes)
+    centroids, sizes, members = Targets(rows).shifted, sizes.copy(), np.arange(n_rows)
+    partners, costs = np.full(n_rows, -1), np.zeros(n_rows)
+    ends, heights = [], []
+    while len(members) > _FEW_CLUSTERS:
+        tags, asking = Tags(np.arange(len(members)), sizes), np.flatnonzero(partners < 0)
+        found = search(centroids[asking], Targets(centroids), 1, (tags[asking], tags))
+        partners[asking], costs[asking] = found[0][:, 0], found[1][:, 0]
+        first = np.flatnonzero((partners[partners] == tags.group) & (tags.group < partners))
+        if not len(first):  # Ties can leave no pair reciprocal, but the cheapest merge is always right.
+            first = costs.argmin(keepdims=True)
+        second = partners[first]
+        ends.append(np.column_stack([members[first], members[second]]))
+        heights.append(np.sqrt(2 * costs[first]))
         sizes[first] += sizes[second]
         centroids[first] += (centroids[second] - centroids[first]) * (sizes[second] / sizes[first])[:, None]
 
-        kept = np.ones(len(member), bool)
-        kept[second] = False
-        renumbered = np.cumsum(kept) - 1
+        is_kept = np.ones(len(members), bool)
+        is_kept[second] = False
+        renumbered = np.cumsum(is_kept) - 1
         renumbered[first] = renumbered[second] = -1
-        partner, cost = renumbered[partner[kept]], cost[kept]
-        centroids, sizes, member = centroids[kept], sizes[kept], member[kept]
-        slow_rounds = slow_rounds + 1 if len(first) < _FEW_JOINS else 0
-        progress.report("joins", n_rows - len(member), n_rows - 1)
-    ends, costs = kernels.chain_of_centroids(Targets(centroids).panels, sizes)
-    ends, costs = map(np.concatenate, zip(*found, (member[ends], costs), strict=True))
-    return Edges(ends, np.sqrt(2 * costs))
+        partners, costs = renumbered[partners[is_kept]], costs[is_kept]
+        centroids, sizes, members = centroids.compress(is_kept, axis=0), sizes[is_kept], members[is_kept]
+        progress.report("merges", n_rows - len(members), n_rows - 1)
+    last = _by_matrix(centroids, sizes)
+    return Edges(np.concatenate([*ends, members[last.ends]]), np.concatenate([*heights, last.lengths]))

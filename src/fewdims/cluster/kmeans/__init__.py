@@ -1,1 +1,1 @@
-"""k-means. ``fitting`` tells the whole story, and ``lloyd`` is its one iteration."""
+"""k-means clustering."""

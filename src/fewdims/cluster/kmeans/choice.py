@@ -1,4 +1,4 @@
-"""How many clusters there are: the number whose rows fit their own cluster best, by silhouette."""
+"""The number of clusters: the smallest whose mean silhouette is about as high as the best."""
 
 from dataclasses import dataclass
 
@@ -7,15 +7,19 @@ import numpy as np
 from fewdims import neighbors
 from fewdims.matrix import progress
 
-from .lloyd import Stopping, lloyd
+from . import fitting
+from .lloyd import Clustering, Stopping, nearest_centres
 from .points import Points
 from .seeding import plus_plus
-from .swaps import polish
 
-SAMPLE_ROWS = 2000
+_SAMPLE_ROWS = 2000
 _FEW, _MANY = 10, (12, 15, 19, 24, 30, 38, 48, 60)
 # Silhouettes creep up with the count even on noise, so more than a few clusters must lead by this much.
 _CLEAR_LEAD = 0.05
+# A silhouette counts as the best within its standard error, or within this share of what the best lacks of 1.
+_TIE = 0.02
+# The counts share the restarts of a few fits.
+_SHARED_BUDGET = 4
 _STOPPING = Stopping(100, 1e-4)
 # Kaufman and Rousseeuw's reading of a mean silhouette.
 _VERDICTS = {
@@ -35,25 +39,25 @@ class ClusterChoice:
         The numbers of clusters that were tried, from 1 up.
     silhouettes : ndarray
         For each, the mean over rows of (b − a) / max(a, b), where a is a row's mean distance to its own
-        cluster and b to the nearest other. It is 0 for one cluster. The highest
-        wins, but more than 10 clusters must lead by 0.05.
+        cluster and b to the nearest other. It is 0 for one cluster.
     explained : ndarray
-        For each, the share of the scatter that lies between the clusters: the "elbow" curve.
+        For each, the share of the sum of squares that lies between the clusters: the elbow curve.
     n_rows : int
         The rows that were judged: all, or a sample.
+    best : int
+        The smallest count whose silhouette is about as high as the highest. Its figures are those of the
+        fitted model.
     """
 
     counts: np.ndarray
     silhouettes: np.ndarray
     explained: np.ndarray
     n_rows: int
-
-    @property
-    def best(self) -> int:
-        return int(self.counts[np.argmax(self.silhouettes - _CLEAR_LEAD * (self.counts > _FEW))])
+    best: int
 
     @property
     def silhouette(self) -> float:
+        """The mean silhouette of the chosen clustering."""
         return float(self.silhouettes[self.counts == self.best][0])
 
     def __str__(self) -> str:
@@ -61,53 +65,89 @@ class ClusterChoice:
             return "There are too few distinct rows for more than one cluster."
         verdict = next(words for least, words in _VERDICTS.items() if self.silhouette > least)
         return (
-            f"Chose {self.best} clusters by silhouette ({self.silhouette:.2f}), "
-            f"having tried from 2 to {self.counts[-1]}. {verdict}."
+            f"Chose {self.best} clusters, the fewest from 2 to {self.counts[-1]} with about the best "
+            f"silhouette ({self.silhouette:.2f}). {verdict}."
         )
 
 
-def choose(sample: Points, rng: np.random.Generator) -> ClusterChoice:
-    """Try every small count and a ladder of larger ones, then close in on the best."""
-    n_rows = sample.matrix.shape[0]
-    weights = np.ones(n_rows) if sample.weights is None else sample.weights
-    filled = int(np.count_nonzero(weights))
-    waiting = [*range(2, min(_FEW, filled // 2) + 1), *(k for k in _MANY if 8 * k <= filled)]
-    # Each seed is picked without regard to later ones, so the first few are a start for fewer clusters.
-    distances, seeds = _distances(sample), plus_plus(sample, max(waiting, default=1), rng)
-    scatter, tried = lloyd(sample, seeds[:1], _STOPPING).inertia, {1: (0.0, 0.0)}
-    while True:
-        for k in waiting:
-            progress.report("numbers of clusters", len(tried))
-            if (found := polish(sample, seeds[:k], _STOPPING)).sizes.all():
-                tried[k] = silhouette(distances, found.labels, weights), 1 - found.inertia / scatter
-            else:
+@dataclass(frozen=True)
+class _Trial:
+    centres: np.ndarray
+    silhouette: float
+    standard_error: float
+    inertia: float
+
+
+class CountSearch:
+    """Clusters a sample into every small count and a ladder of larger ones, then closes in on the best.
+
+    It has random numbers of its own, so that the count does not depend on the user's seed.
+    """
+
+    def __init__(self, points: Points) -> None:
+        rng = np.random.default_rng(0)
+        self.sample = fitting.uniform_sample(points, min(_SAMPLE_ROWS, fitting.sample_size(points, 16)), rng)
+        self.distances = neighbors.pairwise_distances(self.sample.rows, squared=points.space.cosine)
+        n_rows = len(self.distances)
+        counts = [*range(1, max(min(_FEW, n_rows // 2), 1) + 1), *(k for k in _MANY if 8 * k <= n_rows)]
+        # Each seed is picked without regard to later ones, so the first few are a start for fewer clusters.
+        n_starts = fitting.cheap_starts(self.sample, 2 * _SHARED_BUDGET)
+        self._seeds = [plus_plus(self.sample, counts[-1], rng) for _ in range(n_starts)]
+        self.trials: dict[int, _Trial] = {}
+        while self._try(counts):
+            tried = sorted(self.trials)
+            place = tried.index(self.best)
+            counts = sorted({(self.best + k) // 2 for k in tried[max(place - 1, 0) : place + 2]})
+
+    @property
+    def best(self) -> int:
+        scores = {k: trial.silhouette - _CLEAR_LEAD * (k > _FEW) for k, trial in self.trials.items() if k > 1}
+        if not scores:
+            return 1
+        top = max(scores, key=scores.__getitem__)
+        margin = max(self.trials[top].standard_error, _TIE * (1 - self.trials[top].silhouette))
+        return min(k for k, score in scores.items() if score >= scores[top] - margin)
+
+    def evidence(self, final: Clustering) -> ClusterChoice:
+        """The figures of every count. Those of the chosen one describe the ``final`` clustering."""
+        trials = self.trials | {self.best: self._judged(final.centres)}
+        counts = sorted(trials)
+        silhouettes = np.array([trials[k].silhouette for k in counts])
+        inertias = np.array([trials[k].inertia for k in counts])
+        explained = 1 - inertias / inertias[0] if inertias[0] else np.zeros(len(counts))
+        return ClusterChoice(np.array(counts), silhouettes, explained, len(self.distances), self.best)
+
+    def _try(self, counts: list[int]) -> bool:
+        """Cluster into those of the counts that are new, and say whether any was possible."""
+        n_before = len(self.trials)
+        for k in counts:
+            if k in self.trials:
+                continue
+            progress.report("numbers of clusters", len(self.trials))
+            n_starts = 1 if k == 1 else fitting.cheap_starts(self.sample, k * _SHARED_BUDGET)
+            found = fitting.best_of(self.sample, [seeds[:k] for seeds in self._seeds[:n_starts]], _STOPPING)
+            if not found.counts.all():  # There are no more distinct rows.
                 break
-        counts = sorted(tried)
-        scores, explained = np.array([tried[k] for k in counts]).T
-        choice = ClusterChoice(np.array(counts), scores, explained, n_rows)
-        place = counts.index(choice.best)
-        beside = {(choice.best + k) // 2 for k in counts[max(place - 1, 0) : place + 2]} - tried.keys()
-        if not beside or beside == set(waiting):
-            return choice
-        waiting = sorted(beside)
+            self.trials[k] = self._judged(found.centres)
+        return len(self.trials) > n_before
+
+    def _judged(self, centres: np.ndarray) -> _Trial:
+        weights = self.sample.weights
+        labels, _, inertia = nearest_centres(self.sample.points.matrix, centres, weights)
+        scores = silhouette_samples(self.distances, labels, weights)
+        mean = np.average(scores, weights=weights)
+        variance = np.average((scores - mean) ** 2, weights=weights)
+        return _Trial(centres, float(mean), float(np.sqrt(variance / len(scores))), inertia)
 
 
-def silhouette(distances: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
-    """Rousseeuw's mean silhouette, with weights. A row that is alone in its cluster scores 0."""
-    rows = np.arange(len(labels))
-    members = (labels[:, None] == np.unique(labels[weights > 0])) * weights[:, None]
-    own, sizes = members.argmax(axis=1), members.sum(axis=0)
-    sums = distances @ members
-    others = sizes[own] - weights
-    within = sums[rows, own] / np.where(others > 0, others, 1)
+def silhouette_samples(distances: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Rousseeuw's silhouette of each row, with weights. A row that is alone in its cluster scores 0."""
+    rows, (_, own) = np.arange(len(labels)), np.unique(labels, return_inverse=True)
+    members = (own[:, None] == np.arange(own.max() + 1)) * weights[:, None]
+    sizes, sums = members.sum(axis=0), distances @ members
+    companions = sizes[own] - weights
+    within = sums[rows, own] / np.where(companions > 0, companions, 1)
     sums[rows, own] = np.inf
     between = (sums / sizes).min(axis=1)
-    judged = (others > 0) & np.isfinite(between) & (between > 0)
-    scores = (between - within)[judged] / np.maximum(between, within)[judged]
-    return float(scores @ weights[judged] / weights.sum())
-
-
-def _distances(sample: Points) -> np.ndarray:
-    rows = sample.matrix.collect()
-    squares = neighbors.squared_distances(rows, neighbors.Targets(rows)).astype(np.float64, copy=False)
-    return squares / 2 if sample.space.cosine else np.sqrt(squares, out=squares)
+    is_defined = (companions > 0) & np.isfinite(between) & (between > 0)
+    return np.divide(between - within, np.maximum(between, within), np.zeros(len(rows)), where=is_defined)

@@ -1,45 +1,92 @@
-"""k-means from start to end. Seeds and swaps work on a bounded sample, and Lloyd's rounds on all the rows."""
+"""k-means from start to end. Seeds, swaps and restarts work on a sample, and then Lloyd on all rows."""
+
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from . import choice, sampling, seeding
-from .lloyd import Clustering, Stopping, lloyd
+from fewdims.matrix import n_stored, rereads_freely
+
+from . import sampling, seeding
+from .hartigan import refine
+from .lloyd import Clustering, Stopping, lloyd, start
 from .points import Points
-from .swaps import polish
+from .sampling import Sample
+from .swaps import local_search
 
-_SAMPLE_ROWS, _ROWS_A_CLUSTER = 4096, 32
-_SAMPLE_CELLS = 2**24
+_SAMPLE_ROWS, _ROWS_PER_CLUSTER, _SAMPLE_CELLS = 4096, 32, 2**24
 # Up to this many times a sample's rows, drawing one costs more than it saves.
-_SAMPLES_WORTH = 2.5
+_WORTH_SAMPLING = 2.5
+# Restarts share this much work, in multiplications of one iteration. A row counts as this many more cells.
+_RESTART_WORK, _ROW_CELLS, _MOST_STARTS = 2**20, 16, 12
+_N_REFINED = 3
 
 
-def from_seeds(points: Points, k: int, stopping: Stopping, rng: np.random.Generator) -> Clustering:
-    """Greedy k-means++, then Lloyd's rounds and swaps."""
-    count = _sample_size(points, k)
-    traits, (n_rows, n_columns) = points.matrix.traits, points.matrix.shape
-    # Where dense centres outweigh sparse rows, a round on a sample would be no quicker.
-    if n_rows <= _SAMPLES_WORTH * count or (traits.resident and traits.stored <= 2 * k * n_columns):
-        sample = sampling.whole(points)
-    else:
-        rough = seeding.plus_plus(sampling.draw(points, max(count // 4, 2 * k), rng), k, rng)
-        sample = sampling.draw(points, count, rng, rough)
-    found = polish(sample, seeding.plus_plus(sample, k, rng), stopping)
-    return found if sample.matrix is points.matrix else lloyd(points, found.centres, stopping)
+def from_seeds(
+    points: Points,
+    k: int,
+    stopping: Stopping,
+    rng: np.random.Generator,
+    *,
+    restart: bool = False,
+    known: Sequence[np.ndarray] = (),
+) -> Clustering:
+    """Greedy k-means++, then Lloyd's algorithm and swaps.
+
+    With ``restart`` it starts as often as is cheap. ``known`` are centres to start from as well.
+    """
+    sample = _weighted_sample(points, k, rng)
+    n_starts = cheap_starts(sample, k) if restart else 1
+    starts = [*known, *(seeding.plus_plus(sample, k, rng) for _ in range(n_starts))]
+    best = best_of(sample, starts, stopping)
+    return best if sample.points is points else from_centres(points, best.centres, stopping)
 
 
 def from_random_rows(points: Points, k: int, stopping: Stopping, rng: np.random.Generator) -> Clustering:
-    sample = _even_sample(points, _sample_size(points, k), rng)
-    return lloyd(points, seeding.random_rows(sample, k, rng), stopping)
+    sample = uniform_sample(points, sample_size(points, k), rng)
+    return from_centres(points, seeding.random_rows(sample, k, rng), stopping)
 
 
-def choose_count(points: Points, rng: np.random.Generator) -> choice.ClusterChoice:
-    return choice.choose(_even_sample(points, min(choice.SAMPLE_ROWS, _sample_size(points, 16)), rng), rng)
+def from_centres(points: Points, centres: np.ndarray, stopping: Stopping) -> Clustering:
+    return lloyd(points, start(points, centres, stopping), stopping)
 
 
-def _even_sample(points: Points, count: int, rng: np.random.Generator) -> Points:
-    return sampling.whole(points) if points.matrix.shape[0] <= count else sampling.draw(points, count, rng)
+def best_of(sample: Sample, starts: Sequence[np.ndarray], stopping: Stopping) -> Clustering:
+    """Search from each start, refine the best few optima, and keep the one with the lowest inertia."""
+    optima = _distinct_optima([local_search(sample, centres, stopping) for centres in starts])
+    return _distinct_optima([refine(sample, found, stopping) for found in optima[:_N_REFINED]])[0]
 
 
-def _sample_size(points: Points, k: int) -> int:
-    room = np.inf if points.matrix.traits.sparse else _SAMPLE_CELLS // points.matrix.shape[1]
-    return int(max(min(_SAMPLE_ROWS + _ROWS_A_CLUSTER * k, room), 8 * k + 64))
+def _distinct_optima(found: list[Clustering]) -> list[Clustering]:
+    """Lowest inertia first. Of equal optima the earliest stays, whatever rounding says."""
+    kept: list[Clustering] = []
+    for each in found:
+        if not any(math.isclose(each.inertia, other.inertia, rel_tol=1e-6) for other in kept):
+            kept.append(each)
+    return sorted(kept, key=lambda each: each.inertia)
+
+
+def cheap_starts(sample: Sample, k: int) -> int:
+    """How many starts take no more than a few hundredths of a second."""
+    matrix = sample.points.matrix
+    work = k * (n_stored(matrix) + _ROW_CELLS * matrix.shape[0] + matrix.shape[1])
+    return min(max(_RESTART_WORK // work, 1), _MOST_STARTS)
+
+
+def uniform_sample(points: Points, count: int, rng: np.random.Generator) -> Sample:
+    return sampling.whole(points) if points.n_weighted <= count else sampling.draw(points, count, rng)
+
+
+def sample_size(points: Points, k: int) -> int:
+    cells_per_row = max(n_stored(points.matrix) // points.matrix.shape[0], 1)
+    return max(min(_SAMPLE_ROWS + _ROWS_PER_CLUSTER * k, _SAMPLE_CELLS // cells_per_row), 8 * k + 64)
+
+
+def _weighted_sample(points: Points, k: int, rng: np.random.Generator) -> Sample:
+    matrix, count = points.matrix, sample_size(points, k)
+    # Where dense centres outweigh sparse rows, an iteration on a sample would be no quicker.
+    centres_rule = rereads_freely(matrix) and n_stored(matrix) <= 2 * k * matrix.shape[1]
+    if centres_rule or points.n_weighted <= _WORTH_SAMPLING * count:
+        return sampling.whole(points)
+    rough_centres = seeding.plus_plus(sampling.draw(points, max(count // 4, 2 * k), rng), k, rng)
+    return sampling.draw(points, count, rng, rough_centres)

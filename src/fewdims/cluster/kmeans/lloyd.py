@@ -1,27 +1,33 @@
-"""Lloyd's iteration: give each row to its nearest centre, move each centre to its rows' mean, and repeat."""
+"""Lloyd's algorithm: give each row to its nearest centre, move each centre to its rows' mean, and repeat."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
-from fewdims.matrix import Block, InMemory, Matrix, blocks, progress, take_rows
+from fewdims.matrix import Matrix, blocks, progress
 from fewdims.matrix.devices import to_host
 from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
+from fewdims.typing import Block
 
+from .assignment import backend_for
+from .assignment.protocol import Assigner, Residuals
+from .iteration import Iteration, row_norms
 from .points import Points
-from .steps import steps_for
+
+_Candidates: TypeAlias = list[tuple[float, np.ndarray]]  # rows, each with its squared distance
 
 _EPS = float(np.finfo(np.float64).eps)
+_TYPICAL_ITERATIONS = 30
 
 
 @dataclass(frozen=True)
 class Stopping:
-    """Stop when at most ``few`` rows move, or the centres' squared steps sum to ``tol`` mean variances."""
+    """Stop when at most ``n_moving`` rows move, or the centres' squared shifts sum to ``tol`` variances."""
 
     max_iter: int
     tol: float
-    few: int = 0
+    n_moving: int = 0
 
 
 @dataclass(frozen=True)
@@ -29,130 +35,129 @@ class Clustering:
     """Centres, with the nearest one of each row and the squared distance to it."""
 
     centres: np.ndarray
-    labels: Any
-    squares: Any
+    labels: np.ndarray
+    squares: np.ndarray
     sizes: np.ndarray  # the weight in each cluster
+    counts: np.ndarray  # the rows with weight in each cluster
     inertias: np.ndarray  # Σ w·squares in each cluster
-    rounds: int
-    unsettled: int  # rows that the last round moved, unless they had settled
+    n_iter: int
+    n_moving: int  # the rows that the last iteration moved; 0 if it converged
 
     @property
     def inertia(self) -> float:
         return float(self.inertias.sum())
 
 
-def lloyd(points: Points, centres: np.ndarray, stopping: Stopping, rounds: Any = None) -> Clustering:
-    """``rounds`` that have just assigned these centres spare a set-up. Their labels may be overwritten."""
-    if rounds is None:
-        rounds = steps_for(points.matrix, len(centres)).Rounds(points.matrix, points.weights)
-        rounds.assign(centres)
-    moved, count = points.matrix.shape[0], 0
-    while moved > stopping.few and count < stopping.max_iter:
-        progress.report("k-means rounds", count := count + 1)
-        before, centres = centres, means(rounds.tally, rounds.about, centres, points.space.cosine)
-        relocated = _has_empty(rounds.tally) and _relocate(points, rounds, centres)
-        moved = rounds.assign(centres)
+def start(points: Points, centres: np.ndarray, stopping: Stopping) -> Iteration:
+    """Assign the rows to their first centres."""
+    backend = backend_for(
+        points.matrix, len(centres), centres.dtype, min(stopping.max_iter, _TYPICAL_ITERATIONS)
+    )
+    return Iteration(points.matrix, points.weights, backend, centres)
+
+
+def lloyd(points: Points, iteration: Iteration, stopping: Stopping) -> Clustering:
+    """Iterate until convergence."""
+    n_moved, n_iter = points.matrix.shape[0], 0
+    while n_moved > stopping.n_moving and n_iter < stopping.max_iter:
+        n_iter += 1
+        progress.report("k-means iterations", n_iter)
+        centres = _next_centres(points, iteration)
+        relocated = not iteration.counts.all() and _relocate_empty(points, iteration, centres)
+        n_moved = iteration.assign(centres)
         if relocated:
             continue
-        if stopping.tol and _squared_step(before, centres) <= stopping.tol * points.variance:
-            moved = 0
-        elif not moved and count < stopping.max_iter:
-            count += 1  # As in scikit-learn, the round that finds no move counts.
-    squares, inertias = measure(points, centres, labels := rounds.labels)
-    return Clustering(centres, labels, squares, rounds.tally[:, -2].copy(), inertias, count, moved)
+        if stopping.tol and iteration.shifts @ iteration.shifts <= stopping.tol * points.variance:
+            n_moved = 0
+        elif not n_moved and n_iter < stopping.max_iter:
+            n_iter += 1  # As in scikit-learn, the iteration that finds no move counts.
+    squares, inertias = _residuals(iteration, iteration.centres)
+    sizes, counts = iteration.sizes.copy(), iteration.counts.copy()
+    return Clustering(iteration.centres, iteration.labels, squares, sizes, counts, inertias, n_iter, n_moved)
 
 
-def _has_empty(tally: np.ndarray) -> bool:
-    return int(np.count_nonzero(tally[:, -1])) < len(tally)
+def _next_centres(points: Points, iteration: Iteration) -> np.ndarray:
+    """The mean of each cluster, or its direction."""
+    means = iteration.means()
+    if points.space.cosine:
+        norms = row_norms(means)
+        means /= np.where(norms > 0, norms, 1)[:, None]
+        means[norms == 0] = iteration.centres[norms == 0]
+    return means.astype(iteration.centres.dtype, copy=False)
 
 
-def _squared_step(before: np.ndarray, after: np.ndarray) -> float:
-    steps = (after - before).ravel("K")
-    return float(steps.dot(steps))
-
-
-def means(
-    tally: np.ndarray, about: np.ndarray | None, centres: np.ndarray, cosine: bool = False
-) -> np.ndarray:
-    """The mean of each cluster, or its direction. A cluster that has none keeps its centre."""
-    empty = tally[:, -1:] == 0 if _has_empty(tally) else None
-    found = tally[:, :-2] / (tally[:, -2:-1] if empty is None else np.where(empty, 1, tally[:, -2:-1]))
-    if about is not None:
-        found += about
-    if empty is not None:
-        np.copyto(found, centres, where=empty)
-    if cosine:
-        lengths = np.sqrt(np.einsum("ij,ij->i", found, found))
-        found /= np.where(lengths, lengths, 1)[:, None]
-        found[lengths == 0] = centres[lengths == 0]
-    return found.astype(centres.dtype, copy=False)
-
-
-def measure(points: Points, centres: np.ndarray, labels: Any) -> tuple[Any, np.ndarray]:
+@np.errstate(over="ignore", invalid="ignore")
+def _residuals(iteration: Iteration, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's squared distance to its own centre, and their weighted sum in each cluster."""
-    own_squares = steps_for(points.matrix, len(centres)).own_squares
-    state = points.weights, labels
-    return points.matrix.sweep(_measure, own_squares, centres, state=state, cells=LARGE_BLOCK_CELLS)
+    residuals, state = iteration.backend.residuals(centres), (iteration.weights, iteration.labels)
+    return iteration.matrix.sweep(_measure, residuals, len(centres), state=state, cells=LARGE_BLOCK_CELLS)
 
 
-def _measure(block: Block, state: Any, own_squares: Any, centres: np.ndarray) -> tuple[Any, np.ndarray]:
+def _measure(
+    block: Block, state: tuple[np.ndarray | None, np.ndarray], residuals: Residuals, n_clusters: int
+) -> tuple[np.ndarray, np.ndarray]:
     weights, labels = state
-    squares = to_host(own_squares(block, centres, labels))
-    return squares, np.bincount(to_host(labels), weighted(squares, weights), len(centres))
+    squares = residuals(block, labels)
+    return squares, np.bincount(to_host(labels), weighted(squares, weights), n_clusters)
 
 
-def label(matrix: Matrix, centres: np.ndarray) -> tuple[Any, float]:
+@np.errstate(over="ignore", invalid="ignore")
+def nearest_labels(matrix: Matrix, centres: np.ndarray) -> tuple[np.ndarray, float]:
     """Each row's nearest centre, and a number that is not finite if a row is not."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        return matrix.sweep(_label, steps_for(matrix, len(centres)).labeller(centres))
+    return matrix.sweep(_label, backend_for(matrix, len(centres), centres.dtype).assigner(centres))
 
 
-def _label(block: Block, _: None, labeller: Any) -> tuple[Any, float]:
-    labels, check = labeller(block)
-    return labels, float(check)
+def _label(block: Block, _: None, assigner: Assigner) -> tuple[np.ndarray, float]:
+    labels, _bounds, checksum = assigner(block, None, None)
+    return labels, checksum
 
 
-def assign(matrix: Matrix, centres: np.ndarray, weights: Any = None) -> tuple[Any, Any, float]:
+@np.errstate(over="ignore", invalid="ignore")
+def nearest_centres(
+    matrix: Matrix, centres: np.ndarray, weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, float]:
     """Each row's nearest centre and squared distance, and their weighted sum: not finite if a row is not."""
-    steps = steps_for(matrix, len(centres))
-    with np.errstate(invalid="ignore", over="ignore"):
-        shared = steps.labeller(centres), steps.own_squares, centres
-        (labels, squares), inertia = matrix.sweep(_assign, *shared, state=weights)
+    backend = backend_for(matrix, len(centres), centres.dtype, 2)
+    steps = backend.assigner(centres), backend.residuals(centres)
+    (labels, squares), inertia = matrix.sweep(_label_and_measure, *steps, state=weights)
     return labels, squares, inertia
 
 
-def _assign(
-    block: Block, weights: Any, labeller: Any, own_squares: Any, centres: np.ndarray
-) -> tuple[Any, float]:
-    labels = labeller(block)[0]
-    squares = to_host(own_squares(block, centres, labels))
-    return (labels, squares), float(weighted(squares, weights).sum(dtype=np.float64))
+def _label_and_measure(
+    block: Block, weights: np.ndarray | None, assigner: Assigner, residuals: Residuals
+) -> tuple[tuple[np.ndarray, np.ndarray], float]:
+    labels = assigner(block, None, None).labels
+    squares = residuals(block, labels)
+    return (labels, squares), float(weighted(squares, weights).sum())
 
 
 def weighted(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    return values if weights is None else values * weights
+    """Their product. A row without weight gives 0 even if its value has overflowed."""
+    return values if weights is None else np.where(weights > 0, values, 0) * weights
 
 
-def _relocate(points: Points, rounds: Any, centres: np.ndarray) -> bool:
+def _relocate_empty(points: Points, iteration: Iteration, centres: np.ndarray) -> bool:
     """Put the centres of empty clusters on the rows that lie farthest from their own, if any lie apart."""
-    matrix, empty = points.matrix, np.flatnonzero(rounds.tally[:, -1] == 0)
-    noise = np.zeros(len(centres))
-    if matrix.traits.sparse:  # Such rows are summed as they are, so the mean of equal ones misses them.
-        noise += (matrix.shape[0] * _EPS * np.linalg.norm(centres, axis=1)) ** 2
+    empty = np.flatnonzero(iteration.counts == 0)
+    # The mean of equal rows misses them by this much.
+    summed = centres if iteration.reference is None else centres - iteration.reference
+    noise = (_EPS * (iteration.counts * row_norms(summed) + row_norms(centres))) ** 2
 
-    def farthest(first: list[Any], second: list[Any]) -> list[Any]:
-        return sorted(first + second, key=lambda pair: -pair[0])[: len(empty)]
+    def merge(first: _Candidates, second: _Candidates) -> _Candidates:
+        return sorted(first + second, key=lambda candidate: -candidate[0])[: len(empty)]
 
-    state = points.weights, rounds.labels, measure(points, centres, rounds.labels)[0]
-    _, found = matrix.sweep(_farthest, len(empty), noise, state=state, merge=farthest)
-    for cluster, (_, row) in zip(empty, found, strict=False):
+    state = points.weights, iteration.labels, _residuals(iteration, centres)[0]
+    _, candidates = points.matrix.sweep(_farthest, len(empty), noise, state=state, merge=merge)
+    for cluster, (_, row) in zip(empty, candidates, strict=False):
         centres[cluster] = row
-    return bool(found)
+    return bool(candidates)
 
 
-def _farthest(block: Block, state: Any, count: int, noise: np.ndarray) -> tuple[None, list[Any]]:
+def _farthest(
+    block: Block, state: tuple[np.ndarray | None, np.ndarray, np.ndarray], count: int, noise: np.ndarray
+) -> tuple[None, _Candidates]:
     weights, labels, squares = state
-    squares = squares * ((squares > noise[to_host(labels)]) & (weights is None or weights > 0))
-    places = np.argsort(-squares, stable=True)[: min(count, np.count_nonzero(squares))]
-    rows = blocks.to_dense(take_rows(InMemory(block), places))
-    return None, list(zip(squares[places], rows, strict=True))
+    is_apart = squares > noise[to_host(labels)]
+    eligible = np.flatnonzero(is_apart if weights is None else is_apart & (weights > 0))
+    farthest = eligible[np.argsort(-squares[eligible], stable=True)[:count]]
+    return None, list(zip(squares[farthest], blocks.to_dense(blocks.take(block, farthest)), strict=True))

@@ -1,28 +1,28 @@
-"""The rows to be clustered, in the form that every other file here assumes."""
+"""The rows to be clustered, in the form that the rest of k-means assumes."""
 
 import math
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
-from scipy.sparse import issparse
 
-from fewdims.cluster.directions import unit_rows
-from fewdims.matrix import Block, InMemory, Matrix, blocks, moments, require_finite
-from fewdims.matrix.checks import fits_in_memory
-from fewdims.matrix.devices import namespace, to_host
+from fewdims import neighbors
+from fewdims.cluster.directions import nonzero_rows, unit_rows
+from fewdims.matrix import Matrix, blocks, host_rows, materialized, moments, require_finite
+from fewdims.matrix.devices import cast, to_device
+from fewdims.typing import Block
 
-from .steps import SMALL_TABLE, small, steps_for
+_Squares = TypeVar("_Squares", float, np.ndarray)
 
 # Distances within these factors of 1 can be squared and summed.
 _SAFE_IN_FLOAT32, _SAFE_IN_FLOAT64 = 1e9, 1e100
-_CANCELLED = 1e-8
 
 
 @dataclass(frozen=True)
 class Space:
-    """Where distances are measured: on rows of unit length, or in a ``unit`` that keeps squares in range."""
+    """Where distances are measured: on rows of unit norm, or in a ``unit`` that keeps squares in range."""
 
     cosine: bool
     dtype: np.dtype
@@ -36,17 +36,26 @@ class Space:
         return matrix.map(blocks.affine, np.full(matrix.shape[1], 1 / self.unit), None, self.dtype)
 
     def centres(self, centres: np.ndarray) -> np.ndarray:
-        centres = np.ascontiguousarray(centres if self.unit == 1 else centres / self.unit, self.dtype)
-        return centres if centres.flags.carray else centres.copy()
+        return np.asarray(centres if self.unit == 1 else centres / self.unit, self.dtype)
 
-    def distances(self, squares: Any, filled: Any) -> Any:
-        """It may overwrite ``squares``. ``filled`` is 0 for a row of zeros, whose cosines are 0; else 1."""
+    def distances(self, squares: np.ndarray, has_direction: np.ndarray | float) -> np.ndarray:
+        """The user's distances, which may overwrite ``squares``. A row of zeros has a cosine of 0."""
         if self.cosine:
-            return (squares + (1 - filled)) / 2
+            return (squares + (1 - has_direction)) / 2
         squares **= 0.5
         return squares if self.unit == 1 else squares * self.unit
 
-    def inertia(self, squares: Any) -> Any:
+    def to_centres(self, matrix: Matrix, centres: np.ndarray) -> Matrix:
+        """The user's distance from each row to each of these centres of the space, lazily."""
+        targets, dtype = neighbors.Targets(centres), blocks.float_dtype(matrix.dtype)
+        return self.rows(matrix).map(self._to_targets, targets, dtype)
+
+    def _to_targets(self, block: Block, targets: neighbors.Targets, dtype: np.dtype) -> Block:
+        squares = neighbors.squared_distances(block, targets)
+        has_direction = to_device(squares, nonzero_rows(block).astype(dtype)[:, None]) if self.cosine else 1.0
+        return cast(self.distances(squares, has_direction), dtype)
+
+    def inertia(self, squares: _Squares) -> _Squares:
         """Squared distances as the user counts them. Between unit vectors, they are twice 1 − cos."""
         with np.errstate(over="ignore"):
             return squares * (0.5 if self.cosine else self.unit) * self.unit
@@ -54,74 +63,81 @@ class Space:
 
 @dataclass(frozen=True)
 class Points:
-    """Finite rows in their space, with their weights (or None) and the mean variance of their columns."""
+    """Finite rows in their space, with their weights and the mean variance of their columns."""
 
     matrix: Matrix
-    weights: Any
+    weights: np.ndarray | None
     space: Space
     variance: float
 
+    @property
+    def n_weighted(self) -> int:
+        """How many rows have weight."""
+        return self.matrix.shape[0] if self.weights is None else int((self.weights > 0).sum())
 
-def prepare(matrix: Matrix, weights: Any, cosine: bool, names: Any = None) -> Points:
+
+def prepare(
+    matrix: Matrix, weights: np.ndarray | None, cosine: bool, names: Sequence[object] | None = None
+) -> Points:
+    """Check the rows, and put them in a space where their squared distances are in range."""
     space = Space(cosine, blocks.float_dtype(matrix.dtype))
-    rows = _at_hand(space.rows(matrix), matrix)
+    rows = _row_major(space.rows(matrix), space.dtype)
     if cosine:
-        weights = _without_blank_rows(matrix, weights)
-    if 1 / _SAFE_IN_FLOAT32 < math.sqrt(variance := _variance(rows, weights)) < _SAFE_IN_FLOAT32:
+        weights = _without_zero_rows(matrix, weights)
+    variance = _mean_variance(rows, weights)
+    if 1 / _SAFE_IN_FLOAT32 < math.sqrt(variance) < _SAFE_IN_FLOAT32:
         return Points(rows, weights, space, variance)
     require_finite(matrix, names)
-    peak = rows.sweep(lambda block, _: (None, blocks.peaks(block).max()), merge=max)[1]
-    safe = 1 / _SAFE_IN_FLOAT64 < peak < _SAFE_IN_FLOAT64
-    unit = 1.0 if safe else 2.0 ** max(math.frexp(peak)[1] - 1, -1000)
-    rows = Space(False, np.dtype(np.float64), unit).rows(rows)
-    return Points(rows, weights, Space(cosine, np.dtype(np.float64), unit), _variance(rows, weights))
+    peak = rows.sweep(_peak, state=weights, merge=max)[1]
+    is_safe = 1 / _SAFE_IN_FLOAT64 < peak < _SAFE_IN_FLOAT64
+    unit = 1.0 if is_safe else 2.0 ** max(math.frexp(peak)[1] - 1, -1000)
+    wide = np.dtype(np.float64)
+    rows = Space(False, wide, unit).rows(rows)
+    return Points(rows, weights, Space(cosine, wide, unit), _mean_variance(rows, weights))
 
 
-def _at_hand(rows: Matrix, source: Matrix) -> Matrix:
-    """Rounds read scattered rows, so one copy of resident ones by rows soon pays for itself."""
-    if not (rows.traits.resident and rows.traits.host):
-        return rows
-    if rows.traits.sparse and math.prod(rows.shape) < SMALL_TABLE:  # SciPy's cost for each call would rule.
-        return InMemory(rows.collect().toarray())
-    first = rows.example()
-    ready = rows is source and isinstance(rows, InMemory) and (issparse(first) or first.flags.c_contiguous)
-    if ready or not fits_in_memory(3 * rows.traits.stored * rows.dtype.itemsize):
-        return rows
-    if isinstance(rows, InMemory) and rows.traits.stored < SMALL_TABLE:
-        return InMemory(np.ascontiguousarray(rows.collect()))
-    return InMemory(rows.map(lambda block: block).collect())
+def _row_major(matrix: Matrix, dtype: np.dtype) -> Matrix:
+    """Iterations read scattered rows many times, so one copy in C order and the right dtype soon pays."""
+    rows = host_rows(matrix)
+    if rows is not None and not (
+        blocks.stored_values(rows).flags.c_contiguous and rows.dtype in (dtype, np.uint8)
+    ):
+        matrix = matrix.map(_cast_values, dtype)
+    return materialized(matrix, copies=3)
 
 
-def _variance(rows: Matrix, weights: Any) -> float:
-    if weights is None and isinstance(rows, InMemory) and steps_for(rows, 1) is small:
-        with np.errstate(all="ignore"):
-            block = rows.collect().astype(np.float64, copy=False)
-            sums, squares = np.ones(len(block)).dot(block), float(np.vdot(block, block))
-            if (scatter := squares - float(sums.dot(sums)) / len(block)) > _CANCELLED * squares:
-                return scatter / block.size
+def _cast_values(block: Block, dtype: np.dtype) -> Block:
+    return blocks.with_values(block, cast(blocks.stored_values(block), dtype))
+
+
+def _mean_variance(rows: Matrix, weights: np.ndarray | None) -> float:
     summary = moments(rows, weights, full=False)
     return float(summary.squares.sum() / summary.count / rows.shape[1])
 
 
-def _without_blank_rows(matrix: Matrix, weights: Any) -> Any:
+def _peak(block: Block, weights: np.ndarray | None) -> tuple[None, float]:
+    if weights is not None:
+        block = blocks.take(block, np.flatnonzero(weights))
+    return None, float(blocks.peaks(block).max()) if block.shape[0] else 0.0
+
+
+def _without_zero_rows(matrix: Matrix, weights: np.ndarray | None) -> np.ndarray:
     """A row of zeros has no direction, so it must not pull on any centre."""
-    weights, (blank, left) = matrix.sweep(weigh_directions, state=weights)
-    if not left:
+    direction_weights, (n_zero, n_left) = matrix.sweep(weigh_directions, state=weights)
+    if not n_left:
         raise ValueError("Every row that has weight is all zeros, so there is no direction to cluster by.")
-    if blank:
+    if n_zero:
         warnings.warn(
-            f"{blank:,} of {matrix.shape[0]:,} rows are all zeros and have no direction. "
+            f"{n_zero:,} of {matrix.shape[0]:,} rows are all zeros and have no direction. "
             "They get a label, but it means nothing, and they move no centre.",
             stacklevel=4,
         )
-    return weights
+    return direction_weights
 
 
-def weigh_directions(block: Block, weights: Any) -> tuple[np.ndarray, tuple[int, int]]:
-    """A step that takes the weight off rows of zeros, and counts them and the rows that still have weight."""
-    if issparse(block):
-        filled = np.diff(np.r_[0, np.cumsum(block.data != 0)][block.indptr]) > 0
-    else:
-        filled = to_host(namespace(block).any(block != 0, axis=1))
-    weights = filled * (1.0 if weights is None else weights)
-    return weights, (int(np.count_nonzero(~filled)), int(np.count_nonzero(weights)))
+def weigh_directions(block: Block, weights: np.ndarray | None) -> tuple[np.ndarray, tuple[int, int]]:
+    """A step that takes the weight off rows of zeros, and counts those that lose and that keep it."""
+    before = np.ones(block.shape[0]) if weights is None else weights
+    after = before * nonzero_rows(block)
+    n_left = int(np.count_nonzero(after))
+    return after, (int(np.count_nonzero(before)) - n_left, n_left)

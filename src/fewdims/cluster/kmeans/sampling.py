@@ -1,55 +1,86 @@
 """A bounded sample on the host that stands for all the rows, wherever they live."""
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.sparse import issparse, vstack
 
-from fewdims.matrix import Block, InMemory, row_numbers, take_rows
+from fewdims import neighbors
+from fewdims.matrix import as_matrix, blocks, host_rows, row_numbers, take_rows
+from fewdims.typing import Block
 
-from .lloyd import assign, weighted
+from .lloyd import nearest_centres, weighted
 from .points import Points
 
-_GOLDEN = 0.6180339887498949
+_GOLDEN_RATIO = 0.6180339887498949
+# A sparse sample of fewer cells is made dense, since SciPy's cost for each call would rule.
+_TINY_CELLS = 2**15
 
 
-def whole(points: Points) -> Points:
-    """All the rows, on the host."""
-    matrix = points.matrix
-    weights = None if points.weights is None else np.asarray(points.weights)
-    if isinstance(matrix, InMemory) and matrix.traits.host and matrix.dtype == points.space.dtype:
-        return points if weights is None else replace(points, weights=weights)
-    return _as_points(points, take_rows(matrix, np.arange(matrix.shape[0])), weights)
+@dataclass(frozen=True)
+class Sample:
+    """Rows in host memory, each of which has weight."""
+
+    points: Points
+    rows: Block
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return np.ones(self.rows.shape[0]) if self.points.weights is None else self.points.weights
+
+    @cached_property
+    def targets(self) -> neighbors.Targets:
+        return neighbors.Targets(self.rows)
+
+    def dense_rows(self, indices: np.ndarray) -> np.ndarray:
+        return blocks.to_dense(self.rows[indices])
 
 
-def draw(points: Points, count: int, rng: np.random.Generator, centres: np.ndarray | None = None) -> Points:
-    """About ``count`` rows, each weighted by the inverse of its chance, so that sums keep their size.
+def whole(points: Points) -> Sample:
+    """All the rows that have weight. If those are ``points`` as they lie, the sample holds that object."""
+    rows, weights = host_rows(points.matrix), None if points.weights is None else np.asarray(points.weights)
+    indices = np.arange(points.matrix.shape[0]) if weights is None else np.flatnonzero(weights)
+    if rows is None or len(indices) < rows.shape[0]:
+        rows = take_rows(points.matrix, indices)
+    sample = _sample(points, rows, None if weights is None else weights[indices])
+    return Sample(points, rows) if sample.rows is host_rows(points.matrix) else sample
+
+
+def draw(points: Points, count: int, rng: np.random.Generator, centres: np.ndarray | None = None) -> Sample:
+    """About ``count`` rows by importance sampling: each is weighted by the inverse of its chance.
 
     Heavy rows have a better chance, and so have those far from ``centres``: a small, distant cluster then
-    shows in the sample, where an even draw would miss it.
+    shows in the sample, where a uniform draw would miss it.
     """
-    matrix, weights = points.matrix, points.weights
-    squares, inertia = (None, 0.0) if centres is None else assign(matrix, centres, weights)[1:]
-    filled = matrix.shape[0] if weights is None else int((weights > 0).sum())
-    mass = filled if weights is None else float(weights.sum())
-    shares = np.array([1 / filled, 1 / mass, 2 / inertia if inertia else 0]) * count / (4 if inertia else 2)
-    _, parts = matrix.sweep(_draw, shares, rng.random(), state=(row_numbers(matrix), weights, squares))
-    rows, kept = zip(*parts, strict=True)
-    joined = vstack(rows, "csr") if issparse(rows[0]) else np.concatenate(rows)
-    return _as_points(points, joined, np.concatenate(kept))
+    matrix, weights, n_weighted = points.matrix, points.weights, points.n_weighted
+    squares, inertia = (None, 0.0) if centres is None else nearest_centres(matrix, centres, weights)[1:]
+    total_weight = n_weighted if weights is None else float(weights.sum())
+    # A row's chance for being a row, for each unit of its weight, and for each unit of its inertia.
+    rates = np.array([1 / n_weighted, 1 / total_weight, 2 / inertia if inertia else 0])
+    rates *= count / (4 if inertia else 2)
+    _, parts = matrix.sweep(_draw, rates, rng.random(), state=(row_numbers(matrix), weights, squares))
+    rows, kept_weights = zip(*parts, strict=True)
+    return _sample(points, blocks.stack(rows), np.concatenate(kept_weights))
 
 
-def _draw(block: Block, state: Any, shares: np.ndarray, phase: float) -> tuple[None, list[Any]]:
+def _draw(
+    block: Block,
+    state: tuple[np.ndarray, np.ndarray | None, np.ndarray | None],
+    rates: np.ndarray,
+    phase: float,
+) -> tuple[None, list[tuple[Block, np.ndarray]]]:
     numbers, weights, squares = state
-    even = shares[0] if weights is None else shares[0] * (weights > 0)
-    chance = even + weighted(shares[1] + (0 if squares is None else shares[2] * squares), weights)
+    per_weight = np.full(len(numbers), rates[1]) if squares is None else rates[1] + rates[2] * squares
+    chances = weighted(per_weight, weights) + (rates[0] if weights is None else rates[0] * (weights > 0))
     # Multiples of the golden ratio fill the unit interval evenly, and do not depend on where blocks are cut.
-    turns = numbers * _GOLDEN + phase
-    places = np.flatnonzero(turns - np.floor(turns) < chance)
-    kept = 1 / np.minimum(np.broadcast_to(chance, numbers.shape)[places], 1)
-    return None, [(take_rows(InMemory(block), places), kept if weights is None else kept * weights[places])]
+    turns = numbers * _GOLDEN_RATIO + phase
+    kept = np.flatnonzero(turns - np.floor(turns) < chances)
+    kept_weights = (1 if weights is None else weights[kept]) / np.minimum(chances[kept], 1)
+    return None, [(take_rows(as_matrix(block), kept), kept_weights)]
 
 
-def _as_points(points: Points, rows: Block, weights: np.ndarray | None) -> Points:
-    return replace(points, matrix=InMemory(rows.astype(points.space.dtype, copy=False)), weights=weights)
+def _sample(points: Points, rows: Block, weights: np.ndarray | None) -> Sample:
+    if rows.shape[0] * rows.shape[1] < _TINY_CELLS:
+        rows = blocks.to_dense(rows)
+    rows = rows.astype(points.space.dtype, copy=False)
+    return Sample(replace(points, matrix=as_matrix(rows), weights=weights), rows)

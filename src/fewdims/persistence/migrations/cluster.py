@@ -4,4 +4,12 @@ from collections.abc import Callable
 
 from .saved import Saved
 
-MIGRATIONS: dict[str, dict[int, Callable[[Saved], None]]] = {}
+
+def _kmeans(saved: Saved) -> None:
+    state = saved.state
+    state["n_revealing"] = int((state["cluster_inertias_"] == 0).sum())
+    if state.get("choice_") is not None:
+        state["choice_"]["best"] = state["n_clusters_"]
+
+
+MIGRATIONS: dict[str, dict[int, Callable[[Saved], None]]] = {"KMeans": {0: _kmeans}}

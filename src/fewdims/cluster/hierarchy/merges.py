@@ -1,0 +1,99 @@
+"""From rows or distances to the linkage matrix.
+
+The rows are first put in an order that depends only on their values. Ties go to the lower index in that
+order, so shuffling the input changes nothing.
+"""
+
+import numpy as np
+
+from fewdims.matrix import blocks, pool
+from fewdims.neighbors import Edges, Targets, distinct, pairwise_distances, shortest_joins, spans
+from fewdims.neighbors.distinct import extremes, fingerprints, unit_for
+from fewdims.typing import Block
+
+from . import metrics, minkowski
+from .chain import merge_by_chain
+from .prim import spanning_tree
+from .ward import ward_merges
+
+
+def of_rows(rows: Block, method: str, metric: str) -> Edges:
+    """The merges under a built-in metric. Equal rows merge first, and then count as one row with a weight."""
+    points = distinct(metrics.directions(rows) if metric == "cosine" else rows)
+    firsts, sizes = points.firsts(), np.bincount(points.inverse).astype(np.float64)
+    if method == "ward":
+        edges = ward_merges(points.rows, sizes)
+    elif method == "single":
+        edges = _spanning_tree(points.rows, metric)
+    else:
+        edges = merge_by_chain(distance_matrix(points.rows, metric), sizes, method)
+    # The squared distance between unit vectors is twice their cosine distance.
+    heights = edges.lengths / (2 if metric == "cosine" else points.unit)
+    repeats = np.flatnonzero(firsts[points.inverse] != np.arange(len(points.inverse)))
+    repeats = repeats[np.argsort(points.inverse[repeats], stable=True)]
+    equal = Edges(np.column_stack([firsts[points.inverse[repeats]], repeats]), np.zeros(len(repeats)))
+    return equal + Edges(firsts[edges.ends], heights)
+
+
+def of_distances(distances: np.ndarray, method: str, *, overwrite: bool) -> Edges:
+    """The merges from a symmetric matrix, which must be float64 and in C order to be overwritten."""
+    n_rows, order = len(distances), np.argsort(fingerprints(distances, by_column=False), stable=True)
+    if method == "single":
+        edges = spanning_tree(
+            lambda i: distances[order[i]].take(order).astype(np.float64, copy=False), n_rows
+        )
+        return Edges(order[edges.ends], np.maximum(edges.lengths, 0))
+    if not overwrite:
+        metrics.require_room(n_rows)
+    held, unit = distances if overwrite else np.empty((n_rows, n_rows)), unit_for(extremes(distances[0])[1])
+
+    def reorder_columns(stripe: slice) -> None:
+        part = distances[stripe].take(order, axis=1).astype(np.float64, copy=False)
+        if unit != 1:
+            part *= unit
+        if method == "ward":
+            np.square(part, out=held[stripe])
+        else:
+            held[stripe] = part
+
+    pool.each(reorder_columns, spans(n_rows, n_rows, 2**16))
+    edges = merge_by_chain(held, np.ones(n_rows), method, order)
+    return Edges(order[edges.ends], np.maximum(edges.lengths, 0) / unit)
+
+
+def linkage_matrix(edges: Edges) -> np.ndarray:
+    """SciPy's form of merges that are given as edges between rows."""
+    order, n_rows = np.argsort(edges.lengths, stable=True), len(edges.lengths) + 1
+    parents, sizes, children = list(range(2 * n_rows - 1)), [1] * n_rows, []
+
+    def root(node: int) -> int:
+        while parents[node] != node:
+            parents[node] = parents[parents[node]]
+            node = parents[node]
+        return node
+
+    for union, (first, second) in enumerate(edges.ends[order].tolist(), n_rows):
+        first, second = root(first), root(second)
+        parents[first] = parents[second] = union
+        children += first, second
+        sizes.append(sizes[first] + sizes[second])
+    return np.column_stack([np.sort(np.reshape(children, (-1, 2))), edges.lengths[order], sizes[n_rows:]])
+
+
+def distance_matrix(rows: Block, metric: str) -> np.ndarray:
+    if metric in minkowski.METRICS:
+        return metrics.minkowski_matrix(blocks.to_dense(rows), metric)
+    metrics.require_room(rows.shape[0])
+    return pairwise_distances(rows, squared=metric == "cosine")
+
+
+def _spanning_tree(rows: Block, metric: str) -> Edges:
+    n_rows = rows.shape[0]
+    if metrics.worth_holding(rows):
+        return spanning_tree(distance_matrix(rows, metric).__getitem__, n_rows)
+    if metric in minkowski.METRICS:
+        points = blocks.to_dense(rows)
+        distances = minkowski.distances_to(points, metric)
+        return spanning_tree(lambda i: distances(points[i : i + 1], n_rows)[0], n_rows)
+    edges = shortest_joins(Targets(rows), np.arange(n_rows))
+    return edges if metric == "cosine" else Edges(edges.ends, np.sqrt(edges.lengths))

@@ -1,0 +1,90 @@
+"""Checks on the distances that a user gives, as a square matrix or as SciPy's condensed vector."""
+
+import math
+
+import numpy as np
+
+from fewdims.matrix import as_matrix, pool, require_finite, select_backend
+from fewdims.messages import Message, Row
+from fewdims.neighbors import spans
+from fewdims.neighbors.distinct import extremes
+from fewdims.typing import Block
+
+from .metrics import STRIPE, symmetric_matrix
+
+# Distances from a float32 product miss symmetry and a zero diagonal by less than this share of the largest.
+_ROUNDING = 1e-3
+
+
+def unfolded(condensed: np.ndarray) -> np.ndarray:
+    """The checked square matrix of a condensed vector, with the last row first.
+
+    In that order, the distances from each row to the earlier ones lie together in the vector.
+    """
+    n_rows = (1 + math.isqrt(1 + 8 * len(condensed))) // 2
+    if n_rows * (n_rows - 1) != 2 * len(condensed) or n_rows < 2:
+        raise ValueError(
+            f"A 1D array is read as condensed distances, but no number of rows has {len(condensed):,} pairs. "
+            "For one column of values, pass X.reshape(-1, 1)."
+        )
+    backwards = as_matrix(condensed[:, None]).collect()[::-1, 0]
+
+    def fill(out: np.ndarray, stripe: slice) -> None:
+        for row in range(stripe.start, stripe.stop):
+            start = row * (row - 1) // 2
+            out[row, :row] = backwards[start : start + row]
+
+    square, (least, largest) = symmetric_matrix(n_rows, fill), extremes(backwards[::-1])
+    if least < 0 or not math.isfinite(largest):  # The square matrix has the rows to name.
+        require_finite(as_matrix(square[::-1, ::-1]))
+        _check_values(square[::-1, ::-1])
+    return square
+
+
+def checked_square(distances: Block) -> np.ndarray:
+    """Finite values, if they are a dense symmetric matrix of distances."""
+    square = select_backend(distances, dense=np.asarray, csr=_refuse_sparse)(distances)
+    if square.shape[0] != square.shape[1]:
+        raise ValueError(f"Precomputed distances must be a square matrix; got shape {square.shape}.")
+    allowed = _ROUNDING * _check_values(square)
+    pool.each(lambda stripe: _check_symmetry(square, stripe, allowed), spans(len(square), 1, STRIPE))
+    return square.T if square.flags.f_contiguous else square
+
+
+def _refuse_sparse(distances: Block) -> np.ndarray:
+    raise ValueError(
+        "Precomputed distances must be dense: a sparse matrix does not say how far absent pairs are."
+    )
+
+
+def _check_values(distances: np.ndarray) -> float:
+    """Give the largest."""
+    least, largest = extremes(distances)
+    if least < -1e-6 * _ROUNDING * largest:
+        first, second = map(Row, np.argwhere(distances == least)[0].tolist())
+        text = "Negative values in data: the distance between $first and $second is under 0."
+        raise ValueError(Message(text, first=first, second=second))
+    if distances.diagonal().max() > _ROUNDING * largest:
+        text = (
+            "The distance from $row to itself is not 0. If these are similarities, make them distances first."
+        )
+        raise ValueError(Message(text, row=Row(int(distances.diagonal().argmax()))))
+    return largest
+
+
+def _check_symmetry(distances: np.ndarray, stripe: slice, allowed: float) -> None:
+    for tile in spans(stripe.stop, 1, STRIPE):
+        below, above = distances[stripe, tile], distances[tile, stripe].T
+        if np.array_equal(below, above):
+            continue
+        faults = np.argwhere(np.abs(np.subtract(below, above, dtype=np.float64)) > allowed)
+        if len(faults):
+            row, column = (faults[0] + (stripe.start, tile.start)).tolist()
+            raise ValueError(
+                Message(
+                    f"The distances are not symmetric: from $first to $second is {distances[row, column]:g}, "
+                    f"but back is {distances[column, row]:g}. Fill both halves alike.",
+                    first=Row(row),
+                    second=Row(column),
+                )
+            )
