@@ -27,3 +27,11 @@ def test_vector_arithmetic(dtype):
 
 def test_kernels_run_where_nothing_can_be_cached():
     assert jit(eval("lambda x: x + 1"))(1) == 2
+
+
+@pytest.mark.parametrize("position", [-1, 31, 32])
+def test_bounds_checks_cover_vectors(position):
+    read = numba.njit(lambda x, at: total(load(x, at, 2)), boundscheck=True)
+    assert read(np.ones(32), 30) == 2
+    with pytest.raises(IndexError, match="out of bounds"):
+        read(np.ones(32), position)

@@ -1,6 +1,6 @@
 """Asks a helper process to fill the cache, so that no call waits for the compiler.
 
-A request is an entry in the cache. One helper at a time holds the lock, serves the requests, and exits.
+A request is an entry in the cache. One helper at a time serves the requests, and exits.
 """
 
 import os
@@ -8,17 +8,13 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from . import cache
 
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
-
 REQUEST_SUFFIX = ".wanted"
+_HELPER_MODULE = "fewdims.kernels.helper"
 
 _requested: set[tuple[str, str]] = set()
-_helpers: list["subprocess.Popen[bytes]"] = []
 
 
 def request(job: str, variant: str) -> None:
@@ -27,15 +23,8 @@ def request(job: str, variant: str) -> None:
         return
     _requested.add((job, variant))
     if cache.write(f"{job}-{variant}{REQUEST_SUFFIX}", f"{job} {variant}".encode()):
-        with suppress(OSError):  # The lock is taken, or no process may start.
-            _start_helper()
-
-
-def helper_lock() -> "BaseFileLock":
-    """The lock that the helper holds. Taking it raises `TimeoutError` at once if another process has it."""
-    from filelock import FileLock
-
-    return FileLock(cache.folder().parent / "helper.lock", timeout=0)
+        with suppress(OSError):  # Another process is starting one, or none may start.
+            _start_helper_unless_running()
 
 
 def _is_allowed() -> bool:
@@ -44,18 +33,23 @@ def _is_allowed() -> bool:
     return has_python and os.environ.get("FEWDIMS_BACKGROUND_COMPILE") != "0"
 
 
-def _start_helper() -> None:
-    if any(helper.returncode is None for helper in _helpers):
-        return
-    with helper_lock():
-        pass
-    helper = subprocess.Popen(
-        [sys.executable, "-P", "-m", "fewdims.kernels.helper"],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
-        process_group=None if os.name == "nt" else 0,  # Ctrl-C is not meant for it.
-    )
-    _helpers.append(helper)
-    threading.Thread(target=helper.wait, name="fewdims-reaper", daemon=True).start()
+def _start_helper_unless_running() -> None:
+    import psutil
+    from filelock import FileLock
+
+    root = cache.folder().parent
+    record = root / "helper.pid"
+    with FileLock(root / "helper.lock", timeout=0):
+        with suppress(OSError, ValueError, psutil.Error):
+            if _HELPER_MODULE in psutil.Process(int(record.read_text())).cmdline():
+                return
+        helper = subprocess.Popen(
+            [sys.executable, "-P", "-m", _HELPER_MODULE],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
+            process_group=None if os.name == "nt" else 0,  # Ctrl-C is not meant for it.
+        )
+        threading.Thread(target=helper.wait, name="fewdims-reaper", daemon=True).start()
+        record.write_text(str(helper.pid))

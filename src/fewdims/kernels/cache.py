@@ -28,6 +28,8 @@ _SETTINGS = (
 )
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
+_failed_writes: list[str] = []
+
 
 @cache
 def folder() -> Path:
@@ -75,8 +77,14 @@ def write(name: str, content: bytes) -> bool:
     except OSError:
         with suppress(OSError):
             draft.unlink()
+        _failed_writes.append(name)
         return False
     return True
+
+
+def has_kept_everything() -> bool:
+    """Whether every write of this process succeeded."""
+    return not _failed_writes
 
 
 def _numba_version_file() -> bytes:

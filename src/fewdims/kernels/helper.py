@@ -3,7 +3,6 @@
 import os
 import sys
 import time
-from contextlib import suppress
 
 # Even at low priority it shares caches and memory with the script that started it, which is often short.
 _HEAD_START_SECONDS = 2
@@ -14,13 +13,12 @@ def main() -> None:
     time.sleep(_HEAD_START_SECONDS)
     from . import background, cache, table
 
-    with suppress(TimeoutError), background.helper_lock():
-        while requests := sorted(cache.folder().glob(f"*{background.REQUEST_SUFFIX}")):
-            content = cache.read(requests[0].name)
-            requests[0].unlink()
-            if content is not None:
-                name, variant = content.decode().split()
-                table.job_named(name).compile(variant)
+    while requests := sorted(cache.folder().glob(f"*{background.REQUEST_SUFFIX}")):
+        content = cache.read(requests[0].name)
+        requests[0].unlink(missing_ok=True)  # First, so that a request that fails is not tried for ever.
+        if content is not None:
+            name, variant = content.decode().split()
+            table.job_named(name).compile(variant)
 
 
 def _lower_priority() -> None:

@@ -71,7 +71,7 @@ class Job(Generic[Backend]):
     def compile(self, variant: str) -> None:
         """Put every kernel of a variant in this process and in the cache."""
         self.example(self.compiled(), variant)
-        if not is_jit_disabled():
+        if cache.has_kept_everything() and not is_jit_disabled():
             cache.write(self._marker(variant), b"")
 
     def is_cached(self, variant: str) -> bool:

@@ -3,12 +3,14 @@
 from fewdims.kernels.buffers import aligned, round_up
 from fewdims.kernels.compiler import REGISTER_BYTES, inline, jit, subroutine
 
+from .lowering import Lanes
 from .masks import bits_at_most, lowest_bit, where_less
 from .tiles import tile
 from .vectors import converted, fma, lanes, load, maximum, minimum, prefetch, splat, sqrt, store, total
 
 __all__ = [
     "REGISTER_BYTES",
+    "Lanes",
     "aligned",
     "bits_at_most",
     "converted",

@@ -1,99 +1,121 @@
 """The innermost loop of a matrix product: a tile of the result held in registers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.core.typing import Signature
 
-from .vectors import FUSED, address, as_vector_address, broadcast, emit_prefetch, register_lanes, shuffle
+from .lowering import (
+    FUSED,
+    ArrayType,
+    Buffer,
+    Builder,
+    Context,
+    Lowering,
+    Values,
+    broadcast,
+    register_lanes,
+    shuffle,
+    void_intrinsic,
+)
 
 
-def tile(rows: int, vectors: int) -> Any:
+def tile(rows: int, vectors: int) -> Callable[..., None]:
     """Make ``add(c, (at, row_step), a, (at, row_step, step), b, (at, step), depth)`` for use in a kernel.
 
     It adds ``Σₜ a[i, t] · b[t, j]`` over ``t < depth`` to ``c[i, j]``, for ``rows`` values of ``i`` and
     ``vectors`` registers of ``j``. Positions and steps count elements. ``a`` and ``b`` share a dtype, in
     which the sum is taken; ``c`` may be wider. An int32 stands for two int16, multiplied pair by pair.
     ``depth`` may also be ``(array, at, count)``: a list of the only values of ``t`` to visit.
-    A last argument ``(array, at, step)`` names an element to fetch for each ``t``, for later use.
+    A last argument ``(array, at, step)`` names an element to prefetch for each ``t``.
     """
 
-    @intrinsic
+    @void_intrinsic
     def add(
-        typing: Any, c: Any, c_at: Any, a: Any, a_at: Any, b: Any, b_at: Any, depth: Any, ahead: Any = None
-    ) -> Any:
+        typing: object,
+        c: ArrayType,
+        c_at: types.BaseTuple,
+        a: ArrayType,
+        a_at: types.BaseTuple,
+        b: ArrayType,
+        b_at: types.BaseTuple,
+        depth: types.Type,
+        prefetch: types.Type | None = None,
+    ) -> Lowering:
         width = register_lanes(b.dtype)
         multiply_add = _add_pairs if b.dtype == types.int32 else _add_floats
 
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-            c_place, a_place, b_place = (
-                _locator(context, builder, signature.args[i], args[i], args[i + 1]) for i in (0, 2, 4)
+        def emit(context: Context, builder: Builder, signature: Signature, args: Values) -> None:
+            out, left, right = (
+                _Operand(context, builder, signature.args[i], *args[i : i + 2]) for i in (0, 2, 4)
             )
             zero = ir.VectorType(context.get_value_type(b.dtype), width)(None)
             sums = [[cgutils.alloca_once_value(builder, zero) for _ in range(vectors)] for _ in range(rows)]
-            with _depths(context, builder, depth, args[6]) as t:
-                if isinstance(ahead, types.BaseTuple):
+            with _depths(context, builder, signature.args[6], args[6]) as t:
+                if isinstance(prefetch, types.BaseTuple):
                     array, at, step = cgutils.unpack_tuple(builder, args[7])
-                    first = address(context, builder, signature.args[7][0], array, at)
-                    emit_prefetch(builder, builder.gep(first, [builder.mul(t, step)]), cache_level=2)
-                right = [
-                    builder.load(as_vector_address(builder, b_place(j * width, t), width), align=1)
-                    for j in range(vectors)
-                ]
+                    upcoming = Buffer(context, builder, signature.args[7][0], array)
+                    upcoming.prefetch(builder.gep(upcoming.at(at), [builder.mul(t, step)]), cache_level=2)
+                b_row = [right.load(right.element(j * width, t), width) for j in range(vectors)]
                 for i, row in enumerate(sums):
-                    left = broadcast(builder, builder.load(a_place(0, i, t)), width)
-                    for slot, vector in zip(row, right, strict=True):
-                        builder.store(multiply_add(builder, left, vector, builder.load(slot)), slot)
+                    a_cell = broadcast(builder, left.load_scalar(left.element(0, i, t)), width)
+                    for slot, vector in zip(row, b_row, strict=True):
+                        builder.store(multiply_add(builder, a_cell, vector, builder.load(slot)), slot)
             for i, row in enumerate(sums):
                 for j, slot in enumerate(row):
-                    _flush(
-                        builder, builder.load(slot), as_vector_address(builder, c_place(j * width, i), width)
-                    )
+                    _accumulate(out, out.element(j * width, i), builder.load(slot))
 
         pair, triple = types.UniTuple(types.intp, 2), types.UniTuple(types.intp, 3)
         depths = types.intp if isinstance(depth, types.Integer) else depth
-        signature = types.void(c, pair, a, triple, b, pair, depths, types.none if ahead is None else ahead)
+        signature = types.void(
+            c, pair, a, triple, b, pair, depths, types.none if prefetch is None else prefetch
+        )
         return (signature, emit) if a.dtype == b.dtype else None
 
     return add
 
 
+class _Operand(Buffer):
+    """A buffer with a start and a step for each index."""
+
+    def __init__(
+        self, context: Context, builder: Builder, array_type: ArrayType, array: ir.Value, place: ir.Value
+    ) -> None:
+        super().__init__(context, builder, array_type, array)
+        self.start, *self.steps = cgutils.unpack_tuple(builder, place)
+        self.first = self.at(self.start)
+
+    def element(self, offset: int, *indices: int | ir.Value) -> ir.Value:
+        pointer = self.first
+        for index, step in reversed(list(zip(indices, self.steps, strict=True))):
+            distance = self.builder.mul(step, step.type(index) if isinstance(index, int) else index)
+            pointer = self.builder.gep(pointer, [distance])
+        return self.builder.gep(pointer, [self.start.type(offset)])
+
+
 @contextmanager
-def _depths(context: Any, builder: Any, depth_type: Any, depth: Any) -> Iterator[Any]:
+def _depths(
+    context: Context, builder: Builder, depth_type: types.Integer | Sequence[ArrayType], depth: ir.Value
+) -> Iterator[ir.Value]:
     if isinstance(depth_type, types.Integer):
         with cgutils.for_range(builder, depth) as loop:
             yield loop.index
     else:
-        listed, at, count = cgutils.unpack_tuple(builder, depth)
-        first = address(context, builder, depth_type[0], listed, at)
+        array, at, count = cgutils.unpack_tuple(builder, depth)
+        listed = Buffer(context, builder, depth_type[0], array)
+        first = listed.at(at)
         with cgutils.for_range(builder, count) as loop:
-            yield builder.zext(builder.load(builder.gep(first, [loop.index])), count.type)
+            yield builder.zext(listed.load_scalar(builder.gep(first, [loop.index])), count.type)
 
 
-def _locator(context: Any, builder: Any, array_type: Any, array: Any, place: Any) -> Any:
-    start, *steps = cgutils.unpack_tuple(builder, place)
-    first = address(context, builder, array_type, array, start)
-
-    def locate(extra: int, *indices: Any) -> Any:
-        pointer = first
-        for index, step in reversed(list(zip(indices, steps, strict=True))):
-            pointer = builder.gep(
-                pointer, [builder.mul(step, step.type(index) if isinstance(index, int) else index)]
-            )
-        return builder.gep(pointer, [start.type(extra)])
-
-    return locate
-
-
-def _add_floats(builder: Any, left: Any, right: Any, running: Any) -> Any:
+def _add_floats(builder: Builder, left: ir.Value, right: ir.Value, running: ir.Value) -> ir.Value:
     return builder.fadd(builder.fmul(left, right, flags=FUSED), running, flags=FUSED)
 
 
-def _add_pairs(builder: Any, left: Any, right: Any, running: Any) -> Any:
+def _add_pairs(builder: Builder, left: ir.Value, right: ir.Value, running: ir.Value) -> ir.Value:
     """LLVM recognises this shape as ``vpdpwssd`` or ``vpmaddwd``."""
     count = 2 * running.type.count
     halves, wide = ir.VectorType(ir.IntType(16), count), ir.VectorType(ir.IntType(32), count)
@@ -102,10 +124,11 @@ def _add_pairs(builder: Any, left: Any, right: Any, running: Any) -> Any:
     return builder.add(running, builder.add(even, odd))
 
 
-def _flush(builder: Any, value: Any, pointer: Any) -> None:
-    target = pointer.type.pointee
+def _accumulate(out: Buffer, pointer: ir.Value, value: ir.Value) -> None:
+    builder = out.builder
+    before = out.load(pointer, value.type.count)
     if isinstance(value.type.element, ir.IntType):
-        value = builder.sitofp(value, target)
-    elif value.type != target:
-        value = builder.fpext(value, target)
-    builder.store(builder.fadd(builder.load(pointer, align=1), value), pointer, align=1)
+        value = builder.sitofp(value, before.type)
+    elif value.type != before.type:
+        value = builder.fpext(value, before.type)
+    out.store(pointer, builder.fadd(before, value))
