@@ -6,12 +6,12 @@ from .cluster.hierarchy import linkage as linkage
 from .cluster.hierarchy.estimator import AgglomerativeClustering as AgglomerativeClustering
 from .cluster.kmeans.estimator import KMeans as KMeans
 from .decomposition.autoencoder import LinearAutoencoder as LinearAutoencoder
-from .decomposition.factor_analysis import FactorAnalysis as FactorAnalysis
+from .decomposition.factor.estimator import FactorAnalysis as FactorAnalysis
 from .decomposition.nmf.estimator import NMF as NMF
-from .decomposition.pca import PCA as PCA
+from .decomposition.pca.estimator import PCA as PCA
+from .decomposition.pca.truncated_svd import TruncatedSVD as TruncatedSVD
 from .decomposition.topics.dirichlet import LatentDirichletAllocation as LatentDirichletAllocation
 from .decomposition.topics.plsa import PLSA as PLSA
-from .decomposition.truncated_svd import TruncatedSVD as TruncatedSVD
 from .images.compression import compress as compress
 from .images.eigenfaces import Eigenfaces as Eigenfaces
 from .images.shrinkage import denoise as denoise

@@ -15,12 +15,10 @@ from sklearn.decomposition import FactorAnalysis as Peer
 from sklearn.exceptions import ConvergenceWarning
 
 from fewdims import FactorAnalysis
-from fewdims.decomposition.correlations import Correlations
-from fewdims.decomposition.factor_fit import Climb, _curvatures, _Point
-from fewdims.matrix import as_matrix
+from fewdims.decomposition import HeywoodWarning
 from tests.reference import assert_follows_scikit_learn, noise
 
-pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning", "ignore:Heywood")
 
 
 def planted(n_rows, n_columns, k=2, seed=0):
@@ -99,31 +97,6 @@ def test_many_columns_reach_a_peak_too(k):
     assert (np.diff(model.loglike_) > -1e-6).all()
 
 
-def test_newtons_curvature_is_that_of_the_misfit():
-    point = _Point(Climb(Correlations.of(as_matrix(planted(50, 6))), 2, 1e-6, 0, 1), np.linspace(0.3, 0.8, 6))
-    # The slope is in each uniqueness relative to its present value, so a moved point's is scaled back.
-    moved = [point.at(point.uniquenesses * step).slope / step for step in 1 + 1e-7 * np.eye(6)]
-    assert_allclose(next(_curvatures(point)), (moved - point.slope) / 1e-7, atol=1e-5)
-
-
-def test_the_slope_of_uniquenesses_at_the_floor_is_not_rounding():
-    climb = Climb(Correlations.of(as_matrix(planted(200, 12))), 5, 1e-8, 0, 1)
-    # It is in the logarithm, so near zero it goes with the uniqueness itself.
-    low, lower = (_Point(climb, np.r_[[least] * 3, [0.5] * 9]).slope[:3] / least for least in (1e-6, 1e-8))
-    assert_allclose(lower, low, rtol=1e-3)
-
-
-@pytest.mark.parametrize("shape", [(400, 60), (400, 150), (60, 300)])
-def test_refining_the_eigenvectors_reaches_the_peak_that_exact_ones_do(shape, monkeypatch):
-    X, refined, found = planted(*shape), Correlations.refined, []
-    monkeypatch.setattr(Correlations, "refined", lambda *given: found.append(refined(*given)) or found[-1])
-    quick = FactorAnalysis(2).fit(X)
-    assert all(found[:2])
-    monkeypatch.setattr(Correlations, "refined", lambda *given: None)
-    assert_allclose(quick.loadings_, FactorAnalysis(2).fit(X).loadings_, atol=1e-6)
-    assert quick.loglike_[-1] == pytest.approx(quick.score_samples(X).sum(), rel=1e-10)
-
-
 def test_sampling_adequacy_sets_correlations_against_partial_ones():
     X = planted(100, 5)
 
@@ -156,7 +129,8 @@ def test_the_factor_is_the_near_copies_in_any_units(power):
 
 def test_heywood_cases_are_named_and_held_at_the_floor():
     X = load_iris(as_frame=True).data
-    model = FactorAnalysis(1, min_uniqueness=0.005).fit(X)
+    with pytest.warns(HeywoodWarning, match="petal length"):
+        model = FactorAnalysis(1, min_uniqueness=0.005).fit(X)
     assert model.heywood_.tolist() == FactorAnalysis(1).fit(X).heywood_.tolist() == ["petal length (cm)"]
     assert model.uniquenesses_[2] == pytest.approx(0.005)
 
@@ -220,7 +194,7 @@ def test_warns_if_it_stops_short():
     ("options", "X", "message"),
     [
         ({}, np.ones((5, 3)), "Every column is constant"),
-        ({}, [[1, 2], [3, np.nan]], "row 1, column 1"),
+        ({}, [[1, 2], [3, np.inf]], "row 1, column 1"),
         ({"rotation": "best"}, noise(5, 3), "oblimin"),
         ({"noise_variance_init": [1]}, noise(5, 3), "each of the 3"),
     ],

@@ -72,7 +72,7 @@ def test_supplementary_columns_may_be_text_have_gaps_or_come_in_another_order():
     found = model.interpret(WINE, extra[::-1])
     assert_allclose(found.supplementary.loc["gappy"], scores.corrwith(extra["gappy"]))
     assert_allclose(found.categories.loc["kind"], scores.groupby(KIND).mean())
-    with pytest.raises(ValueError, match="same rows"):
+    with pytest.raises(ValueError, match="cannot be matched"):
         model.interpret(WINE, extra[1:])
     with pytest.raises(ValueError, match="no column 'age'"):
         model.interpret(WINE, "age")

@@ -11,8 +11,10 @@ from scipy.optimize import minimize
 from sklearn.datasets import load_wine
 
 import fewdims as fd
-from fewdims.decomposition import gaps as passes
-from fewdims.decomposition import posterior
+from fewdims.decomposition.missing.backend import choose_backend
+from fewdims.decomposition.missing.model import LatentModel
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*fitted on complete data")
 
 COUNTS = [3, 0.9, None, "auto", "cv", "mle"]
 
@@ -195,17 +197,16 @@ def test_infinity_among_gaps_raises(method, n_rows, column):
 
 def test_held_out_cells_choose_the_rank_of_complete_data():
     found = fd.PCA("cv").fit(planted((300, 40), k=9)[1]).rank_
-    assert str(found) == "9 components predict held-out cells best."
+    assert str(found) == "9 components help to predict held-out cells."
     assert found.errors[9] == pytest.approx(0.3, rel=0.3)
     assert not fd.PCA("cv").fit(planted(k=0)[1]).rank_.above_noise
 
 
 @pytest.mark.parametrize(("k", "shape"), [(0, (3, 2)), (1, (16, 1)), (6, (150, 9)), (19, (70, 35))])
 @pytest.mark.parametrize("noise", [0.3, 1e-5])
-@pytest.mark.parametrize("compiled", [False, True])
-def test_the_posterior_matches_lapack(k, shape, noise, compiled):
+def test_the_posterior_matches_lapack(k, shape, noise, either_side):
     random = np.random.default_rng(0)
-    model, weights = posterior.Latent(random.normal(size=(shape[1], k + 1)), noise), random.random(shape[0])
+    model, weights = LatentModel(random.normal(size=(shape[1], k + 1)), noise), random.random(shape[0])
     # From complete rows to empty ones.
     seen = random.random(shape) > random.uniform(-0.3, 1.1, (shape[0], 1))
     rows, gaps = seen * (truth := random.normal(size=shape)), seen * (truth - model.coefficients[:, -1])
@@ -217,32 +218,22 @@ def test_the_posterior_matches_lapack(k, shape, noise, compiled):
     )
     moments = means[:, None] * means[..., None] + np.pad(covariances, [(0, 0), (0, 1), (0, 1)])
     packed = moments[:, *np.tril_indices(k + 1)] * weights[:, None]
-    expected = means, misfits, packed.sum(axis=0), seen.T @ packed, rows.T * weights @ means
-    found = model.expect(rows, compiled, weights)
-    for ours, theirs in zip([found.means, found.misfits, *found.sums], expected, strict=True):
+    expected = (
+        means,
+        misfits,
+        misfits @ weights,
+        packed.sum(axis=0),
+        seen.T @ packed,
+        rows.T * weights @ means,
+    )
+    backend = choose_backend(*shape)
+    posterior = backend.posterior(model)
+    found = *posterior.means(rows), *posterior.statistics(rows, weights)
+    for ours, theirs in zip(found, expected, strict=True):
         assert_allclose(ours, theirs, rtol=1e-13 / noise, atol=1e-12 / noise * np.abs(theirs).max())
-    assert_array_equal(model.expect(rows, compiled).means, found.means)
     squares = moments + np.eye(k + 1)
-    solved = posterior.solve_packed(squares[:, *np.tril_indices(k + 1)], means, compiled)
+    solved = backend.solve(squares[:, *np.tril_indices(k + 1)], means)
     assert_allclose(solved, np.linalg.solve(squares, means[..., None])[..., 0], atol=1e-9)
-
-
-@pytest.mark.parametrize("least_compiled", [0, np.inf])
-def test_the_passes_over_gaps_match_numpy(least_compiled, monkeypatch):
-    monkeypatch.setattr(passes, "COMPILED_GAPPY_CELLS", least_compiled)
-    X, truth = planted((40, 21))
-    X[3], X[4] = np.nan, truth[4]
-    origin, unit, weights, holes = truth[4], np.arange(1.0, 22), np.arange(40.0), np.isnan(X)
-    z = (X - origin) / unit
-    assert_array_equal(passes.ends(X), [np.nanmin(X, axis=0), np.nanmax(X, axis=0)])
-    counts, sums = passes.sums(X, weights, origin, unit)
-    assert_array_equal(counts, holes.sum(axis=1))
-    assert_allclose(sums, [weights @ part for part in (~holes, np.nan_to_num(z), np.nan_to_num(z) ** 2)])
-    assert_allclose(marked := passes.marked(X, origin, unit), np.nan_to_num(z), atol=1e-50)
-    assert_array_equal(marked == 0, holes)
-    for keep_empty in True, False:
-        passes.fill(filled := X.copy(), truth, np.eye(21), keep_empty)
-        assert_array_equal(filled, np.where(holes & ~(keep_empty & holes.all(axis=1))[:, None], truth, X))
 
 
 def test_blocks_and_threads_give_the_answer_of_one_block():
@@ -262,9 +253,9 @@ def test_refusals_name_the_cause():
             refuse(np.vstack([X, np.full(12, np.inf)]))
         with pytest.raises(ValueError, match=r"sparse.*NaN"):
             refuse(sp.csr_array(X))
-    with pytest.raises(ValueError, match="'blank' has no value"):
+    with pytest.raises(ValueError, match="'blank' is missing"):
         model.fit(pd.DataFrame(X).assign(blank=np.nan))
-    with pytest.raises(ValueError, match="had missing cells"):
+    with pytest.raises(ValueError, match="from the first batch"):
         fd.PCA().fit(X).partial_fit(truth)
     with pytest.raises(ValueError, match="all the rows at once"):
         fd.PCA("cv").partial_fit(truth)

@@ -176,19 +176,23 @@ def test_runs_on_the_array_api_alone(shape, route):
 
 @pytest.mark.parametrize("kind", [fd.PCA, fd.TruncatedSVD])
 @pytest.mark.parametrize("scale", [False, True])
-def test_partial_fit_continues_a_complete_fit(scale, kind):
+def test_batches_may_be_weighted_and_of_any_kind(scale, kind):
     weights = np.arange(len(WINE)) % 3
-    model = kind(2, scale=scale).fit(WINE[:90], sample_weight=weights[:90])
+    model = kind(2, scale=scale).partial_fit(WINE[:90], sample_weight=weights[:90])
     model.partial_fit(sparse.csr_array(WINE[90:]), sample_weight=weights[90:])
     assert_allclose(
         model.transform(WINE), kind(2, scale=scale).fit(np.repeat(WINE, weights, axis=0)).transform(WINE)
     )
 
 
-def test_partial_fit_refuses_to_continue_a_truncated_fit():
-    X = noise(1000, 100)
+@pytest.mark.parametrize("kind", [fd.PCA, fd.TruncatedSVD])
+@pytest.mark.parametrize("shape", [(10, 3), (300, 20), (3000, 20), (20, 300)])
+def test_partial_fit_never_continues_a_fit(shape, kind):
+    X = noise(*shape)
+    model = kind(2).partial_fit(X).fit(X)
+    assert not hasattr(model, "partial_fit")
     with pytest.raises(ValueError, match="from the first batch"):
-        fd.PCA(2).fit(X).partial_fit(X)
+        model.partial_fit(X)
 
 
 def test_prints_a_table_once_fitted():
@@ -218,7 +222,7 @@ def spoiled(value, n_rows=9):
         (np.empty((0, 3)), {}, "no rows"),
         (np.ones(3), {}, "Reshape"),
         (noise(9, 4), {"n_components": 5}, "Ask for 1 to 4"),
-        (noise(9, 4), {"n_components": 1.5}, "share between 0 and 1"),
+        (noise(9, 4), {"n_components": 1.5}, "ratio between 0 and 1"),
         (noise(9, 4), {"tol": -1}, "tol must be"),
     ],
 )

@@ -1,7 +1,8 @@
 from .autoencoder import LinearAutoencoder as LinearAutoencoder
-from .factor_analysis import FactorAnalysis as FactorAnalysis
+from .factor.estimator import FactorAnalysis as FactorAnalysis
+from .factor.estimator import HeywoodWarning as HeywoodWarning
 from .nmf.estimator import NMF as NMF
-from .pca import PCA as PCA
+from .pca.estimator import PCA as PCA
+from .pca.truncated_svd import TruncatedSVD as TruncatedSVD
 from .topics.dirichlet import LatentDirichletAllocation as LatentDirichletAllocation
 from .topics.plsa import PLSA as PLSA
-from .truncated_svd import TruncatedSVD as TruncatedSVD

@@ -1,28 +1,44 @@
 """One linear hidden layer, which learns PCA's subspace by gradient (Baldi and Hornik, 1989)."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from scipy.optimize import OptimizeResult, minimize
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
 
-from fewdims.base import Estimator, Projector, as_seed, check_choice, check_count, column_labels
+from fewdims.base import Estimator, Projector, as_seed, check_choice, check_count, check_number, column_labels
 from fewdims.base.state import Floats, Length, State
 from fewdims.linalg import decompose, warn_unconverged
 from fewdims.linalg.planner import checked_rank
 from fewdims.linalg.problem import unit_deviation
 from fewdims.linalg.ranges import in_units, summarise_in_range
-from fewdims.matrix import InMemory, Matrix, Moments, Standardized, as_matrix, blocks, moments, pool, progress
-
-from .quasi_newton import Slope, descend
+from fewdims.matrix import (
+    InMemory,
+    Matrix,
+    Moments,
+    Standardized,
+    as_matrix,
+    blocks,
+    host_rows,
+    moments,
+    n_stored,
+    pool,
+    progress,
+)
+from fewdims.typing import FloatArray, MatrixLike, RandomState
 
 # With a side up to this long, the data is read once, and each step multiplies by a small matrix.
 _SHORT_SIDE = 2000
+# L-BFGS starts afresh after so many steps, with the layers' curvatures of that moment.
+_STEPS_PER_ROUND = 12
 
 
 class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
-    """Learn to pass rows through a narrow linear layer with the least squared error.
+    """A linear autoencoder: pass rows through a narrow linear layer with the least squared error.
 
     The best such network reconstructs rows as PCA does, but its hidden units are any mix of the components:
     neither orthogonal nor ordered. It is trained on all the rows at each step, by L-BFGS.
@@ -35,9 +51,9 @@ class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         Give each column unit variance first.
     max_iter : int, default=10000
     tol : float, default=1e-14
-        Stop when a step lowers the loss by less than this share of the variance.
-    random_state : int, default=0
-        Seeds the first weights.
+        Stop when a step lowers the loss by less than this fraction of the variance.
+    random_state : int, generator or None, default=0
+        Seeds the initial weights.
 
     Attributes
     ----------
@@ -50,6 +66,17 @@ class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         The mean squared error of a cell (scaled, with ``scale``) at the start and after each step.
     loss_ : float
     n_iter_ : int
+
+    References
+    ----------
+    Baldi, P. and Hornik, K. (1989). Neural networks and principal component analysis: learning from examples
+    without local minima. Neural Networks, 2(1), 53–58.
+
+    Examples
+    --------
+    >>> import fewdims as fd
+    >>> fd.LinearAutoencoder(2).fit_transform(fd.read("sample:iris")).shape
+    (150, 2)
     """
 
     _state = State(
@@ -69,7 +96,7 @@ class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         scale: bool = False,
         max_iter: int = 10_000,
         tol: float = 1e-14,
-        random_state: Any = 0,
+        random_state: RandomState = 0,
     ) -> None:
         self.n_components = n_components
         self.scale = scale
@@ -77,13 +104,23 @@ class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         self.tol = tol
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Train on the rows of X: an array, a frame or a sparse matrix."""
+    def fit(self, X: MatrixLike, y: object = None) -> Self:
+        """Train on the rows of X.
+
+        Parameters
+        ----------
+        X : array, frame, sparse matrix or scanned file of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
         matrix, names = as_matrix(X), column_labels(X)
         n_rows, n_columns = matrix.shape
         k = checked_rank(self.n_components, matrix.shape, "n_components")
         check_choice("scale", self.scale, (False, True))
-        steps = check_count("max_iter", self.max_iter)
+        max_iter, tol = check_count("max_iter", self.max_iter), check_number("tol", self.tol)
         if n_rows < 2:
             raise ValueError("The data has only 1 sample, and training needs at least two rows.")
         full = n_columns <= min(n_rows, _SHORT_SIDE)
@@ -91,109 +128,143 @@ class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
             matrix, partial(moments, full=full), lambda found: found, by_column=self.scale, names=names
         )
         scale, factor = unit_deviation(summary, matrix.dtype)
-        live = factor > 0
         if not self.scale:
-            scale, factor = np.ones(n_columns), live.astype(np.float64)
+            scale, factor = np.ones(n_columns), (factor > 0).astype(np.float64)
         total = float(summary.squares @ factor**2)
-        weight = factor / np.sqrt(total or 1)
-        random = np.random.default_rng(as_seed(self.random_state))
-        times, variances, basis = _scatter_of(in_units(matrix, unit), summary, weight)
-        start = random.normal(size=(len(variances), k)) * (variances > 0)[:, None]
-        (encoder, decoder), shares = _train(times, start, variances, steps, self.tol)
-        if len(shares) <= steps:
-            # Training leaves the encoder random where the rows do not vary, and new rows may.
-            encoder = decoder @ np.linalg.pinv(decoder.T @ decoder, 1e-12, hermitian=True)
-        if basis is not None:
-            encoder, decoder = basis @ encoder, basis @ decoder
+        scatter = _scatter_of(in_units(matrix, unit), summary, factor / np.sqrt(total or 1))
+        with pool.serial_blas():
+            encoder, decoder, losses = _train(scatter, k, as_seed(self.random_state), max_iter, tol)
 
         size = unit * scale if self.scale else scale
         self.encoder_, self.decoder_ = encoder / size[:, None], decoder.T * size
-        self.mean_, self.n_iter_, self._n_features_out = summary.mean * unit, len(shares) - 1, k
+        self.mean_, self.n_iter_, self._n_features_out = summary.mean * unit, len(losses) - 1, k
         with np.errstate(over="ignore", invalid="ignore"):
-            self.loss_curve_ = shares * (total / n_rows / n_columns) * (1 if self.scale else unit[0] ** 2)
+            self.loss_curve_ = losses * (total / n_rows / n_columns) * (1 if self.scale else unit[0] ** 2)
         self.loss_ = float(self.loss_curve_[-1])
         self._learn_columns(X)
         return self
 
-    def transform(self, X: Any) -> Any:
-        """The codes of rows: the values of the hidden units."""
+    def transform(self, X: MatrixLike) -> FloatArray:
+        """Encode rows.
+
+        Parameters
+        ----------
+        X : array, frame, sparse matrix or scanned file of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+            The values of the hidden units.
+        """
         matrix = self._matching(X)
         return Projector(self.encoder_, self.mean_)(matrix, column_labels(X))
 
-    def inverse_transform(self, X: Any) -> Any:
-        """The rows that these codes stand for."""
+    def inverse_transform(self, X: MatrixLike) -> FloatArray:
+        """Decode rows.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_components)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+        """
         self._require_fitted()
         codes = as_matrix(X)
         if codes.shape[1] != len(self.decoder_):
             raise ValueError(f"Expected {len(self.decoder_)} codes a row, but X has {codes.shape[1]}.")
         return Projector(self.decoder_, intercept=self.mean_)(codes)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
 
-def _scatter_of(
-    matrix: Matrix, summary: Moments, weight: np.ndarray
-) -> tuple[Callable[[np.ndarray], np.ndarray], np.ndarray, np.ndarray | None]:
-    """The product with AᵀA for the weighted, centred rows A, its diagonal, and any basis that they are in."""
-    variances, traits = summary.squares * weight**2, matrix.traits
+@dataclass(frozen=True)
+class _Scatter:
+    """AᵀA of trace 1, for the weighted, centred rows A. Wide rows are in the coordinates of a ``basis``."""
+
+    times: Callable[[np.ndarray], np.ndarray]
+    diagonal: np.ndarray
+    basis: np.ndarray | None = None
+
+
+def _scatter_of(matrix: Matrix, summary: Moments, weights: np.ndarray) -> _Scatter:
+    variances, (n_rows, n_columns) = summary.squares * weights**2, matrix.shape
     if summary.scatter.ndim == 2:
-        return (summary.scatter * weight * weight[:, None]).__matmul__, variances, None
-    if matrix.shape[0] > _SHORT_SIDE or traits.sparse or not traits.resident or not weight.any():
-        rows = Standardized(matrix, summary, weight)
-        return partial(rows.normal, dtype=rows.wide_dtype), variances, None
-    weighted = matrix.map(blocks.affine, weight, -summary.mean * weight, np.dtype(np.float64))
-    found = decompose(InMemory(weighted.collect()), matrix.shape[0] - 1)
+        return _Scatter(partial(np.matmul, summary.scatter * weights * weights[:, None]), variances)
+    rows = host_rows(matrix)
+    if rows is None or n_rows > _SHORT_SIDE or n_stored(matrix) < n_rows * n_columns or not weights.any():
+        standardized = Standardized(matrix, summary, weights)
+        return _Scatter(partial(standardized.normal, dtype=standardized.wide_dtype), variances)
+    found = decompose(InMemory((blocks.to_dense(rows) - summary.mean) * weights), n_rows - 1)
     variances = np.where(found.values > 1e-7, found.values**2, 0)
-    return variances[:, None].__mul__, variances, found.axes.T * (weight > 0)[:, None]
+    return _Scatter(
+        partial(np.multiply, variances[:, None]), variances, found.axes.T * (weights > 0)[:, None]
+    )
 
 
 def _train(
-    times: Callable[[np.ndarray], np.ndarray],
-    start: np.ndarray,
-    variances: np.ndarray,
-    max_iter: int,
-    tol: float,
-) -> tuple[np.ndarray, np.ndarray]:
-    """E and D that minimise ‖A − AEDᵀ‖², and the losses on the way. ``times`` applies AᵀA, of trace 1."""
+    scatter: _Scatter, k: int, seed: int, max_iter: int, tol: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """E and D that minimise ‖A − AEDᵀ‖², and the losses on the way."""
+    size, varying = len(scatter.diagonal), scatter.diagonal[:, None] > 0
     # The encoder is trained in units of each column's spread: a narrow column would otherwise barely learn.
-    (size, k), reach = start.shape, 1 / np.where(variances > 0, variances, 1)[:, None]
+    units = np.where(varying, scatter.diagonal[:, None], 1) ** -0.5
     # Both layers start from one draw: of opposite signs, a lone column's would meet at zero and stay.
-    start = 0.1 / size * np.array([start * reach**0.5, start * size**0.5])
-    ridge = 1e-9 * np.eye(k)
+    draw = 0.1 / size * np.random.default_rng(seed).normal(size=(size, k)) * varying
+    layers = np.array([draw * units, draw * size**0.5])
+    losses = [_loss(scatter, layers)[0]]
+    while len(losses) <= max_iter:
+        before = len(losses)
+        layers = _round(scatter, layers, units, min(_STEPS_PER_ROUND, max_iter + 1 - before), losses)
+        if losses[before - 1] - losses[-1] <= tol * (len(losses) - before):
+            # Training leaves the encoder random where the rows do not vary, and new rows may.
+            layers[0] = layers[1] @ np.linalg.pinv(layers[1].T @ layers[1], 1e-12, hermitian=True)
+            break
+    else:
+        warn_unconverged(
+            f"After {max_iter:,} steps the loss still fell by {losses[-2] - losses[-1]:.1e} of the variance "
+            "a step. Raise max_iter, or use scale=True if the columns have different units."
+        )
+    encoder, decoder = layers if scatter.basis is None else scatter.basis @ layers
+    return encoder, decoder, np.maximum(losses, 0)
 
-    def assess(weights: np.ndarray) -> Slope:
-        encoder, decoder = weights
-        products = times(np.concatenate(weights, axis=1))
-        by_encoder, by_decoder = products[:, :k], products[:, k:]
-        codes, overlaps = encoder.T @ by_encoder, decoder.T @ decoder
-        loss = 1 - 2 * np.vdot(by_encoder, decoder) + np.vdot(codes, overlaps)
-        gradient = np.array([by_encoder @ overlaps - by_decoder, decoder @ codes - by_encoder])
-        # Each layer's curvature goes with the size of the other layer.
-        sizes = np.array([overlaps, codes])
-        inverses = np.linalg.inv(sizes + (sizes.trace(axis1=1, axis2=2) + 1e-20)[:, None, None] * ridge)
 
-        def divide(slopes: np.ndarray) -> np.ndarray:
-            steps = slopes @ inverses
-            steps[0] *= reach
-            return steps
+def _round(
+    scatter: _Scatter, layers: np.ndarray, units: np.ndarray, n_steps: int, losses: list[float]
+) -> np.ndarray:
+    """Some steps of L-BFGS, preconditioned: each layer's curvature goes with the size of the other layer."""
+    encoder, decoder = layers
+    values, vectors = np.linalg.eigh([decoder.T @ decoder, encoder.T @ scatter.times(encoder)])
+    values = np.maximum(values, 1e-9 * values[:, -1:] + 1e-30)
+    whitening, row_units = vectors / np.sqrt(values)[:, None], np.array([units, np.ones_like(units)])
 
-        return Slope(loss, 2 * gradient, divide)
+    def moved(step: np.ndarray) -> np.ndarray:
+        return layers + step.reshape(layers.shape) @ whitening.mT * row_units
 
-    losses: list[float] = []
-    with pool.serial_blas():
-        for weights, loss, _ in descend(assess, start):  # noqa: B007
-            losses.append(loss)
-            progress.report("training", len(losses))
-            if len(losses) > 1 and (gain := losses[-2] - loss) <= tol:
-                break
-            if len(losses) > max_iter:
-                warn_unconverged(
-                    f"After {max_iter:,} steps the loss still fell by {gain:.1e} of the "
-                    "variance a step. Raise max_iter, or use scale=True if the columns have different units."
-                )
-                break
-    return weights, np.maximum(losses, 0)
+    def objective(step: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, gradient = _loss(scatter, moved(step))
+        return loss, (gradient * row_units @ whitening).ravel()
+
+    def record(intermediate_result: OptimizeResult) -> None:
+        losses.append(float(intermediate_result.fun))
+        progress.report("training", len(losses))
+
+    options = {"ftol": 0, "gtol": 0, "maxiter": n_steps, "maxcor": 5}
+    result = minimize(
+        objective, np.zeros(layers.size), jac=True, method="L-BFGS-B", callback=record, options=options
+    )
+    return moved(result.x)
+
+
+def _loss(scatter: _Scatter, layers: np.ndarray) -> tuple[float, np.ndarray]:
+    """The loss, and its gradient in the encoder and the decoder."""
+    encoder, decoder = layers
+    by_encoder, by_decoder = np.hsplit(scatter.times(np.hstack([encoder, decoder])), 2)
+    codes, overlaps = encoder.T @ by_encoder, decoder.T @ decoder
+    loss = 1 - 2 * np.vdot(by_encoder, decoder) + np.vdot(codes, overlaps)
+    return float(loss), 2 * np.array([by_encoder @ overlaps - by_decoder, decoder @ codes - by_encoder])

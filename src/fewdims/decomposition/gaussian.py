@@ -1,18 +1,30 @@
-"""The normal distribution that probabilistic PCA fits: a few strong directions, and even noise elsewhere."""
+"""The normal distribution of probabilistic PCA and factor analysis: a few strong directions, and noise."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from fewdims.matrix import Block, Matrix, blocks
+from fewdims.matrix import Matrix, blocks, require_memory
 from fewdims.neighbors import spans
+from fewdims.typing import Block
 
-# Noise under this share of the top variance is rounding, and the distribution is taken as flat there.
+# Noise under this fraction of the top variance is rounding, and the distribution is taken as flat there.
 _NO_NOISE = 1e-26
-# Above this share, a row's distance from the axes may be a difference of squares.
+# Above this fraction, a row's distance from the axes may be a difference of squares.
 _AMPLE_NOISE = 1e-4
 _PART_CELLS = 2**16
+
+
+class _QuadraticForm(NamedTuple):
+    """The log-density is ``scores² · along + cells² · across + constant``."""
+
+    weights: np.ndarray  # from centred rows to scores
+    along: np.ndarray
+    across: np.ndarray
+    constant: float
+    of_residuals: bool  # whether the cells are the scaled residuals, and not the centred rows
 
 
 @dataclass(frozen=True)
@@ -36,45 +48,49 @@ class LowRankGaussian:
         """For each row. Directions of no variance are left out, as in a pseudo-determinant."""
 
         def step(block: Block, _: None) -> tuple[np.ndarray, None]:
-            found = np.empty(n_rows := block.shape[0], blocks.float_dtype(matrix.dtype))
-            height = max(16, _PART_CELLS // block.shape[1])
-            # NumPy is slow to repeat a short row.
-            mean = self.mean[None].repeat(height if n_rows > 4 * height else 1, 0)
+            n_rows, height = block.shape[0], max(16, _PART_CELLS // block.shape[1])
+            densities = np.empty(n_rows, blocks.float_dtype(matrix.dtype))
+            # NumPy is slow to broadcast a short row.
+            means = self.mean[None].repeat(height if n_rows > 4 * height else 1, axis=0)
             for part in spans(n_rows, 1, height):
-                rows = blocks.to_dense(block[part, :])
-                found[part] = self._log_density(rows - mean[: len(rows)])
-            return found, None
+                rows = blocks.to_dense(blocks.slice_rows(block, part.start, part.stop))
+                densities[part] = self._log_density(rows - means[: len(rows)])
+            return densities, None
 
         with np.errstate(invalid="ignore"):
             return matrix.sweep(step)[0]
 
-    def _log_density(self, rows: np.ndarray) -> np.ndarray:
-        """Of centred rows, which are overwritten."""
-        axes, along, across, factor, constant = self._terms
-        scores = rows.dot(axes)
-        if factor is not None:  # The noise is too small for a difference of squares.
-            rows *= factor
-            rows -= scores.dot(self.axes)
-        return np.square(scores, out=scores).dot(along) + np.square(rows, out=rows).dot(across) + constant
+    def _log_density(self, centred: np.ndarray) -> np.ndarray:
+        """The rows are overwritten."""
+        form = self._form
+        scores = centred @ form.weights
+        if form.of_residuals:
+            centred *= 1 / self.scale
+            centred -= scores @ self.axes
+        return scores**2 @ form.along + np.square(centred, out=centred) @ form.across + form.constant
 
     @cached_property
-    def _terms(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None, float]:
-        """The axes, the weights of the squared scores and cells, any factor for the cells, and a constant."""
-        inverse, factor = self._inverse_spectrum(), 1 / self.scale
-        repeats = np.append(np.ones(len(self.axes)), len(self.mean) - len(self.axes))
-        live = inverse > 0
-        constant = repeats[live] @ np.log(2 * np.pi / inverse[live]) + 2 * np.log(self.scale).sum()
-        ample = self.noise > _AMPLE_NOISE * self.variances.max(initial=0)
-        ample &= max(factor.max(), self.scale.max()) < 1e100  # Or the squares might overflow.
-        along, across = inverse[:-1] - ample * inverse[-1], inverse[-1] * factor ** (2 * ample)
-        return (self.axes * factor).T, along / -2, across / -2, None if ample else factor, constant / -2
+    def _form(self) -> _QuadraticForm:
+        inverse, weights = self._inverse_spectrum(), (self.axes / self.scale).T
+        multiplicities = np.append(np.ones(len(self.axes)), len(self.mean) - len(self.axes))
+        log_determinant = multiplicities[inverse > 0] @ np.log(2 * np.pi / inverse[inverse > 0])
+        constant = -log_determinant / 2 - np.log(self.scale).sum()
+        along, across = inverse[:-1] / -2, inverse[-1] / -2
+        squares_fit = self.scale.min() > 1e-100 and self.scale.max() < 1e100
+        if squares_fit and self.noise > _AMPLE_NOISE * self.variances.max(initial=0):
+            return _QuadraticForm(weights, along - across, across / self.scale**2, constant, False)
+        return _QuadraticForm(weights, along, np.full(len(self.mean), across), constant, True)
 
     def _inverse_spectrum(self) -> np.ndarray:
         spectrum = np.append(self.variances, self.noise)
         return 1 / np.where(spectrum > _NO_NOISE * spectrum[0], spectrum, np.inf)
 
     def _with_spectrum(self, along: np.ndarray, across: float, scale: np.ndarray) -> np.ndarray:
-        axes = self.axes * scale
-        square = (axes.T * (along - across)) @ axes
-        square.flat[:: len(square) + 1] += across * scale**2
+        size = len(scale)
+        require_memory(32 * size**2, f"A {size:,} × {size:,} matrix", "Work with components_ instead.")
+        square = (self.axes.T * (along - across)) @ self.axes
+        square.flat[:: size + 1] += across
+        with np.errstate(over="ignore"):
+            square *= scale
+            square *= scale[:, None]
         return square

@@ -1,30 +1,30 @@
 """Rotations of loadings (columns × factors) towards simple structure, with R's conventions.
 
 Varimax and promax are those of R's stats package, with Kaiser's normalisation. Quartimax and oblimin are
-those of GPArotation, without it. All start from the given loadings and run to convergence.
+those of GPArotation, without it. Every criterion has local optima, so each is tried from several starts.
 """
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cache
+from typing import Literal, TypeAlias
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.optimize import minimize
 
 from fewdims.base import check_choice
+from fewdims.base.state import Floats, Record
 from fewdims.linalg import orient, warn_unconverged
 from fewdims.matrix import pool
 
-from .quasi_newton import Slope, descend
+RotationName: TypeAlias = Literal["varimax", "quartimax", "promax", "oblimin"]
+OBLIQUE = ("promax", "oblimin")
 
-_MOST_STEPS = 20_000
-_SETTLED = 1e-9
-# R's own steps come first, since they decide which peak is reached. Near it they crawl.
-_FIRST_STEPS, _NEAR = 30, 0.02
-_LONGEST_TURN = 0.3
-# BLAS starts no threads for so few.
-_FEW_LOADINGS = 400
+_MAX_ITER = 20_000
+# There are as many starts as fit in so many multiplications a step, within this limit.
+_STARTS_WORK, _MAX_STARTS, _MAX_OBLIQUE_STARTS = 3e6, 24, 8
+# Starts are compared once a step gains less than this fraction of the criterion.
+_SCREENING_TOL, _MAX_SCREENING_STEPS = 1e-6, 100
+_SAME_OPTIMUM = 1e-5
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Rotation:
     Attributes
     ----------
     loadings : ndarray of shape (n_features, n_factors)
-        The unrotated loadings times ``matrix``. For an oblique rotation this is the pattern.
+        The unrotated loadings times ``matrix``. For an oblique rotation this is the pattern matrix.
     matrix : ndarray of shape (n_factors, n_factors)
     correlations : ndarray of shape (n_factors, n_factors)
         Between the factors: the identity for an orthogonal rotation.
@@ -46,7 +46,7 @@ class Rotation:
 
     @property
     def structure(self) -> np.ndarray:
-        """The covariance of each column with each factor."""
+        """The structure matrix: the covariance of each column with each factor."""
         return self.loadings @ self.correlations
 
     @property
@@ -55,7 +55,10 @@ class Rotation:
         return np.vecdot(self.loadings.T, self.structure.T)
 
 
-def rotate(loadings: np.ndarray, method: str, *, normalize: bool | None = None) -> Rotation:
+ROTATION = Record(Rotation, loadings=Floats("d k"), matrix=Floats("k k"), correlations=Floats("k k"))
+
+
+def rotate(loadings: np.ndarray, method: RotationName, *, normalize: bool | None = None) -> Rotation:
     """Rotate, then order the factors by falling variance and make the largest loading of each positive.
 
     Parameters
@@ -63,76 +66,85 @@ def rotate(loadings: np.ndarray, method: str, *, normalize: bool | None = None) 
     loadings : ndarray of shape (n_features, n_factors)
     method : {"varimax", "quartimax", "promax", "oblimin"}
     normalize : bool, optional
-        Give every row unit length while rotating (Kaiser). By default as R does.
+        Kaiser's normalisation: give every row unit length while rotating. By default as R does.
+
+    Returns
+    -------
+    Rotation
     """
     check_choice("rotation", method, METHODS)
-    unit = loadings / (np.abs(loadings).max() or 1)
-    if loadings.shape[1] < 2 or not unit.any():
-        matrix = np.eye(loadings.shape[1])
-    else:
-        with pool.serial_blas() if unit.size > _FEW_LOADINGS else nullcontext():
-            matrix = METHODS[method](unit) if normalize is None else METHODS[method](unit, normalize)
-    correlations = (
-        np.linalg.inv(matrix.T @ matrix) if method in ("promax", "oblimin") else np.eye(len(matrix))
-    )
-    found = Rotation(unit.dot(matrix), matrix, correlations)
-    order, signs = (-found.variances.round(7)).argsort(kind="stable"), orient(found.loadings, 1e-6)
-    turn = np.diag(signs).take(order, 1)
-    return Rotation(loadings.dot(matrix := matrix.dot(turn)), matrix, turn.T.dot(correlations).dot(turn))
+    scaled = loadings / (np.abs(loadings).max() or 1)
+    matrix = correlations = np.eye(loadings.shape[1])
+    if loadings.shape[1] > 1 and scaled.any():
+        with pool.serial_blas():
+            matrix = METHODS[method](
+                scaled, method in ("varimax", "promax") if normalize is None else normalize
+            )
+    if method in OBLIQUE:
+        correlations = np.linalg.inv(matrix.T @ matrix)
+    unordered = Rotation(scaled @ matrix, matrix, correlations)
+    order = np.argsort(-unordered.variances.round(7), kind="stable")
+    reorder = np.diag(orient(unordered.loadings, 1e-6))[:, order]
+    return Rotation(loadings @ matrix @ reorder, matrix @ reorder, reorder.T @ correlations @ reorder)
 
 
-def rotate_among(loadings: np.ndarray, chosen: np.ndarray, method: str) -> Rotation:
-    """`rotate` for the factors that a mask picks. The others stay as they are."""
-    if len(chosen) and chosen.all():
-        return rotate(loadings, method)
+def rotate_among(loadings: np.ndarray, chosen: np.ndarray, method: RotationName | None) -> Rotation:
+    """`rotate` the factors that a mask picks. The others, or all if there is no method, stay as they are."""
     matrix, correlations = np.eye(len(chosen)), np.eye(len(chosen))
-    if chosen.any():
+    if method is not None and chosen.any():
         found, among = rotate(loadings[:, chosen], method), np.ix_(chosen, chosen)
         matrix[among], correlations[among] = found.matrix, found.correlations
     return Rotation(loadings @ matrix, matrix, correlations)
 
 
-def varimax(loadings: np.ndarray, normalize: bool = True) -> np.ndarray:
+def varimax(loadings: np.ndarray, normalize: bool) -> np.ndarray:
     """The orthogonal matrix that makes the squared loadings vary most within each factor (Kaiser, 1958)."""
-    return _orthomax(_weighted(loadings, normalize), 1)
+    return _orthomax(_weighted(loadings, normalize), gamma=1)
 
 
-def quartimax(loadings: np.ndarray, normalize: bool = False) -> np.ndarray:
+def quartimax(loadings: np.ndarray, normalize: bool) -> np.ndarray:
     """The orthogonal matrix that gives the loadings the largest sum of fourth powers."""
-    return _orthomax(_weighted(loadings, normalize), 0)
+    return _orthomax(_weighted(loadings, normalize), gamma=0)
 
 
-def promax(loadings: np.ndarray, normalize: bool = True, power: int = 4) -> np.ndarray:
-    """Varimax, then the oblique matrix that comes nearest to a power of it (Hendrickson and White, 1964)."""
-    first = varimax(loadings, normalize)
-    simple = loadings @ first
-    sizes = np.abs(simple).max(axis=0)
-    target = simple * np.abs(simple / np.where(sizes > 0, sizes, 1)) ** (power - 1)
-    second = np.linalg.lstsq(simple, target)[0]
-    if np.linalg.cond(second) > 1e6:
+def promax(loadings: np.ndarray, normalize: bool) -> np.ndarray:
+    """Varimax, then the oblique matrix nearest to its fourth power (Hendrickson and White, 1964)."""
+    orthogonal = varimax(loadings, normalize)
+    simple = loadings @ orthogonal
+    largest = np.abs(simple).max(axis=0)
+    target = simple * np.abs(simple / np.where(largest > 0, largest, 1)) ** 3
+    oblique = np.linalg.lstsq(simple, target)[0]
+    if np.linalg.cond(oblique) > 1e6:
         raise ValueError("Promax merges two of these factors into one. Keep fewer, or use varimax.")
-    return first @ second * np.linalg.norm(np.linalg.inv(second), axis=1)
+    return orthogonal @ oblique * np.linalg.norm(np.linalg.inv(oblique), axis=1)
 
 
-def oblimin(loadings: np.ndarray, normalize: bool = False) -> np.ndarray:
-    """Direct oblimin with γ = 0 (quartimin), from Jennrich's (2002) projected gradient."""
-    loadings = _weighted(loadings, normalize)
+def oblimin(loadings: np.ndarray, normalize: bool) -> np.ndarray:
+    """Direct oblimin with γ = 0, or quartimin: the least products of squared loadings within rows."""
+    loadings, k = _weighted(loadings, normalize), loadings.shape[1]
 
-    def assess(axes: np.ndarray) -> Slope:
+    def quartimin(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        """Of factor axes of any length. The gradient is Jennrich's (2002)."""
+        lengths = np.linalg.norm(flat.reshape(k, k), axis=0)
+        axes = flat.reshape(k, k) / lengths
         inverse = np.linalg.inv(axes)
         pattern = loadings @ inverse.T
         squares = pattern**2
         others = squares.sum(axis=1, keepdims=True) - squares
-        slope = -(pattern.T @ (pattern * others) @ inverse).T
-        return Slope(np.vdot(squares, others) / 4, slope - axes * np.vecdot(axes.T, slope.T), np.copy)
+        gradient = -(pattern.T @ (pattern * others) @ inverse).T
+        gradient -= axes * np.vecdot(axes.T, gradient.T)
+        return float(np.vdot(squares, others) / 4), (gradient / lengths).ravel()
 
-    def turned(axes: np.ndarray, step: np.ndarray) -> np.ndarray:
-        return (axes + step) / np.linalg.norm(axes + step, axis=0)
+    # Each start costs a whole minimisation here, so there are fewer.
+    starts = _starts(*loadings.shape)
+    starts = starts[: max(1, len(starts) * _MAX_OBLIQUE_STARTS // _MAX_STARTS)]
+    optima = [_minimum(quartimin, start.ravel(), _SCREENING_TOL) for start in starts]
+    best = optima[_first_of_best(np.array([-quartimin(optimum)[0] for optimum in optima]))]
+    axes = _minimum(quartimin, best).reshape(k, k)
+    return np.linalg.inv(axes / np.linalg.norm(axes, axis=0)).T
 
-    return np.linalg.inv(_settled(assess, _start(loadings.shape[1]), turned, loadings)).T
 
-
-METHODS: dict[str, Callable[..., np.ndarray]] = {
+METHODS: dict[RotationName, Callable[[np.ndarray, bool], np.ndarray]] = {
     "varimax": varimax,
     "quartimax": quartimax,
     "promax": promax,
@@ -140,72 +152,92 @@ METHODS: dict[str, Callable[..., np.ndarray]] = {
 }
 
 
-def _orthomax(loadings: np.ndarray, weight: float) -> np.ndarray:
-    matrix, weight, two = _start(loadings.shape[1]), weight / len(loadings), 2 * np.eye(loadings.shape[1])
-    ones, known = np.full(len(loadings), weight), []  # type: ignore[var-annotated]
+def _orthomax(loadings: np.ndarray, gamma: float) -> np.ndarray:
+    """R's fixed-point steps pick the best start. They crawl near the optimum, so L-BFGS finishes."""
+    start, k = _best_orthomax_start(loadings, gamma), loadings.shape[1]
+    loadings, pairs, identity = loadings @ start, np.triu_indices(k, 1), np.eye(k)
+    # Each angle is scaled by the root of its curvature, since weak factors would otherwise barely turn.
+    steps = _orthomax_curvatures(loadings, gamma)[pairs] ** -0.5
 
-    def pulled(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rotated loadings, and the criterion's slope in them."""
-        pulls = np.square(rotated := loadings.dot(matrix))
-        pulls -= ones.dot(pulls)
-        return rotated, np.multiply(pulls, rotated, out=pulls)
+    def cayley_factor(scaled_angles: np.ndarray) -> np.ndarray:
+        """C = (I − A/2)⁻¹ for the skew matrix A of the angles. The rotation is 2C − I."""
+        half = np.zeros((k, k))
+        half[pairs] = scaled_angles * steps / 2
+        return np.linalg.inv(identity - half + half.T)
 
-    for _ in range(_FIRST_STEPS):
-        slope = loadings.T.dot(pulled(matrix)[1])
+    def objective(scaled_angles: np.ndarray) -> tuple[float, np.ndarray]:
+        factor = cayley_factor(scaled_angles)
+        criterion, gradient = _orthomax_criterion(loadings, 2 * factor - identity, gamma)
+        gradient = factor.T @ gradient @ factor.T
+        return -float(criterion), (gradient.T - gradient)[pairs] * steps
+
+    return start @ (2 * cayley_factor(_minimum(objective, np.zeros(len(steps)))) - identity)
+
+
+def _orthomax_criterion(
+    loadings: np.ndarray, matrices: np.ndarray, gamma: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The criterion and its gradient, for one rotation matrix or a stack of them."""
+    rotated = loadings @ matrices
+    slopes = rotated * rotated
+    slopes -= np.full((1, len(loadings)), gamma / len(loadings)) @ slopes
+    slopes *= rotated
+    gradients = loadings.T @ slopes
+    return np.sum(gradients * matrices, axis=(-2, -1)) / 4, gradients
+
+
+def _orthomax_curvatures(loadings: np.ndarray, gamma: float) -> np.ndarray:
+    """For each pair of factors the criterion is a wave in their angle. This is its curvature at the crest."""
+    products = _orthomax_criterion(loadings, np.eye(loadings.shape[1]), gamma)[1]
+    squares, own = loadings**2, products.diagonal()
+    sums, overlaps = squares.sum(axis=0), loadings.T @ loadings
+    curvatures = own + own[:, None] - 6 * squares.T @ squares
+    curvatures += 2 * gamma / len(loadings) * (sums * sums[:, None] + 2 * overlaps**2)
+    return np.hypot(curvatures, 4 * (products.T - products)) + 1e-3 * sums.max() ** 2 / len(loadings)
+
+
+def _best_orthomax_start(loadings: np.ndarray, gamma: float) -> np.ndarray:
+    matrices = _starts(*loadings.shape)
+    criteria, moving = np.full(len(matrices), -np.inf), np.arange(len(matrices))
+    for _ in range(_MAX_SCREENING_STEPS if len(matrices) > 1 else 10):
+        reached, gradients = _orthomax_criterion(loadings, matrices[moving], gamma)
+        gains, criteria[moving] = reached - criteria[moving], reached
         # A trace of the present matrix holds still the directions that the criterion is blind to.
-        left, _, right, _ = lapack.dgesdd(slope + 1e-4 * (np.abs(slope).max() or 1) * matrix)
-        before, matrix = matrix, left.dot(right)
-        if np.abs(matrix - before).max() < _NEAR:
+        left, _, right = np.linalg.svd(gradients + 1e-4 * (np.abs(gradients).max() or 1) * matrices[moving])
+        matrices[moving] = left @ right
+        moving = moving[gains > _SCREENING_TOL * reached]
+        if not len(moving):
             break
-
-    def assess(matrix: np.ndarray) -> Slope:
-        """In the angle between each pair of factors. The curvature is kept until the factors have turned."""
-        rotated, pulls = pulled(matrix)
-        pulls = rotated.T.dot(pulls)
-        own, slope = pulls.diagonal(), pulls.T - pulls
-        if not known or len(matrix) - np.vdot(matrix, known[0]) > _NEAR**2:
-            sums = (squares := rotated * rotated).sum(axis=0)
-            curvature = own + own[:, None] - 6 * squares.T.dot(squares)
-            curvature += 2 * weight * (sums * sums[:, None] + 2 * rotated.T.dot(rotated) ** 2)
-            # For one pair the criterion is a wave, and this is its curvature at the crest.
-            known[:] = matrix, 1 / (np.hypot(curvature, 4 * slope) + 1e-3 * sums.max() ** 2 / len(loadings))
-        return Slope(-sum(own.tolist()) / 4, slope, known[1].__mul__)
-
-    def turned(matrix: np.ndarray, angles: np.ndarray) -> np.ndarray:
-        return matrix.dot(lapack.dgesv(two - angles, two + angles)[2])
-
-    return _settled(assess, matrix, turned, loadings)
+    return matrices[_first_of_best(criteria)]
 
 
-def _settled(
-    assess: Callable[[np.ndarray], Slope],
-    start: np.ndarray,
-    turned: Callable[..., np.ndarray],
-    loadings: np.ndarray,
+def _starts(n_rows: int, k: int) -> np.ndarray:
+    """Orthogonal matrices: first the loadings' own axes, as in R, and then seeded random ones."""
+    count = int(np.clip(_STARTS_WORK // (k**2 * (n_rows + 30 * k)), 1, _MAX_STARTS))
+    draws = np.random.default_rng(0).normal(size=(count, k, k))
+    # For symmetric loadings the identity itself is the worst rotation, and has no slope.
+    draws[0] = np.eye(k) + 1e-4 * draws[0]
+    return np.linalg.qr(draws)[0]
+
+
+def _first_of_best(criteria: np.ndarray) -> int:
+    return int(np.argmax(criteria >= criteria.max() - _SAME_OPTIMUM * abs(criteria.max())))
+
+
+def _minimum(
+    objective: Callable[[np.ndarray], tuple[float, np.ndarray]], start: np.ndarray, tol: float = 0
 ) -> np.ndarray:
-    rounding = 1e-15 * np.vdot(loadings, loadings)
-    steps = descend(assess, start, turned, _LONGEST_TURN, rounding)
-    for count, (matrix, _, move) in enumerate(steps):  # noqa: B007
-        if move < _SETTLED:
-            break
-        if count == _MOST_STEPS:
-            warn_unconverged(
-                f"The rotation still moved by {move:.1e} after {count:,} steps. Keep fewer factors."
-            )
-            break
-    return matrix
-
-
-@cache
-def _start(size: int) -> np.ndarray:
-    """Next to the identity, which for symmetric loadings is the worst rotation and has no slope."""
-    twist = 1e-4 * np.triu(np.sin(np.arange(size * size)).reshape(size, size), 1)
-    return np.linalg.solve(np.eye(size) + twist - twist.T, np.eye(size) - twist + twist.T)
+    """``tol`` is the relative gain at which to stop. By default only rounding stops it."""
+    options = {"ftol": tol, "gtol": 1e-9, "maxiter": _MAX_ITER, "maxfun": 2 * _MAX_ITER, "maxls": 8}
+    result = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
+    if result.nit >= _MAX_ITER:
+        warn_unconverged(f"The rotation had not converged after {_MAX_ITER:,} steps. Keep fewer factors.")
+    return result.x
 
 
 def _weighted(loadings: np.ndarray, normalize: bool) -> np.ndarray:
-    lengths = np.sqrt(np.vecdot(loadings, loadings))[:, None]
+    lengths = np.linalg.norm(loadings, axis=1)
     if not normalize:
         return loadings / lengths.max()
-    live = lengths[:, 0] > 1e-12 * lengths.max()
-    return loadings[live] / lengths[live]
+    nonzero = lengths > 1e-12 * lengths.max()
+    return loadings[nonzero] / lengths[nonzero, None]

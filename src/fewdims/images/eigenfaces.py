@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from fewdims.base import Estimator, Projector, check_choice
-from fewdims.decomposition.pca import PCA
+from fewdims.decomposition import PCA
 from fewdims.matrix import Block, InMemory, Matrix, as_matrix, blocks, pool, require_finite, require_in_memory
 from fewdims.neighbors import Targets, search
 from fewdims.neighbors.distances import spans

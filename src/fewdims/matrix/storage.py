@@ -82,6 +82,15 @@ def require_row_memory(matrix: Matrix, bytes_per_row: float, job: str, advice: s
         require_memory(bytes_per_row * matrix.shape[0], job, advice)
 
 
+def require_dense_on_host(matrix: Matrix, refusal: str, error: type[Exception] = ValueError) -> None:
+    """For a method whose blocks must be NumPy arrays here. ``refusal`` follows the name of the storage."""
+    traits = matrix.traits
+    if traits.sparse:
+        raise error(f"A sparse matrix {refusal}")
+    if traits.distributed or not traits.host:
+        raise error(f"{'Data on a cluster' if traits.host else 'A device array'} {refusal}")
+
+
 def collected_or_streamed(matrix: Matrix) -> "Block | Matrix":
     """The rows as an array of the library that they came from. Those that stream from a file stay lazy."""
     return matrix.collect() if matrix.traits.resident or matrix.traits.distributed else matrix

@@ -6,13 +6,13 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import ndtri
 
-from fewdims.matrix import MissingValueError, blocks, select_backend
+from fewdims.matrix import MissingValueError, as_matrix, blocks, select_backend
 from fewdims.matrix.devices import namespace
 from fewdims.matrix.hashing import hashed_uniform
 from fewdims.typing import Block, FloatArray
 
-from ..filling import filler_of
-from ..observed import Units
+from ..missing.imputation import Imputer
+from ..missing.observed import Scaling
 from .distances import distances
 from .subspace import Subspace
 
@@ -48,12 +48,14 @@ def observed_distances(block: Block, subspace: Subspace) -> FloatArray:
 
 def _fill(rows: np.ndarray, subspace: Subspace, at_random: bool) -> FloatArray:
     varies = subspace.factor > 0
-    units = Units(subspace.mean, 1 / np.where(varies, subspace.factor, 1), varies)
+    units = Scaling(subspace.mean, 1 / np.where(varies, subspace.factor, 1), varies)
     n_left = max(np.count_nonzero(varies) - np.count_nonzero(subspace.variances), 1)
     noise = math.sqrt(subspace.residual_variances.sum() / n_left)
     deviations, residuals = np.sqrt(subspace.variances), np.sqrt(subspace.residual_variances)
     with np.errstate(over="ignore", invalid="ignore"):
-        filled = filler_of(units, subspace.loadings, deviations, noise, residuals).fill(rows)
+        filled = Imputer.from_axes(units, subspace.loadings, deviations, noise, residuals).impute(
+            as_matrix(rows), None
+        )
     if at_random:
         # A row's own values seed its noise, which is then the same in every pass and on any storage.
         missing = np.isnan(rows)

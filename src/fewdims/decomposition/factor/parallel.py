@@ -1,0 +1,104 @@
+"""Parallel analysis (Horn, 1965): keep the factors whose eigenvalues exceed those of random data.
+
+Like psych's ``fa.parallel``, it compares reduced correlation matrices, whose diagonal holds the communalities
+of one factor. That finds correlated factors more often than Horn's own comparison of principal components,
+which serves where there are too many columns.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fewdims.base.state import Floats, Record
+
+from .correlations import Correlations
+
+_MAX_REDUCED_SIZE = 200
+# Eigenvalues of large matrices vary little, so there are as many samples as fit in so much work.
+_WORK, _MIN_SAMPLES, _MAX_SAMPLES = 3e7, 3, 200
+_Z_95 = 1.645
+_REFINEMENTS = 4
+
+
+@dataclass(frozen=True)
+class ParallelAnalysis:
+    """The evidence for a number of factors.
+
+    Attributes
+    ----------
+    n_factors : int
+        How many of the leading eigenvalues exceed their thresholds. It may be 0.
+    eigenvalues : ndarray
+        The data's, descending.
+    thresholds : ndarray
+        The 95th percentile of each in independent normal data of the same size.
+    reduced : bool
+        Whether they are those of the reduced correlation matrix, or of the correlations themselves.
+    """
+
+    n_factors: int
+    eigenvalues: np.ndarray
+    thresholds: np.ndarray
+    reduced: bool
+
+
+@dataclass(frozen=True)
+class ObservedSpectrum:
+    """All that parallel analysis needs of the data."""
+
+    eigenvalues: np.ndarray
+    reduced: bool
+    n_rows: int
+    n_columns: int
+    seed: int
+
+    @classmethod
+    def of(cls, correlations: Correlations, eigenvalues: np.ndarray, seed: int) -> "ObservedSpectrum":
+        reduced = correlations.size <= _MAX_REDUCED_SIZE
+        values = (
+            _reduced_eigenvalues(correlations.among(np.arange(correlations.size))) if reduced else eigenvalues
+        )
+        return cls(values, reduced, max(round(correlations.effective_n or 0), 3), correlations.size, seed)
+
+    @cached_property
+    def analysis(self) -> ParallelAnalysis:
+        random, side = np.random.default_rng(self.seed), min(self.n_rows - 1, self.n_columns)
+        work = self.n_columns**3 if self.reduced else self.n_columns * side**2
+        spectra = []
+        for _ in range(int(np.clip(_WORK // work, _MIN_SAMPLES, _MAX_SAMPLES))):
+            root = _random_root(random, self.n_rows - 1, self.n_columns)
+            if self.reduced:
+                spectra.append(_reduced_eigenvalues(root.T @ root))
+            else:
+                spectra.append(np.linalg.eigvalsh(root @ root.T)[::-1])
+        length = min(len(self.eigenvalues), len(spectra[0]))
+        observed = self.eigenvalues[:length]
+        thresholds = (np.mean(spectra, axis=0) + _Z_95 * np.std(spectra, axis=0, ddof=1))[:length]
+        exceeds = observed > np.maximum(thresholds, 1e-9)
+        return ParallelAnalysis(int(np.argmin(np.append(exceeds, False))), observed, thresholds, self.reduced)
+
+
+OBSERVED_SPECTRUM = Record(
+    ObservedSpectrum, eigenvalues=Floats("*"), reduced=bool, n_rows=int, n_columns=int, seed=int
+)
+
+
+def _random_root(random: np.random.Generator, dof: int, size: int) -> np.ndarray:
+    """T, such that TᵀT is the correlation matrix of normal noise. No rows are drawn (Bartlett, 1933)."""
+    height = min(dof, size)
+    root = np.triu(random.standard_normal((height, size)), 1)
+    root[range(height), range(height)] = np.sqrt(random.chisquare(dof - np.arange(height)))
+    return root / np.linalg.norm(root, axis=0)
+
+
+def _reduced_eigenvalues(correlations: np.ndarray) -> np.ndarray:
+    values, vectors = np.linalg.eigh(correlations)
+    loadings = vectors[:, -1] * np.sqrt(max(values[-1] - values[:-1].sum() / max(len(values) - 1, 1), 0))
+    reduced = correlations.copy()
+    for _ in range(_REFINEMENTS):  # Power steps of principal axis factoring.
+        np.fill_diagonal(reduced, np.minimum(loadings**2, 1))
+        product = reduced @ loadings
+        loadings = product / np.sqrt(max(loadings @ product, 1e-300))
+    np.fill_diagonal(reduced, np.minimum(loadings**2, 1))
+    return np.linalg.eigvalsh(reduced)[::-1]

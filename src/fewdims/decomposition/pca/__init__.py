@@ -1,0 +1,1 @@
+"""Principal component analysis and the truncated SVD. Import the estimators from `fewdims.decomposition`."""
