@@ -62,7 +62,8 @@ class Rank:
     errors : ndarray or None
         For "cv", the root mean square error on held-out cells with 0, 1, 2… components.
     noise : ndarray or None
-        For "threshold", the standard deviation of each column's noise, in its own units. It errs on the high side.
+        For "threshold", the standard deviation of each column's noise, in its own units. It errs on the high
+        side.
     capped : bool
         Whether the count stopped at its limit, so that there may be more.
     """

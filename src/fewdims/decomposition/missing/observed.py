@@ -13,6 +13,7 @@ from fewdims.matrix import (
     MissingValueError,
     blocks,
     host_rows,
+    mask_weightless_rows,
     materialized,
     n_stored,
     require_finite,
@@ -107,6 +108,7 @@ def summarize_columns(
     """Summarise a table in two passes. Infinity raises, and so does a column with no value."""
     require_dense(matrix)
     row_weights = np.ones(matrix.shape[0]) if weights is None else weights
+    matrix = mask_weightless_rows(matrix, weights)
     low, high = matrix.sweep(_extremes, state=row_weights, merge=_wider)[1]
     if (low > high).any():
         at = int(np.argmax(low > high))
