@@ -218,7 +218,11 @@ def spoiled(value, n_rows=9):
         (pd.DataFrame(spoiled(np.inf), columns=list("abcd")), {}, "row 7, column 'c'"),
         (pd.DataFrame({"a": [1, 2], "b": [3, "x"]}), {}, "'x' at row 1, column 'b'"),
         (pl.DataFrame({"a": [1, 2], "b": ["u", "v"]}), {}, "'u' at row 0, column 'b'"),
-        (pd.DataFrame({"a": [1, 2], "b": pd.to_datetime(["2020", "2021"])}), {}, "dates or times in column 'b'"),
+        (
+            pd.DataFrame({"a": [1, 2], "b": pd.to_datetime(["2020", "2021"])}),
+            {},
+            "dates or times in column 'b'",
+        ),
         (np.empty((0, 3)), {}, "no rows"),
         (np.ones(3), {}, "Reshape"),
         (noise(9, 4), {"n_components": 5}, "Ask for 1 to 4"),

@@ -114,7 +114,7 @@ def summarize_columns(
         at = int(np.argmax(low > high))
         column = Column(at, None if names is None else names[at])
         raise MissingValueError(Message("Every cell of $column is missing (NaN). Drop it.", column=column))
-    if np.isinf([low, high]).any() or not row_weights.all():
+    if np.isinf([low, high]).any():
         has_missing(matrix, names)
 
     # Sums are taken about the middle of the range and in its units, so that no square overflows.

@@ -9,7 +9,7 @@ import numpy as np
 
 from fewdims.linalg import Decomposition, Triangle, decompose
 from fewdims.linalg.rank import Rank, kaiser_rank, rank_and_summary, rank_of_triangle
-from fewdims.matrix import Matrix, MissingValueError, Moments, pool, require_finite
+from fewdims.matrix import Matrix, MissingValueError, Moments, mask_weightless_rows, pool, require_finite
 from fewdims.messages import Message, Parameter
 
 from ..missing.incomplete import IncompleteTable
@@ -47,7 +47,7 @@ class Solution:
 
 def solve_rows(matrix: Matrix, settings: Settings, weights: np.ndarray | None, names: Names) -> Solution:
     """For rows that may have missing values."""
-    if not sample_has_missing(matrix):
+    if not sample_has_missing(mask_weightless_rows(matrix, weights)):
         with suppress(MissingValueError):
             return solve_complete(matrix, settings, weights, names)
     with pool.serial_blas():
@@ -73,7 +73,7 @@ def solve_complete(matrix: Matrix, settings: Settings, weights: np.ndarray | Non
     if settings.rule == "auto":
         rank, summary = rank_and_summary(matrix, weights, names)
     elif settings.rule == "cv":
-        require_finite(matrix, names)
+        require_finite(mask_weightless_rows(matrix, weights), names)
         with pool.serial_blas():
             rank = _incomplete_table(matrix, settings, weights, names).cross_validated_rank()
     found = decompose(
