@@ -7,6 +7,7 @@ import subprocess
 import sys
 import warnings
 from pathlib import Path
+from unittest.mock import Mock
 
 import click
 import pytest
@@ -15,8 +16,9 @@ from PIL import Image
 
 import fewdims as fd
 from fewdims import io
-from fewdims.cli import COMMANDS, outputs, progress
+from fewdims.cli import COMMANDS, main, outputs, progress
 from fewdims.cli.command import command
+from fewdims.kernels import table
 from fewdims.matrix.progress import report
 
 
@@ -107,7 +109,7 @@ def test_no_output_may_overwrite_the_labels(run, birds):
     assert "overwrite" in run("pca birds.csv --label kinds.csv -o kinds.csv", 1).stderr
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_stop_in_mid_write_leaves_every_file_as_it_was(run, birds, monkeypatch, stop):
     def half_written(findings, path):
         path.write_text("half")
@@ -115,11 +117,12 @@ def test_a_stop_in_mid_write_leaves_every_file_as_it_was(run, birds, monkeypatch
 
     Path("scores.csv").write_text("old")
     monkeypatch.setattr(outputs, "_write_workbook", half_written)
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    # A background job ignores these.
+    before = signal.signal(stop, signal.default_int_handler if stop == signal.SIGINT else signal.SIG_DFL)
     try:
         assert run("svd birds.csv -o scores.csv --tables t.xlsx", 130).stderr == "Stopped.\n"
     finally:
-        signal.signal(signal.SIGINT, before)
+        signal.signal(stop, before)
     assert sorted(os.listdir()) == ["birds.csv", "scores.csv"]
     assert Path("scores.csv").read_text() == "old"
 
@@ -177,3 +180,19 @@ def test_the_list_of_commands_is_uncut_and_in_the_manual(run):
 def test_numbers_are_read_alike(run, birds, line):
     assert run(f"{line} 5% birds.csv").stdout == run(f"{line} 0.05 birds.csv").stdout
     assert "'nan' is not a number" in run(f"{line} nan birds.csv", 2).output
+
+
+def test_click_expands_no_pattern_on_windows(monkeypatch):
+    asked = {}
+    monkeypatch.setattr(click.Group, "main", lambda *_, **options: asked.update(options))
+    monkeypatch.setattr("gc.set_threshold", lambda _: None)
+    main()
+    assert asked == {"windows_expand_args": False}
+
+
+def test_warm_up_shows_each_job(run, monkeypatch):
+    job = Mock(variants=["single", "double"])
+    monkeypatch.setattr(table, "JOBS", {"first": "", "second": ""})
+    monkeypatch.setattr(table, "job_named", lambda _: job)
+    assert run("warm-up").stderr == "[1/2] Compiling first\n[2/2] Compiling second\n"
+    assert job.compile.call_count == 4

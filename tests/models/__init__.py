@@ -5,6 +5,9 @@ An estimator NAME has three files here:
 - ``NAME.py``, written by hand, with ``fit()``, which returns a small fitted model, and ``outputs(model)``,
   which returns a dict of arrays. More cases of one estimator are named ``NAME_anything``.
 - ``NAME.fdm`` and ``NAME.npz``, written once by ``python -m tests.models NAME``.
+
+``format_2/`` holds the same cases as release 0.1.0 wrote them, and the models that its commands saved; see
+commands.py. None of these files may ever be written again.
 """
 
 from importlib import import_module

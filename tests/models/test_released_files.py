@@ -3,8 +3,11 @@ import pytest
 
 import fewdims as fd
 from fewdims.base import Estimator
+from fewdims.io import read_archive
 from tests.models import FOLDER, case
 
+FILES = sorted([*FOLDER.glob("*.fdm"), *FOLDER.glob("format_*/estimators/*.fdm")])
+pytestmark = pytest.mark.filterwarnings("ignore::fewdims.base.TrainingDataWarning")
 CASES = sorted(path.stem for path in FOLDER.glob("*.fdm"))
 
 
@@ -17,11 +20,21 @@ def test_every_public_estimator_has_a_file():
     assert [name for name in estimators if name not in CASES] == [], "see tests/models/__init__.py"
 
 
+@pytest.mark.parametrize("file", FILES, ids=lambda file: f"{file.parent.name}/{file.stem}")
+def test_a_released_file_gives_its_stored_outputs_and_can_be_saved_again(file, tmp_path):
+    model = fd.load(file)
+    assert type(model) is getattr(fd, file.stem.partition("_")[0])
+    model.save(tmp_path / "again.fdm")
+    for opened in model, fd.load(tmp_path / "again.fdm"):
+        assert_same(case(file.stem).outputs(opened), dict(np.load(file.with_suffix(".npz"))))
+
+
 @pytest.mark.parametrize("name", CASES)
-def test_a_released_file_gives_its_stored_outputs(name):
-    model = fd.load(FOLDER / f"{name}.fdm")
-    assert type(model) is getattr(fd, name.partition("_")[0])
-    assert_same(case(name).outputs(model), dict(np.load(FOLDER / f"{name}.npz")))
+def test_a_released_file_has_the_public_attributes_of_its_time(name):
+    file = min(file for file in FILES if file.stem == name)
+    model, stored = fd.load(file), read_archive(file).get("state", {})
+    assert [name for name in stored if name.endswith("_") and not hasattr(model, name)] == []
+    assert str(model)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import subprocess
-from collections.abc import Iterable
 from functools import partial
 
 import click
@@ -28,10 +27,9 @@ _OPTIONS_OF = {
 
 def in_command_terms(text: str, command: click.Command) -> str:
     """A `Message` as the user of this command should read it. Other text stays as it is."""
-    worded = reword(text, partial(_worded, command))
-    if worded != text:
-        return worded
-    return _by_patterns(worded, any(param.name == "k" for param in command.params))
+    if isinstance(text, Message):
+        return reword(text, partial(_worded, command))
+    return _by_patterns(text, any(param.name == "k" for param in command.params))
 
 
 def message_of(error: BaseException | str) -> str:
@@ -44,8 +42,15 @@ def as_typed(flag: str, value: object) -> str:
     """An option with its value, as it can be pasted into a shell. A list repeats the option."""
     if isinstance(value, bool):
         return flag if value else f"--no-{flag.lstrip('-')}"
-    items: Iterable[object] = value if isinstance(value, list | tuple) else [value]
-    return " ".join(f"{flag} {_quoted(str(item))}" for item in items)
+    items = [_as_list_item(str(item)) for item in value] if isinstance(value, list | tuple) else [str(value)]
+    return " ".join(f"{flag} {_quoted(item)}" for item in items)
+
+
+def _as_list_item(name: str) -> str:
+    """A list option parts its value at commas, as CSV does."""
+    if "," not in name and not name.startswith('"'):
+        return name
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _worded(command: click.Command, mention: Mention) -> str:

@@ -2,10 +2,11 @@
 
 import warnings
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 
+from fewdims.base import as_seed, check_choice
 from fewdims.base.state import Floats, Model, OrNone, State
 from fewdims.decomposition import PCA
 from fewdims.matrix import Matrix, MissingValueError, blocks, materialized, select_backend
@@ -25,21 +26,24 @@ _FEWEST_ROWS, _FEWEST_COLUMNS = 4, 2
 class Imputer(RowTransformer):
     """Replace each missing value by its expectation given the rest of its row.
 
-    The model is a probabilistic PCA of the standardised columns, fitted to the observed cells. Observed cells
-    never change, and a row's result does not depend on its batch. Sparse data gets its columns' means.
+    The model is a probabilistic PCA of the observed cells, with each column in units of its own noise, as in
+    factor analysis. It has the components that stand above that noise. Observed cells never change, and a
+    row's result does not depend on its batch. Sparse data gets its columns' means.
 
     Parameters
     ----------
-    n_components : int, "auto" or "cv", default="auto"
-        The rank of the model, as in `fewdims.PCA`. With 0, each missing value gets its column's mean.
+    strategy : {"pca", "mean"}, default="pca"
+        With "mean", each missing value gets its column's mean.
     random_state : int, default=0
 
     Attributes
     ----------
     mean_ : ndarray of shape (n_features,)
         Of the observed cells.
+    scale_ : ndarray of shape (n_features,) or None
+        The standard deviation of each column's noise.
     pca_ : PCA or None
-        None where means are used.
+        Of the columns divided by ``scale_``. Both are None where means are used.
 
     References
     ----------
@@ -50,20 +54,21 @@ class Imputer(RowTransformer):
     --------
     >>> import numpy as np
     >>> from fewdims.preprocessing import Imputer
-    >>> Imputer(0).fit_transform([[1, 10], [np.nan, 30], [3, 50]]).tolist()
+    >>> Imputer("mean").fit_transform([[1, 10], [np.nan, 30], [3, 50]]).tolist()
     [[1.0, 10.0], [2.0, 30.0], [3.0, 50.0]]
     """
 
-    _state = State(mean_=Floats("d"), pca_=OrNone(Model(PCA, inputs="d")))
+    _state = State(mean_=Floats("d"), scale_=OrNone(Floats("d")), pca_=OrNone(Model(PCA, inputs="d")))
 
-    def __init__(self, n_components: int | str = "auto", *, random_state: RandomState = 0) -> None:
-        self.n_components = n_components
+    def __init__(self, strategy: Literal["pca", "mean"] = "pca", *, random_state: RandomState = 0) -> None:
+        self.strategy = strategy
         self.random_state = random_state
 
     def describe(self) -> str:
         return f"Imputed missing values by {'column means' if self.pca_ is None else 'probabilistic PCA'}."
 
     def _fit(self, matrix: Matrix, names: list[object] | None) -> None:
+        check_choice("strategy", self.strategy, ("pca", "mean"))
         summary = observed_moments(matrix)
         if not np.isfinite(summary.variance).all():
             refuse_infinity(matrix, names)
@@ -72,9 +77,14 @@ class Imputer(RowTransformer):
             column = Column(at, names[at] if names else None)
             raise ValueError(Message("Every value in $column is missing. Leave it out.", column=column))
         has_axes = matrix.shape[0] >= _FEWEST_ROWS and np.count_nonzero(~summary.constant) >= _FEWEST_COLUMNS
-        self.mean_, self.pca_ = summary.mean, None
-        if self.n_components != 0 and has_axes and select_backend(matrix, dense=True, csr=False):
-            self.pca_ = PCA(self.n_components, scale=True, random_state=self.random_state).fit(matrix)
+        scale, pca = None, None
+        if self.strategy == "pca" and has_axes and select_backend(matrix, dense=True, csr=False):
+            seed = as_seed(self.random_state)
+            rank = PCA("auto", scale=True, random_state=seed).fit(matrix).rank_
+            scale = np.where(np.isfinite(rank.noise) & (rank.noise > 0), rank.noise, 1)
+            weighted = materialized(matrix.map(blocks.affine, 1 / scale, None, np.dtype(np.float64)))
+            pca = PCA(rank.n_components, random_state=seed).fit(weighted)
+        self.mean_, self.scale_, self.pca_ = summary.mean, scale, pca
 
     def transform_block(self, block: Block) -> Block:
         with_means = filled_with(block, self.mean_)
@@ -85,9 +95,11 @@ class Imputer(RowTransformer):
     def _with_expectations(self, block: Block) -> Block:
         assert self.pca_ is not None
         rows = np.array(blocks.to_dense(block))
-        incomplete = np.isnan(rows).any(axis=1)
+        missing = np.isnan(rows)
+        incomplete = missing.any(axis=1)
+        expected = self.pca_.impute(rows[incomplete] / self.scale_) * self.scale_
         # A row with no value at all has nothing to condition on.
-        rows[incomplete] = filled_with(self.pca_.impute(rows[incomplete]), self.mean_)
+        rows[missing] = filled_with(expected, self.mean_)[missing[incomplete]]
         return to_device(block, rows)
 
 
