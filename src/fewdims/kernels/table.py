@@ -10,6 +10,7 @@ JOBS: dict[str, str] = {
     # matrix
     "dense_products": "fewdims.matrix.backends:DENSE_PRODUCTS",
     "csr_products": "fewdims.matrix.backends:CSR_PRODUCTS",
+    "krylov_projection": "fewdims.linalg.projection:PROJECTION",
     # ---
     # neighbors, manifold
     "nearest": "fewdims.neighbors.nearest:SEARCH",

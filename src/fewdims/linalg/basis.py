@@ -8,6 +8,7 @@ from fewdims.matrix import pool
 from fewdims.matrix.devices import adjoint
 
 from .lapack import largest_eigenpairs
+from .projection import projection_for, runs_of
 
 # A vector that keeps this share of its length through a projection is orthogonal to working precision.
 _KEPT = 0.02
@@ -69,8 +70,7 @@ class KrylovBasis:
         mix = np.ascontiguousarray(adjoint(coordinates))
 
         def rotate_in_place(part: slice) -> None:
-            for start in range(part.start, part.stop, _ROTATED_AT_ONCE):
-                columns = slice(start, min(start + _ROTATED_AT_ONCE, part.stop))
+            for columns in runs_of(part, _ROTATED_AT_ONCE):
                 rows[: len(mix), columns] = mix @ rows[:, columns]
 
         pool.each(rotate_in_place, self._parts(self.size))
@@ -111,13 +111,9 @@ class KrylovBasis:
     def _project_out(self, start: int) -> np.ndarray:
         """Take the vectors from ``start`` on out of the frontier, and return its coefficients on them."""
         rows, block = self.vectors[start : self.n_locked + self.size], self._frontier_rows
-        parts = self._parts(len(rows))
-        coefficients = pool.fold(lambda i: rows[:, parts[i]] @ adjoint(block[:, parts[i]]), len(parts))
-
-        def subtract(part: slice) -> None:
-            block[:, part] -= adjoint(coefficients) @ rows[:, part]
-
-        pool.each(subtract, parts)
+        projection, parts = projection_for(rows, block), self._parts(len(rows))
+        coefficients = pool.fold(lambda i: projection.inner_products(rows, block, parts[i]), len(parts))
+        pool.each(lambda part: projection.subtract(rows, block, part, coefficients), parts)
         return coefficients
 
     def _parts(self, n_vectors: int) -> list[slice]:

@@ -29,22 +29,21 @@ Lowering: TypeAlias = (
 )
 
 
-class Number(Protocol):
-    """Numba's type for a float or an integer. Calling it gives a signature with that result."""
+# Numba's own classes leave these attributes untyped. The three below serve only in annotations.
+class Number(types.Type):
+    """Numba's type for a float or an integer."""
 
     bitwidth: int
 
-    def __call__(self, *arguments: object) -> Signature: ...
 
-
-class ArrayType(Protocol):
+class ArrayType(types.Type):
     """Numba's type for an array of numbers."""
 
     dtype: Number
     layout: str
 
 
-class TokenType(Protocol):
+class TokenType(types.Type):
     """Numba's type for a `rows.width_token`."""
 
     dtype: types.Record
