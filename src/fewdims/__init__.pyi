@@ -7,6 +7,7 @@ from .cluster.hierarchy.estimator import AgglomerativeClustering as Agglomerativ
 from .cluster.kmeans.estimator import KMeans as KMeans
 from .decomposition.autoencoder import LinearAutoencoder as LinearAutoencoder
 from .decomposition.factor.estimator import FactorAnalysis as FactorAnalysis
+from .decomposition.kernel_pca import KernelPCA as KernelPCA
 from .decomposition.nmf.estimator import NMF as NMF
 from .decomposition.pca.estimator import PCA as PCA
 from .decomposition.pca.truncated_svd import TruncatedSVD as TruncatedSVD
@@ -22,7 +23,11 @@ from .linalg import eigh as eigh
 from .linalg import polar as polar
 from .linalg import sqrtm as sqrtm
 from .linalg import svd as svd
-from .manifold.lle import LocallyLinearEmbedding as LocallyLinearEmbedding
+from .manifold.classical_mds import ClassicalMDS as ClassicalMDS
+from .manifold.locally_linear.estimator import LocallyLinearEmbedding as LocallyLinearEmbedding
+from .manifold.neighbor_graph import kneighbors_graph as kneighbors_graph
+from .manifold.tsne import TSNE as TSNE
+from .manifold.umap import UMAP as UMAP
 from .matrix.scan import scan as scan
 from .persistence.files import load as load
 from .persistence.files import save as save

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import subspace_angles
 from scipy.sparse import csr_array
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import pdist
 from scipy.stats import spearmanr
 from sklearn import manifold
 from sklearn.datasets import make_swiss_roll
@@ -15,8 +15,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 
 import fewdims as fd
-from fewdims.manifold import embed, graph, null_space, weights
-from fewdims.manifold.quality import faithfulness
+from fewdims.manifold import map_quality
+from fewdims.manifold.locally_linear import embed, null_space
 from tests.neighbors.situations import after_fork, on_threads, untidy_csr
 
 ROLL, ALONG = make_swiss_roll(900, noise=0.02, random_state=0)
@@ -45,39 +45,15 @@ def test_scikit_learns_embedding(method, X):
     assert_array_equal(ours.nbrs_.kneighbors(new)[1], theirs.nbrs_.kneighbors(new)[1])
 
 
-@pytest.mark.parametrize(("k", "n_columns"), [(1, 48), (5, 257), (12, 603)])
-def test_compiled_grams_are_numpys(k, n_columns):
-    rng = np.random.default_rng(0)
-    rows, neighbours = rng.normal(size=(30, n_columns)) + 1e6, rng.integers(30, size=(7, k))
-    expected = weights._grams(rows[:7], rows, neighbours)
-    assert_allclose(weights._compiled_grams(rows[:7], rows, neighbours), expected, atol=1e-10)
-
-
-@pytest.mark.parametrize("reg", [1e-6, 1e-3, 1])
-@pytest.mark.parametrize("flat", [False, True])
-def test_weights_by_columns_are_those_by_neighbours(reg, flat):
-    rows = NOISE[:60, :3] * [1, 1, not flat]
-    around = graph.Neighbourhoods(np.arange(20), 20 + np.argsort(NOISE[:20, :12]))
-    expected = weights._solve(weights._grams(NOISE[:20, :3], rows, around.neighbours), reg)
-    assert_allclose(weights.barycentres(NOISE[:20, :3], rows, around, reg), expected, atol=1e-8)
-
-
-@pytest.mark.parametrize("width", [4, 12])
-def test_compiled_solves_are_lapacks(monkeypatch, width):
-    square = np.random.default_rng(0).normal(size=(80, 80))
-    square *= np.abs(square) > 1.2
-    monkeypatch.setattr(null_space, "COMPILED_CELLS", 0)
-    solve, block = null_space._solver(null_space._factored(csr_array(square), 0.5)), NOISE[:80, :width]
-    assert_allclose(solve(block), np.linalg.solve(square, block), atol=1e-9)
-    assert_allclose(solve(block, "T"), np.linalg.solve(square.T, block), atol=1e-9)
-
-
-def test_wide_rows_find_their_neighbours_among_all_pairs():
-    X = np.random.default_rng(0).normal(size=(60, 4400)) + 1e6
-    distances = cdist(X, X)
-    numbers, found = graph.own_neighbours(X, 7)
-    assert_array_equal(numbers, np.argsort(distances)[:, 1:8])
-    assert_allclose(found, np.sort(distances)[:, 1:8], rtol=1e-10)
+@pytest.mark.parametrize("method", ["hessian", "ltsa"])
+def test_the_rarer_methods_are_scikit_learns_on_the_distinct_rows(method):
+    X = ROLL[:300]
+    ours = lle(method).fit(np.repeat(X, 3, axis=0))
+    theirs = manifold.LocallyLinearEmbedding(n_neighbors=10, method=method, eigen_solver="dense").fit(X)
+    assert subspace_angles(ours.embedding_[::3], theirs.embedding_).max() < 1e-4
+    assert_array_equal(ours.transform(X), ours.embedding_[::3])
+    with pytest.raises(ValueError, match="2 islands"):
+        lle(method).fit(np.vstack([X, X + 1000]))
 
 
 @pytest.mark.parametrize(("cell", "message"), [(np.nan, "NaN"), (-np.inf, "infinity"), (-1e200, "too far")])
@@ -91,15 +67,17 @@ def test_it_unrolls_what_pca_cannot(method):
     places, flat = lle(method).fit_transform(ROLL), fd.PCA(2).fit_transform(ROLL)
     assert unrolled(places) > 0.99
     assert unrolled(flat) < 0.5
-    assert faithfulness(ROLL, places).trust > faithfulness(ROLL, flat).trust
+    assert map_quality(ROLL, places).trustworthiness > map_quality(ROLL, flat).trustworthiness
 
 
 def test_trustworthiness_is_scikit_learns():
     X = NOISE[:200]
-    assert faithfulness(X, X[:, :2]).trust == pytest.approx(
+    assert map_quality(X, X[:, :2]).trustworthiness == pytest.approx(
         manifold.trustworthiness(X, X[:, :2], n_neighbors=10)
     )
-    assert faithfulness(X, X).kept == 1
+    expected = np.corrcoef(pdist(X), pdist(X[:, :2]))[0, 1]
+    assert map_quality(X, X[:, :2]).distance_correlation == pytest.approx(expected)
+    assert map_quality(X, X).neighbors_kept == 1
 
 
 @both_methods
@@ -142,7 +120,7 @@ def test_blobs_seen_only_from_outside_do_not_collapse():
 def test_without_factors_the_answer_is_the_same(method, monkeypatch):
     X = np.random.default_rng(0).normal(size=(400, 100))
     expected = lle(method).fit_transform(X)
-    monkeypatch.setattr(embed, "_BROAD", 0)
+    monkeypatch.setattr(embed, "_WIDE_LEVEL", 0)
     monkeypatch.setattr(null_space, "by_inverse", None)
     assert_allclose(lle(method).fit_transform(X), expected, atol=1e-5)
 
@@ -197,7 +175,7 @@ def test_columns_in_another_order_are_refused():
     [
         (np.tile(ROLL[:8], (5, 1)), {}, "has 8 sample"),
         (ROLL, {"n_components": 4}, "3 feature"),
-        (ROLL, {"method": "ltsa"}, "not offered"),
+        (ROLL, {"method": "isomap"}, "method must be"),
         (ROLL, {"reg": -1}, "reg must be"),
         (array_api_strict.asarray(ROLL), {}, "memory"),
     ],

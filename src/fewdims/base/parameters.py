@@ -37,8 +37,10 @@ def check_count(name: str, value: object, least: int = 1) -> int:
     return int(value)
 
 
-def check_number(name: str, value: object, most: float = math.inf) -> float:
-    """The value as a float, if it is a finite number from 0 to ``most``."""
+def check_number(name: str, value: object, most: float = math.inf, *, positive: bool = False) -> float:
+    """The value as a float, if it is a finite number from 0 to ``most``, and not 0 if ``positive``."""
+    if positive and not (isinstance(value, Real) and float(value) > 0):
+        raise _refusal(name, "a positive number", value)
     if not (isinstance(value, Real) and 0 <= float(value) <= most and math.isfinite(value)):
         raise _refusal(
             name, "a number from 0 up" if most == math.inf else f"a number from 0 to {most:g}", value

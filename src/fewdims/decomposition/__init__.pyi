@@ -1,6 +1,7 @@
 from .autoencoder import LinearAutoencoder as LinearAutoencoder
 from .factor.estimator import FactorAnalysis as FactorAnalysis
 from .factor.estimator import HeywoodWarning as HeywoodWarning
+from .kernel_pca import KernelPCA as KernelPCA
 from .nmf.estimator import NMF as NMF
 from .pca.estimator import PCA as PCA
 from .pca.truncated_svd import TruncatedSVD as TruncatedSVD

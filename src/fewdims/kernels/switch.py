@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
@@ -21,6 +21,8 @@ _TRIVIAL = 2e-4
 _REPAYS_IMPORT, _REPAYS_LOAD = 0.3, 0.02
 # What repays compiling while the user waits.
 _REPAYS_COMPILING = 30.0
+# What repays compiling once, where the first run may not differ from the rest.
+_REPAYS_WAITING_ONCE = 0.25
 # What is worth the background compiler's time.
 _WORTH_REQUESTING = 0.05
 
@@ -86,6 +88,8 @@ class Job(Generic[Backend]):
             return setting == "compiled"
         if (batch := _batch.get()) is None:
             return self._kernels_repay(variant, seconds)
+        if batch.fixed_choice is not None:
+            return batch.fixed_choice
         with batch.lock:
             if (self.name, variant) not in batch.choices:
                 if seconds < _TRIVIAL:
@@ -122,6 +126,7 @@ class Batch:
         outer = _batch.get()
         self.n_calls: int = n_calls * (outer.n_calls if outer else 1)
         self.choices: dict[tuple[str, str], bool] = outer.choices if outer else {}
+        self.fixed_choice: bool | None = outer.fixed_choice if outer else None
         self.lock: threading.Lock = outer.lock if outer else threading.Lock()
 
     @contextmanager
@@ -135,6 +140,17 @@ class Batch:
 
 
 _batch: ContextVar[Batch | None] = ContextVar("batch", default=None)
+
+
+def reproducible(seconds: float = 0.0) -> AbstractContextManager[None]:
+    """Make every job choose from this estimate of the whole work alone, whatever the cache holds.
+
+    The two backends round differently. That matters only to a chaotic iteration, such as a map's, and to what
+    feeds it: the first run must then take the same backends as later ones.
+    """
+    batch = Batch(1)
+    batch.fixed_choice = seconds >= _REPAYS_WAITING_ONCE
+    return batch.joined()
 
 
 def is_jit_disabled() -> bool:

@@ -13,6 +13,7 @@ JOBS: dict[str, str] = {
     "krylov_projection": "fewdims.linalg.projection:PROJECTION",
     # ---
     # neighbors, manifold
+    "map_forces": "fewdims.manifold.layout.forces:FORCES",
     "nearest": "fewdims.neighbors.nearest:SEARCH",
     "sparse_distances": "fewdims.neighbors.distances:SPARSE_PRODUCT",
     # ---

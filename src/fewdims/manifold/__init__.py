@@ -1,1 +1,5 @@
-"""Manifolds: locally linear embedding."""
+"""Manifold learning, under scikit-learn's names. Every name loads on first use."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

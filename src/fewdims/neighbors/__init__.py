@@ -8,6 +8,8 @@ from fewdims.matrix.blocks import row_squares as squared_lengths
 
 from .distances import pairwise_distances, spans, squared_distances
 from .distinct import Distinct, distinct, in_memory
+from .graph import Neighbors, own_neighbors, query_neighbors
+from .metrics import Metric, MetricName, precomputed_neighbors
 from .nearest import nearest, search
 from .spanning import Edges, shortest_joins
 from .targets import Tags, Targets
@@ -15,12 +17,18 @@ from .targets import Tags, Targets
 __all__ = [
     "Distinct",
     "Edges",
+    "Metric",
+    "MetricName",
+    "Neighbors",
     "Tags",
     "Targets",
     "distinct",
     "in_memory",
     "nearest",
+    "own_neighbors",
     "pairwise_distances",
+    "precomputed_neighbors",
+    "query_neighbors",
     "search",
     "shortest_joins",
     "spans",

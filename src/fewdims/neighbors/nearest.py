@@ -59,9 +59,14 @@ def search(rows: Block, targets: Targets, k: int = 1, tags: TagPair | None = Non
 
 def dense_search(rows: Block, targets: Targets, k: int) -> DenseSearch:
     """The switch's choice for a search of all the dense targets from these dense rows."""
-    n_rows, n_columns = rows.shape
-    per_row = len(targets) * (_PAIR_SECONDS + n_columns * _PRODUCT_SECONDS) + k * n_columns * _MEASURE_SECONDS
-    return SEARCH.choose(targets.as_precise_as(rows.dtype).points.dtype.name, n_rows * per_row)
+    dtype = targets.as_precise_as(rows.dtype).points.dtype
+    return SEARCH.choose(dtype.name, search_seconds(rows, len(targets), k))
+
+
+def search_seconds(rows: Block, n_targets: int, k: int) -> float:
+    """About how long the portable search takes."""
+    per_value = n_targets * _PRODUCT_SECONDS + k * _MEASURE_SECONDS
+    return rows.shape[0] * n_targets * _PAIR_SECONDS + rows.size * per_value
 
 
 def _search_for(block: Block, targets: Targets, k: int) -> Search:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from fewdims import plot
 from fewdims.io import Dataset
-from fewdims.manifold.quality import Faithfulness, faithfulness
+from fewdims.manifold.quality import MapQuality, map_quality
 
 from .dataset import labels_of, shape_facts, what_was_read
 from .findings import Figure, Findings, Section, Table
@@ -19,7 +19,7 @@ def describe(model: Any, data: Dataset, rows: Any, whole: Dataset) -> Findings:
     """``data`` holds the complete rows of ``whole``, and ``rows`` are those as the model took them."""
     places = pd.DataFrame(model.embedding_, columns=axis_names(model))
     flat = principal_plane(rows, model.n_components)
-    scores = {name: faithfulness(rows, frame.to_numpy()) for name, frame in [("LLE", places), ("PCA", flat)]}
+    scores = {name: map_quality(rows, frame.to_numpy()) for name, frame in [("LLE", places), ("PCA", flat)]}
     # With no labels, the same colours on both charts still show what went where.
     colours = places.iloc[:, 0] if data.labels is None and len(places) > 20 else labels_of(data)
 
@@ -74,25 +74,25 @@ def new_places(model: Any, data: Dataset) -> pd.DataFrame:
     )
 
 
-def _in_words(model: Any, n_rows: int, scores: dict[str, Faithfulness]) -> list[str]:
+def _in_words(model: Any, n_rows: int, scores: dict[str, MapQuality]) -> list[str]:
     lines = [
         f"{model.method.capitalize()} LLE placed the rows in {counted(model.n_components, 'dimension')}, "
         f"from {counted(model.n_neighbors, 'neighbour')} each."
     ]
     if repeats := n_rows - model.n_distinct_:
         lines.append(f"{counted(repeats, 'row repeats', 'rows repeat')} another, and took its place.")
-    if scores["PCA"].trust > scores["LLE"].trust:
+    if scores["PCA"].trustworthiness > scores["LLE"].trustworthiness:
         lines.append("PCA mixes up fewer rows here. Try other --neighbors or another --method, or use PCA.")
     return lines
 
 
-def _scores_table(scores: dict[str, Faithfulness]) -> Table:
+def _scores_table(scores: dict[str, MapQuality]) -> Table:
     frame = pd.DataFrame(
-        [(score.kept, score.trust) for score in scores.values()],
+        [(score.neighbors_kept, score.trustworthiness) for score in scores.values()],
         pd.Index(list(scores), name="method"),
         ["neighbours kept", "trustworthiness"],
     )
     note = (
         "Trustworthiness is 1 if rows that land together were together, and about 0.5 if they land at random."
     )
-    return Table("Faithfulness", frame, note, {"neighbours kept": ".1%", "trustworthiness": ".3f"})
+    return Table("MapQuality", frame, note, {"neighbours kept": ".1%", "trustworthiness": ".3f"})

@@ -4,4 +4,9 @@ from collections.abc import Callable
 
 from .saved import Saved
 
-MIGRATIONS: dict[str, dict[int, Callable[[Saved], None]]] = {}
+
+def _lle(saved: Saved) -> None:
+    saved.state["n_neighbors"], saved.state["reg"] = saved.state["blend"]
+
+
+MIGRATIONS: dict[str, dict[int, Callable[[Saved], None]]] = {"LocallyLinearEmbedding": {0: _lle}}

@@ -1,0 +1,83 @@
+"""Where the points of a map start, and where new rows go."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fewdims.kernels.switch import reproducible
+from fewdims.linalg import orient
+from fewdims.linalg.lanczos import has_room, lanczos
+from fewdims.matrix import pool
+from fewdims.neighbors import Neighbors
+from fewdims.typing import Block, FloatArray
+
+from .affinities import conditional_probabilities
+
+# A start lies within ±1, but for outliers, which are drawn in to this.
+_FARTHEST, _BULK = 1.5, 0.99
+_JITTER = 1e-4
+_SPECTRAL_RESIDUAL, _SPECTRAL_STEPS = 1e-5, 300
+
+PLACING_NEIGHBORS, _PLACING_PERPLEXITY, _PLACING_ITERATIONS = 15, 5.0, 10
+
+
+def pca_start(rows: Block, n_components: int) -> FloatArray:
+    """The principal component scores. There are fewer if the rows have fewer."""
+    from fewdims.decomposition import PCA
+
+    with reproducible():
+        return np.asarray(
+            PCA(min(n_components, *rows.shape)).set_output(transform="default").fit_transform(rows)
+        )
+
+
+def spectral_start(graph: csr_array, n_components: int, seed: int) -> FloatArray:
+    """The Laplacian eigenmap of a symmetric graph, roughly."""
+    size = graph.shape[0]
+    roots = np.sqrt(np.maximum(graph.sum(axis=1, dtype=np.float64), np.finfo(np.float32).tiny))[:, None]
+    normalized, trivial = csr_array(graph / roots / roots.T), roots / np.linalg.norm(roots)
+    with reproducible(), pool.serial_blas():
+        if has_room(size - 1, n_components):
+            vectors = lanczos(
+                normalized.__matmul__,
+                size,
+                n_components,
+                lambda values: np.full(len(values), _SPECTRAL_RESIDUAL),
+                dtype=trivial.dtype,
+                seed=seed,
+                max_steps=_SPECTRAL_STEPS,
+                locked=trivial,
+            ).vectors
+        else:
+            deflated = normalized.toarray() - 3 * trivial * trivial.T
+            vectors = np.linalg.eigh(deflated)[1][:, :0:-1][:, :n_components]
+    return vectors * orient(vectors) / roots
+
+
+def normalized_start(start: FloatArray, n_components: int, rng: np.random.Generator) -> FloatArray:
+    """A start scaled to about ±1, with a little noise to part equal points and to fill missing axes."""
+    centred = start - np.median(start, axis=0)
+    reach = np.quantile(np.abs(centred).max(axis=1), _BULK) or 1.0
+    points = rng.normal(scale=_JITTER, size=(len(start), n_components))
+    points[:, : start.shape[1]] += np.clip(centred / reach, -_FARTHEST, _FARTHEST)
+    return points
+
+
+def place(neighbors: Neighbors, points: FloatArray) -> FloatArray:
+    """New rows on a finished map, each where the attraction of its neighbours balances.
+
+    The attraction fades with distance, so a row whose neighbours lie in two clusters joins one of them, and
+    does not land in between. A row at distance 0 from a training row gets that row's position.
+    """
+    weights = conditional_probabilities(neighbors.distances, _PLACING_PERPLEXITY)
+    around = points.T.take(neighbors.indices, axis=1)  # axes × rows × neighbours
+
+    def squares_to(positions: FloatArray) -> FloatArray:
+        return np.square(around - positions[:, :, None]).sum(axis=0)
+
+    # The loss Σ w·log(1 + s) has a minimum in each cluster. Start from the neighbour where it is least.
+    losses = [np.vecdot(weights, np.log1p(squares_to(around[:, :, j]))) for j in range(around.shape[2])]
+    positions = around[:, np.arange(len(weights)), np.argmin(losses, axis=0)]
+    for _ in range(_PLACING_ITERATIONS):
+        pulls = weights / (1 + squares_to(positions))
+        positions = np.vecdot(around, pulls) / pulls.sum(axis=1)
+    return np.where(neighbors.distances[:, 0] == 0, around[:, :, 0], positions).T

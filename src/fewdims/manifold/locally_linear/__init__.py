@@ -1,0 +1,1 @@
+"""Locally linear embedding: the graph, the weights, the null space, and the estimator."""

@@ -1,0 +1,126 @@
+"""Neighbours in any metric: Euclidean and cosine by our search, precomputed, and the rest by scikit-learn."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+from scipy.sparse import csr_array, hstack
+
+from fewdims.matrix import blocks, select_backend
+from fewdims.messages import Message, Row
+from fewdims.typing import Block
+
+from .distances import spans
+from .distinct import safe_unit
+from .graph import Neighbors, own_neighbors, query_neighbors
+from .targets import Targets
+
+if TYPE_CHECKING:
+    from sklearn.neighbors import NearestNeighbors
+
+MetricName: TypeAlias = str | Callable[[np.ndarray, np.ndarray], float]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A metric by scikit-learn's name, with its parameters. Search only rows that are `prepared`."""
+
+    name: MetricName = "euclidean"
+    params: Mapping[str, object] | None = None
+
+    @property
+    def is_euclidean(self) -> bool:
+        params = dict(self.params or {})
+        return self.name in ("euclidean", "l2", "minkowski") and params.pop("p", 2) == 2 and not params
+
+    def prepared(self, rows: Block) -> Block:
+        return _on_unit_sphere(rows) if self.name == "cosine" else rows
+
+    def own_neighbors(self, rows: Block, k: int, *, exact: bool | None = None, seed: int = 0) -> Neighbors:
+        """The ``k`` nearest other rows of each row."""
+        if self.is_euclidean or self.name == "cosine":
+            return self._from_euclidean(own_neighbors(rows, k, exact=exact, seed=seed))
+        distances, indices = self._fitted(rows).kneighbors(n_neighbors=k)
+        return Neighbors(indices, distances)
+
+    def query_neighbors(self, new: Block, targets: Targets, k: int) -> Neighbors:
+        """The ``k`` nearest targets of new rows."""
+        if self.is_euclidean or self.name == "cosine":
+            return self._from_euclidean(query_neighbors(new, targets, k))
+        distances, indices = self._fitted(targets.points).kneighbors(new, k)
+        return Neighbors(indices, distances)
+
+    def _from_euclidean(self, found: Neighbors) -> Neighbors:
+        return replace(found, distances=found.distances**2 / 2) if self.name == "cosine" else found
+
+    def _fitted(self, rows: Block) -> "NearestNeighbors":
+        from sklearn.neighbors import NearestNeighbors
+
+        params = dict(self.params or {})
+        return NearestNeighbors(metric=self.name, p=params.pop("p", 2), metric_params=params or None).fit(
+            rows
+        )
+
+
+def _on_unit_sphere(rows: Block) -> Block:
+    """Rows whose squared Euclidean distances are twice the cosine distances of these.
+
+    A further column marks rows of zeros, which makes them orthogonal to all the others.
+    """
+    dtype = blocks.float_dtype(rows.dtype)
+
+    def of_part(part: Block) -> Block:
+        part = part.astype(np.float64) * safe_unit(part)
+        norms = np.sqrt(blocks.row_squares(part))
+        units = blocks.scale_rows(part, 1 / np.where(norms == 0, 1, norms))
+        append = select_backend(part, dense=np.hstack, csr=_csr_side_by_side)
+        return append([units, (norms == 0)[:, None]]).astype(dtype)
+
+    return blocks.stack(
+        [of_part(rows[part]) for part in spans(rows.shape[0], rows.size // rows.shape[0] + 1)]
+    )
+
+
+def _csr_side_by_side(parts: list[Block]) -> Block:
+    return hstack([csr_array(part) for part in parts], format="csr")
+
+
+def precomputed_neighbors(distances: Block, k: int, *, skip_diagonal: bool) -> Neighbors:
+    """Up to ``k`` of the least entries in each row of a matrix of distances.
+
+    In a sparse matrix only the stored entries count, zeros among them.
+    """
+    if skip_diagonal and distances.shape[0] != distances.shape[1]:
+        raise ValueError(f"Precomputed distances must be square; got the shape {distances.shape}.")
+    if blocks.stored_values(distances).min(initial=0) < 0:
+        raise ValueError("Negative values in data: precomputed distances must be 0 or more.")
+    n_rows = distances.shape[0]
+    graph = select_backend(distances, dense=_least_entries, csr=_all_entries)(distances, k + 1)
+    rows, columns, values = np.arange(n_rows).repeat(np.diff(graph.indptr)), graph.indices, graph.data
+    if skip_diagonal:
+        off_diagonal = rows != columns
+        rows, columns, values = rows[off_diagonal], columns[off_diagonal], values[off_diagonal]
+    counts = np.bincount(rows, minlength=n_rows)
+    if not counts.all():
+        raise ValueError(Message("The graph gives no neighbour for $row.", row=Row(int(counts.argmin()))))
+    order = np.lexsort((columns, values, rows))
+    rank = np.arange(len(rows)) - np.repeat(counts.cumsum() - counts, counts)
+    kept, shape = rank < k, (n_rows, min(k, counts.max()))
+    found = Neighbors(np.zeros(shape, np.intp), np.full(shape, np.inf))
+    found.indices[rows[kept], rank[kept]] = columns[order[kept]]
+    found.distances[rows[kept], rank[kept]] = values[order[kept]]
+    return found
+
+
+def _all_entries(distances: Block, k: int) -> csr_array:
+    return csr_array(distances)
+
+
+def _least_entries(distances: Block, k: int) -> csr_array:
+    square, k = np.asarray(distances), min(k, distances.shape[1])
+    indices = np.concatenate(
+        [square[part].argpartition(k - 1)[:, :k].copy() for part in spans(*square.shape)]
+    )
+    values = np.take_along_axis(square, indices, axis=1)
+    return Neighbors(indices, values).to_csr(values, square.shape[1])
