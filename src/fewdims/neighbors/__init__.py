@@ -4,8 +4,6 @@ Prepare the points to measure against once, as `Targets`. `nearest` and `squared
 block of any kind and use one thread, so a sweep's step can call them; `search` is `nearest` on the pool.
 """
 
-from fewdims.matrix.blocks import row_squares as squared_lengths
-
 from .distances import pairwise_distances, spans, squared_distances
 from .distinct import Distinct, distinct, in_memory
 from .graph import Neighbors, own_neighbors, query_neighbors
@@ -33,5 +31,4 @@ __all__ = [
     "shortest_joins",
     "spans",
     "squared_distances",
-    "squared_lengths",
 ]

@@ -21,7 +21,7 @@ class Targets:
     keeps that rare, and whatever it leaves in doubt is measured again from the differences.
     """
 
-    def __init__(self, points: Block, *, compiled: bool = False) -> None:
+    def __init__(self, points: Block) -> None:
         self.points: Block = select_backend(points, dense=_contiguous_floats, csr=csr_array)(points)
         # The search kernel keeps its own layout of the points here.
         self.packed: Packed | None = None
@@ -74,12 +74,6 @@ class Targets:
         if self.points.dtype == np.float64 or blocks.float_dtype(dtype) == np.float32:
             return self
         return self.in_float64
-
-    @cached_property
-    def panels(self) -> np.ndarray:
-        from .compiled import as_panels
-
-        return as_panels(self.points)
 
 
 def _contiguous_floats(points: Block) -> Block:

@@ -55,7 +55,13 @@ def describe(model: Any, data: Dataset, rows: Any, whole: Dataset) -> Findings:
         facts=shape_facts(data)
         | {"method": model.method, "n_neighbors": model.n_neighbors, "n_components": model.n_components}
         | {"n_distinct": model.n_distinct_, "n_islands": model.n_islands_}
-        | {"reconstruction_error": model.reconstruction_error_, "lle": scores["LLE"], "pca": scores["PCA"]},
+        | {
+            "reconstruction_error": model.reconstruction_error_,
+        }
+        | {
+            name.lower(): {"kept": score.neighbors_kept, "trust": score.trustworthiness}
+            for name, score in scores.items()
+        },
     )
 
 
@@ -95,4 +101,4 @@ def _scores_table(scores: dict[str, MapQuality]) -> Table:
     note = (
         "Trustworthiness is 1 if rows that land together were together, and about 0.5 if they land at random."
     )
-    return Table("MapQuality", frame, note, {"neighbours kept": ".1%", "trustworthiness": ".3f"})
+    return Table("Faithfulness", frame, note, {"neighbours kept": ".1%", "trustworthiness": ".3f"})
