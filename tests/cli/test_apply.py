@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.pipeline import make_pipeline
 
 import fewdims as fd
 from fewdims.cli import svd
@@ -142,3 +143,24 @@ def test_a_loaded_model_takes_the_raw_columns(run, birds, command, method, step)
     run(f"{command} birds.csv -k 2 {step} --model model.fdm -o out.csv")
     labels = getattr(fd.load("model.fdm"), method)(birds[["bill", "wing", "tail", "mass"]])
     assert (labels + 1).tolist() == pd.read_csv("out.csv")["cluster"].tolist()
+
+
+@pytest.mark.parametrize("option", ["file", "annotations", "label", "workers"])
+def test_a_recipe_may_only_say_how_to_parse(run, birds, option):
+    run("pca birds.csv -k 2 --model m.fdm")
+    model = fd.load("m.fdm")
+    model.recipe_["reading"][option] = "absent.csv"
+    model.save("m.fdm")
+    if option in ("file", "workers"):
+        assert "recipe cannot be read" in run("apply m.fdm birds.csv", 1).stderr
+    else:
+        assert "absent.csv" not in run("apply m.fdm birds.csv").output
+
+
+def test_a_pipeline_from_python_is_applied_as_its_last_step_is(run, birds):
+    table = birds[["mass", "bill", "wing"]]
+    model = make_pipeline(fd.preprocessing.LogTransform(), fd.PCA(2), fd.KMeans(2)).fit(table)
+    fd.save(model, "m.fdm")
+    run("apply m.fdm birds.csv -o rows.csv")
+    assert pd.read_csv("rows.csv")["cluster"].tolist() == (model.predict(table) + 1).tolist()
+    assert "LogTransform" in run("peek m.fdm").stdout

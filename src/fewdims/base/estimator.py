@@ -66,16 +66,16 @@ class Estimator(BaseEstimator):
     def _annotate(self, **attributes: object) -> None:
         """Attach plain data about this fit. It is saved with the model, and dropped by the next fit."""
         self._annotations = {**self._annotations, **attributes}
-        vars(self).update(attributes)
+        self.__dict__.update(attributes)
 
     def _drop_annotations(self) -> None:
-        for name in vars(self).pop("_annotations", ()):
-            vars(self).pop(name, None)
+        for name in self.__dict__.pop("_annotations", ()):
+            self.__dict__.pop(name, None)
 
     def _learn_columns(self, X: MatrixLike) -> None:
         """Call once a fit has succeeded, so that a failed one leaves the estimator as it was."""
         self._drop_annotations()
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         labels = column_labels(X)
         if labels is not None and all(isinstance(label, str) for label in labels):
             self.feature_names_in_, labels = np.array(labels, dtype=object), None

@@ -93,7 +93,7 @@ class Decoder:
         if node[_KIND] == "declared":
             return self.nested(node["node"])
         if node[_KIND] == "object":
-            if "parameters" in node and classes_named(node["class"], owner)[0]._state is not None:
+            if "parameters" in node and classes_named(node["class"], owner)[0]._state is not None:  # type: ignore[attr-defined]
                 return self.nested(node)
             return self._object(node, owner)
         parts = self.decode(node["parts"], owner)

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import io
+import os
 import signal
 import sys
 import threading
@@ -11,7 +12,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -22,7 +22,7 @@ from fewdims.plot.text import visible
 from .progress import progress_bar
 from .wording import in_command_terms, message_of
 
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+Decorator = Callable[[Callable[..., object]], Callable[..., object]]
 
 _INTERRUPTED = 128 + signal.SIGINT
 _STOPS = [stop for stop in signal.Signals if stop.name in ("SIGTERM", "SIGHUP")]
@@ -42,16 +42,18 @@ class Output(click.Path):
         super().__init__(readable=False)
         self.name, self.suffixes = "file", suffixes
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+    def convert(
+        self, value: str | os.PathLike[str], param: click.Parameter | None, ctx: click.Context | None
+    ) -> str:
         if self.suffixes and Path(value).suffix.lower() not in self.suffixes:
             self.fail(f"{value!r} must end in {' or '.join(self.suffixes)}.", param, ctx)
-        return super().convert(value, param, ctx)
+        return os.fsdecode(super().convert(value, param, ctx))
 
 
 class Command(click.Command):
     """Checks each `Output` before it starts, and shows progress, warnings and errors plainly."""
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> object:
         from fewdims.io import check_outputs
 
         with _mistakes_in_one_line(ctx), _plain_warnings(ctx), _clean_stop():
@@ -78,9 +80,9 @@ def option_group(
     """Add options to a command, whose argument ``name`` is a dataclass of their values and ``fixed``."""
     fields = [field.name for field in dataclasses.fields(bundle)]
 
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+    def decorate(function: Callable[..., object]) -> Callable[..., object]:
         @functools.wraps(function)
-        def bundled(**given: Any) -> Any:
+        def bundled(**given: object) -> object:
             values = {field: given.pop(field) for field in fields if field in given}
             return function(**given, **{name: bundle(**values, **fixed)})
 
@@ -129,7 +131,7 @@ def _message(error: Exception) -> str:
 
 @contextmanager
 def _plain_warnings(ctx: click.Context) -> Iterator[None]:
-    def show(message: Warning | str, *where: Any, **more: Any) -> None:
+    def show(message: Warning | str, *where: object, **more: object) -> None:
         if (text := in_command_terms(message_of(message), ctx.command)) not in warnings_shown(ctx):
             warnings_shown(ctx).append(text)
             say(f"Warning: {text}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -23,10 +23,10 @@ class Count(click.ParamType):
         self.words, self.share = words, share
 
     def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
-        return "|".join(["N", *["SHARE"] * self.share, *self.words])
+        return "|".join(["N", "RATIO", *self.words] if self.share else ["N", *self.words])
 
     def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+        self, value: object, param: click.Parameter | None, ctx: click.Context | None
     ) -> int | float | str:
         text = str(value).strip().lower()
         if text in self.words:
@@ -35,30 +35,38 @@ class Count(click.ParamType):
             return int(text)
         if self.share and 0 < (share := _as_number(text)) < 1:
             return share
-        kinds = [
-            "a whole number from 1",
-            *["a share such as 0.9 or 90%"] * self.share,
-            *map(repr, self.words),
-        ]
+        kinds = ["a whole number from 1"]
+        if self.share:
+            kinds.append("a share such as 0.9 or 90%")
+        kinds += map(repr, self.words)
         raise click.BadParameter(f"{value!r} is not {', or '.join(kinds)}.", ctx, param)
 
 
-class Number(click.FloatRange):
+class Number(click.ParamType):
     """A finite number in a range, or one of some words. It may be typed as a percentage, such as 1%."""
 
-    def __init__(self, *words: str, **limits: Any) -> None:
-        super().__init__(**limits)
+    name = "number"
+
+    def __init__(
+        self,
+        *words: str,
+        min: float | None = None,
+        max: float | None = None,
+        min_open: bool = False,
+        max_open: bool = False,
+    ) -> None:
+        self.range = click.FloatRange(min, max, min_open, max_open)
         self.words = words
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float | str:
         text = str(value).strip().lower()
         if text in self.words:
             return text
         if not math.isfinite(number := _as_number(text)):
             self.fail(f"{value!r} is not {', or '.join(['a number', *map(repr, self.words)])}.", param, ctx)
-        if self.max == 1 and number > 1:
+        if self.range.max == 1 and number > 1:
             self.fail(f"{value!r} is not a share such as 0.01 or 1%.", param, ctx)
-        return super().convert(number, param, ctx)
+        return self.range.convert(number, param, ctx)
 
 
 def _as_number(text: str) -> float:
@@ -80,7 +88,7 @@ def check_count(option: str, count: object, data: Dataset, *, by_columns: bool =
     n_rows, n_columns = data.n_rows, data.values.shape[1]
     most = min(n_rows, n_columns) if by_columns else n_rows
     if isinstance(count, int) and count > most:
-        size = f"{n_rows:,} rows" + f" × {n_columns:,} columns" * by_columns
+        size = f"{n_rows:,} rows × {n_columns:,} columns" if by_columns else f"{n_rows:,} rows"
         raise ValueError(f"{option} {count} is more than {size} can have. Ask for at most {most:,}.")
 
 
@@ -92,9 +100,7 @@ def count_option(help: str, *words: str, default: int | str | None = None, share
     )
 
 
-seed_option = click.option(
-    "--seed", metavar="N", type=click.IntRange(0), default=0, help="Another seed gives another random start."
-)
+seed_option = click.option("--seed", metavar="N", type=click.IntRange(0), default=0, help="The random seed.")
 top_option = click.option(
     "-n", "--top", type=Count(), default="10", show_default=True, help="How many to list."
 )

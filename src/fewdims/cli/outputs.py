@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
@@ -21,6 +22,8 @@ from .wording import in_command_terms
 if TYPE_CHECKING:
     import pandas as pd
 
+    from fewdims.base import Estimator
+    from fewdims.persistence.pipeline import CommandModel
     from fewdims.report.findings import Findings
 
 P = TypeVar("P")
@@ -53,8 +56,8 @@ class Outputs:
         findings: Findings,
         *,
         rows: Callable[[], pd.DataFrame] | None = None,
-        model: Any = None,
-        recipe: Mapping[str, Any] | None = None,
+        model: Estimator | CommandModel | None = None,
+        recipe: Mapping[str, object] | None = None,
         also: Mapping[str | None, Writer] | None = None,
     ) -> None:
         """Write the files that were asked for, all of them or none, and then print the findings.
@@ -143,7 +146,9 @@ def output_options(rows: str | None, *, charts: Sequence[str] = (), model: bool 
 class _ModelFile(Output):
     """Any name will do, but a slip such as ``--model data.csv`` must not cost the user a file."""
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+    def convert(
+        self, value: str | os.PathLike[str], param: click.Parameter | None, ctx: click.Context | None
+    ) -> str:
         path = Path(value).expanduser()
         if path.suffix != ".fdm" and path.is_file() and path.stat().st_size and not io.is_archive(path):
             self.fail(
@@ -163,15 +168,19 @@ def _reworded(findings: Findings, command: click.Command) -> Findings:
     )
 
 
-def _save_model(model: Any, recipe: dict[str, Any], path: Path) -> None:
+def _save_model(model: Estimator | CommandModel | None, recipe: Mapping[str, object], path: Path) -> None:
     from fewdims.persistence.pipeline import split_steps
 
+    assert model is not None
     split_steps(model)[1]._annotate(recipe_=recipe)
     model.save(path)
 
 
-def _write_rows(rows: Any, path: Path) -> None:
-    if hasattr(rows, "blocks"):
+def _write_rows(rows: Callable[[], pd.DataFrame] | None, path: Path) -> None:
+    from fewdims.report.per_row import PerRow
+
+    assert rows is not None
+    if isinstance(rows, PerRow):
         io.write_blocks(rows.blocks(), rows.data.n_rows, path)
     else:
         io.write_table(rows(), path)

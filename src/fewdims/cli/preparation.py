@@ -1,6 +1,7 @@
 """The options that prepare a table for a method: --preprocess, --top-columns, --scale and --reduce."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import click
 
@@ -18,7 +19,7 @@ class Preparation:
     preprocess: tuple[str, ...] = ()
     top_columns: int | None = None
     scale: bool | None = False
-    reduce: int | float | str | None = None
+    reduce: int | float | Literal["auto"] | None = None
     # Whether scaling is a step of the pipeline. Otherwise the estimator takes `Prepared.scale`.
     scale_is_step: bool = False
 

@@ -2,59 +2,92 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypedDict, TypeVar, cast
 
 import click
 
 import fewdims as fd
 from fewdims import io
+from fewdims.messages import Message
 
 from .reading import Source
-from .wording import as_typed
+from .wording import as_typed, message_of
 
 if TYPE_CHECKING:
     from fewdims.preprocessing.transformer import Transformer
+
+M = TypeVar("M")
 
 # These chose rows and columns of the first file; the names that they came to are kept instead.
 _CHOICES = ("id", "label", "classes", "columns", "drop", "annotations", "categorical", "keep_rows")
 
 
-def recipe_for(source: Source, data: io.Dataset, **more: Any) -> dict[str, Any]:
-    """The recipe to save with a model. ``more`` is anything else in JSON's types that the command needs,
-    such as ``outputs``, the names of the columns that ``transform`` gives.
-    """
-    reading = {name: value for name, value in source.given().items() if name not in _CHOICES}
-    if data.columns is None:
-        # A bare matrix has no names to match, so its columns must be picked by number again.
-        reading |= {name: value for name, value in source.given().items() if _picks_by_number(name, value)}
-    columns = None if data.columns is None else list(data.columns)
+class Recipe(TypedDict, total=False):
+    """A model's ``recipe_``."""
+
+    command: str
+    columns: list[str] | None
+    id: str | None
+    label: str | None
+    reading: dict  # the fields of `ReadOptions` that the user gave
+    outputs: list[str]  # the names of the columns that ``transform`` gives
+    image_shape: tuple[int, ...]
+    pixels: str  # the dtype of a folder's images
+    documents: dict[str, list[object]] | None  # what 'fewdims search' shows of each document
+
+
+def recipe_for(source: Source, data: io.Dataset) -> Recipe:
+    """The recipe to save with a model that was fitted to this table."""
+    # A bare matrix has no names to match, so its columns must be picked by number again.
+    reading = {
+        name: value
+        for name, value in source.given().items()
+        if name not in _CHOICES or (data.columns is None and _picks_by_number(name, value))
+    }
+    recipe = Recipe(
+        columns=None if data.columns is None else list(data.columns),
+        id=data.id_name,
+        label=data.label_name,
+        reading=reading,
+    )
     if data.image_shape:
-        more |= {"image_shape": data.image_shape} | (
-            {"pixels": data.values.dtype.name} if source.is_folder else {}
-        )
-    return {"columns": columns, "id": data.id_name, "label": data.label_name, "reading": reading, **more}
+        recipe["image_shape"] = data.image_shape
+        if source.is_folder:
+            recipe["pixels"] = data.values.dtype.name
+    return recipe
 
 
-def load_made_by(command: str, kind: type, path: str) -> Any:
+def load_made_by(command: str, kind: type[M], path: str) -> M:
     """A saved model, which must be of the kind that this command makes."""
+    from fewdims.persistence.pipeline import estimator_name
+
     if not isinstance(model := fd.load(path), kind):
-        raise TypeError(f"{path} holds a {type(model).__name__}. Make a model with 'fewdims {command}'.")
+        raise TypeError(f"{path} holds a {estimator_name(model)}. Make a model with 'fewdims {command}'.")
     return model
 
 
-def recipe_of(model: Any) -> dict[str, Any]:
+def recipe_of(model: object) -> Recipe:
     """A model that was saved from Python has no recipe, but may know its columns."""
     names = getattr(model, "feature_names_in_", None)
     recipe = getattr(model, "recipe_", None) or {"columns": None if names is None else list(map(str, names))}
-    if not isinstance(recipe, dict) or not isinstance(recipe.get("reading", {}), dict):
-        raise ValueError("The model file is damaged: its recipe cannot be read.")
-    return recipe
+    reading = recipe.get("reading", {}) if isinstance(recipe, dict) else None
+    # A model says how to parse the user's file. It may name no other file, and no cluster.
+    if not (isinstance(reading, dict) and reading.keys() <= {field.name for field in fields(io.ReadOptions)}):
+        raise ValueError(
+            "The model file is damaged, or comes from a newer fewdims: its recipe cannot be read."
+        )
+    inherited = {
+        name: value
+        for name, value in reading.items()
+        if name not in _CHOICES or _picks_by_number(name, value)
+    }
+    return cast("Recipe", recipe | {"reading": inherited} if reading else recipe)
 
 
 @dataclass(frozen=True)
@@ -62,7 +95,7 @@ class NewRows:
     """The file given to ``fewdims apply``, and how the saved model's own was read and prepared."""
 
     source: Source
-    recipe: dict[str, Any]
+    recipe: Recipe
     steps: Sequence[Transformer] = ()
 
     def read(self) -> io.Dataset:
@@ -81,7 +114,7 @@ class NewRows:
         return apply_steps(data, self.steps)
 
 
-def _read_like(recipe: dict[str, Any], source: Source, *, stream: bool) -> io.Dataset:
+def _read_like(recipe: Recipe, source: Source, *, stream: bool) -> io.Dataset:
     if source.is_folder:
         return _images_like(recipe, source)
     id_name = None if source.id else recipe.get("id")
@@ -96,7 +129,7 @@ def _read_like(recipe: dict[str, Any], source: Source, *, stream: bool) -> io.Da
     return _read(source, recipe, partial(Source.stream, roles=labelled)) if stream else labelled(data)
 
 
-def _images_like(recipe: dict[str, Any], source: Source) -> io.Dataset:
+def _images_like(recipe: Recipe, source: Source) -> io.Dataset:
     if not (shape := tuple(recipe.get("image_shape") or ())):
         raise ValueError(f"{source.file} is a folder, and this model was not fitted to images. Name a file.")
     data = source.images(grey=len(shape) == 2, size=shape[:2])
@@ -110,23 +143,21 @@ def _images_like(recipe: dict[str, Any], source: Source) -> io.Dataset:
     return data
 
 
-def _read(source: Source, recipe: dict[str, Any], read: Callable[[Source], io.Dataset]) -> io.Dataset:
-    inherited = {
-        name: value for name, value in recipe.get("reading", {}).items() if name not in source.given()
-    }
-    changes: dict[str, Any] = {"columns": source.columns or recipe.get("columns")} | inherited
-    changes["missing"] = (*recipe.get("reading", {}).get("missing", ()), *source.missing)
+def _read(source: Source, recipe: Recipe, read: Callable[[Source], io.Dataset]) -> io.Dataset:
+    saved, given = recipe.get("reading", {}), source.given()
+    inherited = {name: value for name, value in saved.items() if name not in given}
+    changes: dict = {"columns": source.columns or recipe.get("columns")} | inherited
+    changes["missing"] = (*saved.get("missing", ()), *source.missing)
     try:
         return read(replace(source, **changes))
     except ValueError as error:
-        if not inherited.keys() - {"missing"}:
+        if not inherited.keys() - {"missing", "as_is"}:
             raise
-        raise ValueError(
-            f"{error} (The model reads with {as_options(inherited)}; your own options override that.)"
-        ) from error
+        text = "$fault (The model reads with $options; your own options override that.)"
+        raise ValueError(Message(text, fault=message_of(error), options=as_options(inherited))) from error
 
 
-def as_options(reading: dict[str, Any]) -> str:
+def as_options(reading: Mapping[str, object]) -> str:
     """Reading options as they are typed."""
     return " ".join(as_typed(f"--{name.replace('_', '-')}", value) for name, value in reading.items())
 
@@ -143,8 +174,8 @@ def _rereadable(source: Source) -> Iterator[Source]:
         yield replace(source, file=str(copy))
 
 
-def _picks_by_number(option: str, value: Any) -> bool:
-    return option in ("columns", "drop") or (option in ("id", "label") and value.lstrip("V").isdecimal())
+def _picks_by_number(option: str, value: object) -> bool:
+    return option in ("columns", "drop") or (option in ("id", "label") and str(value).lstrip("V").isdecimal())
 
 
 def _with_label(data: io.Dataset, label_name: str | None) -> io.Dataset:

@@ -95,11 +95,14 @@ def run(
     columns = None if names is None else list(names(model))
     per_row = PerRow(table.data, partial(rows, model) if rows else partial(scores_of, model, columns))
     result = Result(model, table, per_row)
+    recipe = recipe_for(source, raw)
+    if columns is not None:
+        recipe["outputs"] = columns
     outputs.deliver(
         describe(result),
         rows=per_row,
         model=with_steps([*table.steps, *table.reduction], estimator),
-        recipe=recipe_for(source, raw) | ({} if columns is None else {"outputs": columns}),
+        recipe=recipe,
         also=also(result) if also else None,
     )
 
@@ -107,7 +110,8 @@ def run(
 def _prepare(raw: Dataset, asked: Preparation, select: Callable[[Dataset], Dataset] | None) -> Prepared:
     from fewdims.preprocessing.prepared import Prepared
 
-    data, steps = raw, ()
+    data = raw
+    steps: Sequence[tuple[str, Estimator]] = ()
     if asked.preprocess or asked.top_columns:
         from fewdims.preprocessing.steps import fit_steps
 

@@ -6,9 +6,9 @@ import math
 import os
 import zipfile
 from binascii import a2b_base64, b2a_base64
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import IO, Any
+from typing import IO, Literal, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,10 @@ from .archive_containers import ContainerBuilder, take_apart
 from .npy import from_npy, open_zip, read_member
 from .source import damage_reported
 from .writers import PathLike, draft_of, write_member
+
+Order: TypeAlias = Literal["C", "F"]
+# The name of an array's member, or a small array itself: its dtype, shape, order and bytes.
+Member: TypeAlias = str | list
 
 FORMAT, VERSION = "fewdims", 3
 _MANIFEST = "model.json"
@@ -27,7 +31,7 @@ _IDS = (np.str_, np.integer)
 _FAULTS = (ValueError, TypeError, LookupError, OverflowError, AttributeError)
 
 
-def write_archive(path: PathLike, document: Any) -> None:
+def write_archive(path: PathLike, document: object) -> None:
     """Write a tree of values and arrays, whole or not at all. The same tree gives the same bytes.
 
     The tree may hold None, bools, ints, floats (NaN and infinities too), strings, lists, tuples, dicts with
@@ -65,7 +69,7 @@ def _starts_as_archive(stream: IO[bytes]) -> bool:
     return start.startswith(b"PK\x03\x04") and start.endswith(_MANIFEST.encode())
 
 
-def read_archive(path: PathLike) -> Any:
+def read_archive(path: PathLike) -> object:
     """The tree that ``write_archive`` was given. A damaged, foreign or newer file is a ValueError."""
     with open(os.path.expanduser(name := os.fspath(path)), "rb") as file:
         size = os.fstat(file.fileno()).st_size
@@ -74,28 +78,32 @@ def read_archive(path: PathLike) -> Any:
             raise ValueError(f"{name} is not a fewdims model file.")
         with damage_reported(name, "model file", *_FAULTS), open_zip(stream) as archive:
             manifest = _manifest(partial(read_member, stream, archive), set(archive.namelist()), size)
-            if _version(manifest) <= VERSION:
+            version = _version(manifest)
+            if version is not None and version <= VERSION:
                 return manifest["document"]
-    if _version(manifest) == math.inf:
+    if version is None:
         raise ValueError(f"{name} is not a fewdims model file.")
     raise ValueError(
-        f"{name} has format version {manifest['version']}, and this fewdims reads up to {VERSION}. "
+        f"{name} has format version {version}, and this fewdims reads up to {VERSION}. "
         "It was written by a newer fewdims: upgrade to read it."
     )
 
 
-def _version(manifest: Any) -> float:
-    ours = isinstance(manifest, dict) and manifest.get("format") == FORMAT
-    return manifest["version"] if ours else math.inf
+def _version(manifest: Mapping[str, object]) -> int | None:
+    """None for a manifest that is not ours."""
+    is_ours = isinstance(manifest, dict) and manifest.get("format") == FORMAT
+    version = manifest.get("version") if is_ours else None
+    return version if isinstance(version, int) else None
 
 
-def _manifest(read: Callable[[str], np.ndarray], unread: set[str], size: int) -> Any:
+def _manifest(read: Callable[[str], np.ndarray], unread: set[str], size: int) -> Mapping[str, object]:
     """Decoded as it is parsed. What fails to decode is damage only in a file of a version that we read."""
 
-    def load(member: Any) -> np.ndarray:
+    def load(member: Member) -> np.ndarray:
         if isinstance(member, list):
             return _inline(*member)
-        if member not in unread:  # Reading one many times would take more memory than was checked.
+        # Reading one many times would take more memory than was checked.
+        if member not in unread:
             raise ValueError(f"its array {member!r} is absent or used twice")
         unread.remove(member)
         return from_npy(read(member))
@@ -104,12 +112,13 @@ def _manifest(read: Callable[[str], np.ndarray], unread: set[str], size: int) ->
     try:
         return json.loads(text, object_hook=partial(_decode, load, ContainerBuilder(size)))
     except _FAULTS:
-        if _version(manifest := json.loads(text)) <= VERSION:
+        manifest = json.loads(text)
+        if (version := _version(manifest)) is not None and version <= VERSION:
             raise
         return manifest
 
 
-def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
+def _encode(value: object, arrays: list[np.ndarray]) -> object:
     """Whatever JSON lacks becomes an object with one key, which starts with ``$``."""
     if isinstance(value, np.ndarray):
         if value.dtype.kind != "O":
@@ -137,32 +146,34 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
     raise TypeError(f"A model file cannot hold a {type(value).__name__}.")
 
 
-def _place(array: np.ndarray, arrays: list[np.ndarray]) -> Any:
+def _place(array: np.ndarray, arrays: list[np.ndarray]) -> Member:
     """A small array itself, or the name of the member that will hold a larger one."""
     if array.nbytes <= _INLINE_BYTES and array.dtype.kind in _INLINE_KINDS:
-        order: Any = "F" if array.flags.fnc else "C"
+        order: Order = "F" if array.flags.fnc else "C"
         return [array.dtype.str, array.shape, order, b2a_base64(array.tobytes(order), newline=False).decode()]
     arrays.append(array)
     return f"arrays/{len(arrays) - 1}.npy"
 
 
-def _inline(code: str, shape: list[int], order: Any, content: str) -> np.ndarray:
+def _inline(code: str, shape: list[int], order: Order, content: str) -> np.ndarray:
     if not isinstance(code, str) or (dtype := np.dtype(code)).kind not in _INLINE_KINDS:
         raise ValueError(f"it holds an array of the unknown dtype {code!r}")
     cells = np.frombuffer(bytearray(a2b_base64(content)), dtype).reshape(shape, order=order)
     return cells if dtype.isnative else cells.astype(dtype.newbyteorder("="))
 
 
-def _decode(load: Callable[[Any], np.ndarray], build: ContainerBuilder, entry: dict[str, Any]) -> Any:
+def _decode(
+    load: Callable[[Member], np.ndarray], build: ContainerBuilder, entry: dict[str, object]
+) -> object:
     """One JSON object, whose contents are decoded already."""
     if len(entry) != 1 or not (key := next(iter(entry))).startswith("$"):
         return entry
     match key, entry[key]:
-        case "$array", member:
+        case "$array", str() | list() as member:
             return load(member)
-        case "$scalar", member:
+        case "$scalar", str() | list() as member:
             return load(member).reshape(())[()]
-        case "$float", text:
+        case "$float", str(text):
             return float(text)
         case "$tuple", list(items):
             return tuple(items)

@@ -1,13 +1,21 @@
 """Sparse matrices, dtypes, sets and pandas objects as plain parts for a model file, and back."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import scipy.sparse
 
 from .arrays import check_indices
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    Values: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray
 
 _MOST_UNSTORED = 1_000_000
 _SPARSE = {
@@ -17,12 +25,12 @@ _SPARSE = {
 }
 
 
-def take_apart(value: Any) -> tuple[str, list[Any]] | None:
+def take_apart(value: object) -> tuple[str, list[object]] | None:
     """The name of the value's kind and its parts, or None if it is of none of these kinds."""
-    if scipy.sparse.issparse(value):
+    if isinstance(value, scipy.sparse.sparray | scipy.sparse.spmatrix):
         rows = value.tocsr()
         layout = type(value).__name__ if type(value).__name__ in _SPARSE else "csr_array"
-        return "sparse", [layout, rows.shape, rows.data, rows.indices, rows.indptr]
+        return "sparse", [layout, tuple(map(int, rows.shape)), rows.data, rows.indices, rows.indptr]
     if isinstance(value, np.dtype):
         return "dtype", [value.str]
     if isinstance(value, type) and issubclass(value, np.generic):
@@ -32,8 +40,9 @@ def take_apart(value: Any) -> tuple[str, list[Any]] | None:
     return _pandas_parts(value) if "pandas" in sys.modules else None
 
 
-def _pandas_parts(value: Any) -> tuple[str, list[Any]] | None:
-    pd = _pandas()
+def _pandas_parts(value: object) -> tuple[str, list[object]] | None:
+    import pandas as pd
+
     match value:
         case pd.DataFrame():
             return "frame", [value.index, value.columns, [_values(column) for _, column in value.items()]]
@@ -54,41 +63,46 @@ def _pandas_parts(value: Any) -> tuple[str, list[Any]] | None:
     return None
 
 
-def _values(column: Any) -> Any:
+def _values(column: pd.Series | pd.Index) -> Values:
     return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
 
 
-def _pandas() -> Any:
+def _pandas() -> ModuleType:
     import pandas
 
     return pandas
 
 
-def _claimed_length(kind: str, parts: Any) -> int:
+def _claimed_length(kind: str, parts: list[object]) -> int:
     """The count of items that a value stands for without storing them."""
-    if kind not in ("range", "sparse"):
-        return 0
-    if kind == "range":
-        return len(range(*parts[:3]))
-    return abs(int(parts[1][1])) if str(parts[0]).startswith("csc") else 0
+    match kind, parts:
+        case "range", [int(start), int(stop), int(step), _]:
+            return len(range(start, stop, step))
+        case "sparse", [str(layout), (int(), int(width)), *_]:
+            return abs(width) if layout.startswith("csc") else 0
+        case "range" | "sparse", _:
+            raise ValueError(f"its {kind} has the wrong parts")
+    return 0
 
 
-def _sparse(layout: str, shape: tuple[int, int], data: Any, indices: Any, starts: Any) -> Any:
+def _sparse(
+    layout: str, shape: tuple[int, int], data: np.ndarray, indices: np.ndarray, starts: np.ndarray
+) -> object:
     rows = scipy.sparse.csr_array((data, indices, starts), shape=shape)
     check_indices(rows)
     return _SPARSE[layout](rows)
 
 
-def _frame(index: Any, columns: Any, values: list[Any]) -> Any:
+def _frame(index: pd.Index, columns: pd.Index, values: list[Values]) -> pd.DataFrame:
     series = {place: _series(column, index, None) for place, column in enumerate(values)}
     return _pandas().DataFrame(series, index).set_axis(columns, axis=1)
 
 
-def _series(values: Any, index: Any, name: Any) -> Any:
+def _series(values: Values, index: pd.Index, name: object) -> pd.Series:
     return _pandas().Series(values, index, values.dtype, name)
 
 
-_BUILDERS: dict[str, Callable[..., Any]] = {
+_BUILDERS: dict[str, Callable[..., object]] = {
     "sparse": _sparse,
     "dtype": lambda code: np.dtype(str(code)),
     "scalar type": lambda code: np.dtype(str(code)).type,
@@ -116,7 +130,7 @@ class ContainerBuilder:
         self._allowed = file_bytes + _MOST_UNSTORED
         self._claimed = 0
 
-    def __call__(self, kind: str, parts: list[Any]) -> object:
+    def __call__(self, kind: str, parts: list[object]) -> object:
         if kind not in _BUILDERS:
             raise ValueError(f"it holds a value of the unknown kind {kind!r}")
         self._claimed += _claimed_length(kind, parts)

@@ -1,7 +1,6 @@
 """`save` and `load`."""
 
 import os
-from typing import TYPE_CHECKING
 
 from sklearn.pipeline import Pipeline
 
@@ -13,10 +12,10 @@ from fewdims.io.archive import read_archive
 from fewdims.io.archive_containers import ContainerBuilder
 from fewdims.typing import FilePath
 
+from .migrations import upgrade
+from .migrations.formats_1_and_2 import as_format_3
+from .migrations.saved import Entries, Saved, entry
 from .pipeline import CommandModel, export_pipeline, split_steps
-
-if TYPE_CHECKING:
-    from typing import Any
 
 _FAULTS = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
@@ -56,7 +55,7 @@ def save(model: Estimator | Pipeline, path: FilePath) -> None:
         )
 
 
-def load(path: FilePath) -> "Any":
+def load(path: FilePath) -> Estimator | Pipeline:
     """Open a model that `save`, ``model.save(path)`` or a command's ``--model`` wrote.
 
     The file holds no pickle, and can name only fewdims's public estimators.
@@ -83,9 +82,9 @@ def load(path: FilePath) -> "Any":
     """
     document = read_archive(path)
     try:
+        if not isinstance(document, dict):
+            raise ValueError("it holds no estimator")
         if "@" in document:
-            from .migrations.formats_1_and_2 import as_format_3
-
             document = as_format_3(document, ContainerBuilder(os.path.getsize(os.path.expanduser(path))))
         return _restore_document(document)
     except _FAULTS as error:
@@ -96,12 +95,12 @@ def load(path: FilePath) -> "Any":
         ) from error
 
 
-def _restore_document(document: "dict[str, Any]") -> Estimator | Pipeline:
+def _restore_document(document: Entries) -> Estimator | Pipeline:
     if "steps" not in document:
         return _fitted(document["model"])
     steps = [
         (str(step["name"]), "passthrough" if step["model"] is None else _fitted(step["model"]))
-        for step in document["steps"]
+        for step in entry(document, "steps", list)
     ]
     if not steps:
         raise ValueError("it holds no fitted estimator")
@@ -114,29 +113,28 @@ def _fitted(node: object) -> Estimator:
     return model
 
 
-def _restore(node: "Any") -> Estimator:
+def _restore(node: object) -> Estimator:
     """The estimator that `fewdims.base.saving.export_estimator` was given."""
-    if "undeclared" in node or "@" in node:
+    if isinstance(node, dict) and ("undeclared" in node or "@" in node):
         return _restore_undeclared(node)
-    kind = _estimator_named(node["estimator"])
+    saved = Saved.parse(node)
+    kind = _estimator_named(saved.estimator)
     assert kind._state is not None
-    if node["version"] > kind._state.version:
-        raise ValueError(f"its {kind.__name__} has a state of version {node['version']}")
-    if node["version"] < kind._state.version:
-        from .migrations import upgraded
-
-        node = upgraded(node, kind._state)
-    nested = {name: _restore(value) for name, value in node["estimator_parameters"].items()}
-    model = kind(**node["parameters"], **nested)
-    if node["state"] is not None:
-        kind._state.restore(model, node["state"], Walk(kind.__name__, loading=True, convert_model=_restore))
+    if saved.version > kind._state.version:
+        raise ValueError(f"its {saved.estimator} has a state of version {saved.version}")
+    if saved.version < kind._state.version and saved.state:
+        upgrade(saved, kind._state)
+    nested = {name: _restore(value) for name, value in saved.estimator_parameters.items()}
+    model = kind(**saved.parameters, **nested)
+    if saved.state:
+        kind._state.restore(model, saved.state, Walk(saved.estimator, loading=True, convert_model=_restore))
         model._after_load()
-    if node["output"] is not None:
-        model.set_output(transform=node["output"])
-    return _annotated(model, node["annotations"])
+    if saved.output is not None:
+        model.set_output(transform=saved.output)
+    return _annotated(model, saved.annotations)
 
 
-def _restore_undeclared(node: "Any") -> Estimator:
+def _restore_undeclared(node: Entries) -> Estimator:
     from fewdims.base.undeclared import Decoder
 
     from .migrations.formats_1_and_2 import estimator_node

@@ -3,16 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from inspect import ismethod, signature
-from typing import TYPE_CHECKING
 
 from sklearn.pipeline import Pipeline
 
 from fewdims.base import Estimator
 from fewdims.base.saving import write_model
 from fewdims.typing import FilePath
-
-if TYPE_CHECKING:
-    from typing import Any
 
 Step = tuple[str, Estimator]
 
@@ -25,6 +21,8 @@ class CommandModel(Pipeline):
     ``model[-1]`` is the estimator itself.
     """
 
+    steps: list[Step]
+
     def save(self, path: FilePath) -> None:
         """Write the model to a file for `fewdims.load`."""
         write_model(path, export_pipeline(self), [step for _, step in self.steps])
@@ -33,7 +31,7 @@ class CommandModel(Pipeline):
     transform = property(lambda self: self.__getattr__("transform"))
     score = property(lambda self: self.__getattr__("score"))
 
-    def __getattr__(self, name: str) -> "Any":
+    def __getattr__(self, name: str) -> object:
         steps = vars(self).get("steps")
         if steps is None or name.startswith("_"):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")

@@ -83,7 +83,7 @@ def labelled_rows(data: Dataset, marks: Sequence[str] = ()) -> Dataset:
     return _rows_where(partial(_has_label, missing), data, f"with no {data.label_name}", least=2)
 
 
-def _has_label(missing: list[object], block: Dataset) -> BoolArray:
+def _has_label(missing: list[str], block: Dataset) -> BoolArray:
     return ~(among(block.labels, missing) | pd.isna(block.labels))
 
 

@@ -81,6 +81,8 @@ class Imputer(RowTransformer):
         if self.strategy == "pca" and has_axes and select_backend(matrix, dense=True, csr=False):
             seed = as_seed(self.random_state)
             rank = PCA("auto", scale=True, random_state=seed).fit(matrix).rank_
+            assert rank is not None
+            assert rank.noise is not None
             scale = np.where(np.isfinite(rank.noise) & (rank.noise > 0), rank.noise, 1)
             weighted = materialized(matrix.map(blocks.affine, 1 / scale, None, np.dtype(np.float64)))
             pca = PCA(rank.n_components, random_state=seed).fit(weighted)

@@ -47,7 +47,7 @@ def _for_dense_cells(block: Block, values: FloatArray) -> FloatArray:
 
 
 def _for_csr_entries(block: Block, values: FloatArray) -> FloatArray:
-    return values[block.indices]
+    return values[blocks.to_csr(block, block.dtype).indices]
 
 
 @np.errstate(all="ignore")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -76,7 +77,7 @@ class Prepared:
         data, used = (replace(part, notes=(*part.notes, note)) for part in (self.data, self.used))
         return replace(self, data=data, used=used, scale=True)
 
-    def reduced(self, n_components: int | float | str | None) -> "Prepared":
+    def reduced(self, n_components: int | float | Literal["auto"] | None) -> "Prepared":
         """With a step that scales the columns if ``scale`` is set, and keeps these components if any."""
         if n_components is None and not self.scale:
             return self
@@ -89,9 +90,7 @@ def _dominant_column(data: Dataset) -> tuple[str, float] | None:
     matrix = as_matrix(data.values)
     n_rows, n_columns = matrix.shape
     has_header = data.columns is not None and not all(name.lstrip("V").isdecimal() for name in data.columns)
-    is_table = not (
-        data.image_shape or getattr(data, "square", None) or n_stored(matrix) < n_rows * n_columns
-    )
+    is_table = not (data.image_shape or data.square or n_stored(matrix) < n_rows * n_columns)
     if data.columns is None or not (has_header and is_table) or min(n_rows, n_columns) < 2:
         return None
     variances = observed_moments(matrix).variance

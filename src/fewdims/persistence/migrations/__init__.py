@@ -7,15 +7,11 @@ absent ones that may be None are None.
 """
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
 
 from fewdims.base.state import OrNone, State
 
 from . import cluster, decomposition, manifold, recommend, supervised, topics
 from .saved import Saved
-
-if TYPE_CHECKING:
-    from typing import Any
 
 # For each estimator, the migration from each version of its state. One that changes nothing needs no entry.
 MIGRATIONS: dict[str, Mapping[int, Callable[[Saved], None]]] = {
@@ -28,14 +24,11 @@ MIGRATIONS: dict[str, Mapping[int, Callable[[Saved], None]]] = {
 }
 
 
-def upgraded(node: "dict[str, Any]", declared: State) -> "dict[str, Any]":
-    """An estimator's part of a file, at the version that is declared."""
-    saved = Saved(node["parameters"], node["state"])
-    for version, migrate in sorted(MIGRATIONS.get(node["estimator"], {}).items()):
-        if version >= node["version"] and node["state"] is not None:
+def upgrade(saved: Saved, declared: State) -> None:
+    """Bring a fitted estimator's entries up to the version that is declared."""
+    for version, migrate in sorted(MIGRATIONS.get(saved.estimator, {}).items()):
+        if version >= saved.version:
             migrate(saved)
-    if node["state"] is not None:
-        for name, kind in declared.entries.items():
-            if isinstance(kind, OrNone):
-                saved.state.setdefault(name, None)
-    return node | {"version": declared.version}
+    for name, kind in declared.entries.items():
+        if isinstance(kind, OrNone):
+            saved.state.setdefault(name, None)

@@ -3,26 +3,22 @@
 An object there is a dict with the key "@". No class is looked up here: a record becomes a dict of its fields.
 """
 
-from typing import TYPE_CHECKING
-
 from fewdims.io.archive_containers import ContainerBuilder
 
-if TYPE_CHECKING:
-    from typing import Any
-
-    Node = dict[str, Any]
+from .saved import Entries
 
 _TAG = "@"
 
 
-def as_format_3(document: "Node", build: ContainerBuilder) -> "Node":
+def as_format_3(document: Entries, build: ContainerBuilder) -> Entries:
     """The steps that a command stuck on its model become a pipeline, and its recipe an annotation."""
     state = document["state"]
     names = ["reduction"] if document["class"] == "LSI" else ["vectorizer", "reduction"]
     steps = [(name, state.pop(f"{name}_")) for name in names if f"{name}_" in state]
-    annotations = {"recipe_": _plain(state.pop("recipe_"), build)} if "recipe_" in state else {}
-    if "reading" in annotations.get("recipe_", {}):
-        annotations["recipe_"]["reading"]["as_is"] = True  # The reader of that time never stopped on a doubt.
+    recipe = state.pop("recipe_", {})
+    if "reading" in recipe:
+        recipe["reading"]["as_is"] = True  # The reader of that time never stopped on a doubt.
+    annotations = {"recipe_": _plain(recipe, build)} if recipe else {}
     model = estimator_node(document, build) | {"annotations": annotations}
     if not steps:
         return {"model": model}
@@ -30,7 +26,7 @@ def as_format_3(document: "Node", build: ContainerBuilder) -> "Node":
     return {"steps": [*earlier, {"name": "model", "model": model}], "by_command": True}
 
 
-def estimator_node(old: "Node", build: ContainerBuilder) -> "Node":
+def estimator_node(old: Entries, build: ContainerBuilder) -> Entries:
     """An estimator's part of the file, with a state of version 0."""
     import fewdims
 
@@ -40,7 +36,7 @@ def estimator_node(old: "Node", build: ContainerBuilder) -> "Node":
     parameters = {name: _plain(value, build) for name, value in old["parameters"].items()}
     if parameters.get("random_state", 0) is None:
         parameters["random_state"] = 0  # None meant that seed.
-    state = {name.removeprefix("_"): _plain(value, build) for name, value in old["state"].items()}
+    state: Entries = {name.removeprefix("_"): _plain(value, build) for name, value in old["state"].items()}
     output = state.pop("sklearn_output_config", {}).get("transform")
     return {
         "estimator": old["class"],
@@ -57,7 +53,7 @@ def _is_estimator(value: object) -> bool:
     return isinstance(value, dict) and value.get(_TAG) == "object" and "parameters" in value
 
 
-def _plain(value: "Any", build: ContainerBuilder) -> "Any":
+def _plain(value: object, build: ContainerBuilder) -> object:
     if isinstance(value, list | tuple):
         return type(value)(_plain(item, build) for item in value)
     if not isinstance(value, dict):
@@ -67,5 +63,5 @@ def _plain(value: "Any", build: ContainerBuilder) -> "Any":
     if _TAG not in value or value[_TAG] == "object":
         fields = value["state"] if _TAG in value else value
         return {name: _plain(item, build) for name, item in fields.items()}
-    parts = _plain(value["parts"], build)
+    parts: list = [_plain(part, build) for part in value["parts"]]
     return dict(*parts) if value[_TAG] == "dict" else build(value[_TAG], parts)
