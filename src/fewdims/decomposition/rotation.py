@@ -74,14 +74,13 @@ def rotate(loadings: np.ndarray, method: RotationName, *, normalize: bool | None
     """
     check_choice("rotation", method, METHODS)
     scaled = loadings / (np.abs(loadings).max() or 1)
-    matrix = correlations = np.eye(loadings.shape[1])
+    matrix: np.ndarray = np.eye(loadings.shape[1])
     if loadings.shape[1] > 1 and scaled.any():
         with pool.serial_blas():
             matrix = METHODS[method](
                 scaled, method in ("varimax", "promax") if normalize is None else normalize
             )
-    if method in OBLIQUE:
-        correlations = np.linalg.inv(matrix.T @ matrix)
+    correlations = np.linalg.inv(matrix.T @ matrix) if method in OBLIQUE else np.eye(len(matrix))
     unordered = Rotation(scaled @ matrix, matrix, correlations)
     order = np.argsort(-unordered.variances.round(7), kind="stable")
     reorder = np.diag(orient(unordered.loadings, 1e-6))[:, order]

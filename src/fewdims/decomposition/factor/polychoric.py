@@ -33,13 +33,13 @@ def polychoric_correlations(
     """
     columns = np.flatnonzero(varying)
     categories = matrix.sweep(_categories, columns, merge=_union, cells=_BLOCK_CELLS)[1]
-    for column, values in zip(columns, categories, strict=True):
+    for column, values in zip(columns.tolist(), categories, strict=True):
         if len(values) > MAX_CATEGORIES:
             raise ValueError(
                 Message(
                     f"Polychoric correlations need ordinal answers, but $column has over {MAX_CATEGORIES} "
                     "different values. Leave it out, or use $pearson.",
-                    column=Column(int(column), None if names is None else names[column]),
+                    column=Column(column, None if names is None else names[column]),
                     pearson=Parameter("correlation", "pearson"),
                 )
             )
@@ -88,7 +88,7 @@ def _cross_tabulate(
         indicators[at, : len(values)] = rows[:, column] == values[:, None]
     flat = indicators.reshape(-1, len(rows))
     parts = (flat[:, part] for part in spans(len(rows), 1, 2**24))  # Sums of float32 are exact so far.
-    return None, np.sum([part @ part.T for part in parts], axis=0, dtype=np.float64)
+    return None, np.array([part @ part.T for part in parts]).sum(axis=0, dtype=np.float64)
 
 
 def _thresholds(margins: np.ndarray) -> np.ndarray:

@@ -19,6 +19,9 @@ _ENOUGH_HELD_OUT = 20_000
 _SAMPLED_CELLS, _MIN_SAMPLED_ROWS = 2_000_000, 2_000
 # The first search reaches past the components that stand above the noise, within these limits.
 _MIN_FIRST_SEARCH, _MAX_FIRST_SEARCH = 8, 20
+# On real tables the error creeps down until the model is a full regression of each column on the rest. So a
+# component counts as better only if it saves each row this fraction of one cell's squared error.
+_MIN_GAIN = 0.25
 _PART_CELLS = 2**17
 
 
@@ -38,7 +41,7 @@ def cross_validated_rank(data: Observed, unit: float, seed: int) -> Rank:
     while True:
         trials = [_fold_errors(data, folds == fold, searched, seed) for fold in range(n_folds)]
         row_errors = np.sum([errors for errors, _ in trials], axis=0)
-        k = _one_standard_error_rule(row_errors, held_out_counts, data.weights)
+        k = _one_standard_error_rule(row_errors, held_out_counts, data)
         if 4 * k <= 3 * searched or searched == limit:
             break
         searched = min(5 * searched // 2, limit)
@@ -68,7 +71,7 @@ def _fold_errors(data: Observed, hidden: np.ndarray, limit: int, seed: int) -> t
     nested = [
         LatentModel.from_axes(axes[:, :k], variances[:k], total, offset) for k in range(len(lengths) + 1)
     ]
-    backend = choose_backend(*rows.shape, limit // 2, n_passes=len(nested))
+    backend = choose_backend(len(rows), len(axes), limit // 2, n_passes=len(nested))
     posteriors = [backend.posterior(truncated) for truncated in nested]
 
     def errors_of(part: slice) -> np.ndarray:
@@ -85,10 +88,11 @@ def _fold_errors(data: Observed, hidden: np.ndarray, limit: int, seed: int) -> t
     return row_errors, np.pad(variances / total, (0, limit - len(lengths)))
 
 
-def _one_standard_error_rule(row_errors: np.ndarray, counts: np.ndarray, weights: np.ndarray) -> int:
-    """The fewest components whose error is within a standard error of the least. Rows are the samples."""
+def _one_standard_error_rule(row_errors: np.ndarray, counts: np.ndarray, data: Observed) -> int:
+    """The fewest components whose error is within a standard error of the best. Rows are the samples."""
+    weights = data.weights
     totals = row_errors @ weights
-    best = int(np.argmin(totals))
+    best = int(np.argmin(totals * (1 + _MIN_GAIN / len(data.counts)) ** np.arange(len(totals))))
     expected = counts * totals[best] / max(counts @ weights, 1e-300)
     standard_error = np.sqrt((row_errors[best] - expected) ** 2 @ weights)
     return int(np.argmax(totals <= totals[best] + standard_error + 1e-9 * totals[0]))

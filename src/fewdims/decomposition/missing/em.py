@@ -14,9 +14,9 @@ from fewdims.linalg import decompose
 from fewdims.matrix import n_stored, pool, progress, require_memory
 
 from .backend import choose_backend
-from .model import MIN_NOISE, Backend, LatentModel, Posterior, SufficientStatistics, packed_positions
+from .model import MIN_NOISE, Backend, LatentModel, Posterior, SufficientStatistics
 from .observed import Observed
-from .regularization import extrapolation_penalty, regularized_coefficients
+from .regularization import ExtrapolationPenalty, maximize
 
 # A step that adds less than the tolerance to the log-likelihood of an observed cell is the last.
 _TOL, _MAX_ITER = 1e-7, 500
@@ -54,7 +54,7 @@ def fit_em(
     total_variance = float(data.variances.sum())
     min_noise, min_gain = MIN_NOISE * total_variance, tol or _TOL
 
-    model = _initial_model(data, k, seed)
+    model, penalty = _initial_model(data, k, seed), ExtrapolationPenalty(data)
     result = EMResult(model, data.variances, 0, 1.0, False)
     history: list[tuple[np.ndarray, np.ndarray]] = []
     best = -math.inf
@@ -62,7 +62,7 @@ def fit_em(
         if step == _ROUGH_MAX_ITER and not tol:
             # The likelihood is flat. Chance alone adds 1/2 for each coefficient, which dwarfs this.
             min_gain += 1e-4 * model.coefficients.size / data.counts.sum()
-        likelihood, updated, residual_variances = _em_step(data, model, backend, min_noise)
+        likelihood, updated, residual_variances = _em_step(data, model, penalty, backend, min_noise)
         rounding = 1e-15 * total_variance / model.noise_variance
         progress.report("fitting the observed cells", step, max_iter)
         if len(history) > 1 and not likelihood >= best - rounding:
@@ -99,7 +99,7 @@ def _initial_model(data: Observed, k: int, seed: int) -> LatentModel:
 
 
 def _em_step(
-    data: Observed, model: LatentModel, backend: Backend, min_noise: float
+    data: Observed, model: LatentModel, penalty: ExtrapolationPenalty, backend: Backend, min_noise: float
 ) -> tuple[float, LatentModel, np.ndarray]:
     """The model's penalised log-likelihood for each observed cell, the next model, and its residuals."""
     size, n_cells = model.coefficients.shape[1], data.counts.sum()
@@ -108,13 +108,12 @@ def _em_step(
         _e_step, backend.posterior(model), threaded_height, state=data.weights, cells=_BLOCK_CELLS
     )[1]
     sums = SufficientStatistics(*totals)
-    deviance = sums.deviance + extrapolation_penalty(data, model)
+    deviance = sums.deviance + penalty.deviance(model.coefficients)
     likelihood = -0.5 * (deviance / n_cells + math.log(2 * math.pi * model.noise_variance))
 
-    moments = sums.moments[packed_positions(size)] / sums.moments[-1]
-    coefficients, residuals = regularized_coefficients(data, model, sums, moments, backend)
+    coefficients, residuals = maximize(data, sums, model.noise_variance, penalty, backend)
     noise = max(float(residuals.sum() / n_cells), min_noise)
-    updated = LatentModel(coefficients @ _expansion(moments), noise)
+    updated = LatentModel(coefficients, noise)
     return float(likelihood), updated, residuals / np.maximum(data.counts, 1e-300)
 
 
@@ -128,16 +127,6 @@ def _e_step(
         return posterior.statistics(block[part], weights[part])
 
     return None, pool.fold(of_part, n_parts)
-
-
-def _expansion(moments: np.ndarray) -> np.ndarray:
-    """The matrix that moves the scores' own mean and covariance into the coefficients."""
-    mean = moments[-1, :-1]
-    values, vectors, _ = lapack.dsyev(moments[:-1, :-1] - mean * mean[:, None])
-    expansion = np.eye(len(moments))
-    expansion[:-1, :-1] = (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
-    expansion[:-1, -1] = mean
-    return expansion
 
 
 def _as_vector(model: LatentModel) -> np.ndarray:

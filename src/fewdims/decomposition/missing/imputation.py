@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -56,7 +56,7 @@ class Imputer:
 
     def lazily(self, matrix: Matrix, keep_empty: bool = False) -> Matrix:
         """The imputed rows as a matrix. With ``keep_empty``, a row that is all NaN stays so."""
-        return self._mapped(matrix, matrix.shape[1], lambda rows, *how: self._fill(rows, *how, keep_empty))
+        return self._mapped(matrix, matrix.shape[1], partial(self._fill, keep_empty=keep_empty))
 
     def impute(self, matrix: Matrix, names: Sequence[object] | None) -> np.ndarray:
         """A copy with every NaN imputed."""

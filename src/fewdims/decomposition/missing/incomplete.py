@@ -110,7 +110,7 @@ class IncompleteTable:
         """Conditional means plus noise. Without noise, the imputed cells would be structure themselves."""
         require_memory(32 * n_stored(data.rows), "Choosing a rank with missing cells", "Give a number.")
         result, rows = fit_roughly(data, k, self.seed), data.rows.collect()
-        posterior = choose_backend(*rows.shape, k).posterior(result.model)
+        posterior = choose_backend(len(rows), len(data.counts), k).posterior(result.model)
         missing = np.flatnonzero(rows == 0)
         predicted = (posterior.means(rows)[0] @ result.model.coefficients.T).take(missing)
         noise = np.random.default_rng(self.seed).standard_normal(len(missing))

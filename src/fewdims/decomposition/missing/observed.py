@@ -122,7 +122,8 @@ def summarize_columns(
     resolution = np.finfo(matrix.dtype).eps if matrix.dtype.kind == "f" else 0
     varying = half_range > resolution * np.abs(middle)
     unit = np.where(varying, half_range, 1)
-    row_weights, (n_missing, (counts, sums, squares)) = matrix.sweep(_sums, middle, unit, state=row_weights)
+    row_weights, totals = matrix.sweep(_sums, middle, unit, state=row_weights)
+    n_missing, (counts, sums, squares) = totals
     if row_weights.sum() <= 1 + 1e-9:
         raise ValueError("Only one row has any value, and variance needs at least two.")
     variance = np.maximum(squares - sums**2 / counts, 0) / _degrees_of_freedom(counts)

@@ -5,7 +5,7 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
-from typing import TYPE_CHECKING, Literal, Self, overload
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -176,13 +176,7 @@ class PCA(LinearComponents):
         self._learn_columns(covariance)
         return self
 
-    @overload
-    def impute(self, X: "pd.DataFrame") -> "pd.DataFrame": ...
-
-    @overload
-    def impute(self, X: MatrixLike) -> FloatArray: ...
-
-    def impute(self, X: MatrixLike) -> MatrixLike:
+    def impute(self, X: MatrixLike) -> "FloatArray | pd.DataFrame":
         """Replace each NaN by its conditional mean, given the rest of its row.
 
         Parameters
@@ -356,7 +350,7 @@ class PCA(LinearComponents):
             rotated = rotate_components(kept.axes, spread.along, self.rotation)
 
         super()._keep(solution, dtype)
-        vars(self).pop("_model", None)
+        self.__dict__.pop("_model", None)
         self.rank_, self.n_missing_, self.outliers_ = solution.rank, solution.n_missing, solution.outliers
         self.mean_, self._spread = kept.mean.astype(dtype), spread
         root = np.sqrt(kept.count - 1) if kept.count > 1 else np.inf

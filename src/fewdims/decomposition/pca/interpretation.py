@@ -19,6 +19,8 @@ Supplementary: TypeAlias = MatrixLike | Sequence[str] | None
 # A standardised copy of a block, its squares, and each row's squared distance from the origin.
 Squares: TypeAlias = "tuple[Block, Block, np.ndarray]"
 
+_Sums: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray, list[np.ndarray]]
+
 _BLOCK_CELLS = 2**18
 
 
@@ -174,7 +176,7 @@ def _correlations(
     squares_of: Callable[[Block, np.ndarray, np.ndarray], Squares]
     squares_of = select_backend(matrix, dense=_dense_squares, csr=_csr_squares)
 
-    def step(block: Block, state: tuple[np.ndarray, np.ndarray]) -> tuple[None, tuple[object, ...]]:
+    def step(block: Block, state: tuple[np.ndarray, np.ndarray]) -> tuple[None, _Sums]:
         scores, weights = state
         rows, squares, distances = squares_of(block, origin, factor)
         weighted = np.vstack([weights, weights * scores.T])
