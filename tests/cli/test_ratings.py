@@ -107,9 +107,9 @@ def test_doubtful_files_get_a_message(text, options, message, run):
 
 def test_repeats_and_blanks_are_counted(run):
     text = pd.concat([LOG[:3].assign(rating=99), LOG, LOG[:2].assign(rating=np.nan)]).to_csv(index=False)
-    told = run("ratings - -o filled.csv", stdin=text).stdout
-    assert "Left out 3 repeated ratings" in told
-    assert "Left out 2 rows with no rating" in told
+    told = run("ratings - -o filled.csv", stdin=text)
+    assert "Repeated ratings left out: 3" in told.stderr
+    assert "Left out 2 rows with no rating" in told.stdout
     np.testing.assert_array_equal(
         pd.read_csv("filled.csv", index_col="user").to_numpy()[tuple(X.T)], LOG["rating"]
     )
@@ -117,7 +117,11 @@ def test_repeats_and_blanks_are_counted(run):
 
 def test_the_figures_are_those_of_the_library(run, model):
     facts = json.loads(run("ratings log.csv --json").stdout)
-    trial = fd.Recommender().fit(LOG[["userId", "movieId"]], LOG["rating"]).evaluate()
+    trial = (
+        fd.Recommender()
+        .fit(LOG[["userId", "movieId"]], LOG["rating"], times=read_ratings("log.csv").times)
+        .evaluate()
+    )
     assert facts["errors"] == trial.errors.to_dict("index")
     assert facts["recall_at_10"] == trial.recall.to_dict()
     run("ratings log.csv -k 3 --no-biases --penalty 0 --seed 4 --model plain.fdm")
@@ -128,7 +132,7 @@ def test_the_report(run, model, open_page):
     run("ratings log.csv --names names.csv --report page.html --tables tables.xlsx")
     page = open_page("page.html")
     assert page.locator(".chart canvas").count() == 2
-    for words in ("log.csv", "biases alone", "MAE", "Recall at 10", "most rated", "</b>, The"):
+    for words in ("log.csv", "biases alone", "MAE", "NDCG@10", "popularity", "</b>, The"):
         assert words in page.inner_text("body")
     items = pd.read_excel("tables.xlsx", "Items", engine="calamine")
     np.testing.assert_allclose(items["bias"], model.item_bias_)
@@ -143,6 +147,7 @@ def test_lists(run, model):
         "--user 42,7": model.recommend([42, 7]),
         "--all": model.recommend(model.users_),
         "--rated 1=5 --rated 2=1.5": model.recommend_for({1: 5, 2: 1.5}),
+        "--user 42 --rank-by rating": model.recommend(42, rank_by="rating"),
         "--like 3": model.similar_items(3),
     }.items():
         pd.testing.assert_frame_equal(listed(options).drop(columns="ratings"), expected)

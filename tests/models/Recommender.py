@@ -13,12 +13,12 @@ def fit():
 
 
 def outputs(model):
-    best = model.recommend([0, 5])
+    best = model.recommend([0, 5], rank_by="rating")
     return {
         "table": model.complete(),
         "items": best["item"],
         "scores": best["score"],
-        "newcomer": model.recommend_for({"item 0": 3, "item 1": 1.5})["score"],
-        "similar": model.similar_items("item 0")["score"],
+        "newcomer": model.recommend_for({"item 0": 3, "item 1": 1.5}, rank_by="rating")["score"],
+        "similar": model.similar_items("item 0", rank_by="rating")["score"],
         "bias": model.item_bias_,
     }

@@ -40,7 +40,7 @@ COMMANDS = {
 # The other commands that open a model.
 QUERIES = {
     "search": "search {folder}/lsi.fdm flour bread -n 3",
-    "recommend": "recommend {folder}/ratings.fdm --user u1 -n 2",
+    "recommend": "recommend {folder}/ratings.fdm --user u1 -n 2 --rank-by rating",
 }
 
 _WORDS = [

@@ -26,3 +26,12 @@ def held_out_rmse(X, y, **parameters):
     model = fd.Recommender(**parameters).fit(X[cut:], y[cut:])
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         return np.sqrt(np.mean((model.predict(X[:cut]) - y[:cut]) ** 2))
+
+
+def clicks(n_users=400, n_items=120, n_groups=6, n_each=10, seed=0):
+    """Pairs in which user u mostly picks the items that equal u modulo ``n_groups``."""
+    random = np.random.default_rng(seed)
+    same = np.arange(n_users)[:, None] % n_groups == np.arange(n_items) % n_groups
+    weights = np.where(same, 5.0 * n_groups, 1) * random.lognormal(0, 0.6, n_items)
+    items = np.argsort(random.exponential(size=weights.shape) / weights)[:, :n_each]
+    return random.permutation(np.column_stack([np.arange(n_users).repeat(n_each), items.ravel()]))

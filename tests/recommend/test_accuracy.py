@@ -13,18 +13,18 @@ from tests.recommend.made_up import held_out_rmse, log
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
 
-def test_movielens(data):
+def test_movielens(data, compiled):
     table = pd.read_csv(data / "ratings/movielens-small.csv.gz").sample(frac=1, random_state=5)
     X, y = table[["userId", "movieId"]].to_numpy(), table["rating"].to_numpy()
     assert held_out_rmse(X, y) < 0.848
     model = fd.Recommender().fit(X, y)
-    picks = model.recommend(model.users_)["item"]
+    picks = model.recommend(model.users_, rank_by="rating")["item"]
     assert table["movieId"].value_counts()[picks].min() > 2
     # Star Wars is most like The Empire Strikes Back.
     assert model.similar_items(260)["item"][0] == 1196
 
 
-def test_jester(data):
+def test_jester(data, compiled):
     table = pd.read_csv(data / "ratings/jester.csv.gz", header=None).to_numpy()[:, 1:]
     X = np.random.default_rng(5).permutation(np.argwhere(table != 99))
     assert held_out_rmse(X, table[tuple(X.T)]) < 4.05

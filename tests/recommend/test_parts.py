@@ -1,4 +1,4 @@
-"""The compiled step, the ranking and the ids, each beside a plainer way."""
+"""The descent step, the ranking and the ids, each beside a plainer way."""
 
 import numpy as np
 import pandas as pd
@@ -8,13 +8,14 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 import fewdims as fd
-from fewdims.matrix import blocks
 from fewdims.recommend import descent, ids
-from fewdims.recommend.ranking import Seen, best_for_one, best_unseen
+from fewdims.recommend.backends import choose_descent
+from fewdims.recommend.ease import EASEFit
+from fewdims.recommend.ranking import top_unseen
 
 
-def step(width, counts, monkeypatch, *, compiled, sampled=False):
-    """The vectors after a step, the reported sum of squares, and the true sums before and after."""
+def step(width, counts, *, sampled=False):
+    """The reported sum of squared errors after a step, and the true sums before and after."""
     random = np.random.default_rng(0)
     own, other = (random.normal(0, 0.3, (n, width)).astype(np.float32) for n in (len(counts), 1000))
     columns = np.concatenate([random.permutation(1000)[:count] for count in counts]).astype(np.int32)
@@ -26,53 +27,51 @@ def step(width, counts, monkeypatch, *, compiled, sampled=False):
         return np.sum((values - (own @ other.T)[np.repeat(np.arange(len(counts)), counts), columns]) ** 2)
 
     before, activity = squares(), random.normal(size=len(counts)).astype(np.float32)
-    monkeypatch.setattr(descent, "COMPILED_RATINGS", 0 if compiled else np.inf)
-    descend = descent.descent_of(ratings, slice(0, len(counts)), activity, sampled=sampled)
-    reported, sums = descend(own, other, np.array(terms, np.float32))
+    (block,) = descent.row_blocks(ratings, activity, sampled=sampled)
+    reported, sums = choose_descent(1, width, 1)(block, own, other, np.array(terms, np.float32))
     rated = np.sign(counts)
     expected = [rated @ own, rated * activity @ own, rated @ own**2, counts @ own**2]
     np.testing.assert_allclose(sums, expected, rtol=1e-4, atol=1e-5)
-    return own, reported, before, squares()
+    return reported, before, squares()
 
 
-@pytest.mark.parametrize("width", [8, 32])
-@pytest.mark.parametrize("cells_a_rating", [0, np.inf])
-def test_the_compiled_step_is_the_plain_one(width, cells_a_rating, monkeypatch):
-    monkeypatch.setattr(descent, "_CELLS_A_RATING", cells_a_rating)
-    counts = [*range(10), 127, 128, 129, 133, 700]
-    plain, compiled = (step(width, counts, monkeypatch, compiled=way) for way in (False, True))
-    np.testing.assert_allclose(compiled[0], plain[0], atol=2e-5)
-    for _, reported, before, after in (plain, compiled):
-        assert reported == pytest.approx(after, rel=1e-4)
-        assert after < before
+@pytest.mark.parametrize("counts", [[*range(10)], [127, 128, 129, 133, 700]], ids=["sparse", "dense"])
+def test_a_step_lowers_the_error_and_reports_it(counts, either_side):
+    reported, before, after = step(32, counts)
+    assert reported == pytest.approx(after, rel=1e-4)
+    assert after < before
 
 
-def test_a_sampled_curvature_gives_nearly_the_same_descent(monkeypatch):
-    exact, sampled = (
-        step(16, [300, 700, 1000], monkeypatch, compiled=True, sampled=way) for way in (False, True)
-    )
-    assert sampled[3] == pytest.approx(exact[3], rel=0.06)
-    assert sampled[1] == pytest.approx(sampled[3], rel=0.15)
+def test_a_sampled_curvature_gives_nearly_the_same_descent():
+    exact, sampled = (step(16, [300, 700, 1000], sampled=way) for way in (False, True))
+    assert sampled[2] == pytest.approx(exact[2], rel=0.06)
+    assert sampled[0] == pytest.approx(sampled[2], rel=0.15)
 
 
-@pytest.mark.parametrize("least_compiled", [0, np.inf])
+def test_ease_regresses_each_item_on_the_others():
+    table = (np.random.default_rng(0).random((50, 8)) < 0.4).astype(np.float32)
+    ease = EASEFit(csr_array(table)).run(0.5)
+    counts = table.sum(axis=0, dtype=float)
+    penalties = 0.5 * (0.7 * counts.mean() + 0.3 * counts)
+    for item in range(8):
+        rest = np.arange(8) != item
+        inputs = table[:, rest]
+        expected = np.linalg.solve(inputs.T @ inputs + np.diag(penalties[rest]), inputs.T @ table[:, item])
+        np.testing.assert_allclose(ease.weights[:, item], np.insert(expected, item, 0), atol=1e-5)
+
+
 @given(st.integers(1, 5000), st.integers(1, 12), st.floats(0, 1), st.integers(0, 99))
-def test_lists_are_the_head_of_a_full_sort(least_compiled, n_items, top, share, seed):
+def test_lists_are_the_head_of_a_full_sort(n_items, top, share, seed):
     random = np.random.default_rng(seed)
-    users, items = (random.integers(-9, 9, (n, 3)).astype(np.float32) for n in (4, n_items))
+    every = random.integers(-99, 99, (4, n_items)).astype(np.float32)
     seen = random.random((4, n_items)) < share
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(blocks, "COMPILED_CELLS", least_compiled)
-        rows, columns, scores = best_unseen(users, items.T, Seen.in_rows(csr_array(seen), np.arange(4)), top)
-    every = users @ items.T
-    assert not seen[rows, columns].any()
-    np.testing.assert_array_equal(scores, every[rows, columns])
-    for user in range(4):
-        np.testing.assert_array_equal(scores[rows == user], np.sort(every[user, ~seen[user]])[::-1][:top])
-        assert len(set(columns[rows == user])) == np.sum(rows == user)
-        alone, its_scores = best_for_one(every[user].copy(), np.flatnonzero(seen[user]), top)
-        np.testing.assert_array_equal([its_scores, every[user, alone]], [scores[rows == user]] * 2)
-        assert not seen[user, alone].any()
+    lists = top_unseen(lambda rows: every[rows].copy(), csr_array(seen), top)
+    for user, filled in enumerate(lists.filled):
+        columns, scores = lists.columns[user, filled], lists.scores[user, filled]
+        assert not seen[user, columns].any()
+        assert len(set(columns)) == len(columns)
+        np.testing.assert_array_equal(scores, every[user, columns])
+        np.testing.assert_array_equal(scores, np.sort(every[user, ~seen[user]])[::-1][:top])
 
 
 @given(st.sampled_from([-(2**63), -5, 0, 10**12, 2**63 - 10]), st.sets(st.integers(0, 9), min_size=1))
@@ -80,7 +79,7 @@ def test_whole_ids_are_found_as_pandas_finds_them(least, steps):
     known = pd.Index([least + step for step in steps])
     wide = np.array([*range(least, least + 10), -(2**63), 2**63 - 1, -6, -1, 0, 11])
     for asked in wide, pd.Series(wide), np.arange(-128, 128).astype(np.int8):
-        assert ids.Lookup(known, "user").places(asked).tolist() == known.get_indexer(asked).tolist()
+        assert ids.Lookup(known, "user").positions(asked).tolist() == known.get_indexer(asked).tolist()
 
 
 def test_a_refit_forgets_the_ids_and_a_short_frame_may_not_lack_one():
@@ -106,10 +105,10 @@ def test_a_refit_forgets_the_ids_and_a_short_frame_may_not_lack_one():
     )
 )
 def test_ids_come_back_as_they_went_in(given):
-    known, places = ids.number(pd.Series(given), "user")
+    known, places = ids.encode(pd.Series(given), "user")
     assert known.is_unique
     assert known[places].tolist() == given
-    assert ids.Lookup(known, "user").places(given).tolist() == places.tolist()
-    assert ids.Lookup(known, "user").places(given[:2]).tolist() == places[:2].tolist()
-    assert ids.Lookup(known, "user").places([2**70, "stranger"]).tolist() == [ids.UNKNOWN] * 2
-    assert ids.number(pd.Series(given[::-1]), "user")[0].tolist() == known.tolist()
+    assert ids.Lookup(known, "user").positions(given).tolist() == places.tolist()
+    assert ids.Lookup(known, "user").positions(given[:2]).tolist() == places[:2].tolist()
+    assert ids.Lookup(known, "user").positions([2**70, "stranger"]).tolist() == [ids.UNKNOWN] * 2
+    assert ids.encode(pd.Series(given[::-1]), "user")[0].tolist() == known.tolist()

@@ -17,6 +17,7 @@ from fewdims.recommend.recommender import NewIdWarning
 from tests.recommend.made_up import log
 
 X, y = log()
+pytestmark = pytest.mark.filterwarnings("ignore::fewdims.base.TrainingDataWarning")
 
 
 @pytest.fixture(scope="module")
@@ -136,15 +137,17 @@ def test_a_stored_zero_is_a_rating():
 def test_the_last_of_repeated_ratings_counts(model):
     pairs, values = np.vstack([X[:50], X[:20], X]), np.concatenate([np.full(70, 100), y])
     for data in ((pairs, values), (sp.coo_array((values, tuple(pairs.T))),)):
-        repeated = fd.Recommender().fit(*data)
+        with pytest.warns(UserWarning, match="Repeated ratings left out: 70.*the last row counts"):
+            repeated = fd.Recommender().fit(*data)
         assert repeated.n_repeats_ == 70
         np.testing.assert_allclose(repeated.predict(X), model.predict(X), atol=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:Repeated")
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 5), st.integers(0, 5)), min_size=1, max_size=25))
 def test_any_small_log_is_kept_completed_and_ranked(rows):
     last = {(user, item): rating for user, item, rating in rows}
-    model = fd.Recommender().fit([row[:2] for row in rows], [row[2] for row in rows])
+    model = fd.Recommender(feedback="explicit").fit([row[:2] for row in rows], [row[2] for row in rows])
     filled = model.complete().stack()
     assert filled[list(last)].tolist() == list(last.values())
     assert filled.between(min(last.values()), max(last.values())).all()
@@ -166,7 +169,7 @@ def test_items_with_one_top_rating_do_not_head_the_lists():
     X, y = log(rank=1, noise=0.5, bias=1)
     obscure = np.column_stack([np.arange(30), np.arange(100, 130)])
     model = fd.Recommender().fit(np.vstack([X, obscure]), np.append(y, np.full(30, np.quantile(y, 0.9))))
-    assert (model.recommend(model.users_, top=1)["item"] < 100).mean() > 0.9
+    assert (model.recommend(model.users_, top=1, rank_by="rating")["item"] < 100).mean() > 0.9
     assert (model.recommend(model.users_, top=1, caution=0)["item"] < 100).mean() < 0.9
 
 
@@ -178,9 +181,11 @@ def test_without_caution_the_score_is_the_prediction(model):
     )
 
 
+@pytest.mark.filterwarnings("ignore:Repeated")
 def test_many_users_are_served_in_bounded_memory():
     random = np.random.default_rng(0)
     model = fd.Recommender(2).fit(random.integers(0, 8000, (19_000, 2)), random.normal(size=19_000))
+    model.recommend(model.users_[0])
     tracemalloc.start()
     with threadpool_limits(2):
         best = model.recommend(model.users_)
@@ -198,14 +203,18 @@ def test_a_new_user_gets_the_list_that_the_fit_gave_their_twin(parameters):
     model = fd.Recommender(tol=3e-3, max_iter=2000, **parameters).fit(X, y)
     own = X[:, 0] == 7
     with pytest.warns(NewIdWarning, match="New items: 1 of"):
-        best = model.recommend_for(dict(zip(X[own, 1], y[own], strict=True)) | {999: 1})
-    pd.testing.assert_frame_equal(best, model.recommend(7), atol=0.01)
+        best = model.recommend_for(dict(zip(X[own, 1], y[own], strict=True)) | {999: 1}, rank_by="rating")
+    # Two of the items tie to six digits, so their order is not compared.
+    lists = (frame.set_index("item").sort_index() for frame in (best, model.recommend(7, rank_by="rating")))
+    pd.testing.assert_frame_equal(*lists, atol=0.01)
 
 
 def test_similar_items_share_a_taste():
     random = np.random.default_rng(0)
     table = random.normal(size=(80, 3))[:, np.arange(15) % 3] + random.normal(0, 0.3, (80, 15))
-    similar = fd.Recommender().fit(table).similar_items(4, top=99)
+    model = fd.Recommender().fit(table)
+    assert sorted(model.similar_items(4, top=4)["item"]) == [1, 7, 10, 13]
+    similar = model.similar_items(4, top=99, rank_by="rating")
     assert (sorted(similar["item"][:4]), len(similar)) == ([1, 7, 10, 13], 14)
     assert 1 >= similar["score"][0] >= similar["score"][3] > 0.9 > similar["score"][4]
 
@@ -240,8 +249,9 @@ def test_columns_are_matched_by_name():
 
 
 def large_fit():
-    X, y = log(700, 500, 250_000, noise=0.5)
-    return fd.Recommender().fit(X, y).predict(X[:100])
+    X, y = log(700, 500, 70_000, noise=0.5)
+    model = fd.Recommender(4).fit(X, y)
+    return np.append(model.predict(X[:100]), model.recommend(model.users_)["score"])
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

@@ -34,6 +34,7 @@ JOBS: dict[str, str] = {
     "monitoring": "fewdims.decomposition.monitoring.distances:JOB",
     # ---
     # recommend
+    "recommender_descent": "fewdims.recommend.backends:DESCENT",
     # ---
 }
 

@@ -1,1 +1,1 @@
-"""Recommending from ratings: a factorisation of the observed cells of a user × item matrix."""
+"""Recommendation from ratings, clicks and counts."""

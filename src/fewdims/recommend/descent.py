@@ -1,89 +1,146 @@
-"""One step of gradient descent for each user, with the items held still, or the other way round.
+"""One preconditioned gradient step for each user, with the items held fixed, or the other way round.
 
-A row's loss is ``Σ (rating − p·q)² + Σ weight·(p − centre)² + count·Σ doubt·p²``. The gradient is divided by
-the diagonal of the curvature, and the step is as long as the parabola says, so there is no rate to tune.
+The loss of a row's vector p, over its ``count`` observed partners q, is::
+
+    Σ (value − p·q)² + Σ penalty·(p − prior mean)² + count · Σ variance·p²
+
+The gradient is divided by the diagonal of the Hessian and the step comes from an exact line search, so there
+is no learning rate. The models of explicit and of implicit feedback are both fitted by this step.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+from itertools import pairwise
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.sparse import csr_array
 
-# Fewer ratings are done before Numba would have loaded.
-COMPILED_RATINGS = 20_000
-# Each side's step stops short of where both sides will meet. Any factor under 2 still lowers the loss.
-OVERSHOOT = 1.3
-TINY = 1e-20
-# With up to so many cells for each rating, predicting them all is quicker than picking out the partners.
-_CELLS_A_RATING = 24
+from fewdims.matrix import pool
 
-# (own, other, the terms stacked as float32) -> the squared errors left, and the sums of p, activity·p, p²
-# and count·p² over the rows that have ratings. It moves ``own``, which holds the vectors of its rows alone.
-Descent = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[float, np.ndarray]]
+# Each side's step stops short of where both sides will meet. Any factor under 2 still lowers the loss.
+OVER_RELAXATION = 1.3
+TINY = 1e-20
+# A long row may estimate its curvature from about this many evenly spaced entries.
+SAMPLE_SIZE = 128
+
+_MIN_WIDTH = 8
+# With up to so many cells for each entry, a dense product is quicker than gathering the partners.
+_MAX_CELLS_PER_ENTRY = 16
+_PAIRS_AT_ONCE = 4096
+_BLOCK_WORK, _MAX_BLOCKS = 30_000, 8
 
 
 class Terms(NamedTuple):
     """What the rows of one side share in a step. Each has an entry for each column of the vectors."""
 
-    weight: np.ndarray
-    level: np.ndarray  # The centre is level + slope · activity.
+    penalty: np.ndarray
+    intercept: np.ndarray  # The prior mean is intercept + slope · activity.
     slope: np.ndarray
-    doubt: np.ndarray  # the variance of the other side's entries, over the ratings
-    power: np.ndarray  # their mean square
+    variance: np.ndarray  # the posterior variance of the other side's entries, averaged over the observations
+    mean_square: np.ndarray  # their mean square, likewise
     free: np.ndarray  # 1 where the column is fitted
 
 
-def descent_of(ratings: csr_array, rows: slice, activity: np.ndarray, *, sampled: bool = False) -> Descent:
-    """The step of these rows. ``sampled`` lets a long row take its curvature from a part of its ratings."""
-    if ratings.nnz < COMPILED_RATINGS:
-        return _Plain(ratings if rows.stop - rows.start == len(activity) else ratings[rows], activity[rows])
-    from .kernels import descend_for
+class RowBlock(NamedTuple):
+    """Consecutive rows of one side, which one thread steps."""
 
-    cells = slice((starts := ratings.indptr[rows.start : rows.stop + 1])[0], starts[-1])
-    given: tuple = (starts - starts[0]).astype(np.uint64), ratings.indices[cells].astype(np.int32, copy=False)
-    given += ratings.data[cells], activity[rows], sampled
-    return lambda own, other, terms: descend_for(own.shape[1])(*given, own, other, terms)
+    rows: slice
+    entries: csr_array  # float32
+    activity: np.ndarray  # for each row, the centred logarithm of its count of entries
+    sampled: bool  # whether long rows take their curvature from a sample
 
 
-def zero_vectors(ratings: csr_array, width: int) -> np.ndarray:
-    """One for each row, laid out to suit the step."""
-    if ratings.nnz < COMPILED_RATINGS:
-        return np.zeros((ratings.shape[0], width), np.float32)
-    from fewdims.kernels.simd import aligned
+class Descent(Protocol):
+    def __call__(
+        self, block: RowBlock, own: np.ndarray, other: np.ndarray, terms: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """Move ``own``, the vectors of the block's rows, in place. ``terms`` is a stacked `Terms`.
 
-    return aligned((ratings.shape[0], width), np.float32)
+        Return the sum of squared errors that is left, and the sums of p, activity·p, p² and count·p² over the
+        rows that have entries. All arrays are float32 and contiguous.
+        """
 
 
-class _Plain:
-    def __init__(self, ratings: csr_array, activity: np.ndarray) -> None:
-        (n_rows, n_columns), counts = ratings.shape, np.diff(ratings.indptr)
-        self.values, self.errors = ratings.data, csr_array(ratings)
-        self.owners, self.rated = np.arange(n_rows).repeat(counts), np.sign(counts, dtype=np.float32)
-        dense = n_rows * n_columns <= _CELLS_A_RATING * ratings.nnz
-        self.cells = self.owners * n_columns + ratings.indices if dense else None
-        # Their product with a pair of terms gives each row's centre, or its diagonal of the curvature.
-        features = np.ones((2, 2, n_rows), np.float32)
-        features[:, 1] = activity, counts
-        (self.by_activity, self.by_count), self.tallies = features.mT, features * self.rated
+def padded_width(n_columns: int) -> int:
+    """Vectors are padded with zeros to a power of two."""
+    return max(_MIN_WIDTH, 1 << (n_columns - 1).bit_length())
 
-    def __call__(self, own: np.ndarray, other: np.ndarray, terms: np.ndarray) -> tuple[float, np.ndarray]:
-        weight, free = terms[0], terms[5]
-        self.errors.data = errors = self.values - self._products(own, other)
-        stiffness = self.by_count.dot(terms[0:4:3])
-        gradient = self.errors @ other - stiffness * own + self.by_activity.dot(weight * terms[1:3])
-        direction = free * gradient / (self.by_count[:, 1:] * terms[4] + stiffness + TINY)
-        change = self._products(direction, other)
-        curvature = np.vecdot(direction * stiffness, direction) + TINY
-        curvature += np.bincount(self.owners, change * change, len(own))
-        length = np.vecdot(gradient, direction) / curvature * (OVERSHOOT * self.rated)
-        own += length[:, None] * direction
-        errors -= change * length.take(self.owners)
-        sums = self.tallies[0].dot(own), self.tallies[1].dot(own * own)
-        return float(errors.dot(errors)), np.concatenate(sums)
 
-    def _products(self, own: np.ndarray, other: np.ndarray) -> np.ndarray:
-        """For each rating."""
-        if self.cells is not None:
-            return own.dot(other.T).take(self.cells)
-        return np.einsum("ij,ij->i", own.take(self.owners, 0), other.take(self.errors.indices, 0))
+def row_blocks(matrix: csr_array, activity: np.ndarray, *, sampled: bool) -> list[RowBlock]:
+    """Blocks of about equal work. They do not depend on the threads, and so nor does the result."""
+    work = matrix.indptr + 16 * np.arange(len(matrix.indptr))
+    count = int(min(work[-1] // _BLOCK_WORK, _MAX_BLOCKS * (1 + work[-1] // 2**22)))
+    count = max(count - count % 2, 1)
+    edges = np.unique(np.searchsorted(work, np.arange(count + 1) * work[-1] // count)).tolist()
+    blocks = []
+    for start, stop in pairwise(edges):
+        first, last = matrix.indptr[start], matrix.indptr[stop]
+        # The constructor would copy a small part of a large array.
+        entries = csr_array((stop - start, matrix.shape[1]), dtype=matrix.dtype)
+        entries.data, entries.indices = matrix.data[first:last], matrix.indices[first:last]
+        entries.indptr = matrix.indptr[start : stop + 1] - first
+        blocks.append(RowBlock(slice(start, stop), entries, activity[start:stop], sampled))
+    return blocks
+
+
+def descend(
+    block: RowBlock, own: np.ndarray, other: np.ndarray, terms: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """The portable `Descent`."""
+    penalty, intercept, slope, variance, mean_square, free = terms
+    entries, lengths = block.entries, np.diff(block.entries.indptr)
+    owners = np.arange(len(own)).repeat(lengths)
+    counts, activity = lengths.astype(np.float32)[:, None], block.activity[:, None]
+
+    errors = entries.data - _entry_products(own, other, owners, entries.indices)
+    pull = csr_array((errors, entries.indices, entries.indptr), entries.shape) @ other
+    ridge = penalty + counts * variance
+    gradient = pull - ridge * own + penalty * (intercept + activity * slope)
+    direction = free * gradient / (counts * mean_square + ridge + TINY)
+
+    strides = np.maximum(lengths // SAMPLE_SIZE, 1) if block.sampled else np.ones_like(lengths)
+    partners, sampled = entries.indices, strides > 1
+    if sampled.any():
+        in_sample = (np.arange(len(owners)) - entries.indptr[owners]) % strides[owners] == 0
+        owners, partners = owners[in_sample], partners[in_sample]
+    curvature = strides * np.bincount(
+        owners, _entry_products(direction, other, owners, partners) ** 2, len(own)
+    )
+    # A sample may read low, and too long a step would raise the loss.
+    curvature[sampled] = np.maximum(
+        curvature[sampled], direction[sampled] ** 2 @ mean_square * lengths[sampled]
+    )
+
+    observed = np.sign(counts[:, 0])
+    step = OVER_RELAXATION * observed * np.vecdot(gradient, direction)
+    step /= curvature + np.vecdot(direction * ridge, direction) + TINY
+    own += step[:, None] * direction
+
+    squares = errors @ errors - step @ (2 * np.vecdot(pull, direction) - step * curvature)
+    own_squares = own * own
+    sums = [
+        observed @ own,
+        observed * block.activity @ own,
+        observed @ own_squares,
+        counts[:, 0] @ own_squares,
+    ]
+    return max(float(squares), 0.0), np.array(sums)
+
+
+def _entry_products(
+    own: np.ndarray, other: np.ndarray, owners: np.ndarray, partners: np.ndarray
+) -> np.ndarray:
+    if len(own) * len(other) <= _MAX_CELLS_PER_ENTRY * len(owners):
+        return (own @ other.T).take(owners * len(other) + partners)
+    return paired_products(own, other, owners, partners)
+
+
+def paired_products(left: np.ndarray, right: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """``(left @ right.T)[rows, columns]``, in memory that is linear in the pairs."""
+    products = np.empty(len(rows), np.float32)
+
+    def work(start: int) -> None:
+        part = slice(start, start + _PAIRS_AT_ONCE)
+        np.einsum("ij,ij->i", left.take(rows[part], 0), right.take(columns[part], 0), out=products[part])
+
+    pool.each(work, range(0, len(rows), _PAIRS_AT_ONCE))
+    return products

@@ -1,34 +1,54 @@
-"""Compiled loops: the step of descent.py, with a whole vector held in registers, and short lists."""
+"""The compiled `Descent`, which holds a whole vector in registers."""
 
+from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from numba.core.typing import Signature
 
-from fewdims.kernels.simd import bits_at_most, fma, inline, jit, load, lowest_bit, splat, store, total
-from fewdims.kernels.simd.vectors import FUSED, Vector, intrinsic, shuffle
+from fewdims.kernels.buffers import read_only
+from fewdims.kernels.csr import csr_arrays
+from fewdims.kernels.simd import Lanes, fma, jit, load, splat, store, total
+from fewdims.kernels.simd.lowering import (
+    FUSED,
+    Builder,
+    Context,
+    Lowering,
+    Scalar,
+    Values,
+    Vector,
+    shuffle,
+    vector_intrinsic,
+)
 
-from .descent import OVERSHOOT, TINY
+from .descent import OVER_RELAXATION, SAMPLE_SIZE, TINY, RowBlock
 
-# So many partners stay in the nearest cache between their two uses. It is also the size of a sample.
+# So many partners stay in the L1 cache between their two uses.
 _RUN = 128
-_SCANNED = 32
 _ONE, _TWO, _THREE, _FOUR = np.arange(1, 5, dtype=np.uint64)
 
 
-@intrinsic
-def _totals(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+def descend(
+    block: RowBlock, own: np.ndarray, other: np.ndarray, terms: np.ndarray
+) -> tuple[float, np.ndarray]:
+    kernel = _kernel_of_width(own.shape[1])
+    activity, other, terms = map(read_only, (block.activity, other, terms))
+    return kernel(*csr_arrays(block.entries), activity, block.sampled, own, other, terms)
+
+
+@vector_intrinsic
+def _totals(typing: object, a: Vector, b: Vector, c: Vector, d: Vector) -> Lowering:
     """The sums of four vectors as one vector, in half the shuffles that four sums would take."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def folded(value: Any, count: int) -> Any:
+    def emit(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
+        def folded(value: ir.Value, count: int) -> ir.Value:
             while (half := value.type.count // 2) >= count:
                 halves = (shuffle(builder, value, list(range(start, start + half))) for start in (0, half))
                 value = builder.fadd(*halves, flags=FUSED)
             return value
 
-        def merged(x: Any, y: Any, order: list[int], shift: int) -> Any:
+        def merged(x: ir.Value, y: ir.Value, order: list[int], shift: int) -> ir.Value:
             masks = (ir.VectorType(ir.IntType(32), 8)([lane + by for lane in order]) for by in (0, shift))
             return builder.fadd(*(builder.shuffle_vector(x, y, mask) for mask in masks))
 
@@ -40,30 +60,40 @@ def _totals(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
 
 
 @cache
-def descend_for(width: int) -> Any:
-    """The kernel for vectors of this width, a power of two."""
-
+def _kernel_of_width(width: int) -> Callable[..., tuple[float, np.ndarray]]:
     @jit
-    def descend(
-        starts: Any, partners: Any, values: Any, activity: Any, sampled: Any, own: Any, other: Any, terms: Any
+    def descend_rows(
+        starts: np.ndarray,
+        partners: np.ndarray,
+        values: np.ndarray,
+        activity: np.ndarray,
+        sampled: bool,
+        own: np.ndarray,
+        other: np.ndarray,
+        terms: np.ndarray,
     ) -> tuple[float, np.ndarray]:
         errors, squares, tallies = np.empty(_RUN, np.float32), 0.0, np.zeros((4, width), np.float32)
 
-        def partner(at: Any) -> Any:
+        def partner(at: int | np.uint64) -> Lanes:
             return load(other, partners[at] * width, width)
 
-        def products(vector: Any, at: Any, step: Any) -> Any:
-            first, second = vector * partner(at), vector * partner(at + step)
-            third, fourth = vector * partner(at + _TWO * step), vector * partner(at + _THREE * step)
+        def products(vector: Lanes, at: np.uint64, stride: np.uint64) -> Lanes:
+            first, second = vector * partner(at), vector * partner(at + stride)
+            third, fourth = vector * partner(at + _TWO * stride), vector * partner(at + _THREE * stride)
             return _totals(first, second, third, fourth)
 
-        def tally(line: int, weight: Any, vector: Any) -> None:
-            store(tallies, line * width, fma(weight, vector, load(tallies, line * width, width)))
+        def term(index: int) -> Lanes:
+            return load(terms, index * width, width)
+
+        def tally(index: int, weight: Scalar, vector: Lanes) -> None:
+            store(tallies, index * width, fma(weight, vector, load(tallies, index * width, width)))
 
         for row in range(len(own)):
             first, last = starts[row], starts[row + 1]
             if first == last:
                 continue
+
+            # The errors, and the sum of the partners weighted by them, in two independent accumulators.
             vector, pull, odd = load(own, row * width, width), splat(own, 0, width), splat(own, 0, width)
             sums, at = splat(own, 0, 4), first
             while at + _FOUR <= last:
@@ -82,62 +112,38 @@ def descend_for(width: int) -> Any:
                 pull = fma(error, partner(rest), pull)
                 before += error * error
 
-            count, weight = np.float32(last - first), load(terms, 0, width)
-            centre = fma(activity[row], load(terms, 2 * width, width), load(terms, width, width))
-            doubt, power = count * load(terms, 3 * width, width), count * load(terms, 4 * width, width)
-            gradient = pull - weight * (vector - centre) - doubt * vector
-            direction = load(terms, 5 * width, width) * gradient / (power + doubt + weight + TINY)
+            count = np.float32(last - first)
+            penalty, prior_mean = term(0), fma(activity[row], term(2), term(1))
+            variance, diagonal = count * term(3), count * term(4)
+            gradient = pull - penalty * (vector - prior_mean) - variance * vector
+            direction = term(5) * gradient / (diagonal + variance + penalty + TINY)
 
+            # The curvature of the squared errors along the direction.
             sums, at = splat(own, 0, 4), first
-            step = max(_ONE, (last - first) // np.uint64(_RUN)) if sampled else _ONE
-            while at + _THREE * step < last:
-                four = products(direction, at, step)
+            stride = max(_ONE, (last - first) // np.uint64(SAMPLE_SIZE)) if sampled else _ONE
+            while at + _THREE * stride < last:
+                four = products(direction, at, stride)
                 sums = fma(four, four, sums)
-                at += _FOUR * step
+                at += _FOUR * stride
             curvature = total(sums)
             while at < last:
                 change = total(direction * partner(at))
                 curvature += change * change
-                at += step
-            if step > _ONE:  # A sample may read low, and too long a step would raise the loss.
-                curvature = max(curvature * np.float32(step), total(direction * direction * power))
+                at += stride
+            if stride > _ONE:
+                curvature = np.maximum(
+                    curvature * np.float32(stride), total(direction * direction * diagonal)
+                )
 
-            whole = curvature + total(direction * direction * (doubt + weight))
-            length = OVERSHOOT * total(gradient * direction) / (whole + TINY)
-            vector = fma(length, direction, vector)
+            whole = curvature + total(direction * direction * (variance + penalty))
+            step = OVER_RELAXATION * total(gradient * direction) / (whole + TINY)
+            vector = fma(step, direction, vector)
             store(own, row * width, vector)
             tally(0, 1, vector)
             tally(1, activity[row], vector)
             tally(2, 1, vector * vector)
             tally(3, count, vector * vector)
-            squares += max(0.0, before - 2 * length * total(pull * direction) + length * length * curvature)
-        return squares, tallies
+            squares += before - 2 * step * total(pull * direction) + step * step * curvature
+        return max(squares, 0.0), tallies
 
-    return descend
-
-
-@jit
-def largest(block: Any, columns: Any, scores: Any) -> None:
-    """Fill short lists with each row's largest entries, in falling order. Few entries beat the last one."""
-    width, last = block.shape[1], scores.shape[1] - 1
-    for row in range(len(block)):
-        for place in range(last + 1):
-            scores[row, place] = -np.inf
-        for start in range(0, width, _SCANNED):
-            better = (1 << min(_SCANNED, width - start)) - 1
-            if start + _SCANNED <= width:
-                better &= ~bits_at_most(load(block, row * width + start, _SCANNED), scores[row, last])
-            while better:
-                _insert(block, row, start + lowest_bit(better), columns, scores)
-                better &= better - 1
-
-
-@inline
-def _insert(block: Any, row: int, column: int, columns: Any, scores: Any) -> None:
-    score, place = block[row, column], scores.shape[1] - 1
-    if score > scores[row, place]:
-        while place > 0 and scores[row, place - 1] < score:
-            scores[row, place] = scores[row, place - 1]
-            columns[row, place] = columns[row, place - 1]
-            place -= 1
-        scores[row, place], columns[row, place] = score, column
+    return descend_rows

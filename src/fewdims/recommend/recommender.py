@@ -1,325 +1,380 @@
-"""The estimator: ids and checks round the factorisation."""
+"""The estimator: ids and checks round the models of ratings and of picks."""
 
 import warnings
-from collections.abc import Mapping
-from functools import cached_property
-from numbers import Real
-from typing import Any, Self
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
 
-from fewdims.base import Estimator, as_seed, check_choice, check_count, column_labels
+from fewdims.base import aligned, as_seed, check_choice, check_count, check_number
 from fewdims.linalg import warn_unconverged
 from fewdims.matrix import require_memory
+from fewdims.messages import Message, Parameter
+from fewdims.typing import MatrixLike, RandomState
 
-from . import ids, observed
 from .evaluation import Evaluation, evaluate
 from .factorize import Settings, factorize, standardize
-from .factors import FIRST_FACTOR, Vectors
-from .ranking import Seen, best_for_one, best_unseen, cautious, item_table
+from .feedback import Feedback, as_profile, choose_feedback, positive_part
+from .fitted import FittedRecommender
+from .holdout import Judge
+from .ids import UNKNOWN, Ids, NewIdWarning, as_index, warn_of_new
+from .interactions import as_table, merge_repeats, read_log
+from .model import PICK_FACTORS, Model, RankBy
 
-_MOST_COMPONENTS = 254
-_CAUTION = 2.0
-_AS_MOST_USERS = "they get the items that most users would like"
-_LIST_COLUMNS = {2: pd.Index(["item", "score"]), 3: pd.Index(["user", "item", "score"])}
+__all__ = ["NewIdWarning", "Recommender"]
+
+RATING_FACTORS, _MAX_FACTORS = 30, 254
+_CAUTION, _MAX_NUMBER = 2.0, 1e12
 
 
-class NewIdWarning(UserWarning):
-    """Some users or items were not in the fit, so nothing is known of them."""
+class Recommender(RegressorMixin, FittedRecommender):
+    """Top-k recommendation and rating prediction, from ratings, clicks or counts.
 
-
-class Recommender(RegressorMixin, Estimator):
-    """Predicts a rating as mean + user bias + item bias + a dot product of factors.
-
-    Only the observed cells are fitted. The penalty is learnt from them, and factors that would fit nothing
-    but noise are dropped, so there is nothing to tune.
+    Ratings are predicted by matrix factorisation with biases. What a user will pick is predicted by a blend
+    of implicit ALS and EASE. The regularisation and the blend are chosen from the data.
 
     Parameters
     ----------
-    n_components : int, default=30
-        The most factors to use, up to 254. 0 fits biases alone.
+    n_components : int, optional
+        The most factors to use, up to 254: by default 30 for ratings, and 64 for implicit feedback. With
+        ratings, 0 fits biases alone.
+    feedback : {"auto", "explicit", "implicit"}, default="auto"
+        Whether the values are ratings, or are clicks or counts. "auto" takes them as implicit if they are
+        absent or constant, trail off as counts do, or fill a table that is mostly 0.
     biases : bool, default=True
         False leaves out the mean and both biases, so that a rating is the dot product alone.
     penalty : "auto" or float, default="auto"
-        A number fixes the weight of the squared biases and factors against the squared errors, with the
-        ratings scaled to unit size. 0 switches the penalty off.
+        A number fixes the L2 regularisation: the weight of the squared biases and factors against the squared
+        errors, with ratings scaled to unit size.
     max_iter : int, default=300
-        The most passes over the ratings.
+        The most passes over the ratings. Like ``biases`` and ``tol``, it has no effect on implicit feedback.
     tol : float, default=0.02
-        Stop when a pass moves the predictions by less than this share of ``noise_``.
+        Stop when a pass moves the predicted ratings by less than this share of ``noise_``.
     random_state : int, generator or None, default=0
 
     Attributes
     ----------
+    feedback_ : {"explicit", "implicit"}
+        How the values were taken.
     users_, items_ : Index
         The ids, in the order of the rows below.
     mean_ : float
     user_bias_, item_bias_ : ndarray
+        These and ``mean_`` are 0 for implicit feedback.
     user_factors_, item_factors_ : ndarray of shape (n_users or n_items, n_components_)
         The strongest factor comes first.
     n_components_ : int
-        The factors that the ratings support.
+        The factors that the data support.
     noise_ : float
-        The estimated standard deviation of a rating round its true value.
+        The estimated standard deviation of a rating round its true value, or NaN for implicit feedback.
     ratings_ : csr_array of shape (n_users, n_items)
-        The ratings that were fitted.
+        The ratings or counts that were fitted.
     item_counts_ : ndarray
-        How many of them each item has.
+        How many users each item has.
     n_repeats_ : int
-        Ratings left out because their user rated the item again in a later row.
+        Rows that repeat a pair. The last rating of a pair is kept, and counts are summed.
     n_iter_ : int
+
+    References
+    ----------
+    Y. J. Lim and Y. W. Teh (2007). Variational Bayesian approach to movie rating prediction.
+    Y. Hu, Y. Koren and C. Volinsky (2008). Collaborative filtering for implicit feedback datasets.
+    H. Steck (2019). Embarrassingly shallow autoencoders for sparse data.
 
     Examples
     --------
     >>> pairs = [("ann", "tea"), ("ann", "jam"), ("bo", "tea"), ("bo", "rye")]
-    >>> Recommender().fit(pairs, [5, 3, 4, 1]).recommend("ann")["item"].tolist()
+    >>> Recommender().fit(pairs).recommend("ann")["item"].tolist()
     ['rye']
+    >>> Recommender().fit(pairs, [5, 3, 4, 1]).feedback_
+    'explicit'
     """
 
     def __init__(
         self,
-        n_components: int = 30,
+        n_components: int | None = None,
         *,
+        feedback: Feedback | Literal["auto"] = "auto",
         biases: bool = True,
-        penalty: float | str = "auto",
+        penalty: float | Literal["auto"] = "auto",
         max_iter: int = 300,
         tol: float = 0.02,
-        random_state: Any = 0,
+        random_state: RandomState = 0,
     ) -> None:
         self.n_components = n_components
+        self.feedback = feedback
         self.biases = biases
         self.penalty = penalty
         self.max_iter = max_iter
         self.tol = tol
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from a log of ratings, or from a matrix of them.
+    def fit(self, X: MatrixLike, y: ArrayLike | None = None, *, times: ArrayLike | None = None) -> Self:
+        """Learn from a log of interactions, or from a matrix of them.
 
         Parameters
         ----------
-        X : table of shape (n_ratings, 2), or matrix of shape (n_users, n_items)
-            With ``y``, a user and an item in each row, with ids of any type. Without it, a sparse matrix
-            whose stored cells are the ratings, zeros included, or a dense one with NaN in its empty cells.
-        y : array-like of shape (n_ratings,), optional
+        X : table of shape (n_interactions, 2), or matrix of shape (n_users, n_items)
+            A user and an item in each row, with ids of any type. Or a sparse matrix whose stored cells are
+            the values, a dense one with NaN in its empty cells, or a dense one of 0 and 1.
+        y : array-like of shape (n_interactions,), optional
+            The rating or the count of each pair.
+        times : array-like of shape (n_interactions,), optional
+            Numbers or dates. `evaluate` then holds out each user's latest interactions.
+
+        Returns
+        -------
+        self
         """
-        settings, X = self._settings(), observed.as_table(X)
-        cells = observed.from_matrix(X) if y is None else observed.from_pairs(X, y)
-        users, items, n_given, ratings = cells.users, cells.items, len(cells.values), cells.by_user()
-        del cells
-        if (data := standardize(ratings, settings.biases)).has_repeats():
-            ratings = observed.without_repeats(ratings)
-            data = standardize(ratings, settings.biases)
-        found = factorize(data, settings)
-        if found.change > settings.tol:
-            warn_unconverged(
-                f"After {found.passes} passes the predictions still moved by {found.change:.2g} of the "
-                f"noise, and tol is {settings.tol:g}. Raise max_iter or tol."
+        check_choice("feedback", self.feedback, ("auto", "explicit", "implicit"))
+        table = as_table(X)
+        log = read_log(table, aligned(y, table, "y"), aligned(times, table, "times"))
+        feedback = choose_feedback(log) if self.feedback == "auto" else self.feedback
+        settings = self._checked_settings(feedback)
+        if feedback == "implicit":
+            log = positive_part(log)
+        merged = merge_repeats(log, summed=feedback == "implicit")
+        n_repeats = len(log.values) - merged.matrix.nnz
+        users, items, from_pairs, is_labelled = log.users, log.items, log.from_pairs, log.is_labelled
+        del log
+
+        factors = None
+        if feedback == "explicit":
+            factors = factorize(standardize(merged.matrix, settings.biases), settings)
+            _warn_of_ratings(
+                n_repeats, merged.times is not None, factors.passes, factors.change, settings.tol
             )
-        self._factors, self.users_, self.items_, self.ratings_ = found, users, items, ratings
-        self._fitted_with, self._from_pairs = settings, y is not None
-        self._from_frame = isinstance(X, pd.DataFrame)
-        self.item_counts_, self.n_repeats_ = np.diff(data.by_item.indptr), n_given - ratings.nnz
-        self.n_components_, self.n_iter_ = len(found.users.average) - FIRST_FACTOR, found.passes
-        self.noise_ = found.scale * found.noise**0.5
-        for of_earlier_fit in "_item_table", "_directions", "_user_ids", "_item_ids":
-            self.__dict__.pop(of_earlier_fit, None)
-        self._learn_columns(X)
+        model = Model(merged.matrix, factors, settings)
+        if feedback == "implicit":
+            model.prepare_lists()
+
+        self._forget_earlier_fit()
+        self.users_, self.items_, self.ratings_, self._times = users, items, merged.matrix, merged.times
+        self.feedback_, self.n_repeats_ = feedback, n_repeats
+        self._from_pairs, self._is_labelled = from_pairs, is_labelled
+        self._model, self._factors, self._settings = model, factors, settings
+        self._learn_columns(table)
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The rating for each (user, item) row of X, within the range of the fitted ones.
+    def predict(self, X: MatrixLike) -> np.ndarray:
+        """Predict ratings, within the range of the fitted ones.
 
-        A new user or item is taken to be like those with the fewest ratings, and a warning counts them.
+        Parameters
+        ----------
+        X : table of shape (n_pairs, 2)
+            A user and an item in each row. A warning counts the ids that were not in the fit.
+
+        Returns
+        -------
+        ndarray of shape (n_pairs,)
+            The ratings. For implicit feedback, the scores that `recommend` ranks by.
         """
         self._require_fitted()
-        user_ids, item_ids = observed.two_columns(self._in_fitted_order(observed.as_table(X)), ids.FEW)
-        rows, columns = self._user_ids.places(user_ids), self._item_ids.places(item_ids)
-        _warn_of_new("they get the biases alone", pairs_with_a_new_user=rows, pairs_with_a_new_item=columns)
-        return self._factors.predict(rows, columns)
+        rows, columns = self._positions(as_table(X))
+        outcome = (
+            "They get the biases alone" if self._factors else "A new user gets popularity, and a new item 0"
+        )
+        warn_of_new(outcome, pairs_with_a_new_user=rows, pairs_with_a_new_item=columns)
+        return self._model.predict(rows, columns)
 
-    def complete(self) -> Any:
-        """The users × items table of the fitted ratings, with predictions in its empty cells.
+    def score(
+        self, X: MatrixLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Score the model on pairs that were not fitted, as in cross-validation.
 
-        It is a frame labelled by the ids, or an array if ``fit`` was given a matrix without labels.
+        Parameters
+        ----------
+        X : table of shape (n_pairs, 2)
+        y, sample_weight : array-like of shape (n_pairs,), optional
+            The ratings and their weights. Implicit feedback uses neither.
+
+        Returns
+        -------
+        float
+            R² of the ratings. For implicit feedback, NDCG@10 over the pairs whose ids were in the fit.
         """
         self._require_fitted()
-        found, (n_users, n_items) = self._factors, self.ratings_.shape
-        what = f"A table of {n_users:,} × {n_items:,}"
-        require_memory(12 * n_users * n_items, what, "Use predict or recommend instead.")
-        table = found.as_ratings(found.users.rows[:-1] @ found.items.rows[:-1].T)
-        table[self.ratings_.tocoo().coords] = self.ratings_.data
-        labelled = self._from_pairs or self._from_frame
-        return pd.DataFrame(table, self.users_, self.items_, copy=False) if labelled else table
+        if self.feedback_ == "explicit":
+            return super().score(X, aligned(y, X, "y"), aligned(sample_weight, X, "sample_weight"))
+        rows, columns = self._positions(as_table(X))
+        known = (rows != UNKNOWN) & (columns != UNKNOWN)
+        if not known.any():
+            raise ValueError("No pair of X has a user and an item that were in the fit.")
+        relevant = csr_array((np.ones(known.sum()), (rows[known], columns[known])), self.ratings_.shape)
+        users = np.unique(rows[known])
+        return Judge(users, relevant[users]).ndcg(self._model.lists(users, 10))
 
-    def recommend(self, user: Any, top: int = 10, *, caution: float = _CAUTION) -> pd.DataFrame:
-        """The best items that a user has not rated.
+    def complete(self) -> pd.DataFrame | np.ndarray:
+        """Fill the empty cells of the users × items table with what `predict` gives.
+
+        Returns
+        -------
+        DataFrame or ndarray
+            A frame labelled by the ids, or an array if ``fit`` was given a matrix without labels.
+        """
+        self._require_fitted()
+        n_users, n_items = self.ratings_.shape
+        job = f"A table of {n_users:,} × {n_items:,}"
+        require_memory(16 * n_users * n_items, job, "Use predict or recommend instead.")
+        table = self._model.complete()
+        return pd.DataFrame(table, self.users_, self.items_, copy=False) if self._is_labelled else table
+
+    def recommend(
+        self,
+        user: Hashable | Ids,
+        top: int = 10,
+        *,
+        rank_by: RankBy = "relevance",
+        caution: float | None = None,
+    ) -> pd.DataFrame:
+        """The best items that a user has not yet rated or picked.
 
         Parameters
         ----------
         user : id, or a list or array of ids
-        top : int
+        top : int, default=10
             The most items for each user.
-        caution : float
-            An item's score is its predicted rating less this many standard errors of its mean rating,
-            which keeps items with few ratings from the top. 0 ranks by the prediction alone.
+        rank_by : {"relevance", "rating"}, default="relevance"
+            By how likely the user is to pick the item and to like it, or by the predicted rating alone.
+        caution : float, optional
+            Rank by the predicted rating less this many standard errors of the item's mean rating, which keeps
+            items with few ratings from the top. It implies ``rank_by="rating"``, where its default is 2.
 
         Returns
         -------
         DataFrame
             ``item`` and ``score``, best first. For several users, ``user`` comes before them.
         """
-        self._require_fitted()
-        if not pd.api.types.is_list_like(user) or (isinstance(user, tuple) and user in self.users_):
-            _warn_of_new(_AS_MOST_USERS, new_users=(rows := self._user_ids.places([user])))
-            row, starts = int(rows[0]), self.ratings_.indptr
-            seen = self.ratings_.indices[starts[row] : starts[row + 1]]  # This is empty for a new user.
-            return self._list_for(self._factors.users.rows[row], seen, top, caution)
-        asked = ids.as_index(user if hasattr(user, "dtype") else list(user))
-        _warn_of_new(_AS_MOST_USERS, new_users=(rows := self._user_ids.places(asked)))
-        vectors = cautious(self._factors.users.rows[rows], _check_size("caution", caution))
-        seen_by_each, top = Seen.in_rows(self.ratings_, rows), check_count("top", top)
-        owners, columns, scores = best_unseen(vectors, self._item_table, seen_by_each, top)
-        return self._listed(columns, self._factors.unscaled(scores), asked.take(owners))
+        margin = self._checked_caution(rank_by, caution)
+        is_one_tuple = isinstance(user, tuple) and user in self.users_
+        asked = None
+        if isinstance(user, Iterable) and pd.api.types.is_list_like(user) and not is_one_tuple:
+            asked = as_index(user if hasattr(user, "dtype") else list(user))
+        rows = self._user_ids.positions([user] if asked is None else asked)
+        warn_of_new("They get the items that most users would like", new_users=rows)
+        return self._as_frame(self._model.lists(rows, check_count("top", top), margin), asked)
 
     def recommend_for(
-        self, ratings: Mapping[Any, float], top: int = 10, *, caution: float = _CAUTION
+        self,
+        ratings: Mapping[Hashable, float] | pd.Series | Iterable[Hashable],
+        top: int = 10,
+        *,
+        rank_by: RankBy = "relevance",
+        caution: float | None = None,
     ) -> pd.DataFrame:
-        """As `recommend`, for a new user who gave these ``{item: rating}``. The model does not change."""
-        self._require_fitted()
-        if not isinstance(ratings, Mapping | pd.Series):
-            raise TypeError(
-                f"ratings must map items to ratings, as in {{item: 4}}; got {type(ratings).__name__}."
-            )
-        given = dict(ratings.items())
-        items, values = list(given), observed.as_ratings(list(given.values()))
-        columns = self._item_ids.places(items)
-        if not (finite := np.isfinite(values)).all():
-            raise ValueError(f"The rating of {items[np.argmin(finite)]!r} is not a finite number.")
-        _warn_of_new("their ratings are left out", new_items=columns)
-        known = columns != ids.UNKNOWN
-        columns = columns[known]
-        return self._list_for(self._factors.fold_in(columns, values[known]), columns, top, caution)
+        """Recommend to a user who was not in the fit. The model does not change.
 
-    def similar_items(self, item: Any, top: int = 10) -> pd.DataFrame:
-        """The items that the same users like and dislike, as ``item`` and ``score``.
+        Parameters
+        ----------
+        ratings : mapping of item to rating
+            For implicit feedback, a list of items, or a mapping of items to counts.
+        top, rank_by, caution
+            As in `recommend`.
 
-        The score is the cosine between the factors, drawn towards 0 for items with few ratings.
+        Returns
+        -------
+        DataFrame
+            ``item`` and ``score``, best first.
         """
-        self._require_fitted()
-        if (column := self._item_ids.places([item])[0]) == ids.UNKNOWN:
+        margin = self._checked_caution(rank_by, caution)
+        given = as_profile(ratings, self.feedback_)
+        columns = self._item_ids.positions(list(given))
+        warn_of_new("They are left out", new_items=columns)
+        known = columns != UNKNOWN
+        values = np.array(list(given.values()), np.float64)[known]
+        return self._as_frame(
+            self._model.list_for_new(columns[known], values, check_count("top", top), margin)
+        )
+
+    def similar_items(self, item: Hashable, top: int = 10, *, rank_by: RankBy = "relevance") -> pd.DataFrame:
+        """The items that the same users pick and like.
+
+        Parameters
+        ----------
+        item : id
+        top : int, default=10
+        rank_by : {"relevance", "rating"}, default="relevance"
+            "rating" compares only how the items are rated, and not who picks them.
+
+        Returns
+        -------
+        DataFrame
+            ``item`` and ``score``: a cosine similarity, shrunk towards 0 for items with few users.
+        """
+        self._checked_caution(rank_by, None)
+        column = int(self._item_ids.positions([item])[0])
+        if column == UNKNOWN:
             raise ValueError(f"The item {item!r} was not in the fit, so nothing is known to be like it.")
-        if not self.n_components_:
-            raise ValueError("The model has biases and no factors, so no item is more alike than another.")
-        table, top = self._directions, check_count("top", top)
-        return self._listed(*best_for_one(table[:, column].dot(table), column, top))
+        return self._as_frame(self._model.similar(column, check_count("top", top), rank_by))
 
     def evaluate(self, held_out: float = 0.2, top: int = 10) -> Evaluation:
-        """Fit a second model without a random share of the ratings, and score it on those.
+        """Fit a second model without a share of the interactions, and score it on those.
+
+        Parameters
+        ----------
+        held_out : float, default=0.2
+            The share: each user's latest if ``fit`` was given times, and otherwise random ones.
+        top : int, default=10
+            The length of the lists.
 
         Returns
         -------
         Evaluation
-            ``errors``, ``recall``, ``listed_rating`` and the learning ``curve``, each beside simpler guesses.
+            NDCG, recall and coverage beside those of popularity, and the errors of predicted ratings.
         """
         self._require_fitted()
-        if not (isinstance(held_out, Real) and 0 < float(held_out) < 1):
+        if check_number("held_out", held_out, 1) in (0, 1):
             raise ValueError(f"held_out must be a share between 0 and 1; got {held_out!r}.")
-        return evaluate(self.ratings_, self._fitted_with, held_out, check_count("top", top), _CAUTION)
+        return evaluate(self._model, self._times, held_out, check_count("top", top))
 
-    # Biases and factors are given relative to the average user and item, which changes no prediction.
+    def _checked_caution(self, rank_by: RankBy, caution: float | None) -> float | None:
+        """The standard errors to take off a predicted rating, or None to rank by relevance."""
+        self._require_fitted()
+        check_choice("rank_by", rank_by, ("relevance", "rating"))
+        if rank_by == "relevance" and caution is None:
+            return None
+        if self.feedback_ == "implicit":
+            text = (
+                "The model was fitted to implicit feedback, so it has no ratings to rank by. Leave out $name."
+            )
+            raise ValueError(Message(text, name=Parameter("rank_by" if caution is None else "caution")))
+        return _CAUTION if caution is None else check_number("caution", caution, _MAX_NUMBER)
 
-    @property
-    def mean_(self) -> float:
-        found = self._factors
-        return found.offset + found.scale * float(self._origin(found.users) @ self._origin(found.items))
-
-    @property
-    def user_bias_(self) -> np.ndarray:
-        return self._factors.scale * self._relative(self._factors.users) @ self._origin(self._factors.items)
-
-    @property
-    def item_bias_(self) -> np.ndarray:
-        return self._factors.scale * self._relative(self._factors.items) @ self._origin(self._factors.users)
-
-    @property
-    def user_factors_(self) -> np.ndarray:
-        return self._factors.scale**0.5 * self._relative(self._factors.users)[:, FIRST_FACTOR:]
-
-    @property
-    def item_factors_(self) -> np.ndarray:
-        return self._factors.scale**0.5 * self._relative(self._factors.items)[:, FIRST_FACTOR:]
-
-    def _origin(self, side: Vectors) -> np.ndarray:
-        return side.average * self._fitted_with.biases
-
-    def _relative(self, side: Vectors) -> np.ndarray:
-        return side.rows[:-1] - self._origin(side)
-
-    @cached_property
-    def _item_table(self) -> np.ndarray:
-        return item_table(self._factors.items.rows[:-1], self.item_counts_)
-
-    @cached_property
-    def _directions(self) -> np.ndarray:
-        return self._factors.directions(self.item_counts_)
-
-    @cached_property
-    def _user_ids(self) -> ids.Lookup:
-        return ids.Lookup(self.users_, "user")
-
-    @cached_property
-    def _item_ids(self) -> ids.Lookup:
-        return ids.Lookup(self.items_, "item")
-
-    def _list_for(self, vector: np.ndarray, seen: np.ndarray, top: int, caution: float) -> pd.DataFrame:
-        scores = cautious(vector, _check_size("caution", caution)).dot(self._item_table)
-        columns, scores = best_for_one(scores, seen, check_count("top", top))
-        return self._listed(columns, self._factors.unscaled(scores))
-
-    def _listed(self, columns: np.ndarray, scores: np.ndarray, *users: pd.Index) -> pd.DataFrame:
-        parts = *users, self._item_ids.take(columns), scores.astype(np.float64, copy=False)
-        # Naming the columns afterwards takes half as long, and for one user that is most of the time.
-        frame = pd.DataFrame(dict(enumerate(parts)), copy=False)
-        frame.columns = _LIST_COLUMNS[len(parts)].view()
-        return frame
-
-    def _in_fitted_order(self, X: Any) -> Any:
-        known, labels = list(getattr(self, "feature_names_in_", self._other_labels or [])), column_labels(X)
-        if not (self._from_pairs and known and labels) or known == (given := list(map(str, labels))):
-            return X
-        if set(known) <= set(given):
-            return X.iloc[:, [given.index(name) for name in known]]
-        if ["0", "1"] in (known, given):  # These are only positions.
-            return X
-        raise ValueError(f"X has the columns {given}, but the user and the item were {known} in fit.")
-
-    def _settings(self) -> Settings:
+    def _checked_settings(self, feedback: Feedback) -> Settings:
         check_choice("biases", self.biases, (True, False))
-        count = check_count("n_components", self.n_components, 0 if self.biases else 1)
-        if count > _MOST_COMPONENTS:
-            raise ValueError(f"n_components may be {_MOST_COMPONENTS} at most; got {count}.")
-        learnt = isinstance(self.penalty, str) and self.penalty == "auto"
-        penalty = None if learnt else _check_size('penalty, unless it is "auto",', self.penalty or 0)
-        passes, tol = check_count("max_iter", self.max_iter), _check_size("tol", self.tol)
-        return Settings(count, bool(self.biases), penalty, passes, tol, as_seed(self.random_state))
+        explicit = feedback == "explicit"
+        n_factors = RATING_FACTORS if explicit else PICK_FACTORS
+        if self.n_components is not None:
+            n_factors = check_count("n_components", self.n_components, 0 if self.biases and explicit else 1)
+        if n_factors > _MAX_FACTORS:
+            text = f"$name may be {_MAX_FACTORS} at most; got {n_factors}."
+            raise ValueError(Message(text, name=Parameter("n_components")))
+        penalty = None if self.penalty == "auto" else check_number("penalty", self.penalty or 0, _MAX_NUMBER)
+        max_iter, tol = check_count("max_iter", self.max_iter), check_number("tol", self.tol)
+        return Settings(n_factors, bool(self.biases), penalty, max_iter, tol, as_seed(self.random_state))
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.categorical = True
         tags.target_tags.required = False
         return tags
 
 
-def _check_size(name: str, value: Any) -> float:
-    if not (isinstance(value, Real) and 0 <= float(value) <= 1e12):
-        raise ValueError(f"{name} must be a number from 0 to 1e12; got {value!r}.")
-    return float(value)
-
-
-def _warn_of_new(outcome: str, **places: np.ndarray) -> None:
-    counts = [(name, np.count_nonzero(found == ids.UNKNOWN), len(found)) for name, found in places.items()]
-    if told := [f"{name.replace('_', ' ')}: {n:,} of {total:,}" for name, n, total in counts if n]:
-        warnings.warn(f"{'; '.join(told).capitalize()}. {outcome.capitalize()}.", NewIdWarning, stacklevel=3)
+def _warn_of_ratings(n_repeats: int, has_times: bool, passes: int, change: float, tol: float) -> None:
+    if n_repeats:
+        text = (
+            f"Repeated ratings left out: {n_repeats:,}. Where a user rated an item more than once, the "
+            f"{'latest' if has_times else 'last row'} counts. To keep them all, average each pair's ratings "
+            "first; or if they are counts to add up, pass $implicit."
+        )
+        warnings.warn(Message(text, implicit=Parameter("feedback", "implicit")), stacklevel=3)
+    if change > tol:
+        warn_unconverged(
+            f"After {passes} passes the predictions still moved by {change:.2g} of the noise, and tol is "
+            f"{tol:g}. Raise max_iter or tol."
+        )

@@ -1,0 +1,78 @@
+"""EASE (Steck, 2019): a ridge regression of each popular item on the others, from one matrix inverse."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.sparse import csr_array
+
+from fewdims.matrix import blocks, pool
+
+from .ranking import Scorer, for_user_blocks
+
+# The weights are a square matrix, so they are kept for the most popular items alone.
+_MAX_ITEMS, _MAX_ITEMS_PER_USER = 6_000, 1.5
+# A small log supports only so many weights.
+_MIN_ENTRIES_PER_ITEM, _ALWAYS_ITEMS = 12, 300
+# The most pairs of interactions that the Gram matrix may sum.
+_MAX_PAIRS = 2e8
+# The share of an item's penalty that is proportional to its popularity.
+_FREQUENCY_SHARE = 0.3
+# Above this density, BLAS multiplies sooner than a sparse product does.
+_DENSE_SHARE = 0.04
+
+
+@dataclass(frozen=True)
+class EASE:
+    """The scores of the items ``head`` are a user's strengths for them times ``weights``."""
+
+    head: np.ndarray
+    weights: np.ndarray
+
+    def scorer(self, history: csr_array, weight: float = 1) -> Scorer:
+        """Scores the head for users with these strengths, times ``weight``."""
+        inputs = history[:, self.head] * np.float32(weight)
+        if inputs.nnz > _DENSE_SHARE * inputs.shape[0] * inputs.shape[1]:
+            return lambda rows: inputs[rows].toarray() @ self.weights
+        return lambda rows: blocks.times(inputs[rows], None, self.weights)
+
+    def scores(self, history: csr_array) -> np.ndarray:
+        """The scores of the head for a few thousand users at once."""
+        scores, score = np.empty((history.shape[0], len(self.head)), np.float32), self.scorer(history)
+
+        def work(rows: slice) -> None:
+            scores[rows] = score(rows)
+
+        for_user_blocks(work, *scores.shape)
+        return scores
+
+
+class EASEFit:
+    """The Gram matrix of the most popular items, which any penalty can use."""
+
+    def __init__(self, strengths: csr_array) -> None:
+        by_popularity = np.argsort(-np.bincount(strengths.indices), kind="stable")
+        supported = min(int(_MAX_ITEMS_PER_USER * strengths.shape[0]), strengths.nnz // _MIN_ENTRIES_PER_ITEM)
+        size = min(len(by_popularity), _MAX_ITEMS, max(supported, _ALWAYS_ITEMS))
+        while True:
+            self.head = np.sort(by_popularity[:size])
+            rows = strengths[:, self.head]
+            n_pairs = np.sum(np.diff(rows.indptr).astype(np.float64) ** 2)
+            if n_pairs <= _MAX_PAIRS or size <= 2:
+                break
+            size = max(int(size * min(_MAX_PAIRS / n_pairs, 0.7)), 2)
+        self.gram = blocks.gram(rows, np.zeros(size, np.float32))[0].astype(np.float32)
+
+    def run(self, relative_penalty: float) -> EASE:
+        """The penalty is given in units of the mean of the Gram matrix's diagonal."""
+        squares = self.gram.diagonal()
+        penalties = relative_penalty * ((1 - _FREQUENCY_SHARE) * squares.mean() + _FREQUENCY_SHARE * squares)
+        matrix = self.gram.copy()
+        np.fill_diagonal(matrix, squares + penalties)
+        with pool.blas_for(len(matrix)):
+            factor, _ = lapack.spotrf(matrix.T, overwrite_a=True)
+            triangle, _ = lapack.spotri(factor, overwrite_c=True)
+        weights = np.add(triangle, triangle.T, order="C")
+        weights /= -triangle.diagonal()
+        np.fill_diagonal(weights, 0)
+        return EASE(self.head, weights)

@@ -1,0 +1,166 @@
+"""A fitted recommender over row and column numbers, for either kind of feedback."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from .factorize import Settings
+from .factors import Effects, Factors
+from .feedback import count_strengths, like_threshold, rating_strengths
+from .ids import UNKNOWN
+from .picks import Blend, PickModel
+from .ranking import Lists, Scorer, for_user_blocks, top_unseen
+from .tuning import fit_picks
+
+RankBy: TypeAlias = Literal["relevance", "rating"]
+
+PICK_FACTORS = 64
+
+
+@dataclass
+class Model:
+    """The observed ``matrix``, and the ``factors`` that predict it if it holds ratings and not counts.
+
+    The model of picks is fitted when it is first needed, unless its ``blend`` is given, so predicting ratings
+    does not pay for it.
+    """
+
+    matrix: csr_array
+    factors: Factors | None
+    settings: Settings
+    blend: Blend | None = None
+
+    @cached_property
+    def item_counts(self) -> np.ndarray:
+        return np.bincount(self.matrix.indices, minlength=self.matrix.shape[1])
+
+    @cached_property
+    def liked(self) -> float:
+        """The least value that a list should find: a high rating, or any count."""
+        return 0.0 if self.factors is None else like_threshold(self.matrix.data)
+
+    @cached_property
+    def picks(self) -> PickModel:
+        # ``matrix`` is public, and SciPy may sort it in place, so the strengths share none of its arrays.
+        matrix, settings = self.matrix.sorted_indices(), self.settings
+        strengths = csr_array((self._strengths(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
+        relevant = None if self.factors is None else matrix.data >= self.liked
+        del matrix
+        if self.blend is not None:
+            return PickModel(strengths, self.blend)
+        if self.factors is None:
+            return fit_picks(strengths, None, settings.n_factors, settings.penalty, settings.seed)
+        return fit_picks(strengths, relevant, PICK_FACTORS, None, settings.seed)
+
+    def prepare_lists(self) -> None:
+        """Fit now all that ranking by relevance needs."""
+        self._pick_scorer(np.arange(1))
+
+    def lists(self, rows: np.ndarray, top: int, caution: float | None = None) -> Lists:
+        """For fitted users, or `UNKNOWN` ones. With a ``caution`` they are ranked by rating alone."""
+        if self.factors is not None and caution is not None:
+            seen = _rows_of(self.matrix, rows)
+            return self._by_rating(self.factors, self.factors.users.rows[rows], seen, top, caution)
+        history, score = self._pick_scorer(rows)
+        if self.factors is not None:
+            score = self._times_like(score, self.factors, self.factors.users.rows[rows])
+        return top_unseen(score, history, top)
+
+    def list_for_new(self, columns: np.ndarray, values: np.ndarray, top: int, caution: float | None) -> Lists:
+        """For one user who was not in the fit, and gave these values to these items."""
+        seen = csr_array((self._strengths(values), columns, [0, len(columns)]), (1, self.matrix.shape[1]))
+        if self.factors is not None and caution is not None:
+            return self._by_rating(
+                self.factors, self.factors.fold_in(columns, values)[None], seen, top, caution
+            )
+        score = self.picks.scorer(seen, self.picks.blend.als.fold_in(columns, seen.data)[None])
+        if self.factors is not None:
+            score = self._times_like(score, self.factors, self.factors.fold_in(columns, values)[None])
+        return top_unseen(score, seen, top)
+
+    def similar(self, column: int, top: int, rank_by: RankBy) -> Lists:
+        cosines = []
+        if rank_by == "relevance":
+            cosines.append(self.picks.similarities(column))
+        if self.factors is not None and self.factors.n_factors:
+            cosines.append(self.factors.similarities(column, self.item_counts))
+        if not cosines:
+            raise ValueError("The model has biases and no factors, so no item is rated like another.")
+        itself = csr_array(([1], [column], [0, 1]), (1, self.matrix.shape[1]))
+        return top_unseen(lambda _: np.mean(cosines, axis=0)[None], itself, top)
+
+    def predict(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The rating of each pair, or its pick score, which is 0 for a new item."""
+        if self.factors is not None:
+            return self.factors.predict(rows, columns)
+        users, owners = np.unique(rows, return_inverse=True)
+        order = np.argsort(owners, kind="stable")
+        starts = np.searchsorted(owners[order], np.arange(len(users) + 1))
+        scores, score = np.empty(len(rows)), self._pick_scorer(users)[1]
+
+        def work(block: slice) -> None:
+            pairs = order[starts[block.start] : starts[block.stop]]
+            scores[pairs] = score(block)[owners[pairs] - block.start, columns[pairs]]
+
+        for_user_blocks(work, len(users), self.matrix.shape[1])
+        return np.where(columns == UNKNOWN, 0, scores)
+
+    def complete(self) -> np.ndarray:
+        """The matrix, with predictions in its empty cells."""
+        if self.factors is None:
+            table = self._pick_scorer(np.arange(self.matrix.shape[0]))[1](slice(None)).astype(np.float64)
+        else:
+            table = self.factors.as_ratings(self.factors.users.rows[:-1] @ self.factors.items.rows[:-1].T)
+        table[self.matrix.tocoo().coords] = self.matrix.data
+        return table
+
+    def effects(self) -> Effects:
+        if self.factors is not None:
+            return self.factors.effects(self.settings.biases)
+        als = self.picks.blend.als
+        return Effects(0.0, np.zeros(len(als.users)), np.zeros(len(als.items)), als.users, als.items)
+
+    def _strengths(self, values: np.ndarray) -> np.ndarray:
+        if self.factors is None:
+            return count_strengths(values, self._typical_count)
+        return rating_strengths(values, self.liked)
+
+    @cached_property
+    def _typical_count(self) -> float:
+        return float(np.median(self.matrix.data))
+
+    @cached_property
+    def _like_boundary(self) -> float:
+        """Half way from the least liked rating to the next one down, since a scale has steps."""
+        values = self.matrix.data
+        return self.liked / 2 + float(values.max(where=values < self.liked, initial=values.min())) / 2
+
+    def _pick_scorer(self, rows: np.ndarray) -> tuple[csr_array, Scorer]:
+        history = _rows_of(self.picks.strengths, rows)
+        return history, self.picks.scorer(history, self.picks.blend.als.users[rows])
+
+    def _times_like(self, pick: Scorer, factors: Factors, vectors: np.ndarray) -> Scorer:
+        like = factors.like_probabilities(vectors, self._like_boundary)
+
+        def score(rows: slice) -> np.ndarray:
+            block = pick(rows)
+            return np.multiply(block, like(rows), out=block)
+
+        return score
+
+    def _by_rating(
+        self, factors: Factors, vectors: np.ndarray, seen: csr_array, top: int, caution: float
+    ) -> Lists:
+        lists = top_unseen(factors.lower_bounds(vectors, self.item_counts, caution), seen, top)
+        return Lists(lists.columns, factors.unscaled(lists.scores))
+
+
+def _rows_of(matrix: csr_array, rows: np.ndarray) -> csr_array:
+    """Those rows, and an empty one for each `UNKNOWN`."""
+    is_known = rows != UNKNOWN
+    known = matrix[rows[is_known]]
+    starts = known.indptr[np.append(0, is_known.cumsum())]
+    return csr_array((known.data, known.indices, starts), (len(rows), matrix.shape[1]))

@@ -1,0 +1,140 @@
+"""Fitting a `PickModel`, with its penalties and its blend chosen on held-out interactions."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from .als import ALS, ALSFit
+from .backends import choose_descent
+from .descent import padded_width
+from .ease import EASEFit
+from .holdout import Judge, random_holdout, subset
+from .picks import Blend, HeadScores, PickModel, blended_scorer, popularity
+from .ranking import Lists, top_unseen
+
+# Each penalty is in the unit of its model.
+_ALS_PENALTIES = 0.25 * 1.35 ** np.arange(8)
+_EASE_PENALTY, _EASE_PENALTY_STEP, _MAX_EASE_STEPS = 4.0, 3.0, 4
+_EASE_SHARES = (0.25, 0.5, 0.75, 0.95)
+_FIRST_PASSES, _LATER_PASSES = 5, 3
+# Longer lists than are usually shown make the comparison less noisy.
+_VALIDATION_SHARE, _VALIDATION_USERS, _VALIDATION_TOP = 0.2, 3_000, 20
+_MIN_VALIDATED = 100
+# A search goes on past a score that is lower than the best by no more than this factor, which may be noise.
+_NEAR_BEST = 0.99
+
+
+def fit_picks(
+    strengths: csr_array, relevant: np.ndarray | None, n_factors: int, penalty: float | None, seed: int
+) -> PickModel:
+    """Tune on a part of the interactions, and then fit them all.
+
+    ``relevant`` marks the entries that a list should find, or is None for all. A ``penalty`` fixes ALS's.
+    """
+    rng = np.random.default_rng(seed)
+    n_factors = min(n_factors, *strengths.shape)
+    descend = choose_descent(strengths.nnz, padded_width(n_factors), _FIRST_PASSES + 5 * _LATER_PASSES)
+    held = random_holdout(strengths.nnz, _VALIDATION_SHARE, rng)
+    targets = held if relevant is None else held & relevant
+
+    if np.count_nonzero(targets) < _MIN_VALIDATED:
+        fit = ALSFit(strengths, n_factors, descend)
+        fit.start_at_random(rng)
+        als = fit.run(_ALS_PENALTIES[0] * fit.penalty_unit if penalty is None else penalty, 3 * _FIRST_PASSES)
+        return PickModel(strengths, Blend(als, 0.5, 0.5, _EASE_PENALTY))
+
+    train = subset(strengths, ~held)
+    validation = _Validation(train, Judge.of_sample(subset(strengths, targets), _VALIDATION_USERS, rng))
+    fit = ALSFit(train, n_factors, descend)
+    fit.start_at_random(rng)
+    als, als_lists = _tune_als(fit, validation, penalty)
+    relative_penalty = als.penalty / fit.penalty_unit
+    del fit
+
+    ease = EASEFit(train)
+    ease_penalty, ease_scores = _tune_ease(ease, validation)
+    als_weight, ease_weight = _tune_blend(als, als_lists, ease.head, ease_scores, validation)
+    del ease, ease_scores, train
+
+    fit = ALSFit(strengths, n_factors, descend)
+    fit.start_from(als)
+    als = fit.run(relative_penalty * fit.penalty_unit if penalty is None else penalty, _LATER_PASSES)
+    return PickModel(strengths, Blend(als, als_weight, ease_weight, ease_penalty))
+
+
+class _Validation:
+    """A sample of users, with the interactions that are fitted and a judge of their lists."""
+
+    def __init__(self, train: csr_array, judge: Judge) -> None:
+        self.users, self.ndcg = judge.users, judge.ndcg
+        self.history, self.popularity = train[judge.users], popularity(train)
+
+    def lists(self, als: ALS, als_weight: float = 1, head: HeadScores | None = None) -> Lists:
+        score = blended_scorer(als_weight * als.users[self.users], als.items, head, self.popularity)
+        return top_unseen(score, self.history, _VALIDATION_TOP)
+
+    def head_lists(self, head: np.ndarray, scores: np.ndarray) -> Lists:
+        lists = top_unseen(lambda rows: scores[rows].copy(), self.history[:, head], _VALIDATION_TOP)
+        return Lists(head[lists.columns], lists.scores)
+
+
+def _tune_als(fit: ALSFit, validation: _Validation, penalty: float | None) -> tuple[ALS, Lists]:
+    """Raise the penalty until the lists get worse. Each fit starts from the one before."""
+    if penalty is not None:
+        als = fit.run(penalty, _FIRST_PASSES + _LATER_PASSES)
+        return als, validation.lists(als)
+    best_index, best_ndcg = 0, -1.0
+    for index, relative_penalty in enumerate(_ALS_PENALTIES):
+        als = fit.run(float(relative_penalty) * fit.penalty_unit, _LATER_PASSES if index else _FIRST_PASSES)
+        lists = validation.lists(als)
+        ndcg = validation.ndcg(lists)
+        if ndcg > best_ndcg:
+            best, best_index, best_ndcg = (als, lists), index, ndcg
+        elif ndcg < _NEAR_BEST * best_ndcg or index > best_index + 1:
+            break
+    return best
+
+
+def _tune_ease(fit: EASEFit, validation: _Validation) -> tuple[float, np.ndarray]:
+    """The penalty at a local maximum, and the sample's scores under it."""
+
+    def trial(penalty: float) -> tuple[float, np.ndarray]:
+        scores = fit.run(penalty).scores(validation.history)
+        return validation.ndcg(validation.head_lists(fit.head, scores)), scores
+
+    penalty = _EASE_PENALTY
+    best_ndcg, best_scores = trial(penalty)
+    for step in (_EASE_PENALTY_STEP, 1 / _EASE_PENALTY_STEP):
+        for _ in range(_MAX_EASE_STEPS):
+            ndcg, scores = trial(penalty * step)
+            if ndcg <= best_ndcg:
+                break
+            penalty, best_ndcg, best_scores = penalty * step, ndcg, scores
+        if penalty != _EASE_PENALTY:
+            break
+    return penalty, best_scores
+
+
+def _tune_blend(
+    als: ALS, als_lists: Lists, head: np.ndarray, ease_scores: np.ndarray, validation: _Validation
+) -> tuple[float, float]:
+    """The weights of ALS and of EASE. EASE's share rises from 0 until the lists get worse."""
+    als_size, ease_size = (
+        float(np.abs(lists.scores[lists.filled]).sum())
+        for lists in (als_lists, validation.head_lists(head, ease_scores))
+    )
+    if not als_size or not ease_size:
+        return 1.0, 0.0
+
+    def trial(als_weight: float, ease_weight: float) -> float:
+        added = HeadScores(head, lambda rows: ease_weight * ease_scores[rows])
+        return validation.ndcg(validation.lists(als, als_weight, added))
+
+    best, best_ndcg = (1.0, 0.0), validation.ndcg(als_lists)
+    for share in _EASE_SHARES:
+        weights = 1 - share, share * als_size / ease_size
+        ndcg = trial(*weights)
+        if ndcg > best_ndcg:
+            best, best_ndcg = weights, ndcg
+        elif ndcg < _NEAR_BEST * best_ndcg:
+            break
+    return best
