@@ -32,6 +32,7 @@ def test_apply_places_texts_as_the_fit_did(run, notes):
     assert Path("again.csv").read_text() == Path("scores.csv").read_text()
 
 
+@pytest.mark.filterwarnings("ignore::fewdims.base.TrainingDataWarning")
 def test_models_that_were_made_or_extended_in_python(run, notes):
     fd.load("m.fdm").add(["flour"]).save("more.fdm")
     found = json.loads(run("search more.fdm flour -n 4 --json").stdout)["results"]
@@ -40,6 +41,22 @@ def test_models_that_were_made_or_extended_in_python(run, notes):
     assert list(json.loads(run("search own.fdm oven --json").stdout)["results"][0]) == ["document", "score"]
     run("apply own.fdm notes -o again.csv")
     assert Path("again.csv").read_text() == Path("scores.csv").read_text()
+
+
+def test_hits_show_the_passage_that_matched_unless_the_texts_are_left_out(run):
+    filler = "Pupils learn algebra at school. " * 20
+    Path("long.txt").write_text("\n".join([*LESSONS, f"{filler}My 486 has an oven inside. {filler}"]))
+    assert "holds the full text of every document" in run("lsi long.txt -k 2 --model m.fdm").stderr
+    (hit,) = json.loads(run("search m.fdm 486 --json").stdout)["results"]
+    assert hit["document"] == 8
+    assert "My 486 has" in hit["text"]
+    assert len(hit["text"]) < 170
+    assert len(json.loads(run("search m.fdm flour --mode lexical --json").stdout)["results"]) == 1
+    assert "every document's words" in run("lsi long.txt -k 2 --no-passages --model m.fdm").stderr
+    assert json.loads(run("search m.fdm 486 --json").stdout)["results"] == [
+        {"document": 8, "score": pytest.approx(0.8)}
+    ]
+    assert b"oven inside" not in Path("m.fdm").read_bytes()
 
 
 def test_search_needs_an_index(run):
@@ -55,5 +72,5 @@ def test_the_page(run, notes, open_page):
 def test_chinese_headlines(run, data):
     run(f"lsi {data}/text/headlines-zh.tsv.gz --text text --model news.fdm")
     found = json.loads(run('search news.fdm "高考 志愿" --json').stdout)["results"]
-    assert "高考志愿" in found[0]["text"]
+    assert all("高考" in row["text"] and "志愿" in row["text"] for row in found)
     assert sum(row["label"] == "education" for row in found) >= 8

@@ -27,10 +27,15 @@ def test_the_loss_and_the_penalty_reach_the_model(run, birds):
     assert "came out empty" in run("nmf birds.csv --alpha 1000 --l1-ratio 1").output
 
 
-def test_a_column_that_outweighs_the_rest_is_named(run, birds):
-    assert "One column" not in run("nmf birds.csv").output
+def test_mixed_units_are_scaled_without_centring(run, birds):
+    run("nmf birds.csv -k 2 --scale -o expected.csv")
     birds.assign(mass=1000 * birds["mass"]).to_csv("birds.csv", index=False)
-    assert "One column, mass, holds 99." in run("nmf birds.csv").output
+    assert "'mass' alone holds" in run("nmf birds.csv -k 2 -o w.csv --model m.fdm").output
+    run("apply m.fdm birds.csv -o again.csv")
+    for name in ("w.csv", "again.csv"):
+        pd.testing.assert_frame_equal(pd.read_csv(name), pd.read_csv("expected.csv"), rtol=1e-4)
+    for option in ("--no-scale", "--loss counts"):
+        assert "is mostly mass." in run(f"nmf birds.csv -k 1 {option}").output
 
 
 def test_mistakes_are_named(run, birds):

@@ -1,9 +1,11 @@
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import normalized_mutual_info_score
 
 import fewdims as fd
 from tests.text.corpora import THEMES, themed
@@ -76,7 +78,15 @@ def test_the_page_and_the_workbook_keep_text_as_text(run, posts, open_page):
     frame = pd.read_csv("posts.csv").dropna()
     frame.assign(body="=<b>1</b> " + frame["body"]).to_csv("posts.csv", index=False)
     run("topics posts.csv -k 3 --method nmf --report r.html --tables t.xlsx")
-    text = open_page("r.html").inner_text("main")
+    page = open_page("r.html")
+    text = page.inner_text("main")
+    card = page.locator(".card").first
+    assert all(word in card.locator("div").first.inner_text() for word in THEMES[1])
+    assert not card.locator("details p").first.is_visible()
+    card.locator("summary").first.click()
+    assert "=<b>1</b> " + card.locator("details p").first.inner_text().removeprefix("=<b>1</b> ") in set(
+        "=<b>1</b> " + frame["body"]
+    )
     assert all(part in text for part in ("NPMI", "Typical documents", "Topics by label", "=<b>1</b> "))
     sheets = pd.read_excel("t.xlsx", None, engine="calamine")
     assert sheets["Typical documents"]["text"].str.startswith("=<b>").all()
@@ -88,3 +98,39 @@ def test_twin_topics_get_a_caution(run, posts):
     Path("same.txt").write_text("red green blue blue\n" * 9)
     result = run("topics same.txt -k 2 --method plsa --json")
     assert json.loads(result.stdout)["notes"][0].startswith("Topics 1 and 2 are nearly the same")
+
+
+@pytest.mark.parametrize(("length", "method"), [(6, "nmf"), (40, "dirichlet")])
+def test_the_method_and_the_count_are_chosen_and_shown(run, length, method):
+    Path("posts.txt").write_text("\n".join(themed(length=length)[0]), encoding="utf-8")
+    facts = json.loads(run("topics posts.txt --json").stdout)
+    assert (facts["method"], len(facts["topics"]), facts["choice"]["n_topics"]) == (method, 3, 3)
+    assert facts["choice"]["candidates"][:2] == [2, 3]
+    assert "Cross-validation on 60 documents chose" in run("topics posts.txt").stdout
+
+
+@pytest.mark.parametrize("method", ["auto", "dirichlet", "plsa"])
+def test_a_word_of_one_text_stays_out_of_the_model(run, method):
+    texts = [*themed((6, 7, 7), length=5)[0], "the oven password is hunter2 hunter2"]
+    Path("posts.txt").write_text("\n".join(texts), encoding="utf-8")
+    assert "holds" not in run(f"topics posts.txt --method {method} --model m.fdm").stderr
+    with zipfile.ZipFile("m.fdm") as archive:
+        content = b"".join(map(archive.read, archive.namelist()))
+    assert b"oven" in content
+    assert b"hunter2" not in content
+
+
+def test_tiny_corpora_get_topics_or_advice(run):
+    Path("two.txt").write_text("red apples\nred cars\n")
+    assert "too small to choose" in run("topics two.txt").stdout
+    Path("apart.txt").write_text("red apples\nblue cars\n")
+    assert "Lower --min-df" in run("topics apart.txt", status=1).output
+    assert "Found 2 topics" in run("topics apart.txt --min-df 1 -k 2").stdout
+
+
+def test_chinese_headlines_get_coherent_topics(run, data):
+    facts = json.loads(run(f"topics {data}/text/headlines-zh.tsv.gz --json -o out.csv").stdout)
+    rows = pd.read_csv("out.csv").dropna()
+    assert facts["method"] == "nmf"
+    assert facts["mean_npmi"] > 0
+    assert normalized_mutual_info_score(rows["section"], rows["main_topic"]) > 0.35

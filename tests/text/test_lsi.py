@@ -3,8 +3,6 @@ from copy import copy
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import normalize
@@ -12,8 +10,10 @@ from threadpoolctl import threadpool_limits
 
 import fewdims as fd
 from fewdims.io import read_corpus
-from fewdims.text import bulk, counting, index
+from fewdims.text import counting
 from tests.text.corpora import LESSONS, THEMES, themed
+
+pytestmark = pytest.mark.filterwarnings("ignore::fewdims.base.TrainingDataWarning")
 
 
 @pytest.fixture
@@ -33,7 +33,8 @@ def test_it_is_the_svd_of_tf_idf():
 
 
 def test_learn_finds_a_document_that_only_says_study(model):
-    found = model.search("learn")
+    assert set(model.search("learn", top=4)["document"]) == {0, 1, 2, 3}
+    found = model.search("learn", mode="semantic")
     assert list(found) == ["document", "score"]
     assert found["score"].is_monotonic_decreasing
     assert set(found["document"][:4]) == {0, 1, 2, 3}
@@ -44,7 +45,8 @@ def test_a_corpus_too_small_to_cut_still_relates_words_and_loses_no_document():
     texts = ["learn python", "study python", "cats purr", "cats purr"]
     model = fd.LSI().fit(texts)
     assert model.n_components_ == 3
-    found = model.search("learn")
+    assert model.search("learn", top=2)["document"].tolist() == [0, 1]
+    found = model.search("learn", mode="semantic")
     assert found["document"][:2].tolist() == [0, 1]
     assert found["score"][1] > 0.1
     np.testing.assert_allclose(found["score"][2:], 0, atol=1e-6)
@@ -104,6 +106,11 @@ def test_mistakes_are_explained_and_change_nothing(model):
     for call, message in [
         (lambda: model.search(["oven"]), "one string"),
         (lambda: model.search("oven", top=0), "top must be"),
+        (lambda: model.search("oven", mode="fuzzy"), "mode must be"),
+        (
+            lambda: fd.LSI(2, term_index=False).fit(LESSONS).search("oven", mode="lexical"),
+            "needs a term index",
+        ),
         (lambda: model.similar_documents(7), "from 0 to 6"),
         (lambda: model.similar_terms("xylophone"), "does not know"),
         (lambda: model.add("one text"), "list of texts"),
@@ -127,22 +134,6 @@ def test_its_vectors_feed_cosine_k_means():
     assert adjusted_rand_score(themes, labels) == 1
 
 
-@given(st.integers(1, 9000), st.sampled_from([1, 3, 50, 301]), st.integers(1, 4), st.sampled_from([0.01, 9]))
-def test_the_packed_scan_finds_the_exact_best(n_rows, width, top, spread):
-    rng = np.random.default_rng(n_rows)
-    vectors = index.unit_rows((1 + spread * rng.standard_normal((n_rows, width))).astype(np.float32))
-    vectors[1::7] = 0
-    query, exact = vectors[0], vectors.astype(float) @ vectors[0]
-    plain, packed = index.Index(vectors).nearest(query, top), index.Index(vectors)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(index, "_COMPILED_CELLS", 0)
-        patch.setattr(index, "_PLAIN_SCANS", 0)
-        rough, error = packed._scan(query)
-        np.testing.assert_array_equal(packed.nearest(query, top), plain)
-    assert np.abs(rough - exact).max() <= error < 0.2
-    np.testing.assert_allclose(plain[1], np.sort(exact[vectors.any(axis=1)])[::-1][:top], atol=1e-5)
-
-
 @pytest.mark.filterwarnings("ignore:.*no word that the model knows")
 @pytest.mark.parametrize(("name", "least"), [("newsgroups.jsonl.gz", 0.65), ("headlines-zh.tsv.gz", 0.45)])
 def test_the_ten_nearest_share_their_group(data, name, least):
@@ -157,8 +148,7 @@ def test_the_ten_nearest_share_their_group(data, name, least):
 
 
 def test_the_number_of_threads_changes_nothing(monkeypatch):
-    monkeypatch.setattr(counting, "_FEW_CHARACTERS", 0)
-    monkeypatch.setattr(bulk, "_BATCH_CHARACTERS", 4000)
+    monkeypatch.setattr(counting, "_BATCH_CHARACTERS", 4000)
     texts = themed((100, 300, 200))[0]
     with threadpool_limits(1):
         alone = fd.LSI(3).fit_transform(texts)

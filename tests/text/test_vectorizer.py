@@ -14,7 +14,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import fewdims as fd
-from fewdims.text import STOP_WORDS, bulk, counting
+from fewdims.base import TrainingDataWarning
+from fewdims.text import STOP_WORDS, counting
 from fewdims.text.words import Analyzer
 from tests.text.corpora import LESSONS, themed
 
@@ -111,17 +112,14 @@ PARTS = st.sampled_from(
     st.booleans(),
     st.sampled_from([(1, 1), (1, 2), (2, 3)]),
 )
-def test_the_fast_count_equals_the_plain_one(texts, with_dictionary, ngram_range):
-    analyze = Analyzer(STOP_WORDS, ["学习成分", "a", "12"] * with_dictionary, ngram_range)
+def test_counts_in_batches_are_those_of_each_text_alone(texts, with_dictionary, ngram_range):
+    analyze = Analyzer(STOP_WORDS, ["学习成分", "a", "12", "a cat"] * with_dictionary, ngram_range)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(counting, "_FEW_CHARACTERS", 0)
-        patch.setattr(bulk, "_BATCH_CHARACTERS", 16)
-        terms, batches = counting.find_terms(texts, analyze)
+        patch.setattr(counting, "_BATCH_CHARACTERS", 16)
+        found = counting.tokenize(texts, analyze).terms_by(analyze)
+    terms, rows = found.terms, found.counts().toarray()
     assert len(set(terms)) == len(terms)
-    rows = counting.as_counts(batches, len(terms)).toarray()
     assert [sorted(terms.repeat(row)) for row in rows] == [sorted(analyze(text)) for text in texts]
-    plain = counting.find_known(texts, analyze, {term: at for at, term in enumerate(terms)})
-    np.testing.assert_array_equal(counting.as_counts(plain, len(terms)).toarray(), rows)
 
 
 def test_texts_keep_their_rows_across_tasks():
@@ -166,7 +164,7 @@ def test_any_container_of_texts(hold):
         ({}, "one text", "list of texts"),
         ({}, [], "no texts"),
         ({}, ["of the", "12"], "no words"),
-        ({}, ["fine", 3], "number 1 is int"),
+        ({}, ["fine", 3], "row 1 is int"),
         ({}, pd.DataFrame({"a": ["x"], "b": ["y"]}), "one column"),
         ({"min_df": 9}, LESSONS, "Lower min_df"),
         ({"max_df": 1.5}, LESSONS, "max_df must be"),
@@ -182,6 +180,23 @@ def test_bad_input_is_explained_and_leaves_it_unfitted(options, texts, message):
         vectorizer.fit(texts)
     with pytest.raises(NotFittedError):
         vectorizer.transform(LESSONS)
+
+
+def test_damping_divides_tf_idf_by_the_root_of_each_smoothed_column_total():
+    plain = fd.TextVectorizer().fit_transform(LESSONS).toarray()
+    vectorizer, totals = fd.TextVectorizer("damped").fit(LESSONS), plain.sum(axis=0)
+    np.testing.assert_allclose(
+        vectorizer.transform(LESSONS).toarray(), plain / np.sqrt(totals + totals.mean())
+    )
+
+
+def test_saving_says_so_if_a_word_of_one_text_is_kept(tmp_path, recwarn):
+    texts = [*LESSONS, "my oven hunter2"]
+    fd.TextVectorizer(min_df=2).fit(texts).save(tmp_path / "shared.fdm")
+    assert not recwarn
+    assert "hunter2" not in fd.load(tmp_path / "shared.fdm").vocabulary_
+    with pytest.warns(TrainingDataWarning, match="occur in only one text"):
+        fd.TextVectorizer().fit(texts).save(tmp_path / "all.fdm")
 
 
 def test_a_second_fit_forgets_the_first():

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Literal
 
 import click
 
@@ -19,7 +20,10 @@ if TYPE_CHECKING:
     from fewdims.preprocessing.prepared import Prepared
 
 _PARTS_BY_DEFAULT = 10
-_LOSSES = {"squares": "frobenius", "counts": "kullback-leibler"}
+_LOSSES: dict[str, Literal["frobenius", "kullback-leibler"]] = {
+    "squares": "frobenius",
+    "counts": "kullback-leibler",
+}
 
 
 @command()
@@ -32,16 +36,16 @@ _LOSSES = {"squares": "frobenius", "counts": "kullback-leibler"}
     metavar="X",
     type=Number(min=0),
     default=0.0,
-    help="A penalty on both factors, as scikit-learn's alpha_W.",
+    help="Regularisation of both factors, as scikit-learn's alpha_W.",
 )
 @click.option(
     "--l1-ratio",
     metavar="SHARE",
     type=Number(min=0, max=1),
     default=0.0,
-    help="The share of the penalty that favours zeros.",
+    help="The share of the regularisation that is L1, and so favours zeros.",
 )
-@preparation_options()
+@preparation_options(non_negative=True)
 @output_options("each row's weights", charts=["parts", "rows", "pca"])
 @reading_options(streams=True, device=True)
 def nmf(
@@ -53,7 +57,7 @@ def nmf(
     alpha: float,
     l1_ratio: float,
 ) -> None:
-    """Non-negative parts that add up to each row.
+    """Non-negative matrix factorisation: parts that add up to each row.
 
     FILE is a table, a matrix or a folder of images, with no negative cell. It may be '-' for standard input,
     or a bundled sample such as sample:digits. For the topics of texts, use 'fewdims topics'.
@@ -62,6 +66,8 @@ def nmf(
 
     if l1_ratio and not alpha:
         raise click.UsageError("--l1-ratio divides the penalty, so it needs --alpha.")
+    if loss == "counts" and preparation.scale is None:  # Counts are all in one unit.
+        preparation = replace(preparation, scale=False)
 
     def fit(table: Prepared) -> fd.NMF:
         data = table.data
@@ -75,5 +81,10 @@ def nmf(
         outputs,
         fit=fit,
         names=part_names,
-        describe=lambda result: describe(result.model, result.table.data, result.rows.numbers()),
+        describe=lambda result: describe(
+            result.model,
+            result.table.data,
+            result.rows.numbers(),
+            lambda count: fd.PCA(count).fit(result.table.sample),
+        ),
     )

@@ -22,9 +22,13 @@ class Preparation:
     reduce: int | float | Literal["auto"] | None = None
     # Whether scaling is a step of the pipeline. Otherwise the estimator takes `Prepared.scale`.
     scale_is_step: bool = False
+    # Whether that step also centres the columns.
+    center: bool = True
 
 
-def preparation_options(*, scale: bool = False, reduce: bool = False) -> Decorator:
+def preparation_options(
+    *, scale: bool = False, reduce: bool = False, non_negative: bool = False
+) -> Decorator:
     """Give a table command the options that prepare its input, as its argument ``preparation``.
 
     Parameters
@@ -33,6 +37,8 @@ def preparation_options(*, scale: bool = False, reduce: bool = False) -> Decorat
         Add ``--scale/--no-scale``, for an estimator that takes ``scale=table.scale``.
     reduce : bool
         Add that and ``--reduce``, for a method that rests on distances. Both are then steps before it.
+    non_negative : bool
+        Add ``--scale/--no-scale`` as a step that does not centre, for a method that takes no negative value.
     """
     options = [
         click.option(
@@ -46,7 +52,7 @@ def preparation_options(*, scale: bool = False, reduce: bool = False) -> Decorat
         ),
         click.option("--top-columns", type=Count(), help="Then keep only the N most variable columns."),
     ]
-    if scale or reduce:
+    if scale or reduce or non_negative:
         help = "Standardise each column.  [default: only if one named column holds over 90% of the variance]"
         options.append(click.option("--scale/--no-scale", default=None, help=help))
     if reduce:
@@ -54,7 +60,14 @@ def preparation_options(*, scale: bool = False, reduce: bool = False) -> Decorat
             "Work on principal components: a number, an explained variance ratio, or those above the noise."
         )
         options.append(click.option("--reduce", type=Count("auto", share=True), help=help))
-    return option_group("preparation", Preparation, "Preparing the table", options, scale_is_step=reduce)
+    return option_group(
+        "preparation",
+        Preparation,
+        "Preparing the table",
+        options,
+        scale_is_step=reduce or non_negative,
+        center=not non_negative,
+    )
 
 
 def _step_names(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:

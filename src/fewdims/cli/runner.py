@@ -118,4 +118,4 @@ def _prepare(raw: Dataset, asked: Preparation, select: Callable[[Dataset], Datas
         data, steps = fit_steps(raw, asked.preprocess, asked.top_columns)
     table = Prepared(data, data if select is None else select(data), steps).scaled_if(asked.scale)
     check_count("--reduce", asked.reduce, table.used)
-    return table.reduced(asked.reduce) if asked.scale_is_step else table
+    return table.reduced(asked.reduce, asked.center) if asked.scale_is_step else table

@@ -1,61 +1,71 @@
 """`fewdims topics`."""
 
-from typing import Any
+from __future__ import annotations
 
-import fewdims as fd
+from typing import TYPE_CHECKING, Literal
+
 from fewdims import io
 
 from .command import command
-from .corpus import Words, corpus_options, corpus_recipe, read_corpus_like
+from .corpus import Words, corpus_options, corpus_recipe, read_new_corpus
 from .options import choice_option, count_option, seed_option
 from .outputs import Outputs, output_options
 from .reading import Source
 from .recipe import NewRows
 
-# Each method's estimator, and the weighting that it needs.
-_METHODS = {
-    "dirichlet": ("LatentDirichletAllocation", "counts"),
-    "plsa": ("PLSA", "counts"),
-    "nmf": ("NMF", "tfidf"),
-}
-_USUAL_TOPICS = 10
+if TYPE_CHECKING:
+    from fewdims.persistence.pipeline import CommandModel
+    from fewdims.text.topic_fit import Method
+
+# A word that only one document holds tells nothing of topics, and a model file must not give it away.
+_MIN_DF = 2
 
 
 @command()
-@count_option(f"Topics to find.  [default: {_USUAL_TOPICS}, or a third as many as there are documents]")
+@count_option("Topics to find; auto chooses by cross-validation.", "auto", default="auto")
 @choice_option(
-    "--method", _METHODS, "Latent Dirichlet allocation, PLSA, or NMF of TF-IDF, which suits short texts."
+    "--method",
+    ["auto", "dirichlet", "plsa", "nmf"],
+    "Latent Dirichlet allocation, PLSA or NMF; auto takes NMF for short texts, and otherwise the first.",
 )
 @seed_option
-@output_options("each document's topics", charts=["words", "shares", "labels"])
-@corpus_options
-def topics(source: Source, words: Words, outputs: Outputs, k: int | None, method: str, seed: int) -> None:
+@output_options("each document's topics", charts=["words", "shares", "labels", "count"])
+@corpus_options(usual_min_df=str(_MIN_DF))
+def topics(
+    source: Source,
+    words: Words,
+    outputs: Outputs,
+    k: int | Literal["auto"],
+    method: Method | Literal["auto"],
+    seed: int,
+) -> None:
     """Topics of texts in English or Chinese.
 
     FILE is a folder of text files, a file with a document on each line, or a table with a column of text.
     """
     from fewdims.persistence.pipeline import with_steps
     from fewdims.report.topics import by_document, describe
-    from fewdims.text.topics import fit_to_texts
+    from fewdims.text.topic_fit import fit_to_texts
 
-    name, weighting = _METHODS[method]
-    vectorizer = words.vectorizer(weighting)
+    vectorizer = words.vectorizer(_MIN_DF)
     corpus = io.read_corpus(source.file, source, text=words.text)
-    n_documents = sum(bool(text.strip()) for text in corpus.texts)
-    model = getattr(fd, name)(k or min(_USUAL_TOPICS, -(-n_documents // 3)), random_state=seed)
-    found = fit_to_texts(model, vectorizer, corpus.texts)
+    fit = fit_to_texts(
+        corpus.texts, vectorizer, None if method == "auto" else method, None if k == "auto" else k, seed
+    )
     outputs.deliver(
-        describe(model, corpus, found),
-        rows=lambda: by_document(corpus, found),
-        model=with_steps([("vectorizer", vectorizer)], model),
+        describe(fit, corpus),
+        rows=lambda: by_document(corpus, fit.summary),
+        model=with_steps([("vectorizer", vectorizer)], fit.model),
         recipe=corpus_recipe(source, corpus),
     )
 
 
-def apply_model(model: Any, new: NewRows, outputs: Outputs) -> None:
+def apply_model(model: CommandModel, new: NewRows, outputs: Outputs) -> None:
     from fewdims.report.topics import by_document, describe_new
-    from fewdims.text.topics import apply_to_texts
+    from fewdims.text.topic_fit import apply_to_texts
 
-    corpus = read_corpus_like(model, new.source)
-    found = apply_to_texts(model, corpus.texts)
-    outputs.deliver(describe_new(model, corpus, found), rows=lambda: by_document(corpus, found))
+    corpus = read_new_corpus(new)
+    summary = apply_to_texts(corpus.texts, model.vectorizer_, model[-1])
+    outputs.deliver(
+        describe_new(summary, corpus, model.vectorizer_), rows=lambda: by_document(corpus, summary)
+    )

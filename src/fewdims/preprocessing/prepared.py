@@ -77,11 +77,11 @@ class Prepared:
         data, used = (replace(part, notes=(*part.notes, note)) for part in (self.data, self.used))
         return replace(self, data=data, used=used, scale=True)
 
-    def reduced(self, n_components: int | float | Literal["auto"] | None) -> "Prepared":
+    def reduced(self, n_components: int | float | Literal["auto"] | None, center: bool = True) -> "Prepared":
         """With a step that scales the columns if ``scale`` is set, and keeps these components if any."""
         if n_components is None and not self.scale:
             return self
-        step = Scaler() if n_components is None else PCA(n_components, scale=self.scale)
+        step = Scaler(with_mean=center) if n_components is None else PCA(n_components, scale=self.scale)
         return replace(self, reduction=[("reduction", step.fit(all_rows(self.used)))])
 
 

@@ -56,7 +56,33 @@ class Figure:
     of_all_rows: bool = False  # even where a file is streamed
 
 
-Part = str | Table | Figure
+@dataclass(frozen=True)
+class Excerpt:
+    """A text that shows its ``opening`` and its ``source``, and opens to its paragraphs."""
+
+    opening: str
+    source: str
+    paragraphs: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Card:
+    """A heading and a line of text, with excerpts beside them."""
+
+    heading: str
+    text: str
+    excerpts: Sequence[Excerpt]
+
+
+@dataclass(frozen=True)
+class Cards:
+    """Texts to read, for the page alone."""
+
+    cards: Sequence[Card]
+    note: str = ""
+
+
+Part = str | Table | Figure | Cards
 
 
 @dataclass(frozen=True)

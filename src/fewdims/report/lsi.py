@@ -1,13 +1,12 @@
 """The space that LSI found, new documents placed in it, and the answer to a search."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from fewdims import plot
 from fewdims.io import Corpus
-from fewdims.text.topics import largest
+from fewdims.text.lsi import LSI, SearchMode
+from fewdims.text.ranking import LEXICAL_SHARE, largest
 
 from .corpus import corpus_facts, what_was_read
 from .dataset import by_row, labels_of
@@ -15,15 +14,25 @@ from .findings import Figure, Findings, Section, Table
 from .words import counted, numbered
 
 _SHOWN, _N_WORDS = 10, 10
+_SCORES = {
+    "lexical": "BM25, as a share of the best document's",
+    "semantic": "the cosine in the latent space: 1 is the same meaning, and 0 nothing in common",
+    "hybrid": f"{LEXICAL_SHARE:.0%} BM25 (as a share of the best), and the rest the latent cosine",
+}
 
 
-def describe(model: Any, corpus: Corpus, scores: np.ndarray) -> Findings:
+def describe(model: LSI, corpus: Corpus, scores: np.ndarray, is_saved: bool) -> Findings:
     found = (
-        f"Indexed the documents in {counted(model.n_components_, 'dimension')}, which hold "
-        f"{model.shares_.sum():.1%} of the sum of squares. Save them with --model for 'fewdims search'."
+        f"Indexed {counted(len(scores), 'document')} in {counted(model.n_components_, 'dimension')}, which "
+        f"hold {model.shares_.sum():.1%} of the sum of squares. "
+        + (
+            "Search them with 'fewdims search'."
+            if is_saved
+            else "Save them with --model for 'fewdims search'."
+        )
     )
     axes = zip(_names(model.n_components_), model.components_, strict=True)
-    lists = {name: _weightiest(axis, model.vectorizer_.terms_) for name, axis in axes}
+    lists = {name: _heaviest_words(axis, model.vectorizer_.terms_) for name, axis in axes}
     values = pd.DataFrame(
         {
             "singular value": model.singular_values_,
@@ -34,9 +43,12 @@ def describe(model: Any, corpus: Corpus, scores: np.ndarray) -> Findings:
         },
         pd.Index(list(lists), name="component"),
     )
-    note = "The words of most weight in each; those with a minus pull the other way."
+    note = "The words with the largest loadings in each; those with a minus pull the other way."
     words = Figure(
-        "words", "The weightiest words", lambda: plot.word_lists(_first(lists)), "Red is negative."
+        "words",
+        "The words with the largest loadings",
+        lambda: plot.word_lists(_first(lists)),
+        "Red is negative.",
     )
     falling = Figure(
         "values",
@@ -44,7 +56,7 @@ def describe(model: Any, corpus: Corpus, scores: np.ndarray) -> Findings:
         lambda: plot.spectrum(model.shares_, model.n_components_, of="sum of squares"),
     )
     return Findings(
-        "Latent semantic index",
+        "Latent semantic indexing",
         read=what_was_read(corpus, model.vectorizer_),
         found=[found, Table("Leading components", values.head(_SHOWN), note, {"share": ".2%"})],
         details=[
@@ -64,20 +76,25 @@ def describe(model: Any, corpus: Corpus, scores: np.ndarray) -> Findings:
     )
 
 
-def describe_new(model: Any, corpus: Corpus, scores: np.ndarray) -> Findings:
+def describe_new(model: LSI, corpus: Corpus, scores: np.ndarray) -> Findings:
     rows = by_document(corpus, scores)
     return Findings(
         "New documents",
         read=what_was_read(corpus, model.vectorizer_),
-        found=["Placed them in the saved space; -o writes the scores.", Table("Scores", rows)],
+        found=[
+            f"Placed {counted(len(scores), 'document')} in the saved space; -o writes the scores.",
+            Table("Scores", rows),
+        ],
         details=[Section("The documents", [_map("rows", corpus, scores)])],
         facts=corpus_facts(corpus, model.vectorizer_)
         | {"components": rows.columns, "row_names": corpus.rows.row_names, "scores": scores},
     )
 
 
-def describe_search(query: str, matches: pd.DataFrame, unknown: list[str], n_documents: int) -> Findings:
-    note = "The score is a cosine: 1 is the same meaning, and 0 nothing in common. Documents count from 1."
+def describe_search(
+    query: str, matches: pd.DataFrame, mode: SearchMode, unknown: list[str], n_documents: int
+) -> Findings:
+    note = f"The score is {_SCORES[mode]}. Documents count from 1."
     return Findings(
         "Search",
         read=[
@@ -85,7 +102,7 @@ def describe_search(query: str, matches: pd.DataFrame, unknown: list[str], n_doc
             *([f"The model does not know: {', '.join(unknown)}"] if unknown else []),
         ],
         found=[Table("Best matches", matches.set_index("document"), note, {"score": "z.3f"})],
-        facts={"query": query, "unknown_words": unknown, "results": matches},
+        facts={"query": query, "mode": mode, "unknown_words": unknown, "results": matches},
     )
 
 
@@ -97,7 +114,7 @@ def _names(count: int) -> list[str]:
     return numbered("LSI", count)
 
 
-def _weightiest(axis: np.ndarray, terms: np.ndarray) -> pd.Series:
+def _heaviest_words(axis: np.ndarray, terms: np.ndarray) -> pd.Series:
     sizes = np.abs(axis)
     top = largest(sizes * (sizes > 1e-4), _N_WORDS)
     return pd.Series(axis[top], terms[top], float)

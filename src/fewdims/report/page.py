@@ -10,7 +10,7 @@ from fewdims import __version__, plot
 from fewdims.plot.text import visible
 
 from . import vega
-from .findings import Figure, Findings, Table
+from .findings import Cards, Figure, Findings, Table
 from .grid import grid
 
 _MOST_ROWS, _MOST_COLUMNS = 100, 10
@@ -27,6 +27,7 @@ def page(findings: Findings, subject: str = "") -> str:
     )
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     pages.tests["table"] = lambda part: isinstance(part, Table)
+    pages.tests["cards"] = lambda part: isinstance(part, Cards)
     pages.tests["figure"] = lambda part: isinstance(part, Figure)
     pages.filters |= {"visible": visible, "shades": _shades, "specification": plot.specification}
     pages.filters["grid"] = lambda table: grid(table, _MOST_ROWS, _MOST_COLUMNS)

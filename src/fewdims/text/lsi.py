@@ -1,33 +1,42 @@
-"""Latent semantic indexing (Deerwester and others, 1990), as an estimator."""
+"""Latent semantic indexing with hybrid search, as an estimator."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cached_property, partial
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias, get_args
 
 import numpy as np
+from scipy.sparse import csr_array
 from sklearn.base import clone
 
-from fewdims.base import Projector, as_seed, check_count
-from fewdims.linalg import decompose
-from fewdims.matrix import as_matrix, require_memory
+from fewdims.base import as_seed, check_choice, check_count
+from fewdims.base.records import DIAGNOSTICS
+from fewdims.base.state import Data, Floats, Labels, Length, ListOf, Model, OrNone, Record, State
+from fewdims.messages import Message, Parameter
+from fewdims.typing import FloatArray, RandomState
 
-from .index import Index, unit_rows
-from .vectorizer import TextEstimator, TextVectorizer, warn_of_empty
+from .counting import Sequences, tokenize
+from .inputs import TextEstimator, as_texts, warn_of_empty
+from .latent_space import GrowingRows, coordinates, latent_space, without_noise
+from .passages import best_passages
+from .ranking import LEXICAL_SHARE, Ranking, by_blend, by_cosine, by_words, unit_rows
+from .term_index import Segment, TermIndex
+from .vectorizer import TextVectorizer
 from .words import folded
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# A part this small of a float32 vector is the solver's error, and its direction means nothing.
-_NOISE = 3e-5
+SearchMode: TypeAlias = Literal["hybrid", "lexical", "semantic"]
+
+_SEGMENT = Record(Segment, terms=Labels("*"), postings=Data(csr_array))
 
 
 class LSI(TextEstimator):
-    """Place texts in a space of few dimensions, where words that keep the same company lie together.
+    """Latent semantic indexing: texts in a space where words that keep the same company lie together.
 
     Parameters
     ----------
@@ -36,80 +45,196 @@ class LSI(TextEstimator):
         keeps every dimension, weighted by the root of its singular value, so that related words still meet.
     vectorizer : TextVectorizer, optional
         How to count the words. A copy of it is fitted.
+    term_index : bool, default=True
+        Keep an inverted index of every word and number, so that `search` matches words too.
+    keep_texts : bool, default=False
+        Keep the texts, so that `search` gives the passage that matched.
     tol : float, optional
         The residual that the SVD must reach, by default 1e-5.
-    random_state : int, default=0
+    random_state : int, Generator or None, default=0
         Seeds the SVD's start. It moves the answer only within ``tol``.
 
     Attributes
     ----------
     vectors_ : ndarray of shape (n_documents, n_components_)
         The indexed documents, at unit length. One with no known word is all zeros.
+    texts_ : list of str or None
     components_ : ndarray of shape (n_components_, n_terms)
     singular_values_ : ndarray of shape (n_components_,)
     shares_ : ndarray of shape (n_components_,)
-        Each component's share of the term matrix's sum of squares.
+        Each component's share of the document-term matrix's sum of squares.
     n_components_ : int
     vectorizer_ : TextVectorizer
     diagnostics_ : Diagnostics
+
+    References
+    ----------
+    Deerwester, Dumais, Furnas, Landauer and Harshman (1990). Indexing by latent semantic analysis. Journal of
+    the American Society for Information Science 41.
+
+    Examples
+    --------
+    >>> import fewdims as fd
+    >>> texts = ["bake bread", "learn python", "study python", "bread in a 486"]
+    >>> fd.LSI(2).fit(texts).search("learn", top=2)["document"].tolist()
+    [1, 2]
     """
 
-    vectors_: np.ndarray
-    # A command replaces this. It lets `fewdims apply` read texts for a model that was saved from Python.
-    recipe_: ClassVar[dict[str, Any]] = {"command": "lsi"}
+    _state = State(
+        vectorizer_=Model(TextVectorizer),
+        vectors_=Floats("n k"),
+        components_=Floats("k t"),
+        singular_values_=Floats("k"),
+        shares_=Floats("k"),
+        n_components_=Length("k"),
+        diagnostics_=DIAGNOSTICS,
+        texts_=OrNone(Data(list, "n")),
+        weights=Floats("k"),
+        index=OrNone(Record(TermIndex, segments=ListOf(_SEGMENT), mean_length=float)),
+    )
 
     def __init__(
         self,
         n_components: int = 100,
         *,
         vectorizer: TextVectorizer | None = None,
+        term_index: bool = True,
+        keep_texts: bool = False,
         tol: float | None = None,
-        random_state: Any = 0,
+        random_state: RandomState = 0,
     ) -> None:
         self.n_components = n_components
         self.vectorizer = vectorizer
+        self.term_index = term_index
+        self.keep_texts = keep_texts
         self.tol = tol
         self.random_state = random_state
 
-    def fit(self, X: Iterable[str], y: Any = None) -> LSI:
-        """Learn the space from an iterable of texts, and index them."""
+    def fit(self, X: Iterable[str], y: object = None) -> Self:
+        """Learn the space, and index the texts.
+
+        Parameters
+        ----------
+        X : iterable of str
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
         self._fit(X)
         return self
 
-    def fit_transform(self, X: Iterable[str], y: Any = None) -> np.ndarray:
-        """``fit`` and ``transform`` in one reading of the texts."""
+    def fit_transform(self, X: Iterable[str], y: object = None) -> FloatArray:
+        """`fit` and `transform`, in one reading of the texts."""
         return self._fit(X)
 
-    def transform(self, X: Iterable[str]) -> np.ndarray:
-        """The coordinates of texts, as float32. One with no known word is all zeros, with a warning."""
-        return warn_of_empty(self._place(X))
+    def transform(self, X: Iterable[str]) -> FloatArray:
+        """Place texts in the space.
 
-    def add(self, texts: Iterable[str]) -> LSI:
-        """Index more texts, at the next positions. The space and the vocabulary stay as they were fitted."""
-        added = unit_rows(warn_of_empty(self._place(texts)))
-        index = self._documents if self._documents.vectors is self.vectors_ else Index(self.vectors_)
-        self._documents = index.extended(added)
-        self.vectors_ = self._documents.vectors
+        Parameters
+        ----------
+        X : iterable of str
+
+        Returns
+        -------
+        float32 ndarray of shape (n_texts, n_components_)
+            A text with no known word is all zeros, and is counted in a warning.
+        """
+        scores = self._coordinates(self._tokenize(X))
+        warn_of_empty(scores.any(axis=1))
+        return scores
+
+    def add(self, texts: Iterable[str]) -> Self:
+        """Index more texts, at the next positions. The space stays as it is, but new words can be found.
+
+        Parameters
+        ----------
+        texts : iterable of str
+
+        Returns
+        -------
+        self
+        """
+        texts = as_texts(texts)
+        tokens = self._tokenize(texts)
+        added = unit_rows(self._coordinates(tokens))
+        warn_of_empty(added.any(axis=1))
+        if self._index is not None and texts:
+            self._index = self._index.extended(tokens, self.vectorizer_._analyzer)
+        if self._growing.rows is not self.vectors_:  # A copy of this model has taken the spare room.
+            self._growing = GrowingRows(self.vectors_)
+        self.vectors_ = self._growing.append(added)
+        self.texts_ = None if self.texts_ is None else self.texts_ + texts
         return self
 
-    def search(self, query: str, top: int = 10) -> pd.DataFrame:
-        """The documents nearest in meaning to a query, best first.
+    def search(self, query: str, top: int = 10, *, mode: SearchMode = "hybrid") -> pd.DataFrame:
+        """Find the documents that best match a query.
+
+        Parameters
+        ----------
+        query : str
+        top : int, default=10
+        mode : {"hybrid", "lexical", "semantic"}, default="hybrid"
+            "lexical" scores by BM25, as a share of the best document's, and "semantic" by the cosine in the
+            latent space. "hybrid" is 0.8 of the first plus 0.2 of the second, or the cosine alone in a model
+            with no term index.
 
         Returns
         -------
         DataFrame
-            ``document`` is the position in the corpus, and ``score`` the cosine. It is empty, with a
-            warning, if the model knows no word of the query.
+            ``document``, the position in the corpus, and ``score``, best first; and ``passage`` if the model
+            keeps its texts. It is empty, with a warning, if the model knows no word of the query.
         """
         if not isinstance(query, str):
             raise TypeError(f"The query must be one string, not {type(query).__name__}.")
-        vector = unit_rows(self._place([query]))[0]
-        if not vector.any():
+        check_choice("mode", mode, get_args(SearchMode))
+        top, vector = check_count("top", top), unit_rows(self._coordinates(self._tokenize([query])))[0]
+        weights: dict[str, float] = {}
+        if self._index is not None and mode != "semantic":
+            weights = self._index.query_weights(query, self.vectorizer_._analyzer)
+            lexical = self._index.scores(weights)
+            found = (
+                by_words(lexical, top) if mode == "lexical" else by_blend(self.vectors_, vector, lexical, top)
+            )
+        elif mode == "lexical":
+            given = Parameter("mode", mode)
+            raise ValueError(
+                Message("$given needs a term index, and this model has none. Fit it again.", given=given)
+            )
+        else:
+            found = by_cosine(self.vectors_, vector, top)
+        if not len(found.positions):
             warnings.warn("The query has no word that the model knows, so nothing matches.", stacklevel=2)
-        return _ranking("document", *self._documents.nearest(vector, check_count("top", top)))
+        if self.texts_ is None:
+            return _as_frame("document", found)
+        texts = [self.texts_[position] for position in found.positions]
+        return _as_frame(
+            "document", found, passage=best_passages(texts, partial(self._match, weights, vector))
+        )
+
+    def unknown_terms(self, query: str) -> list[str]:
+        """The words of a query that play no part in `search`, stop words aside."""
+        self._require_fitted()
+        if self._index is None:
+            return self.vectorizer_.unknown_terms(query)
+        weights = self._index.query_weights(query, self.vectorizer_._analyzer)
+        return [term for term, weight in weights.items() if not weight]
 
     def similar_documents(self, document: int, top: int = 10) -> pd.DataFrame:
-        """The other documents nearest to the one at this position, as ``search`` gives them."""
+        """Find the other documents nearest to an indexed one, in the latent space.
+
+        Parameters
+        ----------
+        document : int
+            A position in the corpus.
+        top : int, default=10
+
+        Returns
+        -------
+        DataFrame
+            ``document`` and ``score``, the cosine.
+        """
         self._require_fitted()
         last = len(self.vectors_) - 1
         if not (isinstance(document, Integral) and 0 <= document <= last):
@@ -118,86 +243,94 @@ class LSI(TextEstimator):
             )
         if not (vector := self.vectors_[int(document)]).any():
             warnings.warn("That document has no word that the model knows, so nothing matches.", stacklevel=2)
-        return _ranking("document", *self._documents.nearest(vector, check_count("top", top), int(document)))
+        return _as_frame("document", by_cosine(self.vectors_, vector, check_count("top", top), int(document)))
 
     def similar_terms(self, term: str, top: int = 10) -> pd.DataFrame:
-        """The other terms that are used most like this one: a frame of ``term`` and ``score``, the cosine."""
+        """Find the other terms that are used most like this one.
+
+        Parameters
+        ----------
+        term : str
+        top : int, default=10
+
+        Returns
+        -------
+        DataFrame
+            ``term`` and ``score``, the cosine.
+        """
         self._require_fitted()
         if (column := self.vectorizer_.vocabulary_.get(folded(str(term)).strip())) is None:
             raise ValueError(
                 f"The model does not know the term {term!r}: it is a stop word, too rare, or several words."
             )
-        columns, scores = self._terms.nearest(self._terms.vectors[column], check_count("top", top), column)
-        return _ranking("term", self.vectorizer_.terms_[columns], scores)
+        found = by_cosine(self._term_vectors, self._term_vectors[column], check_count("top", top), column)
+        return _as_frame("term", Ranking(self.vectorizer_.terms_[found.positions], found.scores))
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         """lsi0, lsi1, ..."""
         self._require_fitted()
         return np.array([f"lsi{number}" for number in range(self.n_components_)], object)
 
-    def _fit(self, texts: Iterable[str]) -> np.ndarray:
-        wanted, seed = check_count("n_components", self.n_components), as_seed(self.random_state)
+    def _fit(self, X: Iterable[str]) -> FloatArray:
+        k, seed = check_count("n_components", self.n_components), as_seed(self.random_state)
         if not isinstance(self.vectorizer, TextVectorizer | None):
             raise TypeError(f"vectorizer must be a TextVectorizer, not {type(self.vectorizer).__name__}.")
-        vectorizer = clone(self.vectorizer or TextVectorizer())
-        rows = vectorizer.weigh(vectorizer.fit_counts(texts), np.float32)
-        most = min(int(np.count_nonzero(np.diff(rows.indptr))), rows.shape[1])
-        k = min(wanted, most)
-        require_memory(8 * k * sum(rows.shape), f"An index in {k:,} dimensions", "Ask for fewer components.")
-        found = decompose(as_matrix(rows), k, tol=self.tol, seed=seed).top(k)
-        # Repeated documents leave null axes, which are arbitrary.
-        found = found.top(int(np.count_nonzero(found.values > _NOISE * found.values[0])))
-        uncut = k == most or len(found.values) < k
-        weights = np.sqrt(found.values / found.values[0]) if uncut else np.ones(k)
-        components = found.axes.T.astype(np.float32, order="C").T  # Each term's numbers lie together.
-        scores = warn_of_empty(_project(rows, components, weights))
+        vectorizer: TextVectorizer = clone(self.vectorizer or TextVectorizer())
+        texts, analyzer = as_texts(X), vectorizer.build_analyzer()
+        tokens = tokenize(texts, analyzer)
+        rows = vectorizer.weigh(vectorizer._fit_tokens(tokens), np.float32)
+        index = TermIndex.of(tokens, analyzer) if self.term_index else None
+        del tokens
+        space = latent_space(rows, k, self.tol, seed)
+        scores = coordinates(rows, space.components, space.weights)
+        warn_of_empty(scores.any(axis=1))
 
-        self._forget()
-        self.__dict__.pop("recipe_", None)  # It named the earlier documents.
-        self.vectorizer_, self.components_, self._weights = vectorizer, components, weights
-        self.singular_values_, self.shares_ = found.values.astype(np.float32), found.shares
-        self.n_components_, self.diagnostics_ = len(weights), found.diagnostics
-        self.vectors_ = unit_rows(scores)
+        self._forget_last_fit()
+        self.vectorizer_, self.components_, self._weights = vectorizer, space.components, space.weights
+        self.singular_values_, self.shares_ = space.singular_values, space.shares
+        self.n_components_, self.diagnostics_ = len(space.weights), space.diagnostics
+        self.vectors_: np.ndarray = unit_rows(scores)
+        self.texts_: list[str] | None = texts if self.keep_texts else None
+        self._index: TermIndex | None = index
         return scores
 
-    def _place(self, texts: Iterable[str]) -> np.ndarray:
+    def _tokenize(self, texts: Iterable[str]) -> Sequences:
         self._require_fitted()
-        rows = self.vectorizer_.weigh(self.vectorizer_.counts(texts), np.float32)
-        return _project(rows, self.components_, self._weights)
+        return tokenize(as_texts(texts), self.vectorizer_._analyzer)
+
+    def _coordinates(self, tokens: Sequences) -> np.ndarray:
+        rows = self.vectorizer_.weigh(self.vectorizer_._count_tokens(tokens), np.float32)
+        return coordinates(rows, self.components_, self._weights)
+
+    def _match(self, weights: dict[str, float], vector: np.ndarray, passages: list[str]) -> np.ndarray:
+        """The score of each passage: the weight of the query's words in it, blended with its cosine."""
+        tokens = self._tokenize(passages)
+        lexical = tokens.counts().sign() @ np.array(
+            [weights.get(term, 0.0) for term in tokens.terms.tolist()]
+        )
+        return LEXICAL_SHARE * lexical + (1 - LEXICAL_SHARE) * (unit_rows(self._coordinates(tokens)) @ vector)
 
     @cached_property
-    def _documents(self) -> Index:
-        return Index(self.vectors_)
+    def _growing(self) -> GrowingRows:
+        return GrowingRows(self.vectors_)
 
     @cached_property
-    def _terms(self) -> Index:
-        return Index(unit_rows(_without_noise(self.components_.T.copy()) * self.singular_values_))
+    def _term_vectors(self) -> np.ndarray:
+        return unit_rows(without_noise(self.components_.T.copy()) * self.singular_values_)
+
+    def _after_load(self) -> None:
+        if self.components_.shape[1] != len(self.vectorizer_.terms_):
+            raise ValueError("its components do not fit its vocabulary")
+        if self._index is not None and not self._index.fits(len(self.vectors_)):
+            raise ValueError("its term index does not fit its documents")
+
+    def _training_data_kept(self) -> str:
+        if self.texts_ is not None:
+            return "the full text of every document"
+        return "the vocabulary and every document's " + ("coordinates" if self._index is None else "words")
 
 
-def _project(rows: Any, components: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    # A query touches a few terms, and must not wait while the projector lays out all of them.
-    few = rows.nnz < 16 * rows.shape[1]
-    scores = rows @ components.T if few else Projector(components.T)(as_matrix(rows))
-    return _without_noise(scores) * weights.astype(np.float32)
-
-
-def _without_noise(rows: np.ndarray) -> np.ndarray:
-    """Clear the rows that lie outside the space, such as a document that shares no word with any other."""
-    rows[np.einsum("ij,ij->i", rows, rows) < _NOISE**2] = 0
-    return rows
-
-
-def _ranking(name: str, found: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
+def _as_frame(name: str, found: Ranking, **more: list[str]) -> pd.DataFrame:
     import pandas as pd
 
-    # Making labels from strings would take longer than a search of a small index.
-    ranking = pd.DataFrame({0: found, 1: scores.astype(np.float64)}, copy=False)
-    ranking.columns = _labels(name).view()
-    return ranking
-
-
-@cache
-def _labels(name: str) -> pd.Index:
-    import pandas as pd
-
-    return pd.Index([name, "score"])
+    return pd.DataFrame({name: found.positions, "score": found.scores.astype(np.float64), **more}, copy=False)

@@ -1,53 +1,41 @@
-"""Raw texts to a term matrix, as an estimator."""
+"""Raw texts to a document-term matrix, as an estimator."""
 
-import warnings
-from collections.abc import Iterable, Mapping
-from copy import copy
+from collections.abc import Iterable
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, repeat
 from numbers import Integral, Real
-from typing import Any
+from typing import Literal, Self, TypeAlias, get_args
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import TransformerMixin
+from numpy.typing import DTypeLike
+from scipy.sparse import csr_array, csr_matrix
 
-from fewdims.base import Estimator, check_choice, check_count
+from fewdims.base import check_choice, check_count
+from fewdims.base.state import Floats, Labels, ListOf, OrNone, Record, State
+from fewdims.messages import Message, Parameter
+from fewdims.typing import MatrixLike
 
-from .counting import as_counts, find_known, find_terms, renumbered, tallies
+from .counting import Sequences, tokenize
+from .inputs import TextEstimator, as_texts, warn_of_empty
 from .stop_words import CHINESE, ENGLISH, STOP_WORDS
-from .words import Analyzer
+from .weighting import column_damping, inverse_document_frequency, tf_idf
+from .words import Analyzer, WordRules
 
-_LISTS = {"auto": sorted(STOP_WORDS), "english": sorted(ENGLISH), "chinese": sorted(CHINESE)}
+Weighting: TypeAlias = Literal["tfidf", "counts", "damped"]
+
+_STOP_LISTS = {"auto": STOP_WORDS, "english": ENGLISH, "chinese": CHINESE}
 # In a smaller corpus, a word that only one document uses is too large a part of it to lose.
 _LARGE_CORPUS = 1000
 
 
-class TextEstimator(TransformerMixin, Estimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
-    """An estimator whose samples are strings."""
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array = True, False
-        return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return any(name.endswith("_") for name in vars(self))
-
-    def _forget(self) -> None:
-        """Drop what was cached from an earlier fit."""
-        for name in list(vars(self)):
-            if isinstance(getattr(type(self), name, None), cached_property):
-                delattr(self, name)
-
-
-class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):
     """Turn texts in English, Chinese or both into word counts or TF-IDF, with no set-up.
 
     Parameters
     ----------
-    weighting : {"tfidf", "counts"}, default="tfidf"
-        TF-IDF as scikit-learn defines it, in rows of unit length, or plain counts, which topic models need.
+    weighting : {"tfidf", "counts", "damped"}, default="tfidf"
+        TF-IDF as scikit-learn defines it, in rows of unit length; plain counts, which topic models need; or
+        TF-IDF with each column divided by about the root of its total, which suits NMF.
     stop_words : {"auto", "english", "chinese"}, collection of str or None, default="auto"
         Words to leave out. "auto" is both short lists, which ``fewdims.text.STOP_WORDS`` holds.
     dictionary : collection of str, optional
@@ -69,16 +57,38 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
     vocabulary_ : dict
         The column of each term.
     idf_ : ndarray of shape (n_terms,)
+    damping_ : ndarray of shape (n_terms,) or None
+        The factor of each column under "damped".
+
+    Examples
+    --------
+    >>> import fewdims as fd
+    >>> vectorizer = fd.TextVectorizer("counts")
+    >>> vectorizer.fit_transform(["The cat saw a cat", "股票市场 cat"]).toarray()
+    array([[2, 1, 0],
+           [1, 0, 1]], dtype=int32)
+    >>> vectorizer.terms_.tolist()
+    ['cat', 'saw', '股票市场']
     """
+
+    _state = State(
+        terms_=Labels("t"),
+        idf_=Floats("t"),
+        damping_=OrNone(Floats("t")),
+        rules=Record(
+            WordRules, stop_words=ListOf(str), dictionary=ListOf(str), ngram_range=ListOf(int, "2", tuple)
+        ),
+        n_unshared_terms=OrNone(int),
+    )
 
     def __init__(
         self,
-        weighting: str = "tfidf",
+        weighting: Weighting = "tfidf",
         *,
-        stop_words: str | Iterable[str] | None = "auto",
+        stop_words: Literal["auto", "english", "chinese"] | Iterable[str] | None = "auto",
         dictionary: Iterable[str] | None = None,
         ngram_range: tuple[int, int] = (1, 1),
-        min_df: int | float | str = "auto",
+        min_df: int | float | Literal["auto"] = "auto",
         max_df: int | float = 1.0,
         max_features: int | None = None,
         sublinear_tf: bool = True,
@@ -92,62 +102,62 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
         self.max_features = max_features
         self.sublinear_tf = sublinear_tf
 
-    def fit(self, X: Iterable[str], y: Any = None) -> "TextVectorizer":
-        """Learn the terms, and how rare each is, from an iterable of texts."""
+    def fit(self, X: Iterable[str], y: object = None) -> Self:
+        """Learn the terms, and how rare each is.
+
+        Parameters
+        ----------
+        X : iterable of str
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
         self.fit_counts(X)
         return self
 
-    def fit_transform(self, X: Iterable[str], y: Any = None) -> sparse.csr_matrix:
-        """``fit`` and ``transform`` in one reading of the texts."""
-        return warn_of_empty(self.weigh(self.fit_counts(X)))
+    def fit_transform(self, X: Iterable[str], y: object = None) -> csr_matrix:
+        """`fit` and `transform`, in one reading of the texts."""
+        counts = self.fit_counts(X)
+        warn_of_empty(np.diff(counts.indptr))
+        return self.weigh(counts)
 
-    def transform(self, X: Iterable[str]) -> sparse.csr_matrix:
-        """A row for each text. One with no known term is all zeros, and is counted in a warning."""
-        return warn_of_empty(self.weigh(self.counts(X)))
+    def transform(self, X: Iterable[str]) -> csr_matrix:
+        """Weigh the known terms of texts.
 
-    def fit_counts(self, X: Iterable[str]) -> sparse.csr_matrix:
+        Parameters
+        ----------
+        X : iterable of str
+
+        Returns
+        -------
+        csr_matrix of shape (n_texts, n_terms)
+            A text with no known term gets a row of zeros, and is counted in a warning.
+        """
+        counts = self.counts(X)
+        warn_of_empty(np.diff(counts.indptr))
+        return self.weigh(counts)
+
+    def fit_counts(self, X: Iterable[str]) -> csr_matrix:
         """Fit, and return the plain counts of the same texts."""
-        check_choice("weighting", self.weighting, ("tfidf", "counts"))
-        rules = self._word_rules()
-        terms, batches = find_terms(texts := as_texts(X), Analyzer(*rules))
-        counts, places, sizes = tallies(batches, len(terms))
-        if not len(counts):
-            raise ValueError(
-                "The texts hold no words, apart from stop words, numbers and single letters."
-                if texts
-                else "There are no texts."
-            )
-        n_documents = int(np.count_nonzero(sizes))  # Blank ones must change nothing.
-        frequency = np.bincount(places, minlength=len(terms))
-        kept = self._chosen(terms, frequency, n_documents)
-        if self.max_features is not None:
-            by_use = np.argsort(-np.bincount(places, counts)[kept], kind="stable")
-            kept = kept[np.sort(by_use[: check_count("max_features", self.max_features)])]
+        return self._fit_tokens(tokenize(as_texts(X), self.build_analyzer()))
 
-        self._forget()
-        self._rules, self.terms_ = rules, terms[kept]
-        self.idf_ = np.log((1 + n_documents) / (1 + frequency[kept])) + 1
-        columns = np.full(len(terms), -1)
-        columns[kept] = np.arange(len(kept))
-        return as_counts(renumbered(batches, columns), len(kept))
-
-    def counts(self, X: Iterable[str]) -> sparse.csr_matrix:
+    def counts(self, X: Iterable[str]) -> csr_matrix:
         """How often each text holds each known term, whatever the weighting."""
         self._require_fitted()
-        return as_counts(find_known(as_texts(X), self._analyzer, self.vocabulary_), len(self.terms_))
+        return self._count_tokens(tokenize(as_texts(X), self._analyzer))
 
-    def weigh(self, counts: sparse.csr_matrix, dtype: Any = None) -> sparse.csr_matrix:
+    def weigh(self, counts: csr_matrix, dtype: DTypeLike | None = None) -> csr_matrix:
         """Apply the weighting to plain counts, whose indices the result shares."""
         if self.weighting == "counts":
             return counts.astype(dtype or counts.dtype, copy=False)
         if counts.format != "csr" or counts.shape[1:] != self.idf_.shape:
-            raise ValueError(f"Expected CSR counts of {self.idf_.size:,} terms. Is the model's file damaged?")
-        uses = np.log(counts.data, dtype=np.float64) + 1 if self.sublinear_tf else counts.data
-        values = uses * self.idf_.take(counts.indices)
-        sizes = counts.indptr[1:] - counts.indptr[:-1]
-        lengths = np.sqrt(np.add.reduceat(values * values, counts.indptr[:-1][sizes > 0]))
-        rows = copy(counts)
-        rows.data = (values / lengths.repeat(sizes[sizes > 0])).astype(dtype or np.float64, copy=False)
+            raise ValueError(f"Expected CSR counts of {self.idf_.size:,} terms.")
+        rows = tf_idf(counts, self.idf_, self.sublinear_tf)
+        if self.damping_ is not None:
+            rows.data *= self.damping_.take(rows.indices)
+        rows.data = rows.data.astype(dtype or np.float64, copy=False)
         return rows
 
     def unknown_terms(self, text: str) -> list[str]:
@@ -159,16 +169,17 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
         """A function from a text to its terms, which scikit-learn's vectorizers take as ``analyzer``."""
         return Analyzer(*self._word_rules())
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         """The term of each column."""
         self._require_fitted()
         return self.terms_.copy()
 
-    def inverse_transform(self, X: Any) -> list[np.ndarray]:
-        """The terms that each row holds."""
+    def inverse_transform(self, X: MatrixLike) -> list[np.ndarray]:
+        """The terms that each row of a document-term matrix holds."""
         self._require_fitted()
-        rows = X.tocsr() if sparse.issparse(X) else sparse.csr_array(X)
-        rows = rows if rows.has_canonical_format and rows.data.all() else (rows != 0).sorted_indices()
+        rows = csr_array(X)
+        if not (rows.has_canonical_format and rows.data.all()):
+            rows = (rows.copy() != 0).sorted_indices()
         terms = self.terms_.take(rows.indices)
         return [terms[start:stop] for start, stop in pairwise(rows.indptr.tolist())]
 
@@ -180,66 +191,73 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
     def _analyzer(self) -> Analyzer:
         return Analyzer(*self._rules)
 
-    def _word_rules(self) -> tuple[list[str], list[str], tuple[int, int]]:
-        """What `Analyzer` takes, spelled out, so that a saved model does not depend on our lists."""
-        stops = self.stop_words
-        if isinstance(stops, str):
-            check_choice("stop_words, unless it is a list or None,", stops, _LISTS)
-        stops = _LISTS[stops].copy() if isinstance(stops, str) else _word_list("stop_words", stops)
+    def _fit_tokens(self, tokens: Sequences) -> csr_matrix:
+        check_choice("weighting", self.weighting, get_args(Weighting))
+        found = tokens.terms_by(self.build_analyzer())
+        counts = found.counts()
+        if not counts.shape[0]:
+            raise ValueError("There are no texts.")
+        if not counts.nnz:
+            raise ValueError("The texts hold no words, apart from stop words, numbers and single letters.")
+        n_documents = int(np.count_nonzero(np.diff(counts.indptr)))  # Blank ones must change nothing.
+        frequencies = np.bincount(counts.indices, minlength=counts.shape[1])
+        kept = found.alphabetical(self._within_limits(frequencies, n_documents))
+        if self.max_features is not None:
+            by_use = np.argsort(-np.bincount(counts.indices, counts.data)[kept], kind="stable")
+            kept = kept[np.sort(by_use[: check_count("max_features", self.max_features)])]
+        counts = found.only(kept).counts()
+
+        self._forget_last_fit()
+        self._rules, self.terms_ = self._word_rules(), found.terms[kept]
+        self.idf_ = inverse_document_frequency(frequencies[kept], n_documents)
+        is_damped = self.weighting == "damped"
+        self.damping_ = column_damping(tf_idf(counts, self.idf_, self.sublinear_tf)) if is_damped else None
+        self._n_unshared_terms = int(np.count_nonzero(frequencies[kept] == 1))
+        return counts
+
+    def _count_tokens(self, tokens: Sequences) -> csr_matrix:
+        # Single tokens that are no words have no column anyway.
+        found = tokens if self._rules.ngram_range == (1, 1) else tokens.terms_by(self._analyzer)
+        columns = np.fromiter(map(self.vocabulary_.get, found.terms.tolist(), repeat(-1)), np.int32)
+        return found.counts(columns, len(self.terms_))
+
+    def _training_data_kept(self) -> str | None:
+        if not self._n_unshared_terms:
+            return None
+        return f"terms that occur in only one text ({self._n_unshared_terms:,} of them)"
+
+    def _word_rules(self) -> WordRules:
+        if isinstance(self.stop_words, str):
+            check_choice("stop_words", self.stop_words, (*_STOP_LISTS, None))
+            stop_words = sorted(_STOP_LISTS[self.stop_words])
+        else:
+            stop_words = _word_list("stop_words", self.stop_words)
         if np.shape(self.ngram_range) != (2,):
             raise ValueError(f"ngram_range is a pair such as (1, 2); got {self.ngram_range!r}.")
         fewest = check_count("ngram_range[0]", self.ngram_range[0])
         most = check_count("ngram_range[1]", self.ngram_range[1], fewest)
-        return stops, _word_list("dictionary", self.dictionary), (fewest, most)
+        return WordRules(stop_words, _word_list("dictionary", self.dictionary), (fewest, most))
 
-    def _chosen(self, terms: np.ndarray, frequency: np.ndarray, n_documents: int) -> np.ndarray:
-        """The terms to keep, in alphabetical order."""
+    def _within_limits(self, frequencies: np.ndarray, n_documents: int) -> np.ndarray:
+        """The terms whose document frequency is from ``min_df`` to ``max_df``."""
         if self.min_df == "auto":
-            fewest: float = min(frequency.max(), 2 if n_documents >= _LARGE_CORPUS else 1)
+            fewest: float = min(frequencies.max(), 2 if n_documents >= _LARGE_CORPUS else 1)
         else:
-            fewest = _documents("min_df", self.min_df, n_documents)
-        within = (frequency >= fewest) & (frequency <= _documents("max_df", self.max_df, n_documents))
-        kept = np.array(sorted(np.flatnonzero(within).tolist(), key=terms.tolist().__getitem__))
+            fewest = _document_count("min_df", self.min_df, n_documents)
+        most = _document_count("max_df", self.max_df, n_documents)
+        kept = np.flatnonzero((frequencies >= fewest) & (frequencies <= most))
         if not len(kept):
-            raise ValueError("No term is left. Lower min_df (--min-df), or raise max_df (--max-df).")
+            raise ValueError(
+                Message(
+                    f"No term is in {fewest:g} to {most:g} documents. Lower $least, or raise $most.",
+                    least=Parameter("min_df"),
+                    most=Parameter("max_df"),
+                )
+            )
         return kept
 
 
-def as_texts(given: Any) -> list[str]:
-    """A list of strings. A missing value, as pandas gives for a blank cell, is an empty text."""
-    if len(shape := getattr(given, "shape", ())) > 1:
-        if shape[1:] != (1,) or sparse.issparse(given):
-            raise ValueError(f"Pass one column of texts, not a table of shape {shape}.")
-        given = np.asarray(given)[:, 0]
-    if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
-        raise ValueError(f"Pass a list of texts, such as [text], not one {type(given).__name__}.")
-    texts = next(
-        (getattr(given, way) for way in ("to_pylist", "tolist") if hasattr(given, way)), lambda: given
-    )
-    if set(map(type, listed := list(texts()))) <= {str}:
-        return listed
-    return [text if isinstance(text, str) else _blank(text, at) for at, text in enumerate(listed)]
-
-
-def _blank(value: Any, position: int) -> str:
-    import pandas as pd
-
-    if pd.isna(value) is True:
-        return ""
-    raise TypeError(f"Each document must be a string, but number {position} is {type(value).__name__}.")
-
-
-def warn_of_empty(rows: Any) -> Any:
-    """The same rows, after a warning that counts those that are all zeros."""
-    filled = rows.indptr[1:] - rows.indptr[:-1] if sparse.issparse(rows) else rows.any(axis=1)
-    if n_empty := len(filled) - np.count_nonzero(filled):
-        has, gets = ("has", "gets a row") if n_empty == 1 else ("have", "get rows")
-        message = f"{n_empty:,} of {len(filled):,} documents {has} no word that the model knows"
-        warnings.warn(f"{message}, and {gets} of zeros.", stacklevel=3)
-    return rows
-
-
-def _word_list(name: str, words: Any) -> list[str]:
+def _word_list(name: str, words: object) -> list[str]:
     if words is None:
         return []
     if isinstance(words, str) or not isinstance(words, Iterable) or iter(words) is words:
@@ -249,7 +267,7 @@ def _word_list(name: str, words: Any) -> list[str]:
     return sorted(map(str, words))
 
 
-def _documents(name: str, limit: Any, n_documents: int) -> float:
+def _document_count(name: str, limit: object, n_documents: int) -> float:
     if isinstance(limit, Integral):
         return check_count(name, limit, 0)
     if not (isinstance(limit, Real) and 0 <= float(limit) <= 1):

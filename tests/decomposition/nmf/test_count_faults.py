@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
 import fewdims as fd
+from fewdims.base import TrainingDataWarning
 
 MODELS = {
     "frobenius": partial(fd.NMF, 4),
@@ -105,3 +106,26 @@ def test_a_fit_works_after_a_fork(make, X):
     with multiprocessing.get_context("fork").Pool(1) as pool:
         child = pool.apply_async(make().fit, (X,)).get(timeout=120)
     np.testing.assert_allclose(child.components_, parent, atol=1e-6 * parent.max())
+
+
+def test_a_model_file_holds_no_row_or_says_so(make, X, tmp_path, recwarn):
+    rows = X[:60, :300].toarray() + np.random.default_rng(0).poisson(1, (60, 300))
+    make().fit(rows).save(tmp_path / "model.fdm")
+    assert not [warning for warning in recwarn if warning.category is TrainingDataWarning]
+    arrays = [
+        value for value in vars(fd.load(tmp_path / "model.fdm")).values() if isinstance(value, np.ndarray)
+    ]
+    assert all(len(rows) not in array.shape for array in arrays)
+    basis = np.vstack([array for array in arrays if array.shape[-1] == 300]).T
+    residuals = np.linalg.lstsq(basis, rows.T)[1]
+    assert (residuals > 0.01 * (rows**2).sum(axis=1)).all()
+    rows[0] = 100 * (np.arange(300) % 7 == 0)
+    for revealed in (rows[1:5], rows):
+        with pytest.warns(TrainingDataWarning, match="single training rows"):
+            make().fit(revealed).save(tmp_path / "model.fdm")
+
+
+def test_rows_of_zeros_change_nothing(make, X):
+    rows = X[:200, :100].toarray()
+    with_zeros = np.insert(rows, [0, 0, 77, 200], 0, axis=0)
+    assert_alike(make().fit(with_zeros).components_, make().fit(rows).components_)

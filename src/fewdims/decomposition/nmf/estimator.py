@@ -18,7 +18,7 @@ from . import other_losses
 from .factorize import FROBENIUS, KULLBACK_LEIBLER, Objective, factorize, solve_weights
 from .factors import FLOAT64, Penalty, Regularization
 from .initialization import Factors, Init
-from .validation import check_non_negative
+from .validation import check_non_negative, reveals_rows
 
 _BETAS = {"frobenius": 2.0, "kullback-leibler": 1.0, "itakura-saito": 0.0}
 _LOSSES = {2.0: FROBENIUS, 1.0: KULLBACK_LEIBLER}
@@ -28,19 +28,17 @@ class NonNegativeTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     """An estimator that takes non-negative data, dense or sparse, and gives a weight for each component."""
 
     components_: FloatArray
-    # None in files from before it was recorded.
-    _n_samples: int | None
+    # Whether the components give away a training row; None in files from before that was recorded.
+    _reveals_rows: bool | None
 
-    _state = State(components_=Floats("k d"), n_iter_=int, n_samples=OrNone(int))
+    _state = State(components_=Floats("k d"), n_iter_=int, reveals_rows=OrNone(bool))
 
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
 
     def _training_data_kept(self) -> str | None:
-        if self._n_samples is not None and self._n_samples <= len(self.components_):
-            return "a component for every training row, and so in effect the rows"
-        return None
+        return "components that are little more than single training rows" if self._reveals_rows else None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -222,7 +220,7 @@ class NMF(NonNegativeTransformer):
             weights, error = solve_weights(data, components, objective, dtype, scored=True)
         self.components_, self.n_components_, self.n_iter_ = components, k, found.n_iter
         self.reconstruction_err_, self.relative_error_ = error, error / (found.data_norm or 1)
-        self._n_samples = matrix.shape[0]
+        self._reveals_rows = reveals_rows(as_matrix(weights), max(self._beta(), 1))
         self._learn_columns(X)
         if self.verbose:
             print(f"NMF: {self.n_iter_} iterations, reconstruction error {error:.6g}")

@@ -5,7 +5,7 @@ import numpy as np
 from fewdims.kernels.buffers import aligned
 from fewdims.kernels.compiler import REGISTER_BYTES
 from fewdims.kernels.csr import CsrArrays, csr_arrays
-from fewdims.kernels.simd import fma, inline, jit, maximum
+from fewdims.kernels.simd import Lanes, fma, inline, jit, maximum
 from fewdims.kernels.simd.rows import get_row, prefetch_row, row_sum, set_row, upcoming, width_token, zero_row
 from fewdims.matrix import blocks
 from fewdims.typing import Block
@@ -60,8 +60,8 @@ class CompiledMultiplicative:
 
 @inline
 def _row_gains(
-    rows: CsrArrays, row: int, own: np.ndarray, components: np.ndarray, prefetching: bool, token: np.ndarray
-) -> np.ndarray:
+    rows: CsrArrays, row: int, own: Lanes, components: np.ndarray, prefetching: bool, token: np.ndarray
+) -> Lanes:
     """Σ x / y · h over the entries of a row."""
     starts, columns, values = rows
     gains = zero_row(components, token)

@@ -1,4 +1,4 @@
-"""The first pass over data that must not be negative."""
+"""Checks of non-negative data, and of what a fit gives away of it."""
 
 import math
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ from fewdims.typing import Block
 
 # Largest values within this range leave room for the products to come, even in float32.
 _SMALL, _LARGE = 1e-4, 1e6
+_DECIDING = 0.8
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,25 @@ def column_sums(matrix: Matrix) -> np.ndarray:
         return None, blocks.transposed_times(block, None, np.ones((block.shape[0], 1)))[:, 0]
 
     return matrix.sweep(step)[1]
+
+
+def reveals_rows(weights: Matrix, beta: float) -> bool:
+    """Whether there is a component for every row, or one row all but decides a component.
+
+    Under a beta divergence, a row's say in a component goes as that power of its weight.
+    """
+
+    def step(block: Block, _: None) -> tuple[None, list[tuple[np.ndarray, np.ndarray]]]:
+        says = blocks.affine(block, None, None, np.dtype(np.float64)) ** beta
+        return None, [
+            (blocks.peaks(says), blocks.transposed_times(says, None, np.ones((says.shape[0], 1)))[:, 0])
+        ]
+
+    with np.errstate(over="ignore"):
+        peaks, sums = np.array(weights.sweep(step)[1]).transpose(1, 0, 2)
+    return weights.shape[0] <= weights.shape[1] or bool(
+        (peaks.max(axis=0) > _DECIDING * sums.sum(axis=0)).any()
+    )
 
 
 def unit_for(peak: float) -> float:

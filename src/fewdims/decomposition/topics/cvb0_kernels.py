@@ -7,7 +7,7 @@ from fewdims.decomposition.nmf.factors import FLOAT32, Iterates
 from fewdims.decomposition.nmf.multiplicative_kernels import extrapolated
 from fewdims.kernels.compiler import REGISTER_BYTES
 from fewdims.kernels.csr import CsrArrays, csr_arrays
-from fewdims.kernels.simd import fma, jit, maximum
+from fewdims.kernels.simd import Lanes, fma, jit, maximum
 from fewdims.kernels.simd.rows import get_row, prefetch_row, row_sum, set_row, upcoming, width_token, zero_row
 from fewdims.matrix import blocks
 
@@ -47,7 +47,7 @@ class CompiledCvb0:
 
 
 @jit
-def _extrapolated_counts(new: np.ndarray, old: np.ndarray, momentum: float) -> np.ndarray:
+def _extrapolated_counts(new: Lanes, old: Lanes, momentum: float) -> Lanes:
     ahead = extrapolated(new + TINY, old, momentum)
     return ahead * (row_sum(new) / row_sum(ahead))
 

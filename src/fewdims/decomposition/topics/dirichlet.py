@@ -8,11 +8,12 @@ from scipy.sparse import csr_array
 
 from fewdims.base import as_seed, check_choice, check_count, check_number
 from fewdims.base.state import IfSet
-from fewdims.matrix import pool, require_memory
+from fewdims.decomposition.nmf.validation import reveals_rows
+from fewdims.matrix import InMemory, pool, require_memory
 from fewdims.typing import FloatArray, MatrixLike, RandomState
 
 from .counts import word_totals
-from .inference import fit_topics, topics_of_sample
+from .inference import fit_topics, topics_of_sample, warn_if_unconverged
 from .mixtures import TopicModel
 from .steps import MINIBATCH_STEPS, Priors, Schedule, Topics, choose_backend, fold_in
 
@@ -142,6 +143,7 @@ class LatentDirichletAllocation(TopicModel):
         priors, seed = self._priors(k), as_seed(self.random_state)
         counts = self._training_counts(X)
         found = fit_topics(counts, k, priors, schedule, seed=seed, tol=tol, max_iter=max_iter)
+        warn_if_unconverged(found)
         self._keep(found.topics, np.argsort(-found.topics.counts.sum(axis=0), kind="stable"), counts.dtype)
         self._known_words = word_totals(counts) > 0
         self.n_iter_, self.bound_ = len(found.perplexities), found.perplexities[-1]
@@ -235,7 +237,10 @@ class LatentDirichletAllocation(TopicModel):
         self.components_ += self.topic_word_prior_
         self.n_batch_iter_: int = topics.n_batches
         self._n_seen: float = topics.n_seen
-        self._n_samples = int(topics.n_seen)
+        if topics.documents:
+            self._reveals_rows = reveals_rows(InMemory(topics.document_counts), beta=1)
+        else:  # Minibatches keep no counts of their documents.
+            self._reveals_rows = topics.n_seen <= topics.k
 
     def _priors(self, k: int) -> Priors:
         def checked(name: str, value: float | None) -> float:

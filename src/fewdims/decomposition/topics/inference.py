@@ -1,8 +1,6 @@
 """Fitting latent Dirichlet allocation: the initial topics, and passes until the perplexity converges."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -57,13 +55,13 @@ def fit_topics(
 
     def run(leave_out: bool) -> Inference:
         if schedule is None:
-            topics = initial_topics(corpus, k, priors, backend, seed)
-            passes = _batch_passes(topics, corpus, leave_out)
+            topics, batch = initial_topics(corpus, k, priors, backend, seed), split_rows(corpus, k)
+            passes = (topics.learn_batch(batch, leave_out) for _ in range(max_iter))
         else:
             topics = topics_of_sample(corpus, k, priors, backend, seed)
             passes = (topics.learn_minibatches(corpus, schedule, n_documents, seed) for _ in range(max_iter))
         perplexities = []
-        for likelihood in islice(passes, max_iter):
+        for likelihood in passes:
             perplexities.append(float(np.exp(-likelihood / n_tokens)))
             progress.report("passes", len(perplexities))
             limit = _CONVERGED * steps_per_pass * perplexities[-1] if tol is None else tol
@@ -77,16 +75,20 @@ def fit_topics(
         if schedule is None and has_rare_words and _has_duplicates(found.topics):
             # A word that occurs once says nothing about itself when its own share is left out.
             found = run(leave_out=False)
+    return found
+
+
+def warn_if_unconverged(found: Inference) -> None:
+    """Say how far the fit had come."""
     if not found.converged:
         warn_unconverged(
             Message(
                 f"The topics stopped at $limit, with the perplexity at {found.perplexities[-1]:.6g} and "
-                f"falling by {_fall(found.perplexities, window):.3g} a pass. Raise $name.",
-                limit=Parameter("max_iter", max_iter),
+                f"falling by {_fall(found.perplexities, 1):.3g} a pass. Raise $name.",
+                limit=Parameter("max_iter", len(found.perplexities)),
                 name=Parameter("max_iter"),
             )
         )
-    return found
 
 
 def initial_topics(corpus: csr_array, k: int, priors: Priors, backend: Cvb0Backend, seed: int) -> Topics:
@@ -107,20 +109,11 @@ def topics_of_sample(corpus: csr_array, k: int, priors: Priors, backend: Cvb0Bac
         size = max(1, corpus.shape[0] * _SAMPLE_ENTRIES // corpus.nnz)
         sample: csr_array = sample_rows(InMemory(corpus), size, seed)[0]
         corpus = sample if sample.data.any() else corpus
-    topics = initial_topics(corpus, k, priors, backend, seed)
-    passes = _batch_passes(topics, corpus, leave_out=True)
+    topics, batch = initial_topics(corpus, k, priors, backend, seed), split_rows(corpus, k)
     # Topics fitted closely to a few documents would be hard to move later.
     for _ in range(min(_SAMPLE_PASSES, corpus.shape[0] // (4 * k))):
-        next(passes)
+        topics.learn_batch(batch)
     return Topics(topics.counts, priors, backend, topics.n_seen)
-
-
-def _batch_passes(topics: Topics, corpus: csr_array, leave_out: bool) -> Iterator[float]:
-    """Improve the topics for ever, and yield the log-likelihood of each pass."""
-    batch, documents = split_rows(corpus, topics.k), None
-    while True:
-        documents, likelihood = topics.learn_batch(batch, documents, leave_out)
-        yield likelihood
 
 
 def _has_converged(perplexities: list[float], window: int, limit: float) -> bool:

@@ -9,7 +9,7 @@ from fewdims.base import as_seed, check_count, check_number
 from fewdims.base.state import Floats
 from fewdims.decomposition.nmf.factorize import KULLBACK_LEIBLER, Objective, factorize, solve_weights
 from fewdims.decomposition.nmf.factors import FLOAT64
-from fewdims.decomposition.nmf.validation import check_non_negative
+from fewdims.decomposition.nmf.validation import check_non_negative, reveals_rows
 from fewdims.matrix import InMemory
 from fewdims.typing import FloatArray, MatrixLike, RandomState
 
@@ -114,11 +114,13 @@ class PLSA(TopicModel):
         data = check_non_negative(InMemory(counts), "PLSA")
         found = factorize(data, k, _LIKELIHOOD, "counts", seed=seed, tol=tol, max_iter=max_iter)
         topics = normalised(found.components)
-        sizes = found.components.sum(axis=1) * found.weights[:, :k].sum(axis=0, dtype=np.float64)
+        weights = found.weights[:, :k]
+        sizes = found.components.sum(axis=1) * weights.sum(axis=0, dtype=np.float64)
         order = np.argsort(-sizes, kind="stable")
         self.components_ = np.ascontiguousarray(topics[order], counts.dtype)
         self.topic_shares_ = (sizes[order] / sizes.sum()).astype(counts.dtype)
-        self.n_iter_, self._n_samples, self._known_words = found.n_iter, counts.shape[0], topics.any(axis=0)
+        self.n_iter_, self._known_words = found.n_iter, topics.any(axis=0)
+        self._reveals_rows = reveals_rows(InMemory(weights), beta=1)
         self._learn_columns(X)
         return counts
 

@@ -55,9 +55,9 @@ def _example(backend: Cvb0Backend, variant: str) -> list[np.ndarray]:
     random, k = np.random.default_rng(0), int(variant.partition("x")[2]) - 1
     block = csr_array(random.poisson(0.3, (70, 90)).astype(np.float32))
     topics = Topics(random.gamma(0.5, 4, (90, k)), Priors(0.1, 0.2), backend, n_seen=70)
-    documents, likelihood = topics.learn_batch([block], topics.learn_batch([block], None)[0])
+    likelihoods = [topics.learn_batch([block]) for _ in range(2)]
     topics.learn_minibatches(block, Schedule(35, 1, 0.5), 70, seed=0)
-    return [documents[0][1][:, :k], topics.counts, np.array([likelihood], np.float32)]
+    return [topics.document_counts, topics.counts, np.array(likelihoods, np.float32)]
 
 
 CVB0: Job[Cvb0Backend] = Job("cvb0", PortableCvb0(), _compiled, _example, ("float32x16", "float32x24"))
@@ -81,22 +81,25 @@ class Topics:
         self.words = iterates(counts, self.width, FLOAT32)
         self.words[1][:] += priors.beta
         self.totals = np.ones(len(counts)) @ counts + len(counts) * priors.beta  # N_k + Vβ
+        self.documents: list[Iterates] = []  # N_dk for each block, which only `learn_batch` keeps
 
     @property
     def counts(self) -> np.ndarray:
         return self.words[0][:, : self.k]
 
-    def learn_batch(
-        self, batch: list[csr_array], documents: list[Iterates] | None, leave_out: bool = True
-    ) -> tuple[list[Iterates], float]:
-        """One step on the whole corpus, from the N_dk that the last step gave for each block.
+    @property
+    def document_counts(self) -> np.ndarray:
+        """N_dk after `learn_batch`."""
+        return np.concatenate([value[:, : self.k] for value, _ in self.documents])
 
-        Returns the new N_dk, and the log-likelihood of each word given the rest. Without ``leave_out``, a
-        word's own share stays in N_wk.
+    def learn_batch(self, batch: list[csr_array], leave_out: bool = True) -> float:
+        """One step on the whole corpus, in the same blocks each time. Returns the log-likelihood of each word
+        given the rest. Without ``leave_out``, a word's own share stays in N_wk.
         """
+        self.documents = self.documents or self._new_documents(batch)
         alpha, beta = self.priors.alpha, self.priors.beta
         rule = DocumentRule(alpha, beta, float(leave_out), _BATCH_MOMENTUM, tol=0, max_steps=1)
-        return self._step(batch, documents, rule, WordRule(0, 1, _BATCH_MOMENTUM, beta))
+        return self._step(batch, self.documents, rule, WordRule(0, 1, _BATCH_MOMENTUM, beta))
 
     def learn_minibatches(self, corpus: csr_array, schedule: Schedule, max_seen: float, seed: int) -> float:
         """One pass in a random order, and its log-likelihood. ``n_seen`` grows up to ``max_seen``."""
@@ -107,15 +110,17 @@ class Topics:
             n_seen = min(self.n_seen + len(rows), max_seen)
             rate = (schedule.offset + self.n_batches + 1) ** -schedule.decay
             blend = WordRule((1 - rate) * n_seen / self.n_seen, rate * n_seen / len(rows), 0, beta)
-            minibatch = corpus if len(rows) == len(order) else corpus[np.sort(rows)]
-            likelihood += self._step(split_rows(minibatch, self.k), None, rule, blend)[1]
+            batch = split_rows(corpus if len(rows) == len(order) else corpus[np.sort(rows)], self.k)
+            likelihood += self._step(batch, self._new_documents(batch), rule, blend)
             self.n_seen = n_seen
         return likelihood
 
+    def _new_documents(self, batch: list[csr_array]) -> list[Iterates]:
+        return [_even_counts(block, self.k, self.width) for block in batch]
+
     def _step(
-        self, batch: list[csr_array], documents: list[Iterates] | None, rule: DocumentRule, blend: WordRule
-    ) -> tuple[list[Iterates], float]:
-        counts = documents or [_even_counts(block, self.k, self.width) for block in batch]
+        self, batch: list[csr_array], counts: list[Iterates], rule: DocumentRule, blend: WordRule
+    ) -> float:
         scales = _scales(self.totals, self.width)
 
         def update_block(index: int) -> tuple[np.ndarray, float]:
@@ -130,7 +135,7 @@ class Topics:
             lambda rows, words: self.backend.update_words(rows, words, blend), tallies, self.words
         )[: self.k]
         self.n_batches += 1
-        return counts, likelihood
+        return likelihood
 
 
 def fold_in(corpus: csr_array, topics: np.ndarray, priors: Priors, max_steps: int, tol: float) -> np.ndarray:
