@@ -131,8 +131,8 @@ def _choices(fit: TopicFit) -> list[str]:
         tried = fit.choice.candidates
         said.append(
             f"Cross-validation on {counted(fit.choice.n_documents, 'document')} chose that number, from "
-            f"{tried[0]} to {tried[-1]}: the fewest topics within one standard error of the lowest held-out "
-            "perplexity. -k sets another."
+            f"{tried[0]} to {tried[-1]}: the fewest topics within 1%, or one standard error, of the "
+            "lowest held-out perplexity. -k sets another."
         )
     elif fit.choice is not None:
         said.append("The corpus is too small to choose the number of topics. -k sets it.")

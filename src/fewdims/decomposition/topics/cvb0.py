@@ -9,15 +9,16 @@ from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from fewdims.decomposition.nmf.factors import Iterates
 from fewdims.decomposition.nmf.multiplicative import extrapolated
+from fewdims.matrix import blocks
 
 TINY = np.float32(1e-15)
 # The share of a document's counts that may move from rounding alone.
 ROUNDING = np.float32(2e-6)
-_CELLS_AT_ONCE = 2**17
+_CELLS_AT_ONCE = 2**19
 
 
 class DocumentRule(NamedTuple):
@@ -78,11 +79,25 @@ class PortableCvb0:
         rule: DocumentRule,
         tallies: np.ndarray | None,
     ) -> np.ndarray:
-        fitted = np.empty(block.nnz, np.float32)
-        starts = block.indptr.searchsorted(np.arange(0, block.nnz, max(1, _CELLS_AT_ONCE // len(scales))))
-        for first, last in pairwise(sorted({0, *starts.tolist(), block.shape[0]})):
-            _update_range(block, np.arange(first, last), documents, words, scales, rule, tallies, fitted)
-        return fitted
+        # Each range of rows makes tallies of its own, so it must not be much smaller than those.
+        n_entries = max(_CELLS_AT_ONCE, 0 if tallies is None else tallies.size) // len(scales) + 1
+        edges = {0, *block.indptr.searchsorted(np.arange(0, block.nnz, n_entries)).tolist(), block.shape[0]}
+        fitted = []
+        for first, end in pairwise(sorted(edges)):
+            rows, numbers = blocks.slice_rows(block, first, end), np.arange(first, end)
+            entries = _Entries(
+                rows.data.astype(np.float32), words.take(rows.indices, 0), np.diff(rows.indptr)
+            )
+            _converge(entries, numbers, documents, scales, rule)
+            shares, norms, _ = _step(entries, numbers, documents, scales, rule)
+            if tallies is not None:
+                by_word = csc_array(
+                    (entries.counts / norms, rows.indices, np.arange(len(norms) + 1)),
+                    (len(words), len(norms)),
+                )
+                tallies += by_word @ shares * scales
+            fitted.append(norms)
+        return np.concatenate(fitted)
 
     def update_words(self, tallies: np.ndarray, words: Iterates, rule: WordRule) -> np.ndarray:
         value, ahead = words
@@ -94,74 +109,62 @@ class PortableCvb0:
         return np.ones(len(ahead)) @ ahead
 
 
-def _update_range(
-    block: csr_array,
-    rows: np.ndarray,
-    documents: Iterates,
-    words: np.ndarray,
-    scales: np.ndarray,
-    rule: DocumentRule,
-    tallies: np.ndarray | None,
-    fitted: np.ndarray,
+class _Entries:
+    """The stored entries of some documents: their counts, their words' N_wk + β, and how many each has."""
+
+    def __init__(self, counts: np.ndarray, word_counts: np.ndarray, sizes: np.ndarray) -> None:
+        self.counts, self.word_counts, self.sizes = counts, word_counts, sizes
+        starts = np.append(0, sizes.cumsum())
+        self._by_document = csr_array((counts, np.arange(len(counts)), starts), (len(sizes), len(counts)))
+
+    def of_documents(self, is_kept: np.ndarray) -> "_Entries":
+        entries = np.flatnonzero(is_kept.repeat(self.sizes))
+        return _Entries(self.counts[entries], self.word_counts.take(entries, 0), self.sizes[is_kept])
+
+    def document_sums(self, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        self._by_document.data = weights
+        return self._by_document @ shares
+
+
+def _converge(
+    entries: _Entries, rows: np.ndarray, documents: Iterates, scales: np.ndarray, rule: DocumentRule
 ) -> None:
-    """Update some consecutive documents. Each leaves ``rows``, with its entries, after its last step."""
+    """All the steps but the last. A document leaves the work once it has converged."""
+    for _ in range(rule.max_steps - 1):
+        is_moving = _step(entries, rows, documents, scales, rule)[2]
+        if not is_moving.any():
+            return
+        if not is_moving.all():
+            entries, rows = entries.of_documents(is_moving), rows[is_moving]
+
+
+def _step(
+    entries: _Entries, rows: np.ndarray, documents: Iterates, scales: np.ndarray, rule: DocumentRule
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Update N_dk. Returns the `_responsibilities`, their scaled sums, and which documents still move."""
     value, ahead = documents
-    sizes, entries = (
-        block.indptr[rows + 1] - block.indptr[rows],
-        np.arange(*block.indptr[[rows[0], rows[-1] + 1]]),
-    )
-    counts, word_counts = block.data[entries].astype(np.float32), words.take(block.indices[entries], 0)
-    by_document, is_last = _summing(sizes), np.full(len(rows), rule.max_steps == 1)
-    for step in range(rule.max_steps):
-        shares = _responsibilities(counts, word_counts, ahead[rows] + rule.alpha, sizes, scales, rule)
-        fitted[entries] = norms = shares @ scales
-        by_document.data = weights = counts / norms
-        new, old = by_document @ shares * scales, value[rows]
-        value[rows], ahead[rows] = new, _extrapolated_counts(new, old, rule.momentum)
-        has_converged = (np.abs(new - old) - ROUNDING * new).sum(axis=1) <= rule.tol
-        if is_last.any():
-            done = is_last.repeat(sizes)
-            if tallies is not None:
-                used, places = np.unique(block.indices[entries], return_inverse=True)
-                by_word = csr_array(
-                    (weights * done, places, np.arange(len(places) + 1)), (len(places), len(used))
-                )
-                tallies[used] += by_word.T @ shares * scales
-            if is_last.all():
-                return
-            rows, sizes, has_converged = rows[~is_last], sizes[~is_last], has_converged[~is_last]
-            entries, counts, word_counts = entries[~done], counts[~done], word_counts.compress(~done, 0)
-            by_document = _summing(sizes)
-        is_last = has_converged | (step + 2 == rule.max_steps)
+    shares = _responsibilities(entries, ahead[rows] + rule.alpha, scales, rule)
+    norms = shares @ scales
+    new, old = entries.document_sums(entries.counts / norms, shares) * scales, value[rows]
+    value[rows], ahead[rows] = new, _extrapolated_counts(new, old, rule.momentum)
+    return shares, norms, (np.abs(new - old) - ROUNDING * new).sum(axis=1) > rule.tol
 
 
 def _responsibilities(
-    counts: np.ndarray,
-    word_counts: np.ndarray,
-    document_counts: np.ndarray,
-    sizes: np.ndarray,
-    scales: np.ndarray,
-    rule: DocumentRule,
+    entries: _Entries, document_counts: np.ndarray, scales: np.ndarray, rule: DocumentRule
 ) -> np.ndarray:
     """(N_wk + β) · (N_dk + α) for each entry, with one occurrence of it left out."""
-    own = (document_counts * scales).repeat(sizes, 0)
+    word_counts = entries.word_counts
+    own = (document_counts * scales).repeat(entries.sizes, 0)
     own *= word_counts
-    own *= (np.minimum(counts, 1) / (own @ np.ones_like(scales)))[:, None]
-    shares = document_counts.repeat(sizes, 0)
+    own *= (np.minimum(entries.counts, 1) / (own @ np.ones_like(scales)))[:, None]
+    shares = document_counts.repeat(entries.sizes, 0)
     shares -= own
     shares.clip(rule.alpha, np.inf, out=shares)
     if rule.left_out:
         word_counts = np.subtract(word_counts, own, out=own).clip(rule.beta, np.inf, out=own)
     shares *= word_counts
     return shares
-
-
-def _summing(sizes: np.ndarray) -> csr_array:
-    """The matrix that adds up consecutive runs of these sizes."""
-    starts = np.append(0, sizes.cumsum())
-    return csr_array(
-        (np.ones(starts[-1], np.float32), np.arange(starts[-1]), starts), (len(sizes), starts[-1])
-    )
 
 
 def _extrapolated_counts(new: np.ndarray, old: np.ndarray, momentum: float) -> np.ndarray:

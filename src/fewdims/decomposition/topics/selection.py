@@ -17,10 +17,14 @@ from .inference import fit_topics
 from .steps import Priors
 
 _CANDIDATES = (2, 3, 5, 7, 10, 14, 20, 28, 40, 56)
-# The search goes up until so many candidates in a row gain nothing, and then refines the best to this share.
-_PATIENCE, _RESOLUTION = 2, 0.2
+# Perplexities within this share tie: another local optimum of the same count may differ by as much.
+_TIE = 0.01
+# The search goes up until two candidates in a row gain nothing, or one from this count on.
+_COSTLY = 20
+# It then narrows the gaps beside the best to this share of it.
+_RESOLUTION = 0.2
 _DOCUMENTS_PER_TOPIC = 3
-_SAMPLE_ENTRIES, _SAMPLE_WORDS = 400_000, 5000
+_SAMPLE_ENTRIES, _SAMPLE_WORDS = 300_000, 5000
 # A small corpus is held out fold by fold, until so many entries have been predicted.
 _N_FOLDS, _ENOUGH_HELD_OUT = 5, 2000
 # Firmer priors than the estimator's, under which too many topics cost little: α in all, and β.
@@ -46,31 +50,40 @@ class _Fold:
 
 
 def choose_n_topics(counts: csr_array, seed: int = 0) -> TopicCountChoice:
-    """The fewest topics whose held-out perplexity is within one standard error of the lowest."""
+    """The fewest topics whose held-out perplexity is within one standard error, or 1%, of the lowest."""
     random = np.random.default_rng(seed)
     sample = _sample(counts, random)
     folds = _folds(sample, random)
     most = max(1, min(counts.shape[0] // _DOCUMENTS_PER_TOPIC, counts.shape[1]))
     if not folds or most < _CANDIDATES[0]:
         return TopicCountChoice(min(most, _CANDIDATES[0]), np.empty(0, int), np.empty(0), np.empty(0), 0)
-    losses: dict[int, np.ndarray] = {}  # Each candidate's negative log-likelihood of each document.
-    while (k := _next_candidate({tried: loss.sum() for tried, loss in losses.items()}, most)) is not None:
-        losses[k] = np.sum([_held_out_losses(fold, k, seed) for fold in folds], axis=0)
+    losses: dict[int, np.ndarray] = {}
+    n_held_out, k = sum(fold.held_out.nnz for fold in folds), _CANDIDATES[0]
+    while True:
+        losses[k] = np.sum([_held_out_losses(fold, k, seed) for fold in folds], axis=0) / n_held_out
         progress.report("topic counts", len(losses))
+        choice = _choice(losses)
+        if (following := _next_candidate(choice, most)) is None:
+            return choice
+        k = following
+
+
+def _choice(losses: dict[int, np.ndarray]) -> TopicCountChoice:
+    """``losses`` has each document's part of each candidate's log perplexity."""
     candidates = np.array(sorted(losses))
-    table = np.array([losses[k] for k in candidates]) / sum(fold.held_out.nnz for fold in folds)
+    table = np.array([losses[k] for k in candidates])
     totals = table.sum(axis=1)
     errors = (table - table[totals.argmin()]).std(axis=1) * np.sqrt(table.shape[1])
-    chosen = int(candidates[np.argmax(totals <= totals.min() + errors)])
-    return TopicCountChoice(chosen, candidates, np.exp(totals), np.exp(totals) * errors, sample.shape[0])
+    chosen = int(candidates[np.argmax(totals <= totals.min() + np.maximum(errors, _TIE))])
+    return TopicCountChoice(chosen, candidates, np.exp(totals), np.exp(totals) * errors, table.shape[1])
 
 
-def _next_candidate(losses: dict[int, float], most: int) -> int | None:
+def _next_candidate(choice: TopicCountChoice, most: int) -> int | None:
     """The next of the rising candidates while they gain, and then one half way to a neighbour of the best."""
-    best = min(losses, key=losses.__getitem__, default=0)
-    above, below = sorted(k for k in losses if k > best), sorted(k for k in losses if k < best)
-    untried = [k for k in (min(k, most) for k in _CANDIDATES) if k > max(losses, default=0)]
-    if untried and len(above) < _PATIENCE:
+    best, tried = choice.n_topics, choice.candidates.tolist()
+    above, below = [k for k in tried if k > best], [k for k in tried if k < best]
+    untried = [min(k, most) for k in _CANDIDATES if min(k, most) > tried[-1]]
+    if untried and (len(above) == 0 or (len(above) == 1 and best < _COSTLY)):
         return untried[0]
     for neighbour in below[-1:] + above[:1]:
         if abs(neighbour - best) > max(1, _RESOLUTION * best):
