@@ -69,3 +69,16 @@ def test_a_projector_loses_no_digits_to_a_large_mean(kind, n_rows):
     X[-1, 3] = np.nan
     with pytest.raises(MissingValueError, match=f"row {n_rows - 1}, column 3"):
         projector(as_matrix(kind(X)))
+
+
+@pytest.mark.parametrize("draw", ["scores", "score_grid", "biplot"])
+def test_charts_match_a_series_of_labels_by_its_index(draw):
+    frame, kinds = pd.DataFrame(rows(8), index=list("stuvwxyz")), list("aaabbbcc")
+    model, series = fd.PCA(3).fit(frame), pd.Series(kinds, frame.index)
+
+    def chart(X, labels):
+        return getattr(fd.plot, draw)(model, X, labels).to_dict()["datasets"]
+
+    assert chart(frame, series[::-1]) == chart(frame, kinds)
+    # An array has no row labels, whatever the index of a shuffled Series says.
+    assert chart(frame.to_numpy(), series.set_axis(range(7, -1, -1))) == chart(frame.to_numpy(), kinds)

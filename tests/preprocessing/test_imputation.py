@@ -68,3 +68,9 @@ def test_an_estimator_imputes_only_when_it_must():
     with pytest.warns(UserWarning, match="fitted on complete data"):
         found = apply_imputing(column_means, as_matrix(X), None, np.zeros(10))
     assert_allclose(found, np.nan_to_num(X).mean(axis=0))
+
+
+def test_rows_of_weight_zero_are_as_if_absent():
+    spoilt, weights = np.vstack([X, np.full((2, 10), 1e30)]), np.append(np.ones(len(X)), [0, 0])
+    imputer = fit_imputing(column_means, as_matrix(spoilt), weights=weights)[1]
+    assert_allclose(imputer.transform(X), Imputer().fit_transform(X), rtol=1e-3)

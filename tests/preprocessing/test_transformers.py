@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import fewdims as fd
 from fewdims import preprocessing as pre
 from fewdims.matrix import as_matrix, memory_limit
+from fewdims.matrix.devices import to_host
 
 COUNTS = np.random.default_rng(0).poisson(np.linspace(0.3, 6, 14), (60, 14))
 POSITIVE = COUNTS + np.random.default_rng(1).random(COUNTS.shape) + 0.1
@@ -81,6 +82,16 @@ def test_a_dask_array_stays_one(name):
     make, X, formula = CASES[name]
     result = make().fit_transform(array.from_array(X, chunks=(25, -1)))
     assert_allclose(result.compute(), formula(X), atol=1e-12)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_rows_on_a_device_stay_there(name):
+    xp = pytest.importorskip("array_api_strict")
+    make, X, formula = CASES[name]
+    device = xp.Device("device1")
+    result = make().fit_transform(xp.asarray(X, device=device))
+    assert result.device == device
+    assert_allclose(to_host(result), formula(X), atol=1e-12)
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if name not in ("diff", "returns", "top")])

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from fewdims.base import aligned
+
 from .style import BLUE, FAINT, MOST_MARKS, PALETTE, group_colour, legend_filter, rounded
 from .text import shortened, visible
 
@@ -50,6 +52,7 @@ class Cloud:
 
 def cloud(points: Any, labels: ArrayLike | None, names: ArrayLike | None, n_axes: int) -> Cloud:
     """Prepare the first ``n_axes`` columns of the points. A single column is drawn against the row number."""
+    labels, names = aligned(labels, points, "labels"), aligned(names, points, "names")
     frame = pd.DataFrame(points).iloc[:, :n_axes]
     titles = [visible(c) if isinstance(c, str) else f"Axis {i + 1}" for i, c in enumerate(frame.columns)]
     values = frame.to_numpy(dtype=np.float64)

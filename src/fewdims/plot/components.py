@@ -66,14 +66,17 @@ def scores(
         Which components.
     """
     view, places = _view(model, X, axes)
-    return scatter(view.points.iloc[:, places], labels, names=names)
+    return scatter(
+        view.points.iloc[:, places], view.by_row(labels, "labels"), names=view.by_row(names, "names")
+    )
 
 
 def score_grid(
     model: Any, X: Any, labels: ArrayLike | None = None, *, names: ArrayLike | None = None
 ) -> Chart:
     """The rows on each pair of the first three components. The parameters are those of `scores`."""
-    return scatter_grid(View(model, X).with_axes(3).points, labels, names=names)
+    view = View(model, X).with_axes(3)
+    return scatter_grid(view.points, view.by_row(labels, "labels"), names=view.by_row(names, "names"))
 
 
 def biplot(
@@ -86,7 +89,7 @@ def biplot(
 ) -> Chart:
     """The rows as points under the columns' loadings as arrows. The parameters are those of `scores`."""
     view, places = _view(model, X, axes)
-    return biplot_of(view, labels, names, places)
+    return biplot_of(view, view.by_row(labels, "labels"), view.by_row(names, "names"), places)
 
 
 def biplot_of(view: View, labels: Any, names: Any, places: Sequence[int] = (0, 1)) -> Chart:

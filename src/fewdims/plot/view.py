@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+
+from fewdims.base import aligned, row_labels
 
 # A scree chart runs on past the kept components, unless those alone fill it.
 _SHORTEST_SCREE, _SCREE_TAIL, _FULL_SCREE = 10, 5, 40
@@ -44,8 +47,13 @@ class View:
     def points(self) -> pd.DataFrame:
         """The scores, under the titles of their axes."""
         scores = self.scores() if self.scores else self.model.transform(self.X)
-        index = self.X.index if isinstance(self.X, pd.DataFrame) else None
-        return pd.DataFrame(np.asarray(scores), index, axis_titles(self.model), copy=False)
+        return pd.DataFrame(np.asarray(scores), row_labels(self.X), axis_titles(self.model), copy=False)
+
+    def by_row(self, values: ArrayLike | None, name: str) -> ArrayLike | None:
+        """Labels or names in the order of X. A Series gets the index of `points`."""
+        values = aligned(values, self.X, name)
+        fits = isinstance(values, pd.Series) and len(values) == len(self.points)
+        return pd.Series(values).set_axis(self.points.index) if fits else values
 
     @cached_property
     def interpretation(self) -> Any:

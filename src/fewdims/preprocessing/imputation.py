@@ -67,9 +67,9 @@ class Imputer(RowTransformer):
     def describe(self) -> str:
         return f"Imputed missing values by {'column means' if self.pca_ is None else 'probabilistic PCA'}."
 
-    def _fit(self, matrix: Matrix, names: list[object] | None) -> None:
+    def _fit(self, matrix: Matrix, names: list[object] | None, weights: np.ndarray | None = None) -> None:
         check_choice("strategy", self.strategy, ("pca", "mean"))
-        summary = observed_moments(matrix)
+        summary = observed_moments(matrix, weights)
         if not np.isfinite(summary.variance).all():
             refuse_infinity(matrix, names)
         if not summary.count.all():
@@ -80,12 +80,12 @@ class Imputer(RowTransformer):
         scale, pca = None, None
         if self.strategy == "pca" and has_axes and select_backend(matrix, dense=True, csr=False):
             seed = as_seed(self.random_state)
-            rank = PCA("auto", scale=True, random_state=seed).fit(matrix).rank_
+            rank = PCA("auto", scale=True, random_state=seed).fit(matrix, sample_weight=weights).rank_
             assert rank is not None
             assert rank.noise is not None
             scale = np.where(np.isfinite(rank.noise) & (rank.noise > 0), rank.noise, 1)
-            weighted = materialized(matrix.map(blocks.affine, 1 / scale, None, np.dtype(np.float64)))
-            pca = PCA(rank.n_components, random_state=seed).fit(weighted)
+            in_noise_units = materialized(matrix.map(blocks.affine, 1 / scale, None, np.dtype(np.float64)))
+            pca = PCA(rank.n_components, random_state=seed).fit(in_noise_units, sample_weight=weights)
         self.mean_, self.scale_, self.pca_ = summary.mean, scale, pca
 
     def transform_block(self, block: Block) -> Block:
@@ -106,11 +106,15 @@ class Imputer(RowTransformer):
 
 
 def fit_imputing(
-    fit: Callable[[Matrix], T], matrix: Matrix, names: list[object] | None = None
+    fit: Callable[[Matrix], T],
+    matrix: Matrix,
+    names: list[object] | None = None,
+    weights: np.ndarray | None = None,
 ) -> tuple[T, Imputer | None]:
     """``fit(matrix)``; or if that raises `MissingValueError`, ``fit`` of the imputed rows.
 
-    Complete data pays nothing. In cross-validation, call this for each fold, on its training rows.
+    Complete data pays nothing. In cross-validation, call this for each fold, on its training rows. ``weights``
+    are those of the fit.
 
     Returns
     -------
@@ -123,7 +127,7 @@ def fit_imputing(
         return fit(matrix), None
     except MissingValueError:
         imputer = Imputer()
-        imputer._fit(matrix, names)
+        imputer._fit(matrix, names, weights)
         imputer._learn_columns(matrix)
     return fit(materialized(imputer.lazily(matrix))), imputer
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewdims.matrix import Matrix, blocks, moments, select_backend
-from fewdims.matrix.devices import namespace, to_device, to_host
+from fewdims.matrix import Matrix, blocks, mask_weightless_rows, moments, select_backend
+from fewdims.matrix.devices import cast, namespace, to_device, to_host
 from fewdims.typing import Block, BoolArray, FloatArray
 
 
@@ -19,15 +19,15 @@ class ObservedMoments:
     constant: BoolArray
 
 
-def observed_moments(matrix: Matrix) -> ObservedMoments:
-    """One pass over complete data, and three if there are missing values."""
-    summary = moments(matrix, full=False)
+def observed_moments(matrix: Matrix, weights: np.ndarray | None = None) -> ObservedMoments:
+    """One pass over complete data, and three if there are missing values. Weights count as repeated rows."""
+    matrix = mask_weightless_rows(matrix, weights)
+    summary = moments(matrix, weights, full=False)
     count = np.full(matrix.shape[1], summary.count)
     if np.isnan(summary.mean).any():
-        n_missing, sums = matrix.sweep(lambda block, _: (None, _missing_and_sums(block)))[1]
-        count -= n_missing
+        count, sums = matrix.sweep(_counts_and_sums, state=weights)[1]
         # A cell at its column's mean adds nothing to the sum of squares.
-        summary = moments(matrix.map(filled_with, sums / np.maximum(count, 1)), full=False)
+        summary = moments(matrix.map(filled_with, sums / np.where(count > 0, count, 1)), weights, full=False)
     variance = summary.squares / np.maximum(count - 1, 1)
     return ObservedMoments(count, summary.mean, variance, summary.constant(matrix.dtype))
 
@@ -51,8 +51,10 @@ def _for_csr_entries(block: Block, values: FloatArray) -> FloatArray:
 
 
 @np.errstate(all="ignore")
-def _missing_and_sums(block: Block) -> tuple[FloatArray, FloatArray]:
-    cells = to_host(blocks.stored_values(block))
-    missing = np.isnan(cells)
-    n_missing = blocks.with_values(block, missing.astype(np.float64)).sum(axis=0)
-    return n_missing, blocks.with_values(block, np.where(missing, 0, cells).astype(np.float64)).sum(axis=0)
+def _counts_and_sums(block: Block, weights: np.ndarray | None) -> tuple[None, tuple[FloatArray, FloatArray]]:
+    cells, zeros = blocks.stored_values(block), np.zeros(block.shape[1])
+    missing = blocks.with_values(block, cast(namespace(cells).isnan(cells), zeros.dtype))
+    absent = blocks.squares(missing, zeros, weights)[1]
+    total = block.shape[0] if weights is None else to_host(weights).sum()
+    counts = np.where(np.isclose(absent, total, rtol=1e-12, atol=0), 0, total - absent)
+    return None, (counts, blocks.squares(filled_with(block, zeros), zeros, weights)[1])

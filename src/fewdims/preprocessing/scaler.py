@@ -53,6 +53,4 @@ class Scaler(RowTransformer):
 
     def transform_block(self, block: Block) -> Block:
         dtype = blocks.float_dtype(numpy_dtype(block))
-        if self.mean_ is not None:
-            block = blocks.to_dense(block) - self.mean_
-        return blocks.affine(block, 1 / self.scale_, None, dtype)
+        return blocks.affine(blocks.shifted(block, self.mean_), 1 / self.scale_, None, dtype)

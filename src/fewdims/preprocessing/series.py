@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from fewdims.matrix import Matrix, blocks
+from fewdims.matrix.devices import cast, numpy_dtype
 from fewdims.matrix.lagged import between_rows
 from fewdims.typing import Block
 
@@ -74,5 +75,5 @@ class Returns(LagTransformer):
 
 def _as_floats(rows: Block) -> Block:
     """Unsigned integers would wrap round."""
-    is_integer = isinstance(rows.dtype, np.dtype) and rows.dtype.kind != "f"
-    return rows.astype(blocks.float_dtype(rows.dtype)) if is_integer else rows
+    dtype = blocks.float_dtype(numpy_dtype(rows))
+    return rows.astype(dtype, copy=False) if hasattr(rows, "astype") else cast(rows, dtype)
