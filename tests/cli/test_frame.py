@@ -196,3 +196,10 @@ def test_warm_up_shows_each_job(run, monkeypatch):
     monkeypatch.setattr(table, "job_named", lambda _: job)
     assert run("warm-up").stderr == "[1/2] Compiling first\n[2/2] Compiling second\n"
     assert job.compile.call_count == 4
+
+
+def test_a_model_file_that_holds_the_rows_says_so(run, birds):
+    result = run("tree birds.csv -k 2 --model m.fdm --json")
+    assert "Warning: The model file holds the training rows" in result.stderr
+    assert any("holds the training rows" in note for note in json.loads(result.stdout)["notes"])
+    assert "training" not in run("pca birds.csv -k 2 --model m.fdm").stderr

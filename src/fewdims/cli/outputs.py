@@ -81,16 +81,18 @@ class Outputs:
             findings = marked_as_sample(findings, rows.data) if isinstance(rows, PerRow) else findings
         ctx = click.get_current_context()
         findings = _reworded(findings, ctx.command)
-        # The terminal has shown the warnings already; whoever reads only a file needs them too.
-        warned = dataclasses.replace(findings, cautions=[*findings.cautions, *warnings_shown(ctx)])
+
+        def with_warnings() -> Findings:
+            """The terminal has shown those already, but whoever reads only a file needs them too."""
+            return dataclasses.replace(findings, cautions=[*findings.cautions, *warnings_shown(ctx)])
+
+        full_recipe = {"command": ctx.command.name, **(recipe or {})}
         writers: dict[str | None, Writer] = {
-            self.model: lambda path: _save_model(
-                model, {"command": ctx.command.name, **(recipe or {})}, path
-            ),
+            self.model: lambda path: _save_model(model, full_recipe, path),
             self.output: lambda path: _write_rows(rows, path),
             self.plot: lambda path: plot.save(findings.figure(self.chart).draw(), path),
-            self.tables: lambda path: _write_workbook(warned, path),
-            self.report: lambda path: _write_page(warned, _subject(ctx), path),
+            self.tables: lambda path: _write_workbook(with_warnings(), path),
+            self.report: lambda path: _write_page(with_warnings(), _subject(ctx), path),
             **(also or {}),
         }
         asked = {path: write for path, write in writers.items() if path}
@@ -99,7 +101,7 @@ class Outputs:
                 write(drafts.enter_context(io.writing(path)))
         end_progress()
         if self.json:
-            click.echo(terminal.as_json(warned))
+            click.echo(terminal.as_json(with_warnings()))
         else:
             terminal.show(findings)
         if asked:
@@ -118,29 +120,34 @@ def output_options(rows: str | None, *, charts: Sequence[str] = (), model: bool 
     model : bool
         Whether there is a ``--model`` to save.
     """
-    picture = Output(".png", ".svg", ".pdf")
-    options = {
-        click.option("-o", "--output", type=TABLE, help=f"Write {rows}: {', '.join(TABLE.suffixes)}."): rows,
-        click.option("--plot", type=picture, help="Draw a chart: .png, .svg, .pdf."): charts,
-        click.option(
-            "--chart",
-            metavar="NAME",
-            type=click.Choice(charts),
-            default=next(iter(charts), None),
-            hidden=len(charts) < 2,
-            show_default=True,
-            help=f"Which chart: {', '.join(charts)}.",
-        ): charts,
-        click.option(
-            "--report", type=Output(".html", ".htm"), help="Write all findings as one .html page."
-        ): True,
-        click.option("--tables", type=Output(".xlsx"), help="Write all tables as an .xlsx workbook."): True,
-        click.option("--model", type=_ModelFile(), help="Save the model (.fdm), for 'fewdims apply'."): model,
-        click.option("--json", is_flag=True, help="Print the result as JSON."): True,
-    }
-    return option_group(
-        "outputs", Outputs, "Results", [option for option, wanted in options.items() if wanted]
-    )
+    options = []
+    if rows:
+        endings = ", ".join(TABLE.suffixes)
+        options.append(click.option("-o", "--output", type=TABLE, help=f"Write {rows}: {endings}."))
+    if charts:
+        options += [
+            click.option(
+                "--plot", type=Output(".png", ".svg", ".pdf"), help="Draw a chart: .png, .svg, .pdf."
+            ),
+            click.option(
+                "--chart",
+                metavar="NAME",
+                type=click.Choice(charts),
+                default=charts[0],
+                hidden=len(charts) < 2,
+                show_default=True,
+                help=f"Which chart: {', '.join(charts)}.",
+            ),
+        ]
+    options += [
+        click.option("--report", type=Output(".html", ".htm"), help="Write all findings as one .html page."),
+        click.option("--tables", type=Output(".xlsx"), help="Write all tables as an .xlsx workbook."),
+    ]
+    if model:
+        help = "Save the model (.fdm), for 'fewdims apply'."
+        options.append(click.option("--model", type=_ModelFile(), help=help))
+    options.append(click.option("--json", is_flag=True, help="Print the result as JSON."))
+    return option_group("outputs", Outputs, "Results", options)
 
 
 class _ModelFile(Output):

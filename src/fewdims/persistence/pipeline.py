@@ -18,7 +18,7 @@ class CommandModel(Pipeline):
 
     ``model.cluster_centers_`` is that step's attribute, and ``model.nearest(X)`` its method, on rows that the
     earlier steps have prepared. A step is an attribute too: ``model.reduction_``, ``model.vectorizer_``.
-    ``model[-1]`` is the estimator itself.
+    ``model[-1]`` is the estimator itself, whose ``inverse_transform`` undoes none of the earlier steps.
     """
 
     steps: list[Step]

@@ -96,6 +96,7 @@ class Imputer(RowTransformer):
 
     def _with_expectations(self, block: Block) -> Block:
         assert self.pca_ is not None
+        assert self.scale_ is not None
         rows = np.array(blocks.to_dense(block))
         missing = np.isnan(rows)
         incomplete = missing.any(axis=1)
@@ -113,8 +114,8 @@ def fit_imputing(
 ) -> tuple[T, Imputer | None]:
     """``fit(matrix)``; or if that raises `MissingValueError`, ``fit`` of the imputed rows.
 
-    Complete data pays nothing. In cross-validation, call this for each fold, on its training rows. ``weights``
-    are those of the fit.
+    Complete data pays nothing. In cross-validation, call this for each fold, on its training rows.
+    ``weights`` are those of the fit.
 
     Returns
     -------
