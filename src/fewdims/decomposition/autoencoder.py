@@ -33,8 +33,8 @@ from fewdims.typing import FloatArray, MatrixLike, RandomState
 
 # With a side up to this long, the data is read once, and each step multiplies by a small matrix.
 _SHORT_SIDE = 2000
-# L-BFGS starts afresh after so many steps, with the layers' curvatures of that moment.
-_STEPS_PER_ROUND = 12
+# L-BFGS starts afresh now and then, with the layers' curvatures of that moment. Those change fast at first.
+_FIRST_ROUND, _LONGEST_ROUND = 8, 100
 
 
 class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -220,8 +220,9 @@ def _train(
     losses = [_loss(scatter, layers)[0]]
     while len(losses) <= max_iter:
         before = len(losses)
-        layers = _round(scatter, layers, units, min(_STEPS_PER_ROUND, max_iter + 1 - before), losses)
-        if losses[before - 1] - losses[-1] <= tol * (len(losses) - before):
+        n_steps = min(max(before, _FIRST_ROUND), _LONGEST_ROUND, max_iter + 1 - before)
+        layers = _round(scatter, layers, units, n_steps, tol, losses)
+        if len(losses) == before or losses[-2] - losses[-1] <= tol:
             # Training leaves the encoder random where the rows do not vary, and new rows may.
             layers[0] = layers[1] @ np.linalg.pinv(layers[1].T @ layers[1], 1e-12, hermitian=True)
             break
@@ -235,7 +236,7 @@ def _train(
 
 
 def _round(
-    scatter: _Scatter, layers: np.ndarray, units: np.ndarray, n_steps: int, losses: list[float]
+    scatter: _Scatter, layers: np.ndarray, units: np.ndarray, n_steps: int, tol: float, losses: list[float]
 ) -> np.ndarray:
     """Some steps of L-BFGS, preconditioned: each layer's curvature goes with the size of the other layer."""
     encoder, decoder = layers
@@ -254,7 +255,7 @@ def _round(
         losses.append(float(intermediate_result.fun))
         progress.report("training", len(losses))
 
-    options = {"ftol": 0, "gtol": 0, "maxiter": n_steps, "maxcor": 5}
+    options = {"ftol": tol, "gtol": 0, "maxiter": n_steps, "maxcor": 5}
     result = minimize(
         objective, np.zeros(layers.size), jac=True, method="L-BFGS-B", callback=record, options=options
     )

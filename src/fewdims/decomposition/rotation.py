@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 
 from fewdims.base import check_choice
 from fewdims.base.state import Floats, Record
@@ -20,6 +20,8 @@ RotationName: TypeAlias = Literal["varimax", "quartimax", "promax", "oblimin"]
 OBLIQUE = ("promax", "oblimin")
 
 _MAX_ITER = 20_000
+# L-BFGS starts afresh after so many steps, with the curvatures of that moment.
+_STEPS_PER_ROUND = 25
 # There are as many starts as fit in so many multiplications a step, within this limit.
 _STARTS_WORK, _MAX_STARTS, _MAX_OBLIQUE_STARTS = 3e6, 24, 8
 # Starts are compared once a step gains less than this fraction of the criterion.
@@ -137,9 +139,11 @@ def oblimin(loadings: np.ndarray, normalize: bool) -> np.ndarray:
     # Each start costs a whole minimisation here, so there are fewer.
     starts = _starts(*loadings.shape)
     starts = starts[: max(1, len(starts) * _MAX_OBLIQUE_STARTS // _MAX_STARTS)]
-    optima = [_minimum(quartimin, start.ravel(), _SCREENING_TOL) for start in starts]
-    best = optima[_first_of_best(np.array([-quartimin(optimum)[0] for optimum in optima]))]
-    axes = _minimum(quartimin, best).reshape(k, k)
+    optima = [_minimize(quartimin, start.ravel(), _SCREENING_TOL) for start in starts]
+    best = _minimize(quartimin, optima[_first_of_best(np.array([-optimum.fun for optimum in optima]))].x)
+    if best.nit >= _MAX_ITER:
+        _warn_unconverged()
+    axes = best.x.reshape(k, k)
     return np.linalg.inv(axes / np.linalg.norm(axes, axis=0)).T
 
 
@@ -153,8 +157,20 @@ METHODS: dict[RotationName, Callable[[np.ndarray, bool], np.ndarray]] = {
 
 def _orthomax(loadings: np.ndarray, gamma: float) -> np.ndarray:
     """R's fixed-point steps pick the best start. They crawl near the optimum, so L-BFGS finishes."""
-    start, k = _best_orthomax_start(loadings, gamma), loadings.shape[1]
-    loadings, pairs, identity = loadings @ start, np.triu_indices(k, 1), np.eye(k)
+    matrix = _best_orthomax_start(loadings, gamma)
+    for _ in range(_MAX_ITER // _STEPS_PER_ROUND):
+        turn, finished = _orthomax_round(loadings @ matrix, gamma)
+        matrix = matrix @ turn
+        if finished:
+            return matrix
+    _warn_unconverged()
+    return matrix
+
+
+def _orthomax_round(loadings: np.ndarray, gamma: float) -> tuple[np.ndarray, bool]:
+    """Some steps in the angles between pairs of factors, and whether they reached the optimum."""
+    k = loadings.shape[1]
+    pairs, identity = np.triu_indices(k, 1), np.eye(k)
     # Each angle is scaled by the root of its curvature, since weak factors would otherwise barely turn.
     steps = _orthomax_curvatures(loadings, gamma)[pairs] ** -0.5
 
@@ -170,7 +186,8 @@ def _orthomax(loadings: np.ndarray, gamma: float) -> np.ndarray:
         gradient = factor.T @ gradient @ factor.T
         return -float(criterion), (gradient.T - gradient)[pairs] * steps
 
-    return start @ (2 * cayley_factor(_minimum(objective, np.zeros(len(steps)))) - identity)
+    result = _minimize(objective, np.zeros(len(steps)), max_iter=_STEPS_PER_ROUND)
+    return 2 * cayley_factor(result.x) - identity, result.nit < _STEPS_PER_ROUND
 
 
 def _orthomax_criterion(
@@ -223,15 +240,19 @@ def _first_of_best(criteria: np.ndarray) -> int:
     return int(np.argmax(criteria >= criteria.max() - _SAME_OPTIMUM * abs(criteria.max())))
 
 
-def _minimum(
-    objective: Callable[[np.ndarray], tuple[float, np.ndarray]], start: np.ndarray, tol: float = 0
-) -> np.ndarray:
+def _minimize(
+    objective: Callable[[np.ndarray], tuple[float, np.ndarray]],
+    start: np.ndarray,
+    tol: float = 0,
+    max_iter: int = _MAX_ITER,
+) -> OptimizeResult:
     """``tol`` is the relative gain at which to stop. By default only rounding stops it."""
-    options = {"ftol": tol, "gtol": 1e-9, "maxiter": _MAX_ITER, "maxfun": 2 * _MAX_ITER, "maxls": 8}
-    result = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
-    if result.nit >= _MAX_ITER:
-        warn_unconverged(f"The rotation had not converged after {_MAX_ITER:,} steps. Keep fewer factors.")
-    return result.x
+    options = {"ftol": tol, "gtol": 1e-9, "maxiter": max_iter, "maxfun": 10 * max_iter, "maxls": 8}
+    return minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
+
+
+def _warn_unconverged() -> None:
+    warn_unconverged(f"The rotation had not converged after {_MAX_ITER:,} steps. Keep fewer factors.")
 
 
 def _weighted(loadings: np.ndarray, normalize: bool) -> np.ndarray:

@@ -30,6 +30,8 @@ from .polychoric import polychoric_correlations
 _NARROW = 256
 # A column of which the others leave less than this fraction unexplained is a sum of them.
 _SINGULAR = 1e-11
+# After its first steps, subspace iteration goes on only while each cuts its residual by this factor.
+_FREE_SUBSPACE_STEPS, _MAX_SUBSPACE_STEPS, _MIN_GAP = 3, 30, 3
 # As in psych, tests count every row. Where a typical pair has less than this fraction of them, they do not.
 _NEARLY_COMPLETE = 0.9
 
@@ -69,7 +71,12 @@ class Correlations:
 
     def eigenvalues(self) -> np.ndarray:
         """All that need not be zero, descending."""
-        return np.linalg.eigvalsh(self.values.T @ self.values if self.is_root else self.values)[::-1]
+        return np.linalg.eigvalsh(self.small_square)[::-1]
+
+    @cached_property
+    def small_square(self) -> np.ndarray:
+        """R, or FᵀF, which has the same eigenvalues but for zeros."""
+        return self.values.T @ self.values if self.is_root else self.values
 
     def top_eigenpairs(self, weights: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Up to ``k`` eigenpairs of R with its rows and columns times ``weights``."""
@@ -84,6 +91,27 @@ class Correlations:
         gram = root.sweep(_weighted_gram, state=weights**2)[1]
         values, left = top_eigenpairs(gram, k)
         return values, self.values @ (left / np.sqrt(np.where(values > 0, values, np.inf))) * weights[:, None]
+
+    def refine_eigenpairs(
+        self, weights: np.ndarray, guess: np.ndarray, tol: float
+    ) -> tuple[np.ndarray, np.ndarray] | None:
+        """`top_eigenpairs` by subspace iteration from a guess, or None unless a wide gap follows them."""
+        weights, previous = weights[:, None], np.inf
+        for iteration in range(_MAX_SUBSPACE_STEPS):
+            weighted = guess * weights
+            products = self.values @ (self.values.T @ weighted if self.is_root else weighted) * weights
+            negated, turn, failed = lapack.dsygv(-guess.T @ products, guess.T @ guess)
+            if failed or negated[-1] >= 0:
+                break
+            values, vectors = -negated, guess @ turn
+            guess = products @ (turn / values)
+            residual = np.abs((guess - vectors) * np.sqrt(values)).max()
+            if residual <= tol:
+                return values, guess
+            if iteration >= _FREE_SUBSPACE_STEPS and not residual < previous / _MIN_GAP:
+                break
+            previous = residual
+        return None
 
     @cached_property
     def inverse(self) -> Inverse | None:

@@ -86,11 +86,10 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         The parts of each column's variance that the factors explain, and leave.
     alpha_, omega_ : ndarray of shape (n_components,)
         Cronbach's alpha and McDonald's omega of the items that load most, and at least 0.3, on each factor.
-    eigenvalues_ : ndarray
-        Of the correlation matrix, descending. Past 500 rows and columns only the first 20 or so are found,
-        unless the count is "auto".
+    eigenvalues_ : ndarray or None
+        Of the correlation matrix, descending. Past 500 rows and columns, only a count of "auto" finds them.
     parallel_analysis_ : ParallelAnalysis or None
-        None without all the eigenvalues, or without a sample size.
+        None without the eigenvalues, or without a sample size.
     fit_indices_ : FitIndices
         ``rmsea`` and ``rmsea_interval``, ``tli``, ``cfi``, ``rmsr`` and ``bic``.
     heywood_, constant_ : ndarray

@@ -27,6 +27,7 @@ _N_RANDOM_STARTS = 10
 _SCREENING_TOL, _SAME_OPTIMUM = 1e-3, 1e-6
 # A fixed-point step is quick if it leaves no more than this fraction of the gradient.
 _QUICK = 0.6
+_COLUMNS_PER_FACTOR, _REFINEMENT = 6, 0.02
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Factors:
     objective: float
     gradient: np.ndarray
     residual: float  # the largest entry of the gradient, short of the bounds
+    is_refined: bool = False  # whether subspace iteration found the loadings, to a fraction of the residual
     history: tuple[float, ...] = ()  # the objective after each step
 
 
@@ -77,7 +79,7 @@ class Extraction:
     def run(self, start: np.ndarray, earlier: tuple[float, ...] = ()) -> Factors:
         """Descend from these uniquenesses to an optimum."""
         history = list(earlier)
-        point = self._fixed_point_steps(self._evaluate(start), history, _QUICK)
+        point = self._fixed_point_steps(self._evaluate(start, self._random_guess()), history, _QUICK)
         if point.residual > self.tol and len(history) < self.max_iter:
             point = self._quasi_newton(point, history)
             # Its line search stalls once rounding hides the gain. Fixed-point steps need only the gradient.
@@ -87,7 +89,9 @@ class Extraction:
 
     def _fixed_point_steps(self, point: Factors, history: list[float], rate: float) -> Factors:
         while point.residual > self.tol and len(history) < self.max_iter:
-            following = self._evaluate(1 - np.vecdot(point.loadings, point.loadings))
+            following = self._evaluate(
+                1 - np.vecdot(point.loadings, point.loadings), point if point.is_refined else None
+            )
             if following.residual > rate * point.residual and following.objective > point.objective - 1:
                 break
             point = following
@@ -116,26 +120,43 @@ class Extraction:
         )
         return self._evaluate(from_variable(result.x))
 
-    def _evaluate(self, uniquenesses: np.ndarray) -> Factors:
-        uniquenesses = np.clip(uniquenesses, self.floor, 1)
-        criterion = _maximum_likelihood if self.method == "ml" else _least_squares
-        found, objective = criterion(self.correlations, uniquenesses, self.k)
+    def _random_guess(self) -> Factors | None:
+        """A start for subspace iteration, where that may be cheaper than an exact solution."""
+        size = self.correlations.size
+        if size <= _MAX_RESTARTED_SIZE or not 0 < _COLUMNS_PER_FACTOR * self.k <= self.correlations.max_rank:
+            return None
+        loadings = np.random.default_rng(0).random((size, self.k)) - 0.5
+        return Factors(np.ones(size), loadings, np.inf, np.ones(size), 1.0)
+
+    def _evaluate(self, uniquenesses: np.ndarray, near: Factors | None = None) -> Factors:
+        uniquenesses, refined, error = np.clip(uniquenesses, self.floor, 1), None, 0.0
+        if self.method == "ml":
+            weights = uniquenesses**-0.5
+            if near is not None:
+                tol = _REFINEMENT * min(near.residual, 1)
+                refined = self.correlations.refine_eigenpairs(weights, near.loadings * weights[:, None], tol)
+                error = 0 if refined is None else tol
+            values, vectors = refined or self.correlations.top_eigenpairs(weights, self.k)
+            found, objective = _maximum_likelihood(values, vectors, uniquenesses)
+        else:
+            found, objective = _least_squares(self.correlations, uniquenesses, self.k)
         loadings = np.zeros((len(found), self.k))
         loadings[:, : found.shape[1]] = found
         excess = uniquenesses + np.vecdot(found, found) - 1
         unit = uniquenesses if self.method == "ml" else 1
         residual = np.abs(np.minimum(excess, uniquenesses - self.floor) / unit).max()
-        return Factors(uniquenesses, loadings, objective, excess / unit, float(residual))
+        return Factors(
+            uniquenesses, loadings, objective, excess / unit, max(float(residual), error), refined is not None
+        )
 
 
 def _maximum_likelihood(
-    correlations: Correlations, uniquenesses: np.ndarray, k: int
+    values: np.ndarray, vectors: np.ndarray, uniquenesses: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    roots = np.sqrt(uniquenesses)
-    values, vectors = correlations.top_eigenpairs(1 / roots, k)
+    """The loadings and the objective, from the top eigenpairs of Ψ^-½ R Ψ^-½."""
     values = np.maximum(values, 1)
     objective = np.sum(np.log(uniquenesses) + 1 / uniquenesses) + np.sum(np.log(values) - values + 1)
-    return vectors * np.sqrt(values - 1) * roots[:, None], float(objective)
+    return vectors * np.sqrt((values - 1) * uniquenesses[:, None]), float(objective)
 
 
 def _least_squares(correlations: Correlations, uniquenesses: np.ndarray, k: int) -> tuple[np.ndarray, float]:

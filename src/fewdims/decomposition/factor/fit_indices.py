@@ -124,7 +124,7 @@ def normal_deviance(correlations: np.ndarray, loadings: np.ndarray, uniquenesses
 def _rmsr(correlations: Correlations, loadings: np.ndarray) -> float:
     values, size = correlations.values, correlations.size
     if correlations.is_root:  # ‖FFᵀ − ΛΛᵀ‖², with no matrix of that size.
-        terms = values.T @ values, values.T @ loadings, loadings.T @ loadings
+        terms = correlations.small_square, values.T @ loadings, loadings.T @ loadings
         squares = np.dot([1, -2, 1], [np.vdot(term, term) for term in terms])
     else:
         squares = np.sum((values - loadings @ loadings.T) ** 2)

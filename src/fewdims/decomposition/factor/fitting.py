@@ -23,8 +23,8 @@ _CONVERGED, _STALLED = 1e-7, 1e-3
 _MIN_ROTATED_LOADING = 0.01
 # Up to this side, the threads of BLAS gain less than their spinning costs our own.
 _MAX_SERIAL_SIDE = 1024
-# Past this side all the eigenvalues would cost more than the fit, so only a count of "auto" finds them.
-_MAX_SPECTRUM_SIDE, _N_TOP_EIGENVALUES = 500, 20
+# Past this side the eigenvalues would cost more than the fit, so only a count of "auto" finds them.
+_MAX_SPECTRUM_SIDE = 500
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Settings:
 class Solution:
     factors: Factors  # before rotation
     rotation: Rotation
-    eigenvalues: np.ndarray
+    eigenvalues: np.ndarray | None
     spectrum: ObservedSpectrum | None
     deviances: np.ndarray  # log|Σ| + tr(Σ⁻¹R): after each step of maximum likelihood, or else at the end
     assessment: Assessment
@@ -53,13 +53,14 @@ class Solution:
 
 def solve(correlations: Correlations, settings: Settings) -> Solution:
     with pool.serial_blas() if correlations.max_rank <= _MAX_SERIAL_SIDE else nullcontext():
-        eigenvalues, spectrum = _spectra(correlations, settings)
-        k = (
-            _count(eigenvalues, spectrum, correlations.size)
-            if settings.n_factors == "auto"
-            else settings.n_factors
-        )
-        factors = _extract(correlations, k, settings)
+        k, eigenvalues, spectrum = settings.n_factors, None, None
+        if k == "auto" or correlations.max_rank <= _MAX_SPECTRUM_SIDE:
+            eigenvalues = correlations.eigenvalues()
+            if correlations.effective_n is not None:
+                spectrum = ObservedSpectrum.of(correlations, eigenvalues, settings.seed)
+            if k == "auto":
+                k = _count(eigenvalues, spectrum, correlations.size)
+        factors = _extract(correlations, int(k), settings)
         deviances = np.array(factors.history)
         if settings.method != "ml":
             deviances = np.array(
@@ -69,16 +70,6 @@ def solve(correlations: Correlations, settings: Settings) -> Solution:
     chosen = np.abs(factors.loadings).max(axis=0) > _MIN_ROTATED_LOADING
     rotation = rotate_among(factors.loadings, chosen, settings.rotation)
     return Solution(factors, rotation, eigenvalues, spectrum, deviances, assessment)
-
-
-def _spectra(correlations: Correlations, settings: Settings) -> tuple[np.ndarray, ObservedSpectrum | None]:
-    if settings.n_factors != "auto" and correlations.max_rank > _MAX_SPECTRUM_SIDE:
-        count = max(settings.n_factors, _N_TOP_EIGENVALUES)
-        return correlations.top_eigenpairs(np.ones(correlations.size), count)[0], None
-    eigenvalues = correlations.eigenvalues()
-    if correlations.effective_n is None:
-        return eigenvalues, None
-    return eigenvalues, ObservedSpectrum.of(correlations, eigenvalues, settings.seed)
 
 
 def _count(eigenvalues: np.ndarray, spectrum: ObservedSpectrum | None, size: int) -> int:

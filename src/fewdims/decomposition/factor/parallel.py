@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import eigvalsh_tridiagonal
 
 from fewdims.base.state import Floats, Record
 
@@ -16,7 +17,7 @@ from .correlations import Correlations
 
 _MAX_REDUCED_SIZE = 200
 # Eigenvalues of large matrices vary little, so there are as many samples as fit in so much work.
-_WORK, _MIN_SAMPLES, _MAX_SAMPLES = 3e7, 3, 200
+_WORK, _MIN_SAMPLES, _MAX_SAMPLES = 3e7, 5, 200
 _Z_95 = 1.645
 _REFINEMENTS = 4
 
@@ -63,15 +64,11 @@ class ObservedSpectrum:
 
     @cached_property
     def analysis(self) -> ParallelAnalysis:
-        random, side = np.random.default_rng(self.seed), min(self.n_rows - 1, self.n_columns)
-        work = self.n_columns**3 if self.reduced else self.n_columns * side**2
-        spectra = []
-        for _ in range(int(np.clip(_WORK // work, _MIN_SAMPLES, _MAX_SAMPLES))):
-            root = _random_root(random, self.n_rows - 1, self.n_columns)
-            if self.reduced:
-                spectra.append(_reduced_eigenvalues(root.T @ root))
-            else:
-                spectra.append(np.linalg.eigvalsh(root @ root.T)[::-1])
+        random, dof, size = np.random.default_rng(self.seed), self.n_rows - 1, self.n_columns
+        work = size**3 if self.reduced else 30 * min(dof, size) ** 2
+        simulate = _random_reduced_spectrum if self.reduced else _random_wishart_spectrum
+        n_samples = int(np.clip(_WORK // work, _MIN_SAMPLES, _MAX_SAMPLES))
+        spectra = [simulate(random, dof, size) for _ in range(n_samples)]
         length = min(len(self.eigenvalues), len(spectra[0]))
         observed = self.eigenvalues[:length]
         thresholds = (np.mean(spectra, axis=0) + _Z_95 * np.std(spectra, axis=0, ddof=1))[:length]
@@ -84,12 +81,27 @@ OBSERVED_SPECTRUM = Record(
 )
 
 
-def _random_root(random: np.random.Generator, dof: int, size: int) -> np.ndarray:
-    """T, such that TᵀT is the correlation matrix of normal noise. No rows are drawn (Bartlett, 1933)."""
+def _random_reduced_spectrum(random: np.random.Generator, dof: int, size: int) -> np.ndarray:
+    """Of normal noise. Bartlett's decomposition gives its correlations without drawing any rows."""
     height = min(dof, size)
     root = np.triu(random.standard_normal((height, size)), 1)
     root[range(height), range(height)] = np.sqrt(random.chisquare(dof - np.arange(height)))
-    return root / np.linalg.norm(root, axis=0)
+    root /= np.linalg.norm(root, axis=0)
+    return _reduced_eigenvalues(root.T @ root)
+
+
+def _random_wishart_spectrum(random: np.random.Generator, dof: int, size: int) -> np.ndarray:
+    """Of normal noise, from a bidiagonal model of its covariances (Dumitriu and Edelman, 2002).
+
+    With many columns, covariances and correlations have all but the same spectrum.
+    """
+    short, long = sorted((dof, size))
+    diagonal = random.chisquare(long - np.arange(short))
+    below = random.chisquare(np.arange(short - 1, 0, -1))
+    values = eigvalsh_tridiagonal(
+        diagonal + np.append(0, below), np.sqrt(diagonal[:-1] * below), lapack_driver="sterf"
+    )
+    return values[::-1] / dof
 
 
 def _reduced_eigenvalues(correlations: np.ndarray) -> np.ndarray:
