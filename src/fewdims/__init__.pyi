@@ -6,6 +6,9 @@ from .cluster.hierarchy import linkage as linkage
 from .cluster.hierarchy.estimator import AgglomerativeClustering as AgglomerativeClustering
 from .cluster.kmeans.estimator import KMeans as KMeans
 from .decomposition.autoencoder import LinearAutoencoder as LinearAutoencoder
+from .decomposition.categorical.ca import CA as CA
+from .decomposition.categorical.famd import FAMD as FAMD
+from .decomposition.categorical.mca import MCA as MCA
 from .decomposition.factor.estimator import FactorAnalysis as FactorAnalysis
 from .decomposition.kernel_pca import KernelPCA as KernelPCA
 from .decomposition.nmf.estimator import NMF as NMF

@@ -223,6 +223,13 @@ def test_long_rows_that_begin_alike_are_told_apart(either_side, form):
     assert_allclose(hierarchy.cophenet(fd.linkage(form(X), "ward")), expected, rtol=1e-10)
 
 
+def test_rows_with_missing_values_are_clustered_and_assigned():
+    X, truth = make_blobs(200, 8, centers=3, random_state=0)
+    X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
+    model = fd.AgglomerativeClustering(3).fit(X[:150])
+    assert len(set(zip(model.assign(X, X[:150]), truth, strict=True))) == 3
+
+
 def test_estimator_contract():
     check_estimator(fd.AgglomerativeClustering(), on_skip=None)
 
@@ -243,7 +250,7 @@ def test_columns_in_another_order_are_refused():
 @pytest.mark.parametrize(
     ("X", "options", "message"),
     [
-        ([[0, 1], [np.nan, 2]], {}, "NaN, first at row 1"),
+        ([[0, 1], [np.inf, 2]], {}, "infinity, first at row 1"),
         ([[1, 1], [0, 0], [1, 2]], {"metric": "cosine", "linkage": "single"}, "row 1 are zero"),
         (np.eye(3), {"metric": "cosine"}, "Ward linkage needs Euclidean"),
         (np.eye(3), {"metric": "precomputed"}, "similarities"),

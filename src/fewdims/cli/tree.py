@@ -53,7 +53,7 @@ def tree(
 
     A saved model holds the rows, so that 'fewdims apply' can give a new row the cluster of the nearest.
     """
-    from fewdims.cluster.hierarchy.build import checked_metric, checked_rows
+    from fewdims.cluster.hierarchy.build import checked_metric
     from fewdims.preprocessing.datasets import complete_rows
     from fewdims.report.tree import describe, fitted_clusters
 
@@ -71,7 +71,7 @@ def tree(
         model = fd.AgglomerativeClustering(count, linkage=method, metric=metric, distance_threshold=height)
         model.fit(table.X)
         if outputs.model and not given:
-            model.rows_ = checked_rows(table.X, metric)
+            model.rows_ = model.imputed(table.X)
         return model
 
     run(

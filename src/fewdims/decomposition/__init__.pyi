@@ -1,4 +1,7 @@
 from .autoencoder import LinearAutoencoder as LinearAutoencoder
+from .categorical.ca import CA as CA
+from .categorical.famd import FAMD as FAMD
+from .categorical.mca import MCA as MCA
 from .factor.estimator import FactorAnalysis as FactorAnalysis
 from .factor.estimator import HeywoodWarning as HeywoodWarning
 from .kernel_pca import KernelPCA as KernelPCA

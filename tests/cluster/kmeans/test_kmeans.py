@@ -1,6 +1,7 @@
 """The estimator: its starts, its choice of a count, its contract, and the faults that it must not have."""
 
 import multiprocessing
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import array_api_strict
@@ -250,15 +251,83 @@ def test_stopping_short_warns():
 
 @pytest.mark.parametrize("shape", [(50, 4), (30_000, 4), (2000, 130)])
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-@pytest.mark.parametrize(("cell", "word"), [(np.nan, "NaN"), (np.inf, "infinity")])
-def test_a_bad_cell_is_named_and_the_model_is_kept(either_side, shape, metric, cell, word):
+def test_infinity_is_named_and_the_model_is_kept(either_side, shape, metric):
     X = make_blobs(*shape, random_state=0)[0]
     model = fd.KMeans(3, metric=metric).fit(X)
-    centres, X[41, 2] = model.cluster_centers_, cell
+    centres, X[41, 2] = model.cluster_centers_, np.inf
     for method in (model.fit, model.predict, model.transform, model.score):
-        with pytest.raises(ValueError, match=f"{word}, first at row 41, column 2"):
+        with pytest.raises(ValueError, match="infinity, first at row 41, column 2"):
             method(X)
     assert model.cluster_centers_ is centres
+    X[41, 2] = np.nan
+    for method in (model.predict, model.transform, model.nearest, model.score):
+        with pytest.warns(UserWarning, match="fitted on complete data"):
+            assert np.isfinite(method(X)).all()
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_rows_with_missing_values_are_clustered(metric, tmp_path):
+    X, truth = make_blobs(300, 8, centers=3, random_state=0)
+    X[np.random.default_rng(0).random(X.shape) < 0.15] = np.nan
+    model = fd.KMeans(3, metric=metric).fit(X)
+    assert adjusted_rand_score(model.labels_, truth) > 0.98
+    model.save(tmp_path / "model.fdm")
+    assert_array_equal(fd.load(tmp_path / "model.fdm").predict(X), model.labels_)
+
+
+@pytest.mark.parametrize("n_rows", [150, 12_000])
+@pytest.mark.parametrize(("dtype", "junk"), [("f8", 1e30), ("f8", 1e300), ("f4", 1e12), ("f4", 1e30)])
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+def test_rows_of_weight_zero_are_as_if_absent(either_side, form, dtype, junk, n_rows):
+    X = make_blobs(n_rows, 4, centers=4, random_state=3)[0].astype(dtype)
+    padded, weights = np.vstack([X, np.full((9, 4), junk, dtype)]), np.r_[np.ones(n_rows), np.zeros(9)]
+    model, plain = fd.KMeans(4).fit(form(padded), sample_weight=weights), fd.KMeans(4).fit(X)
+    assert model.inertia_ == pytest.approx(plain.inertia_, rel=1e-5)
+    assert adjusted_rand_score(model.labels_[:n_rows], plain.labels_) == 1
+    assert model.score(form(padded), sample_weight=weights) == pytest.approx(-plain.inertia_, rel=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_two_clusters_find_a_far_row_from_one_start(seed):
+    X = np.vstack([make_blobs(400, centers=[[-8, 0], [8, 0]], random_state=0)[0], [0, 300]])
+    assert sorted(fd.KMeans(2, n_init=1, random_state=seed).fit(X).cluster_sizes_) == [1, 400]
+
+
+@pytest.mark.parametrize("k", [2, 3, 5, 8])
+def test_small_tables_come_near_the_best_of_fifty_starts(k):
+    for seed in range(3):
+        X = np.random.default_rng(seed).standard_t(4, size=(30 + 20 * seed, 6))
+        best = cluster.KMeans(k, n_init=50, random_state=0).fit(X).inertia_
+        assert fd.KMeans(k, random_state=seed).fit(X).inertia_ < 1.01 * best
+
+
+def test_real_tables(data):
+    def scaled(name):
+        table = pd.read_csv(data / f"tables/{name}.csv", index_col=0)
+        return (table - table.mean()) / table.std()
+
+    assert fd.KMeans(3).fit(scaled("mtcars")).inertia_ == pytest.approx(127.6, abs=0.1)
+    assert {fd.KMeans("auto", random_state=seed).fit(scaled("swiss")).n_clusters_ for seed in (0, 1, 2)} == {
+        3
+    }
+
+
+def test_the_evidence_describes_the_clustering_that_is_returned():
+    X = np.random.default_rng(1).normal(size=(90, 3))
+    model = fd.KMeans("auto", init="random", n_init=1, random_state=4).fit(X)
+    assert model.choice_.silhouette == pytest.approx(silhouette_score(X, model.labels_))
+    explained = model.choice_.explained[model.choice_.counts == model.n_clusters_]
+    assert explained == pytest.approx(1 - model.inertia_ / X.var(axis=0).sum() / len(X))
+
+
+def test_a_model_file_holds_no_row_unless_it_says_so(tmp_path):
+    path = tmp_path / "model.fdm"
+    with warnings.catch_warnings(action="error"):
+        fd.KMeans(3, init=IRIS[[0, 60, 120]]).fit(IRIS).save(path)
+    arrays = [value for value in vars(fd.load(path)).values() if np.ndim(value) == 2]
+    assert cdist(np.vstack(arrays), IRIS).min() > 0.01
+    with pytest.warns(UserWarning, match="holds 1 of the training rows"):
+        fd.KMeans(3).fit(np.vstack([IRIS, [99, 0, 0, 0]])).save(path)
 
 
 @pytest.mark.parametrize(

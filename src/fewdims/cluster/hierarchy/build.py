@@ -8,7 +8,7 @@ from scipy.spatial.distance import squareform
 
 from fewdims.base import check_choice, column_labels
 from fewdims.io.square import square_kind
-from fewdims.matrix import as_matrix, blocks, pool
+from fewdims.matrix import Matrix, as_matrix, blocks, pool
 from fewdims.messages import Message, Parameter
 from fewdims.neighbors import Edges, in_memory
 from fewdims.typing import Block, FloatArray, MatrixLike
@@ -73,7 +73,7 @@ def linkage(
     if is_condensed:
         rows = precomputed.unfolded(np.asarray(X))
     else:
-        rows = checked_rows(X, metric)
+        rows = checked_rows(as_matrix(X), metric, column_labels(X))
     if method in get_args(Method) and not optimal_ordering:
         return _of_unfolded(rows, method) if is_condensed else linkage_of(rows, method, metric)
     from scipy.cluster import hierarchy
@@ -97,9 +97,9 @@ def checked_metric(method: str, metric: Metric) -> Metric:
     return metric
 
 
-def checked_rows(X: MatrixLike, metric: Metric) -> Block:
+def checked_rows(matrix: Matrix, metric: Metric, names: list[object] | None) -> Block:
     """At least two finite rows in host memory."""
-    rows = in_memory(as_matrix(X), "Hierarchical clustering", column_labels(X))
+    rows = in_memory(matrix, "Hierarchical clustering", names)
     if rows.shape[0] < 2:
         raise ValueError("The data has only 1 sample, and hierarchical clustering needs at least two rows.")
     if metric != "precomputed" and square_kind(blocks.stored_values(rows)) == "distance":

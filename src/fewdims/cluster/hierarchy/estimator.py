@@ -10,8 +10,10 @@ from sklearn.utils import Tags
 
 from fewdims.base import Estimator, check_choice, check_count, column_labels, format_table
 from fewdims.base.state import Data, Floats, IfSet, Integers, Length, State
+from fewdims.matrix import Matrix, as_matrix, moments
 from fewdims.messages import Message, Parameter
 from fewdims.neighbors import in_memory
+from fewdims.preprocessing.imputation import IMPUTER, apply_imputing, fit_imputing
 from fewdims.typing import Block, IntArray, MatrixLike
 
 from .build import Method, checked_metric, checked_rows, linkage_of
@@ -47,6 +49,8 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
     distances_ : ndarray of shape (n_samples − 1,)
         Its first two columns, and its third.
     n_clusters_, n_leaves_, n_connected_components_ : int
+    imputer_ : Imputer or None
+        What fills in missing values, if the training rows had any.
 
     References
     ----------
@@ -71,6 +75,7 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
         n_leaves_=Length("n"),
         n_clusters_=int,
         n_connected_components_=int,
+        imputer_=IMPUTER,
         rows_=IfSet(Data(object, "n d")),
     )
     _fit_only_parameters = ("connectivity", "memory")
@@ -102,7 +107,8 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
         Parameters
         ----------
         X : array, frame or sparse matrix of shape (n_samples, n_features)
-            Or the square matrix of distances, if the metric is "precomputed".
+            Or the square matrix of distances, if the metric is "precomputed". In rows, NaN is a missing
+            value, and is imputed from the rest of its row.
         y : ignored
 
         Returns
@@ -111,7 +117,11 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
         """
         check_choice("linkage", self.linkage, get_args(Method))
         metric = checked_metric(self.linkage, self.metric)
-        rows = checked_rows(X, metric)
+        matrix, names = as_matrix(X), column_labels(X)
+        if metric == "precomputed":
+            rows, imputer = checked_rows(matrix, metric, names), None
+        else:
+            rows, imputer = fit_imputing(lambda rows: checked_rows(rows, metric, names), matrix, names)
         _check_cut(self.n_clusters, self.distance_threshold, rows.shape[0])
         if self.connectivity is None:
             tree, n_parts = linkage_of(rows, self.linkage, metric), 1
@@ -121,6 +131,7 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
         self.linkage_, self.labels_ = tree, cut(tree, self.n_clusters_)
         self.children_, self.distances_ = tree[:, :2].astype(np.intp), tree[:, 2].copy()
         self.n_leaves_, self.n_connected_components_ = len(tree) + 1, n_parts
+        self.imputer_ = imputer
         vars(self).pop("rows_", None)
         self._learn_columns(X)
         return self
@@ -159,17 +170,26 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
         -------
         ndarray of shape (n_new,)
         """
-        new = in_memory(self._matching(X), "Assigning clusters", column_labels(X))
+        matrix, names = self._matching(X), column_labels(X)
         if self.metric == "precomputed":
-            return self.labels_[new.argmin(axis=1)]
-        if rows is None and hasattr(self, "rows_"):
-            return self.labels_[nearest_rows(new, self.rows_, self.metric)]
-        known = None if rows is None else in_memory(self._matching(rows), "Assigning clusters")
+            return self.labels_[in_memory(matrix, "Assigning clusters", names).argmin(axis=1)]
+        known = getattr(self, "rows_", None) if rows is None else self.imputed(rows)
         if known is None or known.shape[0] != self.n_leaves_:
             raise ValueError(
                 f"The model does not keep its rows: pass the {self.n_leaves_:,} that it was fitted on."
             )
-        return self.labels_[nearest_rows(new, known, self.metric)]
+
+        def nearest(new: Matrix) -> np.ndarray:
+            return nearest_rows(in_memory(new, "Assigning clusters", names), known, self.metric)
+
+        mean = moments(as_matrix(known), full=False).mean
+        return self.labels_[apply_imputing(nearest, matrix, self.imputer_, mean)]
+
+    def imputed(self, X: MatrixLike) -> Block:
+        """The training rows X as they were clustered: an array or CSR, with any missing values imputed."""
+        matrix = self._matching(X)
+        filled = matrix if self.imputer_ is None else self.imputer_.lazily(matrix)
+        return in_memory(filled, "Hierarchical clustering", column_labels(X))
 
     def summary(self) -> str:
         """The size of each cluster, as a table. ``print(model)`` shows it too."""
@@ -207,6 +227,7 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.allow_nan = self.metric != "precomputed"
         tags.input_tags.sparse = self.metric != "precomputed" and self.connectivity is None
         return tags
 

@@ -1,11 +1,11 @@
 """k-means clustering as an estimator."""
 
 import copy
-import math
 import warnings
 from collections.abc import Callable
+from functools import partial
 from numbers import Real
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,15 +16,18 @@ from sklearn.utils import Tags
 from fewdims.base import Estimator, aligned, as_seed, check_choice, check_count, column_labels, format_table
 from fewdims.base.state import Data, Floats, Integers, Length, OrNone, Record, State
 from fewdims.cluster.directions import unit_rows
-from fewdims.matrix import Matrix, as_matrix, as_weights, blocks, pool, require_finite, require_memory
-from fewdims.matrix.checks import collect_finite
+from fewdims.matrix import Matrix, as_matrix, as_weights, blocks, pool, require_memory
 from fewdims.messages import Message, Parameter
+from fewdims.preprocessing.imputation import IMPUTER, apply_imputing, fit_imputing
 from fewdims.typing import FloatArray, IntArray, MatrixLike, RandomState
 
 from . import fitting
 from .choice import ClusterChoice, CountSearch
-from .lloyd import Clustering, Stopping, nearest_centres, nearest_labels
-from .points import Points, Space, prepare, weigh_directions
+from .lloyd import Clustering, Stopping
+from .points import Points, Space, prepare
+from .prediction import FittedCentres
+
+T = TypeVar("T")
 
 # Centres, their sums and the temporaries of an iteration, in bytes for each cell of the centres.
 _CENTRE_BYTES = 64
@@ -73,6 +76,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         The iterations of the last run of Lloyd's algorithm.
     choice_ : ClusterChoice or None
         Why "auto" chose as it did.
+    imputer_ : Imputer or None
+        What fills in missing values, if the training rows had any.
 
     References
     ----------
@@ -106,6 +111,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         ),
         space=Record(Space, cosine=bool, dtype=Data(np.dtype), unit=float),
         n_revealing=int,
+        imputer_=IMPUTER,
+        mean=Floats("d"),
     )
     _fit_only_parameters = ("init",)
 
@@ -140,6 +147,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         Parameters
         ----------
         X : array, frame, sparse matrix, scanned file or Dask array of shape (n_samples, n_features)
+            NaN is a missing value, and is imputed from the rest of its row.
         y : ignored
         sample_weight : array of shape (n_samples,), optional
             How many times each row counts. A row of weight 0 gets a label, and has no other effect.
@@ -151,8 +159,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         matrix = as_matrix(X)
         self._check_parameters(matrix.shape)
         weights = as_weights(aligned(sample_weight, X, "sample_weight"), matrix.shape[0])
+        names, is_cosine = column_labels(X), self.metric == "cosine"
         with pool.serial_blas():
-            points = prepare(matrix, weights, self.metric == "cosine", column_labels(X))
+            points, imputer = fit_imputing(
+                lambda rows: prepare(rows, weights, is_cosine, names), matrix, names, weights
+            )
             if self.n_clusters == "auto":
                 search = CountSearch(points)
                 found = self._best_run(X, points, search.best, [search.trials[search.best].centres])
@@ -161,6 +172,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
                 found, choice = self._best_run(X, points, int(self.n_clusters), []), None
         _warn_of_shortfalls(found)
         self._space, self.choice_, self.labels_ = points.space, choice, found.labels
+        self.imputer_, self._mean = imputer, points.mean
         centres = found.centres * points.space.unit
         self.cluster_centers_ = np.ascontiguousarray(centres, blocks.float_dtype(matrix.dtype))
         self.cluster_sizes_, self.cluster_inertias_ = found.sizes, points.space.inertia(found.inertias)
@@ -174,11 +186,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def predict(self, X: MatrixLike) -> IntArray:
         """The index of the nearest centre to each row of X, as an array of shape (n_samples,)."""
-        matrix = self._matching(X)
-        labels, checksum = nearest_labels(self._space.rows(matrix), self._centres_for(matrix))
-        if not math.isfinite(checksum):
-            require_finite(matrix, column_labels(X))
-        return labels
+        return self._on_rows(X, FittedCentres.labels)
 
     def nearest(self, X: MatrixLike) -> tuple[IntArray, FloatArray]:
         """The nearest centre to each row of X, without the table of all distances.
@@ -190,25 +198,18 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         distances : array of shape (n_samples,)
             To that centre, as `transform` gives them.
         """
-        matrix = self._matching(X)
-        labels, squares, _ = self._assigned(X, matrix, None)
-        has_direction = matrix.sweep(weigh_directions)[0] if self._space.cosine else 1.0
-        return labels, self._space.distances(squares, has_direction)
+        return self._on_rows(X, FittedCentres.nearest)
 
     def score(self, X: MatrixLike, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """Minus the inertia of the rows of X about the fitted centres."""
-        matrix = self._matching(X)
-        weights = as_weights(aligned(sample_weight, X, "sample_weight"), matrix.shape[0])
-        if self._space.cosine:
-            weights = matrix.sweep(weigh_directions, state=weights)[0]
-        return -float(self._space.inertia(self._assigned(X, matrix, weights)[2]))
+        weights = aligned(sample_weight, X, "sample_weight")
+        return -self._on_rows(
+            X, lambda centres, rows: centres.inertia(rows, as_weights(weights, rows.shape[0]))
+        )
 
     def transform(self, X: MatrixLike) -> FloatArray:
         """The distance from each row of X to each centre, Euclidean or 1 − cos: (n_samples, n_clusters)."""
-        matrix = self._matching(X)
-        return collect_finite(
-            self._space.to_centres(matrix, self._centres_for(matrix)), matrix, column_labels(X)
-        )
+        return self._on_rows(X, FittedCentres.distances)
 
     def fit_transform(
         self, X: MatrixLike, y: object = None, sample_weight: ArrayLike | None = None
@@ -239,7 +240,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
@@ -288,20 +289,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         n_runs = 1 if not is_repeated else _RANDOM_STARTS if is_auto else int(self.n_init)
         return min(map(run, range(n_runs)), key=lambda found: found.inertia)
 
-    def _centres_for(self, matrix: Matrix) -> np.ndarray:
-        """At least as precise as these rows, which are measured in the centres' dtype."""
-        dtype = np.promote_types(self._space.dtype, blocks.float_dtype(matrix.dtype))
-        return self._space.centres(self.cluster_centers_).astype(dtype, copy=False)
-
-    def _assigned(
-        self, X: MatrixLike, matrix: Matrix, weights: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray, float]:
-        labels, squares, inertia = nearest_centres(
-            self._space.rows(matrix), self._centres_for(matrix), weights
-        )
-        if not math.isfinite(inertia):
-            require_finite(matrix, column_labels(X))
-        return labels, squares, inertia
+    def _on_rows(self, X: MatrixLike, method: Callable[[FittedCentres, Matrix], T]) -> T:
+        matrix = self._matching(X)
+        centres = FittedCentres(self.cluster_centers_, self._space, column_labels(X))
+        return apply_imputing(partial(method, centres), matrix, self.imputer_, self._mean)
 
     def _exported(self) -> dict[str, object]:
         """Initial centres are often training rows, so the file has the fitted ones in their place."""

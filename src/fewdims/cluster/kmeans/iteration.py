@@ -46,7 +46,7 @@ class Iteration:
     centres : ndarray
         Those that the rows were last assigned to.
     labels : ndarray
-        It lives with the rows, as `weights` does.
+        It lives with the rows, as `weights` does. The next call of `assign` may overwrite it.
     sizes, counts : ndarray
         The weight in each cluster, and how many of its rows have weight.
     shifts : ndarray
@@ -84,11 +84,11 @@ class Iteration:
     def assign(self, centres: np.ndarray) -> int:
         """Reassign the rows to centres that have moved, and count those that changed cluster."""
         centres = np.asarray(centres, order=self.backend.order)
-        self.shifts = row_norms(np.subtract(centres, self.centres, dtype=np.float64))
+        self.shifts, norms = self.backend.shifts(self.centres, centres)
         self.centres, self._assigner = centres, self._assigner.moved(centres, self.shifts)
         self._travel += self.shifts
         n_moved = self._sweep(self.labels, self._bounds)
-        if self._is_stale():
+        if self._is_stale(norms):
             if self._custom_start is None:
                 self._assigner = self.backend.assigner(centres, self.matrix)
             self._start()
@@ -100,7 +100,8 @@ class Iteration:
         means = self._sums / np.where(is_empty, 1, self.sizes)[:, None]
         if self.reference is not None:
             means += self.reference
-        means[is_empty] = self.centres[is_empty]
+        if is_empty.any():
+            means[is_empty] = self.centres[is_empty]
         return means
 
     @np.errstate(over="ignore", invalid="ignore")  # A far centre, or a row without weight, may overflow.
@@ -123,15 +124,10 @@ class Iteration:
         np.maximum(self._peak_sizes, self.sizes, out=self._peak_sizes)
         return changes.n_moved
 
-    def _is_stale(self) -> bool:
+    def _is_stale(self, norms: np.ndarray) -> bool:
         """Whether a far outlier or a huge weight has passed through a cluster and left rounding errors."""
-        norms = row_norms(self.centres)
         peaks = self._peak_sizes * (self._travel + norms)
         return bool(((peaks > _STALE * self.sizes * norms) & (self.counts > 0)).any())
-
-
-def row_norms(points: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("ij,ij->i", points, points, dtype=np.float64))
 
 
 def _reassign(
@@ -142,9 +138,10 @@ def _reassign(
     reference: np.ndarray | None,
     n_clusters: int,
 ) -> tuple[_State, _Changes]:
-    weights, previous, bounds = state
-    labels, bounds, _ = assigner(block, previous, bounds)
-    entries, n_moved = _entries(to_host(labels), None if previous is None else to_host(previous), weights)
+    weights, labels, bounds = state
+    previous = None if labels is None else to_host(labels).copy()
+    labels, bounds, _ = assigner(block, labels, bounds)
+    entries, n_moved = _entries(to_host(labels), previous, weights)
     changes = _Changes(
         backend.sums(block, entries, reference, n_clusters),
         np.bincount(entries.clusters, entries.weights, n_clusters),
@@ -158,6 +155,8 @@ def _entries(
     labels: np.ndarray, previous: np.ndarray | None, weights: np.ndarray | None
 ) -> tuple[Entries, int]:
     """Each weighted row that moved enters its new cluster and leaves its old one. Also give their number."""
+    if previous is None and weights is None:
+        return Entries(np.arange(len(labels)), labels, np.ones(len(labels))), len(labels)
     rows = np.arange(len(labels)) if previous is None else (labels != previous).nonzero()[0]
     if weights is not None:
         rows = rows[weights[rows] > 0]

@@ -8,10 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from fewdims import neighbors
 from fewdims.cluster.directions import nonzero_rows, unit_rows
-from fewdims.matrix import Matrix, blocks, host_rows, materialized, moments, require_finite
-from fewdims.matrix.devices import cast, to_device
+from fewdims.matrix import Matrix, Moments, blocks, host_rows, materialized, moments, require_finite
+from fewdims.matrix.devices import cast
 from fewdims.typing import Block
 
 _Squares = TypeVar("_Squares", float, np.ndarray)
@@ -45,16 +44,6 @@ class Space:
         squares **= 0.5
         return squares if self.unit == 1 else squares * self.unit
 
-    def to_centres(self, matrix: Matrix, centres: np.ndarray) -> Matrix:
-        """The user's distance from each row to each of these centres of the space, lazily."""
-        targets, dtype = neighbors.Targets(centres), blocks.float_dtype(matrix.dtype)
-        return self.rows(matrix).map(self._to_targets, targets, dtype)
-
-    def _to_targets(self, block: Block, targets: neighbors.Targets, dtype: np.dtype) -> Block:
-        squares = neighbors.squared_distances(block, targets)
-        has_direction = to_device(squares, nonzero_rows(block).astype(dtype)[:, None]) if self.cosine else 1.0
-        return cast(self.distances(squares, has_direction), dtype)
-
     def inertia(self, squares: _Squares) -> _Squares:
         """Squared distances as the user counts them. Between unit vectors, they are twice 1 − cos."""
         with np.errstate(over="ignore"):
@@ -69,6 +58,7 @@ class Points:
     weights: np.ndarray | None
     space: Space
     variance: float
+    mean: np.ndarray  # in the user's units
 
     @property
     def n_weighted(self) -> int:
@@ -82,18 +72,24 @@ def prepare(
     """Check the rows, and put them in a space where their squared distances are in range."""
     space = Space(cosine, blocks.float_dtype(matrix.dtype))
     rows = _row_major(space.rows(matrix), space.dtype)
+    summary = moments(matrix if cosine else rows, weights, full=False)
+    mean = summary.mean
+    if not np.isfinite(mean).all():
+        require_finite(matrix, names)
     if cosine:
         weights = _without_zero_rows(matrix, weights)
-    variance = _mean_variance(rows, weights)
+        summary = moments(rows, weights, full=False)
+    variance = _mean_variance(summary)
     if 1 / _SAFE_IN_FLOAT32 < math.sqrt(variance) < _SAFE_IN_FLOAT32:
-        return Points(rows, weights, space, variance)
-    require_finite(matrix, names)
+        return Points(rows, weights, space, variance, mean)
     peak = rows.sweep(_peak, state=weights, merge=max)[1]
     is_safe = 1 / _SAFE_IN_FLOAT64 < peak < _SAFE_IN_FLOAT64
     unit = 1.0 if is_safe else 2.0 ** max(math.frexp(peak)[1] - 1, -1000)
     wide = np.dtype(np.float64)
     rows = Space(False, wide, unit).rows(rows)
-    return Points(rows, weights, Space(cosine, wide, unit), _mean_variance(rows, weights))
+    summary = moments(rows, weights, full=False)
+    mean = mean if cosine else summary.mean * unit
+    return Points(rows, weights, Space(cosine, wide, unit), _mean_variance(summary), mean)
 
 
 def _row_major(matrix: Matrix, dtype: np.dtype) -> Matrix:
@@ -110,9 +106,8 @@ def _cast_values(block: Block, dtype: np.dtype) -> Block:
     return blocks.with_values(block, cast(blocks.stored_values(block), dtype))
 
 
-def _mean_variance(rows: Matrix, weights: np.ndarray | None) -> float:
-    summary = moments(rows, weights, full=False)
-    return float(summary.squares.sum() / summary.count / rows.shape[1])
+def _mean_variance(summary: Moments) -> float:
+    return float(summary.squares.mean() / summary.count)
 
 
 def _peak(block: Block, weights: np.ndarray | None) -> tuple[None, float]:

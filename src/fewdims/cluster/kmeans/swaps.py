@@ -11,8 +11,9 @@ from fewdims import neighbors
 from fewdims.cluster.directions import unit_rows
 from fewdims.typing import Block
 
+from .assignment.portable import row_norms
 from .assignment.protocol import Assigned, Assigner, Backend, Bounds
-from .iteration import Iteration, row_norms
+from .iteration import Iteration
 from .lloyd import Clustering, Stopping, lloyd, start
 from .sampling import Sample
 
@@ -50,10 +51,11 @@ def local_search(sample: Sample, centres: np.ndarray, stopping: Stopping) -> Clu
             best = latest
         if latest.inertia > before * (1 - _WORTHWHILE):
             break
+    if best is not latest:  # That also restores the labels, which the later run has overwritten.
+        iteration.assign(best.centres)
+        best = replace(best, labels=iteration.labels)
     if not best.n_moving or best.n_iter == stopping.max_iter:
         return best
-    if best is not latest:
-        iteration.assign(best.centres)
     return lloyd(points, iteration, stopping)
 
 

@@ -12,8 +12,8 @@ from .portable import PortableBackend
 from .protocol import Backend, Entries
 
 # What the portable backend spends in an iteration, in seconds: on each cell, on each pair of a row and a
-# centre, and on each multiplication.
-_CELL_SECONDS, _PAIR_SECONDS, _PRODUCT_SECONDS = 4e-10, 1e-9, 1.5e-11
+# centre, on each multiplication, and on each cell of the centres of sparse rows.
+_CELL_SECONDS, _PAIR_SECONDS, _PRODUCT_SECONDS, _CENTRE_SECONDS = 4e-10, 1e-9, 1.5e-11, 4e-9
 
 
 def _compiled() -> Backend:
@@ -30,11 +30,12 @@ def _example(backend: Backend, variant: str) -> list[np.ndarray]:
         centres = rows[:20].astype(np.float32 if variant == "float32" else np.float64)
         assigner = backend.assigner(centres, as_matrix(rows))
         first = assigner(rows, None, None)
+        results.append(first.labels.copy())
         shifts = np.full(len(centres), 1.001 * n_columns**0.5)
         labels = assigner.moved(centres + 1, shifts)(rows, first.labels, first.bounds).labels
         entries = Entries(np.arange(len(rows)), labels, rng.normal(size=len(rows)))
         sums = backend.sums(rows, entries, backend.reference(centres), len(centres))
-        results += [first.labels, labels, backend.residuals(centres)(rows, labels), np.asarray(sums)]
+        results += [labels, backend.residuals(centres)(rows, labels), np.asarray(sums)]
     return results
 
 
@@ -47,4 +48,5 @@ def backend_for(matrix: Matrix, n_clusters: int, dtype: np.dtype, n_passes: int 
     seconds = n_passes * (n_stored(matrix) * cell_seconds + matrix.shape[0] * n_clusters * _PAIR_SECONDS)
     variant = "uint8" if matrix.dtype == np.uint8 and dtype == np.float64 else dtype.name
     dense = partial(KMEANS.choose, variant, seconds)
-    return select_backend(matrix, dense=dense, csr=CsrBackend, device=PortableBackend)()
+    csr = partial(CsrBackend, seconds + n_passes * n_clusters * matrix.shape[1] * _CENTRE_SECONDS)
+    return select_backend(matrix, dense=dense, csr=csr, device=PortableBackend)()

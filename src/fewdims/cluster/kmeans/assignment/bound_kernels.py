@@ -5,6 +5,7 @@ one group (Hamerly, 2010), or up to one for each centre (Elkan, 2003). Bounds ar
 drift so far, so further drift does not rewrite them.
 """
 
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,8 @@ _LOOSER, _ZERO = np.float32(1 + 1e-4), np.float32(0)
 # Further lines of a batch's results: the upper bound squared, that bound, and the lower bound.
 _UPPER_SQUARED, _UPPER, _LOWER = range(NORM + 1, NORM + 4)
 
+_kept = threading.local()
+
 
 class RowBounds(NamedTuple):
     labels: np.ndarray
@@ -66,8 +69,16 @@ class Scratch(NamedTuple):
     near_groups: np.ndarray
 
 
-def new_scratch(centres: Centres, n_groups: int) -> Scratch:
-    n_clusters, width = len(centres.exact), centres.scaled.shape[1]
+def scratch_for(centres: Centres, n_groups: int) -> Scratch:
+    """This thread's buffers, which it keeps from one iteration to the next."""
+    sizes = *centres.exact.shape, n_groups
+    if getattr(_kept, "sizes", None) != sizes:
+        _kept.scratch, _kept.sizes = _new_scratch(*sizes), sizes
+    return _kept.scratch
+
+
+def _new_scratch(n_clusters: int, n_columns: int, n_groups: int) -> Scratch:
+    width = round_up(n_columns, STRIP)
     padded, all_centres = round_up(n_clusters, BATCH), np.arange(n_clusters, dtype=np.uint32)
     rows, scores = aligned((2, BATCH, width), np.float32), aligned((2, BATCH, padded), np.float32)
     queue, listed, starts, near_groups = np.zeros((4, max(_CHUNK + BATCH, n_clusters)), np.int64)

@@ -1,7 +1,6 @@
 """The assignment step for dense NumPy rows, by kernels that skip the distances which bounds rule out."""
 
 import math
-from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
@@ -16,6 +15,7 @@ from fewdims.typing import Block
 from . import bound_kernels, distance_kernels, row_kernels
 from .bound_kernels import Drift, RowBounds
 from .distance_kernels import STRIP, Centres
+from .portable import shifts_and_norms
 from .protocol import Assigned, Assigner, Bounds, Entries, Residuals
 
 # From this many columns on, a bound for each centre spares more than it costs; later, if centres are few.
@@ -36,6 +36,9 @@ class CompiledBackend:
         unit = centres.dtype.type(2.0 ** -math.frexp(spread)[1])
         return BoundedAssigner(_packed(centres, origin, unit), np.zeros(n_clusters), np.zeros(n_groups))
 
+    def shifts(self, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return shifts_and_norms(before, after)
+
     def residuals(self, centres: np.ndarray) -> Residuals:
         return partial(_residuals, np.ascontiguousarray(centres))
 
@@ -47,22 +50,21 @@ class CompiledBackend:
         dtype = np.dtype(np.float32 if block.dtype == np.float32 else np.float64)
         row_kernels.add_entries(
             _rows(block, dtype),
-            _fixed(entries.rows, np.dtype(np.int64)),
-            _fixed(entries.clusters, np.dtype(np.int32)),
-            _fixed(entries.weights, sums.dtype),
+            entries,
             _fixed(np.zeros_like(sums) if reference is None else reference, sums.dtype),
             sums,
         )
         return sums
 
 
-@dataclass(frozen=True)
 class BoundedAssigner:
     """The centres, and how far each of them and each group has drifted since the first iteration."""
 
-    centres: Centres
-    centre_drift: np.ndarray
-    group_drift: np.ndarray
+    def __init__(self, centres: Centres, centre_drift: np.ndarray, group_drift: np.ndarray) -> None:
+        self.centres, self.centre_drift, self.group_drift = centres, centre_drift, group_drift
+        padded = np.zeros(len(group_drift) + STRIP, np.float32)
+        padded[: len(group_drift)] = group_drift * centres.unit
+        self.drift = Drift((centre_drift * centres.unit).astype(np.float32), padded)
 
     def moved(self, centres: np.ndarray, shifts: np.ndarray) -> Assigner:
         group_size = ceil_div(len(centres), len(self.group_drift))
@@ -71,19 +73,17 @@ class BoundedAssigner:
         return BoundedAssigner(packed, self.centre_drift + shifts, self.group_drift + group_shifts)
 
     def __call__(self, block: Block, labels: np.ndarray | None, bounds: Bounds) -> Assigned:
-        centres, n_rows, n_groups = self.centres, block.shape[0], len(self.group_drift)
+        n_rows, n_groups = block.shape[0], len(self.group_drift)
+        is_first = bounds is None
         if bounds is None:  # These rule nothing out.
             bounds = np.zeros(n_rows, np.float32), np.zeros((n_rows, n_groups), np.float32)
-        labels = np.zeros(n_rows, np.int32) if labels is None else labels.copy()
-        group_drift = np.zeros(n_groups + STRIP, np.float32)
-        group_drift[:n_groups] = self.group_drift * centres.unit
-        drift = Drift((self.centre_drift * centres.unit).astype(np.float32), group_drift)
-        # Unpickling on a cluster's worker makes arrays writable again, which would be another signature.
-        centres = centres._replace(exact=read_only(centres.exact), origin=read_only(centres.origin))
-        rows = _rows(block, centres.exact.dtype)
-        scratch = bound_kernels.new_scratch(centres, n_groups)
-        bound_kernels.assign(rows, centres, drift, RowBounds(labels, *bounds), scratch)
-        return Assigned(labels, bounds, float(bounds[0].max()))
+        labels = np.zeros(n_rows, np.int32) if labels is None else labels
+        rows, scratch = (
+            _rows(block, self.centres.exact.dtype),
+            bound_kernels.scratch_for(self.centres, n_groups),
+        )
+        bound_kernels.assign(rows, self.centres, self.drift, RowBounds(labels, *bounds), scratch)
+        return Assigned(labels, bounds, float(bounds[0].max()) if is_first else 0.0)
 
 
 def _count_groups(matrix: Matrix, n_clusters: int) -> int:
@@ -101,7 +101,8 @@ def _count_groups(matrix: Matrix, n_clusters: int) -> int:
 
 
 def _packed(centres: np.ndarray, origin: np.ndarray, unit: np.floating) -> Centres:
-    exact, origin = _fixed(centres, centres.dtype), _fixed(origin, centres.dtype)
+    """Copies are writable, as they would be after unpickling, so the kernel has one signature."""
+    exact, origin = np.array(centres, order="C"), origin.copy()
     scaled, norms = distance_kernels.pack(exact, origin, unit)
     return Centres(exact, scaled, norms, origin, unit)
 
@@ -120,4 +121,5 @@ def _rows(block: Block, dtype: np.dtype) -> np.ndarray:
 
 
 def _fixed(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    return read_only(np.require(array, dtype, ["C", "A"]))
+    array = np.ascontiguousarray(array, dtype)
+    return read_only(array if array.flags.aligned else array.copy())

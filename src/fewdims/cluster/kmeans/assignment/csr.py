@@ -1,17 +1,17 @@
 """The assignment step for CSR rows. Distances come from the shared CSR product, in float64."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, random_array
 
 from fewdims.kernels.buffers import ceil_div
+from fewdims.kernels.switch import Job
 from fewdims.matrix import Matrix, blocks
 from fewdims.neighbors import spans
 from fewdims.typing import Block
 
+from .portable import shifts_and_norms
 from .protocol import Assigned, Assigner, Bounds, Entries, Residuals
 
 _SAMPLE_ROWS = 16
@@ -21,15 +21,56 @@ _NOISE = 1e-14
 _CANCELLED = 2.0**-16
 
 
+class CsrLoops(Protocol):
+    """The loops that the shared CSR product does not cover. Centres are float64 columns."""
+
+    def own_terms(self, block: csr_array, columns: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """‖x‖² − 2x·c for each row x and its own centre c."""
+
+    def shifts(self, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """See `Backend.shifts`. These centres are rows."""
+
+
+class PortableCsrLoops:
+    def own_terms(self, block: csr_array, columns: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        cells = block.indices * np.intp(columns.shape[1]) + np.repeat(labels, np.diff(block.indptr))
+        return blocks.row_sums(blocks.with_values(block, block.data * (block.data - 2 * columns.take(cells))))
+
+    def shifts(self, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return shifts_and_norms(before, after)
+
+
+def _compiled() -> CsrLoops:
+    from .csr_kernels import CompiledCsrLoops
+
+    return CompiledCsrLoops()
+
+
+def _example(loops: CsrLoops, variant: str) -> list[np.ndarray]:
+    rng = np.random.default_rng(0)
+    block, columns = random_array((40, 30), density=0.2, format="csr", rng=rng), rng.normal(size=(30, 6))
+    labels = rng.integers(6, size=40, dtype=np.int32)
+    return [loops.own_terms(block, columns, labels), *loops.shifts(columns.T[::2], columns.T[1::2])]
+
+
+KMEANS_CSR: Job[CsrLoops] = Job("kmeans_csr", PortableCsrLoops(), _compiled, _example)
+
+
 class CsrBackend:
     # An entry then finds its cell of every centre in one place.
     order: Literal["C", "F"] = "F"
 
+    def __init__(self, seconds: float) -> None:
+        self.loops = KMEANS_CSR.choose("float64", seconds)
+
     def assigner(self, centres: np.ndarray, iterated: Matrix | None = None) -> Assigner:
-        return CsrCentres(centres)
+        return CsrCentres(centres, self.loops)
+
+    def shifts(self, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.loops.shifts(before, after)
 
     def residuals(self, centres: np.ndarray) -> Residuals:
-        return CsrCentres(centres).residuals
+        return CsrCentres(centres, self.loops).residuals
 
     def reference(self, centres: np.ndarray) -> np.ndarray | None:
         return None  # Subtracting one would fill the rows.
@@ -43,49 +84,55 @@ class CsrBackend:
 class CsrCentres:
     """Centres as the columns of a float64 matrix, with their squared norms."""
 
-    def __init__(self, centres: np.ndarray) -> None:
-        self.columns = np.ascontiguousarray(centres.T, np.float64)
+    def __init__(self, centres: np.ndarray, loops: CsrLoops) -> None:
+        self.columns, self.loops = np.ascontiguousarray(centres.T, np.float64), loops
         self.norms = np.einsum("ij,ij->j", self.columns, self.columns)
 
     def moved(self, centres: np.ndarray, shifts: np.ndarray) -> Assigner:
-        return CsrCentres(centres)
+        return CsrCentres(centres, self.loops)
 
     def __call__(self, block: Block, labels: np.ndarray | None, bounds: Bounds) -> Assigned:
-        labels, squares = self._measured(block, _to_nearest)
-        return Assigned(labels, None, float(squares.max()))
+        """The ``bounds`` that it keeps are only the rows' squared norms."""
+        rows = block.astype(np.float64, copy=False)
+        (row_squares,) = bounds or (blocks.row_squares(rows),)
+        labels, squares = self._nearest(rows, row_squares)
+        if (shifted := self._without_offset(rows, labels, squares)) is not None:
+            rows, centres = shifted
+            labels, squares = centres._nearest(rows, blocks.row_squares(rows))
+        return Assigned(labels, (row_squares,), float(squares.max()))
 
     def residuals(self, block: Block, labels: np.ndarray) -> np.ndarray:
-        return self._measured(block, partial(_to_own, labels))[1]
-
-    def _measured(
-        self, block: csr_array, measure: Callable[[csr_array, "CsrCentres"], tuple[np.ndarray, np.ndarray]]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Where many distances cancel, shift the full columns, which alone can be offset, and repeat."""
-        block, centres = block.astype(np.float64, copy=False), self
-        labels, squares = measure(block, centres)
-        n_cancelled = np.count_nonzero(squares < _CANCELLED * self.norms[labels])
-        if n_cancelled * _SAMPLE_ROWS >= len(labels) and (origin := _full_columns_origin(block)).any():
-            centres = CsrCentres(self.columns.T - origin)
-            labels, squares = measure(blocks.shifted(block, origin), centres)
+        rows, centres = block.astype(np.float64, copy=False), self
+        squares = self.loops.own_terms(rows, self.columns, labels) + self.norms[labels]
+        if (shifted := self._without_offset(rows, labels, squares)) is not None:
+            rows, centres = shifted
+            squares = self.loops.own_terms(rows, centres.columns, labels) + centres.norms[labels]
         squares[squares < _NOISE * centres.norms[labels]] = 0
+        return squares
+
+    def _nearest(self, block: Block, row_squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        labels, squares = np.empty(block.shape[0], np.int32), row_squares.copy()
+        for part in spans(block.shape[0], len(self.norms)):
+            rows = (
+                block
+                if part.stop - part.start == len(labels)
+                else blocks.slice_rows(block, part.start, part.stop)
+            )
+            scores = np.asarray(blocks.times(rows, None, self.columns, -self.norms / 2))
+            labels[part] = scores.argmax(axis=1)
+            squares[part] -= 2 * scores[np.arange(len(scores)), labels[part]]
         return labels, squares
 
-
-def _to_nearest(block: csr_array, centres: CsrCentres) -> tuple[np.ndarray, np.ndarray]:
-    labels, squares = np.empty(block.shape[0], np.int32), blocks.row_squares(block)
-    for part in spans(block.shape[0], len(centres.norms)):
-        rows = blocks.slice_rows(block, part.start, part.stop)
-        scores = np.asarray(blocks.times(rows, None, centres.columns, -centres.norms / 2))
-        labels[part] = scores.argmax(axis=1)
-        squares[part] -= 2 * scores[np.arange(len(scores)), labels[part]]
-    return labels, squares
-
-
-def _to_own(labels: np.ndarray, block: csr_array, centres: CsrCentres) -> tuple[np.ndarray, np.ndarray]:
-    values = blocks.stored_values(block)
-    cells = block.indices * np.intp(len(centres.norms)) + np.repeat(labels, np.diff(block.indptr))
-    terms = values * (values - 2 * centres.columns.take(cells))
-    return labels, blocks.row_sums(blocks.with_values(block, terms)) + centres.norms[labels]
+    def _without_offset(
+        self, block: csr_array, labels: np.ndarray, squares: np.ndarray
+    ) -> "tuple[csr_array, CsrCentres] | None":
+        """If many distances cancel, the rows and centres with their full columns shifted towards zero."""
+        if np.count_nonzero(squares < _CANCELLED * self.norms[labels]) * _SAMPLE_ROWS < len(labels):
+            return None
+        origin = _full_columns_origin(block)
+        if not origin.any():
+            return None
+        return blocks.shifted(block, origin), CsrCentres(self.columns.T - origin, self.loops)
 
 
 def _full_columns_origin(block: csr_array) -> np.ndarray:

@@ -1,21 +1,21 @@
 """The assignment step for dense rows, in the array API: one matrix product scores every centre."""
 
 import math
-from functools import cached_property, partial
-from typing import Literal, NamedTuple
+from functools import partial
+from typing import Literal
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from fewdims import neighbors
 from fewdims.matrix import Matrix, blocks, select_backend
-from fewdims.matrix.devices import cast, namespace, to_device, to_host
+from fewdims.matrix.devices import cast, namespace, numpy_dtype, to_device, to_host
 from fewdims.typing import Block
 
 from .protocol import Assigned, Assigner, Bounds, Entries, Residuals
 
 # The cells handled at once: what stays in a CPU's cache, and what keeps a GPU busy.
-_HOST_CELLS, _DEVICE_CELLS = 2**17, 2**25
+_HOST_CELLS, _DEVICE_CELLS = 2**19, 2**25
 # Under this many multiplications, setting up the product costs more than an exact search.
 _FEW_PRODUCTS = 2**15
 # Rows are shifted first if the centres lie this many times their spread from zero, squared.
@@ -27,6 +27,9 @@ class PortableBackend:
 
     def assigner(self, centres: np.ndarray, iterated: Matrix | None = None) -> Assigner:
         return ProductAssigner(centres)
+
+    def shifts(self, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return shifts_and_norms(before, after)
 
     def residuals(self, centres: np.ndarray) -> Residuals:
         return partial(_residuals, centres)
@@ -45,16 +48,6 @@ class PortableBackend:
         return sums
 
 
-class _Hyperplanes(NamedTuple):
-    """The score ``intercepts − normals · (x − shift)`` is half the squared distance, less a constant."""
-
-    normals: np.ndarray
-    intercepts: np.ndarray
-    shift: np.ndarray | None
-    origin_square: float  # of the point that the normals start from, after any shift
-    rounding: float  # the relative error of a score
-
-
 class ProductAssigner:
     """Ranks the centres by a product, and leaves to an exact search the rows that rounding could misplace."""
 
@@ -66,55 +59,70 @@ class ProductAssigner:
 
     def __call__(self, block: Block, labels: np.ndarray | None, bounds: Bounds) -> Assigned:
         xp, n_rows = namespace(block), block.shape[0]
+        exactly = select_backend(block, dense=_by_differences, csr=_by_differences, device=_on_device)
         if n_rows * self.centres.size < _FEW_PRODUCTS:
-            return self._exactly(block)
+            return exactly(block, self.centres)
+        # Bytes are exact in float32, whose product is twice as fast.
+        dtype = np.dtype(np.float32) if numpy_dtype(block).itemsize == 1 else self.centres.dtype
+        ranker = _Ranker(self.centres, dtype, block)
         parts = _parts(block, n_rows, sum(self.centres.shape), 256)
-        ranked = [self._rank(block[part, :]) for part in parts]
-        labels, doubtful = (xp.concat(side) for side in zip(*ranked, strict=True))
+        labels, doubtful = (
+            xp.concat(side) for side in zip(*(ranker(block[part, :]) for part in parts), strict=True)
+        )
         if not xp.any(doubtful):
             return Assigned(labels, None, 0.0)
         rows, labels = np.flatnonzero(to_host(doubtful)), to_host(labels)
-        exact = self._exactly(blocks.take(block, rows))
+        exact = exactly(blocks.take(block, rows), self.centres)
         labels[rows] = to_host(exact.labels)
         return Assigned(to_device(block, labels), None, exact.checksum)
 
-    def _exactly(self, block: Block) -> Assigned:
-        search = select_backend(block, dense=_by_differences, csr=_by_differences, device=_on_device)
-        return search(block, self.centres)
 
-    @cached_property
-    def _planes(self) -> _Hyperplanes:
-        dtype, (n_clusters, n_columns) = self.centres.dtype, self.centres.shape
-        origin = neighbors.Targets(self.centres).origin
-        normals = self.centres - origin
-        wide_normals, wide_origin = normals.astype(np.float64), origin.astype(np.float64)
-        squares = np.vecdot(wide_normals, wide_normals)
-        is_far = wide_origin @ wide_origin > _FAR_FROM_ZERO * np.sort(squares)[n_clusters // 2]
-        if is_far:
-            wide_origin[:] = 0
+class _Ranker:
+    """A centre's score ``normal · x − intercept`` is a constant less half its squared distance from x."""
+
+    def __init__(self, centres: np.ndarray, dtype: np.dtype, block: Block) -> None:
+        n_clusters, n_columns = centres.shape
+        origin = neighbors.Targets(centres).origin.astype(dtype).astype(np.float64)
+        normals = centres - origin
+        squares = np.vecdot(normals, normals)
+        self.shift = None
+        if origin @ origin > _FAR_FROM_ZERO * np.sort(squares)[n_clusters // 2]:
+            self.shift, origin = to_device(block, origin.astype(dtype)), np.zeros(n_columns)
         # The errors of a dot product grow as the root of its length (Higham and Mary, 2019).
         rounding = (math.sqrt(n_columns) + 4) * float(np.finfo(dtype).eps)
-        # Each centre's own share of the error comes off its score, so a far one casts no doubt on the rest.
-        intercepts = (0.5 - rounding) * squares + wide_normals @ wide_origin
-        shift = origin if is_far else None
-        return _Hyperplanes(normals, intercepts.astype(dtype), shift, wide_origin @ wide_origin, rounding)
+        # Each centre's own share of the error is added to its score, so a far one casts no doubt on the rest.
+        intercepts = (0.5 - rounding) * squares + normals @ origin
+        self.normals = to_device(block, normals.astype(dtype))
+        self.intercepts = to_device(block, intercepts.astype(dtype)[:, None])
+        self.relative_slack = 8 * rounding
+        self.least_slack = self.relative_slack * float(origin @ origin) + float(np.finfo(dtype).tiny)
+        index_dtype = np.uint8 if n_clusters < 2**8 else np.int32
+        self.indices = to_device(block, np.arange(n_clusters, dtype=index_dtype)[:, None])
+        self.xp = namespace(block)
 
-    def _rank(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The best-scoring centre of each row, and whether that is in doubt. NaN and overflow are."""
-        xp, planes, dtype = namespace(rows), self._planes, self.centres.dtype
-        rows = cast(rows, dtype)
-        if planes.shift is not None:
-            rows = rows - to_device(rows, planes.shift)
+        xp = self.xp
+        rows = xp.astype(rows, self.normals.dtype, copy=False)
+        if self.shift is not None:
+            rows = rows - self.shift
         # With a line of scores for each centre, the reductions run along contiguous memory.
-        scores = to_device(rows, planes.normals) @ rows.T
-        scores -= to_device(rows, planes.intercepts)[:, None]
+        scores = self.normals @ rows.T
+        scores -= self.intercepts
         best = xp.max(scores, axis=0)
-        magnitude = xp.vecdot(rows, rows) + xp.abs(best) + float(planes.origin_square)
-        slack = magnitude * (8 * planes.rounding) + float(np.finfo(dtype).tiny)
-        contenders = cast(scores >= best - slack, dtype)
-        counter = np.stack([np.arange(len(self.centres)), np.ones(len(self.centres))]).astype(dtype)
-        tallies = to_device(rows, counter) @ contenders
-        return cast(tallies[0, :], np.dtype(np.int32)), (tallies[1, :] != 1) | ~xp.isfinite(slack)
+        slack = (xp.vecdot(rows, rows) + xp.abs(best)) * self.relative_slack + self.least_slack
+        contenders = xp.astype(scores >= best - slack, self.indices.dtype)
+        is_doubtful = (xp.sum(contenders, axis=0, dtype=contenders.dtype) != 1) | ~xp.isfinite(slack)
+        contenders *= self.indices
+        return xp.astype(xp.max(contenders, axis=0), xp.int32), is_doubtful
+
+
+def row_norms(points: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", points, points, dtype=np.float64))
+
+
+def shifts_and_norms(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return row_norms(np.subtract(after, before, dtype=np.float64)), row_norms(after)
 
 
 def _by_differences(block: Block, centres: np.ndarray) -> Assigned:

@@ -17,22 +17,22 @@ Residuals: TypeAlias = Callable[[Block, np.ndarray], np.ndarray]
 class Assigned(NamedTuple):
     labels: np.ndarray  # int32, on the block's device
     bounds: Bounds
-    checksum: float  # not finite if a row is not
+    checksum: float  # in the first iteration, not finite if a row is not
 
 
 class Entries(NamedTuple):
     """Rows of a block that enter clusters, or leave them if the weight is negative."""
 
-    rows: np.ndarray
-    clusters: np.ndarray
-    weights: np.ndarray
+    rows: np.ndarray  # intp
+    clusters: np.ndarray  # int32
+    weights: np.ndarray  # float64
 
 
 class Assigner(Protocol):
     """Gives each row its nearest centre, the first in a tie."""
 
     def __call__(self, block: Block, labels: np.ndarray | None, bounds: Bounds) -> Assigned:
-        """``labels`` and ``bounds`` are the block's from the last iteration, or None."""
+        """``labels`` and ``bounds`` are those of the last iteration, or None. It may overwrite them."""
 
     def moved(self, centres: np.ndarray, shifts: np.ndarray) -> "Assigner":
         """The assigner of the next iteration, whose centres lie ``shifts`` away from these."""
@@ -45,6 +45,9 @@ class Backend(Protocol):
 
     def assigner(self, centres: np.ndarray, iterated: Matrix | None = None) -> Assigner:
         """``iterated`` is the matrix on which iterations will follow, if any will."""
+
+    def shifts(self, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How far each centre has moved, and its new norm."""
 
     def residuals(self, centres: np.ndarray) -> Residuals: ...
 

@@ -4,18 +4,14 @@ import numpy as np
 
 from fewdims.kernels.simd import inline, jit
 
+from .protocol import Entries
+
 
 @jit
-def add_entries(
-    rows: np.ndarray,
-    indices: np.ndarray,
-    clusters: np.ndarray,
-    weights: np.ndarray,
-    reference: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    for entry in range(np.uint64(len(indices))):
-        i, j, weight = np.uint64(indices[entry]), np.uint64(clusters[entry]), weights[entry]
+def add_entries(rows: np.ndarray, entries: Entries, reference: np.ndarray, sums: np.ndarray) -> None:
+    for entry in range(np.uint64(len(entries.rows))):
+        i, j = np.uint64(entries.rows[entry]), np.uint64(entries.clusters[entry])
+        weight = entries.weights[entry]
         for t in range(np.uint64(rows.shape[1])):
             sums[j, t] += weight * (np.float64(rows[i, t]) - reference[j, t])
 
