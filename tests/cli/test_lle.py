@@ -21,14 +21,14 @@ def test_the_report_shows_the_roll_both_ways(run):
 
 
 @pytest.mark.parametrize("options", ["--method standard", "--reduce 3 --scale"])
-def test_a_saved_model_takes_raw_columns_and_gaps_stay_blank(run, birds, options):
+def test_a_saved_model_takes_raw_columns_and_every_row_gets_a_place(run, birds, options):
     birds.loc[3, "wing"] = np.nan
     birds.to_csv("birds.csv", index=False)
     birds.iloc[:9, ::-1].to_csv("new.csv", index=False)
     assert "2 islands" in run(f"lle birds.csv --neighbors 6 -o old.csv --model m.fdm {options}").stderr
     run("apply m.fdm new.csv -o out.csv")
     old = pd.read_csv("old.csv")[["LLE1", "LLE2"]]
-    assert old["LLE1"].isna().sum() == 1
+    assert old.notna().all(axis=None)
     assert_allclose(pd.read_csv("out.csv")[["LLE1", "LLE2"]], old[:9])
 
 

@@ -56,7 +56,7 @@ def test_the_rarer_methods_are_scikit_learns_on_the_distinct_rows(method):
         lle(method).fit(np.vstack([X, X + 1000]))
 
 
-@pytest.mark.parametrize(("cell", "message"), [(np.nan, "NaN"), (-np.inf, "infinity"), (-1e200, "too far")])
+@pytest.mark.parametrize(("cell", "message"), [(-np.inf, "infinity"), (-1e200, "too far")])
 def test_rows_that_cannot_be_placed_are_refused(cell, message):
     with pytest.raises(ValueError, match=message):
         lle().fit(ROLL[:50]).transform([[0, cell, 0]])
@@ -162,6 +162,16 @@ def test_untidy_sparse_rows_are_accepted_and_untouched(method):
     assert subspace_angles(sparse.embedding_, dense.embedding_).max() < 1e-5
     for model, rows in [(sparse, new), (sparse, csr_array(new)), (dense, untidy_csr(new))]:
         assert_allclose(model.transform(rows), dense.transform(new), atol=1e-6)
+
+
+def test_rows_with_missing_values_are_embedded_near_where_they_belong():
+    X = ROLL @ np.linalg.qr(NOISE[:12, :3])[0].T
+    holed = np.where(np.random.default_rng(0).random(X.shape) < 0.03, np.nan, X)
+    model = lle("modified").fit(holed)
+    assert unrolled(model.embedding_) > 0.99
+    assert_allclose(model.transform(holed[:50]), model.embedding_[:50])
+    with pytest.warns(UserWarning, match="fitted on complete data"):
+        assert np.isfinite(lle().fit(X).transform(holed[:50])).all()
 
 
 def test_columns_in_another_order_are_refused():

@@ -89,8 +89,9 @@ def test_duplicates_share_a_position_and_change_nothing(quick):
         BLOBS + 1e7 * BLOB[:, None],
         np.vstack([BLOBS[:-1], np.full((1, 8), 1e12)]),
         csr_array(BLOBS),
+        np.where(BLOBS == 5, np.nan, BLOBS),
     ],
-    ids=["offset", "offset32", "huge", "tiny", "far islands", "outlier", "sparse"],
+    ids=["offset", "offset32", "huge", "tiny", "far islands", "outlier", "sparse", "missing"],
 )
 def test_awkward_data_keeps_its_neighbours(quick, X):
     model = quick().fit(X)
@@ -152,7 +153,8 @@ def test_rows_of_a_graph_may_differ_in_length(quick):
         (csr_array([[0, 1.0], [0, 0]]), {"metric": "precomputed"}, "no neighbour for row 1"),
         (BLOBS, {"init": np.zeros((3, 2))}, "shape"),
         (BLOBS, {"learning_rate": 0}, "positive"),
-        (np.where(BLOBS == 5, np.nan, BLOBS), {}, "NaN"),
+        (np.where(BLOBS == 5, np.inf, BLOBS), {}, "infinity"),
+        ([[0, np.nan], [1, 0]], {"metric": "precomputed"}, "NaN"),
     ],
 )
 def test_bad_input_is_named(quick, X, options, message):

@@ -108,7 +108,9 @@ class Outputs:
             say(f"Wrote {', '.join(asked)}")
 
 
-def output_options(rows: str | None, *, charts: Sequence[str] = (), model: bool = True) -> Decorator:
+def output_options(
+    rows: str | None, *, charts: Sequence[str] = (), model: bool = True, h5ad: bool = False
+) -> Decorator:
     """Give a command the output options, as its argument ``outputs``.
 
     Parameters
@@ -119,11 +121,14 @@ def output_options(rows: str | None, *, charts: Sequence[str] = (), model: bool 
         The names of the command's figures, with the one that ``--plot`` draws by default first.
     model : bool
         Whether there is a ``--model`` to save.
+    h5ad : bool
+        Whether ``-o`` may be an .h5ad file, which the command then writes by `single_cell.h5ad_output`.
     """
     options = []
     if rows:
-        endings = ", ".join(TABLE.suffixes)
-        options.append(click.option("-o", "--output", type=TABLE, help=f"Write {rows}: {endings}."))
+        table = Output(*TABLE.suffixes, ".h5ad") if h5ad else TABLE
+        endings = ", ".join(table.suffixes)
+        options.append(click.option("-o", "--output", type=table, help=f"Write {rows}: {endings}."))
     if charts:
         options += [
             click.option(

@@ -40,11 +40,14 @@ class Result(Generic[E]):
     table : Prepared
     rows : PerRow
         ``rows()`` is the table for ``-o``, computed once; of a streamed file, that of the sample.
+    raw : Dataset
+        The table as it was read.
     """
 
     model: E
     table: Prepared
     rows: PerRow
+    raw: Dataset
 
 
 def run(
@@ -58,6 +61,7 @@ def run(
     rows: Callable[[E, Dataset], pd.DataFrame] | None = None,
     read: Callable[[Source], Dataset] = Source.stream,
     select: Callable[[Dataset], Dataset] | None = None,
+    reduce: Callable[[Prepared], Prepared] | None = None,
     also: Callable[[Result[E]], Mapping[str | None, Writer]] | None = None,
 ) -> None:
     """Run a table command.
@@ -76,6 +80,8 @@ def run(
         By default a large file is streamed; ``Source.read`` loads it.
     select : function, optional
         The rows to fit, such as `labelled_rows`. By default all.
+    reduce : function, optional
+        Sets ``Prepared.reduction``, in place of what ``--scale`` and ``--reduce`` usually do.
     also : function, optional
         The command's own outputs; see `Outputs.deliver`.
     """
@@ -86,6 +92,8 @@ def run(
     from fewdims.report.per_row import PerRow, scores_of
 
     table = _prepare(raw, preparation, select)
+    if preparation.scale_is_step:
+        table = reduce(table) if reduce else table.reduced(preparation.reduce, preparation.center)
     try:
         estimator = fit(table)
     except MissingValueError as error:
@@ -94,7 +102,7 @@ def run(
     model = cast("E", with_steps(table.reduction, estimator))
     columns = None if names is None else list(names(model))
     per_row = PerRow(table.data, partial(rows, model) if rows else partial(scores_of, model, columns))
-    result = Result(model, table, per_row)
+    result = Result(model, table, per_row, raw)
     recipe = recipe_for(source, raw)
     if columns is not None:
         recipe["outputs"] = columns
@@ -118,4 +126,4 @@ def _prepare(raw: Dataset, asked: Preparation, select: Callable[[Dataset], Datas
         data, steps = fit_steps(raw, asked.preprocess, asked.top_columns)
     table = Prepared(data, data if select is None else select(data), steps).scaled_if(asked.scale)
     check_count("--reduce", asked.reduce, table.used)
-    return table.reduced(asked.reduce, asked.center) if asked.scale_is_step else table
+    return table

@@ -171,7 +171,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         if self.remove_zero_eig or self.n_components is None:
             k = int(np.count_nonzero(axes.values))
         for name in ("dual_coef_", "X_transformed_fit_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self.eigenvalues_ = axes.values[:k]
         self.eigenvectors_ = axes.vectors[:, :k].astype(blocks.float_dtype(rows.dtype))
         self.explained_variance_ratio_ = self.eigenvalues_ / (max(axes.trace, axes.values.sum()) or 1)

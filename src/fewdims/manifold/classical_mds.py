@@ -1,6 +1,6 @@
 """Classical multidimensional scaling, also called principal coordinates analysis."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Self
 
@@ -206,9 +206,8 @@ def _dissimilarities(rows: Block, metric: Metric) -> FloatArray:
         return pairwise_distances(rows)
     if metric.name != "precomputed":
         return _between(rows, rows, metric)
-    matrix = checked_symmetric(
-        select_backend(rows, dense=np.asarray, csr=_refuse_sparse)(rows), "The dissimilarities"
-    )
+    complete: Callable[[Block], Block] = select_backend(rows, dense=np.asarray, csr=_refuse_sparse)
+    matrix = checked_symmetric(complete(rows), "The dissimilarities")
     if matrix.min() < 0:
         raise ValueError("Negative values in data: dissimilarities must be 0 or more.")
     if matrix.diagonal().max() > _ROUNDING * matrix.max():

@@ -1,6 +1,7 @@
 """What the estimators share that embed the distinct training rows, and place new rows among them."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -8,16 +9,13 @@ from scipy.sparse import csr_array
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from fewdims.base import Estimator
-from fewdims.base.state import Data, Floats, Integers, OneOf, Record
-from fewdims.matrix import blocks, select_backend
-from fewdims.neighbors import Distinct, Targets, spans
+from fewdims.base import Estimator, column_labels
+from fewdims.base.state import Data, Floats, Integers, OneOf, Record, State
+from fewdims.matrix import as_matrix, blocks, select_backend
+from fewdims.neighbors import Distinct, Targets, in_memory, spans
 from fewdims.neighbors.distinct import largest
+from fewdims.preprocessing.imputation import IMPUTER, Imputer, apply_imputing, fit_imputing
 from fewdims.typing import Block, FloatArray, MatrixLike
-
-DISTINCT_ROWS = Record(
-    Distinct, rows=OneOf(Floats("m w"), Data(csr_array, "m w")), inverse=Integers("n", into="m"), unit=float
-)
 
 _FARTHEST = 1e150
 _BATCH_CELLS = 2**22
@@ -25,6 +23,18 @@ _BATCH_CELLS = 2**22
 
 class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """``_places`` holds the embedding of ``_points``, the distinct training rows."""
+
+    _state = State(
+        points=Record(
+            Distinct,
+            rows=OneOf(Floats("m w"), Data(csr_array, "m w")),
+            inverse=Integers("n", into="m"),
+            unit=float,
+        ),
+        places=Floats("m k"),
+        mean=Floats("d"),
+        imputer_=IMPUTER,
+    )
 
     embedding_: FloatArray
     _points: Distinct
@@ -48,8 +58,22 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """
         return self.fit(X).embedding_.copy()
 
-    def _keep(self, X: MatrixLike, points: Distinct, places: FloatArray) -> None:
-        self._points, self._places = points, places
+    def _training_rows(self, X: MatrixLike) -> tuple[Block, Imputer | None]:
+        """The rows in memory with missing values imputed, and the imputer if there were any."""
+        names = column_labels(X)
+        return fit_imputing(partial(in_memory, job=type(self).__name__, names=names), as_matrix(X), names)
+
+    def _new_rows(self, X: MatrixLike) -> Block:
+        matrix, job = self._matching(X), type(self).__name__
+        finite = partial(in_memory, job=job, names=column_labels(X))
+        return apply_imputing(finite, matrix, self.imputer_, self._mean)
+
+    def _keep(
+        self, X: MatrixLike, rows: Block, imputer: Imputer | None, points: Distinct, places: FloatArray
+    ) -> None:
+        """Finish a fit. ``rows`` and ``imputer`` are those of `_training_rows`."""
+        self._points, self._places, self.imputer_ = points, places, imputer
+        self._mean = np.asarray(rows.sum(axis=0, dtype=np.float64)) / rows.shape[0]
         self._after_load()
         self._learn_columns(X)
 
@@ -76,5 +100,5 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags

@@ -11,15 +11,23 @@ from scipy.sparse import csr_array
 from sklearn.utils import Tags
 
 from fewdims.base import as_seed, check_choice, column_labels
-from fewdims.base.state import Data, Floats, OrNone, Record, State
+from fewdims.base.state import Data, OrNone, Record
 from fewdims.kernels.switch import reproducible
 from fewdims.matrix import as_matrix, progress
 from fewdims.messages import Message, Parameter
-from fewdims.neighbors import Distinct, Metric, Neighbors, distinct, in_memory, precomputed_neighbors
+from fewdims.neighbors import (
+    Distinct,
+    Metric,
+    MetricName,
+    Neighbors,
+    distinct,
+    in_memory,
+    precomputed_neighbors,
+)
 from fewdims.neighbors.nearest import search_seconds
 from fewdims.typing import Block, FloatArray, MatrixLike, RandomState
 
-from .embedding import DISTINCT_ROWS, Embedding
+from .embedding import Embedding
 from .layout.start import PLACING_NEIGHBORS, normalized_start, pca_start, place, spectral_start
 
 Init: TypeAlias = Literal["pca", "spectral", "random"] | ArrayLike
@@ -34,14 +42,12 @@ class NeighborEmbedding(Embedding):
     """
 
     init: Init
-    metric: object
+    metric: MetricName
     random_state: RandomState
     verbose: int
     _start_radius: ClassVar[float]
 
-    _state = State(
-        points=DISTINCT_ROWS,
-        places=Floats("m k"),
+    _state = Embedding._state.plus(
         metric=Record(Metric, name=str, params=OrNone(Data(dict))),
         recall_=float,
     )
@@ -61,11 +67,14 @@ class NeighborEmbedding(Embedding):
         -------
         ndarray of shape (n_rows, n_components)
         """
-        new = in_memory(self._matching(X), type(self).__name__, column_labels(X))
+        self._require_fitted()
         k = min(PLACING_NEIGHBORS, len(self._places))
         if self._metric.name == "precomputed":
-            return place(precomputed_neighbors(new, k, skip_diagonal=False), self._places)
-        batches = self._batches(self._metric.prepared(new), k)
+            return place(
+                precomputed_neighbors(self._distances(self._matching(X)), k, skip_diagonal=False),
+                self._places,
+            )
+        batches = self._batches(self._metric.prepared(self._new_rows(X)), k)
         found = (self._metric.query_neighbors(batch, self._targets, k) for batch in batches)
         return np.concatenate([place(neighbors, self._places) for neighbors in found])
 
@@ -81,6 +90,10 @@ class NeighborEmbedding(Embedding):
         unit = self._points.unit if self._metric.is_euclidean else 1.0
         return self._between_samples(self._neighbors.to_csr(self._neighbors.distances / unit))
 
+    def _distances(self, X: MatrixLike) -> Block:
+        """Precomputed distances, none of which may be missing."""
+        return in_memory(as_matrix(X), type(self).__name__, column_labels(X))
+
     def _between_samples(self, graph: csr_array) -> csr_array:
         """A graph of the distinct rows, with an edge from every copy to the first copy of each neighbour."""
         rows, n_samples = graph[self._points.inverse], len(self._points.inverse)
@@ -88,10 +101,8 @@ class NeighborEmbedding(Embedding):
         return csr_array((rows.data, columns, rows.indptr), shape=(n_samples, n_samples))
 
     def _fit_map(self, X: MatrixLike, metric: Metric, n_neighbors: int, n_components: int) -> None:
-        rows, seed = (
-            in_memory(as_matrix(X), type(self).__name__, column_labels(X)),
-            as_seed(self.random_state),
-        )
+        rows, imputer = (self._distances(X), None) if metric.name == "precomputed" else self._training_rows(X)
+        seed = as_seed(self.random_state)
         given_start = self._given_start((rows.shape[0], n_components))
         points = _points_of(rows, metric)
         if points.count < 2:
@@ -118,7 +129,7 @@ class NeighborEmbedding(Embedding):
             weights,
             neighbors.recall,
         )
-        self._keep(X, points, places)
+        self._keep(X, rows, imputer, points, places)
 
     def _edge_weights(self, neighbors: Neighbors) -> csr_array:
         raise NotImplementedError
@@ -140,6 +151,7 @@ class NeighborEmbedding(Embedding):
         self, points: Distinct, metric: Metric, weights: csr_array, count: int, seed: int
     ) -> FloatArray:
         rng = np.random.default_rng(seed)
+        start: FloatArray
         if self.init == "random":
             start = rng.uniform(-1, 1, (points.count, count))
         elif self.init == "spectral" or metric.name == "precomputed":
@@ -154,6 +166,7 @@ class NeighborEmbedding(Embedding):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.allow_nan = self.metric != "precomputed"
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 

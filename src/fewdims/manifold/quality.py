@@ -1,15 +1,17 @@
 """How far a map of the rows can be trusted."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from fewdims.matrix import as_matrix, pool
-from fewdims.neighbors import Targets, distinct, in_memory, pairwise_distances, spans, squared_distances
+from fewdims.matrix import as_matrix, blocks, pool
+from fewdims.neighbors import Metric, MetricName, Targets, distinct, in_memory, spans, squared_distances
 from fewdims.neighbors.distinct import safe_unit
-from fewdims.typing import FloatArray, IntArray, MatrixLike
+from fewdims.typing import Block, FloatArray, IntArray, MatrixLike
 
-_MOST_SAMPLED, _FEWEST_SAMPLED, _MOST_PAIRS = 500, 100, 2 * 10**7
+_MOST_SAMPLED, _FEWEST_SAMPLED, _MOST_PAIRS = 500, 100, 4 * 10**7
+_CORRELATED_ROWS = 1_000
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class MapQuality:
     trustworthiness : float
         Venna and Kaski's score, which falls as far rows land together.
     distance_correlation : float
-        Pearson's correlation between the distances in the data and those on the map.
+        Pearson's correlation between the distances in the data and those on the map; NaN if all are equal.
     n_neighbors : int
     """
 
@@ -33,8 +35,10 @@ class MapQuality:
     n_neighbors: int
 
 
-def map_quality(X: MatrixLike, embedding: FloatArray, n_neighbors: int = 10) -> MapQuality:
-    """Measure a map by Euclidean distances, round a sample of up to 500 of the distinct rows.
+def map_quality(
+    X: MatrixLike, embedding: FloatArray, n_neighbors: int = 10, *, metric: MetricName = "euclidean"
+) -> MapQuality:
+    """Measure a map, round a sample of up to 500 of the distinct rows.
 
     Parameters
     ----------
@@ -42,6 +46,8 @@ def map_quality(X: MatrixLike, embedding: FloatArray, n_neighbors: int = 10) -> 
     embedding : ndarray of shape (n_samples, n_components)
     n_neighbors : int, default=10
         It is lowered to under half of the rows.
+    metric : str or callable, default="euclidean"
+        That of the data, by scikit-learn's name. With "precomputed", X is a full matrix of distances.
 
     Returns
     -------
@@ -55,36 +61,49 @@ def map_quality(X: MatrixLike, embedding: FloatArray, n_neighbors: int = 10) -> 
     >>> map_quality(X, 3 * X).neighbors_kept
     1.0
     """
-    points = distinct(in_memory(as_matrix(X), "Comparing neighbours"))
-    if len(embedding) != len(points.inverse):
-        raise ValueError(f"The map has {len(embedding):,} rows, and the data {len(points.inverse):,}.")
-    n_rows, positions = points.count, np.asarray(embedding, np.float64)[points.firsts()]
-    data, shown = Targets(points.rows), Targets(positions * safe_unit(positions))
+    rows, positions = in_memory(as_matrix(X), "Measuring a map"), np.asarray(embedding, np.float64)
+    if len(positions) != rows.shape[0]:
+        raise ValueError(f"The map has {len(positions):,} rows, and the data {rows.shape[0]:,}.")
+    kept, distances_from = _true_distances(rows, Metric(metric))
+    n_rows, shown = len(kept), Targets(positions[kept] * safe_unit(positions))
     k = min(n_neighbors, max((n_rows - 1) // 2, 1))
-    # Distinct rows lie in a pseudo-random order, so the first are a fair sample.
+
+    def measure(part: slice) -> tuple[IntArray, FloatArray, FloatArray]:
+        """The true ranks of some rows' neighbours on the map, and both distances to some later rows."""
+        true, on_map = distances_from(part), squared_distances(shown.points[part], shown)
+        later = np.triu_indices(len(true), part.start + 1, min(n_rows, _CORRELATED_ROWS))
+        pairs = true[later], np.sqrt(on_map[later])
+        np.fill_diagonal(true[:, part], -np.inf)
+        np.fill_diagonal(on_map[:, part], np.inf)
+        theirs = np.take_along_axis(true, np.argpartition(on_map, k - 1)[:, :k], axis=1)
+        ranks = [np.count_nonzero(true < distance[:, None], axis=1) for distance in theirs.T]
+        return np.column_stack(ranks), *pairs
+
     n_sampled = min(n_rows, _MOST_SAMPLED, max(_MOST_PAIRS // n_rows, _FEWEST_SAMPLED))
-    parts = pool.each(lambda part: _true_ranks(part, data, shown, k), spans(n_sampled, n_rows, 2**21))
-    ranks = np.concatenate(parts)
+    ranks, true, on_map = map(np.concatenate, zip(*pool.each(measure, spans(n_sampled, n_rows)), strict=True))
     worst = k * (2 * n_rows - 3 * k - 1) / 2
     trustworthiness = 1 - np.maximum(ranks - k, 0).sum(axis=1).mean() / max(worst, 1)
-    correlation = distance_correlation(
-        pairwise_distances(data.points[:_MOST_SAMPLED]), shown.points[:_MOST_SAMPLED]
-    )
-    return MapQuality(float(np.mean(ranks <= k)), float(trustworthiness), correlation, k)
+    return MapQuality(float(np.mean(ranks <= k)), float(trustworthiness), _correlation(true, on_map), k)
 
 
-def distance_correlation(distances: FloatArray, embedding: FloatArray) -> float:
-    """Pearson's correlation between a square matrix of distances and a map's; NaN if either has no spread."""
-    pairs = np.triu_indices(len(distances), 1)
-    true, shown = distances[pairs], pairwise_distances(embedding)[pairs]
-    if not (len(true) and np.ptp(true) and np.ptp(shown)):
+def _true_distances(rows: Block, metric: Metric) -> tuple[IntArray, Callable[[slice], FloatArray]]:
+    """The distinct rows in a pseudo-random order, and the distances from a run of them to them all."""
+    points = distinct(rows)
+    kept, targets = points.firsts(), Targets(points.rows)
+
+    def distances_from(part: slice) -> FloatArray:
+        if metric.name == "precomputed":
+            return blocks.to_dense(targets.points[part])[:, kept]
+        if metric.is_euclidean:
+            return np.sqrt(squared_distances(targets.points[part], targets))
+        from sklearn.metrics import pairwise_distances
+
+        return pairwise_distances(targets.points[part], targets.points, metric.name)
+
+    return kept, distances_from
+
+
+def _correlation(first: FloatArray, second: FloatArray) -> float:
+    if not (len(first) and np.ptp(first) and np.ptp(second)):
         return np.nan
-    return float(np.corrcoef(true / true.max(), shown / shown.max())[0, 1])
-
-
-def _true_ranks(part: slice, data: Targets, shown: Targets, k: int) -> IntArray:
-    """For the ``k`` nearest to each row on the map, their ranks by true distance, from 1."""
-    true, on_map = (squared_distances(side.points[part], side) for side in (data, shown))
-    np.fill_diagonal(on_map[:, part], np.inf)
-    theirs = np.take_along_axis(true, np.argpartition(on_map, k - 1)[:, :k], axis=1)
-    return np.column_stack([np.count_nonzero(true < column[:, None], axis=1) for column in theirs.T])
+    return float(np.corrcoef(first / first.max(), second / second.max())[0, 1])

@@ -66,6 +66,8 @@ class TSNE(NeighborEmbedding):
         The joint probabilities.
     distances_ : csr_array of shape (n_samples, n_samples)
         The distances to each row's neighbours.
+    imputer_ : Imputer or None
+        What filled the missing values, if the training rows had any.
 
     References
     ----------

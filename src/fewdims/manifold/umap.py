@@ -67,6 +67,8 @@ class UMAP(NeighborEmbedding):
         The fuzzy graph, which scanpy calls the connectivities.
     distances_ : csr_array of shape (n_samples, n_samples)
         The distances to each row's neighbours.
+    imputer_ : Imputer or None
+        What filled the missing values, if the training rows had any.
 
     References
     ----------

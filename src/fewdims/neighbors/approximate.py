@@ -94,7 +94,7 @@ class _InvertedFile:
                 is_new = (fractions <= fraction) & (fractions > self.fraction)
                 is_new[home] = False
                 visits[:, members.start - first : members.stop - first] = is_new
-            for cell in np.flatnonzero(visits.any(axis=1)):
+            for cell in np.flatnonzero(visits.any(axis=1)).tolist():
                 self._visit(cell, first + np.flatnonzero(visits[cell]))
             progress.report("neighbours", homes[-1].stop, n_rows)
 

@@ -1,7 +1,7 @@
 """Rows for methods that need random access: in host memory, with duplicates merged."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,7 +65,8 @@ def distinct(rows: Block, dtype: DTypeLike = np.float64) -> Distinct:
         1.5 * np.dtype(dtype).itemsize * rows.size, "A copy of the rows", "Use fewer rows or columns."
     )
     unit = safe_unit(rows)
-    rows = select_backend(rows, dense=np.asarray, csr=_canonical_csr)(rows)
+    canonical: Callable[[Block], Block] = select_backend(rows, dense=np.asarray, csr=_canonical_csr)
+    rows = canonical(rows)
     hashes = fingerprints(rows[:, :_FIRST_COLUMNS] if rows.shape[1] > _FIRST_COLUMNS else rows)
     if rows.shape[1] > _FIRST_COLUMNS and len(np.unique(hashes)) < len(hashes):
         hashes = fingerprints(rows)
@@ -75,8 +76,7 @@ def distinct(rows: Block, dtype: DTypeLike = np.float64) -> Distinct:
         is_new[same_hash] = (rows[order[same_hash]] != rows[order[same_hash - 1]]).sum(axis=1) > 0
     inverse = np.empty_like(order)
     inverse[order] = is_new.cumsum() - 1
-    kept = select_backend(rows, dense=np.ascontiguousarray, csr=csr_array)(rows[order[is_new]])
-    kept = kept.astype(dtype, copy=False)
+    kept = rows[order[is_new]].astype(dtype, copy=False)
     return Distinct(kept if unit == 1 else kept * unit, inverse, unit)
 
 

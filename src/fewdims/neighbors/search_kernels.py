@@ -79,7 +79,7 @@ def _side(points: Block, dtype: np.dtype, numbers: IntArray, tags: Tags | None) 
 
 
 def _input(array: object, dtype: np.dtype | type) -> np.ndarray:
-    return read_only(np.require(np.asarray(array), dtype, "CA"))
+    return read_only(np.require(np.asarray(array), dtype, ["C", "A"]))
 
 
 def _packed(targets: Targets, origin: np.ndarray) -> Packed:

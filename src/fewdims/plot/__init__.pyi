@@ -9,6 +9,7 @@ from .components import scree as scree
 from .control import control_chart as control_chart
 from .export import save as save
 from .export import specification as specification
+from .maps import embedding as embedding
 from .pairs import scatter_pair as scatter_pair
 from .pictures import images as images
 from .points import scatter as scatter

@@ -50,7 +50,9 @@ class Cloud:
         return points.add_params(picked) if (x, y) == (0, 1) else points
 
 
-def cloud(points: Any, labels: ArrayLike | None, names: ArrayLike | None, n_axes: int) -> Cloud:
+def cloud(
+    points: Any, labels: ArrayLike | None, names: ArrayLike | None, n_axes: int, most: int = MOST_MARKS
+) -> Cloud:
     """Prepare the first ``n_axes`` columns of the points. A single column is drawn against the row number."""
     labels, names = aligned(labels, points, "labels"), aligned(names, points, "names")
     frame = pd.DataFrame(points).iloc[:, :n_axes]
@@ -63,7 +65,7 @@ def cloud(points: Any, labels: ArrayLike | None, names: ArrayLike | None, n_axes
     label = None if labels is None else _one_a_row(labels, len(frame), "labels")
     grouped = label is not None and not _is_measurement(label)
     groups, order = _groups(label) if label is not None and grouped else (np.zeros(len(frame), int), [])
-    rows = _sample(values, groups)
+    rows = _sample(values, groups, most)
 
     marks = pd.DataFrame({f"c{i}": rounded(column) for i, column in enumerate(values[rows].T)})
     shown = rows + 1 if names is None else _one_a_row(names, len(frame), "names").iloc[rows]
@@ -75,9 +77,7 @@ def cloud(points: Any, labels: ArrayLike | None, names: ArrayLike | None, n_axes
         colour = _colour(order, None if label.name is None else visible(label.name))
     note = f"Showing {len(rows):,} of {len(frame):,} rows" if len(rows) < len(frame) else ""
     if note:
-        note += (
-            ": a random sample and the extremes" if len(rows) == MOST_MARKS else "; the rest have no values"
-        )
+        note += ": a random sample and the extremes" if len(rows) == most else "; the rest have no values"
     return Cloud(marks, titles, colour, grouped, names is not None, note)
 
 
@@ -111,15 +111,15 @@ def _natural_order(value: object) -> tuple[float, str]:
     return np.inf if np.isnan(number) else number, padded
 
 
-def _sample(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def _sample(values: np.ndarray, groups: np.ndarray, most: int) -> np.ndarray:
     """Rows in random order, so that no group is painted over another. Outliers and small groups stay in."""
     rows = np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(values).all(axis=1)))
-    if len(rows) <= MOST_MARKS:
+    if len(rows) <= most:
         return rows
     late = pd.Series(rows).groupby(groups[rows]).cumcount().to_numpy() >= _ALWAYS_DRAWN
     ranked = np.argpartition(values[rows], (_ALWAYS_DRAWN, -_ALWAYS_DRAWN), axis=0)
     late[ranked[:_ALWAYS_DRAWN]] = late[ranked[-_ALWAYS_DRAWN:]] = False
-    return rows[np.argsort(late, kind="stable")[:MOST_MARKS]][::-1]
+    return rows[np.argsort(late, kind="stable")[:most]][::-1]
 
 
 def _colour(order: list[str], title: str | None) -> alt.Color:

@@ -89,4 +89,4 @@ def _calibrated(
             step /= 2
         return weights
 
-    return np.concatenate(pool.each(calibrate, spans(*excess.shape, _CACHED_CELLS)))
+    return np.concatenate(pool.each(calibrate, spans(len(excess), excess.shape[1], _CACHED_CELLS)))

@@ -5,19 +5,16 @@ from typing import TYPE_CHECKING, Self, get_args
 
 import numpy as np
 
-from fewdims.base import as_seed, check_choice, check_count, check_number, column_labels
-from fewdims.base.state import Floats, State
-from fewdims.matrix import as_matrix
-from fewdims.neighbors import Distinct, distinct, in_memory
+from fewdims.base import as_seed, check_choice, check_count, check_number
+from fewdims.neighbors import Distinct, distinct
 from fewdims.typing import FloatArray, MatrixLike, RandomState
 
-from ..embedding import DISTINCT_ROWS, Embedding
+from ..embedding import Embedding
 from .embed import EigenSolver, Method, Settings, embed, place
 
 if TYPE_CHECKING:
     from sklearn.neighbors import NearestNeighbors
 
-_JOB = "Locally linear embedding"
 _LEAST_TOL = 1e-13
 
 
@@ -58,6 +55,8 @@ class LocallyLinearEmbedding(Embedding):
         The rows that are left once duplicates count once.
     n_islands_ : int
         The connected components of the neighbour graph. More than one are joined, with a warning.
+    imputer_ : Imputer or None
+        What filled the missing values, if the training rows had any.
 
     References
     ----------
@@ -72,9 +71,7 @@ class LocallyLinearEmbedding(Embedding):
     (500, 2)
     """
 
-    _state = State(
-        points=DISTINCT_ROWS,
-        places=Floats("m k"),
+    _state = Embedding._state.plus(
         n_neighbors=int,
         reg=float,
         reconstruction_error_=float,
@@ -124,7 +121,8 @@ class LocallyLinearEmbedding(Embedding):
         self
         """
         settings = self._settings()
-        points = distinct(in_memory(as_matrix(X), _JOB, column_labels(X)))
+        rows, imputer = self._training_rows(X)
+        points = distinct(rows)
         _check_sizes(points, settings)
         found = embed(points.rows, settings)
         if found.n_islands > 1:
@@ -140,7 +138,7 @@ class LocallyLinearEmbedding(Embedding):
             found.n_used,
             found.n_islands,
         )
-        self._keep(X, points, found.coordinates)
+        self._keep(X, rows, imputer, points, found.coordinates)
         return self
 
     def transform(self, X: MatrixLike) -> FloatArray:
@@ -154,7 +152,7 @@ class LocallyLinearEmbedding(Embedding):
         -------
         ndarray of shape (n_rows, n_components)
         """
-        batches = self._batches(in_memory(self._matching(X), _JOB, column_labels(X)), self._n_neighbors)
+        batches = self._batches(self._new_rows(X), self._n_neighbors)
         placed = [place(new, self._targets, self._places, self._n_neighbors, self._reg) for new in batches]
         return np.concatenate(placed)
 
