@@ -88,14 +88,18 @@ def test_ids_stay_as_typed(ids, tmp_path):
     [
         (LOG.to_csv(index=False), "--user usrId", "Did you mean 'userId'"),
         (LOG.to_csv(index=False), "--user userId --item userId", "different columns"),
-        (LOG.to_csv(index=False, header=list("abcd")), "", "Give --user and --item and --value"),
+        (
+            LOG.assign(timestamp=7).to_csv(index=False, header=list("abcd")),
+            "",
+            "Give --user and --item and --value",
+        ),
         (LOG.to_csv(index=False) + "1,2,good,5\n1,2,3,4\n", "", "good"),
         (LOG.to_csv(index=False) + ",2,3,4\n", "", "Row 1,201 of the data in file has no 'userId'"),
         (LOG.to_csv(index=False), "--wide --item movieId", "do not apply"),
-        (LOG.drop(columns="rating").to_csv(index=False), "", "Give --value"),
+        (LOG.to_csv(index=False), "--value timestamp", "holds times"),
         ("who,what,mark,age,size\na,x,5,,1\na,y,4,3,1\nb,x,1,2,2\n", "", "name the columns"),
         (WIDE.to_csv(na_rep="0"), "", "--missing 0"),
-        (WIDE.to_csv(header=False), "", "give it as --user"),
+        (WIDE.to_csv(header=False), "", "give --user V1"),
         (WIDE.assign(total=WIDE.sum(axis=1)).to_csv(), "--header", "Leave it out with --drop"),
     ],
     ids=range(11),
@@ -106,7 +110,7 @@ def test_doubtful_files_get_a_message(text, options, message, run):
 
 
 def test_repeats_and_blanks_are_counted(run):
-    text = pd.concat([LOG[:3].assign(rating=99), LOG, LOG[:2].assign(rating=np.nan)]).to_csv(index=False)
+    text = pd.concat([LOG[:3].assign(rating=1), LOG, LOG[:2].assign(rating=np.nan)]).to_csv(index=False)
     told = run("ratings - -o filled.csv", stdin=text)
     assert "Repeated ratings left out: 3" in told.stderr
     assert "Left out 2 rows with no rating" in told.stdout

@@ -5,13 +5,15 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import fewdims as fd
 from fewdims.io import ReadOptions, read_dataset, read_table
-from fewdims.io.tabular.cells import forms, is_plain, kind_of, kinds_of, parse
+from fewdims.io.tabular.cells import kind_of, parse
+from fewdims.io.tabular.classify import Cell, classify
 
 BIRDS = """tag,species,mass,wing,year,note
 007,gull,1.5,20,2007,a
@@ -32,11 +34,6 @@ def test_own_marks_match_by_value_and_spare_text(load):
     data = load("code;x;y\nNA;-200;1,5\n-200;2;-200,0\nFR;n.d.;3\nDE;4;5\n", missing=[-200, "n.d."])
     np.testing.assert_array_equal(data.values, [[np.nan, 1.5], [2, np.nan], [np.nan, 3], [4, 5]])
     assert data.row_names.tolist() == ["NA", "-200", "FR", "DE"]
-
-
-def test_a_likely_mark_is_pointed_out(load):
-    assert "--missing -999" in load("x,y\n1,2\n-999,3\n2,4\n3,5\n").notes[0]
-    assert load("x,y\n1,2\n999,3\n2000,4\n3,5\n").notes == ()
 
 
 @pytest.mark.parametrize(
@@ -196,7 +193,7 @@ def test_label_files_as_people_save_them(load, save, text):
         ("kind\na\n\nb\na\n", "Line 3 .* is blank"),
         ("1\n2\n1\n2\n1\n", "holds 5 values"),
         ("label\na\nb\na\n", "holds 3 values"),
-        ("a,x\nb,x\nb,x\na,x\n", "no label for '007'"),
+        ("a,x\nb,x\nb,x\na,x\n", "no row for '007'"),
     ],
 )
 def test_labels_never_slip_to_other_rows(load, save, text, message):
@@ -258,12 +255,17 @@ def test_samples():
         read_dataset("sample:mnist")
 
 
-@given(st.lists(st.text("00123456789.,e- %\x1e", max_size=9), max_size=8))
-def test_a_cell_s_form_answers_for_it(cells):
-    assert kinds_of(cells) == list(map(kind_of, cells))
-    for mark in ".,":
-        assert [is_plain(form, mark) for form in forms(cells)] == [is_plain(cell, mark) for cell in cells]
-        assert [not parse(form, mark) for form in forms(cells)] == [not parse(cell, mark) for cell in cells]
+@given(st.lists(st.text("00123456789.,eD-+ %$(<'−１\xa0Nan", max_size=9), max_size=8))
+@example(
+    ["+1", "1e999", "1,", ",5", "1.234e2", "(2)", "Na", "3-", "inf", "#N/A", "< 0,5", "1 200", "1.0D+02"]
+)
+def test_many_cells_at_once_mean_what_each_does_alone(cells):
+    found = classify(pa.array(cells, pa.large_string()), ReadOptions())
+    kinds = {Cell.BLANK: "blank", Cell.MARK: "mark", Cell.WORD: "word"}
+    assert [kinds.get(kind, "number") for kind in found.kinds] == list(map(kind_of, cells))
+    for mark, values in ((".", found.with_point), (",", found.with_comma)):
+        numbers = [parse(cell, mark) for cell in cells]
+        np.testing.assert_array_equal(values, [number.value if number else np.nan for number in numbers])
 
 
 def test_a_long_column_is_text_only_if_its_words_are_many(load):

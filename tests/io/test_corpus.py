@@ -77,7 +77,7 @@ def test_a_folder(tmp_path):
 
 def test_another_encoding_is_asked_for_by_file(tmp_path):
     write(tmp_path / "news.txt", "高考志愿", "gbk")
-    with pytest.raises(ValueError, match=r"news\.txt is not UTF-8.*--encoding"):
+    with pytest.raises(ValueError, match=r"news\.txt is not UTF-8.*encoding="):
         read_corpus(tmp_path)
     assert read_corpus(tmp_path, ReadOptions(encoding="gbk")).texts == ["高考志愿"]
 
@@ -94,11 +94,11 @@ def test_usual_columns_are_taken_where_they_are(tmp_path):
 @pytest.mark.parametrize(
     ("content", "text", "message"),
     [
-        ("question,answer\nwhy is it so,because it is\n", (), "'question', 'answer'.*--text"),
+        ("question,answer\nwhy is it so,because it is\n", (), "'question', 'answer'.*text="),
         ("a,b\n1,2\n3,4\n", (), "no column of sentences"),
         ("body,n\nsome words,1\n", "boddy", "Did you mean 'body'"),
-        ("The first of the documents\nThe second of them\n", (), "--no-header"),
-        ("ham,Ok then\nspam,Win a prize\nham,See you there\n", (), "--no-header"),
+        ("The first of the documents\nThe second of them\n", (), "header=False"),
+        ("ham,Ok then\nspam,Win a prize\nham,See you there\n", (), "header=False"),
         ("body,n\n,1\n ,2\n", "body", "holds no text"),
     ],
 )

@@ -135,7 +135,8 @@ SPARSE_PARTS = {"format": b"csr", "data": [1.0], "indptr": [0, 1]}
         (zipped({"a.csv": TEXT, "b.csv": TEXT}), "several files: 'a.csv', 'b.csv'"),
         (zipped({"[Content_Types].xml": b"<"}), "not a readable workbook"),
         (b"PAR1\x15\x04broken", "not a readable Parquet"),
-        (b"\x89PNG\r\n\x1a\n\0\0", "nor a known binary format"),
+        (b"\x89PNG\r\n\x1a\n\0\0", "is an image"),
+        (b"\xfe\x01\x02\0\0", "nor a known binary format"),
         ('{"x": 1}\n{"x": \n', "Line 2"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
@@ -165,7 +166,7 @@ def test_workbook(load):
     data = load(content, "book.xlsx")
     np.testing.assert_array_equal(data.values, [[1.234, 1.5], [2.345, 2.5], [3, np.nan]])
     assert (data.columns, data.row_names[0]) == (("2019", "2020"), "007")
-    assert data.layout[0] == "Sheet 'Data' of a workbook. It also has 'Notes', 'Other'; --sheet picks one."
+    assert data.layout[0] == "Sheet 'Data' of a workbook. It also has 'Notes', 'Other'; sheet=... picks one."
     for sheet in ("other", 3):
         with pytest.raises(ValueError, match=r"Row 2 \(line 4\), column 'a'"):
             load(content, "book.xlsx", sheet=sheet)
@@ -216,7 +217,7 @@ def test_parquet(save):
 
 def test_importing_the_readers_is_light():
     heavy = {"pandas", "pyarrow", "scipy", "numba"}
-    names = "read, read_dataset, read_table, read_archive, write_blocks"  # Corpora and ratings need pandas.
+    names = "read, read_dataset, read_table, write_blocks"  # Corpora and ratings need pandas.
     code = f"from fewdims.io import {names}; import sys; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 

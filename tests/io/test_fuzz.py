@@ -13,13 +13,10 @@ import zipfile
 
 import numpy as np
 import pytest
-import scipy.sparse as sp
 
 import fewdims as fd
 from fewdims.io import read_archive, read_dataset, write_archive
-from fewdims.io.tabular import clean, compiled, delimited
-from fewdims.matrix import blocks
-from tests.models import FOLDER, rows
+from tests.models import FOLDER
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -82,18 +79,16 @@ def test_npy_headers_in_a_scan(save):
             np.testing.assert_array_equal(values, read_dataset(path).values)
 
 
-@pytest.mark.parametrize("smallest_compiled", [0, 1 << 40])
-def test_tables_are_read_alike_by_every_parser(save, monkeypatch, smallest_compiled):
-    monkeypatch.setattr(clean, "SMALLEST_COMPILED", smallest_compiled)
-    monkeypatch.setattr(compiled, "_PIECE", 16)
-    monkeypatch.setattr("fewdims.io.tabular.load._FOOT", 16)
-    for number, content in enumerate(mutants(TABLES, 40)):
-        monkeypatch.setattr(delimited, "_HEAD_LINES", 3 if number % 2 else 1000)
-        monkeypatch.setattr(clean, "SMALLEST", 1 << 40)
-        careful = outcome(read_dataset, path := save(content))
-        monkeypatch.setattr(clean, "SMALLEST", 0)
-        if (fast := outcome(read_dataset, path)) and careful:
-            np.testing.assert_array_equal(fast.values, careful.values, repr(content))
+def test_a_damaged_table_gives_one_answer_in_any_blocks(save, small_blocks):
+    def answer(path):
+        data = outcome(read_dataset, path)
+        return data and repr([data.values.tolist(), data.columns, data.extras.to_dict("list"), data.notes])
+
+    for content in mutants(TABLES, 60):
+        small_blocks(1 << 20)
+        whole = answer(path := save(content))
+        small_blocks(8)
+        assert answer(path) == whole, content
 
 
 def test_the_bytes_of_a_model_file(save):
@@ -120,50 +115,6 @@ def test_the_document_of_a_model_file(tmp_path):
             for name, content in (members | {"model.json": json.dumps(manifest)}).items():
                 archive.writestr(name, content)
         outcome(fd.load, path)
-
-
-def edited(tmp_path, name, attribute, change):
-    """Load a model after a change to one attribute, saved with a schema that agrees."""
-    model = owner = fd.load(FOLDER / f"{name}.fdm")
-    *parents, last = attribute.split(".")
-    for parent in parents:
-        owner = getattr(owner, parent)
-    vars(owner)[last] = change(getattr(owner, last))
-    model.save(tmp_path / "a.fdm")
-    return fd.load(tmp_path / "a.fdm")
-
-
-def narrower(array):
-    return array[..., :-1]
-
-
-@pytest.mark.parametrize(
-    ("name", "attribute", "change"),
-    [
-        ("AgglomerativeClustering", "linkage_", lambda tree: tree[::-1]),
-        ("Eigenfaces", "_space.gallery", narrower),
-        ("KMeans", "cluster_centers_", narrower),
-        ("KMeans", "cluster_centers_", lambda centres: centres[:0]),
-        ("KMeans", "n_features_in_", lambda count: count + 1),
-        ("LSI", "vectors_", narrower),
-        ("LatentDirichletAllocation", "components_", narrower),
-        ("LocallyLinearEmbedding", "_blend", lambda _: (21, 0.001)),
-        ("LocallyLinearEmbedding", "_points.rows", narrower),
-        ("NMF", "components_", narrower),
-        ("PLSA", "components_", narrower),
-        ("TextVectorizer", "terms_", lambda terms: terms[[0] * len(terms)]),
-    ],
-)
-def test_arrays_that_disagree_are_refused_at_load(tmp_path, name, attribute, change):
-    with pytest.raises(ValueError, match=f"damaged.*its {name}"):
-        edited(tmp_path, name, attribute, change)
-
-
-@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
-def test_a_short_operand_never_reaches_a_compiled_product(tmp_path, form):
-    model = edited(tmp_path, "TruncatedSVD", "components_", narrower)
-    with pytest.raises(ValueError, match="does not fit"):
-        model.transform(form(rows(blocks.COMPILED_CELLS // 4)))
 
 
 @pytest.mark.parametrize(

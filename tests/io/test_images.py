@@ -53,7 +53,8 @@ def test_a_photograph_taken_sideways_is_turned_upright(suffix, tmp_path):
 
 
 def test_palettes_transparency_and_other_modes(tmp_path):
-    palette = Image.fromarray(COLOUR).quantize(48)
+    palette = Image.fromarray(np.arange(48, dtype=np.uint8).reshape(6, 8))
+    palette.putpalette(COLOUR.tobytes())
     assert_array_equal(read_image(save(palette, tmp_path / "p.png")).pixels, COLOUR)
     assert_array_equal(
         read_image(save(Image.fromarray(COLOUR).convert("CMYK"), tmp_path / "c.tif")).pixels, COLOUR

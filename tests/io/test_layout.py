@@ -157,7 +157,7 @@ def test_awkward_column_names(load):
 
 def test_a_header_that_was_missed_is_pointed_out(load):
     text = "Heights, 2020\nname,h\nA,1.5\nB,1.7\nC,1.2\n"
-    with pytest.raises(ValueError, match="--header --skip 1"):
+    with pytest.raises(ValueError, match="--header and --skip 1"):
         load(text)
     assert load(text, header=True, skip=1).columns == ("h",)
 
@@ -215,8 +215,7 @@ def test_rows_that_only_look_like_sums_stay(load):
     ("text", "message"),
     [
         ("[[1. 2. 3.]\n [4. 5. 7.]]\n", "savetxt"),
-        ("1 1:0.5 3:2\n0 2:1 3:4\n", "LIBSVM"),
-        ("@relation x\n@attribute a real\n@attribute b {p,q}\n@data\n1,p\n", "--skip 4 --no-header"),
+        ("@relation x\n@attribute a real\n@attribute b string\n@data\n1,p\n", "--skip 4 and --no-header"),
         ("name,mass\nx,1,5\ny,2,25\nz,3,5\n", "2 names"),
     ],
 )
@@ -233,7 +232,7 @@ def test_a_row_named_total_stays_unless_it_adds_up(load):
 def test_what_is_left_out_is_said(load):
     data = load("Results\n" + EUROPEAN + "Source: the lab\n")
     assert data.layout == (
-        "Text parted by semicolons.",
+        "Text separated by semicolons.",
         "Numbers have decimal commas.",
         "Line 2 holds the column names.",
     )
@@ -281,7 +280,7 @@ def test_an_unclosed_quote_swallows_no_rows(load):
 @pytest.mark.parametrize("encoding", ["latin-1", "gbk", "utf-16", "utf-16-le"])
 def test_other_encodings_are_asked_for_not_guessed(load, encoding):
     content = CLEAN.replace("Bo", "Béa").encode(encoding)
-    with pytest.raises(ValueError, match=r"not UTF-8.*--encoding: cp1252"):
+    with pytest.raises(ValueError, match=r"not UTF-8.*--encoding cp1252"):
         load(content)
     assert load(content, encoding=encoding).row_names[1] == "Béa"
     with pytest.raises(ValueError, match="no text encoding 'klingon'"):

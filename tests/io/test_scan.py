@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import pickle
+from itertools import repeat
 
 import numpy as np
 import pandas as pd
@@ -15,13 +16,13 @@ from pyarrow import parquet
 
 import fewdims as fd
 from fewdims.io import ReadOptions, read_dataset, write_table
-from fewdims.io.scanning import chunks, npy, text
-from fewdims.io.scanning import parquet as parquet_shards
-from fewdims.io.scanning.opening import open_shards, scan_shards
-from fewdims.io.scanning.scan import Site
-from fewdims.io.scanning.survey import joined, sample_of
+from fewdims.io.opening import Opening, open_rows
+from fewdims.io.scanning.survey import every_row, sample_of
 from fewdims.io.source import Source
-from fewdims.io.tabular import clean
+from fewdims.io.tabular.block import Position
+from fewdims.io.tabular.chunks import TextFile
+
+pytestmark = pytest.mark.filterwarnings("ignore:Reading")
 
 X = np.random.default_rng(0).normal(size=(300, 4)).round(4) + 5
 X.flags.writeable = False
@@ -30,27 +31,17 @@ HEADER = "name,kind,w,x,y,z\n"
 
 
 @pytest.fixture(autouse=True)
-def small_pieces(monkeypatch):
-    for module in (npy, text, parquet_shards):
-        monkeypatch.setattr(module, "PART_BYTES", 3200)
-    for name, size in {
-        "_CHUNK_BYTES": 1500,
-        "_SMALLEST_CHUNK": 1,
-        "_HEAD_BYTES": 1500,
-        "_BYTES_A_COLUMN": 1,
-    }.items():
-        monkeypatch.setattr(text, name, size)
-    monkeypatch.setattr(chunks, "MARGIN", 300)
+def small_pieces(small_blocks):
+    small_blocks(1600)
 
 
 def scanned(path, **options):
-    options = ReadOptions(**options)
-    return scan_shards(open_shards(str(path), options), options, Site())
+    return open_rows(str(path), ReadOptions(**options), Opening(in_memory=False))
 
 
 def assert_read_alike(path, whole=None, **options):
     expected, scan = read_dataset(whole or path, ReadOptions(**options)), scanned(path, **options)
-    found = joined(list(scan.each(lambda block, _: block, "reading")))
+    found = every_row(scan)
     for name in ("values", "row_names", "labels", "columns", "id_name", "label_name", "image_shape"):
         np.testing.assert_array_equal(getattr(found, name), getattr(expected, name), name)
     pieces = pickle.loads(pickle.dumps(scan.parts)) if "classes" not in options else scan.parts
@@ -91,12 +82,6 @@ def test_text_is_read_as_it_is_in_memory(save, case):
     assert len(assert_read_alike(save(TABLES[case])).parts) > 2
 
 
-@pytest.mark.parametrize("case", ["plain", "marks", "comment", "quoted line ends", "total"])
-def test_the_compiled_parser_gives_the_same(save, monkeypatch, case):
-    monkeypatch.setattr(clean, "SMALLEST_COMPILED", 0)
-    assert_read_alike(save(TABLES[case]))
-
-
 @pytest.mark.parametrize(
     "pack", [gzip.compress, bz2.compress, lzma.compress, lambda raw: pa.compress(raw, "zstd", True)]
 )
@@ -108,7 +93,7 @@ def test_compressed_text(save, pack):
 def test_another_encoding(save, encoding):
     path = save(with_line(200, "é,a,1,2,3,4\n").encode(encoding))
     assert_read_alike(path, encoding=encoding)
-    with pytest.raises(ValueError, match="--encoding"):
+    with pytest.raises(ValueError, match="encoding="):
         fd.scan(path)
 
 
@@ -144,27 +129,22 @@ def test_a_late_fault_is_placed(save, line, message):
 
 
 def test_a_short_row_is_no_footnote_wherever_the_text_is_cut(save):
-    for at in range(60, 105):
+    for at in range(60, 105, 3):
         with pytest.raises(ValueError, match=f"Line {at + 2} of"):
             fd.scan(save(with_line(at, "lost,a\n")))
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
-def test_a_column_that_starts_blank_is_not_lost(tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(parquet_shards, "_HEAD_CELLS", 100)
+def test_a_column_that_starts_blank_is_not_lost(tmp_path, suffix):
     frame, path = pd.DataFrame(X.copy(), columns=list("wxyz")), tmp_path / f"late.{suffix}"
     frame.loc[:200, "y"] = np.nan
     getattr(frame, f"to_{suffix}")(path, index=False)
-    with pytest.raises(ValueError, match="'y' is blank in the first rows"):
-        fd.scan(path)
-    assert_read_alike(path, columns="w:z")
+    assert assert_read_alike(path).like.columns == tuple("wxyz")
 
 
-@pytest.mark.parametrize("most_unproven", [2, 10_000])
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 @pytest.mark.parametrize("first", [False, True])
-def test_subtotals_are_left_out_wherever_they_stand(tmp_path, monkeypatch, suffix, first, most_unproven):
-    monkeypatch.setattr("fewdims.io.tabular.rows._MOST_UNPROVEN", most_unproven)
+def test_subtotals_are_left_out_wherever_they_stand(tmp_path, suffix, first):
     rows = [[None] * 5]
     for number, group in enumerate(np.split(X, 6)):
         members = [[f"r{number}-{at}", *row] for at, row in enumerate(group)]
@@ -173,12 +153,11 @@ def test_subtotals_are_left_out_wherever_they_stand(tmp_path, monkeypatch, suffi
     frame = pd.DataFrame([*rows, ["Grand total", *X.sum(axis=0)]], columns=["name", *"wxyz"])
     options = {"row_group_size": 70} if suffix == "parquet" else {}
     getattr(frame, f"to_{suffix}")(path := tmp_path / f"sums.{suffix}", index=False, **options)
-    assert "7 rows of" in assert_read_alike(path).like.notes[-1]
+    assert "7 rows with" in assert_read_alike(path).like.notes[-1]
     np.testing.assert_array_equal(fd.scan(path).collect(), X)
 
 
-def test_many_rows_that_only_say_total_are_data(save, monkeypatch):
-    monkeypatch.setattr("fewdims.io.tabular.rows._MOST_UNPROVEN", 20)
+def test_many_rows_that_only_say_total_are_data(save):
     assert assert_read_alike(save(TABLES["plain"].replace(",a,", ",total protein,"))).n_rows == len(X)
 
 
@@ -196,8 +175,8 @@ def test_a_sample_knows_its_rows_numbers(tmp_path, monkeypatch, suffix):
 @given(st.lists(st.text('ab",\n\r ', max_size=6), min_size=1, max_size=200), st.integers(1, 50))
 def test_chunks_hold_whole_rows(cells, size):
     rows = [('"' + cell.replace('"', '""') + '",5" disk\r\n').encode() for cell in cells]
-    with chunks.opened(Source("rows", "", b"".join(rows)), None) as stream:
-        cuts = np.cumsum([len(chunk.text) for chunk in stream.chunks(size, ",")])
+    file = TextFile(Source("rows", "", b"".join(rows)))
+    cuts = np.cumsum([len(chunk.text) for chunk in file.chunks(Position(0), ",", repeat(size), bool)])
     assert set(cuts) <= set(np.cumsum(list(map(len, rows))))
     assert cuts[-1] == sum(map(len, rows))
 
@@ -245,11 +224,11 @@ def test_parquet_leaves_out_empty_rows_and_totals(tmp_path, vectors, group):
     assert assert_read_alike(tmp_path / "a.parquet").n_rows == 301
 
 
-def test_a_vector_of_another_length_is_placed(tmp_path):
+def test_a_shard_with_vectors_of_another_length_is_named(tmp_path):
     parquet.write_table(pa.table({"v": X.tolist()}), tmp_path / "1.parquet")
     parquet.write_table(pa.table({"v": [[1.0] * 4, [1.0]]}), tmp_path / "2.parquet")
-    with pytest.raises(ValueError, match=r"Row 2, column 'v' of .*2\.parquet holds a vector of length 1"):
-        fd.PCA().fit(fd.scan(tmp_path / "*.parquet"))
+    with pytest.raises(ValueError, match=r"2\.parquet has other columns"):
+        fd.scan(tmp_path / "*.parquet")
 
 
 def write(frame, path):

@@ -8,7 +8,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -22,16 +22,14 @@ if TYPE_CHECKING:
 
 # Reading a table and fitting it take a few times the memory of its numbers.
 _COPIES = 4
-# Files smaller than this share of the memory are loaded without a closer look.
-_NEGLIGIBLE = 1 / 256
-_LEAST_MEMORY = 10**6
+_LEAST_MEMORY, _AT_A_GLANCE = 10**6, 10**8
 _PREFIXES = " kmgt"
 
 
 class _Size(click.ParamType):
     name = "size"
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:
         if not (parts := re.fullmatch(r"(\d+\.?\d*|\.\d+) ?([kmgt])(i?)b?", str(value).strip().lower())):
             self.fail(f"{value!r} is not a size such as 500MB or 4GB.", param, ctx)
         n_bytes = float(parts[1]) * (1024 if parts[3] else 1000) ** _PREFIXES.index(parts[2])
@@ -44,21 +42,28 @@ class _Size(click.ParamType):
 
 def large_options(streams: bool, device: bool) -> list[Decorator]:
     use = "A larger file is read a block at a time" if streams else "A larger file is refused"
-    options = {
+    options = [
         click.option(
-            "--memory",
-            type=_Size(),
-            help=f"For the data, such as 2GB. {use}.  [default: what is free]",
-        ): True,
-        click.option(
-            "--workers", metavar="N", type=click.IntRange(1), help="Share the work among N processes."
-        ): streams,
-        click.option(
-            "--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."
-        ): streams,
-        click.option("--device", metavar="cuda", help="Fit on a GPU, through PyTorch or CuPy."): device,
-    }
-    return [option for option, wanted in options.items() if wanted]
+            "--memory", type=_Size(), help=f"For the data, such as 2GB. {use}.  [default: what is free]"
+        )
+    ]
+    if streams:
+        options += [
+            click.option(
+                "--workers", metavar="N", type=click.IntRange(1), help="Share the work among N processes."
+            ),
+            click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."),
+        ]
+    if device:
+        options.append(
+            click.option("--device", metavar="cuda", help="Fit on a GPU, through PyTorch or CuPy.")
+        )
+    return options
+
+
+def is_long(file: str) -> bool:
+    """Whether reading all of it would keep someone waiting who only wants a look."""
+    return is_large(file) or _footprint(file) > _AT_A_GLANCE
 
 
 def is_large(file: str) -> bool:
@@ -74,13 +79,8 @@ def require_room(file: str) -> None:
 
 
 def _footprint(file: str) -> int:
-    """0 where it is negligible, or cannot be told before the file is read."""
-    path = os.path.expanduser(file)
-    if not (
-        is_pattern(file) or (os.path.isfile(path) and os.path.getsize(path) > _NEGLIGIBLE * free_bytes())
-    ):
-        return 0
-    from fewdims.io.scanning.opening import footprint
+    """0 where it cannot be told before the file is read."""
+    from fewdims.io.opening import footprint
 
     return footprint(file) or 0
 

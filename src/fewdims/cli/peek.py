@@ -6,8 +6,9 @@ import fewdims as fd
 from fewdims import io
 
 from .command import command
+from .large import is_long
 from .outputs import Outputs
-from .reading import Source, reading_options
+from .reading import Source, reading_options, worded
 from .recipe import as_options, recipe_of
 
 
@@ -23,10 +24,6 @@ def peek(source: Source, json: bool) -> None:
         recipe = recipe_of(model)
         findings = describe_model(model, recipe, as_options(recipe.get("reading", {})))
     else:
-        findings = describe_data(
-            source.head()
-            if source.streams()
-            else source.read(square=("correlation", "covariance", "distance")),
-            source.streams(),
-        )
+        only_head = is_long(source.file)
+        findings = describe_data(worded(source.head() if only_head else source.unchecked()), only_head)
     Outputs(json=json).deliver(findings)

@@ -6,113 +6,87 @@ import csv
 import dataclasses
 import re
 from collections.abc import Callable, Sequence
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import click
 
 from fewdims import io
-from fewdims.io.paths import is_pattern
+from fewdims.io.paths import folder_kind
+from fewdims.io.wording import advice, sentences
 
 from .command import Decorator, Input, Output, option_group, paths
 from .large import is_large, large_options, require_room, site_for
+from .wording import in_command_terms
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from fewdims.io.dataset import SquareKind
-    from fewdims.io.scanning.scan import Scan
 
-    Roles = Callable[[io.Dataset], io.Dataset]
+Roles: TypeAlias = Callable[["io.Dataset"], "io.Dataset"]
 
 
 @dataclasses.dataclass(frozen=True)
 class Source(io.ReadOptions):
-    """A file, with all that the user said about reading it."""
+    """A file, with all that the user said about reading it.
+
+    Reading stops where the file may be misread, and at a correlation, covariance or distance matrix unless
+    the command names that kind in ``square``. A command sets ``mixed`` if it takes categorical
+    variables too.
+    """
 
     file: str = "-"
     memory: float | None = None
     workers: int | None = None
     scheduler: str | None = None
     device: str | None = None
+    mixed: bool = False
 
-    def read(self, *, square: Sequence[SquareKind] = (), mixed: bool = False) -> io.Dataset:
-        """All the numbers in the file, with their names and labels. A folder has an image for each row."""
+    def read(self, *, square: Sequence[SquareKind] = ()) -> io.Dataset:
+        """All the numbers in the file, with their names and labels. A folder has an image in each row."""
+        return self._checked(self.unchecked(), square)
+
+    def unchecked(self) -> io.Dataset:
+        """As `read`, but doubts are only recorded."""
         if self._is_placed:
             raise click.UsageError("This model works in memory, so it takes no --workers or --scheduler.")
         if self.is_folder:
             return self.images()
         require_room(self.file)
-        if not is_pattern(self.file):
-            return self._checked(io.read_dataset(self.file, self, mixed=mixed), square)
-        from fewdims.io.scanning.survey import every_row
-
-        return every_row(self._scan())
+        return io.read_dataset(self.file, self.options, mixed=self.mixed)
 
     def stream(
         self, roles: Roles | None = None, extras: Sequence[str] = (), *, square: Sequence[SquareKind] = ()
     ) -> io.Dataset:
         """As `read` if the file is small. Otherwise a sample, whose ``whole`` has all the rows.
 
-        Fit to `report.dataset.all_rows`, and deliver a `report.per_row.PerRow`: both serve either case.
         ``roles`` may change which of the other columns give the rows' names and labels, and a sample has no
         others than those and ``extras``.
         """
         if not self.streams():
             data = self.read(square=square)
             return roles(data) if roles else data
-        from fewdims.io.scanning.survey import sample_of
+        from fewdims.io.opening import Opening, open_rows
+        from fewdims.io.scanning.survey import every_row, sample_of
+        from fewdims.io.square import with_square
 
-        scan = self._scan(roles, extras)
+        site = site_for(self.workers, self.scheduler, self.device)
+        scan = open_rows(
+            self.file,
+            self.options,
+            Opening(in_memory=False, mixed=self.mixed, site=site, roles=roles, extras=extras),
+        )
+        self._checked(scan.like, square)
         io.check_height(scan.n_rows, click.get_current_context().params.get("output") or "")
-        return sample_of(scan)
-
-    def _checked(self, data: io.Dataset, square: Sequence[SquareKind]) -> io.Dataset:
-        if data.square and data.square not in square:
-            user = "'fewdims tree' takes" if data.square == "distance" else "'fewdims pca' and 'factor' take"
-            raise ValueError(
-                f"{self.file} is a {data.square} matrix, and this command needs a sample in each row. "
-                f"{user} such a matrix. If its rows are samples after all, give --as-is."
+        if scan.n_rows == scan.like.values.shape[1] and not self.as_is and scan.n_stored is None:
+            corner = next(
+                scan.each(lambda block, _: block.values[:50, : min(block.n_rows, 50)], "reading rows")
             )
-        return data
-
-    @property
-    def is_folder(self) -> bool:
-        return Path(self.file).expanduser().is_dir()
-
-    def images(self, **options: Any) -> io.Dataset:
-        """The images in a folder, or one image. No output may overwrite any of them."""
-        import numpy as np
-
-        from fewdims.io.images import read_images
-        from fewdims.io.labels import keep_classes
-
-        data = read_images(self.file, **options)
-        self.refuse_table_options("classes", *["label"] * (self.label == data.label_name))
-        files = [Path(self.file).expanduser() / name for name in np.asarray(data.row_names)]
-        io.check_outputs(paths(click.get_current_context(), Output), files)
-        return keep_classes(data, self.classes) if self.classes else data
-
-    def streams(self) -> bool:
-        return self._is_placed or is_large(self.file)
-
-    def head(self) -> io.Dataset:
-        """The first rows of a file that `streams`."""
-        from fewdims.io.scanning.opening import open_shards
-
-        return open_shards(self.file, io.ReadOptions(**self.given())).head
-
-    @property
-    def _is_placed(self) -> bool:
-        return (self.workers, self.scheduler, self.device) != (None, None, None)
-
-    def _scan(self, roles: Roles | None = None, extras: Sequence[str] = ()) -> Scan:
-        from fewdims.io.scanning.opening import open_shards, scan_shards
-
-        options = io.ReadOptions(**self.given())
-        shards = open_shards(self.file, options)
-        shards.head = roles(shards.head) if roles else shards.head
-        return scan_shards(shards, options, site_for(self.workers, self.scheduler, self.device), extras)
+            if with_square(io.Dataset(corner)).square and (data := with_square(every_row(scan))).square:
+                return self._checked(data, square)
+        return self._checked(sample_of(scan), square)
 
     def stream_apart(
         self, apart: Sequence[str], *, square: Sequence[SquareKind] = ()
@@ -122,35 +96,101 @@ class Source(io.ReadOptions):
         if absent := [name for name in apart if name not in data.extras]:
             raise ValueError(f"{self.file} has no column named {absent[0]!r}.")
         reasons = data.set_aside | {name: "it is supplementary" for name in apart if name in data.set_aside}
-        return dataclasses.replace(data, set_aside=reasons), data.extras[
-            list(dict.fromkeys(apart))
-        ] if apart else None
+        columns = data.extras[list(dict.fromkeys(apart))] if apart else None
+        return dataclasses.replace(data, set_aside=reasons), columns
+
+    def head(self) -> io.Dataset:
+        """The first rows of a file that can be streamed. Doubts are only recorded."""
+        from fewdims.io.opening import Opening, open_rows
+        from fewdims.io.scanning.survey import joined
+
+        options = dataclasses.replace(self.options, annotations=None) if self.transpose else self.options
+        scan = open_rows(
+            self.file, options, Opening(in_memory=self.transpose, only_head=True, mixed=self.mixed)
+        )
+        return joined(list(islice(scan.each(lambda block, _: block, "reading rows"), 2)))
+
+    def streams(self) -> bool:
+        return self._is_placed or (is_large(self.file) and not self.transpose)
+
+    def images(
+        self, *, grey: bool = False, size: tuple[int, ...] | None = None, sub_folders_only: bool = False
+    ) -> io.Dataset:
+        """The images in a folder, or one image. No output may overwrite any of them."""
+        import numpy as np
+
+        from fewdims.io.images import read_images
+        from fewdims.io.labels import keep_classes
+
+        data = read_images(self.file, grey=grey, size=size, sub_folders_only=sub_folders_only)
+        self.refuse_table_options("classes", "as_is", *(["label"] if self.label == data.label_name else []))
+        files = [Path(self.file).expanduser() / name for name in np.asarray(data.row_names)]
+        io.check_outputs(paths(click.get_current_context(), Output), files)
+        return keep_classes(data, self.classes) if self.classes else data
 
     def refuse_table_options(self, *allowed: str) -> None:
         """Where FILE holds images."""
-        if unused := [name for name in self.given() if name not in allowed]:
+        if unused := [name.replace("_", "-") for name in self.given() if name not in allowed]:
             raise click.UsageError(f"--{unused[0]} is for tables, and {self.file} is read as images.")
 
-    def given(self) -> dict[str, Any]:
+    @property
+    def is_folder(self) -> bool:
+        """Whether FILE is a folder that is no single table, and so may hold images."""
+        return folder_kind(self.file) == "other"
+
+    @property
+    def options(self) -> io.ReadOptions:
+        return io.ReadOptions.of(self.given())
+
+    def given(self) -> dict[str, object]:
         """The reading options that are set."""
-        options = {field.name: getattr(self, field.name) for field in dataclasses.fields(io.ReadOptions)}
-        defaults = io.ReadOptions()
-        return {name: value for name, value in options.items() if value != getattr(defaults, name)}
+        fields = dataclasses.fields(io.ReadOptions)
+        return {
+            field.name: getattr(self, field.name)
+            for field in fields
+            if getattr(self, field.name) != field.default
+        }
+
+    @property
+    def _is_placed(self) -> bool:
+        return (self.workers, self.scheduler, self.device) != (None, None, None)
+
+    def _checked(self, data: io.Dataset, square: Sequence[SquareKind]) -> io.Dataset:
+        doubts = list(data.doubts)
+        if data.square and data.square not in square:
+            users = "'fewdims tree' takes" if data.square == "distance" else "'fewdims pca' and 'factor' take"
+            sign = f"{self.file} is a {data.square} matrix, and this command needs a sample in each row."
+            doubts.append(f"{sign} {users} such a matrix.")
+        if doubts:
+            raise ValueError(sentences([*doubts, advice("To go on regardless, give $as_is.", as_is=True)]))
+        return worded(data)
+
+
+def worded(data: io.Dataset) -> io.Dataset:
+    """With flags for the keywords in its sentences."""
+    command = click.get_current_context().command
+    layout, notes, doubts = (
+        tuple(in_command_terms(text, command) for text in texts)
+        for texts in (data.layout, data.notes, data.doubts)
+    )
+    return dataclasses.replace(data, layout=layout, notes=notes, doubts=doubts)
 
 
 def split_names(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -> tuple[str, ...]:
-    """The callback of an option that takes names, repeated or parted by commas. Quotes protect a comma."""
+    """The callback of an option that takes names, repeated or separated by commas. Quotes protect a comma."""
     rows = csv.reader((" ".join(value.splitlines()) for value in values), skipinitialspace=True)
     return tuple(name.strip() for row in rows for name in row if name.strip())
 
 
 def _marks(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -> tuple[str, ...]:
+    """A mark may itself hold a comma or a quote, so each value also counts whole."""
     for value in values:
-        if re.search(r"\d,\d", value):
+        if re.fullmatch(r"[-+\d., ]*\d,\d[-+\d., ]*", value):
             raise click.BadParameter(
                 f"{value!r} may be one number or two. Write a decimal with a point, or repeat the option."
             )
-    return split_names(ctx, param, values)
+    wordy = [value.strip() for value in values if re.search(r"[^\W\d]", value)]
+    return tuple(dict.fromkeys([*split_names(ctx, param, values), *wordy]))
 
 
 def list_option(name: str, metavar: str, help: str, *more_names: str) -> Decorator:
@@ -160,6 +200,7 @@ def list_option(name: str, metavar: str, help: str, *more_names: str) -> Decorat
 drop_option = list_option("--drop", "A,B,C:F", "Leave these columns out.")
 _ROLES = [
     click.option("--label", metavar="COLUMN|FILE", type=Input(), help="A group for each row, to colour by."),
+    click.option("--annotations", metavar="FILE", type=Input(), help="A sample sheet, joined by row name."),
     list_option("--classes", "A,B", "Keep only the rows with these labels."),
     click.option("--id", metavar="COLUMN", help="The column of row names."),
     list_option("--columns", "A,B,C:F", "Use only these columns; C:F is a range."),
@@ -167,20 +208,29 @@ _ROLES = [
     list_option("--categorical", "A,B", "Columns of categories that are written as numbers."),
 ]
 _LAYOUT = [
-    click.option("--sep", metavar="TEXT", help="What parts the cells; also 'tab' or 'space'."),
+    click.option("--sep", metavar="TEXT", help="The field separator; also 'tab' or 'space'."),
     click.option("--decimal", metavar=".|,", help="The decimal mark."),
     click.option("--header/--no-header", default=None, help="Whether the table starts with column names."),
+    click.option("--header-rows", metavar="N", type=int, help="Join this many rows into the column names."),
+    click.option("--table", metavar="N", type=int, help="Which of several stacked tables to read."),
+    click.option("--transpose", is_flag=True, help="Each column is a sample."),
     click.option("--skip", metavar="N", type=int, help="Lines above the table."),
     click.option(
         "--missing",
         metavar="MARK",
         multiple=True,
         callback=_marks,
-        help="A mark for a missing number, such as -200.",
+        help="A code for a missing value, such as -200.",
     ),
+    click.option(
+        "--detection-limit",
+        type=click.Choice(["half", "limit", "zero"]),
+        help="What to put for a value such as <0.5.",
+    ),
+    click.option("--keep-rows", is_flag=True, help="Keep totals, and rows with no value."),
     click.option("--encoding", metavar="NAME", help="If the text is not UTF-8: cp1252, gbk, ..."),
     click.option("--sheet", metavar="NAME|N", help="The sheet of a workbook."),
-    click.option("--variable", metavar="NAME", help="The array in a .mat or .npz file."),
+    click.option("--variable", metavar="NAME", help="The array in a .mat, .npz or .h5ad file."),
     click.option("--as-is", is_flag=True, help="Take an ambiguous file at face value, instead of stopping."),
 ]
 
@@ -188,12 +238,12 @@ _LAYOUT = [
 def reading_options(*, roles: bool = True, streams: bool = False, device: bool = False) -> Decorator:
     """Give a command FILE and the reading options, as its argument ``source``.
 
-    ``roles=False`` leaves out --label, --classes, --id, --columns and --drop. A command that calls
+    ``roles=False`` leaves out --label, --drop and the others that give roles. A command that calls
     `Source.stream` sets ``streams`` for --workers and --scheduler, and ``device`` for --device.
     """
     options = [
         click.argument("file", type=Input()),
-        *_ROLES * roles,
+        *(_ROLES if roles else []),
         *_LAYOUT,
         *large_options(streams, device),
     ]

@@ -180,7 +180,7 @@ def _picks_by_number(option: str, value: object) -> bool:
 
 def _with_label(data: io.Dataset, label_name: str | None) -> io.Dataset:
     """Label the rows by the same column as before if the new file has it, and by no other."""
-    from fewdims.io.roles import as_labels
+    from fewdims.io.columns import as_labels
 
     if data.columns is None:
         return data

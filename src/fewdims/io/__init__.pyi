@@ -5,6 +5,7 @@ from .corpus import Corpus as Corpus
 from .corpus import read_corpus as read_corpus
 from .corpus import read_word_list as read_word_list
 from .dataset import Dataset as Dataset
+from .h5ad_writer import write_h5ad as write_h5ad
 from .options import ReadOptions as ReadOptions
 from .ratings import read_ratings as read_ratings
 from .reading import read as read

@@ -1,49 +1,43 @@
-"""Files that hold arrays: IDX, .npy, .npz, Matrix Market and MATLAB. Each reader gives arrays by name."""
+"""Files that hold arrays: IDX, .npy, .npz, Matrix Market, MATLAB and LIBSVM. Each gives arrays by name."""
+
+from __future__ import annotations
 
 import io
 import math
+import re
 import struct
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
+from fewdims.typing import Block
+
+from .formats import Format
 from .memory import require_memory
 from .npy import from_npy, open_zip, read_bytes, read_member
 from .source import Source, damage_reported
 
-Arrays = dict[str, Any]
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array, csr_array, sparray
+
+Arrays: TypeAlias = dict[str, Block]
+LIBSVM_LABELS = "label"
 
 _IDX_DTYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _MOST_EMPTY_LINES = 10_000_000
+_MATRIX_MARKET_HEAD = re.compile(rb"(?:%[^\n]*+\n|\s)*+")
 
 
-def array_format(source: Source) -> str | None:
-    """The name of the file's format, if it is one of ours, going by its content."""
-    magic = source.magic[:32]
-    if magic.startswith(b"\x93NUMPY"):
-        return "NumPy array"
-    if (members := source.members()) and all(name.endswith(".npy") for name in members):
-        return "NumPy archive"
-    if magic.lower().startswith(b"%%matrixmarket") or source.suffix == ".mtx":
-        return "Matrix Market file"
-    if magic.startswith((b"MATLAB 5.0", b"MATLAB 7.3")) or (source.suffix == ".mat" and b"\0" in magic):
-        return "MATLAB file"
-    if len(magic) >= 4 and magic[:2] == b"\0\0" and magic[2] in _IDX_DTYPES:
-        return "IDX file"
-    return None
-
-
-def read_arrays(source: Source, kind: str) -> Arrays:
-    if source.magic.startswith(b"MATLAB 7.3"):
-        raise ValueError(f"{source.name} is in MATLAB's HDF5 format. Save it again with save(..., '-v7').")
+def read_arrays(source: Source, kind: Format) -> Arrays:
+    source = source.unpacked()
     # SciPy's readers fail on broken content with nearly every kind of exception.
     with damage_reported(source.name, kind, Exception):
         return _READERS[kind](source)
 
 
 def _idx(source: Source) -> Arrays:
-    content = source.view()
+    content = source.read()
     dtype, n_axes = np.dtype(_IDX_DTYPES[content[2]]), content[3]
     shape, start = struct.unpack_from(f">{n_axes}I", content, 4), 4 + 4 * n_axes
     claimed = math.prod(shape) * dtype.itemsize
@@ -64,23 +58,24 @@ def _npz(source: Source) -> Arrays:
     with source.open() as stream, open_zip(stream) as archive:
         names = archive.namelist()
         arrays = {name.removesuffix(".npy"): from_npy(read_member(stream, archive, name)) for name in names}
-    return {"": _sparse_npz(arrays)} if {"format", "shape", "data"} <= arrays.keys() else arrays
+    return {"": _sparse_npz(arrays)} if {"format", "shape", "data"} <= arrays.keys() else {**arrays}
 
 
-def _sparse_npz(arrays: Arrays) -> Any:
-    """The layout of ``scipy.sparse.save_npz``."""
+def _sparse_npz(arrays: dict[str, np.ndarray]) -> csr_array:
+    """The layout of ``scipy.sparse.save_npz``, whose own reader would trust the indices."""
     from scipy import sparse
 
     layout, data = arrays["format"].astype(str).item(), arrays["data"]
-    parts: tuple[Any, ...]
+    parts: tuple[object, ...]
     if layout == "coo":
         parts = (data, tuple(arrays["coords"]) if "coords" in arrays else (arrays["row"], arrays["col"]))
     else:
         parts = (data, arrays["offsets"]) if layout == "dia" else (data, arrays["indices"], arrays["indptr"])
-    return _checked_csr(getattr(sparse, f"{layout}_array")(parts, shape=tuple(arrays["shape"].tolist())))
+    return checked_csr(getattr(sparse, f"{layout}_array")(parts, shape=tuple(arrays["shape"].tolist())))
 
 
-def _checked_csr(matrix: Any) -> Any:
+def checked_csr(matrix: sparray) -> csr_array:
+    """A sparse matrix from a file, as CSR."""
     from scipy import sparse
 
     if max(matrix.shape) > matrix.data.size + _MOST_EMPTY_LINES:
@@ -90,7 +85,7 @@ def _checked_csr(matrix: Any) -> Any:
     return sparse.csr_array(matrix)
 
 
-def check_indices(matrix: Any) -> None:
+def check_indices(matrix: csr_array | csc_array) -> None:
     """Compiled code trusts a compressed sparse matrix's indices, so those from a file are checked first."""
     # SciPy checks the order only if the last start is above zero.
     if np.any(matrix.indptr[1:] < matrix.indptr[:-1]):
@@ -101,33 +96,34 @@ def check_indices(matrix: Any) -> None:
 def _matrix_market(source: Source) -> Arrays:
     from scipy.io import mminfo, mmread
 
-    n_rows, n_columns, n_entries, layout, _, symmetry = mminfo(text := _tidy_text(source))
+    content = source.read().removeprefix(b"\xef\xbb\xbf").rstrip() + b"\n"
+    content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
+    n_rows, n_columns, n_entries, layout, field, symmetry = mminfo(io.BytesIO(content))
     if layout == "array":
         n_entries = n_rows * n_columns if symmetry == "general" else n_rows * (n_rows - 1) // 2
     if 2 * n_entries > source.size:
         raise ValueError(f"its header claims {n_entries:,} entries in {source.size:,} bytes")
-    matrix = mmread(text if isinstance(text, str) else io.BytesIO(text.getvalue()), spmatrix=False)
-    return {"": matrix if layout == "array" else _checked_csr(matrix)}
+    matrix = mmread(io.BytesIO(_with_plain_numbers(content, field)), spmatrix=False)
+    return {"": matrix if layout == "array" else checked_csr(matrix)}
 
 
-def _tidy_text(source: Source) -> str | io.BytesIO:
-    """Plain line ends, and one after the last line. SciPy is much quicker given the path of such a file."""
-    view = source.view()
-    is_tidy = view[:1] == b"%" and view[-1:] == b"\n" and view[-2:-1].isdigit() and view.find(b"\r") < 0
-    if is_tidy and not isinstance(source.content, bytes) and source.path.suffix == ".mtx":
-        return str(source.path)
-    content = bytes(view).removeprefix(b"\xef\xbb\xbf").rstrip() + b"\n"
-    return io.BytesIO(content.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
+def _with_plain_numbers(content: bytes, field: str) -> bytes:
+    """SciPy reads a number only up to a character that it does not know, so 1.5D+02 would be 1.5."""
+    head = _MATRIX_MARKET_HEAD.match(content)
+    top = head.end() if head else 0
+    allowed = b"0123456789+- \t\n" + (b"" if field in ("integer", "pattern") else b".eEnaNAifIFtyTY")
+    others = set(content[top:].translate(None, allowed))
+    if others - set(b"dD") or (others and field == "integer"):
+        raise ValueError(f"it has {chr(min(others))!r} among its {field} numbers")
+    return content[:top] + content[top:].translate(bytes.maketrans(b"dD", b"ee")) if others else content
 
 
 def _matlab(source: Source) -> Arrays:
     from scipy.io import loadmat, whosmat
 
     with source.open() as stream:
-        cells = sum(
-            math.prod(shape) for _, shape, kind in whosmat(stream) if kind not in ("sparse", "logical")
-        )
-        require_memory(cells, f"Reading {source.name}")
+        dense = (shape for _, shape, kind in whosmat(stream) if kind not in ("sparse", "logical"))
+        require_memory(sum(map(math.prod, dense)), f"Reading {source.name}")
         variables = loadmat(stream, spmatrix=False)
     arrays: Arrays = {}
     for name, value in variables.items():
@@ -136,23 +132,33 @@ def _matlab(source: Source) -> Arrays:
     return arrays
 
 
-def _matlab_arrays(name: str, value: Any) -> Arrays:
+def _matlab_arrays(name: str, value: np.ndarray | sparray) -> Arrays:
     """Open structs into ``name.field``, and turn cells of strings into text."""
     if not isinstance(value, np.ndarray):
-        return {name: _checked_csr(value)}
+        return {name: checked_csr(value)}
     if value.dtype.names and value.size == 1:
         fields = (_matlab_arrays(f"{name}.{field}", value[field].item()) for field in value.dtype.names)
         return {key: array for arrays in fields for key, array in arrays.items()}
     if value.dtype.hasobject:
-        texts = all(isinstance(cell, np.ndarray) and cell.dtype.kind == "U" for cell in value.flat)
-        return {name: np.array(["".join(cell) for cell in value.flat], str)} if texts else {}
+        are_texts = all(isinstance(cell, np.ndarray) and cell.dtype.kind == "U" for cell in value.flat)
+        return {name: np.array(["".join(cell) for cell in value.flat], str)} if are_texts else {}
     return {name: value.astype(value.dtype.newbyteorder("="), copy=False)}
 
 
-_READERS: dict[str, Callable[[Source], Arrays]] = {
-    "IDX file": _idx,
-    "NumPy array": _npy,
-    "NumPy archive": _npz,
-    "Matrix Market file": _matrix_market,
-    "MATLAB file": _matlab,
+def _libsvm(source: Source) -> Arrays:
+    from sklearn.datasets import load_svmlight_file
+
+    content = source.read()
+    # The format counts columns from 1, but scikit-learn writes them from 0.
+    matrix, labels = load_svmlight_file(io.BytesIO(content), zero_based="auto")
+    return {"": checked_csr(matrix), LIBSVM_LABELS: labels}
+
+
+_READERS: dict[Format, Callable[[Source], Arrays]] = {
+    Format.IDX: _idx,
+    Format.NPY: _npy,
+    Format.NPZ: _npz,
+    Format.MATRIX_MARKET: _matrix_market,
+    Format.MATLAB: _matlab,
+    Format.LIBSVM: _libsvm,
 }

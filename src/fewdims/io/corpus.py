@@ -4,31 +4,40 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
-from .arrays import array_format
+from fewdims.messages import Parameter
+from fewdims.typing import FilePath
+
 from .dataset import Dataset
-from .labels import keep_classes, with_label_file
+from .formats import Format, format_of
+from .names import ColumnFinder
+from .opening import Opening, with_other_files
 from .options import ReadOptions
-from .paths import natural_order
-from .reading import PathLike
-from .roles import assign_roles
+from .paths import folder_kind, natural_order
+from .scanning.scan import Scan, Site
+from .scanning.survey import every_row
 from .source import Source, open_source
-from .table import Table
-from .tabular.delimited import WHOLE_LINES, text_lines
-from .tabular.load import load_table
-from .tabular.records import record_format
-from .tabular.workbooks import is_workbook
-from .wording import count, listing, quote
+from .tables import readers_of, table_scan
+from .tabular.chunks import TextFile
+from .tabular.readers import reader_for
+from .tabular.records import ArrowReader
+from .tabular.splitting import WHOLE_LINES
+from .tabular.table import Table
+from .wording import advice, count, listing, quote, sentences
 
 # Saved mail and news have no ending, or a number.
 _TEXT_FILE = re.compile(r"(?i)[^.]*|.*\.(txt|text|md|markdown|rst|tex|eml|\d+)(\.(gz|bz2|xz|zst))?")
 _JIEBA_ENTRY = re.compile(r"^(\S*[\u3400-\u9fff]\S*)(\s+\d+)?(\s+[a-z]{1,3})?$")
+_TAGGED_LINE = re.compile(r"(?:([^\t]{1,40})\t|__label__(\S+) +)([^\t]*)")
+# As in Web of Science, RIS, MEDLINE and EndNote.
+_FIELD_TAG = re.compile(r"([A-Z][A-Z0-9]|[A-Z]{2,4}(?= *- )|%[A-Z0-9]|\.[A-Z])(\s|$)")
 _DEFAULTS = ReadOptions()
 
 Names = Sequence[str]
@@ -53,10 +62,10 @@ class Corpus:
 
 
 def read_corpus(
-    source: PathLike,
+    source: FilePath,
     options: ReadOptions = _DEFAULTS,
     *,
-    text: Names = (),
+    text: str | Names = (),
     usual: Names = (),
 ) -> Corpus:
     """Read documents.
@@ -70,47 +79,59 @@ def read_corpus(
         The columns of a table to join into each document. By default, the one with by far the most prose.
     usual : sequence of str
         Columns to take without ``text``, if the file has them.
+
+    Returns
+    -------
+    Corpus
     """
-    text = [text] if isinstance(text, str) else text
-    if (folder := Path(source).expanduser()).is_dir():
-        if text:
+    names = [text] if isinstance(text, str) else text
+    kind = folder_kind(os.fspath(source))
+    if kind not in (None, "Parquet"):
+        if names:
             raise ValueError(
-                f"{folder} is a folder, which has no column {quote(text[0])}. Name a table in it."
+                f"{source} is a folder, which has no column {quote(names[0])}. Name a table in it."
             )
-        return _corpus(_files(folder, options.encoding), ["text"], options)
-    opened = open_source(source)
-    if kind := array_format(opened):
-        raise ValueError(f"{opened.name} holds arrays ({kind}), but texts are needed here.")
-    if (as_table := _table_options(opened, options, text, usual)) is None:
+        return _corpus(_files(Path(source).expanduser(), options), ["text"], options)
+    as_table: ReadOptions | None = replace(options, keep_rows=True)
+    if kind:
+        readers = readers_of(os.fspath(source), options)
+    elif as_table := _table_options(opened := open_source(source), options, names, usual):
+        readers = [reader_for(opened, as_table)]
+    else:
         return _corpus(_lines(opened, options), ["text"], options)
-    table = load_table(opened, as_table, text=text or usual)
-    if not text and len(table.finder.present(usual)) == len(usual):
-        text = usual
-    columns = table.finder.require(text) or [_text_column(table, as_table)]
-    table = replace(table, layout=(*table.layout, f"The documents are in the column {listing(columns)}."))
+    table = Table(readers, as_table or options, text=names or usual)
+    if not names and len(table.finder.present(usual)) == len(usual):
+        names = usual
+    columns = table.finder.require(names) or [_text_column(table)]
+    sentence = f"The documents are in the column {listing(columns)}."
+    table.header = replace(table.header, layout=(*table.header.layout, sentence))
     return replace(_corpus(table, columns, options), columns=tuple(columns))
 
 
 def _corpus(table: Table, columns: list[str], options: ReadOptions) -> Corpus:
-    """Row numbers stand in for the texts, so that names and labels are found as in any table."""
-    cells = zip(*(table.frame[name].fillna("").astype(str).tolist() for name in columns), strict=True)
+    """The names and labels are found as in any table, whose values here are none."""
+
+    def open_table(own: Callable[[ColumnFinder], ReadOptions]) -> Scan:
+        chosen = replace(own(table.finder), columns=(), drop=(), categorical=())
+        return table_scan(table, chosen, Site(), documents=columns, labelled=chosen.label != options.label)
+
+    rows = every_row(with_other_files(lambda own: (open_table(own), None), options, Opening()))
+    cells = zip(*(rows.extras[name].tolist() for name in columns), strict=True)
     texts = ["\n".join(filter(None, parts)) for parts in cells]
     if not any(map(str.strip, texts)):
         raise ValueError(f"{table.name} holds no text.")
-    numbered = replace(table, frame=table.frame.assign(**dict.fromkeys(columns, np.arange(len(texts)))))
-    label = None if (label_file := options.label_file(table.names)) else options.label
-    rows = assign_roles(numbered, replace(options, columns=tuple(columns), drop=(), label=label))
-    rows = with_label_file(rows, label_file, options.encoding) if label_file else rows
-    rows = keep_classes(rows, options.classes) if options.classes else rows
-    return Corpus([texts[row] for row in rows.values[:, 0]], replace(rows, set_aside={}))
+    numbers, extras = np.arange(len(texts))[:, None], rows.extras.drop(columns=columns)
+    return Corpus(
+        texts, replace(rows, values=numbers, columns=tuple(columns[:1]), extras=extras, set_aside={})
+    )
 
 
 def _table_options(source: Source, options: ReadOptions, text: Names, usual: Names) -> ReadOptions | None:
     """How to read the file as a table, or None if it is a document a line."""
-    options = replace(options, columns=("text",))  # Naming columns keeps the rows that are blank.
-    if options.sep or is_workbook(source) or record_format(source):
+    options = replace(options, keep_rows=True)
+    if options.sep or format_of(source, skip=1) is not Format.TEXT:
         return options
-    top = next(text_lines(source, options.encoding)).strip().casefold()
+    top = next(TextFile(source, options.encoding).lines(), "").strip().casefold()
     names = {name.casefold() for name in text or usual}
     is_headed = bool(names) and names <= set(re.split(r'[\t,;|"]', top))
     if not (text or is_headed or source.suffix in (".csv", ".tsv")):
@@ -119,37 +140,84 @@ def _table_options(source: Source, options: ReadOptions, text: Names, usual: Nam
     return replace(options, sep=WHOLE_LINES, header=True) if top in (names or {"text"}) else options
 
 
-def _text_column(table: Table, options: ReadOptions) -> str:
+def _text_column(table: Table) -> str:
     """The column with by far the most prose. Codes and addresses, however long, have no spaces."""
-    words = table.frame.select_dtypes(exclude="number").astype(str)
+    words = table.frame(table.texts)
     sizes = {
         name: cells.str.len().mean() for name, cells in words.items() if cells.str.contains("[^!-~]").any()
     }
     longest = [str(name) for name, size in sizes.items() if 2 * size > max(sizes.values())]
     if len(longest) != 1:
         doubt = f"may have its documents in {listing(longest)}" if longest else "has no column of sentences"
-        raise ValueError(f"{table.name} {doubt}. Name one of {listing(table.frame.columns)} with --text.")
+        choice = [
+            f"{table.name} {doubt}. Name one of {listing(table.names)}",
+            advice("with $text.", text=...),
+        ]
+        raise ValueError(sentences(choice))
     name = longest[0]
     is_prose = len(name.split()) > 3 or (len(name) > 7 and not name.isascii())
-    if options.header is None and (is_prose or any((cells == top).any() for top, cells in words.items())):
+    if table.options.header is None and (
+        is_prose or any((cells == top).any() for top, cells in words.items())
+    ):
+        doubt = f"{quote(name)} may be the name of a column of {table.name}, or its first document."
         raise ValueError(
-            f"{quote(name)} may be the name of a column of {table.name}, or its first document. "
-            "Give --header or --no-header."
+            sentences([doubt, advice("Give $header or $data.", header=True, data=Parameter("header", False))])
         )
     return name
+
+
+def _documents(
+    source: str, columns: dict[str, Sequence[object]], origin: str, notes: tuple[str, ...] = ()
+) -> Table:
+    """A table whose first column names the documents. A column "folder" or "label" labels them."""
+    reader = ArrowReader(source, pa.table(columns), origin)
+    label = next((name for name in ("folder", "label") if name in columns), None)
+    reader.header = replace(reader.header, index=(next(iter(columns)),), label=label, notes=notes)
+    if not columns["text"]:
+        raise ValueError(f"{source} holds no text.")
+    return Table([reader], ReadOptions(keep_rows=True))
 
 
 def _lines(source: Source, options: ReadOptions) -> Table:
     """A blank line is an empty document, so that results line up with the file. Those at its end go."""
     skip = (options.skip or 0) + bool(options.header)
-    lines = [line.rstrip("\r\n") for line in text_lines(source, options.encoding)][skip:]
+    lines = [line.rstrip("\r\n") for line in TextFile(source, options.encoding).lines()][skip:]
     while lines and not lines[-1].strip():
         lines.pop()
-    frame = pd.DataFrame({"line": np.arange(len(lines)) + skip + 1, "text": lines})
-    return Table(source.name, frame, index="line", layout=("Each line is a document.",))
+    columns: dict[str, Sequence[object]] = {"line": range(skip + 1, skip + 1 + len(lines)), "text": lines}
+    filled = [line for line in lines if line.strip()]
+    if options.as_is or not filled:
+        return _documents(source.name, columns, "Each line is a document.")
+    _refuse_tagged_records(source.name, filled)
+    if not all(map(_TAGGED_LINE.fullmatch, filled)):
+        return _documents(source.name, columns, "Each line is a document.")
+    parts = [_TAGGED_LINE.fullmatch(line) for line in lines]
+    tags = [(found[1] or found[2]).strip() if found else "" for found in parts]
+    columns["text"] = [found[3] if found else "" for found in parts]
+    if len(set(tags)) == len(tags) > 2:
+        return _documents(
+            source.name, {"name": tags, "text": columns["text"]}, "Each line is a name and a document."
+        )
+    return _documents(source.name, columns | {"label": tags}, "Each line is a label and a document.")
 
 
-def _files(folder: Path, encoding: str | None) -> Table:
+def _refuse_tagged_records(source: str, lines: list[str]) -> None:
+    tags = Counter(found[1] for found in map(_FIELD_TAG.match, lines) if found)
+    n_continued = sum(line[0].isspace() for line in lines)
+    if (
+        3 <= len(tags) <= tags.total() / 2
+        and tags.total() + n_continued > 0.9 * len(lines)
+        and "\t" not in lines[0]
+    ):
+        fault = (
+            f"The lines of {source} start with tags such as {listing(tags, 4)}, so each seems to be one "
+            "field "
+            "of a record. Export the records as CSV or tab-delimited text."
+        )
+        raise ValueError(sentences([fault, advice("If each line is a document, give $as_is.", as_is=True)]))
+
+
+def _files(folder: Path, options: ReadOptions) -> Table:
     """The text files at any depth. The folders at the top label them."""
     names = sorted(_visible_files(folder), key=natural_order)
     taken = [name for name in names if _TEXT_FILE.fullmatch(name.rpartition("/")[2])]
@@ -157,18 +225,16 @@ def _files(folder: Path, encoding: str | None) -> Table:
         hint = f" To read a table, name it: the folder holds {listing(names, 3)}." if names else ""
         raise ValueError(f"{folder} holds no text files (.txt, .md, .rst, or with no ending).{hint}")
     shown = [os.fsencode(name).decode(errors="replace") for name in taken]
-    frame = pd.DataFrame({"file": shown, "text": [_content(folder / name, encoding) for name in taken]})
+    columns: dict[str, Sequence[object]] = {
+        "file": shown,
+        "text": [_content(folder / name, options.encoding) for name in taken],
+    }
     groups = [name.partition("/")[0] if "/" in name else "" for name in shown]
-    label = "folder" if len(set(groups)) > 1 else None
+    if len(set(groups)) > 1:
+        columns["folder"] = groups
     others = sorted(set(names) - set(taken))
-    return Table(
-        str(folder),
-        frame.assign(folder=groups) if label else frame,
-        index="file",
-        label=label,
-        layout=("Each text file in the folder is a document.",),
-        notes=(f"Left out {count(len(others), 'other file')}: {listing(others, 3)}.",) if others else (),
-    )
+    notes = (f"Left out {count(len(others), 'other file')}: {listing(others, 3)}.",) if others else ()
+    return _documents(str(folder), columns, "Each text file in the folder is a document.", notes)
 
 
 def _visible_files(folder: Path) -> list[str]:
@@ -184,14 +250,14 @@ def _visible_files(folder: Path) -> list[str]:
 
 
 def _content(path: Path, encoding: str | None) -> str:
-    return "".join(text_lines(open_source(path), encoding)) if path.stat().st_size else ""
+    return TextFile(open_source(path), encoding).whole() if path.stat().st_size else ""
 
 
-def read_word_list(path: PathLike) -> list[str]:
+def read_word_list(path: FilePath) -> list[str]:
     """Entries in UTF-8, a line each or parted by commas, less the counts and tags of a jieba dictionary."""
     source = open_source(path)
     try:
-        lines = [line.strip() for line in text_lines(source)]
+        lines = [line.strip() for line in TextFile(source).lines()]
     except ValueError:
         raise ValueError(f"{source.name} is not UTF-8 text. Save a list of words as UTF-8.") from None
     kept = (_JIEBA_ENTRY.sub(r"\1", line) for line in lines if not line.startswith("# "))

@@ -6,14 +6,12 @@ import shutil
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from .dataset import Dataset
 from .memory import require_memory
@@ -50,12 +48,29 @@ def read_image(path: PathLike, *, grey: bool = False) -> Picture:
             image = Image.open(file, formats=_FORMATS)
         except UnidentifiedImageError:
             raise OSError(f"the formats that can be read are {', '.join(_FORMATS)}") from None
-        return as_picture(image, grey=grey)
+        if not _has_deep_colour(image):
+            return as_picture(image, grey=grey)
+    raise ValueError(
+        f"{path} has 16 bits in each of several channels, and only 8 of them could be read. Save it in grey "
+        "with 16 bits, in colour with 8, or as .npy."
+    )
+
+
+def _has_deep_colour(image: ImageFile.ImageFile) -> bool:
+    """Pillow opens such a file as if it had 8 bits. Only how it means to decode the file tells."""
+    if len(image.getbands()) == 1 or image.format not in ("PNG", "TIFF", "PPM"):
+        return False
+    settings = [
+        item for tile in image.tile for item in (tile[3] if isinstance(tile[3], tuple) else [tile[3]])
+    ]
+    if image.format == "PPM":
+        return any(isinstance(largest, int) and largest > 255 for largest in settings)
+    return any(";16" in str(mode) for mode in settings)
 
 
 def as_picture(image: Image.Image, *, grey: bool = False) -> Picture:
-    """The same for an image that Pillow has opened."""
-    notes = ["Only the first frame is used."] * (getattr(image, "is_animated", False) is True)
+    """An image that Pillow has opened, as a viewer shows it."""
+    notes = ["Only the first frame is used."] if getattr(image, "is_animated", False) is True else []
     # Pillow turns such a TIFF file over only if it has 8 bits.
     is_negative = image.mode.startswith("I;16") and getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == 0
     image = ImageOps.exif_transpose(image)
@@ -67,7 +82,8 @@ def as_picture(image: Image.Image, *, grey: bool = False) -> Picture:
     grey = grey or image.mode in ("1", "L", "LA")
     if image.has_transparency_data:
         image = image.convert("RGBA")
-        notes += [_ON_WHITE] * (image.getchannel("A").getextrema() != (255, 255))
+        if image.getchannel("A").getextrema() != (255, 255):
+            notes.append(_ON_WHITE)
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
     pixels = np.asarray(image.convert("L" if grey else "RGB"))
     if pixels.ndim == 3 and all(np.array_equal(pixels[..., 0], pixels[..., other]) for other in (1, 2)):
@@ -100,8 +116,7 @@ def read_images(
         found = f" It holds {listing(others, 3)}: to read a table, name its file." if others else ""
         raise ValueError(f"There are no images ({', '.join(_FORMATS)}) in the folder {path}.{found}")
     require_memory(2 * len(files) * read_image(files[0], grey=grey).pixels.nbytes, f"Reading {path}")
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        pictures = list(pool.map(lambda file: read_image(file, grey=grey), files))
+    pictures = [read_image(file, grey=grey) for file in files]
     _require_one_scale([picture.pixels for picture in pictures], files)
     pixels = stack_images([picture.pixels for picture in pictures], files, size)
     names = [file.relative_to(root).as_posix() if file != root else root.name for file in files]
@@ -198,9 +213,9 @@ def write_image(pixels: np.ndarray, path: PathLike) -> None:
     if pixels.dtype == np.uint16 and (pixels.ndim == 3 or suffix not in _DEEP):
         warnings.warn(f"16-bit values were written to {suffix} with 8 bits.", UserWarning, stacklevel=2)
         pixels = as_pixels(pixels / _SIXTEEN_BITS, np.dtype(np.uint8))
-    options: dict[str, Any] = {} if suffix in _DEEP else {"quality": 95}
+    options = {} if suffix in _DEEP else {"quality": 95}
     with writing(path) as draft:
-        Image.fromarray(pixels).save(draft, **options)
+        Image.fromarray(pixels).save(draft, None, **options)
 
 
 def write_images(rows: np.ndarray, like: Dataset, folder: Path) -> None:

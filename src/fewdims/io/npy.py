@@ -2,10 +2,9 @@
 
 import io
 import math
-import re
 import tokenize
 import zipfile
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy_format
@@ -15,12 +14,7 @@ from .memory import require_memory
 
 # Deflate cannot shrink anything further than this.
 _BEST_COMPRESSION = 1032
-_USUAL_LENGTH, _LONGEST_HEADER, _PIECE = 128, 10_240, 2**18
-# NumPy has Python compile a header, which takes longer than reading a small array.
-_USUAL_HEADER = re.compile(
-    rb"\x93NUMPY\x01\x00v\x00\{'descr': '([<|](?:[iu][1248]|f[248]|b1))', 'fortran_order': (False|True), "
-    rb"'shape': \(([1-9]\d{0,15}),(?: ([1-9]\d{0,15}))?\), \} *\n"
-)
+_LONGEST_HEADER, _PIECE = 10_240, 2**18
 
 
 def from_npy(content: np.ndarray) -> np.ndarray:
@@ -33,19 +27,14 @@ def from_npy(content: np.ndarray) -> np.ndarray:
 
 def read_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.dtype]:
     """The shape, whether the order is Fortran's, and the dtype, if all of the array is there."""
-    if usual := _USUAL_HEADER.fullmatch(stream.read(_USUAL_LENGTH)):
-        code, order, *sides = filter(None, usual.groups())
-        shape, fortran, dtype = tuple(map(int, sides)), order == b"True", np.dtype(code.decode())
-    else:
-        shape, fortran, dtype = _any_header(stream, size)
+    shape, fortran, dtype = _claimed_header(stream, size)
     claimed, present = math.prod(shape) * max(dtype.itemsize, 1), size - stream.tell()
     if claimed > present:
         raise ValueError(f"its header claims shape {shape}, {claimed:,} bytes, but {present:,} follow")
     return shape, fortran, dtype
 
 
-def _any_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.dtype]:
-    stream.seek(0)
+def _claimed_header(stream: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.dtype]:
     if (version := npy_format.read_magic(stream)) not in ((1, 0), (2, 0), (3, 0)):
         raise ValueError(f"it has the unknown format version {version}")
     first = version == (1, 0)
@@ -88,7 +77,7 @@ def read_member(stream: IO[bytes], archive: zipfile.ZipFile, name: str) -> np.nd
     return content
 
 
-def read_bytes(stream: Any, size: int) -> np.ndarray:
+def read_bytes(stream: IO[bytes], size: int) -> np.ndarray:
     """In pieces, since an unpacking stream would hold a second copy of all that is asked for."""
     room = np.empty(size + 63, np.uint8)
     content = room[-room.ctypes.data % 64 :][:size]  # Aligned, or the copy can take three times as long.

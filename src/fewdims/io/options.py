@@ -1,13 +1,16 @@
 """What a user can say about how a file is read."""
 
+from __future__ import annotations
+
 import os
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict
 
-from fewdims.typing import FilePath
+from fewdims.messages import Message, Parameter
 
-from .wording import advice
+if TYPE_CHECKING:
+    from fewdims.typing import FilePath
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -95,6 +98,11 @@ class ReadOptions:
     keep_rows: bool = False
     as_is: bool = False
 
+    @classmethod
+    def of(cls, keywords: Mapping[str, object]) -> ReadOptions:
+        """From keywords in any of the forms that `ReadKeywords` allows."""
+        return cls(**keywords)  # type: ignore[arg-type]  # `__post_init__` brings them to one form.
+
     def label_file(self, columns: Container[str | None]) -> str | None:
         """``label``, if it names a file. One that also names one of these columns means the column."""
         return self.label if self.label and self.label not in columns and os.path.isfile(self.label) else None
@@ -119,7 +127,13 @@ class ReadOptions:
 
     def _require(self, name: str, holds: bool, rule: str) -> None:
         if not holds:
-            raise ValueError(advice(f"${name} {rule}, but it is {getattr(self, name)!r}.", **{name: ...}))
+            raise ValueError(
+                Message(
+                    f"$option {rule}, but it is $value.",
+                    option=Parameter(name),
+                    value=repr(getattr(self, name)),
+                )
+            )
 
 
 class ReadKeywords(TypedDict, total=False):

@@ -1,7 +1,9 @@
 """Rows that are read when needed, a piece at a time."""
 
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Protocol
+
+from fewdims.typing import Block
 
 
 class Piece(Protocol):
@@ -10,5 +12,5 @@ class Piece(Protocol):
     @property
     def n_rows(self) -> int: ...
 
-    def blocks(self, n_bytes: int) -> Iterator[Any]:
+    def blocks(self, n_bytes: int) -> Iterator[Block]:
         """The rows in order, as NumPy arrays or CSR matrices of about this size at most."""

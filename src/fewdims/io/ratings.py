@@ -1,56 +1,60 @@
-"""Files of ratings: a log with a user, an item and a rating in each row, or a wide user × item table."""
+"""Files of ratings: a log with a user and an item in each row, or a wide user × item table."""
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from .arrays import array_format, read_arrays
-from .matrices import matrix_dataset
-from .options import ReadOptions
-from .reading import PathLike
-from .roles import assign_roles
-from .source import Source, open_source
-from .table import Table, with_integers
-from .tabular.load import load_table
-from .wording import count, listing, quote
+from fewdims.typing import Block, BoolArray, FilePath, FloatArray
 
-_HEADERS = {
-    "user": re.compile(r"(?i)(user|customer|reviewer|reader|member|person|用户)[\W_]?(id|name)?|uid"),
-    "item": re.compile(r"(?i)(item|movie|film|product|book|song|joke|game)[\W_]?(id)?|iid|isbn|asin"),
-    "value": re.compile(r"(?i)(.*[\W_])?(ratings?|score|stars|value|overall|评分)"),
-}
-_TIME = re.compile(r"(?i)(?<![a-z])(time|timestamp|date|datetime)$")
-# User, item, rating and time, as in MovieLens.
-_MOST_LOG_COLUMNS = 4
+from .arrays import read_arrays
+from .formats import format_of
+from .log_columns import COUNT_HEADER, HEADERS, find_columns, looks_like_a_log, times_in, usable_columns
+from .matrices import matrix_dataset
+from .names import tidy_name
+from .options import ReadOptions
+from .scanning.scan import Site
+from .scanning.survey import every_row
+from .source import open_source
+from .tables import readers_of, table_scan
+from .tabular.readers import reader_for
+from .tabular.table import Table
+from .wording import advice, count, quote, sentences
+
 _DEFAULTS = ReadOptions()
+_MOST_LEVELS = 21
 
 
 @dataclass(frozen=True, eq=False)
 class Log:
-    """Ratings as read.
+    """Ratings, counts or events as read, in the file's order and with any repeats.
 
     Attributes
     ----------
     pairs : DataFrame
-        The user and the item of each rating. A column of ids holds integers, or else text as typed.
+        The user and the item of each row. A column of ids holds integers, or else text as typed.
     values : ndarray
     notes : tuple of str
-        Sentences on how the file was read.
+        Sentences on how the file was read. The first says which column has which role.
+    times : ndarray or None
+        A number for each row that grows with time: seconds since 1970, if the file has dates.
+    kind : {"ratings", "counts", "events"}
+        "counts" under a header such as "plays". A log of events has no column of values, and gets ones.
     """
 
     pairs: pd.DataFrame
-    values: np.ndarray
+    values: FloatArray
     notes: tuple[str, ...]
+    times: FloatArray | None = None
     kind: Literal["ratings", "counts", "events"] = "ratings"
-    times: np.ndarray | None = None
 
 
 def read_ratings(
-    source: PathLike,
+    source: FilePath,
     options: ReadOptions = _DEFAULTS,
     *,
     user: str | None = None,
@@ -59,162 +63,177 @@ def read_ratings(
     time: str | None = None,
     wide: bool = False,
 ) -> Log:
-    """Read a log of ratings or a user × item table, for ``Recommender().fit(log.pairs, log.values)``.
+    """Read a log or a user × item table, for ``Recommender().fit(log.pairs, log.values)``.
 
     Parameters
     ----------
     source : str or path
     options : ReadOptions
-    user, item, value : str, optional
+    user, item, value, time : str, optional
         The columns of a log, if their names or their order do not tell. In a wide table, ``user`` is the
         column of user ids.
     wide : bool
         Take the file as a wide table, whatever it looks like.
+
+    Returns
+    -------
+    Log
     """
-    if wide and (item or value):
-        raise ValueError("A wide table has a column for each item, so --item and --value do not apply to it.")
-    opened = open_source(source)
-    if kind := array_format(opened):
-        return _from_matrix(
-            opened.name, matrix_dataset(opened.name, kind, read_arrays(opened, kind), options)
-        )
-    table = load_table(opened, options)
-    given = {"user": user, "item": item, "value": value}
-    if wide or not (item or value or _looks_like_a_log(table, options)):
-        return _from_wide(opened, table, replace(options, id=user or options.id), insist=wide)
-    names = _columns(table, options, given)
-    table = _with_ids_as_typed(opened, table, options, names[:2])
-    table.check_numeric(names[2:])
-    values = table.frame[names[2]].to_numpy(np.float64)
-    rated = ~np.isnan(values)
-    notes = [f"Users come from {names[0]}, items from {names[1]} and ratings from {names[2]}.", *table.layout]
-    if not rated.all():
-        notes.append(f"Left out {count(int(np.sum(~rated)), 'row')} with no rating.")
-    return Log(_pairs(table, names[:2], rated), values[rated], (*notes, *table.notes))
+    if wide and (item or value or time):
+        fault = "A wide table has a column for each item, so $item, $value and $time do not apply to it."
+        raise ValueError(advice(fault, item=..., value=..., time=...))
+    if os.path.isdir(source):
+        readers = readers_of(os.fspath(source), options)
+    elif (kind := format_of(opened := open_source(source), options.skip)).holds_arrays:
+        data = matrix_dataset(opened.name, kind, read_arrays(opened, kind), options)
+        return _from_matrix(opened.name, data.values, data.layout, wide)
+    else:
+        readers = [reader_for(opened, options)]
+    if options.transpose:
+        from .tabular.transposed import TransposedReader
+
+        turned = TransposedReader(readers[0], options)
+        readers, options, wide = [turned], turned.options, True
+    table = Table(readers, options)
+    if wide or not (item or value or time or looks_like_a_log(table)):
+        return _from_wide(table, replace(options, id=user or options.id), insist=wide)
+
+    columns = find_columns(table, {"user": user, "item": item, "value": value, "time": time})
+    notes = [columns.sentence, *table.header.layout]
+    values, rated = np.ones(table.n_rows), np.ones(table.n_rows, bool)
+    if columns.value is not None:
+        table.require_numbers([columns.value])
+        values = table.frame([columns.value])[columns.value].to_numpy(np.float64)
+        if not (rated := ~np.isnan(values)).all():
+            notes.append(f"Left out {count(int(np.sum(~rated)), 'row')} with no rating.")
+        values = values[rated]
+        if not (options.as_is or COUNT_HEADER.fullmatch(columns.value)):
+            _check_scale(table, columns.value, values)
+    times = None if columns.time is None else times_in(table, columns.time, insist=time is not None)
+    pairs = _pairs(table, [columns.user, columns.item], rated)
+    log = Log(pairs, values, (*notes, *table.header.notes), None if times is None else times[rated])
+    if columns.value is None:
+        return replace(log, kind="events")
+    return replace(log, kind="counts") if COUNT_HEADER.fullmatch(columns.value) else log
 
 
-def read_pairs(source: PathLike, options: ReadOptions, names: Sequence[str]) -> pd.DataFrame:
+def _check_scale(table: Table, name: str, values: FloatArray) -> None:
+    """Refuse a code for "unrated": one far from the scale, or zeros that lie apart from high ratings."""
+    from .checks import codes_for_missing
+
+    doubts = codes_for_missing(table, [name])
+    if (
+        table.range(name)[0] == 0
+        and 3 <= len(counts := pd.Series(values).value_counts().sort_index()) <= _MOST_LEVELS
+    ):
+        levels, n_zeros, n_lowest = counts.index.to_numpy(), counts.iloc[0], counts.iloc[1]
+        are_apart = levels[1] > 2 * np.diff(levels[1:]).min() or n_zeros > 5 * n_lowest
+        if are_apart and values[values > 0].mean() > 0.6 * levels[-1]:  # Counts would be mostly low.
+            sign = (
+                f"Column {quote(name)} of {table.name} has 0 in {count(int(n_zeros), 'row')}, and its "
+                f"other values are mostly near {np.median(values[values > 0]):g}."
+            )
+            doubts.append(sentences([sign, advice("If 0 means unrated, give $missing.", missing=["0"])]))
+    if doubts:
+        raise ValueError(sentences([*doubts, advice("If it is a rating, give $as_is.", as_is=True)]))
+
+
+def read_pairs(source: FilePath, options: ReadOptions, names: Sequence[str]) -> pd.DataFrame:
     """The users and items in a file: the columns of these names if it has them, or else found as in a log."""
-    opened = open_source(source)
-    table = load_table(opened, options)
-    given = [name if table.finder.present([name]) else None for name in names]
-    found = _columns(table, options, dict(zip(("user", "item"), given, strict=True)))
-    return _pairs(_with_ids_as_typed(opened, table, options, found), found, np.ones(len(table.frame), bool))
+    table = Table([reader_for(open_source(source), options)], options)
+    user, item = (name if table.finder.present([name]) else None for name in names)
+    columns = find_columns(table, {"user": user, "item": item})
+    return _pairs(table, [columns.user, columns.item], np.ones(table.n_rows, bool))
 
 
-def read_names(source: PathLike, key: str, encoding: str | None = None) -> pd.Series:
+def read_names(source: FilePath, key: str, encoding: str | None = None) -> pd.Series:
     """A name for each item. Ids are in the column ``key`` or the first, and names in the next with text."""
-    opened, options = open_source(source), ReadOptions(encoding=encoding)
-    table = load_table(opened, options)
+    options = ReadOptions(encoding=encoding)
+    table = Table([reader_for(open_source(source), options)], options)
     key = [*table.finder.present([key]), *table.names][0]
     texts = [name for name in table.texts if name != key]
     if not texts:
         raise ValueError(f"{table.name} needs a column of item ids and a column of their names.")
-    frame = _with_ids_as_typed(opened, table, options, [key]).frame.drop_duplicates(key, keep="last")
+    frame = table.frame([key, texts[0]], [key]).drop_duplicates(key, keep="last")
     return pd.Series(frame[texts[0]].to_numpy(), _ids(frame[key]), name="name")
 
 
-def ids_like(known: pd.Index, typed: Any) -> pd.Index:
+def ids_like(known: pd.Index, typed: Iterable[object]) -> pd.Index:
     """Ids from a file or a command line, each replaced by the known id that is written the same way."""
     places, distinct = pd.factorize(pd.Index(typed))
-    if known.dtype.kind not in "iu":  # A file of nothing but 007 and 12 is text, but one of 12 alone is not.
-        spellings = dict(zip(map(str, known), known, strict=True))
-        return pd.Index([spellings.get(str(id_), str(id_)) for id_ in distinct], tupleize_cols=False)[places]
-    return pd.Index([int(id_) if re.fullmatch(r"-?\d+", str(id_)) else id_ for id_ in distinct])[places]
+    if known.dtype.kind in "iu":
+        return pd.Index([int(id_) if re.fullmatch(r"-?\d+", str(id_)) else id_ for id_ in distinct])[places]
+    # A file of nothing but 007 and 12 is text, but one of 12 alone is not.
+    spellings = {tidy_name(str(id_)): id_ for id_ in known} | {str(id_): id_ for id_ in known}
+    found = [spellings.get(str(id_), spellings.get(tidy_name(str(id_)), str(id_))) for id_ in distinct]
+    return pd.Index(found, tupleize_cols=False)[places]
 
 
-def _looks_like_a_log(table: Table, options: ReadOptions) -> bool:
-    names = _kept(table, options)
-    if all(any(map(_HEADERS[role].fullmatch, names)) for role in ("item", "value")):
-        return True
-    return (
-        2 < len(names) <= _MOST_LOG_COLUMNS
-        and not table.frame[names[:2]].isna().any(axis=None)
-        and not (table.named and table.frame[names[0]].is_unique)
+def _pairs(table: Table, names: Sequence[str], rows: BoolArray) -> pd.DataFrame:
+    frame = table.frame(names)
+    # Ids that became fractions or NaN could make one user of two.
+    if inexact := [name for name in names if frame[name].dtype.kind == "f"]:
+        frame = table.frame(names, inexact)
+    for name in names:
+        if (blank := rows & (frame[name] == "").to_numpy()).any():
+            raise ValueError(f"Row {blank.argmax() + 1:,} of the data in {table.name} has no {quote(name)}.")
+    return pd.DataFrame(
+        {name: _ids(frame[name] if rows.all() else frame[name][rows]) for name in names}, copy=False
     )
 
 
-def _kept(table: Table, options: ReadOptions) -> list[str]:
-    unwanted = {*table.finder.require(options.drop), *table.unnamed, table.index}
-    return [name for name in table.names if name not in unwanted]
-
-
-def _columns(table: Table, options: ReadOptions, given: dict[str, str | None]) -> list[str]:
-    """The column for each role: the one given, the one whose header says so, or the next in order."""
-    found = {role: table.finder.require([name])[0] for role, name in given.items() if name}
-    if len(set(found.values())) < len(found):
-        raise ValueError("--user, --item and --value must name different columns.")
-    left = [name for name in _kept(table, options) if name not in found.values() and not _TIME.search(name)]
-    for role in [role for role in given if role not in found]:
-        if len(matches := list(filter(_HEADERS[role].fullmatch, left))) == 1:
-            found[role] = matches[0]
-            left.remove(matches[0])
-    if lacking := [role for role in given if role not in found]:
-        in_order = not table.named and len(table.frame.columns) <= _MOST_LOG_COLUMNS
-        if len(left) < len(lacking) or not (in_order or len(left) == len(lacking)):
-            raise ValueError(
-                f"Give {' and '.join(f'--{role}' for role in lacking)} to pick among the columns of "
-                f"{table.name}, {listing(table.frame.columns)}; or --wide, if each column is an item."
-            )
-        found |= zip(lacking, left, strict=False)
-    return [found[role] for role in given]
-
-
-def _with_ids_as_typed(opened: Source, table: Table, options: ReadOptions, names: Sequence[str]) -> Table:
-    """Read again if ids became fractions, NaN or rounded numbers, which could make one user of two."""
-    numbers = [
-        name for name, dtype in with_integers(table.frame[list(names)]).dtypes.items() if dtype.kind == "f"
-    ]
-    return load_table(opened, options, text=numbers) if numbers else table
-
-
-def _pairs(table: Table, names: Sequence[str], rows: np.ndarray) -> pd.DataFrame:
-    for name in names:
-        if (blank := rows & (table.frame[name].isna() | (table.frame[name] == "")).to_numpy()).any():
-            raise ValueError(f"Row {blank.argmax() + 1:,} of the data in {table.name} has no {quote(name)}.")
-    frame = table.frame if rows.all() else table.frame.loc[rows, list(names)]
-    return pd.DataFrame({name: _ids(frame[name]) for name in names}, copy=False)
-
-
-def _ids(cells: Any) -> pd.Index:
-    """Integers where nothing typed is lost by that."""
+def _ids(cells: pd.Series | list[str]) -> pd.Index:
+    """Integers where nothing typed is lost by that. Ids that differ only in a kind of space are one."""
     ids = pd.Index(cells)
-    if ids.dtype.kind in "iuf":
+    if ids.dtype.kind in "iu":
         return ids if ids.dtype == np.uint64 else ids.astype(np.int64)
-    whole = ids.unique().astype(str).str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all()
-    return ids.astype(np.int64) if whole else ids
+    places, distinct = ids.factorize()
+    are_whole = distinct.str.fullmatch(r"0|-?[1-9][0-9]{0,18}").all()
+    if are_whole and all(abs(int(id_)) < 2**63 for id_ in distinct[distinct.str.len() > 18]):
+        return distinct.astype(np.int64)[places].rename(ids.name)
+    if not distinct.str.contains("[\xa0\u202f]").any():
+        return ids
+    spellings = {tidy_name(id_): id_ for id_ in distinct.sort_values(ascending=False)}
+    return pd.Index([spellings[tidy_name(id_)] for id_ in distinct], name=ids.name)[places]
 
 
-def _from_wide(opened: Source, table: Table, options: ReadOptions, insist: bool) -> Log:
-    if options.id is None and _HEADERS["user"].fullmatch(first := table.frame.columns[0]):
-        options = replace(options, id=first)
-    data = assign_roles(table, options)
-    if data.id_name is not None and data.row_names is not None:
-        typed = _with_ids_as_typed(opened, table, options, [data.id_name])
-        users = pd.Index(_pairs(typed, [data.id_name], np.ones(len(data.values), bool))[data.id_name])
-        naming = f"Users are named in {data.id_name}"
+def _from_wide(table: Table, options: ReadOptions, insist: bool) -> Log:
+    if options.id is None and HEADERS["user"].fullmatch(table.names[0]):
+        options = replace(options, id=table.names[0])
+    data = every_row(table_scan(table, options, Site(), labelled=True))
+    values, columns, kept = np.asarray(data.values), list(data.columns or ()), usable_columns(table)
+    if data.id_name is None:
+        users, naming = pd.RangeIndex(1, table.n_rows + 1), "Users are numbered by row from 1"
     else:
-        users, naming = pd.RangeIndex(1, len(data.values) + 1), "Users are numbered by row from 1"
-    columns = list(data.columns or ())
+        users = pd.Index(_pairs(table, [data.id_name], np.ones(table.n_rows, bool))[data.id_name])
+        naming = f"Users are named in {data.id_name}"
     # Words that repeat, with nothing to name the rows, are the ids of a log.
-    has_words = not set(table.texts).isdisjoint(_kept(table, options))
-    if not insist and ((has_words and data.id_name is None) or not np.isnan(data.values).any()):
-        raise ValueError(
-            f"{table.name} does not look like a user × item table with empty cells. If it is one, give the "
-            "mark of an unrated cell, as in --missing 0, or give --wide. If each row is one rating, name the "
-            "columns with --user, --item and --value."
+    has_words = not set(table.texts).isdisjoint(kept)
+    if not (insist or data.doubts) and ((has_words and data.id_name is None) or not np.isnan(values).any()):
+        fixes = advice(
+            "If it is one, give the code of an unrated cell, as in $missing, or give $wide. If each row "
+            "is one "
+            "rating, name the columns with $user, $item and $value.",
+            missing=["0"],
+            wide=True,
+            user=...,
+            item=...,
+            value=...,
         )
-    _check_ends(table.name, data.values, columns)
-    if table.named:
+        raise ValueError(
+            sentences([f"{table.name} does not look like a user × item table with empty cells.", fixes])
+        )
+    if data.doubts:
+        raise ValueError(sentences([*data.doubts, advice("Otherwise give $as_is.", as_is=True)]))
+    _check_ends(table.name, values, columns)
+    notes = [f"A row for each user and a column for each item. {naming}."]
+    if table.header.named:
         items = _ids(columns)
     else:
-        numbered = pd.Index([name for name in _kept(table, options) if name != data.id_name])
-        items = pd.Index(numbered.get_indexer(pd.Index(columns)) + 1)
-    notes = [f"A row for each user and a column for each item. {naming}."]
-    notes += ["Items are numbered from 1, in the order of their columns."] * (not table.named)
+        items = pd.Index(pd.Index([name for name in kept if name != data.id_name]).get_indexer(columns) + 1)
+        notes.append("Items are numbered from 1, in the order of their columns.")
     notes += [f"Set aside {name}: {why}." for name, why in data.set_aside.items()][:5]
-    notes += [f"Set aside {data.label_name}: it holds text."] * (data.label_name is not None)
-    return _from_cells(data.values, users, items, (*notes, *data.layout, *data.notes))
+    return _from_cells(values, users, items, (*notes, *data.layout, *table.header.notes))
 
 
 def _check_ends(source: str, values: np.ndarray, columns: list[str]) -> None:
@@ -223,27 +242,34 @@ def _check_ends(source: str, values: np.ndarray, columns: list[str]) -> None:
         low, high = np.fmin.reduce(rest, None), np.fmax.reduce(rest, None)
         given = values[~np.isnan(values[:, end]), end]
         if 2 * np.count_nonzero((given < low) | (given > high)) > max(len(given), 4):
-            raise ValueError(
+            sign = (
                 f"Column {quote(columns[end])} of {source} runs from {given.min():g} to {given.max():g}, "
-                f"and the others from {low:g} to {high:g}. Leave it out with --drop, or give it as --user if "
-                "it holds ids."
+                f"and the others from {low:g} to {high:g}."
             )
+            fix = advice(
+                "Leave it out with $drop, or give $user if it holds ids.",
+                drop=[columns[end]],
+                user=columns[end],
+            )
+            raise ValueError(sentences([sign, fix]))
 
 
-def _from_matrix(source: str, data: Any) -> Log:
-    users, items = (pd.RangeIndex(1, side + 1) for side in data.values.shape)
+def _from_matrix(source: str, values: Block, layout: tuple[str, ...], insist: bool) -> Log:
+    if isinstance(values, np.ndarray) and not (insist or np.isnan(values).any()):
+        fix = advice("Give the code of an unrated one, as in $missing.", missing=["0"])
+        raise ValueError(sentences([f"{source} has no empty cells.", fix]))
+    users, items = (pd.RangeIndex(1, side + 1) for side in values.shape)
     note = "A row for each user and a column for each item, both numbered from 1."
-    if isinstance(data.values, np.ndarray) and not np.isnan(data.values).any():
-        raise ValueError(f"{source} has no empty cells. Give the mark of an unrated one, as in --missing 0.")
-    return _from_cells(data.values, users, items, (note, *data.layout, *data.notes))
+    return _from_cells(values, users, items, (note, *layout))
 
 
-def _from_cells(matrix: Any, users: pd.Index, items: pd.Index, notes: tuple[str, ...]) -> Log:
+def _from_cells(matrix: Block, users: pd.Index, items: pd.Index, notes: tuple[str, ...]) -> Log:
     if isinstance(matrix, np.ndarray):
         rows, columns = np.nonzero(~np.isnan(matrix))
         values = matrix[rows, columns]
     else:
         cells = matrix.tocoo()
-        (rows, columns), values = cells.coords, cells.data
+        rated = ~np.isnan(cells.data)
+        rows, columns, values = cells.row[rated], cells.col[rated], cells.data[rated]
     pairs = pd.DataFrame({"user": users.take(rows), "item": items.take(columns)}, copy=False)
     return Log(pairs, values.astype(np.float64), notes)

@@ -1,43 +1,36 @@
-"""The ways in: a data set for a method, a typed table, or a frame for a notebook."""
+"""The ways in: a frame for a notebook, a data set for a method, or a typed table."""
 
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
-from . import samples
-from .arrays import array_format, read_arrays
 from .dataset import Dataset
-from .labels import keep_classes, with_label_file
-from .matrices import matrix_dataset
-from .options import ReadOptions
-from .roles import assign_roles
-from .source import Source, open_source
+from .options import ReadKeywords, ReadOptions
 from .square import with_square
-from .table import Table, text_columns, with_integers
+from .wording import advice, sentences
 
 if TYPE_CHECKING:
     import pandas as pd
+    from scipy.sparse import csr_array
 
-PathLike = str | os.PathLike[str]
+    from fewdims.typing import FilePath
+
 _DEFAULTS = ReadOptions()
-# Sorting the names of so many rows repays starting threads.
-_MANY_ROWS = 10_000
 
 
-def read(path: PathLike, **options: Any) -> Any:
+def read(path: FilePath, **options: Unpack[ReadKeywords]) -> pd.DataFrame | np.ndarray | csr_array:
     """Read a file into something that goes straight into ``fit``.
 
     Parameters
     ----------
     path : str or path
-        A file, ``"-"`` for standard input, or ``"sample:NAME"``.
+        A file, a pattern, a folder of Parquet files or from 10x Genomics, ``"-"`` for standard input, or
+        ``"sample:NAME"``.
     **options
         Those of :class:`fewdims.io.ReadOptions`.
 
@@ -45,65 +38,81 @@ def read(path: PathLike, **options: Any) -> Any:
     -------
     DataFrame, ndarray or csr_array
         For a table, a frame of its numeric columns with the row names, labels and text columns in its
-        index. For IDX, NumPy, Matrix Market and MATLAB files, a matrix with a sample in each row.
+        index. For a bare matrix or sparse data, the matrix, with a sample in each row.
+
+    Warns
+    -----
+    UserWarning
+        Once, if rows or numeric columns are left out or the file may be misread. It says what to pass.
+
+    Examples
+    --------
+    >>> import fewdims as fd
+    >>> fd.read("sample:iris").shape
+    (150, 4)
     """
     import pandas as pd
 
-    settings = ReadOptions(**options)
-    dataset = read_dataset(path, settings)
-    if dataset.columns is None:
-        return dataset.values
-    # Bytes would wrap round in the user's own arithmetic.
-    values = dataset.values.astype(np.float64) if dataset.values.dtype == np.uint8 else dataset.values
-    return pd.DataFrame(values, _index(dataset), list(dataset.columns), copy=not values.flags.writeable)
+    data = read_dataset(path, ReadOptions.of(options))
+    warn_of_reading(data, os.fspath(path))
+    if data.columns is None or not isinstance(data.values, np.ndarray):
+        return data.values
+    return pd.DataFrame(data.values, _index(data), list(data.columns), copy=not data.values.flags.writeable)
 
 
-def _index(dataset: Dataset) -> pd.Index | None:
+def warn_of_reading(data: Dataset, source: str) -> None:
+    """One warning, for the caller's caller, of all that was left out or is in doubt."""
+    square = [f"It is a {data.square} matrix, and holds no samples."] if data.square else []
+    doubts = [*data.doubts, *square]
+    if doubts:
+        doubts.append(advice("To take it at face value, give $as_is.", as_is=True))
+    if doubts or data.omissions:
+        warnings.warn(sentences([f"Reading {source}:", *doubts, *data.omissions]), UserWarning, stacklevel=3)
+
+
+def _index(data: Dataset) -> pd.Index | None:
     import pandas as pd
 
-    roles = ((dataset.id_name, dataset.row_names), (dataset.label_name, dataset.labels))
+    roles = ((data.id_name, data.row_names), (data.label_name, data.labels))
     levels = {name: level for name, level in roles if level is not None}
-    if not (levels or dataset.descriptors):
-        return None
-    # The extras hold the same text in Arrow's form, of which an index is made much sooner.
-    texts = [name for name in text_columns(dataset.extras) if name in levels]
-    levels |= {name: dataset.extras[name] for name in (*texts, *dataset.descriptors)}
+    levels |= {name: data.extras[name] for name in data.descriptors}
     if len(levels) > 1:
-        # As from_arrays, without its check that what it has just made distinct is distinct.
-        with ThreadPoolExecutor() as pool:
-            each = pool.map if dataset.n_rows > _MANY_ROWS else map
-            codes, values = zip(*each(partial(pd.factorize, sort=True), levels.values()), strict=True)
-        return pd.MultiIndex(values, codes, names=list(levels), verify_integrity=False)
-    return next(pd.Index(level, name=name) for name, level in levels.items())
+        return pd.MultiIndex.from_arrays(list(levels.values()), names=list(levels))
+    return next((pd.Index(level, name=name) for name, level in levels.items()), None)
 
 
-def read_dataset(source: PathLike, options: ReadOptions = _DEFAULTS, *, mixed: bool = False) -> Dataset:
+def read_dataset(source: FilePath, options: ReadOptions = _DEFAULTS, *, mixed: bool = False) -> Dataset:
     """Read the numbers in a file, with their names, their labels and an account of how they were found.
 
     Parameters
     ----------
     source : str or path
-        A file, ``"-"`` for standard input, or ``"sample:NAME"``.
+        As for `fewdims.read`.
     options : ReadOptions
+    mixed : bool
+        The method takes categorical variables too. Then ``columns`` may name them, and no column need
+        be numeric.
+
+    Returns
+    -------
+    Dataset
+        What `fewdims.read` would warn of is in its ``doubts`` and ``omissions``.
+
+    Examples
+    --------
+    >>> from fewdims.io import read_dataset
+    >>> read_dataset("sample:wine").label_name
+    'cultivar'
     """
+    from .opening import Opening, open_rows
+    from .scanning.survey import every_row
 
-    def own(names: Any) -> ReadOptions:
-        return replace(options, label=None) if options.label_file(names) else options
-
-    if isinstance(opened := _open(source), Source) and (kind := array_format(opened)):
-        arrays = read_arrays(opened, kind)
-        dataset = matrix_dataset(opened.name, kind, arrays, own(arrays))
-    else:
-        table = _table(opened, options, numeric=() if mixed else options.columns, text=options.categorical)
-        dataset = assign_roles(table, own(table.names), mixed)
-    if path := options.label_file([dataset.label_name]):
-        dataset = with_label_file(dataset, path, options.encoding)
-    dataset = keep_classes(dataset, options.classes) if options.classes else dataset
-    return dataset if options.as_is else with_square(dataset)
+    data = every_row(open_rows(os.fspath(source), options, Opening(mixed=mixed)))
+    return data if options.as_is else with_square(data)
 
 
 def read_table(
-    source: PathLike,
+    source: FilePath,
     options: ReadOptions = _DEFAULTS,
     *,
     numeric: Sequence[str] = (),
@@ -114,30 +123,27 @@ def read_table(
     Parameters
     ----------
     source : str or path
-        A file, ``"-"`` for standard input, or ``"sample:NAME"``.
+        As for `fewdims.read`.
     options : ReadOptions
-        ``label``, ``classes``, ``columns`` and ``drop`` give roles to columns, so they do nothing here.
+        Those that give roles to columns, such as ``label`` and ``drop``, do nothing here.
     numeric : sequence of str
         Columns that must be there and hold numbers. A word in one is an error that says where.
     text : sequence of str
         Columns that must be there, and are kept as typed even if they hold numbers.
+
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
+    >>> from fewdims.io import read_table
+    >>> read_table("sample:iris")["species"][0]
+    'setosa'
     """
-    opened = _open(source)
-    if isinstance(opened, Source) and (kind := array_format(opened)):
-        raise ValueError(f"{opened.name} holds arrays ({kind}), but a table with columns is needed here.")
-    table = _table(opened, options, numeric=numeric, text=text)
-    table.finder.require(text)
-    table.check_numeric(table.finder.require(numeric))
-    return with_integers(table.frame)
+    from .tables import readers_of
+    from .tabular.table import Table
 
-
-def _open(source: PathLike) -> Source | Table:
-    if isinstance(source, str) and source.startswith(samples.PREFIX):
-        return samples.load_sample(source)
-    return open_source(source)
-
-
-def _table(opened: Source | Table, options: ReadOptions, **types: Sequence[str]) -> Table:
-    from .tabular.load import load_table
-
-    return opened if isinstance(opened, Table) else load_table(opened, options, **types)
+    table = Table(readers_of(os.fspath(source), options), options, numeric=numeric, text=text)
+    table.require_numbers(table.finder.require(numeric))
+    return table.frame(table.names, table.finder.require(text))

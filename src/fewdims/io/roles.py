@@ -1,199 +1,262 @@
 """Which columns of a table are measurements, which name or label its rows, and why the rest are neither."""
 
-from __future__ import annotations
-
-import re
-from contextlib import suppress
-from itertools import filterfalse
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from .dataset import Dataset
+from .names import CLASS_HEADER, COUNTER_HEADER, DATE_HEADER, ID_HEADER
 from .options import ReadOptions
-from .table import ID_HEADER, Table, with_integers
-from .wording import count, listing, quote
+from .tabular.dates import DateColumn, looks_like_a_date, numbered_dates, written_dates
+from .tabular.profile import MOST_LEVELS
+from .tabular.table import Table
+from .wording import advice, listing, quote, sentences
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-# Headers that may mean a running number, or a measurement (NO is a gas).
-_COUNTER = re.compile(
-    r"(?i)(.*[\W_])?(#|№|n[or°º]?|num|number|index|idx|row|obs|observation|case|sample|subject|patient"
-    r"|participant|respondent|record|serial|序号|编号)\.?|\.\.\.1"
-)
-# Dates that were saved as numbers: 20200131, a spreadsheet's day count, or seconds since 1970.
-_DATE = re.compile(r"(?i)(.*[\W_])?(date|datetime|timestamp|datum|日期)")
-NO_VALUES = "it has no values"
-_MOST_CLASSES = 20
-# So many rows rule most columns out of a role, and spare the count of all their values.
-_GLANCE = 1000
-_SENTINELS = (-99, -200, -999, -9999, -99999, -99.9, -99.99, -999.9, 999, 9999, 99999)
+NO_VALUES, DROPPED, NOT_ASKED_FOR = "it has no values", "it was dropped", "it was not asked for"
+MOST_CLASSES = 20
+# Whether a column names the rows, and the form of its dates, are judged from this many.
+_ROWS_JUDGED, _GLANCE = 1_000_000, 1000
 
 
-def assign_roles(table: Table, options: ReadOptions, mixed: bool = False) -> Dataset:
-    """``options.label`` is a column here. The caller deals with a file of labels."""
-    frame, names, finder = table.frame, table.names, table.finder
-    wanted = finder.require(options.columns)
+@dataclass(frozen=True)
+class Roles:
+    """``reasons`` says why each other column is set aside. Those ``guessed`` are numeric, but not used."""
+
+    values: list[str]
+    id: str | None
+    label: str | None
+    reasons: dict[str, str]
+    guessed: list[str]
+    categorical: list[str]
+    dates: DateColumn | None
+
+
+def assign_roles(
+    table: Table,
+    options: ReadOptions,
+    *,
+    mixed: bool = False,
+    labelled: bool = False,
+    documents: Sequence[str] = (),
+) -> Roles:
+    """Give each column its role.
+
+    With ``mixed``, the method takes categorical variables too. With ``labelled``, the rows get their labels
+    elsewhere, and ``options.label`` is None. If some columns hold ``documents``, none holds values.
+    """
+    finder = table.finder
+    wanted, given = finder.require(options.columns), finder.require(options.categorical)
     dropped = set(finder.present(options.drop) if wanted else finder.require(options.drop))
-    counters = [name for name in names if _identifies(table, name)]
-    label = finder.require([options.label])[0] if options.label else None
-    taken = {*wanted, *dropped, label}
-    id_name = finder.require([options.id])[0] if options.id else _find_id(table, counters, taken)
-    texts = [name for name in wanted or names if name in table.texts and name not in table.strays]
-    categorical = [name for name in texts if name not in {*dropped, label, id_name}]
-    label = label or (None if mixed else _find_label(table, {*taken, id_name}))
+    label = finder.one(options.label)
+    taken = {*documents, *wanted, *given, *dropped, label}
+    identifiers = [name for name in table.names if _identifies(table, name)]
+    id_name = finder.one(options.id) or _find_id(table, identifiers, taken)
+    classes = [name for name in table.names if _holds_classes(table, name)]
+    if label is None and not labelled:
+        label = _find_label(table, classes, {*taken, id_name})
 
-    roles = {id_name, label}
-    reasons = {name: "it was dropped" for name in names if name in dropped}
+    dates = _find_dates(table, dropped)
+    if documents:
+        return Roles([], id_name, label, {}, [], [], dates)
+    reasons = _not_measurements(table, identifiers, classes) | dict.fromkeys(given, "it is categorical")
+    categorical = [
+        name
+        for name in wanted or table.names
+        if name not in {*dropped, id_name, finder.one(options.label), dates and dates.name}
+        and (name in given or name in classes or _is_categorical(table, name, is_wanted=bool(wanted)))
+    ]
     if wanted:
-        reasons = {name: "it was not asked for" for name in names if name not in taken} | reasons
-    else:
-        reasons = _unusable(table, counters, {*dropped, *roles}) | reasons
-    used = [name for name in wanted or names if name not in reasons and (wanted or name not in roles)]
-    set_aside = {name: reasons[name] for name in names if name in reasons and name not in roles}
-    used = [name for name in used if not (mixed and name in categorical)]
-    table.check_numeric(used)
-    if not (used or mixed):
-        raise ValueError(_nothing_to_use(table, set_aside))
+        asked = set(wanted).difference(categorical if mixed else given)
+        reasons = {
+            name: reasons[name] if name in taken else NOT_ASKED_FOR
+            for name in table.names
+            if name not in asked and name not in (*dropped, label)
+        }
+    reasons |= dict.fromkeys(dropped, DROPPED)
+    values = [
+        name
+        for name in wanted or table.names
+        if name not in reasons and (wanted or name not in (id_name, label))
+    ]
+    table.require_numbers(values)
+    if label is not None and not (wanted or (mixed and options.label is None)):
+        restating = _restating(table, label, values)
+        reasons |= dict.fromkeys(restating, f"it restates {label}")
+        values = [name for name in values if name not in restating]
+    reasons = {
+        name: reasons[name] for name in table.names if name in reasons and name not in (id_name, label)
+    }
+    if not (values or (mixed and categorical)):
+        raise ValueError(_nothing_to_use(table, reasons))
+    unasked = [
+        name
+        for name in [*reasons, label]
+        if name and name not in taken and reasons.get(name) not in (NO_VALUES, NOT_ASKED_FOR)
+    ]
+    guessed = [
+        name
+        for name in unasked
+        if _holds_numbers(table, name) and name not in (*table.header.index, table.header.label)
+    ]
+    return Roles(values, id_name, label, reasons, guessed, categorical, dates)
 
-    others = list(filterfalse(set(used).__contains__, names))
-    values = _values(frame if used == names else frame[used])
-    extras = with_integers(frame[others]) if others else frame.iloc[:, :0]
-    return Dataset(
-        values,
-        tuple(used),
-        row_names=None if id_name is None else as_text(frame[id_name]),
-        id_name=id_name,
-        labels=None if label is None else as_labels(frame[label]),
-        label_name=label,
-        image_shape=table.image_shape
-        if table.image_shape and len(used) == np.prod(table.image_shape)
-        else None,
-        set_aside=set_aside,
-        descriptors=tuple(
-            name for name, why in set_aside.items() if not (wanted or name in dropped or why == NO_VALUES)
-        ),
-        extras=extras,
-        categorical=tuple(categorical),
-        layout=table.layout,
-        notes=(*table.notes, *_sentinel_notes(values)),
-    )
+
+def _holds_numbers(table: Table, name: str) -> bool:
+    return table.is_numeric(name) or (name not in table.header.text and _example(table, name).isdecimal())
 
 
-def _find_id(table: Table, counters: list[str], taken: set[str | None]) -> str | None:
+def _example(table: Table, name: str) -> str:
+    """A cell of a column of text, or "". It is the least of those that the profile kept."""
+    place = table.header.places[name]
+    return min(table.profile.words[place] or table.profile.numerals[place], default="")
+
+
+def _find_id(table: Table, identifiers: list[str], taken: Collection[str | None]) -> str | None:
     """The file's own index, or else the first column that tells all rows apart and measures nothing."""
-    if table.index is not None and table.index not in taken:
-        return table.index
-    candidates = (set(table.texts) - table.strays.keys()).union(counters) - {*taken, table.label}
-    for name in filter(candidates.__contains__, table.names):
-        column = table.frame[name]
+    index = [name for name in table.header.index if name not in taken]
+    if len(table.header.index) == len(index) == 1:
+        return index[0]
+    candidates = {*(name for name in table.texts if not table.is_faulty(name)), *identifiers, *index}
+    for name in table.names:
         if (
-            column.iloc[:_GLANCE].is_unique
-            and column.is_unique
-            and not (column.isna() | (column == "")).all()
+            name in candidates
+            and name not in taken
+            and name != table.header.label
+            and _is_unique(table, name)
         ):
             return name
     return None
 
 
+def _is_unique(table: Table, name: str) -> bool:
+    if not table.is_numeric(name) and len(table.levels(name)) < min(table.n_rows - 1, MOST_LEVELS):
+        return False
+    for n_rows in (_GLANCE, _ROWS_JUDGED)[: 1 + (table.n_rows > _GLANCE)]:
+        cells = table.frame([name], [name], n_rows)[name]
+        if not cells.is_unique or (cells == "").all():
+            return False
+    return True
+
+
 def _identifies(table: Table, name: str) -> bool:
     """Whether the header and the values of a column say together that it only numbers the rows."""
-    certain = bool(ID_HEADER.fullmatch(name))
-    blank = name in table.unnamed
-    if not (certain or blank or _COUNTER.fullmatch(name)):
+    is_unnamed = name in table.header.unnamed
+    if not (is_unnamed or ID_HEADER.fullmatch(name) or COUNTER_HEADER.fullmatch(name)):
         return False
-    column = table.frame[name]
-    if column.dtype.kind not in "iuf":
-        return certain
-    numbers = column.dropna().to_numpy(float)
-    steps = np.diff(numbers[np.isfinite(numbers)])
+    if not table.is_numeric(name):
+        return bool(ID_HEADER.fullmatch(name))
+    if np.isnan(table.range(name)[0]):
+        return False
+    numbers = (
+        pd.to_numeric(table.frame([name], [name], _ROWS_JUDGED)[name], "coerce").dropna().to_numpy(float)
+    )
+    is_unique = len(np.unique(numbers)) == len(numbers) > 0
     if not np.all(np.isfinite(numbers) & (numbers == np.rint(numbers))):
-        return bool(blank and len(steps) > 2 and np.all(steps > 0))
-    if certain or (blank and column.is_unique):
+        return is_unnamed and is_unique and len(numbers) > 3 and name == table.names[0]
+    if ID_HEADER.fullmatch(name) or (is_unnamed and is_unique):
         return True
-    running = 2 * np.count_nonzero(steps == 1) > len(steps) > 1
-    shuffled = len(steps) > 4 and np.ptp(numbers) == len(steps)
-    return bool((running or shuffled) and (blank or column.is_unique))
+    is_dense = len(numbers) > 2 and np.ptp(numbers) < 1.5 * len(np.unique(numbers))
+    return is_dense and (is_unique or (is_unnamed and name == table.names[0] and numbers.min() <= 1))
 
 
-def _find_label(table: Table, taken: set[str | None]) -> str | None:
-    """The first text column that sorts the rows into a few groups."""
-    if table.label is not None:
-        return None if table.label in taken else table.label
-    most = min(_MOST_CLASSES, len(table.frame) // 2)
-    for name in (name for name in table.texts if name not in taken and name not in table.strays):
-        if _n_values(table.frame[name].iloc[:_GLANCE]) <= most and 2 <= _n_values(table.frame[name]) <= most:
-            return name
-    return None
+def _holds_classes(table: Table, name: str) -> bool:
+    """Whether a column is named as a class, and holds a few whole numbers that repeat."""
+    if not (CLASS_HEADER.fullmatch(name) and table.is_numeric(name)):
+        return False
+    seen: set[float] = set()
+    for rows in table.rows([name]):
+        values = np.asarray(rows.values)
+        seen.update(np.unique(values[~np.isnan(values)])[: MOST_LEVELS + 1].tolist())
+        if len(seen) > min(MOST_LEVELS, table.n_rows // 2):
+            return False
+    return bool(seen) and all(value.is_integer() for value in seen)
 
 
-def _n_values(column: pd.Series) -> int:
-    return len(set(column.unique().tolist()) - {""})
+def _find_label(table: Table, classes: list[str], taken: Collection[str | None]) -> str | None:
+    """The file's own, or else the first column of text, then of class codes, that has a few groups."""
+    if table.header.label is not None:
+        return None if table.header.label in taken else table.header.label
+    most = min(MOST_CLASSES, table.n_rows // 2)
+    texts = [
+        name for name in table.texts if not table.is_faulty(name) and 2 <= len(table.levels(name)) <= most
+    ]
+    return next((name for name in (*texts, *classes) if name not in taken), None)
 
 
-def _unusable(table: Table, counters: list[str], taken: set[str | None]) -> dict[str, str]:
-    frame, texts = table.frame, table.texts
-    reasons = {name: "it identifies rows" for name in counters if name not in taken}
-    for name in filter(_DATE.fullmatch, table.names):
-        if name not in texts and frame[name].min() > 10_000:
-            reasons[name] = "it holds dates"
-    for name in texts:
-        if name not in taken and name not in table.strays:
-            example = next((cell for cell in frame[name].dropna() if cell != ""), "")
-            holds = "codes" if example.isdecimal() else "text"
-            reasons[name] = f"it holds {holds}, such as {quote(example)}" if example else NO_VALUES
-    if not (starts_blank := (top := frame.iloc[:1].to_numpy()[0]) != top).any():
-        return reasons
-    unsure = frame.loc[:, starts_blank]
-    return reasons | dict.fromkeys(unsure.columns[unsure.isna().all()], NO_VALUES)
-
-
-def _nothing_to_use(table: Table, set_aside: dict[str, str]) -> str:
-    example = "".join(f" Column {quote(name)}: {why}." for name, why in list(set_aside.items())[:1])
-    return (
-        f"{table.name} has no numeric column to use among {listing(table.frame.columns)}.{example} "
-        "If the file was misread, give --sep, --decimal or --skip."
+def _is_categorical(table: Table, name: str, is_wanted: bool) -> bool:
+    if table.is_numeric(name) or table.is_faulty(name):
+        return False
+    return is_wanted or (
+        0 < len(table.levels(name)) <= min(MOST_LEVELS, table.n_rows - 1) and not ID_HEADER.fullmatch(name)
     )
 
 
-def _values(numbers: pd.DataFrame) -> np.ndarray:
-    if (values := numbers.to_numpy()).dtype != np.float64 and len(set(numbers.dtypes.tolist())) > 1:
-        values = numbers.to_numpy(np.float64)
-    with suppress(ValueError):  # pandas lends its memory read-only, but this frame is ours alone.
-        values.flags.writeable = True
-    return values
+def _find_dates(table: Table, dropped: Collection[str]) -> DateColumn | None:
+    """The first column whose dates can be read in only one way."""
+    for name in (name for name in table.names if name not in dropped):
+        dates = None
+        if table.is_numeric(name):
+            dates = numbered_dates(name, *table.range(name)) if DATE_HEADER.fullmatch(name) else None
+        elif looks_like_a_date(_example(table, name)):
+            dates = written_dates(name, table.frame([name], n_rows=_ROWS_JUDGED)[name])
+        if dates:
+            return dates
+    return None
 
 
-def as_text(column: pd.Series) -> np.ndarray:
-    if column.dtype.kind == "f":
-        return np.array(["" if cell != cell else f"{cell:.16g}" for cell in column.tolist()], object)
-    return column.astype(str).to_numpy(object)
+def _not_measurements(table: Table, identifiers: list[str], classes: list[str]) -> dict[str, str]:
+    reasons = dict.fromkeys(identifiers, "it identifies rows") | dict.fromkeys(classes, "it holds classes")
+    for name in filter(DATE_HEADER.fullmatch, table.names):
+        if table.range(name)[0] > 10_000:
+            reasons[name] = "it holds dates"
+    for name in (name for name in table.texts if not table.is_faulty(name)):
+        example = _example(table, name)
+        holds = "codes" if example.isdecimal() else "text"
+        reasons[name] = f"it holds {holds}, such as {quote(example)}" if example else NO_VALUES
+    is_empty = table.types.is_numeric & np.isnan(table.profile.low)
+    reasons |= {table.names[place]: NO_VALUES for place in np.flatnonzero(is_empty)}
+    return reasons | dict.fromkeys(table.header.index, "it is part of the index")
 
 
-def as_labels(column: pd.Series) -> np.ndarray:
-    """Numbers if every row has one, or else text."""
-    if column.dtype == "str":
-        codes, classes = column.factorize(use_na_sentinel=False)  # The rows of a class share one string.
-        return classes.to_numpy(object)[codes]
-    if column.dtype.kind not in "iuf" or column.hasnans:
-        return as_text(column)
-    return with_integers(column.to_frame()).iloc[:, 0].to_numpy()
-
-
-def _sentinel_notes(values: np.ndarray) -> list[str]:
-    """Point out a number such as -999 that lies far from all the other values of some column."""
-    if not values.size:
+def _restating(table: Table, label: str, names: list[str]) -> list[str]:
+    """The columns with one value for each class, and another for every other. They would give it away."""
+    if not names:
         return []
-    sample = values[: 1 + 200_000 // values.shape[1]]
-    low, high = np.fmin.reduce(sample, None), np.fmax.reduce(sample, None)
-    for sentinel in (sentinel for sentinel in _SENTINELS if low <= sentinel <= high):
-        marked = sample == sentinel
-        for position in np.flatnonzero(marked.any(axis=0)):
-            rest = sample[~marked[:, position] & np.isfinite(sample[:, position]), position]
-            if len(rest) > 2 and np.abs(rest - sentinel).min() > np.ptp(rest):
-                cells = count(int(np.count_nonzero(values == sentinel)), "cell")
-                return [
-                    f"{sentinel} stands in {cells}. If it marks a missing value, give --missing {sentinel}."
-                ]
-    return []
+    suspects = np.flatnonzero([low < high for low, high in map(table.range, names)])
+    firsts: dict[str, np.ndarray] = {}
+    for rows in table.rows(names, [label], [label]):
+        codes, classes = rows.extras[label].factorize()
+        values = np.asarray(rows.values)
+        if len({*firsts, *classes[: MOST_LEVELS + 1]}) > MOST_LEVELS:
+            return []
+        for name, row in zip(classes, np.unique(codes, return_index=True)[1], strict=True):
+            firsts.setdefault(name, values[row])
+        expected = np.array([firsts[name] for name in classes])
+        for some in (slice(_GLANCE // 10), slice(None)):
+            agree = values[some][:, suspects] == expected[:, suspects][codes[some]]
+            suspects = suspects[(agree | (rows.extras[label] == "").to_numpy()[some, None]).all(axis=0)]
+        if not len(suspects):
+            return []
+    firsts.pop("", None)
+    # Among many columns of few rows, some would agree by chance.
+    if len(firsts) < 2 or table.n_rows - len(firsts) < np.log2(100 * len(names)):
+        return []
+    found = [names[at] for at in suspects if len({row[at] for row in firsts.values()}) == len(firsts)]
+    return found if len(found) < len(names) else []
+
+
+def _nothing_to_use(table: Table, reasons: dict[str, str]) -> str:
+    example = "".join(f" Column {quote(name)}: {why}." for name, why in list(reasons.items())[:1])
+    fault = f"{table.name} has no numeric column to use among {listing(table.names)}.{example}"
+    return sentences(
+        [
+            fault,
+            advice(
+                "If the file was misread, give $sep, $decimal or $skip. For categories, use 'fewdims mca'.",
+                sep=...,
+                decimal=...,
+                skip=...,
+            ),
+        ]
+    )

@@ -1,6 +1,10 @@
 """The small data sets that scikit-learn installs with itself. Nothing is downloaded."""
 
-from .table import Table
+from dataclasses import replace
+
+import pyarrow as pa
+
+from .tabular.records import ArrowReader
 from .wording import listing
 
 PREFIX = "sample:"
@@ -14,16 +18,16 @@ _LABELS = {
 }
 
 
-def load_sample(source: str) -> Table:
-    import pandas as pd
+def sample_reader(source: str) -> ArrowReader:
     from sklearn import datasets
 
     name = source.removeprefix(PREFIX).replace("-", "_")
     if name not in _LABELS:
         raise ValueError(f"There is no sample {name!r}. The samples are {listing(_LABELS)}.")
     bunch = getattr(datasets, f"load_{name}")(**({"scaled": False} if name == "diabetes" else {}))
-    frame = pd.DataFrame(bunch.data, columns=list(map(str, bunch.feature_names)))
-    frame[_LABELS[name]] = bunch.target_names[bunch.target] if "target_names" in bunch else bunch.target
-    layout = (f"The {name} sample that comes with scikit-learn.",)
+    labels = bunch.target_names[bunch.target] if "target_names" in bunch else bunch.target
+    table = pa.table([*bunch.data.T, labels], [*map(str, bunch.feature_names), _LABELS[name]])
+    reader = ArrowReader(source, table, f"The {name} sample that comes with scikit-learn.")
     shape = bunch.images.shape[1:] if "images" in bunch else None
-    return Table(source, frame, layout=layout, label=_LABELS[name], image_shape=shape)
+    reader.header = replace(reader.header, label=_LABELS[name], image_shape=shape)
+    return reader

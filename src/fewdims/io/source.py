@@ -1,26 +1,35 @@
 """Where the bytes come from: a file, a pipe or standard input, compressed or not."""
 
+from __future__ import annotations
+
 import bz2
 import io
 import lzma
-import mmap
 import os
 import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import TYPE_CHECKING, BinaryIO
 
-from zlib_ng import zlib_ng
+from zlib_ng import gzip_ng, zlib_ng
 
-from .memory import require_memory
+from fewdims.typing import FilePath
+
+from .memory import in_units, require_memory
+from .paths import matching
 from .wording import listing
 
-_CHUNK = 1 << 20
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+# A compressed file may unpack to this many times its size, or to this many bytes whatever its size.
+MAX_EXPANSION, FREE_EXPANSION = 500, 1 << 26
+_PIECE, _START = 1 << 20, 1 << 16
 _PACKED_SUFFIXES = {".gz", ".bz2", ".xz", ".zst", ".zip"}
 
 
@@ -31,9 +40,11 @@ class Source:
     name: str
     suffix: str
     content: Path | bytes
+    is_packed: bool = False
 
     @property
     def size(self) -> int:
+        """In bytes, as stored."""
         return len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
 
     @property
@@ -42,78 +53,137 @@ class Source:
             raise ValueError(f"Only a file can be read a block at a time, and {self.name} is none.")
         return self.content
 
-    def open(self) -> IO[bytes]:
-        return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
+    @property
+    def stamp(self) -> tuple[int, int]:
+        """Differs once the file has been written again."""
+        return self.size, 0 if isinstance(self.content, bytes) else self.content.stat().st_mtime_ns
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        """The unpacked content. Only that of a file which is not packed can seek."""
+        with self._stored() as stream:
+            yield io.BufferedReader(_Unpacked(self, stream)) if self.is_packed else stream
 
     @cached_property
-    def magic(self) -> bytes:
+    def start(self) -> bytes:
         """The first bytes, which tell the format."""
         with self.open() as stream:
-            return stream.read(64)
+            return stream.read(_START)
 
-    def view(self) -> bytes | mmap.mmap:
-        """All of the content, without a copy."""
-        if isinstance(self.content, bytes):
-            return self.content
+    def read(self) -> bytes:
+        """All of the unpacked content."""
         with self.open() as stream:
-            return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+            if self.is_packed:
+                return _drain(stream, self.name)
+            require_memory(self.size, f"Reading {self.name}")
+            return stream.read()
+
+    def unpacked(self) -> Source:
+        """A source that can seek, held in memory if this one is packed."""
+        return Source(self.name, self.suffix, self.read()) if self.is_packed else self
+
+    def unpacked_size(self) -> int:
+        """In bytes. For a packed file this is an estimate, from how its start unpacks."""
+        if not self.is_packed:
+            return self.size
+        with self._stored() as stream:
+            n_bytes = len(io.BufferedReader(_Unpacked(self, stream)).read(4 * _PIECE))
+            return n_bytes if n_bytes < 4 * _PIECE else n_bytes * self.size // stream.tell()
 
     def members(self) -> list[str]:
         """The names inside a ZIP file; none for any other file."""
-        if not self.magic.startswith(b"PK\x03\x04"):
+        if not self.start.startswith(b"PK\x03\x04"):
             return []
-        with damage_reported(self.name, "ZIP file"), self.open() as stream:
+        with damage_reported(self.name, "ZIP file"), self.unpacked().open() as stream:
             return zipfile.ZipFile(stream).namelist()
 
+    def _stored(self) -> BinaryIO:
+        return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
 
-def open_source(path: str | os.PathLike[str]) -> Source:
-    """Find a file, or take standard input for ``"-"``, and unpack it if it is compressed."""
-    source = locate(os.fspath(path))
-    with damage_reported(source.name, "compressed file"), source.open() as stream:
-        unpacked, suffix = unpacking(source, stream)
-        if unpacked is not stream:
-            source = Source(source.name, suffix, _drain(unpacked, source.name))
-    if not source.magic:
+
+def open_source(path: FilePath) -> Source:
+    """Find a file, or take standard input for ``"-"``."""
+    source = _locate(os.fspath(path))
+    if member := _zipped_file(source):
+        source = replace(source, suffix=Path(member).suffix.lower(), is_packed=True)
+    elif _compression(source.start):
+        source = replace(source, is_packed=True)
+    if not source.start:
         raise ValueError(f"{source.name} is empty.")
     return source
 
 
-def locate(name: str) -> Source:
+def open_sources(path: str) -> list[Source]:
+    """One file, or those that match a pattern."""
+    if not (names := matching(path)):
+        raise FileNotFoundError(f"No file matches {path}.")
+    return list(map(open_source, names))
+
+
+def _locate(name: str) -> Source:
     if name == "-":
-        return Source("standard input", "", sys.stdin.buffer.read())
+        return Source("standard input", "", _drain(sys.stdin.buffer, "standard input"))
     path = Path(os.path.expanduser(name))
-    if not (is_file := path.is_file()) and not path.exists():
+    if not path.exists():
         advice = " Download it first: only local files are read." if "://" in name else ""
         raise FileNotFoundError(f"There is no file {name}.{advice}")
-    if not is_file and path.is_dir():
+    if path.is_dir():
         raise IsADirectoryError(f"{name} is a folder. Name a file in it.")
-    suffixes = [suffix for suffix in map(str.lower, path.suffixes) if suffix not in _PACKED_SUFFIXES]
-    return Source(name, suffixes[-1] if suffixes else "", path if is_file else path.read_bytes())
+    suffixes = ["", *(suffix for suffix in map(str.lower, path.suffixes) if suffix not in _PACKED_SUFFIXES)]
+    if path.is_file():
+        return Source(name, suffixes[-1], path.absolute())
+    with path.open("rb") as pipe:
+        return Source(name, suffixes[-1], _drain(pipe, name))
 
 
-def unpacking(source: Source, stream: IO[bytes]) -> tuple[Any, str]:
-    """A stream of the unpacked content (``stream`` itself if it is not packed), and the content's suffix."""
-    magic = source.magic[:10]
-    if magic.startswith(b"\x1f\x8b"):
-        from zlib_ng import gzip_ng
+def _compression(start: bytes) -> str | None:
+    if start.startswith(b"BZh") and start[4:10] == b"1AY&SY":
+        return "bzip2"
+    magics = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\x00": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
+    return next((name for magic, name in magics.items() if start.startswith(magic)), None)
 
-        return gzip_ng.open(stream), source.suffix
-    if magic.startswith(b"BZh") and magic[4:] == b"1AY&SY":
-        return bz2.open(stream), source.suffix
-    if magic.startswith(b"\xfd7zXZ\x00"):
-        return lzma.open(stream), source.suffix
-    if magic.startswith(b"\x28\xb5\x2f\xfd"):
-        import pyarrow as pa
 
-        return pa.CompressedInputStream(stream, "zstd"), source.suffix
-    if member := _zipped_file(source):
-        return zipfile.ZipFile(stream).open(member), Path(member).suffix.lower()
-    return stream, source.suffix
+class _Unpacked(io.RawIOBase):
+    """The content of a packed file, which reports damage and enforces the limit on expansion."""
+
+    def __init__(self, source: Source, stored: BinaryIO) -> None:
+        self._name, self._done = source.name, 0
+        compression = _compression(stored.read(10))
+        stored.seek(0)
+        with damage_reported(self._name, "compressed file"):
+            if compression == "zstd":
+                import pyarrow as pa
+
+                self._stream = pa.CompressedInputStream(stored, "zstd")
+            elif compression:
+                self._stream = {"gzip": gzip_ng, "bzip2": bz2, "xz": lzma}[compression].open(stored)
+            else:
+                archive = zipfile.ZipFile(stored)
+                self._stream = archive.open(_files_among(archive.namelist())[0])
+        self._stored = stored
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: WriteableBuffer) -> int:
+        with damage_reported(self._name, "compressed file"):
+            n_bytes = self._stream.readinto(memoryview(buffer)[:_PIECE])
+        self._done += n_bytes
+        if self._done > max(FREE_EXPANSION, MAX_EXPANSION * self._stored.tell()):
+            raise ValueError(
+                f"{self._name} unpacks to over {MAX_EXPANSION} times its size, which is the limit for "
+                f"anything larger than {in_units(FREE_EXPANSION)}. If it really is data, unpack it first."
+            )
+        return n_bytes
+
+
+def _files_among(members: list[str]) -> list[str]:
+    return [name for name in members if not name.endswith("/") and not name.startswith("__MACOSX")]
 
 
 def _zipped_file(source: Source) -> str | None:
     """The one file in a ZIP file that is not itself a workbook or a set of arrays."""
-    names = [name for name in source.members() if not name.endswith("/") and not name.startswith("__MACOSX")]
+    names = _files_among(source.members())
     if not names or is_workbook_zip(names) or all(name.endswith(".npy") for name in names):
         return None
     if "model.json" in names:
@@ -127,19 +197,23 @@ def is_workbook_zip(names: list[str]) -> bool:
     return "[Content_Types].xml" in names or "content.xml" in names
 
 
-def _drain(stream: IO[bytes], name: str) -> bytes:
-    unpacked = io.BytesIO()
-    while chunk := stream.read(_CHUNK):
-        unpacked.write(chunk)
-        require_memory(unpacked.tell(), f"Unpacking even the start of {name}")
-    return unpacked.getvalue()
+def _drain(stream: BinaryIO, name: str) -> bytes:
+    content = io.BytesIO()
+    while piece := stream.read(_PIECE):
+        content.write(piece)
+        require_memory(content.tell(), f"Reading even the start of {name}")
+    return content.getvalue()
+
+
+def changed(name: str) -> ValueError:
+    return ValueError(f"{name} has changed since it was first read.")
 
 
 @contextmanager
 def damage_reported(name: str, kind: str, *also: type[BaseException]) -> Iterator[None]:
     """Turn a library's complaint about broken content into a ValueError that names the file."""
     broken = (EOFError, OSError, NotImplementedError, RuntimeError, zipfile.BadZipFile, zlib.error)
-    faults: tuple[Any, ...] = (*broken, lzma.LZMAError, zlib_ng.error, *also)
+    faults: tuple[type[BaseException], ...] = (*broken, lzma.LZMAError, zlib_ng.error, *also)
     try:
         yield
     except (PermissionError, MemoryError):

@@ -21,13 +21,22 @@ def listing(items: Iterable[object], most: int = 12) -> str:
     return ", ".join(map(quote, names[:most])) + rest
 
 
+class _Keyword(Parameter):
+    """An option with no value, written so that it can be told from the words round it."""
+
+    def __str__(self) -> str:
+        return f"{self.name}=..."
+
+
 def advice(template: str, /, **options: object) -> Message:
     """A message in which ``$name`` is the reading option of that name, with its value unless that is ``...``.
 
     It reads as a keyword in Python, and as a flag in the command.
     """
     mentions = {
-        name: value if isinstance(value, Parameter) else Parameter(name, value)
+        name: value
+        if isinstance(value, Parameter)
+        else (_Keyword if value is ... else Parameter)(name, value)
         for name, value in options.items()
     }
     return Message(template, **mentions)

@@ -8,16 +8,19 @@ import re
 import stat
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain, groupby
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
+    from numpy.typing import ArrayLike
+    from xlsxwriter.format import Format
+    from xlsxwriter.worksheet import Worksheet
 
 PathLike = str | os.PathLike[str]
 
@@ -27,7 +30,7 @@ _NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
 # A spreadsheet may part cells at any of these, and so find a formula in the middle of one.
 _PARTING = '[,;\t"\r\n]'
 _BLOCK_CELLS = 1 << 18
-_SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None] = ()) -> None:
@@ -169,8 +172,8 @@ def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
     return frame if set(map(type, names)) == {str} else frame.set_axis(list(map(str, names)), axis=1)
 
 
-def _csv_blocks(frame: pd.DataFrame, sep: str, header: bool) -> Iterator[Any]:
-    """Arrow prints numbers several times faster than pandas, and lets threads share the work."""
+def _csv_blocks(frame: pd.DataFrame, sep: str, header: bool) -> Iterator[bytes]:
+    """Arrow prints numbers several times faster than pandas."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -179,10 +182,10 @@ def _csv_blocks(frame: pd.DataFrame, sep: str, header: bool) -> Iterator[Any]:
         yield (sep.join(names if plain else _csv_text(pa.array(names)).to_pylist()) + "\n").encode()
     runs, step = list(_runs(frame)), max(1, _BLOCK_CELLS // max(1, frame.shape[1]))
 
-    def joined(texts: Any, width: int, sep: str) -> Any:
+    def joined(texts: pa.Array, width: int, sep: str) -> pa.Array:
         return pc.binary_join(pa.ListArray.from_arrays(np.arange(0, len(texts) + 1, width), texts), sep)
 
-    def parts_of_lines(cells: Any) -> list[Any]:
+    def parts_of_lines(cells: np.ndarray | pd.DataFrame) -> list[pa.Array]:
         if isinstance(cells, np.ndarray):
             texts = pa.array(cells.ravel(), from_pandas=True).cast(pa.string())
             return [joined(texts.fill_null("") if texts.null_count else texts, cells.shape[1], sep)]
@@ -190,19 +193,18 @@ def _csv_blocks(frame: pd.DataFrame, sep: str, header: bool) -> Iterator[Any]:
         texts = _csv_text(pa.concat_arrays([*columns]).cast(pa.string()))
         return [texts[top : top + len(cells)] for top in range(0, len(texts), len(cells))]
 
-    def block(start: int) -> Any:
+    def block(start: int) -> bytes:
         parts = [part for run in runs for part in parts_of_lines(run[start : start + step])]
         lines = parts[0] if len(parts) == 1 else pc.binary_join_element_wise(*parts, sep)
         if frame.shape[1] == 1:  # Readers pass over a blank line.
             lines = pc.if_else(pc.equal(lines, ""), '""', lines)
         return joined(lines, len(lines), "\n")[0].as_buffer()
 
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        for text in (pool.map if len(frame) > step else map)(block, range(0, len(frame), step)):
-            yield from (text, b"\n")
+    for start in range(0, len(frame), step):
+        yield from (block(start), b"\n")
 
 
-def _runs(frame: pd.DataFrame) -> Iterator[Any]:
+def _runs(frame: pd.DataFrame) -> Iterator[np.ndarray | pd.DataFrame]:
     """Neighbouring columns of one type, as numbers or as text, since each call of Arrow has a price."""
     stop = 0
     for dtype, alike in groupby(frame.dtypes.tolist()):
@@ -212,7 +214,7 @@ def _runs(frame: pd.DataFrame) -> Iterator[Any]:
         yield run.to_numpy() if is_number else run.astype(str).where(run.notna(), "")
 
 
-def _csv_text(cells: Any) -> Any:
+def _csv_text(cells: pa.Array) -> pa.Array:
     import pyarrow.compute as pc
 
     if not pc.any(pc.match_substring_regex(cells, f"{_FORMULA}|{_PARTING}")).as_py():
@@ -244,7 +246,7 @@ def write_workbook(sheets: Mapping[str, pd.DataFrame], path: PathLike) -> None:
             raise OSError(f"The workbook {path} could not be written: {error}") from error
 
 
-def _fill(sheet: Any, frame: pd.DataFrame, bold: Any) -> None:
+def _fill(sheet: Worksheet, frame: pd.DataFrame, bold: Format) -> None:
     sheet.freeze_panes(1, 0)
     for position, name in enumerate(frame.columns):
         texts = [cell for cell in (name, *frame.iloc[:100, position]) if isinstance(cell, str)]
@@ -253,13 +255,25 @@ def _fill(sheet: Any, frame: pd.DataFrame, bold: Any) -> None:
     cells = frame.astype(object).where(frame.notna(), None).to_numpy()
     for row, values in enumerate(cells, 1):
         for position, cell in enumerate(values):
-            if type(cell) is not bool and isinstance(cell, float | int | np.number) and math.isfinite(cell):
+            if _fits_a_number_cell(cell):
                 sheet.write_number(row, position, cell)
             elif cell is not None:
                 _write_text(sheet, row, position, str(cell))
 
 
-def _write_text(sheet: Any, row: int, position: int, text: str, *style: Any) -> None:
+def _fits_a_number_cell(cell: object) -> bool:
+    """A spreadsheet shows 15 digits, so a longer whole number, which is likely an id, goes as text."""
+    if isinstance(cell, int | np.integer):
+        return type(cell) is not bool and abs(int(cell)) < 10**15
+    return isinstance(cell, float | np.floating) and math.isfinite(cell)
+
+
+def _write_text(sheet: Worksheet, row: int, position: int, text: str, *style: Format) -> None:
+    if len(text) > _CELL_CHARACTERS:
+        raise ValueError(
+            f"A text has {len(text):,} characters, and a cell of a workbook holds at most "
+            f"{_CELL_CHARACTERS:,}. Write the table as .csv or .parquet."
+        )
     # XlsxWriter takes text between these tags for its own markup, unless it comes in pieces.
     if text.startswith("<r>") and text.endswith("</r>"):
         sheet.write_rich_string(row, position, text[0], text[1], text[2:], *style)
@@ -267,7 +281,7 @@ def _write_text(sheet: Any, row: int, position: int, text: str, *style: Any) -> 
         sheet.write_string(row, position, text, *style)
 
 
-def write_arrays(arrays: Mapping[str, Any], path: PathLike) -> None:
+def write_arrays(arrays: Mapping[str, ArrayLike], path: PathLike) -> None:
     """Write arrays by name to an .npz file that ``numpy.load`` opens without pickle."""
     with draft_of(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, array in zip(arrays, map(np.asarray, arrays.values()), strict=True):

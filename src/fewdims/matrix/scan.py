@@ -1,33 +1,44 @@
 """Files as a matrix that is read when it is used."""
 
 import os
-from typing import Any
+from typing import Unpack
 
-from fewdims.io import ReadOptions
-from fewdims.io.scanning.opening import open_shards, scan_shards
+from fewdims.io.opening import Opening, open_rows
+from fewdims.io.options import ReadKeywords, ReadOptions
+from fewdims.io.reading import warn_of_reading
+from fewdims.typing import FilePath
 
-from .sites import Here
-from .streamed import Streamed
+from .sites import Here, Scanned
 
 
-def scan(path: str | os.PathLike[str], **options: Any) -> Streamed:
+def scan(path: FilePath, **options: Unpack[ReadKeywords]) -> Scanned:
     """A matrix over files of any size, which goes straight into ``fit`` and ``transform``.
 
-    The rows stay on disk, and are read a block at a time on each pass. Text is read once here, to count its
-    rows; of the other formats, only the headers and the first rows are.
+    The rows stay on disk, and are read a block at a time on each pass. A table is read once here, to type its
+    columns exactly as `fewdims.read` does; of the other formats, only the headers are.
 
     Parameters
     ----------
     path : str or path
-        A .npy file, a Parquet file or a table in text, which may be compressed; or a pattern such as
-        ``"parts/*.parquet"``, whose files are taken in natural order.
+        A .npy, Parquet or .h5ad file, a table in text, which may be compressed, or a folder of Parquet files
+        or from 10x Genomics; or a pattern such as ``"parts/*.parquet"``, whose files come in natural order.
     **options
         Those of :class:`fewdims.io.ReadOptions`.
 
     Returns
     -------
     matrix
-        It has a ``shape``, a ``dtype`` and, for a table, ``columns``.
+        It has a ``shape``, a ``dtype`` and, if the file names them, ``columns``.
+
+    Examples
+    --------
+    >>> import numpy as np, fewdims as fd, tempfile
+    >>> np.save(path := tempfile.mkdtemp() + "/rows.npy", np.eye(5, 3))
+    >>> fd.scan(path).shape
+    (5, 3)
     """
-    settings, site = ReadOptions(**options), Here()
-    return site.matrix(scan_shards(open_shards(os.fspath(path), settings), settings, site))
+    # Categorical columns come along, for the methods that can use them.
+    opening = Opening(in_memory=False, mixed=not options.get("columns"), site=Here(), extras=())
+    rows = open_rows(os.fspath(path), ReadOptions.of(options), opening)
+    warn_of_reading(rows.like, os.fspath(path))
+    return Scanned(rows)

@@ -1,5 +1,7 @@
 """Where the passes over scanned files run: here, through a device, or on a cluster's workers."""
 
+from __future__ import annotations
+
 import asyncio
 import logging
 import signal
@@ -8,17 +10,34 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
+from scipy.sparse import csr_array
 
+from fewdims.io.scanning.parts import Part
 from fewdims.io.scanning.scan import Job, Scan, Site
-from fewdims.typing import Block
+from fewdims.typing import Block, Shaped
 
 from . import progress
 from .streamed import Streamed
 
+if TYPE_CHECKING:
+    from distributed import Client, Future, LocalCluster, Nanny
+
+T = TypeVar("T")
 _SECONDS_TO_CONNECT, _SECONDS_TO_LEAVE = 10, 0.2
+
+
+class Scanned(Streamed):
+    """The values of a scan as a matrix. ``scan`` can also give the rows' other columns."""
+
+    def __init__(self, scan: Scan) -> None:
+        values, columns = scan.like.values, scan.like.columns
+        example = np.zeros((1, values.shape[1]), values.dtype)
+        block = example if isinstance(values, np.ndarray) else csr_array(example)
+        super().__init__(scan.parts, block, None if columns is None else list(columns), scan.n_stored)
+        self.scan = scan
 
 
 class Here(Site):
@@ -30,27 +49,26 @@ class Here(Site):
     def report(self, task: str, done: int, total: int) -> None:
         progress.report(task, done, total)
 
-    def matrix(self, scan: Scan, on_host: bool = False) -> Any:
-        like = scan.like
-        example = np.zeros((1, like.values.shape[1]), like.values.dtype)
-        matrix = Streamed(scan.parts, example, None if like.columns is None else list(like.columns))
+    def matrix(self, scan: Scan, on_host: bool = False) -> Shaped:
+        matrix = Scanned(scan)
         if on_host or self._upload is None:
             return matrix
-        uploaded: Any = matrix.map(self._upload)
-        uploaded.columns = matrix.columns
+        uploaded = matrix.map(self._upload)
+        vars(uploaded)["columns"] = matrix.columns  # So that a model learns the names.
         return uploaded
 
 
 class OnCluster(Here):
     """Each worker reads parts for itself."""
 
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Client) -> None:
         super().__init__()
         self._client = client
 
-    def run(self, jobs: Sequence[Job]) -> Iterator[Any]:
+    def run(self, jobs: Sequence[Job[T]]) -> Iterator[T]:
         # Only so many jobs run ahead of the caller, so that their results do not pile up.
-        ahead, running = sum(self._client.nthreads().values()) + 1, deque[Any]()
+        ahead = sum(self._client.nthreads().values()) + 1
+        running: deque[Future] = deque()
         for job in jobs:
             running.append(self._client.submit(_finished, job, pure=False))
             if len(running) > ahead:
@@ -58,15 +76,15 @@ class OnCluster(Here):
         while running:
             yield from running.popleft().result()
 
-    def matrix(self, scan: Scan, on_host: bool = False) -> Any:
+    def matrix(self, scan: Scan, on_host: bool = False) -> Shaped:
         from .clustered import from_files
 
-        return from_files(super().matrix(scan))
+        return from_files(Scanned(scan))
 
-    def labels(self, scan: Scan, convert: Callable[[np.ndarray], np.ndarray]) -> Any:
+    def labels(self, scan: Scan, convert: Callable[[np.ndarray], np.ndarray]) -> Shaped:
         import dask.array
 
-        def of_part(part: Any) -> Any:
+        def of_part(part: Part) -> dask.array.Array:
             task = dask.delayed(
                 partial(Site().labels, Scan(scan.like, [part], Site()), convert), pure=False
             )()
@@ -75,7 +93,7 @@ class OnCluster(Here):
         return dask.array.concatenate([of_part(part) for part in scan.parts if part.n_rows]).persist()
 
 
-def _finished(job: Job) -> list[Any]:
+def _finished(job: Job[T]) -> list[T]:
     return list(job())
 
 
@@ -87,7 +105,7 @@ def on_cluster(scheduler: str | None = None, n_workers: int | None = None) -> It
     except ImportError:
         raise OSError("A cluster needs Dask. Install it with: pip install 'fewdims[dask]'") from None
     with ExitStack() as stack:
-        place: Any = scheduler or stack.enter_context(_local_cluster(n_workers))
+        place = scheduler or stack.enter_context(_local_cluster(n_workers))
         try:
             client = stack.enter_context(Client(place, timeout=_SECONDS_TO_CONNECT))
         except OSError as error:
@@ -100,7 +118,7 @@ def on_cluster(scheduler: str | None = None, n_workers: int | None = None) -> It
 
 
 @contextmanager
-def _local_cluster(n_workers: int | None) -> Iterator[Any]:
+def _local_cluster(n_workers: int | None) -> Iterator[LocalCluster]:
     from distributed import LocalCluster
 
     with LocalCluster(
@@ -123,7 +141,7 @@ def _ignore_interrupts() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-async def _dismiss(workers: list[Any]) -> None:
+async def _dismiss(workers: list[Nanny]) -> None:
     """Without waiting for tasks whose results nobody wants any more."""
     closings = (worker.close(timeout=_SECONDS_TO_LEAVE) for worker in workers)
     await asyncio.gather(*closings, return_exceptions=True)

@@ -23,7 +23,10 @@ def what_was_read(data: Dataset) -> list[str]:
     elif not isinstance(data.values, np.ndarray):
         lines = [f"{size}, sparse, with {counted(data.values.nnz, 'entry', 'entries')}."]
     else:
-        lines = [f"{size}: {listed(data.columns, 12)}." if data.columns else f"{size}."]
+        odd_first = dict.fromkeys(
+            [*(name for name in data.odd_columns if name in (data.columns or ())), *(data.columns or ())]
+        )
+        lines = [f"{size}: {listed(list(odd_first), 12)}." if data.columns else f"{size}."]
     if data.id_name is not None:
         lines.append(f"Row names come from {data.id_name}.")
     if data.labels is not None:
@@ -31,7 +34,7 @@ def what_was_read(data: Dataset) -> list[str]:
     if data.is_sample:
         lines.append(
             "The rows are read a block at a time. Fits and -o use them all; charts, tables of rows and tests "
-            f"of predictions use a random sample of {len(data.values):,}."
+            f"of predictions use a random sample of {data.values.shape[0]:,}."
         )
     return [*lines, *_set_aside(data), *data.layout, *data.notes]
 
@@ -43,7 +46,7 @@ def shape_facts(data: Dataset) -> dict[str, Any]:
         "n_columns": data.values.shape[1],
         "columns": column_names(data),
         "set_aside": data.set_aside,
-    } | ({"n_sampled": len(data.values)} if data.is_sample else {})
+    } | ({"n_sampled": data.values.shape[0]} if data.is_sample else {})
 
 
 def among_shown(number: int, data: Dataset) -> str:

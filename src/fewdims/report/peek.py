@@ -1,17 +1,21 @@
 """How a file is read, and what a model holds."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from fewdims.io import Dataset
-from fewdims.persistence.pipeline import split_steps
 
 from .dataset import by_row, column_names, shape_facts, what_was_read
 from .findings import Findings, Table
 from .words import counted, listed
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
 _FIRST_ROWS = 5
 
@@ -23,24 +27,25 @@ def describe_data(data: Dataset, only_head: bool = False) -> Findings:
         head if isinstance(head, np.ndarray) else head.toarray(), columns=column_names(data)[:100]
     )
     first.index = by_row(data, {}).index[:_FIRST_ROWS] if data.row_names is not None else first.index
-    roles = {"id": data.id_name, "label": data.label_name}
-    columns = (
-        [] if data.columns is None else [Table("Columns used", lambda: _column_summary(data), formats=".6g")]
-    )
-    return Findings(
-        "The file",
-        what_was_read(data),
-        [*columns, Table("First rows", first, formats=".6g")],
-        cautions=["Only the first rows were read, and the counts below are of those."] * only_head,
-        facts=shape_facts(data) | roles,
-    )
+    tables = [Table("First rows", first, formats=".6g")]
+    if data.columns is not None and isinstance(data.values, np.ndarray):
+        tables.insert(0, Table("Columns used", lambda: _column_summary(data), formats=".6g"))
+    lines, cautions = what_was_read(data), [f"Commands will stop here. {doubt}" for doubt in data.doubts]
+    if data.time_name is not None:
+        lines.append(f"Times come from {data.time_name}.")
+    if only_head:
+        cautions.append("Only the first rows were read, and the counts below are of those.")
+    roles = {"id": data.id_name, "label": data.label_name, "time": data.time_name, "square": data.square}
+    return Findings("The file", lines, tables, cautions=cautions, facts=shape_facts(data) | roles)
 
 
-def describe_model(model: Any, recipe: Mapping[str, Any], reading: str) -> Findings:
+def describe_model(model: BaseEstimator, recipe: Mapping[str, object], reading: str) -> Findings:
     """Its kind and settings, what it expects of new rows, and the size of each fitted array."""
+    from fewdims.persistence.pipeline import split_steps
+
     origin = f"by 'fewdims {recipe['command']}'" if "command" in recipe else "from Python"
     lines = [f"A model saved {origin}: {' '.join(repr(model).split())}."]
-    if columns := recipe.get("columns"):
+    if isinstance(columns := recipe.get("columns"), list | tuple) and columns:
         lines.append(f"It needs {counted(len(columns), 'column')}, by name: {listed(columns, 30)}.")
     elif hasattr(model, "n_features_in_"):
         lines.append(f"It needs {counted(model.n_features_in_, 'column')}, in their first order.")
@@ -68,10 +73,12 @@ def _column_summary(data: Dataset) -> pd.DataFrame:
     )
 
 
-def _outline(value: Any) -> str:
+def _outline(value: object) -> str:
     shape = getattr(value, "shape", ())
     if len(shape) > 1:
         return f"{' × '.join(f'{side:,}' for side in shape)} values"
-    if isinstance(value, list | tuple | dict) or shape:
+    if isinstance(value, list | tuple | dict):
         return counted(len(value), "value")
+    if shape:
+        return counted(shape[0], "value")
     return f"{value:.6g}" if isinstance(value, float) else str(value)

@@ -4,18 +4,21 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO
 
 import numpy as np
 
 from ..dataset import Dataset
+from ..formats import Format
 from ..matrices import matrix_dataset
 from ..npy import read_header
 from ..options import ReadOptions
-from ..source import Source, damage_reported
-from .parts import PART_BYTES, Part, Report, Rows, changed
+from ..source import Source, changed, damage_reported
+from ..wording import advice
+from . import parts
+from .parts import Part, Rows, rows_of
+from .scan import Scan, Site
 
-KIND = "NumPy array"
 # A block this small reuses the memory of an earlier one, where fresh pages would cost more than the read.
 # But a pass pays for each block by the square of its width, so wide blocks keep their height.
 _REUSED_BYTES, _AMPLE_ROWS = 2**22, 2**14
@@ -32,7 +35,7 @@ class _File:
 
     @classmethod
     def of(cls, source: Source) -> "_File":
-        with damage_reported(source.name, KIND, ValueError), source.open() as stream:
+        with damage_reported(source.name, Format.NPY, ValueError), source.open() as stream:
             file = cls(source.name, source.path, *read_header(stream, source.size), stream.tell())
         if file.dtype.kind not in "biufc":
             raise ValueError(f"{file.name} holds values of type {file.dtype}, not numbers.")
@@ -64,13 +67,13 @@ class _File:
                 self._fill(stream, number * self.width, row)
         return block
 
-    def _fill(self, stream: Any, first_cell: int, cells: np.ndarray) -> None:
+    def _fill(self, stream: BinaryIO, first_cell: int, cells: np.ndarray) -> None:
         stream.seek(self.offset + first_cell * self.dtype.itemsize)
         if stream.readinto(cells.view(np.uint8)) != cells.nbytes:
             raise changed(self.name)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Span(Part):
     file: _File
     start: int
@@ -78,57 +81,53 @@ class _Span(Part):
     options: ReadOptions
 
     def dataset(self, block: np.ndarray) -> Dataset:
-        return matrix_dataset(self.file.name, KIND, {"": block.astype(self.dtype, copy=False)}, self.options)
+        return matrix_dataset(
+            self.file.name, Format.NPY, {"": block.astype(self.dtype, copy=False)}, self.options
+        )
 
     def rows(self, n_bytes: int, extras: Sequence[str]) -> Iterator[Rows]:
-        import pandas as pd
-
         height = min(self.file.height(n_bytes), max(self.file.height(_REUSED_BYTES), _AMPLE_ROWS))
         stop = self.start + self.n_rows
         for start in range(self.start, stop, height):
-            data = self.dataset(self.file.read(start, min(start + height, stop)))
-            roles = {data.id_name: data.row_names, data.label_name: data.labels}
-            yield Rows(data.values, {name: pd.Series(roles[name]) for name in extras})
+            yield rows_of(self.dataset(self.file.read(start, min(start + height, stop))), extras)
 
 
-class NpyShards:
-    def __init__(self, sources: Sequence[Source], options: ReadOptions) -> None:
-        first, *others = self._files = [_File.of(source) for source in sources]
-        for file in others:
-            if file.shape[1:] != first.shape[1:]:
-                raise ValueError(
-                    f"{file.name} has other columns than {first.name}: its shape is {file.shape}, "
-                    f"and that one's is {first.shape}."
-                )
-        common = np.result_type(*{file.dtype.newbyteorder("=") for file in self._files})
-        self._dtype = np.dtype({"?": "u1", "g": "f8", "G": "c16"}.get(common.char, common))
-        self._options = options
-        shape = sum(file.shape[0] for file in self._files), *first.shape[1:]
-        if not shape[0]:
-            raise ValueError(f"{first.name} holds no rows of numbers: its shape is {first.shape}.")
-        layout = f"A {KIND}: {' × '.join(f'{side:,}' for side in shape)}, {common}."
-        filled = next(file for file in self._files if file.shape[0])
-        head = _Span(1, filled, 0, self._dtype, options).dataset(filled.read(0, 1))
-        self.head = replace(head, layout=(layout,))
-
-    def cut(self, report: Report) -> list[Part]:
-        return [
-            _Span(min(height, file.shape[0] - start), file, start, self._dtype, self._options)
-            for file in self._files
-            for height in [file.height(PART_BYTES)]
-            for start in range(0, file.shape[0], height)
-        ]
+def npy_scan(sources: Sequence[Source], options: ReadOptions, site: Site) -> Scan:
+    first, *others = files = [_File.of(source) for source in sources]
+    for file in others:
+        if file.shape[1:] != first.shape[1:]:
+            raise ValueError(
+                f"{file.name} has other columns than {first.name}: its shape is {file.shape}, "
+                f"and that one's is {first.shape}."
+            )
+    if options.transpose:
+        raise ValueError(advice("$transpose takes one file.", transpose=...))
+    common = np.result_type(*{file.dtype.newbyteorder("=") for file in files})
+    dtype = np.dtype({"?": "u1", "g": "f8", "G": "c16"}.get(common.char, common))
+    spans = [
+        _Span(min(height, file.shape[0] - start), file, start, dtype, options)
+        for file in files
+        for height in [file.height(parts.PART_BYTES)]
+        for start in range(0, file.shape[0], height)
+    ]
+    if not spans:
+        raise ValueError(f"{first.name} holds no rows of numbers: its shape is {first.shape}.")
+    shape = sum(span.n_rows for span in spans), *first.shape[1:]
+    layout = f"A NumPy array: {' × '.join(f'{side:,}' for side in shape)}, {common}."
+    like = spans[0].dataset(spans[0].file.read(0, 1)).take([])
+    return Scan(replace(like, layout=(layout,)), spans, site)
 
 
-def take(parts: Sequence[Part], numbers: np.ndarray) -> np.ndarray | None:
+def take(pieces: Sequence[Part], numbers: np.ndarray) -> np.ndarray | None:
     """Rows by their sorted numbers, without a pass; None unless the parts are bare rows in C's order."""
-    spans = [part for part in parts if isinstance(part, _Span) and not part.file.fortran]
-    if len(spans) < len(parts) or spans[0].options.id or spans[0].options.label:
+    spans = [part for part in pieces if isinstance(part, _Span) and not part.file.fortran]
+    if len(spans) < len(pieces) or spans[0].options.id or spans[0].options.label:
         return None
     taken, top = [], 0
     for span in spans:
         start, stop = np.searchsorted(numbers, [top, top + span.n_rows])
         if start < stop:
-            taken.append(span.dataset(span.file.pick(numbers[start:stop] - top + span.start)).values)
+            picked = span.file.pick(numbers[start:stop] - top + span.start)
+            taken.append(np.asarray(span.dataset(picked).values))
         top += span.n_rows
     return np.concatenate(taken)

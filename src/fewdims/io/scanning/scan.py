@@ -1,4 +1,4 @@
-"""Rows that stay on disk, and the passes that are made over them with their names and labels."""
+"""The passes that are made over a file's rows, with their names and labels."""
 
 from __future__ import annotations
 
@@ -7,36 +7,39 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
-from typing import Any, TypeVar
+from typing import Literal, TypeAlias, TypeVar
 
 import numpy as np
 
+from fewdims.typing import Shaped
+
+from ..columns import labels_as
 from ..dataset import Dataset
 from ..memory import free_bytes
-from ..roles import as_text
 from .parts import Part, Picked, Test
 
 T = TypeVar("T")
-Job = Callable[[], Iterator[Any]]
+Job: TypeAlias = Callable[[], Iterator[T]]
+Label: TypeAlias = str | float
 
-_BLOCK_BYTES, _BLOCKS_IN_MEMORY = 1 << 24, 16
+_BLOCK_BYTES, _BLOCKS_IN_MEMORY = 1 << 25, 16
 
 
 class Site:
     """Where passes run and who hears of them: by default in this process, silently."""
 
-    def run(self, jobs: Sequence[Job]) -> Iterator[Any]:
+    def run(self, jobs: Sequence[Job[T]]) -> Iterator[T]:
         """All that the jobs yield, in order."""
         return (result for job in jobs for result in job())
 
     def report(self, task: str, done: int, total: int) -> None:
-        pass
+        """Hear how far a pass is."""
 
-    def matrix(self, scan: Scan, on_host: bool = False) -> Any:
+    def matrix(self, scan: Scan, on_host: bool = False) -> Shaped:
         """The values, as estimators take them. The layers above know how."""
         raise NotImplementedError
 
-    def labels(self, scan: Scan, convert: Callable[[np.ndarray], np.ndarray]) -> Any:
+    def labels(self, scan: Scan, convert: Callable[[np.ndarray], np.ndarray]) -> Shaped:
         """The converted labels of all the rows, where a fit can use them."""
         return convert(scan.gather("labels"))
 
@@ -45,15 +48,16 @@ class Site:
 class Scan:
     """``like`` has no rows. It gives each block its columns, its roles and the type of its labels.
 
-    Once the rows have been surveyed, ``label_counts`` holds those of a few labels, and ``complete`` says that
-    no cell is missing. Without a survey neither is known.
+    Once the rows have been sampled, ``label_counts`` holds those of a few labels, and ``complete`` says that
+    no value is missing. ``n_stored`` counts the entries of sparse rows.
     """
 
     like: Dataset
     parts: Sequence[Part]
     site: Site
-    label_counts: dict[Any, int] | None = None
+    label_counts: dict[Label, int] | None = None
     complete: bool = False
+    n_stored: int | None = None
 
     @property
     def n_rows(self) -> int:
@@ -65,7 +69,7 @@ class Scan:
 
     def where(self, test: Test) -> Scan:
         """The rows for which ``test(block)`` is true. Counting them takes a pass."""
-        counts, labels = [0] * len(self.parts), Counter[Any]()
+        counts, labels = [0] * len(self.parts), Counter[Label]()
         work = partial(_passing, test, self.label_counts is not None)
         for index, (n_rows, found) in self._results(work, "choosing rows"):
             counts[index] += n_rows
@@ -77,8 +81,8 @@ class Scan:
         ]
         return replace(self, parts=parts, label_counts=dict(labels) or None)
 
-    def gather(self, role: str) -> np.ndarray:
-        """The ``"labels"`` or the ``"row_names"`` of all the rows."""
+    def gather(self, role: Literal["labels", "row_names"]) -> np.ndarray:
+        """Those of all the rows."""
         return np.concatenate(list(self.each(lambda block, _: getattr(block, role), f"reading {role}")))
 
     def _results(self, work: Callable[[Dataset, int], T], task: str) -> Iterator[tuple[int, T]]:
@@ -93,7 +97,7 @@ class Scan:
             yield index, result
 
 
-def _passing(test: Test, by_label: bool, block: Dataset, _: int) -> tuple[int, Counter[Any]]:
+def _passing(test: Test, by_label: bool, block: Dataset, _: int) -> tuple[int, Counter[Label]]:
     keep = test(block)
     return int(keep.sum()), Counter(np.asarray(block.labels)[keep].tolist() if by_label else ())
 
@@ -105,13 +109,5 @@ def _worked(
         if like.labels is not None and block.labels is not None:
             block = replace(block, labels=labels_as(block.labels, like.labels.dtype))
         result = work(block, top)
-        yield index, (top := top + len(block.values)), result
-
-
-def labels_as(labels: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """Labels in a type that is at least as wide: whole numbers, any numbers, or text."""
-    import pandas as pd
-
-    if dtype.hasobject and not labels.dtype.hasobject:
-        return as_text(pd.Series(labels))
-    return labels.astype(np.result_type(labels.dtype, dtype), copy=False)
+        top += block.n_rows
+        yield index, top, result

@@ -1,8 +1,7 @@
-"""From a file to a typed table. ``load`` runs the steps, each of which has a file of its own.
+"""From a file to a typed table, by one route for files in memory and files that are streamed.
 
-1. ``delimited`` or ``workbooks`` gives rows of text (``records`` gives columns, and goes on to 4).
-2. ``layout`` finds the header and the first row of data, with ``runs`` for headers made of numbers.
-3. ``body`` gathers the rows into columns, unless ``clean`` can read them faster.
-4. ``columns`` types each column, by what ``cells`` makes of one cell.
-5. ``rows`` leaves out empty rows and totals.
+A `block.Reader` gives a file's cells a block at a time: ``delimited`` for text, ``workbooks`` for sheets, and
+``records`` for formats that type their own columns. `table.Table` counts what each column holds
+(``profile``), decides its type from those counts (``column_types``), and leaves out ``totals``. Counts do not
+depend on the order of the rows or on where blocks end, and so neither does the result.
 """

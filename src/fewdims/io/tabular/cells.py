@@ -2,25 +2,23 @@
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
-Kind = Literal["blank", "mark", "number", "word"]
+Kind: TypeAlias = Literal["blank", "mark", "number", "word"]
 
-_MARK = re.compile(
-    r"(?i)[-+]?nan|n[/.]?a\.?|<na>|null|none|missing|\\n|[-–—:=]+|\.+|\*+|\?+|…"
+MARK_PATTERN = (
+    r"[-+]?nan|n[/.]?a\.?|<na>|null|none|missing|\\n|[-–—:=]+|\.+|\*+|\?+|…"
     r"|#(n/a|na|nv|div/0!|value!|num!|null!|ref!|name\?)"
 )
-# The spellings that the fast parsers are told of. The others are read too, more slowly.
+# The spellings that Arrow's parser is told of. The others are read too, more slowly.
 COMMON_MARKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "?", "-", ".", "***")
-SUMMARY = re.compile(
-    r"(?i)(grand |overall )?(totals?|sum|mean|average|avg|median|min(imum)?|max(imum)?|sd|std\.? ?(dev)?|all"
-    r"|summe|gesamt|mittelwert|moyenne|totale|合计|总计|平均值?|合計|итого)[.:]?"
-)
+UNITS = ("", "%", *"$€£¥₹₩")
+# Stray separators, left by saving a file once in each of two locales, count as nothing.
+NOTHING = " \t\r\n\xa0,;\x1a\0"
 
-_CURRENCY = "[$€£¥₹₩]"
+_MARK = re.compile(MARK_PATTERN, re.IGNORECASE)
+_CURRENCY = f"[{''.join(UNITS[2:])}]"
 _NUMBER = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>{_CURRENCY}?) ?(?P<late_sign>-?)(?P<digits>[0-9.,][0-9.,' ]*?)"
     rf"(?:[eE](?P<exponent>[-+]?[0-9]+)|[dD](?P<fortran>[-+][0-9]+))? ?(?P<after>%|{_CURRENCY}|)"
@@ -28,13 +26,10 @@ _NUMBER = re.compile(
 # By decimal mark. Digits are grouped in threes, or in India in twos and a last three.
 _DIGITS = {
     ".": re.compile(r"(\d+|[1-9]\d{0,2}(([,' ]\d{3})+|(,\d{2})+,\d{3}))(\.\d*)?|\.\d+"),
-    ",": re.compile(r"(\d+|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?|,\d+"),
+    ",": re.compile(r"(\d+|[1-9]\d{0,2}([.' ]\d{3})+)(,\d*)?|,\d+"),
 }
-_PLAIN = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_PLAIN = re.compile(r"[-+]?(?:[0-9]++[.,]?+[0-9]*+|[.,][0-9]++)(?:[eE][-+]?[0-9]++)?")
 _LONGEST_NUMBER = 400
-_AS_ONES = str.maketrans("23456789", "11111111")
-# Stray separators, left by saving a file once in each of two locales, count as nothing.
-NOTHING = " \t\r\n\xa0,;\x1a\0"
 
 
 class Number(NamedTuple):
@@ -46,61 +41,58 @@ def is_blank(text: str) -> bool:
     return not text.strip(NOTHING)
 
 
-def forms(cells: Sequence[str]) -> Sequence[str]:
-    """The cells with each digit but a leading zero as 1, which changes neither their kinds nor their marks.
-
-    Thousands of numbers have a few forms, so a question about them is answered a few times.
-    """
-    text = "\x1e".join(cells).translate(_AS_ONES)
-    while "10" in text:
-        text = text.replace("10", "11").replace("100", "111")
-    return parts if len(parts := text.split("\x1e")) == len(cells) else cells
-
-
 @lru_cache(4096)
-def kind_of(text: str) -> Kind:
+def _kind_of_short(text: str) -> Kind:
     if is_blank(text):
         return "blank"
-    if _PLAIN.fullmatch(text):
-        return "number"
     if _MARK.fullmatch(text.strip()) and text.strip() != "Na":  # Sodium.
         return "mark"
-    return "number" if parse(text, ".") or parse(text, ",") else "word"
+    return "number" if parse(text, ".") or parse(text, ",") or detection_limit(text) else "word"
 
 
-@lru_cache(4096)
-def has_mark(text: str) -> bool:
-    return kind_of(text) == "number" and ("." in text or "," in text)
+def kind_of(text: str) -> Kind:
+    """The kind of a cell, under either decimal mark. A value below a detection limit is a number."""
+    if _PLAIN.fullmatch(text):
+        return "number"
+    if len(text) > _LONGEST_NUMBER:
+        return "blank" if is_blank(text) else "word"
+    return _kind_of_short(text)
 
 
-def kinds_of(cells: Sequence[str]) -> list[Kind]:
-    return list(map(kind_of, forms(cells)))
-
-
-@lru_cache(4096)
-def is_plain(text: str, decimal: str) -> bool:
-    """Whether any parser reads this number right, and a float keeps all that was typed."""
-    if decimal == ",":
-        return "." not in text and bool(_PLAIN.fullmatch(text.strip().replace(",", ".")))
-    return bool(_PLAIN.fullmatch(text.strip()))
+def detection_limit(text: str) -> str | None:
+    """The number in a cell such as ``<0.5``."""
+    sign, number = text.strip()[:1], text.strip()[1:].removeprefix("=")
+    return number if sign in ("<", "≤") and (parse(number, ".") or parse(number, ",")) else None
 
 
 def parse(text: str, decimal: str) -> Number | None:
     """Read ``1,234.5``, ``1 234,5``, ``$12``, ``(12)``, ``12%`` or ``1.2D+03``, given the decimal mark."""
     if len(text) > _LONGEST_NUMBER:
         return None
-    if decimal == "." and _PLAIN.fullmatch(text):
-        return Number(float(text))
     text = _normalise(text)
     if text.lstrip("+-").lower() in ("inf", "infinity"):
         return Number(float("-inf" if text[0] == "-" else "inf"))
     parts = _NUMBER.fullmatch(text)
-    if not parts or not _DIGITS[decimal].fullmatch(parts["digits"]) or (parts["sign"] and parts["late_sign"]):
+    if not parts or not _DIGITS[decimal].fullmatch(parts["digits"]):
         return None
-    digits = re.sub(f"[^0-9{decimal}]", "", parts["digits"]).replace(",", ".")
-    exponent = int(parts["exponent"] or parts["fortran"] or 0) - 2 * (parts["after"] == "%")
+    power = parts["exponent"] or parts["fortran"]
+    digits = re.sub(f"[^0-9{decimal}]", "", parts["digits"])
+    is_grouped = len(digits) < len(parts["digits"])
+    if (
+        (parts["sign"] and parts["late_sign"])
+        or (parts["before"] and parts["after"])
+        or (power and is_grouped)
+    ):
+        return None
+    exponent = int(power or 0) - (2 if parts["after"] == "%" else 0)
     sign = parts["sign"] or parts["late_sign"]
-    return Number(float(f"{sign}{digits}e{exponent}"), parts["before"] + parts["after"])
+    return Number(float(f"{sign}{digits.replace(',', '.')}e{exponent}"), parts["before"] + parts["after"])
+
+
+def as_number(text: str) -> float | None:
+    """The value of a cell whose decimal mark is not known, taking a point for one where both would do."""
+    number = parse(text, ".") or parse(text, ",")
+    return number.value if number else None
 
 
 def _normalise(text: str) -> str:
@@ -115,15 +107,3 @@ def _normalise(text: str) -> str:
     if text.startswith("(") and text.endswith(")"):
         return f"-{text[1:-1]}"
     return f"-{text[:-1]}" if text.endswith("-") else text
-
-
-def decimal_votes(texts: Iterable[str]) -> dict[str, int]:
-    """How many cells, or `forms`, can be read only with a decimal point, and only with a decimal comma."""
-    votes = Counter(map(_only_mark, texts))
-    return {mark: votes[mark] for mark in ".,"}
-
-
-@lru_cache(4096)
-def _only_mark(text: str) -> str | None:
-    marks = [mark for mark in ".," if parse(text, mark)] if "," in text or "." in text else []
-    return marks[0] if len(marks) == 1 else None

@@ -1,232 +1,191 @@
-"""Text to rows of cells: finding the separator, and parting lines at it."""
+"""The reader of delimited text. Arrow parses each chunk, unless a line in it needs a closer look."""
 
-import csv
-import io
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain, compress
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice, repeat
 
-from ..source import Source
-from .cells import Kind, forms, is_blank, kind_of
+import numpy as np
+import pyarrow.compute as pc
 
-BLANKS, GAPS = " ", "  "
-# No text holds this character, so each line is one cell.
-WHOLE_LINES = "\x1f"
-SEPARATORS = {
-    "\t": "tabs",
-    "::": "'::'",
-    ";": "semicolons",
-    "|": "bars",
-    ",": "commas",
-    BLANKS: "spaces",
-    GAPS: "gaps of two or more spaces",
-}
-_QUOTED = r'"((?:[^"]|"")*)"(?!\S)|'
-_CELL = {BLANKS: re.compile(_QUOTED + r"(\S+)"), GAPS: re.compile(_QUOTED + r"(\S+(?: \S+)*)")}
-# These also occur inside cells, so they must do better than the others to win.
-_WEAK = (",", BLANKS, GAPS)
-# A Markdown fence, or a rule in a table drawn with bars.
-_DRAWN = re.compile(r"```\w*|(?=.*---)(?=.*[|+])[-:|+ ]+")
-_HEAD_LINES, _HEAD_SIZE, _FEWEST_LINES = 1000, 1 << 16, 7
-_SETTLED_LINES, _SETTLED_SIZE = 30, 1 << 14
-_NO_NUMBERS = str.maketrans("", "", "0123456789.+-eE")
+from fewdims.typing import IntArray
 
-csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))  # A cell may hold a whole document.
+from ..options import ReadOptions
+from ..source import Source, changed
+from ..wording import quote
+from .block import Cells, Plan, Position
+from .body import Body
+from .cells import COMMON_MARKS, as_number, kind_of
+from .chunks import MAX_ROW_BYTES, Chunk, TextFile
+from .classify import as_mask, matches
+from .layout import Layout, find_layout
+from .parsing import parse_regular
+from .separator import SEPARATORS, find_separator
+from .splitting import Row, end_of_rows, end_of_text, is_aligned, split
+from .stacked import SecondTable, Section, choose, sections
+
+MAX_COLUMNS = 500_000
+# The layout is judged from this much, and the first chunk of data is this small and stays text.
+HEAD_LINES, HEAD_BYTES, _FEWEST_LINES = 1000, 1 << 16, 7
+_BYTES_A_COLUMN, _MOST_COMMENTS = 1 << 12, 20
+_COMMENT = re.compile(r"[#%](\s|[-#%=*!]|$)")
+_EXCEL_HINT = re.compile(r'"?sep=([^"])"?\W*')
 
 
-@dataclass
-class Row:
-    line: int
-    cells: list[str]
+class TextReader:
+    """A `Reader` of CSV and the like."""
 
-    @cached_property
-    def forms(self) -> Sequence[str]:
-        return forms(self.cells)
-
-    @cached_property
-    def kinds(self) -> list[Kind]:
-        """Kept, since the first rows are asked about many times."""
-        return list(map(kind_of, self.forms))
-
-
-def examined(rows: list[Row]) -> list[Row]:
-    """The rows, with the forms and kinds of their cells, which are found soonest for all at once."""
-    every, stop = forms(list(chain.from_iterable(row.cells for row in rows))), 0
-    kinds = list(map(kind_of, every))
-    for row in rows:
-        start, stop = stop, stop + len(row.cells)
-        row.forms, row.kinds = every[start:stop], kinds[start:stop]
-    return rows
-
-
-def text_lines(source: Source, encoding: str | None = None) -> Iterator[str]:
-    """The lines, each with its end, whichever kind that is."""
-    with (
-        decoding(source.name, encoding),
-        io.TextIOWrapper(source.open(), encoding or "utf-8", newline="") as stream,
-    ):
-        first = stream.readline()
-        if "\0" in first.rstrip("\0\r\n")[:2]:
-            raise UnicodeError("it holds zero bytes")
-        yield first.lstrip("\ufeff")
-        yield from stream
-
-
-@contextmanager
-def decoding(name: str, encoding: str | None) -> Iterator[None]:
-    """Say what to do if the text read meanwhile is not in this encoding."""
-    try:
-        "".encode(encoding or "utf-8")
-    except LookupError:
-        raise ValueError(f"There is no text encoding {encoding!r}. {_ENCODINGS}") from None
-    try:
-        yield
-    except UnicodeError as error:
-        raise ValueError(
-            f"{name} is not {encoding or 'UTF-8'} text, nor a known binary format. {_ENCODINGS}"
-        ) from error
-
-
-_ENCODINGS = (
-    "Name the file's encoding with --encoding: cp1252 or latin-1 (Western Europe), gbk (Chinese), "
-    'shift_jis (Japanese), cp1251 (Cyrillic) or utf-16 (Excel\'s "Unicode text").'
-)
-
-
-def first_lines(lines: Iterable[str]) -> list[str]:
-    """Enough lines to judge the layout by."""
-    head, size = [], 0
-    for line in lines:
-        head.append(line)
-        size += len(line)
-        if len(head) == _HEAD_LINES or size > max(_HEAD_SIZE, _FEWEST_LINES * len(line)):
-            break
-        if size - len(line) <= _SETTLED_SIZE < size and _differ_only_in_numbers(head[-_SETTLED_LINES:]):
-            break
-    return head
-
-
-def _differ_only_in_numbers(lines: list[str]) -> bool:
-    """Then the data has surely begun, and more lines would tell nothing new."""
-    rests = {line.translate(_NO_NUMBERS) for line in lines}
-    mostly_digits = 2 * sum(map(str.isdigit, lines[-1][:200])) > len(lines[-1][:200])
-    return len(lines) == _SETTLED_LINES and len(rests) == 1 and mostly_digits and lines[-1][0] not in "#%"
-
-
-def split(lines: Iterable[str], sep: str, first_line: int = 1, *, strict: bool = False) -> Iterator[Row]:
-    """Rows, less the blank ones. If ``strict``, a misplaced quote is a ``csv.Error``."""
-    if sep in _CELL or len(sep) > 1:
-        yield from split_by_line(lines, sep, first_line)
-        return
-    reader, line = csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=strict), first_line
-    for cells in reader:
-        if _has_content(cells, sep):
-            yield Row(line, cells)
-        line = first_line + reader.line_num
-
-
-def split_by_line(lines: Iterable[str], sep: str, first_line: int = 1) -> Iterator[Row]:
-    """A row for each line, so that a quote which is never closed cannot swallow the lines below."""
-    for line, text in enumerate(lines, first_line):
-        cells = _split_line(text.rstrip("\r\n"), sep)
-        if _has_content(cells, sep):
-            yield Row(line, cells)
-
-
-def _has_content(cells: list[str], sep: str) -> bool:
-    drawn = (sep == "|" or len(cells) == 1) and _DRAWN.fullmatch("|".join(cells))
-    return not (drawn or all(map(is_blank, cells)))
-
-
-def _split_line(text: str, sep: str) -> list[str]:
-    if sep == BLANKS and '"' not in text:
-        return text.split()
-    if sep in _CELL:
-        return [bare or quoted.replace('""', '"') for quoted, bare in _CELL[sep].findall(text)]
-    try:
-        return next(csv.reader([text], delimiter=sep, skipinitialspace=True, strict=True), [])
-    except (csv.Error, TypeError):  # The quotes are part of the text, or the separator is a long one.
-        return [re.sub(r'^\s*"([^"]*)"\s*$', r"\1", cell) for cell in text.split(sep)]
-
-
-def split_head(head: Sequence[str], sep: str, first_line: int = 1) -> list[Row]:
-    rows: list[Row] = []
-    try:
-        rows.extend(split(head, sep, first_line, strict=True))
-    except csv.Error as error:
-        # The first lines of a long file may well end inside a quoted cell.
-        cut = len(head) == _HEAD_LINES or sum(map(len, head)) > _HEAD_SIZE
-        if not (cut and rows and "end of data" in str(error)):
-            rows = list(split_by_line(head, sep, first_line))
-    return examined(rows)
-
-
-def usual_width(rows: Iterable[Row]) -> int:
-    """The count of cells in a row of data. Rows with many numbers have the most say."""
-    votes: dict[int, int] = defaultdict(int)
-    for row in rows:
-        votes[len(row.cells)] += 1 + row.kinds.count("number")
-    return max(votes, key=lambda width: (votes[width], width), default=0)
-
-
-def numeric_columns(rows: Iterable[Row], width: int) -> list[int]:
-    """Where rows of this width hold numbers at least as often as words."""
-    columns = zip(*(row.kinds for row in rows if len(row.cells) == width), strict=True)
-    return [at for at, kinds in enumerate(columns) if kinds.count("number") >= (kinds.count("word") or 1)]
-
-
-def find_separator(head: Sequence[str], first_line: int) -> tuple[str, list[Row]]:
-    """The separator that parts the most lines alike, above all into numbers, and the rows that it gives.
-
-    It is a tab for one column.
-    """
-    text = "".join(head)
-    if ", " in text and _has_two_kinds_of_comma(head):
-        raise ValueError(
-            "Some commas have a space after them and some do not, so they may also be decimal marks. "
-            "If they are, give --sep ', ' --decimal ','. If they all part cells, give --sep ','."
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self._file, self._options = TextFile(source, options.encoding), options
+        self._stamp, self._size = source.stamp, source.unpacked_size()
+        self._stop: int | None = None
+        top, lines = self._head((options.skip or 0) + 1)
+        hint = _EXCEL_HINT.fullmatch(lines[0].rstrip("\r\n")) if lines else None
+        top, lines = (top + 1, lines[1:]) if hint else (top, lines)
+        self.sep = options.sep or (hint[1] if hint else find_separator(source.name, lines))
+        self._top, rows = top, self._rows(lines, top)
+        # Tables in a preamble of aligned text, such as NIST's certified values, are only remarks.
+        if options.table or (not is_aligned(self.sep) and len(list(sections(rows))) > 1):
+            top, stop = choose(source.name, self._sections(), options.table or (1 if options.as_is else None))
+            self._options = options = replace(options, table=options.table or 1)
+            self._stop = None if stop is None else self._position(stop).offset
+            rows = [row for row in self._rows(self._head(top)[1], top) if stop is None or row.line < stop]
+        layout = find_layout(source.name, rows, options, is_aligned(self.sep))
+        separator = SEPARATORS.get(self.sep, quote(self.sep))
+        origin = f"Text separated by {separator}." if layout.width > 1 else "Text in one column."
+        self.header = replace(
+            layout.header, layout=(origin, *layout.header.layout), points_may_group=self.sep == ";"
         )
-    has_blanks = any(len(line.split(None, 1)) > 1 for line in head)
-    rows, best, most = {}, "\t", (0, False, 0)
-    for sep in (sep for sep in SEPARATORS if (has_blanks if sep == BLANKS else sep in text)):
-        if most[:2] <= (3 * len(head), sep not in _WEAK):  # Otherwise it cannot win.
-            rows[sep] = split_head(head, sep, first_line)
-            best, most = (sep, score) if (score := _score(rows[sep], sep)) > most else (best, most)
-    return best, rows.get(best) or split_head(head, best, first_line)
+        self.layout: Layout = layout
+        self._start = self._position(layout.start)
+        data = [row for row in rows if row.line >= layout.start]
+        self._opening = [layout.header_row, *data[:3]] if layout.header_row else data[:3]
 
+    def blocks(self, plan: Plan, start: Position | None = None) -> Iterator[Cells]:
+        if self._file.source.stamp != self._stamp:
+            raise changed(self.header.source)
+        body = Body(self.layout, self._opening, self._options)
+        try:
+            for chunk in self._chunks(plan, start or self._start, body):
+                with self._file.decoding():
+                    cells = self._by_arrow(chunk, plan, body)
+                    cells = cells or body.cells(self._split(chunk), chunk.start.line, chunk.is_last)
+                done = min((chunk.start.offset + len(chunk.text)) / self._size, 1)
+                yield replace(cells, start=chunk.start if self._file.can_seek else None, progress=done)
+        except SecondTable:
+            choose(self.header.source, self._sections(), None)
+        if start in (None, self._start):
+            body.finish()
 
-def _has_two_kinds_of_comma(head: Sequence[str]) -> bool:
-    """As in ``1,5, 2,5``, on most lines."""
-    lines = [line.strip() for line in head if line.strip()]
-    parted = (line.split(", ") for line in lines if ", " in line and re.search(r"\d,\d", line))
-    return 2 * sum(
-        all(re.fullmatch(r"\s*[-+]?\d+(,\d+)?", cell) for cell in cells) for cells in parted
-    ) > len(lines)
+    def _chunks(self, plan: Plan, start: Position, body: Body) -> Iterator[Chunk]:
+        size = min(max(plan.n_bytes, _BYTES_A_COLUMN * self.layout.width), 8 * plan.n_bytes)
+        sizes = chain([min(HEAD_BYTES, size)] if start == self._start else [], repeat(size))
+        for chunk in self._file.chunks(start, self.sep, sizes, partial(self._ends_in_data, body)):
+            if self._stop is not None and chunk.start.offset + len(chunk.text) >= self._stop:
+                text = chunk.text[: self._stop - chunk.start.offset]
+                yield chunk._replace(text=text, n_lines=len(text.splitlines()), is_last=True)
+                return
+            if chunk.text:
+                yield chunk
 
+    def _split(self, chunk: Chunk) -> Iterator[Row]:
+        return split(chunk.text.decode(), self.sep, chunk.start.line)
 
-def _score(rows: list[Row], sep: str) -> tuple[int, bool, int]:
-    width = usual_width(rows)
-    alike = [row.cells for row in rows if len(row.cells) == width]
-    numeric = numeric_columns(rows, width) if width > 1 else []
-    if not numeric and (width < 2 or sep in _CELL or 2 * len(alike) <= len(rows)):
-        return 0, False, 0
-    if sep == "," and width == 2 and len(rows[0].cells) == 1 and _one_column_with_commas(rows):
-        return 0, False, 0
-    if sep == GAPS and 2 * sum(any(map(_are_numbers, cells)) for cells in alike) > len(alike):
-        return 0, False, 0
-    is_numeric = list(map(set(numeric).__contains__, range(width)))
-    characters = sum(len("".join(map(str.strip, compress(cells, is_numeric)))) for cells in alike)
-    return len(alike) * (3 if numeric else 1), sep not in _WEAK, characters
+    def _by_arrow(self, chunk: Chunk, plan: Plan, body: Body) -> Cells | None:
+        """None unless each line is one row of data."""
+        if chunk.start == self._start:
+            return None
+        text = chunk.text
+        can_parse = plan.decimal is not None or not (b"." in text or (self.sep != "," and b"," in text))
+        is_number = np.array([can_parse and name not in plan.text for name in self.header.names])
+        words = [mark for mark in self._options.missing if kind_of(mark) == "word"]
+        cells = parse_regular(text, self.sep, is_number, plan.decimal or ".", [*COMMON_MARKS, *words])
+        if cells is None or not cells.n_rows or (chunk.is_last and not self._ends_in_data(body, text)):
+            return None
+        numbers, doubtful = np.arange(cells.n_rows), self._doubtful(cells)
+        if len(doubtful) or cells.n_rows != chunk.n_lines:
+            lines = text.replace(b"\r\r\n", b"\n").splitlines()
+            numbers = np.flatnonzero(list(map(len, lines)))
+            if len(numbers) != cells.n_rows:
+                return None
+            for at in numbers[doubtful]:
+                if not any(map(body.is_data_above_others, split(lines[at].decode(), self.sep))):
+                    return None
+        last = self.layout.width - 1
+        if not body.keeps_blanks and (cells.has_text(last) or cells.column(last).null_count):
+            body.keeps_blanks = any(f"{self.sep}{end}".encode() in text for end in "\r\n")
+        return replace(cells, lines=chunk.start.line + numbers)
 
+    def _ends_in_data(self, body: Body, text: bytes) -> bool:
+        """Whether the last line that is not empty is surely data, and so no title or footnote."""
+        end = end_of_text(text, len(text))
+        last = text[max(start := text.rfind(b"\n", 0, end), text.rfind(b"\r", start + 1, end)) + 1 : end]
+        return last.count(b'"') % 2 == 1 or any(
+            map(body.is_data, split(last.decode(errors="replace"), self.sep))
+        )
 
-def _are_numbers(cell: str) -> bool:
-    """Whether a cell is several numbers, as where wide ones leave a single blank between aligned columns."""
-    return kind_of(cell) == "word" and all(kind_of(word) == "number" for word in cell.split())
+    def _doubtful(self, cells: Cells) -> IntArray:
+        """The rows that may be no data: those with no plain number, or that start as a remark does."""
+        rows = np.arange(cells.n_rows)
+        for place in self.layout.numeric or range(self.layout.width):
+            column = cells.column(place).take(rows)
+            if not cells.has_text(place):
+                rows = rows[as_mask(column.is_null())]
+            else:
+                rows = rows[
+                    ~matches(column, r"^ *-?[0-9]+([.,][0-9]+)? *$" if self.layout.numeric else r"[\pL\pN]")
+                ]
+            if not len(rows):
+                break
+        header, first = self.layout.header_row, cells.column(0)
+        if cells.has_text(0):
+            starts = as_mask(pc.starts_with(first, "#"))
+            starts = starts | as_mask(pc.equal(first, header.cells[0])) if header else starts
+            return np.union1d(rows, np.flatnonzero(starts))
+        if header and "number" in header.kinds:
+            like_header = pc.equal(first, as_number(header.cells[0])).fill_null(True)
+            return np.union1d(rows, np.flatnonzero(as_mask(like_header)))
+        return rows
 
+    def _head(self, first: int) -> tuple[int, list[str]]:
+        """Enough lines from this one on to judge the layout by, and the number of the first that is kept."""
+        lines: list[str] = []
+        size, n_comments = 0, 0
+        for line in islice(self._file.lines(), first - 1, None):
+            self._require_narrow(line)
+            lines.append(line)
+            if n_comments == len(lines) - 1 and len(lines) < MAX_ROW_BYTES // 100 and _COMMENT.match(line):
+                n_comments += 1
+                continue
+            size += len(line)
+            enough = min(max(HEAD_BYTES, _FEWEST_LINES * len(line)), 2 * MAX_ROW_BYTES)
+            if len(lines) - n_comments >= HEAD_LINES or size > enough:
+                break
+        n_dropped = max(n_comments - _MOST_COMMENTS, 0)
+        return first + n_dropped, lines[n_dropped:]
 
-def _one_column_with_commas(rows: list[Row]) -> bool:
-    return all(kind_of(",".join(row.cells)) != "word" for row in rows[1:])
+    def _require_narrow(self, line: str) -> None:
+        if len(line) > MAX_COLUMNS and max(map(line.count, ",;\t|")) >= MAX_COLUMNS:
+            raise ValueError(
+                f"{self._file.source.name} has a line of over {MAX_COLUMNS:,} fields, which is the limit. "
+                "If it is a table that wide, save it as .npy or Parquet."
+            )
+
+    def _rows(self, lines: list[str], first: int) -> list[Row]:
+        """Those of the head, which in a long file may stop inside a quoted field."""
+        text = "".join(lines).encode()
+        is_cut = len(lines) >= HEAD_LINES or len(text) > HEAD_BYTES
+        end = end_of_rows(text, self.sep) if is_cut and b'"' in text else 0
+        return list(split(text[: end or None].decode(), self.sep, first))
+
+    def _position(self, line: int) -> Position:
+        above = islice(self._file.lines(keep_mark=True), line - 1)
+        offset = sum(len(text.encode()) for text in above)
+        has_mark = line == 1 and next(self._file.lines(keep_mark=True), "").startswith("\ufeff")
+        return Position(len("\ufeff".encode()) if has_mark else offset, line)
+
+    def _sections(self) -> list[Section]:
+        chunks = self._file.chunks(self._position(self._top), self.sep, repeat(1 << 20), lambda _: True)
+        with self._file.decoding():
+            return list(sections(row for chunk in chunks for row in self._split(chunk)))

@@ -1,136 +1,224 @@
-"""Tables that name and type their own columns: Parquet, Arrow and JSON Lines."""
+"""The readers of tables that name and type their own columns, and so come as Arrow's tables."""
 
-import json
-import re
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import chain
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import groupby
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import parquet
 
-from ..memory import require_memory
-from ..source import Source, damage_reported
-from .columns import is_text
-from .delimited import text_lines
+from ..formats import Format
+from ..source import Source, changed, damage_reported
+from .block import Cells, Header, Numbers, Plan, Position, joined_text
+from .parsing import as_matrix
 
-Columns = list[tuple[str, pa.ChunkedArray]]
-_FIRST_RECORDS, _FLAT = 50, {pa.float64(), pa.int64(), pa.string(), pa.bool_()}
-
-
-def record_format(source: Source) -> str | None:
-    if (magic := source.magic).startswith(b"PAR1\x15") or source.suffix == ".parquet":
-        return "Parquet file"
-    if magic.startswith(b"ARROW1"):
-        return "Feather file"
-    if source.suffix in (".jsonl", ".ndjson", ".json") or re.match(rb'\[?\s*\{\s*"', magic):
-        return "JSON file"
-    return None
+_INDEX_WITH_NO_NAME = "__index_level_"
+_FIRST_ROWS = 1024
 
 
-def read_records(source: Source, kind: str, encoding: str | None) -> tuple[Columns, str | None]:
-    """The columns, a vector spread over several, and the name of the one that pandas saved as its index."""
-    if kind == "JSON file":
-        lines = list(text_lines(source, encoding))
-        columns = _flat_json(source, lines) or _json_columns(source, lines)
-        return [part for column in columns for part in flatten(*column)], None
-    with damage_reported(source.name, kind, pa.ArrowException, ValueError):
-        table = _arrow_table(source, kind)
-        index = saved_index(table.schema)
-    columns = zip(table.column_names, table.columns, strict=True)
-    return [part for column in columns for part in flatten(*column)], index
+class _Fields:
+    """How the fields of a schema spread over columns. ``lengths`` are those of its fields of vectors."""
+
+    def __init__(self, source: str, schema: pa.Schema, lengths: Mapping[str, int], origin: str) -> None:
+        self.lengths, self.first_place = lengths, dict[str, int]()
+        self.owners: list[str] = []
+        names, is_text = list[str](), list[bool]()
+        for field in schema:
+            self.first_place[field.name] = len(names)
+            for name, cells in _leaves(field.name, pa.chunked_array([], field.type)):
+                length = lengths.get(name)
+                names += [f"{name}[{at}]" for at in range(length)] if length else [name]
+                is_text += [not (length or _is_number(cells.type))] * (length or 1)
+            self.owners += [field.name] * (len(names) - len(self.owners))
+        header = Header.of(source, ["" if name.startswith(_INDEX_WITH_NO_NAME) else name for name in names])
+        saved = (schema.pandas_metadata or {}).get("index_columns", [])
+        index = tuple(header.names[names.index(name)] for name in saved if name in names)
+        text = frozenset(name for name, flag in zip(header.names, is_text, strict=True) if flag)
+        self.header = replace(header, index=index, text=text, typed=True, layout=(origin,))
+
+    def cells(self, table: pa.Table) -> Cells:
+        """Some rows of some of the fields."""
+        groups, plain, texts = list[Numbers](), dict[int, pa.ChunkedArray](), dict[int, pa.ChunkedArray]()
+        for field, column in zip(table.column_names, table.columns, strict=True):
+            place = self.first_place[field]
+            for name, cells in _leaves(field, column):
+                if length := self.lengths.get(name):
+                    groups.append(Numbers(np.arange(place, place + length), self._vectors(name, cells)))
+                elif _is_number(cells.type):
+                    plain[place] = cells
+                else:
+                    texts[place] = _as_text(cells)
+                place += length or 1
+        for _, alike in groupby(plain, lambda place: plain[place].type):
+            places = list(alike)
+            columns = [plain[place] for place in places]
+            groups.append(Numbers(np.array(places), as_matrix(pa.table(columns, list(map(str, places))))))
+        return Cells(len(table), groups, np.array(list(texts), int), joined_text(list(texts.values())))
+
+    def _vectors(self, name: str, cells: pa.ChunkedArray) -> np.ndarray:
+        length = self.lengths[name]
+        if _vector_lengths(cells) - {length}:
+            raise ValueError(
+                f"Not all the vectors in column {name!r} of {self.header.source} have {length:,} values."
+            )
+        present = cells.drop_null()
+        while hasattr(present.type, "value_type"):
+            present = pc.list_flatten(present)
+        values = _plain(present).to_numpy().reshape(-1, length)
+        if not cells.null_count:
+            return values
+        vectors = np.full((len(cells), length), np.nan, np.result_type(values, np.float32))
+        vectors[cells.is_valid().to_numpy()] = values
+        return vectors
 
 
-def saved_index(schema: pa.Schema) -> str | None:
-    saved = (schema.pandas_metadata or {}).get("index_columns", [])
-    return next((name for name in saved if isinstance(name, str)), None)
+def _is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind))
 
 
-def _arrow_table(source: Source, kind: str) -> pa.Table:
-    from pyarrow import parquet
-
-    content = pa.BufferReader(pa.py_buffer(source.view()))
-    if kind == "Feather file":
-        return pa.ipc.open_file(content).read_all()
-    file = parquet.ParquetFile(content)
-    require_memory(file.metadata.num_rows * file.metadata.num_columns, f"Reading {source.name}")
-    return file.read()
-
-
-def flatten(name: str, cells: pa.ChunkedArray) -> Columns:
+def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """In the nearest type that NumPy has too."""
     kind = cells.type
-    if not is_text(cells):
-        return [(name, cells.cast(pa.float32()) if pa.types.is_float16(kind) else cells)]
+    if isinstance(kind, pa.BaseExtensionType):
+        return _plain(pa.chunked_array([chunk.storage for chunk in cells.chunks], kind.storage_type))
     if pa.types.is_dictionary(kind):
-        return flatten(name, cells.cast(kind.value_type))
-    if pa.types.is_struct(kind):
-        fields = zip(kind, cells.flatten(), strict=True)
-        return [part for field, inner in fields for part in flatten(f"{name}.{field.name}", inner)]
+        return cells.cast(kind.value_type)
     if pa.types.is_decimal(kind) or pa.types.is_null(kind):
-        return [(name, cells.cast(pa.float64()))]
-    if length := vector_length(cells):
-        return [(f"{name}[{at}]", pc.list_element(cells, at)) for at in range(length)]
+        return cells.cast(pa.float64())
+    return cells.cast(pa.float32()) if pa.types.is_float16(kind) else cells
+
+
+def _leaves(name: str, cells: pa.ChunkedArray) -> Iterator[tuple[str, pa.ChunkedArray]]:
+    """A column, or each field of a struct."""
+    cells = _plain(cells)
+    if not pa.types.is_struct(cells.type):
+        yield name, cells
+        return
+    for field, inner in zip(cells.type, cells.flatten(), strict=True):
+        yield from _leaves(f"{name}.{field.name}", inner)
+
+
+def _vector_lengths(cells: pa.ChunkedArray) -> set[int]:
+    """The count of numbers in a cell, which is 0 unless all are lists or tensors of one shape."""
+    cells, length = cells.drop_null(), 1
+    if not (pa.types.is_nested(cells.type) and len(cells)):
+        return set()
+    while hasattr(cells.type, "value_type"):
+        sides = pc.unique(pc.list_value_length(cells)).to_pylist()
+        if len(sides) != 1 or not sides[0]:
+            return {0}
+        cells, length = pc.list_flatten(cells), length * sides[0]
+    return {length if _is_number(cells.type) else 0}
+
+
+def _lengths_in(tables: Iterator[pa.Table]) -> dict[str, int]:
+    """The length of each column of vectors. A ragged column has none, and counts as text."""
+    found: dict[str, set[int]] = {}
+    for table in tables:
+        for field, column in zip(table.column_names, table.columns, strict=True):
+            for name, cells in _leaves(field, column):
+                found.setdefault(name, set()).update(_vector_lengths(cells))
+    return {name: max(lengths) for name, lengths in found.items() if len(lengths) == 1}
+
+
+def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     try:
-        return [(name, cells.cast(pa.large_string()))]
+        return cells.cast(pa.large_string())
     except pa.ArrowException:
-        return [(name, _texts(cells.to_pylist()))]
+        return texts_of(cells.to_pylist())
 
 
-def vector_length(cells: pa.ChunkedArray) -> int:
-    if not hasattr(cells.type, "value_type") or is_text(pc.list_flatten(cells.slice(0, 1))):
-        return 0
-    lengths = pc.unique(pc.list_value_length(cells)).drop_null()
-    return lengths[0].as_py() if len(lengths) == 1 else 0
-
-
-def _texts(values: list[Any]) -> pa.ChunkedArray:
+def texts_of(values: Sequence[object]) -> pa.ChunkedArray:
     # JSON can spell half of a surrogate pair, which UTF-8 cannot.
     texts = ["" if value is None else str(value).encode(errors="replace").decode() for value in values]
     return pa.chunked_array([texts], pa.large_string())
 
 
-def _flat_json(source: Source, lines: list[str]) -> Iterator[tuple[str, pa.ChunkedArray]] | None:
-    """Arrow parses lines of numbers and strings several times faster, if all are like the first few."""
-    from pyarrow.json import ParseOptions, read_json
+class ArrowReader:
+    """A `Reader` of a table in memory."""
 
-    with suppress(ValueError, pa.ArrowException):
-        schema = pa.schema((key, cells.type) for key, cells in _json_columns(source, lines[:_FIRST_RECORDS]))
-        if set(schema.types) <= _FLAT and all(line[0] == "{" and line.rstrip()[-1] == "}" for line in lines):
-            require_memory(8 * len(schema) * len(lines), f"Reading {source.name}")
-            options = ParseOptions(schema, unexpected_field_behavior="error")
-            table = read_json(pa.BufferReader("".join(lines).encode()), parse_options=options)
-            table.validate(full=True)
-            return zip(schema.names, table.columns, strict=True) if len(table) == len(lines) else None
-    return None
+    def __init__(self, source: str, table: pa.Table, origin: str) -> None:
+        metadata, names = table.schema.metadata, table.column_names
+        if len(set(names)) < len(names):
+            table = table.rename_columns(Header.of(source, names).names).replace_schema_metadata(metadata)
+        fields = _Fields(source, table.schema, _lengths_in(iter([table])), origin)
+        self.header, self._cells = fields.header, fields.cells(table)
 
-
-def _json_columns(source: Source, lines: list[str]) -> Iterator[tuple[str, pa.ChunkedArray]]:
-    records = _json_records(source, lines)
-    if not all(isinstance(record, dict) for record in records):
-        raise ValueError(f"{source.name} is JSON but not a table: write an object for each row.")
-    keys = dict.fromkeys(chain.from_iterable(records))
-    require_memory(8 * len(keys) * len(records), f"Reading {source.name}")
-    for key in keys:
-        values = [record.get(key) for record in records]
-        try:
-            yield key, pa.chunked_array([pa.array(values)])
-        except (pa.ArrowException, OverflowError, UnicodeError):
-            yield key, _texts(values)
+    def blocks(self, plan: Plan, start: Position | None = None) -> Iterator[Cells]:
+        yield self._cells
 
 
-def _json_records(source: Source, lines: list[str]) -> list[Any]:
-    """An object on each line, or one list of objects."""
-    whole = "".join(lines[:5]).lstrip().startswith("[")
-    records = []
-    for number, text in enumerate(["".join(lines)] if whole else lines):
-        try:
-            records.extend([json.loads(text)] if text.strip() else [])
-        except RecursionError:
-            raise ValueError(f"Line {number + 1} of {source.name} is nested too deeply.") from None
-        except json.JSONDecodeError as error:
-            line = error.lineno if whole else number + 1
-            raise ValueError(
-                f"Line {line} of {source.name} is not a whole JSON record: {error.msg}."
-            ) from None
-    return records[0] if whole else records
+class ParquetReader:
+    """A `Reader` of a Parquet file. ``keys`` are columns that its place in a Hive folder gives it."""
+
+    def __init__(self, source: Source, keys: Mapping[str, object] | None = None) -> None:
+        self._source = source.unpacked()
+        self._stamp = self._source.stamp
+        with self._opened() as file:
+            schema, groups = file.schema_arrow, range(file.num_row_groups)
+            self._heights = [file.metadata.row_group(group).num_rows for group in groups]
+            self._keys = {key: value for key, value in (keys or {}).items() if key not in schema.names}
+            for key in self._keys:
+                schema = schema.append(pa.field(key, pa.large_string()))
+            self._fields = _Fields(source.name, schema, self._lengths(file), Format.PARQUET.sentence)
+        self.header = self._fields.header
+
+    def blocks(self, plan: Plan, start: Position | None = None) -> Iterator[Cells]:
+        if self._source.stamp != self._stamp:
+            raise changed(self.header.source)
+        owners = zip(self._fields.owners, self.header.names, strict=True)
+        fields = list(
+            dict.fromkeys(owner for owner, name in owners if plan.wanted is None or name in plan.wanted)
+        )
+        stored = [field for field in fields if field not in self._keys]
+        height = max(1, plan.n_bytes // (4 * len(self.header.names)))
+        first = start.offset if start else 0
+        done = sum(self._heights[:first])
+        with self._opened() as file:
+            for group in range(first, len(self._heights)):
+                for number, batch in enumerate(file.iter_batches(height, [group], stored)):
+                    columns = dict(zip(batch.column_names, batch.columns, strict=True))
+                    columns |= {
+                        key: texts_of([self._keys[key]] * len(batch)) for key in fields if key in self._keys
+                    }
+                    done += len(batch)
+                    cells = replace(self._fields.cells(pa.table(columns)), n_rows=len(batch))
+                    yield replace(
+                        cells, start=None if number else Position(group), progress=done / sum(self._heights)
+                    )
+
+    def _lengths(self, file: parquet.ParquetFile) -> dict[str, int]:
+        """From the first rows, if the file's counts of values bear them out; or else from all the rows."""
+        kinds = zip(file.schema_arrow.names, file.schema_arrow.types, strict=True)
+        nested = [name for name, kind in kinds if getattr(kind, "storage_type", kind).num_fields]
+        if not nested or not sum(self._heights):
+            return {}
+        first = next(batch for batch in file.iter_batches(_FIRST_ROWS, columns=nested) if len(batch))
+        lengths = _lengths_in(iter([pa.table(first)]))
+        groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)]
+        n_values = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
+        width = file.metadata.num_columns + sum(length - 1 for length in lengths.values())
+        if n_values == width * sum(self._heights):
+            return lengths
+        return _lengths_in(map(pa.table, file.iter_batches(_FIRST_ROWS, columns=nested)))
+
+    @contextmanager
+    def _opened(self) -> Iterator[parquet.ParquetFile]:
+        content = self._source.content
+        stream = pa.BufferReader(content) if isinstance(content, bytes) else content
+        with (
+            damage_reported(self._source.name, Format.PARQUET, pa.ArrowException),
+            parquet.ParquetFile(stream, buffer_size=1 << 16, pre_buffer=False) as file,
+        ):
+            yield file
+
+
+def parquet_bytes(source: Source) -> int:
+    """About how much memory the values in a Parquet file take."""
+    with damage_reported(source.name, Format.PARQUET, pa.ArrowException):
+        metadata = parquet.read_metadata(source.path)
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    return 8 * sum(group.column(at).num_values for group in groups for at in range(group.num_columns))

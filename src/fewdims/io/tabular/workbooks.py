@@ -1,40 +1,70 @@
-"""A sheet of an .xlsx, .xls or .ods workbook, as rows of text like those of any other table."""
+"""The reader of a sheet in an .xlsx, .xls or .ods workbook, whose rows are treated as those of text are."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from ..options import ReadOptions
-from ..source import Source, damage_reported, is_workbook_zip
-from ..wording import listing, quote
+from ..source import Source, damage_reported
+from ..wording import advice, listing, quote, sentences
+from .block import Cells, Plan, Position
+from .body import Body
 from .cells import is_blank
-from .delimited import Row
+from .layout import find_layout
+from .splitting import Row
+from .stacked import SecondTable, choose, sections
+
+_HEAD_ROWS = 200
 
 
-def is_workbook(source: Source) -> bool:
-    return source.magic.startswith(b"\xd0\xcf\x11\xe0") or is_workbook_zip(source.members())
+class SheetReader:
+    """A `Reader` of the sheet that is asked for, or else of the first visible one that holds a table."""
+
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        rows, origin = _read_sheet(source, options)
+        try:
+            if options.table or len(list(sections(rows[:_HEAD_ROWS]))) > 1:
+                raise SecondTable
+            self._read(source.name, rows, options)
+        except SecondTable:
+            number = options.table or (1 if options.as_is else None)
+            top, stop = choose(source.name, list(sections(rows)), number)
+            rows = [row for row in rows if top <= row.line < (stop or rows[-1].line + 1)]
+            self._read(source.name, rows, replace(options, table=number))
+        self.header = replace(self.layout.header, layout=(origin, *self.layout.header.layout))
+
+    def _read(self, name: str, rows: list[Row], options: ReadOptions) -> None:
+        self.layout = layout = find_layout(name, rows[:_HEAD_ROWS], options)
+        body = Body(layout, [layout.header_row] if layout.header_row else [], options)
+        self._cells = body.cells(
+            (row for row in rows if row.line >= layout.start), layout.start, is_last=True
+        )
+
+    def blocks(self, plan: Plan, start: Position | None = None) -> Iterator[Cells]:
+        yield self._cells
 
 
-def read_sheet(source: Source, options: ReadOptions) -> tuple[list[Row], str]:
-    """Rows of values, and a sentence on their origin. Unless told, take the first sheet with a table."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
-
-    with damage_reported(source.name, "workbook", CalamineError), source.open() as stream:
+def _read_sheet(source: Source, options: ReadOptions) -> tuple[list[Row], str]:
+    """The rows, and a sentence on their origin."""
+    with damage_reported(source.name, "workbook", CalamineError), source.unpacked().open() as stream:
         book = CalamineWorkbook.from_filelike(stream)
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-    chosen: tuple[str, list[Row]] = ("", [])
+    chosen, chosen_rows = "", list[Row]()
     for name in visible if options.sheet is None else [_find_sheet(source.name, names, options.sheet)]:
         with damage_reported(source.name, "workbook", CalamineError):
             rows = _rows(book.get_sheet_by_name(name, load_merged_cells=False), options)
-        if _has_table(as_text(rows[:200], options)):
-            chosen = name, rows
+        has_table = sum(row.kinds.count("number") > 1 for row in rows[:_HEAD_ROWS]) > 1
+        if has_table or len(rows) > len(chosen_rows):
+            chosen, chosen_rows = name, rows
+        if has_table:
             break
-        chosen = max(chosen, (name, rows), key=lambda sheet: len(sheet[1]))
-    others = [name for name in names if name != chosen[0]]
-    advice = f" It also has {listing(others)}; --sheet picks one." if others else ""
-    return chosen[1], f"Sheet {quote(chosen[0])} of a workbook.{advice}"
+    origin = [f"Sheet {quote(chosen)} of a workbook."]
+    if others := [name for name in names if name != chosen]:
+        origin += [f"It also has {listing(others)};", advice("$sheet picks one.", sheet=...)]
+    return chosen_rows, sentences(origin)
 
 
 def _find_sheet(source: str, names: list[str], wanted: str) -> str:
@@ -45,24 +75,16 @@ def _find_sheet(source: str, names: list[str], wanted: str) -> str:
     return name
 
 
-def _has_table(rows: Iterator[Row]) -> bool:
-    return len(list(islice((row for row in rows if row.kinds.count("number") > 1), 2))) == 2
-
-
-def _rows(sheet: Any, options: ReadOptions) -> list[Row]:
-    """The part of the sheet that is in use, with the sheet's own row numbers."""
+def _rows(sheet: CalamineSheet, options: ReadOptions) -> list[Row]:
+    """The rows that are in use, with the sheet's own row numbers."""
     lines = enumerate(sheet.to_python(), sheet.start[0] + 1 if sheet.start else 1)
-    filled = (Row(at, row) for at, row in lines if at > (options.skip or 0) and row.count("") < len(row))
-    return [row for row in filled if not all(type(cell) is str and is_blank(cell) for cell in row.cells)]
+    rows = (Row(line, [_text_of(cell, options.decimal or ".") for cell in cells]) for line, cells in lines)
+    return [row for row in rows if row.line > (options.skip or 0) and not all(map(is_blank, row.cells))]
 
 
-def as_text(rows: Iterable[Row], options: ReadOptions) -> Iterator[Row]:
-    return (Row(row.line, [text_of(cell, options.decimal) for cell in row.cells]) for row in rows)
-
-
-def text_of(cell: Any, decimal: str | None) -> str:
+def _text_of(cell: object, decimal: str) -> str:
     if not isinstance(cell, float):
         return str(cell)
     text = repr(cell).removesuffix(".0")
     # A stored number is never in doubt, so 1.234 must not pass for a thousand and more.
-    return (f"{text}0" if text[-4:-3] == "." and 1 <= abs(cell) < 1000 else text).replace(".", decimal or ".")
+    return (f"{text}0" if text[-4:-3] == "." and 1 <= abs(cell) < 1000 else text).replace(".", decimal)

@@ -2,8 +2,10 @@
 
 from itertools import pairwise
 
-from .cells import parse
-from .delimited import Row
+from .cells import as_number
+from .splitting import Row
+
+_COLUMNS_SEEN = 300
 
 
 def is_numeric_header(row: Row, data: list[Row], *, corner: bool, worded: bool) -> bool | None:
@@ -15,7 +17,8 @@ def is_numeric_header(row: Row, data: list[Row], *, corner: bool, worded: bool) 
     cells = [number for numbers in below for number in numbers]
     if len(run) < 2 or not cells:
         return corner
-    whole = not any(mark in cell for cell in row.cells for mark in ".,") and len(set(run)) == len(run)
+    numerals = (cell for cell, kind in zip(row.cells, row.kinds, strict=True) if kind == "number")
+    whole = not any("." in cell or "," in cell for cell in numerals) and len(set(run)) == len(run)
     fractions = sum(number % 1 > 0 for number in cells) / len(cells)
     years = _are_years(run) and not _are_years(cells)
     if corner and (whole or _is_ordered(run)):
@@ -29,12 +32,26 @@ def is_numeric_header(row: Row, data: list[Row], *, corner: bool, worded: bool) 
         if positions or unlike or (len(run) >= long and not any(map(pattern, below[:3]))):
             return True
     next_years = years and all(b - a == 1 for a, b in pairwise(run))
-    return None if next_years or (whole and len(run) > 2 and len(below) > 4 and fractions > 0.8) else False
+    n_foreign = _foreign_words(row, data) if whole else 0
+    if n_foreign > 2:
+        return True
+    unlike_data = whole and len(run) > 2 and len(below) > 4 and (fractions > 0.8 or n_foreign > 0)
+    return None if next_years or unlike_data else False
 
 
 def _numbers(row: Row) -> list[float]:
-    parsed = (parse(cell, ".") or parse(cell, ",") for cell in row.cells)
-    return [number.value for number in parsed if number]
+    return [number for number in map(as_number, row.cells[:_COLUMNS_SEEN]) if number is not None]
+
+
+def _foreign_words(row: Row, data: list[Row]) -> int:
+    """In how many columns of a few repeated words the row has another word; 0 unless it has in all."""
+    alike = [below for below in data if len(below.cells) == len(row.cells)]
+    is_foreign = []
+    for at in (at for at, kind in enumerate(row.kinds[:_COLUMNS_SEEN]) if kind == "word"):
+        levels = {below.cells[at] for below in alike}
+        if 0 < 3 * len(levels) <= len(alike):
+            is_foreign.append(row.cells[at] not in levels)
+    return len(is_foreign) if all(is_foreign) else 0
 
 
 def _is_ordered(run: list[float]) -> bool:
