@@ -1,4 +1,4 @@
-"""NMF, latent Dirichlet allocation and LSI. Iterative peers stop once they reach our objective."""
+"""NMF, topic models, LSI and search. Iterative peers stop once they reach our objective."""
 
 import os
 from collections.abc import Callable
@@ -9,15 +9,27 @@ import pandas as pd
 from scipy.sparse import csr_array
 from sklearn.decomposition import NMF, TruncatedSVD
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.metrics import normalized_mutual_info_score
 from sklearn.preprocessing import normalize
 
 import fewdims as fd
 from benchmarks.case import Case, Measure, Race
-from benchmarks.datasets import mnist, path, posts, tfidf
+from benchmarks.datasets import mnist, path, posts, scratch, tfidf
 from benchmarks.harness import fewest_iterations
+from benchmarks.programs import run_command, run_script
 
 LOSS = Measure("loss", "lower", rtol=2e-3)
 PERPLEXITY = Measure("perplexity", "lower", rtol=0.01)
+FOUND = Measure("found in the top ten", "higher", rtol=0.05)
+NMI = Measure("NMI with the groups", "higher", rtol=0.02)
+TOPICS_SCRIPT = """
+import sys, numpy, pandas
+from sklearn.decomposition import LatentDirichletAllocation
+from sklearn.feature_extraction.text import CountVectorizer
+texts = pandas.read_json(sys.argv[1], lines=True)["text"]
+counts = CountVectorizer(min_df=2, stop_words="english").fit_transform(texts)
+numpy.save("topics.npy", LatentDirichletAllocation(20, n_jobs=-1, random_state=0).fit_transform(counts))
+"""
 Factors = tuple[np.ndarray, np.ndarray]
 
 
@@ -118,6 +130,53 @@ def lsi() -> Race:
     return Race(lambda: fd.LSI(100).fit(texts).vectors_, {"scikit-learn": peer}, agreement)
 
 
+def search(n_documents: int = 1_000_000) -> Race:
+    """A hundred queries of 1 to 5 words. The figure is the share that find their document in the top ten.
+
+    Each made-up document joins two runs of ten words from the posts.
+    """
+    import bm25s
+
+    random, analyze = np.random.default_rng(0), fd.TextVectorizer().build_analyzer()
+    words = [word for post in posts() for word in analyze(post)]
+    starts = random.integers(len(words) - 10, size=(n_documents, 2)).tolist()
+    documents = [words[first : first + 10] + words[second : second + 10] for first, second in starts]
+    sources = random.choice(n_documents, 100)
+    queries = [
+        " ".join(random.choice(documents[at], 1 + n % 5, replace=False)) for n, at in enumerate(sources)
+    ]
+    model = fd.LSI(100).fit(map(" ".join, documents[:50_000])).add(map(" ".join, documents[50_000:]))
+    peer = bm25s.BM25(backend="numba")
+    peer.index(documents, show_progress=False)
+
+    def by_peer() -> list[np.ndarray]:
+        return [peer.retrieve([query.split()], k=10, show_progress=False).documents[0] for query in queries]
+
+    return Race(
+        lambda: [model.search(query)["document"].to_numpy() for query in queries],
+        {"bm25s": by_peer},
+        lambda found: np.mean([source in hits for source, hits in zip(sources, found, strict=True)]),
+    )
+
+
+def topics_command() -> Race:
+    """From the file to each post's main topic, with the count chosen. The peer is told that it is 20."""
+    file = path("text/newsgroups.jsonl.gz")
+    groups = pd.read_json(file, lines=True)["group"]
+
+    def ours() -> np.ndarray:
+        run_command("topics", file, "-o", "topics.npy")
+        return np.load(scratch() / "topics.npy")
+
+    def peer() -> np.ndarray:
+        run_script(TOPICS_SCRIPT, file)
+        return np.load(scratch() / "topics.npy")
+
+    return Race(
+        ours, {"scikit-learn": peer}, lambda W: normalized_mutual_info_score(groups, W.argmax(axis=1))
+    )
+
+
 CASES = [
     Case("NMF, TF-IDF, k = 20", "estimator", partial(nmf, tfidf, 20), LOSS, 2),
     Case(
@@ -148,4 +207,6 @@ CASES = [
         Measure("neighbours in the group", "higher", 0.01),
         1.5,
     ),
+    Case("Search, 100 queries over 1M documents", "estimator", search, FOUND, 1, large=True),
+    Case("Topics of 11,314 posts", "command", topics_command, NMI, max_seconds=30, large=True),
 ]

@@ -65,7 +65,6 @@ def apply_model(model: CommandModel, new: NewRows, outputs: Outputs) -> None:
     from fewdims.text.topic_fit import apply_to_texts
 
     corpus = read_new_corpus(new)
-    summary = apply_to_texts(corpus.texts, model.vectorizer_, model[-1])
-    outputs.deliver(
-        describe_new(summary, corpus, model.vectorizer_), rows=lambda: by_document(corpus, summary)
-    )
+    vectorizer, estimator = model[0], model[-1]
+    summary = apply_to_texts(corpus.texts, vectorizer, estimator)
+    outputs.deliver(describe_new(summary, corpus, vectorizer), rows=lambda: by_document(corpus, summary))

@@ -119,9 +119,10 @@ def _tally(batch: Batch, columns: np.ndarray | None, width: int) -> tuple[np.nda
     """A batch's counts, their columns, and how many each text has.
 
     One sort does it all, of keys that hold a row above a column. A column of −1 makes the whole key −1.
+    32-bit keys sort twice as fast.
     """
     bits = width.bit_length()
-    key_dtype = np.int32 if len(batch.starts) << bits < 2**31 else np.int64  # These sort twice as fast.
+    key_dtype: type[np.integer] = np.int32 if len(batch.starts) << bits < 2**31 else np.int64
     row_keys = np.arange(len(batch.starts), dtype=key_dtype) << bits
     keys = row_keys[:-1].repeat(batch.starts[1:] - batch.starts[:-1])
     keys |= batch.numbers if columns is None else columns.take(batch.numbers)

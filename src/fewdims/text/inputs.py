@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
@@ -12,7 +13,7 @@ from fewdims.base import Estimator
 from fewdims.messages import Message, Row
 
 
-class TextEstimator(TransformerMixin, Estimator, auto_wrap_output_keys=None):
+class TextEstimator(TransformerMixin, Estimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """An estimator whose samples are strings."""
 
     def __sklearn_tags__(self) -> Tags:
@@ -56,9 +57,10 @@ def _missing(value: object, row: int) -> str:
     )
 
 
-def warn_of_empty(has_words: np.ndarray) -> None:
+def warn_of_empty(has_words: ArrayLike) -> None:
     """Count the documents for which this is zero or False in a warning, if there are any."""
-    if n_empty := len(has_words) - np.count_nonzero(has_words):
+    n_documents = np.size(has_words)
+    if n_empty := n_documents - np.count_nonzero(has_words):
         has, gets = ("has", "gets a row") if n_empty == 1 else ("have", "get rows")
-        message = f"{n_empty:,} of {len(has_words):,} documents {has} no word that the model knows"
+        message = f"{n_empty:,} of {n_documents:,} documents {has} no word that the model knows"
         warnings.warn(f"{message}, and {gets} of zeros.", stacklevel=3)

@@ -80,6 +80,10 @@ class LSI(TextEstimator):
     [1, 2]
     """
 
+    vectors_: FloatArray
+    texts_: list[str] | None
+    _index: TermIndex | None
+
     _state = State(
         vectorizer_=Model(TextVectorizer),
         vectors_=Floats("n k"),
@@ -289,9 +293,9 @@ class LSI(TextEstimator):
         self.vectorizer_, self.components_, self._weights = vectorizer, space.components, space.weights
         self.singular_values_, self.shares_ = space.singular_values, space.shares
         self.n_components_, self.diagnostics_ = len(space.weights), space.diagnostics
-        self.vectors_: np.ndarray = unit_rows(scores)
-        self.texts_: list[str] | None = texts if self.keep_texts else None
-        self._index: TermIndex | None = index
+        self.vectors_ = unit_rows(scores)
+        self.texts_ = texts if self.keep_texts else None
+        self._index = index
         return scores
 
     def _tokenize(self, texts: Iterable[str]) -> Sequences:

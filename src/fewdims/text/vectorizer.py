@@ -28,7 +28,7 @@ _STOP_LISTS = {"auto": STOP_WORDS, "english": ENGLISH, "chinese": CHINESE}
 _LARGE_CORPUS = 1000
 
 
-class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):
+class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turn texts in English, Chinese or both into word counts or TF-IDF, with no set-up.
 
     Parameters

@@ -73,8 +73,11 @@ class Analyzer:
 
     def are_searchable(self, tokens: Sequence[str]) -> list[bool]:
         """Whether each token is a word, or a number that is no stop word."""
-        pairs = zip(tokens, self.are_words(tokens), strict=True)
-        return [is_word or (token.isdigit() and token not in self.stop_words) for token, is_word in pairs]
+        stop_words = self.stop_words
+        return [
+            token not in stop_words and (len(token) > 1 or token.isdigit() or self.are_words([token])[0])
+            for token in tokens
+        ]
 
     def spaced(self, texts: Sequence[str]) -> list[str]:
         """Each text as its tokens, with spaces between them."""
@@ -108,11 +111,11 @@ class Analyzer:
 
 def folded(text: str) -> str:
     """The text in lower case, with full-width letters, ligatures and accents in one standard form."""
-    if text.isascii():
-        return text.lower()
-    # Most lines are in that form already, which is quick to see.
-    lines = _INVISIBLE.sub("", text).split("\n")
-    return "\n".join([unicodedata.normalize("NFKC", line) for line in lines]).lower()
+    text = _INVISIBLE.sub("", text)
+    if not unicodedata.is_normalized("NFKC", text):
+        # Most lines are in that form already, which is quick to see.
+        text = "\n".join([unicodedata.normalize("NFKC", line) for line in text.split("\n")])
+    return text.lower()
 
 
 def _entries(typed: Iterable[str]) -> frozenset[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fewdims.kernels.buffers import aligned, round_up
-from fewdims.matrix import Matrix, n_stored, pool, rereads_freely, select_backend
+from fewdims.matrix import Matrix, add, n_stored, pool, rereads_freely, select_backend
 from fewdims.matrix.devices import cast, namespace, numpy_dtype, to_device
 from fewdims.matrix.protocol import BLOCK_CELLS, LARGE_BLOCK_CELLS
 from fewdims.typing import Block
@@ -23,7 +23,7 @@ FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _WIDEST_REGISTER = 16  # float32 lanes
 _FLOAT32_WORK = 2**19  # stored values × components
 _CELLS_PER_TASK = 2**16
-_DENSE_BLOCK_ROWS, _DENSE_BLOCK_CELLS = 256, 2**18
+_DENSE_BLOCK_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -109,9 +109,16 @@ def update_in_parallel(
     return pool.fold(task, n_tasks)
 
 
+def accumulate(
+    first: tuple[np.ndarray, Totals], second: tuple[np.ndarray, Totals]
+) -> tuple[np.ndarray, Totals]:
+    """Merge totals whose first part is as large as H, without a third copy of it."""
+    return np.add(first[0], second[0], out=first[0]), add(first[1], second[1])
+
+
 def block_cells(matrix: Matrix) -> int:
     """The size of a block. Each yields a total as large as H, and a dense one is read twice."""
-    in_cache = int(np.clip(_DENSE_BLOCK_ROWS * matrix.shape[1], _DENSE_BLOCK_CELLS, 8 * BLOCK_CELLS))
+    in_cache = int(np.clip(_DENSE_BLOCK_ROWS * matrix.shape[1], BLOCK_CELLS, 8 * BLOCK_CELLS))
     return select_backend(matrix, dense=in_cache, csr=LARGE_BLOCK_CELLS)
 
 

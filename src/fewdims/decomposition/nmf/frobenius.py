@@ -1,6 +1,7 @@
 """Frobenius loss, ½‖X − WH‖², minimised by HALS."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from fewdims.kernels.buffers import round_up
 from fewdims.kernels.switch import Job
@@ -15,6 +16,7 @@ from .factors import (
     Penalty,
     Regularization,
     WeightSolver,
+    accumulate,
     block_cells,
     inner,
     iterates,
@@ -44,6 +46,9 @@ def _example(backend: HalsBackend, dtype: str) -> list[np.ndarray]:
     factor = iterates(random.random((150, k)), width, dtype)
     own_gram, *sums = backend.update(padded(products, width, dtype), factor, gram.astype(dtype), 0.1, 0.5)
     results = [factor[0][:, :k], factor[1][:, :k], own_gram[:k, :k], np.array(sums)]
+    block = csr_array((rows * (rows > 0.7)).astype(dtype))
+    results.append(backend.times(block, padded(components.T, width, dtype))[:, :k])
+    results.append(backend.transposed_times(block, factor[0])[:, :k])
     if dtype == "float64":
         results.append(backend.least_squares(least_squares.split(gram), padded(products, width, dtype)))
     return results
@@ -73,7 +78,7 @@ class FrobeniusSolver:
 
     def step(self, momentum: float) -> float:
         on_weights, on_components = self.regularization.weights, self.regularization.components
-        self.weights, (products, (weights_gram, weights_sum, _)) = self.matrix.sweep(
+        self.weights, totals = self.matrix.sweep(
             _update_rows,
             self.backend,
             self.components[1],
@@ -81,8 +86,10 @@ class FrobeniusSolver:
             on_weights.l1,
             momentum,
             state=self.weights,
+            merge=accumulate,
             cells=block_cells(self.matrix),
         )
+        products, (weights_gram, weights_sum, _) = totals
         gram = self._ridged(weights_gram, on_components)
         self.components_gram, components_sum, overlap = update_in_parallel(
             lambda rows, factor: self.backend.update(rows, factor, gram, on_components.l1, momentum),
@@ -112,9 +119,8 @@ def _update_rows(
     momentum: float,
 ) -> tuple[Iterates, tuple[np.ndarray, Totals]]:
     """Update a block's rows of W, and return its share of XᵀW."""
-    products = cast(blocks.times(block, None, components), gram.dtype)
-    totals = backend.update(products, weights, gram, l1, momentum)
-    return weights, (cast(blocks.transposed_times(block, None, weights[1]), gram.dtype), totals)
+    totals = backend.update(backend.times(block, components), weights, gram, l1, momentum)
+    return weights, (backend.transposed_times(block, weights[1]), totals)
 
 
 def weight_solver(matrix: Matrix, components: np.ndarray, penalty: Penalty) -> WeightSolver:

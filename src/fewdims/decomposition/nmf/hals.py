@@ -8,7 +8,9 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
-from fewdims.matrix.devices import namespace, to_device, to_host
+from fewdims.matrix import blocks
+from fewdims.matrix.devices import cast, namespace, numpy_dtype, to_device, to_host
+from fewdims.typing import Block
 
 from . import least_squares
 from .factors import Iterates, inner
@@ -27,6 +29,12 @@ class HalsBackend(Protocol):
 
     lanes: int
 
+    def times(self, block: Block, components: np.ndarray) -> np.ndarray:
+        """X · Hᵀ, in the factor's dtype."""
+
+    def transposed_times(self, block: Block, weights: np.ndarray) -> np.ndarray:
+        """Xᵀ · W, in the factor's dtype."""
+
     def update(
         self, products: np.ndarray, factor: Iterates, gram: np.ndarray, l1: float, momentum: float
     ) -> Totals:
@@ -40,6 +48,12 @@ class PortableHals:
     """`HalsBackend` in the array API."""
 
     lanes = 1
+
+    def times(self, block: Block, components: np.ndarray) -> np.ndarray:
+        return cast(blocks.times(block, None, components), components.dtype)
+
+    def transposed_times(self, block: Block, weights: np.ndarray) -> np.ndarray:
+        return cast(blocks.transposed_times(block, None, weights), numpy_dtype(weights))
 
     def update(
         self, products: np.ndarray, factor: Iterates, gram: np.ndarray, l1: float, momentum: float

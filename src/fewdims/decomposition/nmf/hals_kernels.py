@@ -1,14 +1,18 @@
 """Compiled HALS and least squares. A tile of rows is transposed, so that each lane of a vector is one row."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from fewdims.kernels.buffers import aligned
 from fewdims.kernels.compiler import REGISTER_BYTES
-from fewdims.kernels.simd import fma, jit, lanes, load, maximum, splat, store, tile, total
-from fewdims.kernels.simd.rows import transpose
+from fewdims.kernels.csr import CsrArrays, csr_arrays
+from fewdims.kernels.simd import fma, jit, lanes, load, maximum, prefetch, splat, store, tile, total
+from fewdims.kernels.simd.rows import transpose, upcoming
+from fewdims.matrix import select_backend
+from fewdims.typing import Block
 
 from .factors import Iterates
-from .hals import EMPTY, SWEEPS, Totals
+from .hals import EMPTY, SWEEPS, PortableHals, Totals
 from .least_squares import DAMPING, MAX_STEPS, TOLERANCE, Splitting
 
 TILE = 64
@@ -18,10 +22,18 @@ _GRAM_ROWS = 8
 _add_gram_tile = tile(_GRAM_ROWS, 1)
 
 
-class CompiledHals:
-    """`HalsBackend` on the kernels."""
+class CompiledHals(PortableHals):
+    """`HalsBackend` on the kernels. The products of dense blocks are the usual ones."""
 
     lanes = REGISTER_BYTES // 4
+
+    def times(self, block: Block, components: np.ndarray) -> np.ndarray:
+        return select_backend(block, dense=super().times, csr=_csr_times)(block, components)
+
+    def transposed_times(self, block: Block, weights: np.ndarray) -> np.ndarray:
+        return select_backend(block, dense=super().transposed_times, csr=_csr_transposed_times)(
+            block, weights
+        )
 
     def update(
         self, products: np.ndarray, factor: Iterates, gram: np.ndarray, l1: float, momentum: float
@@ -29,22 +41,83 @@ class CompiledHals:
         couplings = -np.ascontiguousarray(gram)
         np.fill_diagonal(couplings, 0)
         scales = (gram.diagonal() > EMPTY) / (gram.diagonal() + EMPTY)
-        lower = np.zeros((products.shape[1],) * 2)
-        products, tiles = np.require(products, requirements="CW"), _tiles(products)
+        own_gram = np.zeros((products.shape[1],) * 2)
+        products, tiles = np.require(products, requirements=["C", "W"]), _tiles(products)
         own_sum, overlap = _update(
-            products, factor, couplings, scales, float(l1), float(momentum), tiles, lower
+            products, factor, couplings, scales, float(l1), float(momentum), tiles, own_gram
         )
-        return np.tril(lower) + np.tril(lower, -1).T, own_sum, overlap
+        return own_gram, own_sum, overlap
 
     def least_squares(self, splitting: Splitting, targets: np.ndarray) -> np.ndarray:
         out = np.empty((len(targets), len(splitting.scales)))
-        _least_squares(np.require(targets, requirements="CW"), *splitting, _tiles(targets), out)
+        _least_squares(np.require(targets, requirements=["C", "W"]), *splitting, _tiles(targets), out)
         return out
 
 
 def _tiles(factor: np.ndarray) -> np.ndarray:
     """Working space: four tiles of this factor."""
     return aligned((4, factor.shape[1] * TILE), factor.dtype)
+
+
+def _csr_times(block: csr_array, components: np.ndarray) -> np.ndarray:
+    """`matrix.blocks` multiplies CSR in float64, which would make a whole fit take twice as long."""
+    out = np.empty((block.shape[0], components.shape[1]), components.dtype)
+    _gather(csr_arrays(block), components, out)
+    return out
+
+
+def _csr_transposed_times(block: csr_array, weights: np.ndarray) -> np.ndarray:
+    out = aligned((block.shape[1], weights.shape[1]), weights.dtype)
+    _scatter(csr_arrays(block), weights, out)
+    return out
+
+
+@jit
+def _gather(rows: CsrArrays, factor: np.ndarray, out: np.ndarray) -> None:
+    """``out = rows · factor``, three registers at a time. The last ones may overlap."""
+    starts, columns, values = rows
+    width, lane = factor.shape[1], lanes(factor)
+    for row in range(len(out)):
+        for j0 in range(0, width, 3 * lane):
+            j1, j2 = min(j0 + lane, width - lane), min(j0 + 2 * lane, width - lane)
+            sum0 = sum1 = sum2 = splat(factor, 0)
+            for entry in range(starts[row], starts[row + 1]):
+                value, at = values[entry], np.int64(columns[entry]) * width
+                ahead = np.int64(upcoming(columns, entry)) * width
+                prefetch(factor, ahead + j0)
+                prefetch(factor, ahead + j2)
+                sum0 = fma(value, load(factor, at + j0), sum0)
+                sum1 = fma(value, load(factor, at + j1), sum1)
+                sum2 = fma(value, load(factor, at + j2), sum2)
+            store(out, row * width + j0, sum0)
+            store(out, row * width + j1, sum1)
+            store(out, row * width + j2, sum2)
+
+
+@jit
+def _scatter(rows: CsrArrays, factor: np.ndarray, out: np.ndarray) -> None:
+    """``out += rowsᵀ · factor``, likewise. Registers that overlap are all loaded before any is stored."""
+    starts, columns, values = rows
+    width, lane = factor.shape[1], lanes(factor)
+    for row in range(len(factor)):
+        for j0 in range(0, width, 3 * lane):
+            j1, j2 = min(j0 + lane, width - lane), min(j0 + 2 * lane, width - lane)
+            own0, own1, own2 = (
+                load(factor, row * width + j0),
+                load(factor, row * width + j1),
+                load(factor, row * width + j2),
+            )
+            for entry in range(starts[row], starts[row + 1]):
+                value, at = values[entry], np.int64(columns[entry]) * width
+                ahead = np.int64(upcoming(columns, entry)) * width
+                prefetch(out, ahead + j0)
+                prefetch(out, ahead + j2)
+                sum0 = fma(value, own0, load(out, at + j0))
+                sum1 = fma(value, own1, load(out, at + j1))
+                sum2 = fma(value, own2, load(out, at + j2))
+                store(out, at + j0, sum0)
+                store(out, at + j1, sum1)
+                store(out, at + j2, sum2)
 
 
 @jit
@@ -58,7 +131,7 @@ def _update(
     tiles: np.ndarray,
     gram: np.ndarray,
 ) -> tuple[float, float]:
-    """`HalsBackend.update`. It fills the lower triangle of ``gram``, and returns the other two totals."""
+    """`HalsBackend.update`. It fills ``gram``, and returns the other two totals."""
     value, extrapolated = factor
     width, lane = value.shape[1], lanes(value)
     targets, coordinates, rows = tiles[0], tiles[1], tiles[2]
@@ -82,6 +155,9 @@ def _update(
             for j in range(0, i + _GRAM_ROWS, lane):
                 left, right = (top * width + i, 1, width), (top * width + j, width)
                 _add_gram_tile(gram, (i * width + j, width), extrapolated, left, extrapolated, right, count)
+    for i in range(width):
+        for j in range(i):
+            gram[j, i] = gram[i, j]
     return own_sum, overlap
 
 

@@ -1,5 +1,7 @@
 """Kullback-Leibler loss, Σ x · log(x / y) − x + y where Y = WH, minimised by multiplicative updates."""
 
+import math
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -15,6 +17,7 @@ from .factors import (
     Penalty,
     Regularization,
     WeightSolver,
+    accumulate,
     block_cells,
     iterates,
     least_width,
@@ -62,7 +65,7 @@ def _example(backend: MultiplicativeBackend, variant: str) -> list[np.ndarray]:
     costs = _costs(factor_totals(components)[0][:k], Penalty(), width, np.dtype(dtype))
     folded = backend.fold_in(block, weights[0], components, costs, 0.5)
     rule = UpdateRule(costs, 0.5, 1e-7, 0.5)
-    gains, likelihood, (sums, squares) = backend.update_rows(block, weights, components, rule)
+    gains, (likelihood, (sums, squares)) = backend.update_rows(block, weights, components, rule)
     own = iterates(components, width, dtype)
     backend.update(gains, own, rule)
     # A row may be folded in for one step more or less, so only its loss is sure to agree.
@@ -101,14 +104,16 @@ class KullbackLeiblerSolver:
     def step(self, momentum: float) -> float:
         on_weights, on_components = self.regularization.weights, self.regularization.components
         components_sums, components_squares = self.components_totals
-        self.weights, (gains, likelihood, (weights_sums, weights_squares)) = self.matrix.sweep(
+        self.weights, totals = self.matrix.sweep(
             _update_rows,
             self.backend,
             self.components[1],
             self._rule(components_sums, on_weights, momentum),
             state=self.weights,
+            merge=accumulate,
             cells=block_cells(self.matrix),
         )
+        gains, (likelihood, (weights_sums, weights_squares)) = totals
         rule = self._rule(weights_sums, on_components, momentum)
         self.components_totals = update_in_parallel(
             lambda rows, factor: self.backend.update(rows, factor, rule), gains, self.components
@@ -160,7 +165,7 @@ def block_loss(block: Block, weights: np.ndarray, components: np.ndarray) -> flo
 def _constant_term(block: Block) -> float:
     """Σ x · log x − x."""
     values = cast(blocks.stored_values(block), FLOAT64)
-    return log_likelihood(values, values / np.e + TINY)
+    return log_likelihood(values, values / math.e + TINY)
 
 
 def _costs(other_sums: np.ndarray, penalty: Penalty, width: int, dtype: np.dtype) -> np.ndarray:

@@ -3,7 +3,7 @@
 Only the non-zeros of X enter an update, through the ratio of each to its fitted value.
 """
 
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,6 +13,12 @@ from fewdims.matrix.devices import cast, namespace, numpy_dtype, to_device, to_h
 from fewdims.typing import Block
 
 from .factors import FLOAT64, Iterates, inner
+
+if TYPE_CHECKING:
+    from fewdims.kernels.simd import Lanes
+
+# Kernels compile the same formula for their vectors.
+Values = TypeVar("Values", np.ndarray, "Lanes")
 
 # The least weight, as a share of a typical one. A lower one would take too long to grow again.
 FLOOR = 1e-7
@@ -28,7 +34,7 @@ _GATHERED_CELLS = 2**16
 # Of an extrapolated factor: its column sums, and its sum of squares.
 Totals: TypeAlias = tuple[np.ndarray, float]
 # Of a block: the gains of H, Σ x · log y, and the totals of its weights.
-RowTotals: TypeAlias = tuple[np.ndarray, float, Totals]
+RowTotals: TypeAlias = tuple[np.ndarray, tuple[float, Totals]]
 
 
 class UpdateRule(NamedTuple):
@@ -59,7 +65,7 @@ class MultiplicativeBackend(Protocol):
         """Each row's best weights for fixed H. A row stops by its own test, whatever its neighbours do."""
 
 
-def extrapolated(new: np.ndarray, old: np.ndarray, momentum: float) -> np.ndarray:
+def extrapolated(new: Values, old: Values, momentum: float) -> Values:
     """About ``new · (new / old) ** momentum``, by a Padé form: momentum that keeps a weight positive."""
     both, step = new + old, (new - old) * momentum
     return new * ((both + step) / (both - step))
@@ -120,7 +126,7 @@ class PortableMultiplicative:
         totals = self.update(ratios @ to_device(block, components), weights, rule)
         fitted = fitted_values(block, ahead, components)
         gains = to_host(blocks.with_values(block, values / fitted).T @ ahead)
-        return gains, log_likelihood(values, fitted), totals
+        return gains, (log_likelihood(values, fitted), totals)
 
     def fold_in(
         self, block: Block, guess: np.ndarray, components: np.ndarray, costs: np.ndarray, l2: float

@@ -48,7 +48,7 @@ class CompiledMultiplicative:
         rows, sums = csr_arrays(blocks.to_csr(block, components.dtype)), np.zeros(components.shape[1])
         gains, fitted = aligned(components.shape, components.dtype), np.empty_like(rows[2])
         squares = _update_rows(rows, *weights, components, rule, sums, gains, fitted, width_token(len(sums)))
-        return gains, log_likelihood(rows[2], fitted), (sums, squares)
+        return gains, (log_likelihood(rows[2], fitted), (sums, squares))
 
     def fold_in(
         self, block: Block, guess: np.ndarray, components: np.ndarray, costs: np.ndarray, l2: float

@@ -2,7 +2,8 @@
 
 A word's responsibility to topic k is proportional to (N_wk + β) · (N_dk + α) / (N_k + Vβ), with its own
 share left out of the counts. That share is estimated from the counts afresh rather than stored, so memory
-does not grow with the corpus. Counts are float32, with a row for each document or word.
+does not grow with the corpus. Blocks and counts are float32, with a row for each
+document or word.
 """
 
 from itertools import pairwise
@@ -84,10 +85,9 @@ class PortableCvb0:
         edges = {0, *block.indptr.searchsorted(np.arange(0, block.nnz, n_entries)).tolist(), block.shape[0]}
         fitted = []
         for first, end in pairwise(sorted(edges)):
-            rows, numbers = blocks.slice_rows(block, first, end), np.arange(first, end)
-            entries = _Entries(
-                rows.data.astype(np.float32), words.take(rows.indices, 0), np.diff(rows.indptr)
-            )
+            rows: csr_array = blocks.slice_rows(block, first, end)
+            numbers = np.arange(first, end)
+            entries = _Entries(rows.data, words.take(rows.indices, 0), np.diff(rows.indptr))
             _converge(entries, numbers, documents, scales, rule)
             shares, norms, _ = _step(entries, numbers, documents, scales, rule)
             if tallies is not None:

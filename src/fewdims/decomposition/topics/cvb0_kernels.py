@@ -3,13 +3,12 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from fewdims.decomposition.nmf.factors import FLOAT32, Iterates
+from fewdims.decomposition.nmf.factors import Iterates
 from fewdims.decomposition.nmf.multiplicative_kernels import extrapolated
 from fewdims.kernels.compiler import REGISTER_BYTES
 from fewdims.kernels.csr import CsrArrays, csr_arrays
 from fewdims.kernels.simd import Lanes, fma, jit, maximum
 from fewdims.kernels.simd.rows import get_row, prefetch_row, row_sum, set_row, upcoming, width_token, zero_row
-from fewdims.matrix import blocks
 
 from .cvb0 import ROUNDING, TINY, DocumentRule, WordRule
 
@@ -33,7 +32,7 @@ class CompiledCvb0:
         rule: DocumentRule,
         tallies: np.ndarray | None,
     ) -> np.ndarray:
-        rows, fitted = csr_arrays(blocks.to_csr(block, FLOAT32)), np.empty(block.nnz, np.float32)
+        rows, fitted = csr_arrays(block), np.empty(block.nnz, np.float32)
         settings = np.array([rule.alpha, rule.beta, rule.left_out, rule.momentum, rule.tol], np.float32)
         tallies = np.empty((0, 0), np.float32) if tallies is None else tallies
         token = width_token(len(scales))

@@ -119,7 +119,7 @@ class PLSA(TopicModel):
         order = np.argsort(-sizes, kind="stable")
         self.components_ = np.ascontiguousarray(topics[order], counts.dtype)
         self.topic_shares_ = (sizes[order] / sizes.sum()).astype(counts.dtype)
-        self.n_iter_, self._known_words = found.n_iter, topics.any(axis=0)
+        self.n_iter_, self._known_words = found.n_iter, topics.sum(axis=0) > 0
         self._reveals_rows = reveals_rows(InMemory(weights), beta=1)
         self._learn_columns(X)
         return counts

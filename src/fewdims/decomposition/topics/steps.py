@@ -10,7 +10,14 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import csr_array
 
-from fewdims.decomposition.nmf.factors import FLOAT32, Iterates, iterates, padded, update_in_parallel
+from fewdims.decomposition.nmf.factors import (
+    FLOAT32,
+    Iterates,
+    accumulate,
+    iterates,
+    padded,
+    update_in_parallel,
+)
 from fewdims.decomposition.nmf.kullback_leibler import WIDTH_STEP
 from fewdims.decomposition.nmf.multiplicative import log_likelihood
 from fewdims.kernels.buffers import aligned, ceil_div, round_up
@@ -130,7 +137,7 @@ class Topics:
             other_words = np.maximum(lengths - 1, 0) + np.float32(self.k * rule.alpha)
             return tallies, log_likelihood(block.data, fitted) - log_likelihood(lengths, other_words)
 
-        tallies, likelihood = pool.fold(update_block, len(batch))
+        tallies, likelihood = pool.fold(update_block, len(batch), accumulate)
         self.totals = update_in_parallel(
             lambda rows, words: self.backend.update_words(rows, words, blend), tallies, self.words
         )[: self.k]
@@ -158,7 +165,8 @@ def fold_in(corpus: csr_array, topics: np.ndarray, priors: Priors, max_steps: in
 
 
 def split_rows(corpus: csr_array, cells_per_entry: int) -> list[csr_array]:
-    """A block for each CPU, if the work repays it. Even a few topics cost as much as a vector of them."""
+    """A float32 block for each CPU, if the work repays it. A few topics cost as much as a whole vector."""
+    corpus = blocks.to_csr(corpus, FLOAT32)
     n_blocks = min(pool.cpus(), corpus.nnz * max(cells_per_entry, WIDTH_STEP) // _CELLS_PER_TASK)
     if n_blocks < 2:
         return [corpus]
