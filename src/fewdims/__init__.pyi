@@ -5,6 +5,9 @@ from .anomaly.detector import AnomalyDetector as AnomalyDetector
 from .cluster.hierarchy import linkage as linkage
 from .cluster.hierarchy.estimator import AgglomerativeClustering as AgglomerativeClustering
 from .cluster.kmeans.estimator import KMeans as KMeans
+from .cross_decomposition.pcr import PCClassifier as PCClassifier
+from .cross_decomposition.pcr import PCRegressor as PCRegressor
+from .cross_decomposition.pls import PLSRegression as PLSRegression
 from .decomposition.autoencoder import LinearAutoencoder as LinearAutoencoder
 from .decomposition.categorical.ca import CA as CA
 from .decomposition.categorical.famd import FAMD as FAMD
@@ -16,6 +19,7 @@ from .decomposition.pca.estimator import PCA as PCA
 from .decomposition.pca.truncated_svd import TruncatedSVD as TruncatedSVD
 from .decomposition.topics.dirichlet import LatentDirichletAllocation as LatentDirichletAllocation
 from .decomposition.topics.plsa import PLSA as PLSA
+from .discriminant_analysis.estimator import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
 from .images.compression import compress as compress
 from .images.eigenfaces import Eigenfaces as Eigenfaces
 from .images.shrinkage import denoise as denoise
@@ -35,9 +39,6 @@ from .matrix.scan import scan as scan
 from .persistence.files import load as load
 from .persistence.files import save as save
 from .recommend.recommender import Recommender as Recommender
-from .supervised.discriminant import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
-from .supervised.pcr import PCClassifier as PCClassifier
-from .supervised.pcr import PCRegressor as PCRegressor
 from .text.lsi import LSI as LSI
 from .text.vectorizer import TextVectorizer as TextVectorizer
 

@@ -13,9 +13,10 @@ from sklearn.metrics import roc_auc_score
 from sklearn.utils.estimator_checks import check_estimator
 
 import fewdims as fd
-from fewdims.anomaly import folds
-from fewdims.anomaly.limits import _passed_by
+from fewdims.anomaly import training
 from fewdims.matrix import as_matrix
+from fewdims.model_selection.folds import consecutive_folds
+from fewdims.model_selection.summaries import FoldedRows
 from tests.reference import assert_follows_scikit_learn, noise
 
 
@@ -33,8 +34,9 @@ def by_lapack(fitted, new, k, scale=True):
 
 
 def held_out(rows, k, scale=True):
-    found = folds.Folds(as_matrix(rows), scale, None)
-    return found.held_out(found.planes(k)[1])
+    matrix = as_matrix(rows)
+    folded = FoldedRows(matrix, k, scale=scale, folds=consecutive_folds(matrix, 10, np.empty(0, int)))
+    return training.held_out_statistics(folded, k, 1.0).T
 
 
 def limits(model):
@@ -79,13 +81,6 @@ def test_statistics_and_held_out_blocks_match_lapack(shape, scale):
     blocks = np.split(np.arange(len(rows)), np.arange(1, 10) * len(rows) // 10)
     expected = np.hstack([by_lapack(np.delete(rows, held, 0), rows[held], 2, scale) for held in blocks])
     assert_allclose(held_out(rows, 2, scale), expected, rtol=1e-6)
-
-
-def test_a_few_rows_get_what_more_do():
-    model, more = fd.AnomalyDetector(2).fit(X), np.tile(NEW, (100, 1))
-    for method in (model.score_samples, model.predict, model.contributions):
-        assert_allclose(method(NEW), method(more)[:30])
-    assert_allclose(model.statistics(NEW), np.array(model.statistics(more))[:, :30])
 
 
 def test_the_score_is_the_larger_statistic_over_its_limit():
@@ -222,41 +217,88 @@ def test_files_dask_and_devices_give_the_same_limits_and_scores(tmp_path):
 
 
 def test_a_sample_of_very_many_rows_does_not_depend_on_the_blocks(monkeypatch):
-    monkeypatch.setattr(folds, "_MOST_KEPT", 100)
+    monkeypatch.setattr(training, "_MOST_HELD_OUT", 100)
     first, second = (held_out(rows, 2) for rows in (X, da.from_array(X, (33, -1))))
     assert first.shape[1] == pytest.approx(100, abs=2)
     assert_allclose(first, second)
 
 
 @pytest.mark.parametrize("k", [2, 9])
-def test_many_rows_get_what_few_do(k):
+def test_the_kernels_give_the_portable_results(k, request):
     fitted, new = (np.column_stack([rows, rows[:, 0] ** 2, np.full(len(rows), 0.1)]) for rows in (X, NEW))
     new[3, -1] = 0.2
-    model, many = fd.AnomalyDetector(k).fit(fitted), np.tile(new, (1001, 1))
-    for layout in (many, np.asfortranarray(many)):
-        assert_allclose(np.array(model.statistics(layout))[:, -30:], model.statistics(new), atol=1e-20)
-    for statistic in (None, "spe", "t2") if k == 2 else ("t2",):
-        assert_allclose(model.contributions(many, statistic)[-30:], model.contributions(new, statistic))
+    model, statistics = fd.AnomalyDetector(k).fit(fitted), (None, "spe", "t2") if k == 2 else ("t2",)
+    distances, parts = model.statistics(new), [model.contributions(new, name) for name in statistics]
+    request.getfixturevalue("compiled")
+    for layout in (new, np.asfortranarray(new), new[::-1].copy()[::-1], np.repeat(new, 2, axis=1)[:, ::2]):
+        assert_allclose(model.statistics(layout), distances, atol=1e-20)
+    assert_allclose([model.contributions(new, name) for name in statistics], parts)
 
 
-@given(st.integers(6, 300), st.floats(0.02, 0.999))
-def test_the_empirical_limit_is_weibulls_quantile(n, share):
-    sample, share = noise(n, 1)[:, 0], max(share, 5 / n)
-    assert _passed_by(share, sample) == pytest.approx(np.quantile(sample, 1 - share, method="weibull"))
+def test_a_huge_reading_is_an_alarm_and_infinity_an_error(either_side):
+    model, rows = fd.AnomalyDetector().fit(X / 100), NEW[:3] / 100
+    rows[:, 4] = 1e200, -1e308, 1e30
+    for storage in (np.asarray, sparse.csr_array, da.from_array):
+        assert_array_equal(np.asarray(model.predict(storage(rows))), -1)
+    rows[1, 0] = np.nan
+    assert_array_equal(model.predict(rows), -1)
+    rows[2, 5] = np.inf
+    for method in (model.predict, model.contributions, fd.AnomalyDetector().fit):
+        with pytest.raises(ValueError, match="row 2, column 5"):
+            method(np.vstack([rows, X]))
 
 
-@pytest.mark.parametrize("copies", [1, 11_000])
-def test_a_huge_reading_is_an_alarm_and_a_gap_an_error(copies):
-    model, rows = fd.AnomalyDetector().fit(X / 100), np.tile(NEW[:3] / 100, (copies, 1))
-    rows[:3, 4] = 1e200, -1e308, 1e30
-    assert_array_equal(model.predict(rows)[:3], -1)
-    assert_array_equal(model.predict(sparse.csr_array(rows[:3])), -1)
-    assert_array_equal(model.predict(da.from_array(rows[:3])).compute(), -1)
-    rows[2, 5] = np.nan
-    with pytest.raises(ValueError, match="row 2, column 5"):
-        model.predict(rows)
-    with pytest.raises(ValueError, match="row 2, column 5"):
-        model.contributions(rows)
+def plant(n_rows, seed, fault=0.0):
+    rows = near_a_plane(n_rows, 20, 3, seed)
+    rows[:, [2, 5, 11]] += fault
+    return rows
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("dirt", ["one cell", "a tenth"])
+def test_faulty_training_rows_change_neither_detection_nor_false_alarms(dirt, seed):
+    clean, faulty = plant(500, seed), [100] if dirt == "one cell" else np.arange(200, 250)
+    dirty = clean.copy()
+    dirty[faulty] = plant(len(faulty), 7, 1e6 if dirt == "one cell" else 2)
+    model, reference = fd.AnomalyDetector().fit(dirty), fd.AnomalyDetector(robust=False).fit(clean)
+    faults, normal = plant(1000, 8, 1.5), plant(3000, 9)
+    assert_array_equal(model.outliers_, faulty)
+    assert_array_equal(model.predict(dirty[faulty]), -1)
+    assert alarm_rate(model, faults) >= alarm_rate(reference, faults) - 0.02 > 0.9
+    assert alarm_rate(model, normal) < 0.025
+
+
+@pytest.mark.parametrize("shape", [(200, 8), (40, 300)])
+def test_left_out_rows_are_as_if_absent(shape):
+    rows = near_a_plane(*shape)
+    dirty = np.insert(rows, [0, 17, 17], 1e200 * noise(3, shape[1]), axis=0)
+    model, expected = fd.AnomalyDetector(2).fit(dirty), fd.AnomalyDetector(2, robust=False).fit(rows)
+    assert_array_equal(model.outliers_, [0, 18, 19])
+    assert_allclose(limits(model), limits(expected), rtol=1e-6)
+    assert_allclose(model.components_, expected.components_, atol=1e-7)
+
+
+@pytest.mark.parametrize("robust", [True, False])
+@pytest.mark.parametrize("missing", ["scattered", "one column"])
+def test_missing_training_values_keep_the_false_alarm_rate(missing, robust):
+    rows = plant(1500, 0)
+    rows[noise(1500, 20, 3) > 1 if missing == "scattered" else np.s_[150:, 4]] = np.nan
+    model = fd.AnomalyDetector(robust=robust).fit(rows)
+    assert model.n_components_ == 3
+    assert 0.001 < alarm_rate(model, plant(3000, 9)) < 0.025
+    assert alarm_rate(model, plant(500, 8, 2)) > 0.95
+    assert_allclose(
+        limits(fd.AnomalyDetector(robust=robust).fit(da.from_array(rows, (400, -1)))), limits(model)
+    )
+
+
+def test_rows_with_a_dead_sensor_are_checked_on_the_others():
+    model, faults, normal = fd.AnomalyDetector().fit(plant(500, 0)), plant(300, 8, 2), plant(1000, 9)
+    faults[:, 0] = normal[:, 0] = normal[0] = np.nan
+    assert alarm_rate(model, faults) > 0.98
+    assert alarm_rate(model, normal[1:]) < 0.025
+    assert_allclose(model.contributions(faults).sum(axis=1), -model.score_samples(faults))
+    assert np.isnan(model.score_samples(normal)[0])
 
 
 @pytest.mark.parametrize(
@@ -285,6 +327,19 @@ def test_tennessee_eastman(data):
     model = fd.AnomalyDetector(11).fit(normal.T)
     assert alarm_rate(model, later) <= 0.03
     assert alarm_rate(model, faulty[160:]) >= 0.99
+    one_cell = normal.T.copy()
+    one_cell[100, 8] = 0
+    for dirty, bad in ((one_cell, [100]), (np.vstack([normal.T, faulty[300:325]]), np.arange(500, 525))):
+        model = fd.AnomalyDetector().fit(dirty)
+        assert_array_equal(model.outliers_, bad)
+        assert alarm_rate(model, faulty[160:]) > 0.98
+
+
+def test_octane_raises_alarms_for_the_samples_with_alcohol(data):
+    spectra = pd.read_csv(data / "tables/octane.csv").drop(columns="y")
+    assert_array_equal(
+        np.flatnonzero(fd.AnomalyDetector().fit_predict(spectra) < 0) + 1, [25, 26, 36, 37, 38, 39]
+    )
 
 
 def test_the_outlier_sets_rank_as_well_as_with_pyod(data):

@@ -8,7 +8,8 @@ from sklearn.datasets import load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import PredefinedSplit, cross_val_score
 
-from fewdims.supervised.targets import stratified_folds
+from fewdims.model_selection.folds import shuffled_folds
+from tests.reference import noise
 
 
 def facts(run, line):
@@ -17,7 +18,7 @@ def facts(run, line):
 
 def test_predictions_and_held_out_accuracy_are_scikit_learns(run):
     found, (X, y) = facts(run, "fisher sample:wine -o out.csv"), load_wine(return_X_y=True)
-    peer, folds = LinearDiscriminantAnalysis().fit(X, y), stratified_folds(y, 5, 0)
+    peer, folds = LinearDiscriminantAnalysis().fit(X, y), shuffled_folds(len(y), 5, 0, y).assignment
     assert_allclose(pd.read_csv("out.csv").filter(like="p("), peer.predict_proba(X), atol=1e-9)
     right = cross_val_score(peer, X, y, cv=PredefinedSplit(folds)) @ np.bincount(folds)
     assert found["held_out_accuracy"] == pytest.approx(right / len(y))
@@ -31,16 +32,39 @@ def test_the_confusion_table_is_of_held_out_rows(run):
     assert pd.read_csv("out.csv").eval("label == predicted").all()
 
 
-def test_gaps_stay_in_line_and_unlabelled_rows_are_predicted(run, birds):
+def test_incomplete_and_unlabelled_rows_are_predicted(run, birds):
     birds.loc[1, "wing"], birds.loc[2, "kind"], birds.loc[30, "kind"] = np.nan, "", "NA"
     birds.drop(columns="ring").to_csv("gaps.csv", index=False)
     said = run("fisher gaps.csv -o out.csv --model m.fdm").stdout
-    assert "Left out 1 row with missing values, in 'wing'" in said
+    assert "Missing values in 1 row were imputed" in said
     assert "Left out 2 rows with no kind" in said
     predicted = pd.read_csv("out.csv")["predicted"].fillna("")
-    assert predicted.tolist() == ["gull", "", *["gull"] * 18, *["tern"] * 20]
-    assert "100.0% of 37 labelled rows" in run("apply m.fdm gaps.csv -o again.csv").stdout
+    assert predicted.tolist() == [*["gull"] * 20, *["tern"] * 20]
+    assert "100.0% of 38 labelled rows" in run("apply m.fdm gaps.csv -o again.csv").stdout
     pd.testing.assert_frame_equal(pd.read_csv("again.csv"), pd.read_csv("out.csv"))
+
+
+@pytest.mark.parametrize(
+    "command", ["fisher r.csv --label kind", "pcr r.csv --target kind", "pls r.csv --target kind"]
+)
+@pytest.mark.parametrize("known_by", ["likeness", "name", "option"])
+def test_replicates_share_a_fold(run, command, known_by):
+    """The labels mean nothing, so only a sample's other replicates could give them away."""
+    spread = 0.05 if known_by == "likeness" else 0.6
+    frame = pd.DataFrame(np.repeat(noise(40, 60), 3, axis=0) + spread * noise(120, 60, 1)).add_prefix("x")
+    frame["kind"], samples = np.repeat(["a", "b"] * 20, 3), np.arange(120) // 3
+    if known_by != "likeness":
+        frame.insert(0, "sample", samples if known_by == "option" else [f"s{number}" for number in samples])
+    frame.to_csv("r.csv", index=False)
+    line = command + {"likeness": "", "name": "", "option": " --groups sample"}[known_by]
+    found = facts(run, line)
+    assert found["n_columns"] == 60
+    assert found["held_out_accuracy"] < 0.68
+
+
+def test_meaningless_labels_of_replicated_spectra(run, data):
+    assert "replicates of 30 samples" in run(f"fisher {data / 'cases/replicates.csv'}").stdout
+    assert facts(run, f"fisher {data / 'cases/replicates.csv'}")["held_out_accuracy"] < 0.6
 
 
 def test_na_is_a_class_among_other_codes(run, birds):

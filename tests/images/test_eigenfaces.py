@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import fewdims as fd
+from fewdims.base import TrainingDataWarning
 from tests.reference import assert_follows_scikit_learn
 
 PEOPLE = np.random.default_rng(0).uniform(40, 210, (5, 12, 10))
@@ -43,11 +44,10 @@ def test_no_eigenfaces_reconstruct_the_mean_face():
     assert_array_equal(model.reconstruct(NEW, 0), [model.mean_face_] * 3)
 
 
-def test_many_images_get_the_matches_that_a_few_do(monkeypatch):
-    model, new = fd.Eigenfaces().fit(IMAGES, NAMES), portraits([0, 1, 2, 3], 10, 4)
-    few = model.match(new)
-    monkeypatch.setattr("fewdims.images.eigenfaces._FEW_PAIRS", 0)
-    assert_array_equal(model.match(new).images, few.images)
+def test_saving_says_that_the_faces_are_in_the_file(tmp_path):
+    with pytest.warns(TrainingDataWarning, match="likenesses"):
+        fd.Eigenfaces().fit(IMAGES, NAMES).save(tmp_path / "people.fdm")
+    assert list(fd.load(tmp_path / "people.fdm").predict(NEW)) == ["ann", "bob", "cy"]
 
 
 def test_images_in_any_form_give_the_same_match(tmp_path):

@@ -35,6 +35,7 @@ METHODS = {
         X, place(GROUPS)
     ),
     "PCRegressor": lambda X, place: fd.PCRegressor().fit(X, place(TARGET)).predict(X),
+    "PLSRegression": lambda X, place: fd.PLSRegression().fit(X, place(TARGET)).predict(X),
     "PCClassifier": lambda X, place: fd.PCClassifier(2).fit(X, place(GROUPS)).predict_proba(X),
     "AnomalyDetector": lambda X, place: fd.AnomalyDetector(2).fit(X).score_samples(X),
     "KMeans": lambda X, place: fd.KMeans(3).fit(X).labels_,
@@ -212,7 +213,7 @@ def test_no_per_row_values_pass_through_the_driver(method, monkeypatch):
         assert not isinstance(state, np.ndarray)
         return split(matrix, state)
 
-    monkeypatch.setattr("fewdims.supervised.targets._MOST_DEALT", 100)
+    monkeypatch.setattr("fewdims.model_selection.folds._MOST_SHUFFLED", 100)
     expected = METHODS[method](X, np.asarray)
     monkeypatch.setattr(da.Array, "compute", small_only)
     monkeypatch.setattr(Clustered, "_split", lazy_only)

@@ -1,1 +1,5 @@
-"""Anomaly detection: how far a row lies from the plane of normal rows, and how far out within it."""
+"""Anomaly detection by PCA: Hotelling's T² and the squared prediction error. Names load on first use."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,6 +1,7 @@
 from .estimator import Estimator as Estimator
 from .labels import aligned as aligned
 from .labels import column_labels as column_labels
+from .labels import labelled_like as labelled_like
 from .labels import row_labels as row_labels
 from .parameters import as_seed as as_seed
 from .parameters import check_choice as check_choice

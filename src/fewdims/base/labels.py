@@ -81,3 +81,12 @@ def _is_default(index: pd.Index) -> bool:
     import pandas as pd
 
     return index.equals(pd.RangeIndex(len(index)))
+
+
+def labelled_like(values: T, X: object) -> T:
+    """An array of the shape of X, as a frame with X's labels if X is a pandas frame."""
+    if "pandas" not in sys.modules:
+        return values
+    import pandas as pd
+
+    return pd.DataFrame(values, X.index, X.columns, copy=False) if isinstance(X, pd.DataFrame) else values

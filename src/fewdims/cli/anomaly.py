@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Literal
 
 import click
 
@@ -14,15 +15,16 @@ from .outputs import Outputs, output_options
 from .preparation import Preparation, preparation_options
 from .reading import Source, reading_options
 from .recipe import NewRows
-from .runner import run
+from .runner import Result, run
 
 if TYPE_CHECKING:
-    pass
+    from fewdims.preprocessing.prepared import Prepared
+    from fewdims.report.findings import Findings
 
 
 @command()
 @count_option(
-    "The plane's dimensions: a number, a share of the variance, or those above the noise (auto).",
+    "Components to keep: a number, an explained variance ratio, or those above the noise (auto).",
     "auto",
     default="auto",
     share=True,
@@ -36,35 +38,44 @@ if TYPE_CHECKING:
     show_default=True,
     help="The share of new normal rows that may raise an alarm.",
 )
+@click.option(
+    "--robust/--no-robust", default=True, show_default=True, help="Leave outlying rows out of the fit."
+)
 @preparation_options()
 @output_options("each row's score, and the columns behind its alarm", charts=["rows", "columns"])
 @reading_options(streams=True, device=True)
 def anomaly(
-    source: Source, preparation: Preparation, outputs: Outputs, k: int | float | str, false_alarm_rate: float
+    source: Source,
+    preparation: Preparation,
+    outputs: Outputs,
+    k: int | float | Literal["auto"],
+    false_alarm_rate: float,
+    robust: bool,
 ) -> None:
-    """Learn what normal rows are like, and raise alarms for others.
+    """Anomaly detection: learn what normal rows are like, and raise alarms for others.
 
-    FILE holds normal rows, in their order in time if they have one. Save a --model, and check new rows with
-    'fewdims apply'.
+    FILE holds rows that are mostly normal, in their order in time if they have one. Save a --model, and check
+    new rows with 'fewdims apply'.
     """
-    from fewdims.preprocessing.datasets import complete_rows
-    from fewdims.report.anomaly import describe
-    from fewdims.report.streamed_alarms import alarm_rows, alarms_of
+    from fewdims.report import anomaly as report
+    from fewdims.report.alarms import alarm_rows, check_rows
 
-    run(
-        source,
-        preparation,
-        outputs,
-        select=complete_rows,
-        fit=lambda table: fd.AnomalyDetector(k, table.scale, false_alarm_rate).fit(table.X),
-        rows=alarm_rows,
-        describe=lambda result: describe(alarms_of(result.model, result.table.data)[0], result.table.used),
-    )
+    def fit(table: Prepared) -> fd.AnomalyDetector:
+        return fd.AnomalyDetector(k, table.scale, false_alarm_rate, robust=robust).fit(table.X)
+
+    def describe(result: Result[fd.AnomalyDetector]) -> Findings:
+        data = result.table.data
+        return report.describe(result.model, data, *check_rows(result.model, data))
+
+    run(source, preparation, outputs, fit=fit, rows=alarm_rows, describe=describe)
 
 
-def apply_model(model: Any, new: NewRows, outputs: Outputs) -> None:
+def apply_model(model: fd.AnomalyDetector, new: NewRows, outputs: Outputs) -> None:
+    from fewdims.report.alarms import alarm_rows, check_rows
     from fewdims.report.anomaly import describe_applied
-    from fewdims.report.streamed_alarms import alarms_of
+    from fewdims.report.per_row import PerRow
 
-    alarms, rows = alarms_of(model, new.stream())
-    outputs.deliver(describe_applied(alarms), rows=rows)
+    data = new.stream()
+    rows, alarms = check_rows(model, data)
+    per_row = PerRow(data, partial(alarm_rows, model) if data.is_sample else lambda _: rows)
+    outputs.deliver(describe_applied(model, data, rows, alarms), rows=per_row)

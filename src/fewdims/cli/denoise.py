@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -17,6 +17,10 @@ from .images import IMAGE
 from .options import Number
 from .outputs import TABLE, Outputs, output_options
 from .reading import Source, reading_options
+
+if TYPE_CHECKING:
+    from fewdims.images.shrinkage import Denoiser, Noise
+    from fewdims.typing import FloatArray
 
 
 @command()
@@ -32,7 +36,7 @@ from .reading import Source, reading_options
 )
 @output_options(None, charts=["comparison", "spectrum"], model=False)
 @reading_options()
-def denoise(source: Source, outputs: Outputs, noise: float | str | None, target: str | None) -> None:
+def denoise(source: Source, outputs: Outputs, noise: Noise | None, target: str | None) -> None:
     """Remove noise by shrinking singular values.
 
     FILE is a table or a matrix, a folder of images of one size, or one image.
@@ -49,7 +53,7 @@ def denoise(source: Source, outputs: Outputs, noise: float | str | None, target:
     clean(source, outputs, noise, target)
 
 
-def _table(source: Source, outputs: Outputs, noise: Any, target: str | None) -> None:
+def _table(source: Source, outputs: Outputs, noise: Noise | None, target: str | None) -> None:
     from fewdims.preprocessing.datasets import complete_rows
     from fewdims.report.denoise import cleaned_table, describe
 
@@ -57,14 +61,13 @@ def _table(source: Source, outputs: Outputs, noise: Any, target: str | None) -> 
     used = complete_rows(data)
     found, cleaned = _clean(used, noise, "even" if data.image_shape else "auto")
     findings = describe(found, used, cleaned)
-    if gaps := data.values.shape[0] - len(cleaned):
-        findings = replace(
-            findings, cautions=[*findings.cautions, f"Rows with missing cells ({gaps:,}) stay as they are."]
-        )
+    if n_incomplete := data.values.shape[0] - len(cleaned):
+        caution = f"Rows with missing values ({n_incomplete:,}) stay as they are."
+        findings = replace(findings, cautions=[*findings.cautions, caution])
     outputs.deliver(findings, also={target: lambda path: io.write_table(cleaned_table(data, cleaned), path)})
 
 
-def _image(source: Source, outputs: Outputs, noise: Any, target: str | None) -> None:
+def _image(source: Source, outputs: Outputs, noise: Noise | None, target: str | None) -> None:
     """The lines of one image are the rows."""
     from fewdims.io.images import as_pixels, read_image, size_in_words, write_image
     from fewdims.report.denoise import describe
@@ -78,7 +81,7 @@ def _image(source: Source, outputs: Outputs, noise: Any, target: str | None) -> 
     outputs.deliver(describe(found, data, cleaned, read), also={target: write})
 
 
-def _folder(source: Source, outputs: Outputs, noise: Any, target: str | None) -> None:
+def _folder(source: Source, outputs: Outputs, noise: Noise | None, target: str | None) -> None:
     from fewdims.io.images import write_images, writing_folder
     from fewdims.report.denoise import describe
 
@@ -94,7 +97,7 @@ def _folder(source: Source, outputs: Outputs, noise: Any, target: str | None) ->
         say(f"Wrote {len(cleaned):,} images in {target}")
 
 
-def _clean(data: io.Dataset, noise: Any, default: str) -> tuple[Any, Any]:
+def _clean(data: io.Dataset, noise: Noise | None, default: Noise) -> tuple[Denoiser, FloatArray]:
     from fewdims.images.shrinkage import fit_denoiser
     from fewdims.matrix import as_matrix
 

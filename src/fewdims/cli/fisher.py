@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Literal
 
 import click
 
@@ -11,13 +12,15 @@ import fewdims as fd
 from .command import command
 from .options import Number, count_option
 from .outputs import Outputs, output_options
+from .predictors import Supervision, groups_option
 from .predictors import apply_model as apply_model
-from .predictors import as_classes, run_predictor
 from .preparation import Preparation, preparation_options
 from .reading import Source, reading_options
+from .runner import Result, run
 
 if TYPE_CHECKING:
     from fewdims.preprocessing.prepared import Prepared
+    from fewdims.report.findings import Findings
 
 
 @command()
@@ -26,11 +29,12 @@ if TYPE_CHECKING:
     "--shrinkage",
     metavar="SHARE|auto",
     type=Number("auto", min=0, max=1),
-    help="Shrink the covariance within classes. By default only if it is singular or rests on few rows.",
+    help="Shrink the within-class covariance. By default only if it is singular or rests on few rows.",
 )
 @click.option(
     "--equal-priors", is_flag=True, help="Take the classes as equally likely, whatever their sizes."
 )
+@groups_option
 @preparation_options()
 @output_options("the predictions and scores", charts=["planes", "confusion"])
 @reading_options(streams=True, device=True)
@@ -39,21 +43,50 @@ def fisher(
     preparation: Preparation,
     outputs: Outputs,
     k: int | None,
-    shrinkage: float | str | None,
+    shrinkage: float | Literal["auto"] | None,
     equal_priors: bool,
+    groups: str | None,
 ) -> None:
-    """The axes that part labelled classes, and a classifier.
+    """Linear discriminant analysis: the axes that separate classes, and a classifier.
 
-    This is the linear discriminant. The classes come from --label, or else from the first text column with
-    a few values.
+    The classes come from --label, or else from the first text column with a few values.
     """
     import numpy as np
 
-    from fewdims.report.fisher import describe
+    from fewdims.matrix import as_matrix
+    from fewdims.preprocessing.datasets import all_rows
+    from fewdims.preprocessing.observed import observed_moments
+    from fewdims.report import fisher as report
+    from fewdims.report.dataset import has_telling_names
+    from fewdims.report.predictions import prediction_rows
 
-    def estimator(table: Prepared) -> fd.LinearDiscriminantAnalysis:
+    supervision = Supervision(source, "classify", groups)
+
+    def fit(table: Prepared) -> fd.LinearDiscriminantAnalysis:
         count = len(np.unique(np.asarray(table.used.labels)))
-        priors = [1 / count] * count if equal_priors else None
-        return fd.LinearDiscriminantAnalysis(shrinkage=shrinkage, priors=priors, n_components=k)
+        model = fd.LinearDiscriminantAnalysis(
+            shrinkage="adaptive" if shrinkage is None else shrinkage,
+            priors=[1 / count] * count if equal_priors else None,
+            n_components=k,
+        )
+        return model.fit(table.X, supervision.all_targets(table.used))
 
-    run_predictor(source, preparation, outputs, as_classes, estimator, describe)
+    def describe(result: Result[fd.LinearDiscriminantAnalysis]) -> Findings:
+        used = result.table.used
+        evaluation = supervision.evaluation(used, supervision.groups(used), result.model)
+        deviations = np.sqrt(observed_moments(as_matrix(all_rows(used, on_host=True))).variance)
+        pca = fd.PCA(min(2, *used.values.shape), scale=has_telling_names(used))
+        return report.describe(
+            result.model, used, result.rows, evaluation, deviations, partial(pca.fit, result.table.sample)
+        )
+
+    run(
+        source,
+        preparation,
+        outputs,
+        read=supervision.read,
+        select=supervision.select,
+        fit=fit,
+        rows=prediction_rows,
+        describe=describe,
+    )

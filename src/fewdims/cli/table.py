@@ -14,7 +14,8 @@ COMMANDS = {
     "svd": "svd",
     "factor": "factor",
     "fisher": "fisher",
-    "pcr": "pcr",
+    "pcr": "regression",
+    "pls": "regression",
     "kmeans": "kmeans",
     "nmf": "nmf",
     "topics": "topics",
@@ -47,6 +48,7 @@ COMMAND_OF_ESTIMATOR = {
     "LSI": "lsi",
     "PCClassifier": "pcr",
     "PCRegressor": "pcr",
+    "PLSRegression": "pls",
     "Recommender": "ratings",
 }
 

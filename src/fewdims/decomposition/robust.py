@@ -29,6 +29,8 @@ from fewdims.matrix.hashing import hashed_uniform
 from fewdims.messages import Column, Message
 from fewdims.typing import Block, BoolArray, FloatArray, IntArray
 
+from .missing.incomplete import IncompleteTable
+from .missing.observed import summarize_columns
 from .monitoring import (
     Limits,
     Subspace,
@@ -54,6 +56,7 @@ _LEAST_NOISE = 0.05
 _DIRECTIONS = 100
 _ROWS_PER_COMPONENT = 5
 _RATE = 0.01
+_EM_TOL = 1e-2
 
 
 @dataclass(frozen=True)
@@ -194,15 +197,11 @@ def _concentrate(
     subspace, noise, k = start, np.ones(len(regular)), 0
     excesses = _distances(sample, start)
     size = int(np.ceil(support * np.count_nonzero(~np.isnan(excesses[:, 0]))))
-    incomplete = bool(np.isnan(blocks.stored_values(sample)).any())
     for step in range(1, _MOST_STEPS + 1):
         factor = start.factor / noise
         members = np.sort(np.argsort(excesses.max(axis=1), kind="stable")[:size])
-        rows = impute(blocks.take(sample, members), subspace, at_random=True)
-        scaled = as_matrix(blocks.affine(rows, factor, None, np.dtype(np.float64)))
-        if incomplete or not k:
-            k = min(choose_rank(scaled).n_components, max(size // _ROWS_PER_COMPONENT, 1))
-        found = Subspace.of(decompose(scaled, k, centre=True, seed=seed).top(k), scaled.dtype)
+        found = _fit_members(blocks.take(sample, members), start, factor, k, seed)
+        k = len(found.variances)
         mean = np.divide(found.mean, factor, out=start.mean.copy(), where=factor > 0)
         subspace = replace(
             found, mean=mean, factor=factor * found.factor, constant_penalty=0, resolution=start.resolution
@@ -219,6 +218,21 @@ def _concentrate(
         if step >= _FEWEST_STEPS and (noise > _SETTLED * previous).all():
             break
     return subspace, yardstick, excesses
+
+
+def _fit_members(rows: Block, start: Subspace, factor: FloatArray, k: int, seed: int) -> Subspace:
+    """The top ``k`` components of the rows times ``factor``. With ``k`` 0, those above the noise."""
+    most = max(rows.shape[0] // _ROWS_PER_COMPONENT, 1)
+    scaled = as_matrix(blocks.affine(rows, factor, None, np.dtype(np.float64)))
+    if not np.isnan(blocks.stored_values(rows)).any():
+        k = k or min(choose_rank(scaled).n_components, most)
+        return Subspace.of(decompose(scaled, k, centre=True, seed=seed).top(k), scaled.dtype)
+    values = blocks.to_dense(scaled.collect())
+    # A sparsely observed column may have no value among these rows.
+    values = np.where(np.isnan(values).all(axis=0), start.mean * factor, values)
+    table = IncompleteTable(summarize_columns(as_matrix(values), None, None), False, _EM_TOL, seed)
+    k = k or min(table.rank_above_noise().n_components, most)
+    return Subspace.of(table.fit(k).decomposition.top(k), scaled.dtype)
 
 
 def _outlyingness(sample: Block, subspace: Subspace) -> FloatArray:
@@ -270,7 +284,10 @@ def _cutoff(excesses: FloatArray, support: float, rate: float) -> float:
         return 1.0
     cutoff = least + 1
     while True:
-        wider = 1 + float(np.quantile(excesses[excesses <= cutoff], 1 - rate, method="higher"))
+        # A few stragglers must not lead the cutoff on to the faults.
+        n_within = int(np.searchsorted(excesses, cutoff, "right"))
+        n_ignored = max(int(n_within * rate / 4), min(n_within // 100, 4))
+        wider = 1 + float(excesses[n_within - 1 - n_ignored])
         beyond, within = count_between(cutoff, cutoff + 2), count_between(cutoff - 1, cutoff)
         if wider <= cutoff or beyond > 0.6 * within + 2:
             break

@@ -5,17 +5,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 from numbers import Real
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fewdims.io.images import as_pixels
-from fewdims.linalg import orient, svd, top_eigenpairs
+from fewdims.linalg import svd
 from fewdims.linalg.planner import checked_rank
 from fewdims.matrix import blocks, pool
-from fewdims.neighbors.distances import spans
+from fewdims.messages import Message, Parameter
+from fewdims.neighbors import spans
 
-from .pixels import as_image, white
+from .pixels import ImageLike, as_image, white
 
 _FIRST_GUESS = 32
 # Past this share of the full rank, LAPACK finds all the values anyway, so half of them cost little more.
@@ -24,10 +25,6 @@ _MANY = 1 / 6
 _ESTIMATES = 4
 # The temporaries of this many pixels stay in cache.
 _BAND_PIXELS = 2**17
-# Past this many pixels, a channel is worth `svd`'s threads and choice of route.
-_FEW_PIXELS = 2**20
-# A Gram matrix gives single precision for a σ² that is this share of the first.
-_CLEAR = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,13 +82,28 @@ class Compressed:
         return (self.U.size + self.s.size + self.Vt.size) / self.original.size
 
     def truncated(self, k: int) -> "Compressed":
-        """The same image at a lower rank, with no new decomposition."""
+        """The same image at a lower rank, with no new decomposition.
+
+        Parameters
+        ----------
+        k : int
+
+        Returns
+        -------
+        Compressed
+        """
         if not 1 <= k <= self.k:
             raise ValueError(f"k must be from 1 to {self.k}, the rank that was computed; got {k!r}.")
         return Compressed(self.original, self.U[..., :k], self.s[:, :k], self.Vt[:, :k], self.peak)
 
     def by_rank(self) -> dict[str, np.ndarray]:
-        """``psnr``, ``error`` and ``storage`` at ranks 1 to ``k``, before rounding and clipping."""
+        """The quality and the size at ranks 1 to ``k``, before rounding and clipping.
+
+        Returns
+        -------
+        dict of ndarray
+            ``psnr``, ``error`` and ``storage``.
+        """
         left = np.maximum(self._squared_norm - np.cumsum(np.sum((self.s / self.peak) ** 2, 0, np.float64)), 0)
         return {
             "psnr": self._decibels(left),
@@ -111,9 +123,11 @@ class Compressed:
         """Of the original less another image, in units of the peak."""
 
         def of_band(lines: slice) -> float:
-            gaps = np.subtract(self.original[lines], 0 if other is None else other[lines], dtype=np.float64)
-            gaps *= 1 / self.peak
-            return float(np.vdot(gaps, gaps))
+            differences = np.subtract(
+                self.original[lines], 0 if other is None else other[lines], dtype=np.float64
+            )
+            differences *= 1 / self.peak
+            return float(np.vdot(differences, differences))
 
         return sum(pool.each(of_band, self._bands()))
 
@@ -121,18 +135,18 @@ class Compressed:
         """A few lines at a time, so that no copy of a large image is made."""
         return spans(len(self.original), self.original.shape[1], _BAND_PIXELS)
 
-    def _decibels(self, squares: Any) -> Any:
+    def _decibels(self, squares: float | np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore"):
             return -10 * np.log10(squares / self.original.size)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.image, dtype, copy=copy)
 
     def __repr__(self) -> str:
         return f"Compressed(k={self.k}, psnr={self.psnr:.1f} dB, storage={self.storage:.1%})"
 
 
-def compress(image: Any, k: int | None = None, *, psnr: float | None = None) -> Compressed:
+def compress(image: ImageLike, k: int | None = None, *, psnr: float | None = None) -> Compressed:
     """The best approximation of an image that has rank ``k`` in each channel.
 
     Parameters
@@ -147,13 +161,22 @@ def compress(image: Any, k: int | None = None, *, psnr: float | None = None) -> 
     -------
     Compressed
         With ``image``, ``k``, ``psnr``, ``error``, ``storage`` and the factors.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fewdims as fd
+    >>> stripes = np.outer(np.arange(16), np.arange(16)).astype(np.uint8)
+    >>> fd.compress(stripes, psnr=40).k
+    1
     """
     if (k is None) == (psnr is None):
         raise ValueError("Give either k, the rank, or psnr, the quality in decibels.")
     pixels = as_image(image).copy()
     if psnr is None:
         if isinstance(k, int | np.integer) and k > (side := min(pixels.shape[:2])):
-            raise ValueError(f"k={k} is too high: this image's shorter side is {side:,}, and so is its rank.")
+            problem = f"$rank is too high: this image's shorter side is {side:,}, and so is its rank."
+            raise ValueError(Message(problem, rank=Parameter("k", int(k))))
         return _factored(pixels, checked_rank(k, pixels.shape[:2]))
     if not (isinstance(psnr, Real) and psnr > 0):
         raise ValueError(f"psnr must be a positive number of decibels, such as 30; got {psnr!r}.")
@@ -164,9 +187,9 @@ def compress(image: Any, k: int | None = None, *, psnr: float | None = None) -> 
         excess = found._squared_error - pixels.size * 10 ** (-psnr / 10)
         more = excess / max(float(np.sum((found.s[:, -1] / found.peak) ** 2)), 1e-300)
         wanted = max(4 * found.k, found.k + 2 * min(more, side))
-        found = _factored(
-            pixels, int(wanted) if wanted < _MANY * side else side // 2 if 2 * wanted < side else side
-        )
+        if wanted >= _MANY * side:
+            wanted = side // 2 if 2 * wanted < side else side
+        found = _factored(pixels, int(wanted))
     return _lowest_rank(found, psnr)
 
 
@@ -188,20 +211,6 @@ def _factored(pixels: np.ndarray, k: int) -> Compressed:
     dtype = np.float32 if pixels.dtype.itemsize == 1 else blocks.float_dtype(pixels.dtype)
     channels = np.atleast_3d(pixels).transpose(2, 0, 1)
     with pool.blas_for(min(pixels.shape[:2])):
-        factors = pool.each(lambda channel: _of_channel(np.ascontiguousarray(channel), k), channels)
+        factors = pool.each(lambda channel: svd(np.ascontiguousarray(channel), k), channels)
     U, s, Vt = (np.array(part, dtype) for part in zip(*factors, strict=True))
     return Compressed(pixels, U, s, Vt, white(pixels))
-
-
-def _of_channel(channel: np.ndarray, k: int) -> Any:
-    """Bytes have an exact Gram matrix, and their factors are single, so they need no refining."""
-    tall = channel.T if (wide := len(channel) < channel.shape[1]) else channel
-    if channel.dtype != np.uint8 or channel.size > _FEW_PIXELS:
-        return svd(channel, k)
-    rows, exact = tall.astype(np.float64), blocks.exact_gram(tall, np.zeros((1, tall.shape[1])))
-    squares, short = top_eigenpairs(exact[1] if exact else rows.T @ rows, k)
-    if not squares[-1] > _CLEAR * squares[0]:
-        return svd(channel, k)
-    long = rows @ (short / (values := np.sqrt(squares)))
-    left, right = (short, long) if wide else (long, short)
-    return left * (signs := orient(right)), values, (right * signs).T

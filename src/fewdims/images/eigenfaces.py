@@ -1,30 +1,24 @@
-"""Face recognition by eigenfaces (Turk and Pentland, 1991) and Fisherfaces (Belhumeur and others, 1997)."""
+"""The estimator that recognises faces."""
 
-from contextlib import nullcontext
-from dataclasses import dataclass
-from functools import cached_property
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
 
-from fewdims.base import Estimator, Projector, check_choice
-from fewdims.decomposition import PCA
-from fewdims.matrix import Block, InMemory, Matrix, as_matrix, blocks, pool, require_finite, require_in_memory
-from fewdims.neighbors import Targets, search
-from fewdims.neighbors.distances import spans
-from fewdims.supervised.discriminant import LinearDiscriminantAnalysis
-from fewdims.supervised.targets import as_labels, encoded, share_right, stratified_folds
+from fewdims.base import Estimator, Projector, aligned, check_choice
+from fewdims.base.state import Choice, Floats, Integers, Labels, Length, ListOf, OrNone, Record, State
+from fewdims.matrix import InMemory, Matrix, as_matrix, blocks, require_finite, require_in_memory
+from fewdims.messages import Message, Parameter
+from fewdims.model_selection.targets import accuracy, as_labels, class_indices, distinct_labels
+from fewdims.typing import FloatArray, MatrixLike
 
-from .pixels import grey_stack, is_table, white
+from .face_space import FaceSpace, held_out_threshold
+from .pixels import Images, grey_stack, is_table, white
 
-_FOLDS = 5
-_KNOWN_ACCEPTED = 0.95
 # Images this many times brighter or darker than the fitted ones have another value for white.
 _OTHER_SCALE = 16
-_CACHED_CELLS = 2**16
-_FEW_IMAGES, _FEW_PAIRS = 32, 2**19
 
 
 class Matches(NamedTuple):
@@ -35,64 +29,17 @@ class Matches(NamedTuple):
     images: np.ndarray
 
 
-@dataclass(frozen=True)
-class FaceSpace:
-    """The eigenfaces, and the known images as directions in the space where they are compared."""
-
-    mean: np.ndarray
-    eigenfaces: np.ndarray  # a row each
-    shares: np.ndarray
-    fisher: np.ndarray | None  # eigenfaces × discriminant axes
-    gallery: np.ndarray
-
-    @classmethod
-    def of(cls, rows: np.ndarray, codes: np.ndarray, n_components: Any, discriminate: bool) -> "FaceSpace":
-        if n_components == 0:
-            raise ValueError("n_components must be at least 1: faces cannot be told apart by none.")
-        pca, fisher = PCA(n_components), None
-        scores = np.asarray(pca.fit_transform(rows), np.float64)
-        if discriminate and 1 < len(np.unique(codes)) < len(codes):
-            fisher = LinearDiscriminantAnalysis(shrinkage="auto").fit(scores, codes).scalings_
-        return cls(
-            pca.mean_, pca.components_, pca.explained_variance_ratio_, fisher, _directions(scores, fisher)
-        )
-
-    @cached_property
-    def projector(self) -> Projector:
-        return Projector(np.ascontiguousarray(self.eigenfaces.T), self.mean)
-
-    @cached_property
-    def _targets(self) -> Targets:
-        return Targets(self.gallery)
-
-    def match(self, matrix: Matrix) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's nearest known image by angle, and 1 less their likeness.
-
-        That is the cosine, times the share of the row's length that the eigenfaces hold: with few people
-        there are few axes, and anyone would point the same way as one of them.
-        """
-        # After a product on BLAS's own threads, they would spin on the pool's cores.
-        with pool.serial_blas() if matrix.shape[0] > _FEW_IMAGES else nullcontext():
-            scores = self.projector(matrix).astype(np.float64, copy=False)
-            lengths = matrix.map(_lengths, self.mean).collect()[:, 0]
-            directions = _directions(scores, self.fisher)
-            if len(directions) * len(self.gallery) < _FEW_PAIRS:
-                nearest = (directions @ self.gallery.T).argmax(axis=1)
-            else:
-                nearest = search(directions, self._targets)[0][:, 0]
-        held = np.sqrt(np.vecdot(scores, scores)) / np.where(lengths > 0, lengths, np.inf)
-        return nearest, np.maximum(1 - np.vecdot(directions, self.gallery[nearest]) * held, 0)
-
-
 class Eigenfaces(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierMixin, Estimator):
-    """Name the person in an image by the nearest known image. Faces must be cropped and aligned alike.
+    """Face recognition by eigenfaces or Fisherfaces: name the person by the nearest known image.
+
+    Faces must be cropped and aligned alike.
 
     Parameters
     ----------
     n_components : int, float or None, default=0.95
-        The eigenfaces to keep: a number, a share of the variance, or all.
+        The eigenfaces to keep: a number, an explained variance ratio, or all.
     method : {"fisher", "eigen"}, default="fisher"
-        Compare images on the axes that best part the people (Fisherfaces), or on the eigenfaces themselves.
+        Compare images on the discriminant axes of the people (Fisherfaces), or on the eigenfaces themselves.
     threshold : float or "auto", optional
         An image farther than this from every known one is a stranger's. Distances lie between 0 and 2.
         "auto" takes the distance that accepts 95% of held-out images of the known people.
@@ -112,82 +59,199 @@ class Eigenfaces(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierMi
     threshold_ : float or None
     image_shape_ : tuple
     n_components_ : int
+
+    References
+    ----------
+    Turk and Pentland (1991), "Eigenfaces for recognition", Journal of Cognitive Neuroscience 3(1).
+
+    Belhumeur, Hespanha and Kriegman (1997), "Eigenfaces vs. Fisherfaces", IEEE Transactions on Pattern
+    Analysis and Machine Intelligence 19(7).
+
+    Examples
+    --------
+    >>> import fewdims as fd
+    >>> from sklearn.datasets import load_digits
+    >>> digits = load_digits()
+    >>> model = fd.Eigenfaces().fit(digits.images[:900], digits.target[:900])
+    >>> model.score(digits.images[900:], digits.target[900:]) > 0.85
+    True
     """
+
+    _state = State(
+        space=Record(
+            FaceSpace,
+            mean=Floats("d"),
+            eigenfaces=Floats("k d"),
+            explained_variance_ratio=Floats("k"),
+            fisher=OrNone(Floats("k f")),
+            gallery=Floats("n f"),
+        ),
+        codes=Integers("n", into="c"),
+        white=float,
+        brightest=float,
+        classes_=Labels("c"),
+        explained_variance_ratio_=Floats("k"),
+        method_=Choice("fisher", "eigen"),
+        threshold_=OrNone(float),
+        image_shape_=ListOf(int, of=tuple),
+        n_components_=Length("k"),
+    )
 
     def __init__(
         self,
         n_components: int | float | None = 0.95,
         *,
-        method: str = "fisher",
-        threshold: float | str | None = None,
-        stranger: Any = "unknown",
+        method: Literal["fisher", "eigen"] = "fisher",
+        threshold: float | Literal["auto"] | None = None,
+        stranger: str | int = "unknown",
     ) -> None:
         self.n_components = n_components
         self.method = method
         self.threshold = threshold
         self.stranger = stranger
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn the images X, and y, the name of the person in each.
+    def fit(self, X: Images, y: MatrixLike) -> Self:
+        """Learn the known people.
 
-        Images may be arrays, Pillow images or paths, all of one size, or rows of pixels. Colour becomes grey.
+        Parameters
+        ----------
+        X : images
+            Arrays, Pillow images or paths, all of one size, or rows of pixels. Colour becomes grey.
+        y : array of shape (n_images,)
+            The name of the person in each.
+
+        Returns
+        -------
+        self
         """
         check_choice("method", self.method, ("fisher", "eigen"))
-        limit = self.threshold
+        limit, discriminate = self.threshold, self.method == "fisher"
         if not (0 <= float(limit) <= 2 if isinstance(limit, Real) else limit in (None, "auto")):
-            raise ValueError(f"threshold must be a distance from 0 to 2, 'auto' or None; got {limit!r}.")
+            problem = "$name must be a distance from 0 to 2, 'auto' or None; got $value."
+            raise ValueError(Message(problem, name=Parameter("threshold"), value=repr(limit)))
+        if self.n_components == 0:
+            problem = "$name must be at least 1: faces cannot be told apart by none."
+            raise ValueError(Message(problem, name=Parameter("n_components")))
         stack = None if is_table(X) else grey_stack(X)
         table = X if stack is None else stack.reshape(len(stack), -1)
         rows = blocks.to_dense(require_in_memory(as_matrix(table), "Eigenfaces"))
-        if not np.isfinite([rows.min(), brightest := float(rows.max())]).all():
+        brightest = float(rows.max())
+        if not np.isfinite([rows.min(), brightest]).all():
             require_finite(as_matrix(rows))
-        classes, codes = encoded(as_labels(y, len(rows)))
+        labels = as_labels(aligned(y, X), len(rows))
+        classes = distinct_labels(labels)
+        codes = class_indices(classes, labels)
         if limit is not None and len(classes) < 2:
             raise ValueError(
                 "A threshold needs at least two people, since distances are angles at their mean."
             )
         if limit is not None and self.stranger in classes.tolist():
             raise ValueError(f"A person is named {self.stranger!r}, as strangers are. Rename one of them.")
-        space = FaceSpace.of(rows, codes, self.n_components, self.method == "fisher")
-        self.threshold_ = self._held_out_limit(rows, codes) if limit == "auto" else limit
+        space = FaceSpace.of(rows, codes, self.n_components, discriminate)
+        self.threshold_ = (
+            held_out_threshold(rows, codes, self.n_components, discriminate) if limit == "auto" else limit
+        )
 
         self._space, self._codes, self.classes_ = space, codes, classes
         self._white, self._brightest = white(rows), brightest
         self.image_shape_ = rows.shape[1:] if stack is None else stack.shape[1:]
-        self.n_components_ = self._n_features_out = len(space.eigenfaces)
-        self.explained_variance_ratio_ = space.shares
+        self.n_components_ = len(space.eigenfaces)
+        self.explained_variance_ratio_ = space.explained_variance_ratio
         self.method_ = "eigen" if space.fisher is None else "fisher"
         self._learn_columns(table)
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
-        """The person in each image, or ``stranger`` for one that is past the threshold."""
+    def predict(self, X: Images) -> np.ndarray:
+        """Name the person in each image.
+
+        Parameters
+        ----------
+        X : images
+            Arrays, Pillow images or paths, or rows of pixels.
+
+        Returns
+        -------
+        ndarray of shape (n_images,)
+            ``stranger`` for an image that is past the threshold.
+        """
         names, distances, _ = self.match(X)
         if self.threshold_ is None:
             return names
         alike = names.dtype.kind == np.asarray(self.stranger).dtype.kind
         return np.where(distances > self.threshold_, self.stranger, names if alike else names.astype(object))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of images that are named rightly."""
-        return share_right(self.predict(X), y, sample_weight, self.classes_)
+    def score(self, X: Images, y: MatrixLike, sample_weight: MatrixLike | None = None) -> float:
+        """Classification accuracy.
 
-    def match(self, X: Any) -> Matches:
-        """The nearest known image of each image, whatever the threshold is."""
+        Parameters
+        ----------
+        X : images
+            Arrays, Pillow images or paths, or rows of pixels.
+        y : array of shape (n_images,)
+        sample_weight : array of shape (n_images,), optional
+
+        Returns
+        -------
+        float
+        """
+        weights = aligned(sample_weight, X, "sample_weight")
+        return accuracy(self.predict(X), aligned(y, X), weights, self.classes_)
+
+    def match(self, X: Images) -> Matches:
+        """The nearest known image of each image, whatever the threshold is.
+
+        Parameters
+        ----------
+        X : images
+            Arrays, Pillow images or paths, or rows of pixels.
+
+        Returns
+        -------
+        Matches
+        """
         matrix = self._rows(X)
         nearest, distances = self._space.match(matrix)
         return Matches(self.classes_[self._codes[nearest]], distances, nearest)
 
-    def transform(self, X: Any) -> np.ndarray:
-        """The weight of each eigenface in each image."""
+    def transform(self, X: Images) -> FloatArray:
+        """The weight of each eigenface in each image.
+
+        Parameters
+        ----------
+        X : images
+            Arrays, Pillow images or paths, or rows of pixels.
+
+        Returns
+        -------
+        ndarray of shape (n_images, n_components_)
+        """
         matrix = self._rows(X)
         return self._space.projector(matrix)
 
-    def reconstruct(self, X: Any, n_components: int | None = None) -> np.ndarray:
-        """Each image as the mean face plus the first eigenfaces, by default all of them."""
-        weights = self.transform(X)[:, :n_components]
-        back = Projector(self._space.eigenfaces[:n_components], intercept=(mean := self._space.mean))
-        return self._as_images(back(InMemory(weights)) if weights.size else np.tile(mean, len(weights)))
+    def reconstruct(self, X: Images, n_components: int | None = None) -> FloatArray:
+        """Each image as the mean face plus the first eigenfaces.
+
+        Parameters
+        ----------
+        X : images
+            Arrays, Pillow images or paths, or rows of pixels.
+        n_components : int, optional
+            By default all of them.
+
+        Returns
+        -------
+        ndarray of shape (n_images, *image_shape_)
+        """
+        weights, mean = self.transform(X)[:, :n_components], self._space.mean
+        if not weights.size:
+            return self._as_images(np.tile(mean, len(weights)))
+        return self._as_images(
+            Projector(self._space.eigenfaces[:n_components], intercept=mean)(InMemory(weights))
+        )
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
 
     @property
     def mean_face_(self) -> np.ndarray:
@@ -205,12 +269,13 @@ class Eigenfaces(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierMi
     def _as_images(self, rows: np.ndarray) -> np.ndarray:
         return rows.reshape(-1, *self.image_shape_)
 
-    def _rows(self, X: Any) -> Matrix:
+    def _rows(self, X: Images) -> Matrix:
         self._require_fitted()
         size, shape = self.image_shape_, tuple(getattr(X, "shape", []))
-        grey = len(shape) == 2 and shape[1] != self.n_features_in_
-        if len(size) == 2 and (grey or (len(shape) == 3 and shape[:2] == size != shape[1:])):
-            X = X[None] if isinstance(X, np.ndarray) else [X]  # One image, not in a list.
+        is_one_grey = len(shape) == 2 and shape[1] != self.n_features_in_
+        is_one_in_colour = len(shape) == 3 and shape[:2] == size != shape[1:]
+        if len(size) == 2 and (is_one_grey or is_one_in_colour):
+            X = [X]
         if not is_table(X):
             X = grey_stack(X, size if len(size) == 2 else None)
             X = X.reshape(len(X), -1)
@@ -218,35 +283,15 @@ class Eigenfaces(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierMi
                 X = X * (self._white / white(X))
         return InMemory(blocks.to_dense(require_in_memory(self._matching(X), "Eigenfaces")))
 
-    def _held_out_limit(self, rows: np.ndarray, codes: np.ndarray) -> float:
-        folds, distances = stratified_folds(codes, _FOLDS, 0), []
-        if len(rows) < 3 or (folds == _FOLDS).all():
-            raise ValueError(
-                "An automatic threshold needs several images of a person. Give a number instead."
-            )
-        for fold in np.unique(folds[folds < _FOLDS]):
-            known, k = folds != fold, self.n_components
-            k = k if k is None or k < 1 else min(k, int(known.sum()))
-            space = FaceSpace.of(rows[known], codes[known], k, self.method == "fisher")
-            distances.append(space.match(as_matrix(rows[~known]))[1])
-        return float(np.quantile(np.concatenate(distances), _KNOWN_ACCEPTED, method="higher"))
+    def _after_load(self) -> None:
+        space = self._space
+        if space.fisher is None and space.gallery.shape[1] != len(space.eigenfaces):
+            raise ValueError("its gallery does not fit its eigenfaces")
 
-    def __sklearn_tags__(self) -> Any:
+    def _training_data_kept(self) -> str:
+        return "likenesses of the training images"
+
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = tags.input_tags.sparse = True
         return tags
-
-
-def _directions(scores: np.ndarray, fisher: np.ndarray | None) -> np.ndarray:
-    points = scores if fisher is None else scores @ fisher
-    lengths = np.sqrt(np.vecdot(points, points))[:, None]
-    return points / np.where(lengths > 0, lengths, 1)
-
-
-def _lengths(block: Block, mean: np.ndarray) -> np.ndarray:
-    lengths = np.empty((len(block), 1))
-    for rows in spans(len(block), len(mean), _CACHED_CELLS):
-        gaps = block[rows].astype(np.float64)
-        gaps -= mean
-        lengths[rows, 0] = np.sqrt(np.vecdot(gaps, gaps))
-    return lengths

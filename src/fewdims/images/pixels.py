@@ -1,18 +1,24 @@
 """Images as users hold them (arrays, Pillow images or paths), to arrays of pixels."""
 
 import os
-from typing import Any
+from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 from PIL import Image
 
 from fewdims.io.images import as_picture, as_pixels, read_image, stack_images
+from fewdims.typing import FilePath, MatrixLike
+
+ImageLike: TypeAlias = np.ndarray | Image.Image | FilePath
+# Several images or one, or else rows of pixels.
+Images: TypeAlias = Sequence[ImageLike] | ImageLike | MatrixLike
 
 _MOST_CHANNELS = 4
 _LUMA = np.array([0.299, 0.587, 0.114])
 
 
-def as_image(image: Any, *, grey: bool = False) -> np.ndarray:
+def as_image(image: ImageLike, *, grey: bool = False) -> np.ndarray:
     """One image, of shape (height, width) or, unless it is to be ``grey``, (height, width, channels)."""
     if isinstance(image, str | os.PathLike):
         return read_image(image, grey=grey).pixels
@@ -31,7 +37,7 @@ def as_image(image: Any, *, grey: bool = False) -> np.ndarray:
     return pixels.astype(np.float32) if pixels.dtype.kind == "b" else pixels
 
 
-def is_table(images: Any) -> bool:
+def is_table(images: Images) -> bool:
     """Whether these are rows of numbers already, rather than images."""
     if isinstance(images, list | tuple) or getattr(images, "ndim", 0) == 1:
         first = next(iter(images), 0)
@@ -39,18 +45,13 @@ def is_table(images: Any) -> bool:
     return not (_is_file_or_pillow(images) or getattr(images, "ndim", 0) > 2)
 
 
-def grey_stack(images: Any, size: tuple[int, ...] | None = None) -> np.ndarray:
+def grey_stack(images: Images, size: tuple[int, ...] | None = None) -> np.ndarray:
     """Images as one array of shape (count, height, width). They must be of this size, if one is given."""
     whole = isinstance(images, np.ndarray) and images.ndim == 3 and images.dtype.kind in "iuf"
     if whole and images.size and size in (None, images.shape[1:]):
         return images
     given = [images] if _is_file_or_pillow(images) else list(images)
-    names = [
-        os.fspath(image)
-        if isinstance(image, str | os.PathLike)
-        else getattr(image, "filename", "") or f"Image {at}"
-        for at, image in enumerate(given)
-    ]
+    names = [_name(image, number) for number, image in enumerate(given)]
     return stack_images([as_image(image, grey=True) for image in given], names, size)
 
 
@@ -62,5 +63,11 @@ def white(pixels: np.ndarray) -> float:
     return next((level for level in (1.0, 255.0, 65535.0) if largest <= 2 * level), largest)
 
 
-def _is_file_or_pillow(image: Any) -> bool:
+def _name(image: ImageLike, number: int) -> str:
+    if isinstance(image, str | os.PathLike):
+        return os.fspath(image)
+    return getattr(image, "filename", "") or f"Image {number}"
+
+
+def _is_file_or_pillow(image: object) -> bool:
     return isinstance(image, str | os.PathLike | Image.Image)

@@ -1,32 +1,45 @@
 """Denoising by shrinking singular values, optimally for squared error (Gavish and Donoho, 2017)."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.sparse import issparse
+from numpy.typing import ArrayLike
+from scipy.optimize import brentq
 
-from fewdims.base import Projector, column_labels
-from fewdims.linalg import decompose
-from fewdims.linalg.lapack import largest_eigenpairs
+from fewdims.base import Projector, column_labels, labelled_like
+from fewdims.linalg import decompose, top_eigenpairs
 from fewdims.linalg.ranges import summarise_in_range
 from fewdims.linalg.rank import rank_and_summary
-from fewdims.matrix import Block, Matrix, Moments, as_matrix, blocks, moments, pool, require_memory
+from fewdims.matrix import (
+    Matrix,
+    Moments,
+    Standardized,
+    as_matrix,
+    blocks,
+    moments,
+    pool,
+    require_memory,
+    require_row_memory,
+    rereads_freely,
+    select_backend,
+)
 from fewdims.matrix.checks import collect_finite
 from fewdims.matrix.devices import cast, namespace, to_device
-from fewdims.matrix.standardized import Standardized
 from fewdims.matrix.transposed import Transposed
+from fewdims.messages import Message, Parameter
+from fewdims.typing import Block, BoolArray, FloatArray, MatrixLike
+
+Noise: TypeAlias = Literal["auto", "even"] | ArrayLike
 
 _DOUBLE = np.dtype(np.float64)
 _FEWEST = 3
 _MOST_ROUNDS = 5
 # A Gram matrix gives seven digits of a singular value that is this share of the first.
-_CLEAR = 1e-4
-# Up to this many columns, one square map costs less than two thin ones.
-_NARROW = 16
+_WELL_RESOLVED = 1e-4
 
 
 @dataclass(frozen=True)
@@ -43,7 +56,7 @@ class Denoiser:
     shrunk: np.ndarray
     edge: float
 
-    def __call__(self, matrix: Matrix) -> Any:
+    def __call__(self, matrix: Matrix) -> FloatArray:
         """The cleaned rows: float32 for float32, and otherwise float64."""
         dtype, k, noisy = blocks.float_dtype(matrix.dtype), len(self.axes), self.noise > 0
         # With nothing kept, one axis of zeros leaves the means.
@@ -51,20 +64,22 @@ class Denoiser:
         gains = self.shrunk[:k] / self.values[:k] if k else np.zeros(1)
         scores = Projector(axes.T / np.where(noisy, self.noise, np.inf)[:, None], self.mean)
         rows = Projector(gains[:, None] * axes * self.noise, intercept=self.mean)
-        if len(noisy) <= _NARROW and self.noise.max() < 1e15 * self.noise.min():
-            return Projector(scores.weights @ rows.weights, self.mean, self.mean)(matrix)
         if noisy.all():
             return rows(as_matrix(scores(matrix)))
 
         def clean(block: Block) -> Block:
             found = rows.lazily(scores.lazily(as_matrix(block), dtype), dtype).collect()
-            given = block.toarray() if issparse(block) else cast(block, dtype)
+            given = cast(select_backend(block, dense=_as_it_is, csr=blocks.to_dense)(block), dtype)
             return namespace(given).where(to_device(given, noisy), to_device(given, found), given)
 
         return collect_finite(matrix.map(clean), matrix)
 
 
-def denoise(X: Any, noise: Any = "auto") -> Any:
+def _as_it_is(block: Block) -> Block:
+    return block
+
+
+def denoise(X: MatrixLike, noise: Noise = "auto") -> FloatArray:
     """Remove the noise from a matrix whose signal has low rank, such as spectra, or images a row each.
 
     The columns are centred, and the singular values shrunk by the amount that gives the least squared error.
@@ -81,17 +96,35 @@ def denoise(X: Any, noise: Any = "auto") -> Any:
     -------
     array of the shape of X
         Dense, and neither rounded nor clipped. A pandas frame gives a frame.
+
+    References
+    ----------
+    Gavish and Donoho (2017), "Optimal shrinkage of singular values", IEEE Transactions on Information
+    Theory 63(4).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fewdims as fd
+    >>> signal = np.outer(np.arange(100), np.arange(40)) / 100
+    >>> noisy = signal + np.random.default_rng(0).normal(size=signal.shape)
+    >>> bool(np.std(fd.denoise(noisy) - signal) < 0.3)
+    True
     """
     matrix = as_matrix(X)
-    cleaned = fit_denoiser(matrix, noise, column_labels(X))(matrix)
-    if type(X).__module__.startswith("pandas"):
-        import pandas as pd
-
-        return pd.DataFrame(cleaned, X.index, X.columns, copy=False)
-    return cleaned
+    return labelled_like(fit_denoiser(matrix, noise, column_labels(X))(matrix), X)
 
 
-def fit_denoiser(matrix: Matrix, noise: Any = "auto", names: Any = None) -> Denoiser:
+class _Spectrum(NamedTuple):
+    """Of the centred columns, each divided by its level of noise."""
+
+    values: FloatArray  # all of them
+    first_axes: Callable[[int], FloatArray]
+    mean: FloatArray
+    varies: BoolArray
+
+
+def fit_denoiser(matrix: Matrix, noise: Noise = "auto", names: Sequence[object] | None = None) -> Denoiser:
     n_rows, n_columns = matrix.shape
     side = min(n_rows - 1, n_columns)
     if side < _FEWEST:
@@ -99,63 +132,86 @@ def fit_denoiser(matrix: Matrix, noise: Any = "auto", names: Any = None) -> Deno
             f"Telling noise from signal takes at least {_FEWEST + 1} rows and {_FEWEST} columns, "
             f"and there are {n_rows:,} × {n_columns:,}."
         )
-    result = n_rows * blocks.float_dtype(matrix.dtype).itemsize * (not matrix.traits.distributed)
-    require_memory(
-        (40 * side + result) * n_columns, f"Denoising {n_rows:,} × {n_columns:,}", "Take it in parts."
-    )
+    job, advice = f"Denoising {n_rows:,} × {n_columns:,}", "Take it in parts."
+    require_memory(40 * side * n_columns, job, advice)
+    require_row_memory(matrix, n_columns * blocks.float_dtype(matrix.dtype).itemsize, job, advice)
     levels, known, summary = _levels(matrix, noise, names)
-    factor = (noisy := levels > 0) / np.where(levels > 0, levels, 1)
+    factor = (levels > 0) / np.where(levels > 0, levels, 1)
     with pool.blas_for(side):
         # Values far under the noise do not matter, so only faint noise needs the small ones to be exact.
-        for values, first, mean, varies in _spectra(matrix, factor, names, summary):  # noqa: B007
-            short, long = sorted((n_rows - 1, int(np.count_nonzero(noisy & varies))))
-            values = values[:short]
-            deviation = known or (_deviation(values, long) if short else 0)
-            if not short or deviation * math.sqrt(long) > _CLEAR * values[0]:
-                break
-        if not (short and deviation > 1e-12 * values[0] / math.sqrt(long)):
-            return Denoiser(levels * 0, levels * 0, np.empty((0, n_columns)), values[:0], values[:0], 1.0)
-        shrunk = shrink(values := values / (deviation * math.sqrt(long)), short / long)
-        axes = first(k) if (k := int(np.count_nonzero(shrunk))) else np.empty((0, n_columns))
-    return Denoiser(mean, levels * deviation, axes, values, shrunk, 1 + math.sqrt(short / long))
+        rough = _gram_spectrum(matrix, factor, names, summary)
+        found = None if rough is None else _shrunk(rough, n_rows, levels, known, _WELL_RESOLVED)
+        found = found or _shrunk(_exact_spectrum(matrix, factor, names), n_rows, levels, known, 1e-12)
+    zeros = np.zeros(n_columns)
+    return found or Denoiser(zeros, zeros, np.empty((0, n_columns)), np.empty(0), np.empty(0), 1.0)
 
 
-def _spectra(matrix: Matrix, factor: np.ndarray, names: Any, summary: Moments | None) -> Iterator[tuple]:
-    """All the values, a source of the first axes, the mean and which columns vary: roughly, then exactly."""
-    (n_rows, n_columns), unit = matrix.shape, np.ones(1)
-    if summary is None and (n_rows >= n_columns or matrix.traits.resident):
-        summarise = partial(moments, full=n_rows >= n_columns)
-        summary, unit = summarise_in_range(matrix, summarise, lambda made: made, by_column=True, names=names)
-    if summary is not None and (unit == 1).all() and factor.max() < 1e80:
-        wide = Transposed(Standardized(matrix, summary, factor)) if summary.scatter.ndim == 1 else None
-        gram = wide.whole_gram[0] if wide else summary.scatter * factor * factor[:, None]
-        squares, ready = largest_eigenpairs(gram, len(gram))
+def _shrunk(
+    spectrum: _Spectrum, n_rows: int, levels: FloatArray, known: float | None, resolution: float
+) -> Denoiser | None:
+    """None if the noise is under this share of the largest singular value."""
+    short, long = sorted((n_rows - 1, int(np.count_nonzero((levels > 0) & spectrum.varies))))
+    if not short:
+        return None
+    deviation = known or _deviation(spectrum.values[:short], long)
+    if deviation * math.sqrt(long) <= resolution * spectrum.values[0]:
+        return None
+    values = spectrum.values[:short] / (deviation * math.sqrt(long))
+    shrunk = shrink(values, short / long)
+    k = int(np.count_nonzero(shrunk))
+    axes = spectrum.first_axes(k) if k else np.empty((0, len(levels)))
+    return Denoiser(spectrum.mean, levels * deviation, axes, values, shrunk, 1 + math.sqrt(short / long))
 
-        def first(k: int) -> np.ndarray:
-            vectors = ready[:, :k]
-            return (wide.times(vectors / np.sqrt(squares[:k])) if wide else vectors).T
 
-        yield np.sqrt(np.maximum(squares, 0)), first, summary.mean, ~summary.constant(_DOUBLE)
+def _gram_spectrum(
+    matrix: Matrix, factor: FloatArray, names: Sequence[object] | None, summary: Moments | None
+) -> _Spectrum | None:
+    """From the Gram matrix of the shorter side. None for extreme magnitudes, and for a wide file."""
+    is_tall = matrix.shape[0] >= matrix.shape[1]
+    if summary is None:
+        if not (is_tall or rereads_freely(matrix)):
+            return None
+        summarize = partial(moments, full=is_tall)
+        summary, unit = summarise_in_range(matrix, summarize, lambda made: made, by_column=True, names=names)
+        if (unit != 1).any():
+            return None
+    if factor.max() > 1e80:
+        return None
+    columns = Transposed(Standardized(matrix, summary, factor)) if summary.scatter.ndim == 1 else None
+    gram = columns.whole_gram[0] if columns else summary.scatter * factor * factor[:, None]
+    values = np.sqrt(np.maximum(np.linalg.eigvalsh(gram)[::-1], 0))
+
+    def first_axes(k: int) -> FloatArray:
+        vectors = top_eigenpairs(gram, k)[1]
+        return (columns.times(vectors / values[:k]) if columns else vectors).T
+
+    return _Spectrum(values, first_axes, summary.mean, ~summary.constant(_DOUBLE))
+
+
+def _exact_spectrum(matrix: Matrix, factor: FloatArray, names: Sequence[object] | None) -> _Spectrum:
     rows = matrix if (factor == 1).all() else matrix.map(blocks.affine, factor, None, _DOUBLE)
-    found = decompose(rows, min(n_rows - 1, n_columns), centre=True, names=names)
-    yield found.values, lambda k: found.axes[:k], found.mean / (factor + (factor == 0)), found.varies(_DOUBLE)
+    found = decompose(rows, min(matrix.shape[0] - 1, matrix.shape[1]), centre=True, names=names)
+    mean = found.mean / np.where(factor > 0, factor, 1)
+    return _Spectrum(found.values, lambda k: found.axes[:k], mean, found.varies(_DOUBLE))
 
 
 def shrink(values: np.ndarray, aspect: float) -> np.ndarray:
     """The best estimates of singular values, given noisy ones in units where noise ends at 1 + √aspect."""
     above = values > 1 + math.sqrt(aspect)
     inverse = 1 / np.where(above, values, np.inf) ** 2
-    return (
-        above * values * np.sqrt(np.maximum((1 - (1 + aspect) * inverse) ** 2 - 4 * aspect * inverse**2, 0))
-    )
+    discriminants = (1 - (1 + aspect) * inverse) ** 2 - 4 * aspect * inverse**2
+    return above * values * np.sqrt(np.maximum(discriminants, 0))
 
 
-def _levels(matrix: Matrix, noise: Any, names: Any) -> tuple[np.ndarray, float | None, Moments | None]:
+def _levels(
+    matrix: Matrix, noise: Noise, names: Sequence[object] | None
+) -> tuple[np.ndarray, float | None, Moments | None]:
     """Each column's noise up to a common factor, that factor if it is given, and any summary made."""
     n_columns = matrix.shape[1]
     if isinstance(noise, str):
         if noise not in ("auto", "even"):
-            raise ValueError(f"noise must be 'auto', 'even', a number or one for each column; got {noise!r}.")
+            problem = "$name must be 'auto', 'even', a number or one for each column; got $value."
+            raise ValueError(Message(problem, name=Parameter("noise"), value=repr(noise)))
         if noise == "even":
             return np.ones(n_columns), None, None
         rank, summary = rank_and_summary(matrix, None, names)
@@ -173,7 +229,8 @@ def _deviation(values: np.ndarray, long: int) -> float:
     for _ in range(_MOST_ROUNDS):
         median = (values[(k + short - 1) // 2] + values[(k + short) // 2]) / 2
         deviation = float(median) / ((long - k) * _median_variance((short - k) / (long - k))) ** 0.5
-        before, k = k, min(int(np.count_nonzero(values > deviation * (long**0.5 + short**0.5))), short // 2)
+        n_above = int(np.count_nonzero(values > deviation * (long**0.5 + short**0.5)))
+        before, k = k, min(n_above, short // 2)
         if k == before:
             break
     return deviation
@@ -182,12 +239,12 @@ def _deviation(values: np.ndarray, long: int) -> float:
 def _median_variance(aspect: float) -> float:
     """The median eigenvalue of pure noise of variance 1 (Marchenko and Pastur).
 
-    An eigenvalue is 1 + r² − 2r·cos θ. Its distribution in θ has a closed form, which Newton's method solves.
+    An eigenvalue is 1 + r² − 2r·cos θ. Its distribution in θ has a closed form.
     """
-    r, angle = math.sqrt(aspect), math.pi / 2
-    for _ in range(5):
-        sine, cosine = math.sin(angle), math.cos(angle)
-        bend = math.atan2(r * sine, 1 - r * cosine)
-        mass = angle + (r * sine - (1 - aspect) * bend) / aspect
-        angle -= (mass - math.pi / 2) * (1 + aspect - 2 * r * cosine) / (2 * sine**2)
-    return 1 + aspect - 2 * r * math.cos(angle)
+    r = math.sqrt(aspect)
+
+    def mass_past_half(angle: float) -> float:
+        bend = math.atan2(r * math.sin(angle), 1 - r * math.cos(angle))
+        return angle + (r * math.sin(angle) - (1 - aspect) * bend) / aspect - math.pi / 2
+
+    return 1 + aspect - 2 * r * math.cos(brentq(mass_past_half, 0, math.pi))

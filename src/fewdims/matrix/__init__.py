@@ -11,7 +11,7 @@ from .checks import (
     require_memory,
 )
 from .inputs.convert import as_matrix
-from .inputs.vectors import as_vector, as_weights, mask_weightless_rows
+from .inputs.vectors import as_vector, as_weights, distinct_values, map_vector, mask_weightless_rows
 from .memory import InMemory
 from .moments import Moments, moments
 from .protocol import Matrix, RowState, Traits, add
@@ -46,7 +46,9 @@ __all__ = [
     "blas_threads_for",
     "blocks",
     "centering_origin",
+    "distinct_values",
     "host_rows",
+    "map_vector",
     "mask_weightless_rows",
     "materialized",
     "memory_limit",

@@ -1,3 +1,4 @@
+from .calibration import predicted_against_measured as predicted_against_measured
 from .components import biplot as biplot
 from .components import component_images as component_images
 from .components import contributions as contributions

@@ -1,7 +1,6 @@
 """Control charts: statistics in the order of their rows, against their limits."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import altair as alt
 import numpy as np
@@ -12,7 +11,7 @@ from .style import MOST_MARKS, RED, Chart, heading
 
 _HEIGHT = 190
 # The axis is logarithmic, and would waste its height on values near zero.
-_DEPTH = 1e-3
+_DEPTH = 1e-2
 _CEILING = 1e300
 
 
@@ -24,21 +23,23 @@ def control_chart(
     Parameters
     ----------
     statistics : DataFrame
-        A column for each statistic. The index, which must be numeric, is the x axis.
+        A column for each statistic. The index, of numbers or dates, is the x axis.
     limits : mapping of column to float
     title : str, optional
     """
     panels: list[alt.LayerChart] = []
+    across = "x:T" if isinstance(statistics.index, pd.DatetimeIndex) else "x:Q"
     for name, limit in limits.items():
-        curve = statistics[name].clip(_DEPTH * limit, _CEILING)
+        typical = statistics[name].median()
+        curve = statistics[name].clip(_DEPTH * (typical if 0 < typical < limit else limit), _CEILING)
         alarms = curve[curve > limit]
         shown = alarms.iloc[:: max(1, -(-len(alarms) // MOST_MARKS))]
         points = (
             alt.Chart(pd.DataFrame({"x": shown.index, "y": shown.to_numpy(np.float64)}))
             .mark_circle(color=RED, size=30 if len(shown) < 100 else 9, opacity=1, clip=True)
-            .encode(x="x:Q", y="y:Q", tooltip=["x:Q", alt.Tooltip("y:Q", format=".4~g")])
+            .encode(x=across, y="y:Q", tooltip=[across, alt.Tooltip("y:Q", format=".4~g")])
         )
-        panel: Any = lines(curve, levels={"limit": limit}, log=True)
+        panel = lines(curve, levels={"limit": limit}, log=True)
         panel = panel + points if len(shown) else panel
         panel.params[0].name = f"zoom{len(panels)}"  # Each panel zooms by itself.
         panels.append(panel.properties(height=_HEIGHT))

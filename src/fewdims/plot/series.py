@@ -117,7 +117,7 @@ def lines(
     log: bool = False,
     title: str | None = None,
 ) -> Chart:
-    """Curves against a numeric index, whose name titles the x axis. Long ones keep their peaks and troughs.
+    """Curves against numbers or dates, whose name titles the x axis. Long ones keep their extremes.
 
     Parameters
     ----------
@@ -142,16 +142,17 @@ def lines(
     whole: dict[str, Any] = {"tickMinStep": 1} if pd.api.types.is_integer_dtype(frame.index) else {}
     heights: dict[str, Any] = {"type": "log", "nice": False, "padding": 14} if log else {"zero": False}
     picked, several = legend_filter(), len(names) > 1
+    across = "x:T" if isinstance(frame.index, pd.DatetimeIndex) else "x:Q"
     chart = alt.Chart(marks).mark_line(point=len(frame) <= 60, strokeWidth=2 if len(frame) <= 200 else 1)
     chart = chart.encode(
-        x=alt.X("x:Q", axis=alt.Axis(title=visible(frame.index.name or ""), tickCount=8, **whole)).scale(
-            zero=False, nice=False, padding=8
+        x=alt.X(across, axis=alt.Axis(title=visible(frame.index.name or ""), tickCount=8, **whole)).scale(
+            nice=False, padding=8, **({"zero": False} if across == "x:Q" else {})
         ),
         y=alt.Y("y:Q")
         .scale(**heights)
         .axis(title=visible(y_title or ("" if several else names[0])), tickCount=6),
         color=group_colour(names, PALETTE) if several else alt.value(BLUE),
-        tooltip=["label:N", "x:Q", alt.Tooltip("y:Q", format=".4~g")],
+        tooltip=["label:N", across, alt.Tooltip("y:Q", format=".4~g")],
     )
     if several:
         chart = chart.encode(

@@ -71,20 +71,26 @@ def complete_rows(data: Dataset, least: int = 2) -> Dataset:
     return _rows_where(is_complete, data, reason, least)
 
 
-def labelled_rows(data: Dataset, marks: Sequence[str] = ()) -> Dataset:
-    """The rows that have a label. ``marks`` are the user's own for a missing value."""
-    labels = np.asarray(data.labels)
+def labelled_rows(data: Dataset, marks: Sequence[str] = (), column: str | None = None) -> Dataset:
+    """The rows that have a label, or a value in another column. ``marks`` are the user's own for none."""
+    labels = _labels_in(column, data)
     # The sample of a stream has a row of each class, so it shows which labels mark a missing one.
     missing = list(set(labels[is_unlabelled(labels, marks)]))
-    if data.whole is not None and data.whole.label_counts is None and labels.dtype.hasobject:
-        missing += [*_NO_LABEL, "NA"]
+    if data.whole is not None and (column or (data.whole.label_counts is None and labels.dtype.hasobject)):
+        missing += [*_NO_LABEL, "NA", *marks]
     if not missing:
         return data
-    return _rows_where(partial(_has_label, missing), data, f"with no {data.label_name}", least=2)
+    reason = f"with no {column or data.label_name}"
+    return _rows_where(partial(_has_label, missing, column), data, reason, least=2)
 
 
-def _has_label(missing: list[str], block: Dataset) -> BoolArray:
-    return ~(among(block.labels, missing) | pd.isna(block.labels))
+def _labels_in(column: str | None, data: Dataset) -> np.ndarray:
+    return np.asarray(data.labels) if column is None else data.extras[column].to_numpy()
+
+
+def _has_label(missing: list[str], column: str | None, block: Dataset) -> BoolArray:
+    labels = _labels_in(column, block)
+    return ~(among(labels, missing) | pd.isna(labels))
 
 
 def _rows_where(test: Callable[[Dataset], BoolArray], data: Dataset, reason: str, least: int) -> Dataset:

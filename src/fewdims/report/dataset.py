@@ -1,5 +1,6 @@
 """A data set as the methods, the charts and the reader need it: with its names on."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -12,6 +13,10 @@ from fewdims.io import Dataset
 from .words import counted, listed, numbered
 
 _MOST_COLUMNS_IN_BRIEF = 25
+_NUMBERED_NAME = re.compile(r"(\D*?)(\d+(?:\.\d+)?)\s*(.*)")
+_YEARS_IN = {"D": 1 / 365, "W": 1 / 52, "M": 1 / 12, "Y": 1.0}
+# Fewer numbered columns than this may as well be the items of a questionnaire.
+_FEWEST_ORDERED = 30
 
 
 def what_was_read(data: Dataset) -> list[str]:
@@ -67,6 +72,21 @@ def has_telling_names(data: Dataset) -> bool:
 def has_few_columns(data: Dataset) -> bool:
     """Whether a table with a line for each column belongs in the summary."""
     return data.columns is not None and len(data.columns) <= _MOST_COLUMNS_IN_BRIEF
+
+
+def column_positions(data: Dataset) -> pd.Index | None:
+    """Where ordered columns lie on an axis, such as wavelengths or maturities. None for other columns."""
+    matches = [_NUMBERED_NAME.fullmatch(name) for name in data.columns or ()]
+    if not matches or not all(matches) or data.image_shape:
+        return None
+    prefixes, numbers, units = zip(*(match.groups() for match in matches if match), strict=True)
+    positions = pd.Index(np.array(numbers, np.float64), name=units[0] or "column")
+    if len(set(units)) > 1 and {unit.upper() for unit in units} <= _YEARS_IN.keys():
+        positions = pd.Index(positions * [_YEARS_IN[unit.upper()] for unit in units], name="years")
+    elif len(set(units)) > 1 or len(positions) < _FEWEST_ORDERED:
+        return None
+    is_ordered = positions.is_monotonic_increasing or positions.is_monotonic_decreasing
+    return positions if is_ordered and positions.is_unique and len(set(prefixes)) == 1 else None
 
 
 def picture_shape(data: Dataset) -> tuple[int, ...] | None:

@@ -1,7 +1,5 @@
 """What denoising did to a table or to images."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -9,6 +7,7 @@ from fewdims import plot
 from fewdims.images.shrinkage import Denoiser
 from fewdims.io import Dataset
 from fewdims.matrix import blocks
+from fewdims.plot.style import Chart
 
 from .dataset import by_column, by_row, column_names, shape_facts, what_was_read
 from .findings import Figure, Findings, Section, Table
@@ -27,14 +26,15 @@ def describe(found: Denoiser, data: Dataset, cleaned: np.ndarray, read: list[str
     noise = Table(
         "Noise", lambda: _noise_by_column(found, data, cleaned), _NOTE, {"removed": ".1%"}, units_by_row=True
     )
-    tables = [noise] * (not data.image_shape)
-    brief = len(found.noise) <= _FEW_COLUMNS
+    tables = [] if data.image_shape else [noise]
+    in_brief, in_details = (tables, []) if len(found.noise) <= _FEW_COLUMNS else ([], tables)
     figures = [Figure("comparison", "Before and after", lambda: _comparison(data, cleaned))]
     if len(noisy):
         low, high = f"{noisy.min():.3g}", f"{noisy.max():.3g}"
         level = low if low == high else f"{low} to {high}, by column"
         lines = [
-            f"The noise has a deviation of {level}. Above it: {counted(k, 'component')}, kept and shrunk."
+            f"The noise has a standard deviation of {level}. "
+            f"Above it: {counted(k, 'component')}, kept and shrunk."
         ]
         figures.append(Figure("spectrum", "The singular values", lambda: _spectrum(found), _UNITS))
     else:
@@ -42,8 +42,8 @@ def describe(found: Denoiser, data: Dataset, cleaned: np.ndarray, read: list[str
     return Findings(
         "Denoising",
         read or what_was_read(data),
-        [*lines, *tables * brief],
-        [Section("What changed", [*figures, *tables * (not brief)])],
+        [*lines, *in_brief],
+        [Section("What changed", [*figures, *in_details])],
         cautions=_cautions(found),
         facts=({"image_shape": data.image_shape} if data.image_shape else shape_facts(data))
         | {"n_components": k, "noise": found.noise if np.ptp(found.noise) else found.noise[0]},
@@ -57,7 +57,7 @@ def _cautions(found: Denoiser) -> list[str]:
         "With so few rows or columns, much that is real may pass for noise: whatever a row or a column does "
         "not share with the others is removed."
     )
-    return [few] * (0 < len(found.values) < _AMPLE)
+    return [few] if 0 < len(found.values) < _AMPLE else []
 
 
 def cleaned_table(data: Dataset, cleaned: np.ndarray) -> pd.DataFrame:
@@ -84,14 +84,14 @@ def _noise_by_column(found: Denoiser, data: Dataset, cleaned: np.ndarray) -> pd.
     return by_column(data, {"noise": found.noise, "removed": removed})
 
 
-def _spectrum(found: Denoiser) -> Any:
+def _spectrum(found: Denoiser) -> Chart:
     shown = slice(max(30, 3 * len(found.axes)))
     curves = pd.DataFrame({"as given": found.values[shown], "shrunk": found.shrunk[shown]})
     curves.index = pd.RangeIndex(1, len(curves) + 1, name="component")
     return plot.lines(curves, y_title="singular value", levels={"noise": found.edge}, log=True)
 
 
-def _comparison(data: Dataset, cleaned: np.ndarray) -> Any:
+def _comparison(data: Dataset, cleaned: np.ndarray) -> Chart:
     if not data.image_shape:
         return _one_column(data, cleaned)
     count = cleaned.size // int(np.prod(data.image_shape))
@@ -109,7 +109,7 @@ def _comparison(data: Dataset, cleaned: np.ndarray) -> Any:
     return top & bottom
 
 
-def _one_column(data: Dataset, cleaned: np.ndarray) -> Any:
+def _one_column(data: Dataset, cleaned: np.ndarray) -> Chart:
     """The first row of a wide table, such as a spectrum, or else the top of the first column."""
     wide = cleaned.shape[1] > max(cleaned.shape[0], _FEW_COLUMNS)
     part = np.s_[:1, :] if wide else np.s_[:_ROWS_DRAWN, :1]
@@ -117,5 +117,6 @@ def _one_column(data: Dataset, cleaned: np.ndarray) -> Any:
     curves = pd.DataFrame(
         {"before": blocks.to_dense(data.values[part]).ravel(), "after": cleaned[part].ravel()}
     )
-    along += f" (the first {_ROWS_DRAWN} of {len(cleaned):,})" * (not wide and len(cleaned) > _ROWS_DRAWN)
+    if not wide and len(cleaned) > _ROWS_DRAWN:
+        along += f" (the first {_ROWS_DRAWN} of {len(cleaned):,})"
     return plot.lines(curves.set_axis(pd.RangeIndex(1, len(curves) + 1, name=along)), y_title=title)

@@ -1,15 +1,16 @@
 """What a face recogniser learnt, and whom it sees in new images."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from fewdims import plot
+from fewdims.images.eigenfaces import Eigenfaces
 from fewdims.io import Dataset
 from fewdims.io.images import size_in_words
+from fewdims.model_selection.validation import HeldOut
+from fewdims.plot.style import Chart
 
 from .dataset import by_row
 from .findings import Figure, Findings, Part, Section, Table
@@ -26,33 +27,37 @@ def as_stack(data: Dataset) -> np.ndarray:
     return data.values.reshape(-1, *(data.image_shape or ()))
 
 
-def describe(model: Any, data: Dataset, rows: Callable[[], pd.DataFrame]) -> Findings:
+def describe(
+    model: Eigenfaces, data: Dataset, rows: Callable[[], pd.DataFrame], held_out: HeldOut | None
+) -> Findings:
     fisher, k = model.method_ == "fisher", model.n_components_
-    confusion = Confusion.held_out(_for_folds(model, data), data)
-    share = model.explained_variance_ratio_.sum()
+    confusion, ratio = Confusion.of(held_out), model.explained_variance_ratio_.sum()
     found: list[Part] = [
-        f"It keeps {counted(k, 'eigenface')}, with {share:.1%} of the variance"
-        + (", and compares images on the axes that best part the people (Fisherfaces)." if fisher else "."),
-        f"It names {confusion.accuracy:.1%} of {confusion.total:,} held-out images rightly."
+        f"Recognition accuracy is {confusion.accuracy:.1%} of {confusion.total:,} held-out images."
         if confusion
         else "There are too few images to hold any out for a test.",
+        f"It keeps {counted(k, 'eigenface')}, with {ratio:.1%} of the variance"
+        + (", and compares images on their discriminant axes (Fisherfaces)." if fisher else "."),
         "Every image gets a known name; --threshold lets it tell strangers."
         if model.threshold_ is None
         else f"An image farther than {model.threshold_:.3g} from every known one is a stranger's.",
     ]
-    note = "The patterns that best part the people."
     gallery = [
-        Figure("gallery", "The mean face, eigenfaces and reconstructions", lambda: _gallery(model, data)),
-        *[Figure("fisherfaces", "Fisherfaces", lambda: _signed(model.fisherfaces_, "axis"), note)] * fisher,
+        Figure("gallery", "The mean face, eigenfaces and reconstructions", lambda: _gallery(model, data))
     ]
+    if fisher:
+        note = "The patterns that best separate the people."
+        gallery.append(
+            Figure("fisherfaces", "Fisherfaces", lambda: _signed(model.fisherfaces_, "axis"), note)
+        )
     lone = "Fisherfaces need two people, and two images of one of them, so plain eigenfaces are used."
     return Findings(
         "Faces",
         _what_was_read(data),
         found,
-        [Section("The gallery", gallery), Section("The mistakes", _mistakes(confusion))],
+        [Section("The gallery", gallery), Section("Misclassifications", _mistakes(confusion))],
         [Table("Weights", rows)],
-        cautions=[lone] * (model.method != model.method_),
+        cautions=[] if model.method == model.method_ else [lone],
         facts=_shape_facts(data)
         | {
             "people": model.classes_,
@@ -64,12 +69,12 @@ def describe(model: Any, data: Dataset, rows: Callable[[], pd.DataFrame]) -> Fin
     )
 
 
-def weights(model: Any, data: Dataset) -> pd.DataFrame:
+def weights(model: Eigenfaces, data: Dataset) -> pd.DataFrame:
     names = numbered("eigenface", model.n_components_)
     return by_row(data, model.transform(as_stack(data)), names)
 
 
-def recognised(model: Any, data: Dataset) -> pd.DataFrame:
+def recognised(model: Eigenfaces, data: Dataset) -> pd.DataFrame:
     """Whom each image shows. ``nearest`` differs from ``predicted`` only for a stranger."""
     images = as_stack(data)
     nearest, distances, _ = model.match(images)
@@ -77,7 +82,7 @@ def recognised(model: Any, data: Dataset) -> pd.DataFrame:
     return by_row(data, {"predicted": predicted, "nearest": nearest, "distance": distances})
 
 
-def describe_applied(model: Any, data: Dataset, rows: pd.DataFrame) -> Findings:
+def describe_applied(model: Eigenfaces, data: Dataset, rows: pd.DataFrame) -> Findings:
     predicted = rows["predicted"].to_numpy().astype(str)
     found: list[Part] = [f"Named {counted(len(rows), 'image')}; -o writes the names."]
     facts = _shape_facts(data) | {"files": data.row_names} | {name: rows[name] for name in rows}
@@ -89,15 +94,15 @@ def describe_applied(model: Any, data: Dataset, rows: pd.DataFrame) -> Findings:
         and (known := np.isin(data.labels.astype(str), model.classes_.astype(str))).any()
     ):
         facts["accuracy"] = accuracy = np.mean(predicted[known] == data.labels[known].astype(str))
-        found.append(
-            f"It is right on {accuracy:.1%} of the {int(known.sum()):,} in known people's sub-folders."
+        found.insert(
+            0, f"Recognition accuracy is {accuracy:.1%} of the {int(known.sum()):,} images of known people."
         )
     shown = as_stack(data)[:_MOST_SHOWN]
     figure = Figure(
         "rows",
         "The images, with the names given",
         lambda: plot.images(as_bytes(shown, shown), list(predicted[:_MOST_SHOWN]), side=_SIDE),
-        f"The first {_MOST_SHOWN}." * (len(rows) > _MOST_SHOWN),
+        f"The first {_MOST_SHOWN}." if len(rows) > _MOST_SHOWN else "",
     )
     found.append(Table("Names", rows, formats={"distance": ".3f"}))
     return Findings("New faces", _what_was_read(data), found, [Section("The images", [figure])], facts=facts)
@@ -105,21 +110,13 @@ def describe_applied(model: Any, data: Dataset, rows: pd.DataFrame) -> Findings:
 
 def _what_was_read(data: Dataset) -> list[str]:
     people = 0 if data.labels is None else len(set(data.labels) - {""})
-    where = f" in {counted(people, 'sub-folder')}" * bool(people)
+    where = f" in {counted(people, 'sub-folder')}" if people else ""
     size = size_in_words(data.image_shape or ())
     return [f"{counted(len(data.values), 'image')}{where}, {size}, read in grey.", *data.notes]
 
 
-def _shape_facts(data: Dataset) -> dict[str, Any]:
+def _shape_facts(data: Dataset) -> dict[str, object]:
     return {"n_images": len(data.values), "image_shape": data.image_shape}
-
-
-def _for_folds(model: Any, data: Dataset) -> Any:
-    """The model without a threshold, and with no more eigenfaces than the images outside a fold allow."""
-    k = model.n_components
-    return clone(model).set_params(
-        threshold=None, n_components=k if k is None or k < 0.75 * len(data.values) - 1 else None
-    )
 
 
 def _mistakes(confusion: Confusion | None) -> list[Part]:
@@ -133,13 +130,13 @@ def _mistakes(confusion: Confusion | None) -> list[Part]:
     return [table if len(wrong) else "No held-out image was named wrongly."]
 
 
-def _signed(faces: np.ndarray, noun: str, title: str | None = None) -> Any:
+def _signed(faces: np.ndarray, noun: str, title: str | None = None) -> Chart:
     shown = faces[: 2 * _IN_A_ROW]
     captions = numbered(f"{noun} ", len(shown))
     return plot.images(shown, captions, signed=True, side=_SIDE, title=title)
 
 
-def _gallery(model: Any, data: Dataset) -> Any:
+def _gallery(model: Eigenfaces, data: Dataset) -> Chart:
     """The eigenfaces, and under them a few images as they grow out of the mean face."""
     images = as_stack(data)
     examples = images[np.unique(np.linspace(0, len(images) - 1, 3).astype(int))]

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fewdims import plot
-from fewdims.images.compression import Compressed, compress
+from fewdims.images.compression import Compressed
 from fewdims.io.images import Picture, size_in_words
 
 from .findings import Figure, Findings, Section, Table
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from fewdims.plot.style import Chart
 
 _RANKS = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
 _LEAST_EXPLORED = 50
@@ -26,21 +28,26 @@ def as_bytes(pixels: np.ndarray, like: np.ndarray) -> np.ndarray:
     low, high = (0.0, 255.0) if like.dtype == np.uint8 else (float(like.min()), float(like.max()))
     if pixels.dtype == like.dtype == np.uint8:
         return pixels
-    return np.rint(np.clip((pixels.astype(np.float32) - low) * (255 / (high - low or 1)), 0, 255)).astype(
-        np.uint8
-    )
+    levels = (pixels.astype(np.float32) - low) * (255 / (high - low or 1))
+    return np.rint(np.clip(levels, 0, 255)).astype(np.uint8)
 
 
-def describe(result: Compressed, picture: Picture) -> Findings:
+def explored_rank(result: Compressed) -> int:
+    """A little past the chosen rank, to show what more would buy."""
+    return min(max(2 * result.k, _LEAST_EXPLORED), *result.original.shape[:2])
+
+
+def describe(result: Compressed, picture: Picture, explored: Callable[[], Compressed]) -> Findings:
+    """``explored`` gives the image at `explored_rank`."""
     pixels, k = picture.pixels, result.k
-    kind = "colour" if pixels.ndim == 3 else "grey"
-    # A little past the chosen rank, to show what more would buy.
-    explored = cache(lambda: compress(pixels, min(max(2 * k, _LEAST_EXPLORED), *pixels.shape[:2])))
+    kind, in_each = ("colour", " in each channel") if pixels.ndim == 3 else ("grey", "")
     curves = cache(lambda: _curves(explored()))
     quality = (
-        "is exact" if np.isinf(result.psnr) else f"has {result.psnr:.1f} dB, an error of {result.error:.1%}"
+        "is exact"
+        if np.isinf(result.psnr)
+        else f"has a PSNR of {result.psnr:.1f} dB, and an error of {result.error:.1%}"
     )
-    cautions = ["At this rank the factors hold more numbers than the image."] * (result.storage > 1)
+    cautions = ["At this rank the factors hold more numbers than the image."] if result.storage > 1 else []
     return Findings(
         "Image compression",
         read=[
@@ -48,7 +55,7 @@ def describe(result: Compressed, picture: Picture) -> Findings:
             *picture.notes,
         ],
         found=[
-            f"At rank {k:,}{' in each channel' * (pixels.ndim == 3)} the image {quality}. "
+            f"At rank {k:,}{in_each} the image {quality}. "
             f"Its factors hold {result.storage:.1%} as many numbers as it does."
         ],
         details=[
@@ -99,7 +106,7 @@ def _table(results: Sequence[Compressed]) -> pd.DataFrame:
     return pd.DataFrame(figures, pd.Index([result.k for result in results], name="rank"))
 
 
-def _gallery(original: np.ndarray, results: Sequence[Compressed], side: int) -> Any:
+def _gallery(original: np.ndarray, results: Sequence[Compressed], side: int) -> Chart:
     captions = [f"rank {each.k}: {each.psnr:.1f} dB, {each.storage:.1%} stored" for each in results]
     pictures = [original, *(result.image for result in results)]
     return plot.images([as_bytes(each, original) for each in pictures], ["original", *captions], side=side)

@@ -132,9 +132,8 @@ def _csr_distances(block: csr_array, subspace: Subspace) -> FloatArray:
     deviations = np.sqrt(subspace.variances @ subspace.loadings**2 + subspace.residual_variances)
     # Only a nearly full column can lie far from zero, so subtracting its mean adds few entries.
     far = (factor == 0) | (np.abs(mean) * factor > 4 * deviations)
-    rows = block.astype(_DOUBLE, copy=False)
-    if (origin := mean * far).any():
-        rows = rows - csr_array(np.ones((rows.shape[0], 1))) @ csr_array(origin[None, :])
+    origin = mean * far
+    rows = blocks.to_csr(blocks.shifted(block.astype(_DOUBLE, copy=False), origin), _DOUBLE)
     center = (mean - origin) * factor
 
     cells = rows.data * factor.take(rows.indices)

@@ -50,14 +50,16 @@ class Subspace:
     resolution: float  # the machine epsilon of the fitted rows
     # What gives the scores where the projection is oblique, as in PLS. Otherwise the loadings do.
     rotations: FloatArray | None = None
+    # Unscaled columns share this power of two as their unit, so that no square overflows.
+    unit: float = 1.0
 
     @classmethod
-    def of(cls, found: Decomposition, dtype: np.dtype) -> "Subspace":
+    def of(cls, found: Decomposition, dtype: np.dtype, unit: float | None = None) -> "Subspace":
         """The subspace of principal components that were found in rows of this dtype."""
         dtype = blocks.float_dtype(dtype)
         varies, root = found.varies(dtype), math.sqrt(found.count - 1)
-        # Unscaled columns share a power of two as their unit, so that no square overflows.
-        unit = units(found.spread / root, by_column=False)[0] if found.scale is None else 1
+        if unit is None:
+            unit = float(units(found.spread / root, by_column=False)[0]) if found.scale is None else 1.0
         factor = np.full(len(varies), 1 / unit) if found.scale is None else varies / found.scale
         kept = ~found.is_null(dtype)
         return cls(
@@ -68,6 +70,7 @@ class Subspace:
             (found.left_over() / unit / root) ** 2,
             found.count,
             float(np.finfo(dtype).eps),
+            unit=unit,
         )
 
     @property

@@ -1,0 +1,164 @@
+"""The subspace of the normal rows, with control limits from blocked cross-validation.
+
+Each fold is a run of consecutive rows, since a reading resembles its neighbours in time, and would look too
+familiar to a subspace that was fitted to them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from fewdims.decomposition.monitoring import Monitor, Residuals, Subspace, distances, impute, validated_limits
+from fewdims.decomposition.robust import fit_robustly
+from fewdims.linalg import Decomposition, decompose
+from fewdims.linalg.rank import Rank, choose_rank, rank_of_summary
+from fewdims.matrix import (
+    Matrix,
+    MissingValueError,
+    as_matrix,
+    as_vector,
+    materialized,
+    row_numbers,
+    take_rows,
+)
+from fewdims.matrix.devices import to_host
+from fewdims.model_selection.components import for_each_fold, principal_components
+from fewdims.model_selection.folds import UNUSED, consecutive_folds, fold_parts
+from fewdims.model_selection.summaries import FoldedRows
+from fewdims.typing import Block, FloatArray, IntArray
+
+_FOLDS = 10
+_NEGLIGIBLE_SHARE, _MOST_PROBES = 0.01, 1000
+# Held-out statistics are kept for about this many rows.
+_MOST_HELD_OUT = 200_000
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+# What the planner is told to expect, where the count is not known yet.
+_LIKELY_COMPONENTS = 20
+_MOST_FOR_WHOLE_SPECTRUM = 1500
+
+
+@dataclass(frozen=True)
+class Trained:
+    monitor: Monitor
+    components: Decomposition
+    rank: Rank | None
+    outliers: IntArray
+
+
+def train(
+    matrix: Matrix,
+    n_components: int | float | Literal["auto"],
+    *,
+    scale: bool,
+    rate: float,
+    robust: bool,
+    seed: int,
+    names: Sequence[object] | None,
+) -> Trained:
+    """Leave out the outliers if ``robust``, complete any missing values, and fit the rest."""
+    start = fit_robustly(matrix, seed, names, rate=rate) if robust else None
+    expected = n_components if isinstance(n_components, int) else min(_LIKELY_COMPONENTS, *matrix.shape)
+
+    def fit_without(outliers: IntArray) -> Trained:
+        read = partial(
+            FoldedRows,
+            n_components=expected,
+            scale=scale,
+            folds=consecutive_folds(matrix, _FOLDS, outliers),
+            names=names,
+        )
+        try:
+            rows = read(matrix)
+        except MissingValueError:
+            subspace = (start or fit_robustly(matrix, seed, names, support=1)).subspace
+            rows = read(materialized(matrix.map(impute, subspace, True)))
+        return _fit(rows, n_components, rate, outliers)
+
+    trained = fit_without(start.outliers(matrix, names) if start else np.empty(0, np.intp))
+    confirmed = _confirmed_outliers(matrix, trained)
+    return trained if confirmed is None else fit_without(confirmed)
+
+
+def _confirmed_outliers(matrix: Matrix, trained: Trained) -> IntArray | None:
+    """The left-out rows that raise an alarm, or None if too few of them are normal to matter.
+
+    The robust start takes the rows as independent, and so leaves out too many of a slowly drifting series.
+    The limits allow for drift.
+    """
+    outliers, negligible = trained.outliers, _NEGLIGIBLE_SHARE * matrix.shape[0]
+    if len(outliers) <= negligible:
+        return None
+    probes = take_rows(matrix, outliers[:: 1 + len(outliers) // _MOST_PROBES])
+    if np.mean(trained.monitor.scores(as_matrix(probes)) <= 1) * len(outliers) <= negligible:
+        return None
+    return outliers[to_host(as_vector(trained.monitor.scores(matrix)))[outliers] > 1]
+
+
+def _fit(
+    rows: FoldedRows, n_components: int | float | Literal["auto"], rate: float, outliers: IntArray
+) -> Trained:
+    dtype = rows.matrix.dtype
+    k, rank = _count(rows, n_components)
+    found = principal_components(rows, k)
+    if not (k := int(np.count_nonzero(Subspace.of(found.top(k), dtype).variances))):
+        raise ValueError("Every column is constant, so the rows show nothing of what is normal.")
+    subspace = Subspace.of(found.top(k), dtype)
+    held_out = held_out_statistics(rows, k, subspace.unit)
+    limits = validated_limits(held_out, subspace, found.count, rate, _residuals(rows, found, subspace))
+    return Trained(Monitor(subspace, limits), found.top(k), rank, outliers)
+
+
+def held_out_statistics(rows: FoldedRows, k: int, unit: float) -> FloatArray:
+    """The SPE and T² of each used row, or of an even sample of very many, by the other folds' subspace."""
+    assert rows.folds is not None
+
+    def subspace_without(fold: int) -> Subspace:
+        count = min(k, int(rows.training(fold).rows.count) - 1)
+        return Subspace.of(principal_components(rows, count, fold).top(count), rows.matrix.dtype, unit)
+
+    subspaces = for_each_fold(rows, subspace_without)
+    share = _MOST_HELD_OUT / rows.matrix.shape[0]
+
+    def step(block: Block, state: tuple[IntArray, IntArray]) -> tuple[None, list[FloatArray]]:
+        assignment, numbers = state
+        if share < 1:  # A fixed stride could fall in step with a cycle in the data.
+            turns = numbers * _GOLDEN_RATIO
+            assignment = np.where(turns - np.floor(turns) < share, assignment, UNUSED)
+        parts = fold_parts(block, assignment)
+        return None, [to_host(distances(part, subspaces[fold])) for fold, _, part in parts]
+
+    return np.concatenate(rows.matrix.sweep(step, state=(rows.folds.assignment, row_numbers(rows.matrix)))[1])
+
+
+def _count(rows: FoldedRows, wanted: int | float | Literal["auto"]) -> tuple[int, Rank | None]:
+    """The number of components, and the evidence if it was chosen here."""
+    summary, weights = rows.training(None).rows, rows.weights(None)
+    if wanted == "auto":
+        if rows.has_scatter and len(rows.unit) <= _MOST_FOR_WHOLE_SPECTRUM:
+            rank = rank_of_summary(summary, rows.matrix.dtype, rows.unit)
+        else:
+            rank = choose_rank(rows.matrix, weights)
+        return rank.n_components, rank
+    if not isinstance(wanted, int):
+        found = decompose(
+            rows.in_units, wanted, centre=True, scale=rows.scale, weights=weights, summary=summary
+        )
+        wanted = min(found.count_for(wanted), len(found.values))
+    return min(wanted, int(summary.count) - 2), None
+
+
+def _residuals(rows: FoldedRows, found: Decomposition, subspace: Subspace) -> Residuals:
+    summary = rows.training(None).rows
+    if rows.has_scatter:
+        factor = subspace.factor * rows.unit / np.sqrt(summary.count - 1)
+        covariance = summary.scatter * factor * factor[:, None]
+        covariance -= subspace.loadings.T * subspace.variances @ subspace.loadings
+        squares = float(np.vdot(covariance, covariance))
+    else:
+        rest = (found.values[len(subspace.variances) :] / subspace.unit) ** 2 / (summary.count - 1)
+        squares = float(rest @ rest)
+    wide = summary.count - 1 < np.count_nonzero(summary.squares)
+    return Residuals(float(subspace.residual_variances.sum()), squares, bool(wide))

@@ -1,0 +1,5 @@
+"""Prediction from a few components: principal component regression and PLS. Names load on first use."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+from .estimator import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis

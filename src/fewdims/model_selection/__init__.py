@@ -1,0 +1,1 @@
+"""What supervised methods and cross-validation share: targets, folds, and a summary of each fold."""

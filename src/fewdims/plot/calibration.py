@@ -1,0 +1,42 @@
+"""The chart of a regression's predictions against the measured values."""
+
+import altair as alt
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from .cloud import cloud
+from .labels import Canvas
+from .style import HEIGHT, MUTED, Chart, extent, heading, zoom
+
+
+def predicted_against_measured(
+    points: pd.DataFrame,
+    labels: ArrayLike | None = None,
+    *,
+    names: ArrayLike | None = None,
+    title: str | None = None,
+) -> Chart:
+    """Predictions against measured values on equal axes, with the 1:1 line.
+
+    Parameters
+    ----------
+    points : DataFrame
+        The measured values and then the predictions. The columns' names title the axes.
+    labels : array-like of shape (n_rows,), optional
+        Groups to colour by.
+    names : array-like of shape (n_rows,), optional
+        Shown on hover.
+    title : str, optional
+
+    Returns
+    -------
+    Chart
+    """
+    rows = cloud(points, labels, names, 2)
+    span = extent(rows.marks[["c0", "c1"]].to_numpy())
+    position = Canvas(span, span, HEIGHT, HEIGHT).position(rows.titles)
+    diagonal = alt.Chart(pd.DataFrame({"x": span, "y": span})).mark_line(
+        color=MUTED, strokeWidth=1, clip=True
+    )
+    layers = [diagonal.encode(**position), rows.layer(0, 1).encode(**position).add_params(zoom())]
+    return alt.layer(*layers, title=heading(title, rows.note), width=HEIGHT, height=HEIGHT)

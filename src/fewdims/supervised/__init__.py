@@ -1,1 +1,0 @@
-"""Models that predict from a few dimensions: the linear discriminant, and regression on components."""
