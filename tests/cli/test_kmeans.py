@@ -1,6 +1,7 @@
 """`fewdims kmeans`, and `fewdims apply` with its models."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,6 @@ from numpy.testing import assert_allclose
 from scipy.sparse import random_array, save_npz
 
 import fewdims as fd
-from fewdims.io import Dataset
-from fewdims.preprocessing.datasets import complete_rows
 
 
 def test_it_chooses_a_count_and_says_what_marks_each_cluster(run, birds):
@@ -41,21 +40,27 @@ def test_a_saved_model_gives_new_rows_their_cluster(run, birds, options):
     assert fd.load("m.fdm").cluster_centers_.shape == (3, 2 if "reduce" in options else 4)
 
 
-def test_rows_with_gaps_are_left_out_and_stay_in_line(run, birds):
+def test_rows_with_missing_values_get_a_cluster(run, birds):
     birds.loc[3, "wing"] = np.nan
     birds.to_csv("birds.csv", index=False)
-    assert (
-        "Left out 1 row with missing values, in 'wing'"
-        in run("kmeans birds.csv -o r.csv --model m.fdm").stdout
-    )
-    assert pd.read_csv("r.csv")["cluster"].isna().tolist() == [row == 3 for row in range(40)]
-    assert json.loads(run("apply m.fdm birds.csv --json").stdout)["clusters"][3] is None
+    found = json.loads(run("kmeans birds.csv -o r.csv --model m.fdm --json").stdout)
+    clusters = pd.read_csv("r.csv")["cluster"]
+    assert clusters.groupby(birds["kind"]).nunique().tolist() == [1, 1]
+    assert_allclose(found["means"], birds.iloc[:, 2:].groupby(clusters).mean())
+    assert json.loads(run("apply m.fdm birds.csv --json").stdout)["clusters"] == clusters.tolist()
+
+
+def test_the_summary_leads_with_the_clusters_and_lists_the_members_of_a_small_table(run, birds):
+    shown = run("kmeans birds.csv").stdout
+    assert "Found 2 clusters of 20 and 20 rows" in shown
+    members = [line for line in shown.splitlines() if line.startswith("Members of cluster")]
+    assert sorted(re.findall(r"\b0\d\d\b", " ".join(members))) == birds["ring"].tolist()
 
 
 def test_the_report(run, birds, open_page):
     run("kmeans birds.csv --report r.html --tables t.xlsx")
     text = open_page("r.html").inner_text("body")
-    for title in ("principal plane", "What marks each cluster out", "Why this many", "Clusters and labels"):
+    for title in ("principal plane", "Cluster profiles", "Members", "Why this many", "Clusters and labels"):
         assert title in text
     assert {"Clusters", "Means", "Evidence", "Rows"} <= set(pd.read_excel("t.xlsx", None, engine="calamine"))
 
@@ -74,17 +79,12 @@ def test_more_clusters_than_rows(run, birds):
 
 
 @pytest.mark.parametrize("command", ["kmeans", "tree"])
-def test_one_complete_new_row_is_enough(run, birds, command):
+def test_a_new_row_with_a_missing_value_gets_a_cluster(run, birds, command):
     run(f"{command} birds.csv -k 2 --scale --model m.fdm")
     birds.loc[0, "wing"] = None
     birds[:2].to_csv("new.csv", index=False)
     run("apply m.fdm new.csv -o out.csv")
-    assert pd.read_csv("out.csv")["cluster"].isna().tolist() == [True, False]
-
-
-def test_charts_keep_the_files_row_numbers_past_a_gap():
-    values = np.array([[1.0, 2], [np.nan, 3], [4, 5], [6, 8]])
-    assert complete_rows(Dataset(values)).row_names.tolist() == [1, 3, 4]
+    assert pd.read_csv("out.csv")["cluster"].nunique(dropna=False) == 1
 
 
 def test_a_label_named_like_a_result_keeps_a_column_of_its_own(run, birds):

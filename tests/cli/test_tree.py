@@ -32,21 +32,39 @@ def test_scaling_keeps_manhattan_distances_true(run, birds):
 
 
 @pytest.mark.parametrize("options", ["", "--reduce 2", "--scale --metric cosine", "--scale --reduce 90%"])
-def test_a_saved_model_takes_raw_columns_and_gaps_stay_blank(run, birds, options):
+def test_a_saved_model_takes_raw_columns_with_missing_values(run, birds, options):
     birds.loc[3, "wing"] = np.nan
     birds.to_csv("birds.csv", index=False)
     birds.iloc[::-1, ::-1].to_csv("new.csv", index=False)
     run(f"tree birds.csv -k 5 -o old.csv --model m.fdm {options}")
     run("apply m.fdm new.csv -o out.csv")
     old = pd.read_csv("old.csv")["cluster"]
-    assert old.isna().tolist() == [row == 3 for row in range(40)]
+    assert old.notna().all()
     assert_array_equal(pd.read_csv("out.csv")["cluster"][::-1], old)
 
 
-def test_a_table_of_distances_cut_by_height(run, birds):
+@pytest.mark.parametrize(
+    ("method", "transform"), [("average", lambda d: d), ("ward", lambda d: np.sqrt(2 * d))]
+)
+@pytest.mark.parametrize("kind", ["corr", "cov"])
+def test_a_correlation_matrix_clusters_its_variables(run, birds, kind, method, transform):
+    numbers = birds.iloc[:, 2:]
+    getattr(numbers, kind)().to_csv("matrix.csv")
+    assert (
+        "Members of cluster 2: tail." in run(f"tree matrix.csv --method {method} -k 2 --model m.fdm").output
+    )
+    expected = hierarchy.linkage(transform(pdist(numbers.T, "correlation")), method)
+    assert_allclose(fd.load("m.fdm").linkage_, expected)
+    assert "cannot place new rows" in run("apply m.fdm matrix.csv", 1).output
+
+
+@pytest.mark.parametrize("option", ["", "--metric precomputed"])
+def test_a_table_of_distances_cut_by_height(run, birds, option):
     distances, names = pdist(birds.iloc[:, 2:]), "bird " + birds["ring"]
     pd.DataFrame(squareform(distances), names, names).to_csv("far.csv")
-    facts = json.loads(run("tree far.csv --metric precomputed --height 2.5 --json").stdout)
+    facts = json.loads(run(f"tree far.csv {option} --height 2.5 --json -o a.csv --model m.fdm").stdout)
+    run("apply m.fdm far.csv -o b.csv")
+    assert_array_equal(pd.read_csv("a.csv")["cluster"], pd.read_csv("b.csv")["cluster"])
     assert (
         facts["n_clusters"]
         == hierarchy.fcluster(hierarchy.linkage(distances, "average"), 2.5, "distance").max()

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal
 
 import click
 
 import fewdims as fd
 
 from .command import command
+from .mixed import read_for, read_mixed, supplementary_of, supplementary_option
 from .options import check_count, choice_option, count_option, seed_option
 from .outputs import Outputs, output_options
 from .preparation import Preparation, preparation_options
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
 
 @command()
 @count_option(
-    "Clusters to find: a number, or the one with the best silhouette (auto).", "auto", default="auto"
+    "Clusters to find: a number, or the fewest with about the best silhouette (auto).", "auto", default="auto"
 )
 @choice_option(
     "--metric",
@@ -32,9 +34,13 @@ if TYPE_CHECKING:
     "Cosine compares directions only, which suits documents and embeddings.",
 )
 @click.option(
-    "--starts", metavar="N", type=click.IntRange(1), default=1, help="Keep the best of this many starts."
+    "--starts",
+    metavar="N",
+    type=click.IntRange(1),
+    help="Keep the best of this many starts.  [default: as many as are cheap]",
 )
 @seed_option
+@supplementary_option
 @preparation_options(reduce=True)
 @output_options("each row's cluster and distance", charts=["clusters", "profile", "evidence"])
 @reading_options(streams=True, device=True)
@@ -42,39 +48,49 @@ def kmeans(
     source: Source,
     preparation: Preparation,
     outputs: Outputs,
-    k: int | str,
-    metric: str,
-    starts: int,
+    k: int | Literal["auto"],
+    metric: Literal["euclidean", "cosine"],
+    starts: int | None,
     seed: int,
+    supplementary: tuple[str, ...],
 ) -> None:
-    """Groups of similar rows, by k-means.
+    """k-means clustering of the rows.
 
     FILE has a sample in each row. It may be '-' for standard input, or a bundled sample such as sample:iris.
+    A table with categorical columns besides its label is clustered through FAMD.
     """
-    from fewdims.preprocessing.datasets import complete_rows
-    from fewdims.report.kmeans import describe, placed
+    from fewdims.report.kmeans import assigned, describe
 
     def fit(table: Prepared) -> fd.KMeans:
         check_count("-k", k, table.used, by_columns=False)
-        return fd.KMeans(k, metric=metric, n_init=starts, random_state=seed).fit(table.X)
+        return fd.KMeans(k, metric=metric, n_init=starts or "auto", random_state=seed).fit(table.X)
 
     def findings(result: Result[fd.KMeans]) -> Findings:
         from fewdims.persistence.pipeline import split_steps
 
         table = result.table
-        found = describe(result.model, table.used, table.sample, table.data)
+        found = describe(result.model, table, result.rows, supplementary_of(table.data))
         if table.used.is_sample:
-            del split_steps(result.model)[1].labels_  # They would go to every worker.
+            vars(split_steps(result.model)[1]).pop("labels_")  # They would go to every worker.
         return found
 
-    run(source, preparation, outputs, select=complete_rows, fit=fit, rows=placed, describe=findings)
+    read = partial(read_mixed, supplementary=supplementary, lone_is_label=True)
+    run(
+        source,
+        replace(preparation, mixed=True),
+        outputs,
+        read=read,
+        fit=fit,
+        rows=assigned,
+        describe=findings,
+    )
 
 
-def apply_model(model: Any, new: NewRows, outputs: Outputs) -> None:
+def apply_model(model: fd.KMeans, new: NewRows, outputs: Outputs) -> None:
     """Give each new row its nearest centre."""
     from fewdims.report.clusters import describe_new
-    from fewdims.report.kmeans import placed
+    from fewdims.report.kmeans import assigned
     from fewdims.report.per_row import PerRow
 
-    rows = PerRow(new.stream(), partial(placed, model))
-    outputs.deliver(describe_new(model, rows.data, rows(), "the nearest of the saved centres"), rows=rows)
+    rows = PerRow(read_for(model, new), partial(assigned, model))
+    outputs.deliver(describe_new(model, rows, "the nearest of the saved centres"), rows=rows)

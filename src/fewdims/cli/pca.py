@@ -11,6 +11,7 @@ import fewdims as fd
 
 from .command import command
 from .factors import check_factors, factors_option, write_factors
+from .mixed import refuse_mostly_categorical
 from .options import choice_option, count_option
 from .outputs import Outputs, output_options
 from .preparation import Preparation, preparation_options
@@ -74,7 +75,7 @@ def pca(
         source,
         preparation,
         outputs,
-        read=lambda source: source.stream_apart(supplementary)[0],
+        read=lambda source: refuse_mostly_categorical(source, source.stream_apart(supplementary)[0]),
         fit=fit,
         names=component_names,
         describe=findings,

@@ -22,6 +22,8 @@ class Preparation:
     reduce: int | float | Literal["auto"] | None = None
     # Whether scaling is a step of the pipeline. Otherwise the estimator takes `Prepared.scale`.
     scale_is_step: bool = False
+    # Whether a table with categorical columns reaches the estimator through FAMD.
+    mixed: bool = False
     # Whether that step also centres the columns.
     center: bool = True
 

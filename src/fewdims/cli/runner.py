@@ -124,6 +124,10 @@ def _prepare(raw: Dataset, asked: Preparation, select: Callable[[Dataset], Datas
         from fewdims.preprocessing.steps import fit_steps
 
         data, steps = fit_steps(raw, asked.preprocess, asked.top_columns)
+    if asked.mixed and data.categorical:
+        from fewdims.preprocessing.mixed import MixedTable
+
+        return MixedTable.of(data, steps, asked.reduce)
     table = Prepared(data, data if select is None else select(data), steps).scaled_if(asked.scale)
     check_count("--reduce", asked.reduce, table.used)
     return table

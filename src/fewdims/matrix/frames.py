@@ -1,7 +1,7 @@
 """Tables whose columns may hold text, seen a data frame at a time, wherever their rows live."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
@@ -57,13 +57,13 @@ def as_frames(X: MatrixLike) -> Frames:
     return _MemoryFrames(table)
 
 
-def frame_of(data: Dataset) -> pd.DataFrame:
-    """The numeric and then the categorical columns of a data set."""
-    numbers = pd.DataFrame(blocks.to_dense(data.values), columns=data.columns, copy=False)
-    categories = (
-        data.extras[list(data.categorical)].astype("category").set_axis(numbers.index[: len(data.extras)])
-    )
-    return pd.concat([numbers, categories], axis=1) if data.categorical else numbers
+def frame_of(data: Dataset, columns: Sequence[str] | None = None) -> pd.DataFrame:
+    """The numeric and then the categorical columns of a data set, or these among them."""
+    frame = pd.DataFrame(blocks.to_dense(data.values), columns=data.columns, copy=False)
+    if data.categorical:
+        categories = data.extras[list(data.categorical)].set_axis(frame.index)
+        frame = pd.concat([frame, categories], axis=1) if frame.shape[1] else categories
+    return frame if columns is None else frame[list(columns)]
 
 
 class _MemoryFrames:
@@ -129,35 +129,33 @@ class _DaskFrames:
 
 
 class ScannedTable:
-    """The numeric and the categorical columns of a file that stays on disk."""
+    """The numeric and the categorical columns of a file that stays on disk, or some of them."""
 
-    def __init__(self, scan: Scan) -> None:
-        self._scan, self.like = scan, frame_of(scan.like)
+    def __init__(self, scan: Scan, columns: Sequence[str] | None = None) -> None:
+        self._scan, self._columns, self.like = scan, columns, frame_of(scan.like, columns)
         self.shape = scan.n_rows, self.like.shape[1]
-        has_names = scan.like.columns is not None or scan.like.categorical
-        self.columns = self.like.columns.tolist() if has_names else None
 
     def each(self, work: Callable[[pd.DataFrame], T]) -> list[T]:
-        return list(self._scan.each(partial(_on_dataset, work), "reading rows"))
+        return list(self._scan.each(partial(_on_dataset, work, self._columns), "reading rows"))
 
     def map(self, to_numbers: ToNumbers) -> Matrix:
-        scan = self._scan
-        parts = [_NumericPart(part.n_rows, part, scan.like, to_numbers) for part in scan.parts]
+        scan, convert = self._scan, partial(_on_dataset, to_numbers, self._columns)
+        parts = [_NumericPart(part.n_rows, part, scan.like, convert) for part in scan.parts]
         like = Dataset(np.empty((0, self.shape[1])))
-        return scan.site.matrix(replace(scan, like=like, parts=parts), on_host=True)
+        return scan.site.matrix(Scan(like, parts, scan.site), on_host=True)
 
 
-def _on_dataset(work: Callable[[pd.DataFrame], T], block: Dataset, _: int) -> T:
-    return work(frame_of(block))
+def _on_dataset(
+    work: Callable[[pd.DataFrame], T], columns: Sequence[str] | None, block: Dataset, _: int
+) -> T:
+    return work(frame_of(block, columns))
 
 
 @dataclass(frozen=True)
 class _NumericPart(Part):
     part: Part
     like: Dataset
-    to_numbers: ToNumbers
+    convert: Callable[[Dataset, int], np.ndarray]
 
     def rows(self, n_bytes: int, extras: Sequence[str]) -> Iterator[Rows]:
-        return (
-            Rows(self.to_numbers(frame_of(block)), {}) for block in self.part.datasets(n_bytes, self.like)
-        )
+        return (Rows(self.convert(block, 0), {}) for block in self.part.datasets(n_bytes, self.like))

@@ -1,46 +1,62 @@
-"""The parts that any report on clusters can use: where they lie, and what marks each one out.
+"""The parts that any report on clusters can use: their sizes, their members and where they lie.
 
 Reports number the clusters from 1.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fewdims import plot
-from fewdims.cluster.profile import Profile
+from fewdims.decomposition import FAMD
 from fewdims.io import Dataset
-from fewdims.preprocessing.datasets import complete_rows
+from fewdims.preprocessing.datasets import named
+from fewdims.preprocessing.mixed import frame_for
+from fewdims.typing import IntArray, MatrixLike
 
-from .dataset import by_column, has_few_columns, has_telling_names, picture_shape, shape_facts, what_was_read
+from .dataset import shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
-from .reduction import as_model_takes, principal_plane
-from .words import by_sign, counted, numbered
+from .per_row import PerRow
+from .reduction import principal_plane, reduction_words, unit_cautions
+from .words import counted, listed
 
-_MOST_DESCRIBED, _MOST_COLUMNS, _MOST_PICTURES, _MOST_LABELS = 12, 25, 60, 40
-# In standard deviations. Most cells of a sparse column are zero, so its means move less.
-_NOTABLE, _NOTABLE_IF_SPARSE = 0.3, 0.1
+_MOST_LABELS = 40
+# A page lists so many clusters, and so many members of each. The summary lists the members of a small table.
+_MOST_LISTED, _MOST_MEMBERS, _FEW_ROWS = 60, 200, 60
 
 
-def describe_new(model: Any, data: Dataset, result: pd.DataFrame, given: str) -> Findings:
-    """New rows' clusters. ``given`` says how each got its own, as in "the nearest of 3 centres"."""
-    used, clusters = complete_rows(data, least=1), result["cluster"].dropna().to_numpy(int)
-    plane = plane_figure(lambda: as_model_takes(model, used), clusters, used, "rows")
-    return Findings(
-        "New rows",
-        read=what_was_read(used),
-        found=[
-            f"Gave {counted(used.n_rows, 'row')} {given}; -o writes them.",
-            *label_tables(clusters, used),
-            Table("Rows", result),
-        ],
-        details=[Section("The rows", [plane])],
-        facts=shape_facts(data)
-        | {"row_names": data.row_names}
-        | {f"{name}s": column.to_numpy(object, na_value=None) for name, column in result.items()},
-    )
+def rows_for(model: object, data: Dataset) -> MatrixLike:
+    """The rows that are in memory, as the model's first step takes them."""
+    first = getattr(model, "reduction_", model)
+    return frame_for(first, data) if isinstance(first, FAMD) else named(data, like=first)
+
+
+def preparation_words(model: object) -> list[str]:
+    """What was done to the rows before they were clustered."""
+    step = getattr(model, "reduction_", None)
+    if not isinstance(step, FAMD):
+        lines = reduction_words(model)
+    else:
+        kept, ratio = counted(step.n_components_, "FAMD dimension"), step.explained_variance_ratio_.sum()
+        lines = [
+            f"Numeric and categorical columns count alike, through {kept} with {ratio:.1%} of the inertia. "
+            "--supplementary keeps a column out of the distances."
+        ]
+    if getattr(model, "imputer_", None) is not None:
+        lines.append("Each missing value was imputed from the rest of its row.")
+    return lines
+
+
+def scale_warnings(model: object, data: Dataset) -> list[str]:
+    return [] if data.categorical or data.square else unit_cautions(model, data)
+
+
+def sizes_in_words(sizes: np.ndarray) -> str:
+    """As in "3 clusters of 50, 62 and 38 rows"."""
+    if len(sizes) > 8:
+        return f"{len(sizes):,} clusters of {int(sizes.min()):,} to {int(sizes.max()):,} rows"
+    return f"{counted(len(sizes), 'cluster')} of {listed((f'{int(size):,}' for size in sizes), 8)} rows"
 
 
 def size_table(sizes: np.ndarray, **more: np.ndarray) -> Table:
@@ -49,8 +65,31 @@ def size_table(sizes: np.ndarray, **more: np.ndarray) -> Table:
     return Table("Clusters", frame, formats={"share": ".1%"})
 
 
+def member_lists(clusters: IntArray, data: Dataset, distances: np.ndarray | None = None) -> list[str]:
+    """A line of names for each cluster, by their ``distances`` from its centre if those are given."""
+    names = np.arange(1, len(clusters) + 1) if data.row_names is None else data.row_names
+    order = np.arange(len(clusters)) if distances is None else np.argsort(distances, stable=True)
+    what = "Sampled members" if data.is_sample else "Members"
+    return [
+        f"{what} of cluster {number}: {listed(names[order[clusters[order] == number]], _MOST_MEMBERS)}."
+        for number in np.unique(clusters)[:_MOST_LISTED]
+    ]
+
+
+def member_parts(
+    clusters: IntArray, data: Dataset, rows: PerRow, distances: np.ndarray | None = None
+) -> tuple[list[Part], Section]:
+    """What the summary says of the members, and the page's section on them."""
+    lists: list[Part] = [*member_lists(clusters, data, distances)]
+    table = Table("Rows", rows, "-o writes every row.")
+    if data.row_names is not None and data.n_rows <= _FEW_ROWS:
+        return lists, Section("Members", [table])
+    order = [] if distances is None else ["Rows are listed from the nearest to the centre outwards."]
+    return [], Section("Members", [*order, *lists, table])
+
+
 def plane_figure(
-    rows: Callable[[], Any], clusters: np.ndarray, data: Dataset, name: str = "clusters"
+    rows: Callable[[], MatrixLike], clusters: IntArray, data: Dataset, name: str = "clusters"
 ) -> Figure:
     groups = pd.Series(clusters, name="cluster").astype(str)
     return Figure(
@@ -61,62 +100,7 @@ def plane_figure(
     )
 
 
-def in_words(found: Profile, data: Dataset) -> list[str]:
-    """A sentence for each cluster, if they are few and the columns have names."""
-    if not has_telling_names(data) or not 1 < len(found.sizes) <= _MOST_DESCRIBED:
-        return []
-    least = _NOTABLE if isinstance(data.values, np.ndarray) else _NOTABLE_IF_SPARSE
-    return [
-        f"Cluster {number} ({counted(size, 'row')}) is {_marks(pd.Series(standing, data.columns), least)}."
-        for number, (size, standing) in enumerate(zip(found.sizes, found.z_scores, strict=True), 1)
-        if size
-    ]
-
-
-def _marks(standing: pd.Series, least: float) -> str:
-    """Name the columns that stand out at least half as far as the farthest."""
-    said = by_sign(standing, max(standing.abs().max() / 2, least), "high in", "low in")
-    return said or "near the overall mean in every column"
-
-
-def profile_parts(found: Profile, data: Dataset) -> list[Part]:
-    """The clusters' means as pictures if each row was one, and else as a chart of the telling columns."""
-    if (shape := picture_shape(data)) is not None:
-        shown = np.flatnonzero(found.sizes)[:_MOST_PICTURES]
-        captions = [f"{number + 1}: {found.sizes[number]:,}" for number in shown]
-        return [
-            Figure(
-                "profile",
-                "The mean image of each cluster",
-                lambda: plot.images(found.means[shown].reshape(-1, *shape), captions, side=68),
-                "Under each is the cluster's number and size.",
-            )
-        ]
-    # The share of a column's variance that lies between the clusters.
-    telling = np.nansum(found.sizes[:, None] * found.z_scores**2, axis=0)
-    order = np.argsort(-telling, stable=True)[:_MOST_COLUMNS]
-    note = (
-        "Each cluster's mean less the overall mean, in standard deviations. "
-        "The columns that part the clusters most come first."
-    )
-    return [
-        Figure(
-            "profile",
-            "What marks each cluster out",
-            lambda: plot.heatmap(_by_cluster(found.z_scores, data).iloc[order], format=".1f"),
-            note,
-        )
-    ]
-
-
-def means_tables(found: Profile, data: Dataset) -> tuple[list[Table], list[Table]]:
-    """The table of means: in the first list if it is small enough for the summary, else in the second."""
-    note = "Of each cluster, in the file's own units."
-    table = Table("Means", lambda: _by_cluster(found.means, data), note, units_by_row=True)
-    return ([table], []) if has_few_columns(data) and len(found.sizes) <= _MOST_DESCRIBED else ([], [table])
-
-
-def label_tables(clusters: np.ndarray, data: Dataset) -> list[Part]:
+def label_tables(clusters: IntArray, data: Dataset) -> list[Part]:
     """How the clusters match the file's own labels, if it has a few."""
     if data.labels is None or pd.Series(data.labels).nunique() > _MOST_LABELS:
         return []
@@ -126,5 +110,24 @@ def label_tables(clusters: np.ndarray, data: Dataset) -> list[Part]:
     return [Table("Clusters and labels", counts.rename_axis(columns=None), note)]
 
 
-def _by_cluster(values: np.ndarray, data: Dataset) -> pd.DataFrame:
-    return by_column(data, values.T, numbered("", len(values))).rename_axis(columns="cluster")
+def describe_new(model: object, rows: PerRow, given: str) -> Findings:
+    """New rows' clusters. ``given`` says how each got its own, as in "the nearest of the saved centres"."""
+    data, result = rows.data, rows()
+    clusters, step = result["cluster"].to_numpy(), getattr(model, "reduction_", None)
+
+    def prepared() -> MatrixLike:
+        return data.values if step is None else step.transform(rows_for(model, data))
+
+    return Findings(
+        "New rows",
+        read=what_was_read(data),
+        found=[
+            f"Gave {counted(data.n_rows, 'row')} {given}; -o writes them.",
+            *label_tables(clusters, data),
+            Table("Rows", result),
+        ],
+        details=[Section("The rows", [plane_figure(prepared, clusters, data, "rows")])],
+        facts=shape_facts(data)
+        | {"row_names": data.row_names}
+        | {f"{name}s": column.to_numpy() for name, column in result.items()},
+    )

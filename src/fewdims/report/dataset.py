@@ -23,7 +23,13 @@ def what_was_read(data: Dataset) -> list[str]:
     """Sentences on what is used, what is set aside, and why."""
     n_rows, n_columns = data.n_rows, data.values.shape[1]
     size = f"{counted(n_rows, 'row')} × {counted(n_columns, 'column')}"
-    if data.image_shape:
+    if fitted := [
+        name for name in data.categorical if name not in data.set_aside and name != data.label_name
+    ]:
+        kinds = {"numeric": data.columns, "categorical": fitted}
+        said = [f"{len(names):,} {kind} ({listed(names, 8)})" for kind, names in kinds.items() if names]
+        lines = [f"{counted(n_rows, 'row')} × {counted(n_columns + len(fitted), 'column')}: {listed(said)}."]
+    elif data.image_shape:
         lines = [f"{size}: each row is an image of {' × '.join(map(str, data.image_shape))}."]
     elif not isinstance(data.values, np.ndarray):
         lines = [f"{size}, sparse, with {counted(data.values.nnz, 'entry', 'entries')}."]

@@ -1,87 +1,86 @@
-"""What k-means found."""
-
-from typing import Any
+"""What k-means clustering found."""
 
 import numpy as np
 import pandas as pd
 
 from fewdims import plot
+from fewdims.cluster import KMeans
 from fewdims.cluster.directions import unit_rows
-from fewdims.cluster.profile import profile
+from fewdims.cluster.kmeans.choice import ClusterChoice
 from fewdims.io import Dataset
 from fewdims.matrix import as_matrix
-from fewdims.preprocessing.datasets import all_rows
+from fewdims.preprocessing.prepared import Prepared
+from fewdims.typing import MatrixLike
 
-from .clusters import in_words, label_tables, means_tables, plane_figure, profile_parts, size_table
-from .dataset import shape_facts, what_was_read
+from . import clusters as parts
+from .cluster_profiles import Profiles
+from .dataset import by_row, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
-from .per_row import losses
-from .reduction import for_new_rows, reduction_words, unit_cautions
+from .per_row import PerRow
 from .words import counted
 
 
-def describe(model: Any, data: Dataset, rows: Any, whole: Dataset) -> Findings:
-    """``data`` holds the complete rows of ``whole``, and ``rows`` are those as the model took them."""
-    found = profile(all_rows(data, on_host=True), model.labels_, model.n_clusters_)
-    clusters = (model.labels_ if data.whole is None else model.predict(data.values)) + 1
-    brief, long = means_tables(found, data)
+def describe(model: KMeans, table: Prepared, rows: PerRow, supplementary: pd.DataFrame | None) -> Findings:
+    data, sizes = table.data, np.rint(model.cluster_sizes_).astype(int)
+    if sizes.sum() != data.n_rows:  # Rows of zeros have no weight under the cosine.
+        sizes = np.bincount(np.asarray(model.labels_), minlength=model.n_clusters_)
+    clusters, distances = rows()["cluster"].to_numpy(), rows()["distance"].to_numpy()
+    profiles = Profiles(data, supplementary, model.labels_, clusters, sizes)
+    members, member_section = parts.member_parts(clusters, data, rows, distances)
     metric = "cosine" if model.metric == "cosine" else "Euclidean"
+
+    def clustered_rows() -> MatrixLike:
+        matrix = as_matrix(table.sample)
+        matrix = matrix if model.imputer_ is None else model.imputer_.lazily(matrix)
+        return matrix.map(unit_rows) if model.metric == "cosine" else matrix
+
     return Findings(
-        "k-means clusters",
-        cautions=[*unit_cautions(model, data), *losses(whole, data)],
+        "k-means clustering",
+        cautions=parts.scale_warnings(model, data),
         read=what_was_read(data),
         found=[
-            *reduction_words(model),
-            f"{counted(model.n_clusters_, 'cluster')} by {metric} distance; inertia {model.inertia_:.6g}.",
+            f"Found {parts.sizes_in_words(sizes)}, by {metric} distance; inertia {model.inertia_:.6g}.",
             *([] if model.choice_ is None else [str(model.choice_)]),
-            *in_words(found, data),
-            size_table(found.sizes, inertia=model.cluster_inertias_),
-            *brief,
-            *label_tables(clusters, data),
+            *profiles.sentences(),
+            *members,
+            *parts.preparation_words(model),
+            parts.size_table(sizes, inertia=model.cluster_inertias_),
+            *profiles.brief_tables(),
+            *parts.label_tables(clusters, data),
         ],
         details=[
-            Section("The rows", [_plane(model, rows, clusters, data)]),
-            Section("The clusters", profile_parts(found, data)),
+            Section("The rows", [parts.plane_figure(clustered_rows, clusters, data)]),
+            Section("The clusters", profiles.details()),
+            member_section,
             Section("How many clusters", _evidence(model.choice_)),
         ],
-        appendix=[*long, Table("Rows", lambda: placed(model, whole))],
-        accuracy=f"Ran {counted(model.n_iter_, 'round')}. Other starts (--starts, --seed) may fit better.",
+        appendix=profiles.long_tables(),
+        accuracy=f"The last run of Lloyd's algorithm took {counted(model.n_iter_, 'iteration')}.",
         facts=shape_facts(data)
         | {"n_clusters": model.n_clusters_, "inertia": model.inertia_, "n_iter": model.n_iter_}
-        | {"sizes": found.sizes, "means": found.means, "choice": model.choice_},
+        | {"sizes": sizes, "means": profiles.numeric.means, "choice": model.choice_},
     )
 
 
-def placed(model: Any, data: Dataset) -> pd.DataFrame:
-    """Each row's cluster and its distance from that centre; blanks for a row with a missing cell."""
-
-    def results(rows: Any) -> pd.DataFrame:
-        labels, distances = model.nearest(rows)
-        return pd.DataFrame({"cluster": labels + 1, "distance": distances})
-
-    return for_new_rows(model, data, results)
+def assigned(model: KMeans, data: Dataset) -> pd.DataFrame:
+    """Each row's cluster, and its distance from that centre."""
+    labels, distances = model.nearest(parts.rows_for(model, data))
+    return by_row(data, {"cluster": labels + 1, "distance": distances})
 
 
-def _plane(model: Any, rows: Any, clusters: np.ndarray, data: Dataset) -> Figure:
-    def clustered() -> Any:
-        return as_matrix(rows).map(unit_rows) if model.metric == "cosine" else rows
-
-    return plane_figure(clustered, clusters, data)
-
-
-def _evidence(choice: Any) -> list[Part]:
+def _evidence(choice: ClusterChoice | None) -> list[Part]:
     if choice is None or len(choice.counts) < 2:
         return []
     frame = pd.DataFrame(
-        {"silhouette": choice.silhouettes, "scatter explained": choice.explained},
+        {"silhouette": choice.silhouettes, "variance explained": choice.explained},
         pd.Index(choice.counts, name="clusters"),
     ).iloc[1:]
     note = (
         "A silhouette near 1 says that rows lie much nearer their own cluster than the next, and one near 0 "
-        "that they do not. The scatter explained always rises: look for a bend. "
+        "that they do not. The variance explained always rises: look for an elbow. "
         f"Both were judged on {counted(choice.n_rows, 'row')}."
     )
     return [
         Figure("evidence", "Why this many", lambda: plot.lines(frame, chosen=choice.best), note),
-        Table("Evidence", frame, formats={"silhouette": ".3f", "scatter explained": ".1%"}),
+        Table("Evidence", frame, formats={"silhouette": ".3f", "variance explained": ".1%"}),
     ]

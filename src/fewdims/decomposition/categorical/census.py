@@ -78,7 +78,9 @@ def factorize(column: pd.Series) -> tuple[IntArray, list[str]]:
 
 
 def _name(value: object) -> str:
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+    text = str(value)
+    whole = text.removesuffix(".0")
+    return whole if whole.removeprefix("-").isdecimal() else text
 
 
 def numbers_in(column: pd.Series, place: int) -> FloatArray:

@@ -17,7 +17,7 @@ from fewdims.typing import BoolArray, FloatArray, MatrixLike
 
 from .axes import check_component_count, find_axes
 from .base import FactorialAnalysis
-from .census import take_census
+from .census import MISSING, take_census
 from .encoding import Encoding
 from .interpretation import (
     FactorTables,
@@ -133,7 +133,9 @@ class MixedAnalysis(FactorialAnalysis):
             features = materialized(features)
         axes = find_axes(features, self.n_components, encoding.max_rank)
         self._encoding = encoding
-        self._n_unique_values = sum(list(counts.values()).count(1) for counts in census.categories)
+        self._n_unique_values = sum(
+            n == 1 for counts in census.categories for name, n in counts.items() if name != MISSING
+        )
         self._keep(_blank_row(table), axes, 1 / len(names) if self._is_mca else 1.0)
         return features
 

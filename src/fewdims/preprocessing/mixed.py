@@ -1,0 +1,58 @@
+"""Tables with categorical columns, on their way from a file to an estimator."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import pandas as pd
+
+from fewdims.base import Estimator
+from fewdims.decomposition import FAMD
+from fewdims.io import Dataset
+from fewdims.matrix.frames import ScannedTable, frame_of
+from fewdims.typing import MatrixLike
+
+from .prepared import Prepared
+
+# Distances use every dimension of a mixed table, up to this many.
+_MOST_DIMENSIONS = 50
+
+
+def mixed_rows(data: Dataset, columns: Sequence[str] | None = None) -> pd.DataFrame | ScannedTable:
+    """The numeric and categorical columns, or these among them; of a streamed file, for all the rows."""
+    return frame_of(data, columns) if data.whole is None else ScannedTable(data.whole, columns)
+
+
+def frame_for(model: object, data: Dataset) -> pd.DataFrame:
+    """The rows that are in memory, with the columns that an MCA or a FAMD was fitted on."""
+    return frame_of(data, getattr(model, "feature_names_in_", None))
+
+
+@dataclass(frozen=True)
+class MixedTable(Prepared):
+    """A table whose rows reach the estimator as their FAMD coordinates."""
+
+    @classmethod
+    def of(
+        cls,
+        data: Dataset,
+        steps: Sequence[tuple[str, Estimator]],
+        n_components: int | float | Literal["auto"] | None,
+    ) -> "MixedTable":
+        famd = FAMD(n_components or _MOST_DIMENSIONS).fit(mixed_rows(data))
+        return cls(data, data, steps, reduction=[("reduction", famd)])
+
+    @property
+    def famd(self) -> FAMD:
+        step = self.reduction[0][1]
+        assert isinstance(step, FAMD)
+        return step
+
+    @cached_property
+    def sample(self) -> MatrixLike:
+        return self.famd.transform(frame_of(self.used))
+
+    @property
+    def X(self) -> MatrixLike:
+        return self.sample if self.used.whole is None else self.famd.lazily(mixed_rows(self.used))
