@@ -13,7 +13,7 @@ from .decomposition.categorical.ca import CA as CA
 from .decomposition.categorical.famd import FAMD as FAMD
 from .decomposition.categorical.mca import MCA as MCA
 from .decomposition.factor.estimator import FactorAnalysis as FactorAnalysis
-from .decomposition.kernel_pca import KernelPCA as KernelPCA
+from .decomposition.kernel.estimator import KernelPCA as KernelPCA
 from .decomposition.nmf.estimator import NMF as NMF
 from .decomposition.pca.estimator import PCA as PCA
 from .decomposition.pca.truncated_svd import TruncatedSVD as TruncatedSVD

@@ -4,7 +4,7 @@ from .categorical.famd import FAMD as FAMD
 from .categorical.mca import MCA as MCA
 from .factor.estimator import FactorAnalysis as FactorAnalysis
 from .factor.estimator import HeywoodWarning as HeywoodWarning
-from .kernel_pca import KernelPCA as KernelPCA
+from .kernel.estimator import KernelPCA as KernelPCA
 from .nmf.estimator import NMF as NMF
 from .pca.estimator import PCA as PCA
 from .pca.truncated_svd import TruncatedSVD as TruncatedSVD

@@ -15,6 +15,7 @@ JOBS: dict[str, str] = {
     # neighbors, manifold
     "map_forces": "fewdims.manifold.layout.forces:FORCES",
     "nearest": "fewdims.neighbors.nearest:SEARCH",
+    "symmetric_product": "fewdims.decomposition.kernel.symmetric:STRIPE_PRODUCT",
     "sparse_distances": "fewdims.neighbors.distances:SPARSE_PRODUCT",
     # ---
     # decomposition

@@ -13,12 +13,13 @@ from fewdims.base import Estimator, Projector, check_count, column_labels
 from fewdims.base.records import projector_record
 from fewdims.base.state import Data, Floats, OneOf, OrNone, Record, State
 from fewdims.decomposition import PCA
-from fewdims.decomposition.kernel_matrix import (
+from fewdims.decomposition.kernel.axes import (
     checked_symmetric,
     kernel_axes,
     project_in_batches,
     require_square_memory,
 )
+from fewdims.decomposition.kernel.symmetric import SymmetricMatrix
 from fewdims.linalg import orient
 from fewdims.matrix import as_matrix, blocks, select_backend
 from fewdims.messages import Message, Row
@@ -109,9 +110,9 @@ class ClassicalMDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         if metric.is_euclidean:
             projector, embedding, values, trace = _by_pca(rows, k)
         else:
-            require_square_memory(rows.shape[0], k, "The dissimilarity matrix", _TOO_LARGE)
+            require_square_memory(rows.shape[0], 0.5, "The dissimilarity matrix", _TOO_LARGE)
             metric = _with_fitted_params(metric, rows)
-            axes = kernel_axes(_as_kernel(_dissimilarities(rows, metric)), min(k, rows.shape[0]))
+            axes = kernel_axes(_kernel_matrix(rows, metric), min(k, rows.shape[0]))
             projector, values, trace = axes.projector, axes.values, axes.trace
             embedding = axes.vectors * np.sqrt(values)
         missing = (0, k - len(values))
@@ -163,7 +164,9 @@ class ClassicalMDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
     @property
     def dissimilarity_matrix_(self) -> FloatArray:
         """The dissimilarities between the training rows."""
-        return _dissimilarities(self._rows, self._metric)
+        if self._metric.is_euclidean:
+            return pairwise_distances(self._rows)
+        return _between(self._rows, self._references, self._metric)
 
     def _training_data_kept(self) -> str | None:
         if self._metric.is_euclidean:
@@ -201,17 +204,18 @@ def _with_fitted_params(metric: Metric, rows: Block) -> Metric:
     return Metric(metric.name, {"VI": np.linalg.pinv(np.atleast_2d(np.cov(values.T)), hermitian=True)})
 
 
-def _dissimilarities(rows: Block, metric: Metric) -> FloatArray:
-    if metric.is_euclidean:
-        return pairwise_distances(rows)
+def _kernel_matrix(rows: Block, metric: Metric) -> SymmetricMatrix:
     if metric.name != "precomputed":
-        return _between(rows, rows, metric)
+        return SymmetricMatrix(
+            rows.shape[0], lambda part: _as_kernel(_between(rows[: part.stop], rows[part], metric))
+        )
     complete: Callable[[Block], Block] = select_backend(rows, dense=np.asarray, csr=_refuse_sparse)
-    matrix = checked_symmetric(complete(rows), "The dissimilarities")
-    if matrix.min() < 0:
+    given = complete(rows)
+    if given.min() < 0:
         raise ValueError("Negative values in data: dissimilarities must be 0 or more.")
-    if matrix.diagonal().max() > _ROUNDING * matrix.max():
-        row = Row(int(matrix.diagonal().argmax()))
+    matrix = checked_symmetric(given, "The dissimilarities", _as_kernel)
+    if given.diagonal().max() > _ROUNDING * given.max():
+        row = Row(int(given.diagonal().argmax()))
         raise ValueError(Message("These are no dissimilarities: that of $row to itself is not 0.", row=row))
     return matrix
 

@@ -35,6 +35,7 @@ _EPS = float(np.finfo(np.float32).eps)
 _FAR, _UNDERFLOW = 1e36, 1e-30
 _BISECTIONS = 20
 _GOLDEN = 0.6180339887
+_NO_GROUPS, _NO_SIZES = read_only(np.empty(0, np.int32)), read_only(np.empty(0))
 
 
 # Rows or targets: the points; which rows to search from, or what to call each target; and the groups and
@@ -74,12 +75,15 @@ class CompiledSearch:
 
 
 def _side(points: Block, dtype: np.dtype, numbers: IntArray, tags: Tags | None) -> _Side:
-    group, terms = (tags.group, tags.inverse_sizes()) if tags else ((), ())
-    return _input(points, dtype), _input(numbers, np.intp), _input(group, np.int32), _input(terms, np.float64)
+    if tags is None:
+        return _input(points, dtype), _input(numbers, np.intp), _NO_GROUPS, _NO_SIZES
+    group, inverse_sizes = _input(tags.group, np.int32), _input(tags.inverse_sizes(), np.float64)
+    return _input(points, dtype), _input(numbers, np.intp), group, inverse_sizes
 
 
-def _input(array: object, dtype: np.dtype | type) -> np.ndarray:
-    return read_only(np.require(np.asarray(array), dtype, ["C", "A"]))
+def _input(array: np.ndarray, dtype: np.dtype | type) -> np.ndarray:
+    contiguous = np.ascontiguousarray(array, dtype)
+    return read_only(contiguous if contiguous.flags.aligned else contiguous.copy())
 
 
 def _packed(targets: Targets, origin: np.ndarray) -> Packed:

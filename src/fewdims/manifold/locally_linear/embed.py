@@ -142,5 +142,5 @@ def _least_singular_vectors(
     if closed is None:
         inverse = null_space.inverse_by_square(residuals[:, order])
     else:
-        inverse = null_space.inverse_by_factor(residuals[order][:, order], closed[order])
+        inverse = null_space.inverse_by_factor(residuals[order][:, order], closed[order], tol)
     return null_space.by_inverse(inverse, n_rows, count, tol, settings.max_iter, seed)[np.argsort(order)]

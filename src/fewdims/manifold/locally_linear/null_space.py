@@ -12,8 +12,8 @@ from fewdims.messages import Message, Parameter
 from fewdims.typing import BoolArray, FloatArray
 
 _FEW_ROWS = 200
-# Pinning a row that the others hardly depend on loses this fraction of the digits.
-_WEAKEST_PIN = 1e-4
+# A solve is off by rounding over the strength of the pin, and must stay this far within the tolerance.
+_PIN_MARGIN = 100 * float(np.finfo(float).eps)
 _SHIFT = 1e-14
 
 
@@ -49,7 +49,7 @@ def by_inverse(inverse: Operator, size: int, count: int, tol: float, max_steps: 
     return found.vectors
 
 
-def inverse_by_factor(residuals: csr_array, closed: BoolArray) -> Operator:
+def inverse_by_factor(residuals: csr_array, closed: BoolArray, tol: float) -> Operator:
     """For a square R, whose factors are several times sparser than those of RᵀR and keep twice the digits.
 
     Pinning one row makes R regular, if that row is one of the ``closed`` set, on which all others depend.
@@ -57,7 +57,7 @@ def inverse_by_factor(residuals: csr_array, closed: BoolArray) -> Operator:
     pin = int(np.argmax(np.bincount(residuals.indices) * closed))
     try:
         factors, left_null = _pinned(residuals, pin)
-        if not abs(left_null[pin]) > _WEAKEST_PIN * np.abs(left_null).max():
+        if not abs(left_null[pin]) > _PIN_MARGIN / tol * np.abs(left_null).max():
             factors, left_null = _pinned(residuals, int(np.argmax(np.abs(left_null))))
     except RuntimeError:  # Still singular: weights can come out as exactly 0 on a grid.
         return inverse_by_square(residuals)

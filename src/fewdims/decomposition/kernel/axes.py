@@ -7,15 +7,19 @@ from typing import TypeAlias
 import numpy as np
 
 from fewdims.base import Projector
-from fewdims.linalg import orient, top_eigenpairs
+from fewdims.linalg import orient
+from fewdims.linalg.lanczos import Operator, lanczos
+from fewdims.linalg.lapack import largest_eigenpairs
+from fewdims.linalg.planner import eigen_patience
 from fewdims.matrix import InMemory, blocks, pool, require_memory
 from fewdims.neighbors import Targets, spans, squared_distances
 from fewdims.typing import Block, FloatArray
 
+from .symmetric import SymmetricMatrix
+
 KernelName: TypeAlias = str | Callable[..., float]
 
-_STRIPE_ROWS = 128
-_TILE = 250
+_USUAL_STEPS = 20
 # The relative residual of each eigenvector, as in the accuracy promise.
 _RESIDUAL = 1e-9
 _EPS = float(np.finfo(float).eps)
@@ -49,15 +53,14 @@ class Kernel:
         params = (self.params or {}) if callable(self.name) else usual
         return pairwise_kernels(rows, targets.points, self.name, filter_params=True, **params)
 
-    def matrix(self, targets: Targets) -> FloatArray:
-        """Between every two targets, computed on the thread pool."""
-        out = np.empty((len(targets), len(targets)))
+    def matrix(self, rows: Block) -> SymmetricMatrix:
+        """Between every two rows."""
+        points = rows.astype(np.float64, copy=False)
 
-        def fill(stripe: slice) -> None:
-            out[stripe] = self.between(targets.points[stripe], targets)
+        def stripe(part: slice) -> FloatArray:
+            return self.between(blocks.slice_rows(points, 0, part.stop), Targets(points[part]))
 
-        pool.each(fill, spans(len(targets), 1, _STRIPE_ROWS))
-        return out
+        return SymmetricMatrix(rows.shape[0], stripe)
 
 
 @dataclass(frozen=True)
@@ -73,46 +76,66 @@ class KernelAxes:
     projector: Projector
 
 
-def require_square_memory(n_rows: int, n_components: int, what: str, advice: str) -> None:
-    """Refuse a square matrix that won't fit. Many eigenvectors take a dense solver, and further copies."""
-    copies = 1 if 20 * n_components < n_rows else 4
+def require_square_memory(n_rows: int, copies: float, what: str, advice: str) -> None:
     require_memory(8 * copies * n_rows**2, f"{what} of {n_rows:,} rows", advice)
 
 
-def checked_symmetric(block: Block, what: str) -> FloatArray:
-    """A symmetric float64 copy of a matrix that the user computed."""
+def checked_symmetric(
+    block: Block, what: str, convert: Callable[[FloatArray], FloatArray]
+) -> SymmetricMatrix:
+    """A float64 copy of a matrix that the user computed, with ``convert`` applied to its values."""
     if block.shape[0] != block.shape[1]:
         raise ValueError(f"{what} must be a square matrix; got the shape {block.shape}.")
-    given, out = blocks.to_dense(block), np.empty(block.shape)
+    given = blocks.to_dense(block)
     allowed = _ASYMMETRY * max(float(given.max()), -float(given.min()))
-    for stripe in spans(len(out), 1, _TILE):
-        rows, columns = given[stripe].astype(np.float64), given[:, stripe].T
-        if np.abs(rows - columns).max() > allowed:
+
+    def stripe(columns: slice) -> FloatArray:
+        upper, lower = given[: columns.stop, columns].astype(np.float64), given[columns, : columns.stop].T
+        if np.abs(upper - lower).max() > allowed:
             raise ValueError(f"{what} must be a symmetric matrix, and this is not.")
-        out[stripe] = (rows + columns) / 2
-    return out
+        return convert((upper + lower) / 2)
+
+    return SymmetricMatrix(len(given), stripe)
 
 
-def kernel_axes(kernel: FloatArray, k: int, tol: float = 0) -> KernelAxes:
-    """The ``k`` principal axes of a symmetric kernel matrix, which is centred in place."""
-    size = len(kernel)
-    means = kernel @ np.full(size, 1 / size)
+def kernel_axes(kernel: SymmetricMatrix, k: int, tol: float = 0) -> KernelAxes:
+    """The ``k`` principal axes of a kernel matrix, once that is centred."""
+    times = kernel.multiplier(_USUAL_STEPS)
+    means, diagonal = times(np.full((kernel.size, 1), 1 / kernel.size))[:, 0], kernel.diagonal()
     if not np.isfinite(means).all():
         raise ValueError("The kernel overflows on these rows. Scale the columns.")
-    rounding = size * _EPS * max(np.abs(means).max(), np.abs(kernel.diagonal()).max())
-    halves = means - means.mean() / 2
-
-    def centre(stripe: slice) -> None:
-        kernel[stripe] -= halves[stripe, None] + halves
-
-    pool.each(centre, spans(size, size, 2**16))
-    trace = float(kernel.trace())
-    values, vectors = top_eigenpairs(kernel, k, tol or _RESIDUAL)
+    rounding = kernel.size * _EPS * max(np.abs(means).max(), np.abs(diagonal).max())
+    trace = float(diagonal.sum() - means.sum())
+    values, vectors = _centred_eigenpairs(kernel, times, means, k, tol or _RESIDUAL, rounding)
     values = np.where(values > 4 * rounding, values, 0)
     vectors = vectors * orient(vectors)
     weights = vectors / np.sqrt(np.where(values > 0, values, np.inf))
     # Weights that sum to 0 ignore the mean of a new row's kernel values, which centring would take off.
     return KernelAxes(values, vectors, trace, Projector(weights - weights.mean(axis=0), means))
+
+
+def _centred_eigenpairs(
+    kernel: SymmetricMatrix, times: Operator, means: FloatArray, k: int, tol: float, rounding: float
+) -> tuple[FloatArray, FloatArray]:
+    if patience := eigen_patience(kernel.size, k):
+        # To centre the matrix is to keep the vectors orthogonal to the constant one.
+        found = lanczos(
+            times,
+            kernel.size,
+            k,
+            lambda values: np.maximum(tol * values, rounding),
+            dtype=means.dtype,
+            max_steps=patience,
+            locked=np.full((kernel.size, 1), kernel.size**-0.5),
+        )
+        if found.converged:
+            return found.values, found.vectors
+    require_square_memory(kernel.size, 4, "So many eigenvectors", "Ask for fewer components.")
+    centred = kernel.dense()
+    centred -= means
+    centred -= (means - means.mean())[:, None]
+    with pool.blas_for(kernel.size):
+        return largest_eigenpairs(centred, k)
 
 
 def project_in_batches(

@@ -19,7 +19,7 @@ from fewdims.messages import Message, Parameter
 from fewdims.neighbors import Targets, in_memory
 from fewdims.typing import Block, FloatArray, MatrixLike, RandomState
 
-from .kernel_matrix import (
+from .axes import (
     Kernel,
     KernelName,
     checked_symmetric,
@@ -159,13 +159,13 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             else min(check_count("n_components", self.n_components), n_rows)
         )
         require_square_memory(
-            n_rows, n_rows if self.fit_inverse_transform else k, "The kernel matrix", _TOO_LARGE
+            n_rows, 2 if self.fit_inverse_transform else 0.5, "The kernel matrix", _TOO_LARGE
         )
         if kernel.name == "precomputed":
-            kept, matrix = None, checked_symmetric(rows, "A precomputed kernel")
+            kept, matrix = None, checked_symmetric(rows, "A precomputed kernel", np.asarray)
         else:
             kept = rows.astype(blocks.float_dtype(rows.dtype))
-            matrix = kernel.matrix(Targets(kept.astype(np.float64, copy=False)))
+            matrix = kernel.matrix(kept)
         axes = kernel_axes(matrix, k, check_number("tol", self.tol))
         del matrix
         if self.remove_zero_eig or self.n_components is None:

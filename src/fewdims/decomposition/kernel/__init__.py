@@ -1,0 +1,1 @@
+"""Kernel PCA: kernel matrices, their principal axes, and the estimator."""
