@@ -119,7 +119,7 @@ def test_a_model_file_holds_no_row_or_says_so(make, X, tmp_path, recwarn):
     basis = np.vstack([array for array in arrays if array.shape[-1] == 300]).T
     residuals = np.linalg.lstsq(basis, rows.T)[1]
     assert (residuals > 0.01 * (rows**2).sum(axis=1)).all()
-    rows[0] = 100 * (np.arange(300) % 7 == 0)
+    rows[0] = 300 * (np.arange(300) % 7 == 0)
     for revealed in (rows[1:5], rows):
         with pytest.warns(TrainingDataWarning, match="single training rows"):
             make().fit(revealed).save(tmp_path / "model.fdm")

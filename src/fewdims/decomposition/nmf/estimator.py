@@ -38,7 +38,7 @@ class NonNegativeTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         return len(self.components_)
 
     def _training_data_kept(self) -> str | None:
-        return "components that are little more than single training rows" if self._reveals_rows else None
+        return "components that are mostly single training rows" if self._reveals_rows else None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -56,7 +56,7 @@ def column_sums(matrix: Matrix) -> np.ndarray:
 
 
 def reveals_rows(weights: Matrix, beta: float) -> bool:
-    """Whether there is a component for every row, or one row all but decides a component.
+    """Whether there is a component for every row, or one row has nearly all the say in a component.
 
     Under a beta divergence, a row's say in a component goes as that power of its weight.
     """
