@@ -24,10 +24,9 @@ class Estimator(BaseEstimator):
     n_features_in_: int
 
     # What a model file holds of the fit; see `fewdims.base.state`.
-    _state: ClassVar[State | None] = None
+    _state: ClassVar[State]
     # Parameters that only `fit` reads. One that holds an object, such as a splitter, is saved as its default.
     _fit_only_parameters: ClassVar[tuple[str, ...]] = ()
-    _unsaved: ClassVar[tuple[str, ...]] = ("_metadata_request",)
     _annotations: Mapping[str, object] = MappingProxyType({})
     # scikit-learn ignores column labels that are not all strings, such as years.
     _other_labels: list[str] | None = None
@@ -49,12 +48,7 @@ class Estimator(BaseEstimator):
         write_model(path, {"model": self._exported()}, [self])
 
     def _exported(self) -> dict[str, object]:
-        if self._state is not None:
-            return export_estimator(self, self._state)
-        from importlib import import_module
-
-        encode = import_module("fewdims.base.undeclared").encode
-        return {"undeclared": encode(self, type(self).__name__), "annotations": dict(self._annotations)}
+        return export_estimator(self, self._state)
 
     def _after_load(self) -> None:
         """Rebuild what the state leaves out. Raise ValueError for faults that kinds and axes miss."""

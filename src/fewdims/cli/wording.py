@@ -1,7 +1,6 @@
 """The library's messages in the command's terms: rows and columns count from 1, parameters are options."""
 
 import os
-import re
 import shlex
 import subprocess
 from functools import partial
@@ -27,9 +26,7 @@ _OPTIONS_OF = {
 
 def in_command_terms(text: str, command: click.Command) -> str:
     """A `Message` as the user of this command should read it. Other text stays as it is."""
-    if isinstance(text, Message):
-        return reword(text, partial(_worded, command))
-    return _by_patterns(text, any(param.name == "k" for param in command.params))
+    return reword(text, partial(_worded, command))
 
 
 def message_of(error: BaseException | str) -> str:
@@ -73,18 +70,3 @@ def _worded(command: click.Command, mention: Mention) -> str:
 
 def _quoted(word: str) -> str:
     return subprocess.list2cmdline([word]) if os.name == "nt" else shlex.quote(word)
-
-
-# Temporary, until every message that mentions a row or a count is a Message.
-_PLACE = re.compile(r"\b(at row |Row (?=\d+ (?:\(counting from 0\)|is )))(\d+)(?:(, column )(\d+))?")
-_COUNT = re.compile(r"(?<!['\"\w])n_(?:components|clusters)\b(?:=('?)([\w.]+)\1)?")
-
-
-def _by_patterns(message: str, has_k: bool) -> str:
-    message = _PLACE.sub(_from_one, message).replace(" (counting from 0)", "")
-    return _COUNT.sub(lambda found: f"-k {found[2] or ''}".strip(), message) if has_k else message
-
-
-def _from_one(found: re.Match[str]) -> str:
-    column = f"{found[3]}{int(found[4]) + 1}" if found[3] else ""
-    return f"{found[1]}{int(found[2]) + 1}{column}"

@@ -115,11 +115,8 @@ def _fitted(node: object) -> Estimator:
 
 def _restore(node: object) -> Estimator:
     """The estimator that `fewdims.base.saving.export_estimator` was given."""
-    if isinstance(node, dict) and ("undeclared" in node or "@" in node):
-        return _restore_undeclared(node)
     saved = Saved.parse(node)
     kind = _estimator_named(saved.estimator)
-    assert kind._state is not None
     if saved.version > kind._state.version:
         raise ValueError(f"its {saved.estimator} has a state of version {saved.version}")
     if saved.version < kind._state.version and saved.state:
@@ -134,22 +131,10 @@ def _restore(node: object) -> Estimator:
     return _annotated(model, saved.annotations)
 
 
-def _restore_undeclared(node: Entries) -> Estimator:
-    from fewdims.base.undeclared import Decoder
-
-    from .migrations.formats_1_and_2 import estimator_node
-
-    build = ContainerBuilder(10**8)
-    if "@" in node:
-        return _restore(estimator_node(node, build))
-    return _annotated(Decoder(build, _restore).decode(node["undeclared"]), node["annotations"])
-
-
 def _annotated(model: Estimator, annotations: dict[str, object]) -> Estimator:
-    declared = model._state.entries if model._state else ()
     for name in annotations:
         is_member = hasattr(getattr(type(model), name, None), "__get__")
-        if name.startswith("_") or not name.endswith("_") or name in declared or is_member:
+        if name.startswith("_") or not name.endswith("_") or name in model._state.entries or is_member:
             raise ValueError(f"its {type(model).__name__} would replace {name}")
     if annotations:
         model._annotate(**annotations)

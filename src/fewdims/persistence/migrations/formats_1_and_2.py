@@ -19,19 +19,15 @@ def as_format_3(document: Entries, build: ContainerBuilder) -> Entries:
     if "reading" in recipe:
         recipe["reading"]["as_is"] = True  # The reader of that time never stopped on a doubt.
     annotations = {"recipe_": _plain(recipe, build)} if recipe else {}
-    model = estimator_node(document, build) | {"annotations": annotations}
+    model = _estimator(document, build) | {"annotations": annotations}
     if not steps:
         return {"model": model}
-    earlier = [{"name": name, "model": estimator_node(step, build)} for name, step in steps]
+    earlier = [{"name": name, "model": _estimator(step, build)} for name, step in steps]
     return {"steps": [*earlier, {"name": "model", "model": model}], "by_command": True}
 
 
-def estimator_node(old: Entries, build: ContainerBuilder) -> Entries:
+def _estimator(old: Entries, build: ContainerBuilder) -> Entries:
     """An estimator's part of the file, with a state of version 0."""
-    import fewdims
-
-    if getattr(getattr(fewdims, old["class"], None), "_state", 1) is None:
-        return {"undeclared": old, "annotations": {}}
     nested = {name for name, value in old["parameters"].items() if _is_estimator(value)}
     parameters = {name: _plain(value, build) for name, value in old["parameters"].items()}
     if parameters.get("random_state", 0) is None:
@@ -59,7 +55,7 @@ def _plain(value: object, build: ContainerBuilder) -> object:
     if not isinstance(value, dict):
         return value
     if _is_estimator(value):
-        return estimator_node(value, build)
+        return _estimator(value, build)
     if _TAG not in value or value[_TAG] == "object":
         fields = value["state"] if _TAG in value else value
         return {name: _plain(item, build) for name, item in fields.items()}
