@@ -61,6 +61,10 @@ class Command(click.Command):
             with memory_limit(ctx.params.get("memory")), progress_bar():
                 return super().invoke(ctx)
 
+    def get_short_help_str(self, limit: int = 45) -> str:
+        """The whole first sentence, which the list of commands wraps rather than cuts."""
+        return super().get_short_help_str(sys.maxsize)
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         records = defaultdict(list)
         for param in self.params:
