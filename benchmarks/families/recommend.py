@@ -43,7 +43,7 @@ def jester() -> pd.DataFrame:
     return pd.DataFrame({"UserId": users, "ItemId": items, "Rating": table[users, items]})
 
 
-def made_up_clicks(n_users: int, n_items: int, n_clicks: int, n_genres: int = 60) -> pd.DataFrame:
+def made_up_clicks(n_users: int, n_items: int, n_clicks: int, n_genres: int = 150) -> pd.DataFrame:
     """Each user draws from a few genres, and within one by popularity. Repeats are removed."""
     rng = np.random.default_rng(1)
     activity = rng.lognormal(0, 0.9, n_users)
@@ -147,7 +147,7 @@ def lists_command() -> Race:
 
 
 SPARSE = partial(made_up_clicks, 20_000, 5_000, 250_000)
-LARGE = partial(made_up_clicks, 150_000, 30_000, 33_000_000)
+LARGE = partial(made_up_clicks, 150_000, 30_000, 36_000_000)
 CASES = [
     Case("Fit ratings, MovieLens small", "estimator", partial(ratings, movielens), RMSE, 3),
     Case("Fit ratings, Jester", "estimator", partial(ratings, jester), RMSE, 3),

@@ -44,7 +44,7 @@ _names_option = click.option(
     "k",
     metavar="N",
     type=click.IntRange(0),
-    help="The most factors: by default 30 for ratings, and 64 for implicit feedback.",
+    help="The most factors: by default 30 for ratings, and 128 for implicit feedback.",
 )
 @click.option(
     "--biases/--no-biases", default=True, help="Whether to fit a mean, and a bias for each user and item."

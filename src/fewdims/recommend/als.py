@@ -13,15 +13,17 @@ from scipy.sparse import csr_array
 from fewdims.kernels.buffers import aligned
 from fewdims.matrix import pool, progress, require_memory
 
-from .descent import Descent, RowBlock, Terms, padded_width, row_blocks
+from .backends import choose_descent
+from .descent import RowBlock, Terms, padded_width, row_blocks
 
-# The part of the penalty that grows with a row's count of entries, per entry and unit of confidence.
-_FREQUENCY_PENALTY = 0.1
+# A second penalty grows with a row's count of entries. Its weight is this over the entries of an average row,
+# since it steadies a sparse log and only blurs a rich one.
+_FREQUENCY_SCALE, _MAX_FREQUENCY_PENALTY = 0.8, 0.1
 # The confidence is this over the density that a typical entry has around it.
 _CONFIDENCE_SCALE, _CONFIDENCE_RANGE = 0.4, (1.0, 50.0)
 # A factor is dropped once it is this much weaker than the first.
 _NEGLIGIBLE = 1e-4
-_FINAL_USER_STEPS = 2
+_FINAL_USER_STEPS, _TYPICAL_PASSES = 2, 15
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,13 @@ class ALS:
     items: np.ndarray
     confidence: float
     penalty: float
+    frequency_penalty: float
     passes: int
 
     def fold_in(self, columns: np.ndarray, strengths: np.ndarray) -> np.ndarray:
         """The factors of a user with these interactions, with the items held fixed."""
         partners = self.items[columns].astype(np.float64)
-        ridge = self.penalty + _FREQUENCY_PENALTY * self.confidence * len(columns)
+        ridge = self.penalty + self.frequency_penalty * self.confidence * len(columns)
         hessian = self.items.T @ self.items + self.confidence * partners.T @ partners
         hessian += ridge * np.eye(len(hessian))
         return np.linalg.lstsq(hessian, (1 + self.confidence) * strengths @ partners)[0].astype(np.float32)
@@ -46,13 +49,16 @@ class ALS:
 class ALSFit:
     """A fit in progress, which can go on under another penalty or from another fit's factors."""
 
-    def __init__(self, strengths: csr_array, n_factors: int, descend: Descent) -> None:
+    def __init__(self, strengths: csr_array, n_factors: int) -> None:
         width, (n_users, n_items) = padded_width(n_factors), strengths.shape
         job = f"A model of {n_users:,} users and {n_items:,} items"
         require_memory(16 * (n_users + n_items) * width, job, "Lower n_components.")
-        self.n_factors, self.descend, self.nnz = n_factors, descend, strengths.nnz
-        self.passes = 0
+        self.n_factors, self.nnz, self.passes = n_factors, strengths.nnz, 0
+        self.descend = choose_descent(self.nnz, width, _TYPICAL_PASSES)
         self.confidence = _confidence(strengths)
+        self.frequency_penalty = min(
+            _FREQUENCY_SCALE * (n_users + n_items) / self.nnz, _MAX_FREQUENCY_PENALTY
+        )
         # The penalty that would remove every factor of a random matrix with this shape and density.
         noise_edge = (self.nnz / n_users) ** 0.5 + (self.nnz / n_items) ** 0.5
         self.penalty_unit = (1 + self.confidence) * noise_edge
@@ -60,14 +66,17 @@ class ALSFit:
         by_user = csr_array((targets, strengths.indices, strengths.indptr), strengths.shape)
         self.users, self.items = _Side(by_user, width), _Side(by_user.T.tocsr(), width)
 
-    def start_at_random(self, rng: np.random.Generator) -> None:
-        draws = rng.standard_normal((len(self.items.vectors), self.n_factors), np.float32)
-        self.items.vectors[:, : self.n_factors] = draws * np.sqrt(self.items.counts / self.nnz)[:, None]
-
-    def start_from(self, earlier: ALS) -> None:
-        self.passes = earlier.passes
-        for side, factors in ((self.users, earlier.users), (self.items, earlier.items)):
-            side.vectors[:, : factors.shape[1]] = factors
+    def start(self, rng: np.random.Generator, earlier: ALS | None = None) -> None:
+        """From the factors of an earlier fit, if there is one, and otherwise from random ones."""
+        items = self.items.vectors[:, : self.n_factors]
+        items[:] = (
+            rng.standard_normal(items.shape, np.float32) * np.sqrt(self.items.counts / self.nnz)[:, None]
+        )
+        if earlier is not None:
+            n_kept, self.passes = earlier.items.shape[1], earlier.passes
+            # New factors start at about the size of the weakest old one, or they would take long to grow.
+            items *= np.linalg.norm(earlier.items[:, -1:]) / 2
+            self.users.vectors[:, :n_kept], items[:, :n_kept] = earlier.users, earlier.items
 
     def run(self, penalty: float, n_passes: int) -> ALS:
         with pool.serial_blas():
@@ -79,7 +88,7 @@ class ALSFit:
         self.passes += n_passes
         kept = min(np.count_nonzero(squares > _NEGLIGIBLE * squares[0]), self.n_factors)
         users, items = (side.vectors[:, :kept].copy() for side in (self.users, self.items))
-        return ALS(users, items, self.confidence, penalty, self.passes)
+        return ALS(users, items, self.confidence, penalty, self.frequency_penalty, self.passes)
 
     def _step(self, side: "_Side", other: "_Side", penalty: float, n_steps: int = 1) -> np.ndarray:
         """Rotate both sides and move one. Return the sum of squares of each of the other's factors."""
@@ -90,7 +99,7 @@ class ALSFit:
             penalty=(squares + penalty) / self.confidence,
             intercept=zeros,
             slope=zeros,
-            variance=_FREQUENCY_PENALTY * ones,
+            variance=self.frequency_penalty * ones,
             mean_square=other.rotate(rotation) / self.nnz,
             free=squares > 1e-7 * squares[0],
         )

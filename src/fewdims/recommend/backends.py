@@ -8,14 +8,15 @@ from fewdims.kernels.switch import Job
 from .descent import Descent, RowBlock, descend
 
 # The widths of the vectors that each variant compiles.
-_WIDTHS = {"narrow": (8, 16, 32, 64), "wide": (128, 256)}
+_WIDTHS = {"narrow": (8, 16, 32, 64), "wide": (128,), "widest": (256,)}
 _SECONDS_PER_ENTRY, _SECONDS_PER_ENTRY_AND_COLUMN = 6e-8, 2e-9
 
 
 def choose_descent(n_entries: int, width: int, n_passes: int) -> Descent:
     """The backend for about ``n_passes`` steps of both sides, with vectors of at most this width."""
     seconds = 2 * n_passes * n_entries * (_SECONDS_PER_ENTRY + _SECONDS_PER_ENTRY_AND_COLUMN * width)
-    return DESCENT.choose("narrow" if width in _WIDTHS["narrow"] else "wide", seconds)
+    variant = next(name for name, widths in _WIDTHS.items() if width in widths)
+    return DESCENT.choose(variant, seconds)
 
 
 def _compiled() -> Descent:
@@ -42,4 +43,4 @@ def _example(step: Descent, variant: str) -> list[np.ndarray]:
     return results
 
 
-DESCENT: Job[Descent] = Job("recommender_descent", descend, _compiled, _example, ("narrow",))
+DESCENT: Job[Descent] = Job("recommender_descent", descend, _compiled, _example, ("narrow", "wide"))

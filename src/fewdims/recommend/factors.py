@@ -13,8 +13,6 @@ from .ranking import Scorer
 # A user's vector is (bias, 1, factors) and an item's (1, bias, factors), so a dot product holds both biases.
 USER, ITEM, FIRST_FACTOR = 0, 1, 2
 
-# A logistic curve of this slope is within 0.01 of the normal distribution function.
-_LOGISTIC_SLOPE = 1.702
 # In units of the ratings' variance. With less noise, all the liked items would tie at 1.
 _MIN_LIKE_NOISE, _MAX_LOG_ODDS = 0.25, 40
 
@@ -108,15 +106,21 @@ class Factors:
         return lambda rows: users[rows] @ items
 
     def like_probabilities(self, vectors: np.ndarray, liked: float) -> Scorer:
-        """Scores the probability of a rating above ``liked``, by a logistic fit to the normal noise."""
-        slope = _LOGISTIC_SLOPE / max(self.noise, _MIN_LIKE_NOISE) ** 0.5
+        """Scores the probability of a rating above ``liked``.
+
+        The curve is logistic with the noise as its scale. That is wider than the noise itself, as the
+        predictions are uncertain too.
+        """
+        slope = max(self.noise, _MIN_LIKE_NOISE) ** -0.5
         users, threshold = (
             vectors * np.float32(-slope),
             np.float32(slope * (liked - self.offset) / self.scale),
         )
 
+        item_columns = np.ascontiguousarray(self.items.rows[:-1].T)
+
         def score(rows: slice) -> np.ndarray:
-            odds_against = users[rows] @ self.items.rows[:-1].T
+            odds_against = users[rows] @ item_columns
             odds_against += threshold
             np.exp(np.minimum(odds_against, _MAX_LOG_ODDS, out=odds_against), out=odds_against)
             odds_against += 1

@@ -18,7 +18,7 @@ Feedback: TypeAlias = Literal["explicit", "implicit"]
 _LONGEST_SCALE = 12
 _SCALE_TOPS = (4, 5, 7, 10, 20, 100)
 _STRENGTH_RANGE = 0.5, 2.0
-_DISLIKED_STRENGTH = 0.5
+_DISLIKED_STRENGTH = 0.75
 
 
 def choose_feedback(log: Log) -> Feedback:

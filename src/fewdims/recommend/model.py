@@ -17,7 +17,7 @@ from .tuning import fit_picks
 
 RankBy: TypeAlias = Literal["relevance", "rating"]
 
-PICK_FACTORS = 64
+PICK_FACTORS = 128
 
 
 @dataclass

@@ -53,12 +53,18 @@ class PickModel:
     def popularity(self) -> np.ndarray:
         return popularity(self.strengths)
 
+    @cached_property
+    def _item_columns(self) -> np.ndarray:
+        return np.ascontiguousarray(self.blend.als.items.T)
+
     def scorer(self, history: csr_array, factors: np.ndarray) -> Scorer:
         """For users with these strengths and ALS factors. One with no history gets the items' popularity."""
         blend, head = self.blend, None
         if blend.ease_weight:
             head = HeadScores(self.ease.head, self.ease.scorer(history, blend.ease_weight))
-        score = blended_scorer(np.float32(blend.als_weight) * factors, blend.als.items, head, self.popularity)
+        score = blended_scorer(
+            np.float32(blend.als_weight) * factors, self._item_columns, head, self.popularity
+        )
         is_new = np.diff(history.indptr) == 0
 
         def score_all(rows: slice) -> np.ndarray:
@@ -80,15 +86,15 @@ class PickModel:
 
 
 def blended_scorer(
-    users: np.ndarray, items: np.ndarray, head: HeadScores | None, popularity: np.ndarray
+    users: np.ndarray, item_columns: np.ndarray, head: HeadScores | None, popularity: np.ndarray
 ) -> Scorer:
     """Scores the products of the factors plus the head's scores. All are above 0."""
     floor = _POPULARITY_FLOOR * popularity
 
     def score(rows: slice) -> np.ndarray:
-        block = users[rows] @ items.T
+        block = users[rows] @ item_columns
         if head is not None:
-            cells = np.arange(len(block))[:, None] * len(items) + head.columns
+            cells = np.arange(len(block))[:, None] * block.shape[1] + head.columns
             block.ravel()[cells] += head.score(rows)
         return np.maximum(block, floor, out=block)
 

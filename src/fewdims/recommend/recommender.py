@@ -41,7 +41,7 @@ class Recommender(RegressorMixin, FittedRecommender):
     Parameters
     ----------
     n_components : int, optional
-        The most factors to use, up to 254: by default 30 for ratings, and 64 for implicit feedback. With
+        The most factors to use, up to 254: by default 30 for ratings, and 128 for implicit feedback. With
         ratings, 0 fits biases alone.
     feedback : {"auto", "explicit", "implicit"}, default="auto"
         Whether the values are ratings, or are clicks or counts. "auto" takes them as implicit if they are

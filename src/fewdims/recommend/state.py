@@ -59,6 +59,7 @@ STATE = State(
                 items=Floats("items k?"),
                 confidence=float,
                 penalty=float,
+                frequency_penalty=float,
                 passes=int,
             ),
             als_weight=float,

@@ -4,10 +4,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from .als import ALS, ALSFit
-from .backends import choose_descent
-from .descent import padded_width
 from .ease import EASEFit
-from .holdout import Judge, random_holdout, subset
+from .holdout import Judge, subset
 from .picks import Blend, HeadScores, PickModel, blended_scorer, popularity
 from .ranking import Lists, top_unseen
 
@@ -20,43 +18,54 @@ _FIRST_PASSES, _LATER_PASSES = 5, 3
 _VALIDATION_SHARE, _VALIDATION_USERS, _VALIDATION_TOP = 0.2, 3_000, 20
 _MIN_VALIDATED = 100
 # A search goes on past a score that is lower than the best by no more than this factor, which may be noise.
-_NEAR_BEST = 0.99
+_NEAR_BEST, _BLEND_TIE = 0.99, 0.97
+# More factors are tried only if all of these are used, and users and items average so many entries.
+_FIRST_FACTORS, _MIN_ENTRIES_FOR_MORE = 64, 32
 
 
 def fit_picks(
-    strengths: csr_array, relevant: np.ndarray | None, n_factors: int, penalty: float | None, seed: int
+    strengths: csr_array, relevant: np.ndarray | None, max_factors: int, penalty: float | None, seed: int
 ) -> PickModel:
     """Tune on a part of the interactions, and then fit them all.
 
     ``relevant`` marks the entries that a list should find, or is None for all. A ``penalty`` fixes ALS's.
     """
     rng = np.random.default_rng(seed)
-    n_factors = min(n_factors, *strengths.shape)
-    descend = choose_descent(strengths.nnz, padded_width(n_factors), _FIRST_PASSES + 5 * _LATER_PASSES)
-    held = random_holdout(strengths.nnz, _VALIDATION_SHARE, rng)
+    max_factors = min(max_factors, *strengths.shape)
+    n_factors = min(max_factors, _FIRST_FACTORS)
+    held = rng.random(strengths.nnz, np.float32) < _VALIDATION_SHARE
     targets = held if relevant is None else held & relevant
 
     if np.count_nonzero(targets) < _MIN_VALIDATED:
-        fit = ALSFit(strengths, n_factors, descend)
-        fit.start_at_random(rng)
+        fit = ALSFit(strengths, n_factors)
+        fit.start(rng)
         als = fit.run(_ALS_PENALTIES[0] * fit.penalty_unit if penalty is None else penalty, 3 * _FIRST_PASSES)
         return PickModel(strengths, Blend(als, 0.5, 0.5, _EASE_PENALTY))
 
     train = subset(strengths, ~held)
     validation = _Validation(train, Judge.of_sample(subset(strengths, targets), _VALIDATION_USERS, rng))
-    fit = ALSFit(train, n_factors, descend)
-    fit.start_at_random(rng)
+    fit = ALSFit(train, n_factors)
+    fit.start(rng)
     als, als_lists = _tune_als(fit, validation, penalty)
     relative_penalty = als.penalty / fit.penalty_unit
     del fit
+    is_full = als.items.shape[1] == n_factors < max_factors
+    if is_full and strengths.nnz >= _MIN_ENTRIES_FOR_MORE * sum(strengths.shape):
+        fit = ALSFit(train, max_factors)
+        fit.start(rng, als)
+        wider = fit.run(als.penalty, _FIRST_PASSES)
+        wider_lists = validation.lists(wider)
+        if validation.ndcg(als_lists) < _NEAR_BEST * validation.ndcg(wider_lists):
+            als, als_lists, n_factors = wider, wider_lists, max_factors
+        del fit, wider
 
     ease = EASEFit(train)
     ease_penalty, ease_scores = _tune_ease(ease, validation)
     als_weight, ease_weight = _tune_blend(als, als_lists, ease.head, ease_scores, validation)
     del ease, ease_scores, train
 
-    fit = ALSFit(strengths, n_factors, descend)
-    fit.start_from(als)
+    fit = ALSFit(strengths, n_factors)
+    fit.start(rng, als)
     als = fit.run(relative_penalty * fit.penalty_unit if penalty is None else penalty, _LATER_PASSES)
     return PickModel(strengths, Blend(als, als_weight, ease_weight, ease_penalty))
 
@@ -69,7 +78,8 @@ class _Validation:
         self.history, self.popularity = train[judge.users], popularity(train)
 
     def lists(self, als: ALS, als_weight: float = 1, head: HeadScores | None = None) -> Lists:
-        score = blended_scorer(als_weight * als.users[self.users], als.items, head, self.popularity)
+        item_columns = np.ascontiguousarray(als.items.T)
+        score = blended_scorer(als_weight * als.users[self.users], item_columns, head, self.popularity)
         return top_unseen(score, self.history, _VALIDATION_TOP)
 
     def head_lists(self, head: np.ndarray, scores: np.ndarray) -> Lists:
@@ -117,7 +127,7 @@ def _tune_ease(fit: EASEFit, validation: _Validation) -> tuple[float, np.ndarray
 def _tune_blend(
     als: ALS, als_lists: Lists, head: np.ndarray, ease_scores: np.ndarray, validation: _Validation
 ) -> tuple[float, float]:
-    """The weights of ALS and of EASE. EASE's share rises from 0 until the lists get worse."""
+    """The weights of ALS and of EASE. EASE's share is a weighted mean of those near the best."""
     als_size, ease_size = (
         float(np.abs(lists.scores[lists.filled]).sum())
         for lists in (als_lists, validation.head_lists(head, ease_scores))
@@ -125,16 +135,18 @@ def _tune_blend(
     if not als_size or not ease_size:
         return 1.0, 0.0
 
+    def weights(share: float) -> tuple[float, float]:
+        return 1 - share, share * als_size / ease_size
+
     def trial(als_weight: float, ease_weight: float) -> float:
         added = HeadScores(head, lambda rows: ease_weight * ease_scores[rows])
         return validation.ndcg(validation.lists(als, als_weight, added))
 
-    best, best_ndcg = (1.0, 0.0), validation.ndcg(als_lists)
+    ndcgs = {0.0: validation.ndcg(als_lists)}
     for share in _EASE_SHARES:
-        weights = 1 - share, share * als_size / ease_size
-        ndcg = trial(*weights)
-        if ndcg > best_ndcg:
-            best, best_ndcg = weights, ndcg
-        elif ndcg < _NEAR_BEST * best_ndcg:
+        ndcgs[share] = trial(*weights(share))
+        if ndcgs[share] < _BLEND_TIE * max(ndcgs.values()):
             break
-    return best
+    # The best of a flat, noisy curve is often at an end, and its middle does better on new data.
+    margins = np.maximum(np.array(list(ndcgs.values())) - _BLEND_TIE * max(ndcgs.values()), 1e-12)
+    return weights(float(np.average(list(ndcgs), weights=margins)))
