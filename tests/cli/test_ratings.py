@@ -8,7 +8,7 @@ import scipy.io
 
 import fewdims as fd
 from fewdims.io import ReadOptions, read_ratings
-from tests.recommend.made_up import log
+from tests.recommend.made_up import clicks, log
 
 X, y = log()
 LOG = pd.DataFrame(
@@ -183,3 +183,22 @@ def test_a_handful_of_ratings_with_text_ids(run):
     Path("few.csv").write_text("user,item,rating\nann,007,5\nann,12,1\n42,007,4\n42,tea,2\n")
     assert "too few ratings to test" in run("ratings few.csv --model few.fdm --plot map.svg").stdout
     assert json.loads(run("recommend few.fdm --user 42 --json").stdout)["items"][0]["item"] == "12"
+
+
+@pytest.mark.parametrize(
+    "more",
+    [{}, {"timestamp": 978300760 + np.arange(4000)}, {"plays": np.arange(4000) % 4 + 1}],
+    ids=["pairs", "times", "counts"],
+)
+def test_clicks_and_counts(more, run):
+    pairs = clicks()
+    pd.DataFrame({"user": pairs[:, 0], "item": pairs[:, 1], **more}).to_csv("clicks.csv", index=False)
+    done = run("ratings clicks.csv --model clicks.fdm --json")
+    facts = json.loads(done.stdout)
+    assert (facts["feedback"], facts["split"]) == ("implicit", "time" if "timestamp" in more else "random")
+    assert facts["ndcg_at_10"]["model"] > 2 * facts["ndcg_at_10"]["most rated"]
+    assert "holds the whole log" in done.stderr
+    listed = json.loads(run("recommend clicks.fdm --picked 2,8,14 --top 3 --json").stdout)["items"]
+    assert [row["item"] % 6 for row in listed] == [2, 2, 2]
+    run("apply clicks.fdm clicks.csv -o scores.csv")
+    np.testing.assert_allclose(pd.read_csv("scores.csv")["score"], fd.load("clicks.fdm").predict(pairs))

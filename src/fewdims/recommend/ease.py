@@ -34,7 +34,8 @@ class EASE:
         inputs = history[:, self.head] * np.float32(weight)
         if inputs.nnz > _DENSE_SHARE * inputs.shape[0] * inputs.shape[1]:
             return lambda rows: inputs[rows].toarray() @ self.weights
-        return lambda rows: blocks.times(inputs[rows], None, self.weights)
+        # `blocks.times` works in float64, and would convert all the weights for each block of users.
+        return lambda rows: inputs[rows] @ self.weights
 
     def scores(self, history: csr_array) -> np.ndarray:
         """The scores of the head for a few thousand users at once."""
@@ -69,7 +70,7 @@ class EASEFit:
         penalties = relative_penalty * ((1 - _FREQUENCY_SHARE) * squares.mean() + _FREQUENCY_SHARE * squares)
         matrix = self.gram.copy()
         np.fill_diagonal(matrix, squares + penalties)
-        with pool.blas_for(len(matrix)):
+        with pool.serial_blas():  # Threads would change the rounding, and with it the choices of the tuning.
             factor, _ = lapack.spotrf(matrix.T, overwrite_a=True)
             triangle, _ = lapack.spotri(factor, overwrite_c=True)
         weights = np.add(triangle, triangle.T, order="C")
