@@ -1,9 +1,13 @@
 """Discriminant analysis, regression, anomaly detection and images. Models are scored on new rows."""
 
+import json
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from scipy.sparse.linalg import svds
+from sklearn.cross_decomposition import PLSRegression
 from sklearn.datasets import load_sample_image
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -14,7 +18,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 import fewdims as fd
 from benchmarks.case import Case, Measure, Race
-from benchmarks.datasets import falling, mnist, mnist_labels
+from benchmarks.datasets import blobs, csv_file, falling, mnist, mnist_labels
+from benchmarks.programs import run_command, run_script
 
 
 def discriminant() -> Race:
@@ -42,13 +47,79 @@ def regression() -> Race:
             slopes = (y[train] - mean) @ scores / pca.singular_values_**2
             predictions = mean + np.cumsum(pca.transform(X[test]) * slopes, axis=1)
             errors += np.sum((predictions - y[test, None]) ** 2, axis=0)
-        pca = PCA(errors.argmin() + 1, svd_solver="covariance_eigh")
+        pca = PCA(
+            1 + np.argmax(errors <= errors.min() * (1 + len(X) ** -0.5) ** 2), svd_solver="covariance_eigh"
+        )
         return make_pipeline(pca, LinearRegression()).fit(X, y)
 
     return Race(
         partial(fd.PCRegressor(max_components=50).fit, X, y),
         {"scikit-learn, one PCA per fold": one_pca_per_fold},
         lambda model: root_mean_squared_error(targets[20_000:], model.predict(rows[20_000:])),
+    )
+
+
+def _calibration() -> tuple[np.ndarray, np.ndarray, Callable[[Callable[[np.ndarray], np.ndarray]], float]]:
+    """Training rows, their target, and the test error of a function that predicts."""
+    rows = falling(32_000, 784)
+    targets = rows @ rows[:30].sum(axis=0) + np.random.default_rng(2).standard_normal(len(rows))
+    return (
+        rows[:30_000],
+        targets[:30_000],
+        lambda predict: root_mean_squared_error(targets[30_000:], predict(rows[30_000:]).ravel()),
+    )
+
+
+def pls() -> Race:
+    X, y, test_error = _calibration()
+    return Race(
+        lambda: fd.PLSRegression(30, scale=False).fit(X, y).predict,
+        {"scikit-learn": lambda: PLSRegression(30, scale=False).fit(X, y).predict},
+        test_error,
+    )
+
+
+def pls_search() -> Race:
+    """The peer takes its count by our rule, from its own fast cross-validation."""
+    from ikpls.fast_cross_validation.numpy import PLS as FastSearch
+    from ikpls.numpy import PLS
+
+    X, y, test_error = _calibration()
+    options = {"algorithm": 2, "scale_X": False, "scale_Y": False}
+
+    def squared_errors(measured: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        return np.mean((predicted - measured) ** 2, axis=(1, 2))
+
+    def by_ikpls() -> Callable[[np.ndarray], np.ndarray]:
+        folds = np.arange(len(X)) % 10
+        by_fold = FastSearch(**options).cross_validate(X, y, 30, folds, squared_errors, n_jobs=1, verbose=0)
+        errors = np.sqrt(np.mean(list(by_fold.values()), axis=0))
+        model = PLS(**options)
+        model.fit(X, y, k := 1 + int(np.argmax(errors <= errors.min() * (1 + len(X) ** -0.5))))
+        return partial(model.predict, n_components=k)
+
+    return Race(
+        lambda: fd.PLSRegression(scale=False, cv=10).fit(X, y).predict, {"ikpls": by_ikpls}, test_error
+    )
+
+
+def fisher_command() -> Race:
+    rows, classes = blobs(20_000, 40, 5)
+    table = pd.DataFrame(rows).add_prefix("x").assign(kind=np.array(list("abcde"))[classes])
+    file = csv_file("classes", table)
+    script = """
+import sys, pandas as pd
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import cross_val_score
+X = pd.read_csv(sys.argv[1], engine="pyarrow")
+y, model = X.pop("kind"), LinearDiscriminantAnalysis("lsqr")
+model.fit(X, y)
+print(cross_val_score(model, X, y).mean())
+"""
+    return Race(
+        lambda: json.loads(run_command("fisher", file, "--json"))["held_out_accuracy"],
+        {"pandas and scikit-learn": lambda: float(run_script(script, file))},
+        float,
     )
 
 
@@ -95,6 +166,11 @@ CASES = [
     Case(
         "PCR, 50 ranks by 5 folds, 20,000 × 500", "estimator", regression, Measure("RMSE", "lower", 0.01), 2
     ),
+    Case("PLS, 30,000 × 784, k = 30", "estimator", pls, Measure("RMSE", "lower"), 5),
+    Case(
+        "PLS, count by 10 folds, 30,000 × 784", "estimator", pls_search, Measure("RMSE", "lower", 0.01), 1.5
+    ),
+    Case("fewdims fisher, 20,000 × 40 CSV", "command", fisher_command, Measure("accuracy", "higher", 0.01)),
     Case("Anomaly fit and score, 100,000 × 50", "estimator", anomaly, Measure("ROC-AUC", "higher"), 2),
     Case("Image compression, 1,920 × 1,280, k = 50", "function", compression, Measure("PSNR", "higher")),
 ]

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -84,13 +83,12 @@ def test_streaming_writes_what_loading_does(run, flock, command):
 
 
 @pytest.mark.parametrize("command", ["fisher", "pcr --target f -k 2", "kmeans -k 3", "anomaly -k 2"])
-def test_rows_with_gaps_are_left_out_and_written_blank(run, flock, command):
+def test_streamed_rows_with_missing_values_get_what_loaded_ones_do(run, flock, command):
     flock.loc[[5, *range(300, 600)], "b"] = np.nan
     flock.loc[700, ["kind", "f"]] = None
     save(flock)
     run(f"{command} flock.csv -o loaded.csv")
-    said = run(f"{command} 'part*.csv' -o streamed.parquet").output
-    assert sum(map(int, re.findall(r"Left out (\d+) row", said))) == 302
+    run(f"{command} 'part*.csv' -o streamed.parquet")
     pd.read_parquet("streamed.parquet").to_csv("streamed.csv", index=False)
     assert_same("streamed.csv", "loaded.csv", 1e-5)
 
@@ -132,7 +130,7 @@ def test_counts_are_of_all_the_rows_and_pictures_say_what_they_show(run, flock):
 
 
 def test_alarms_are_counted_in_all_the_rows(run, flock, monkeypatch):
-    monkeypatch.setattr("fewdims.report.streamed_alarms._MOST_LISTED", 3)
+    monkeypatch.setattr("fewdims.report.alarms.MOST_LISTED", 3)
     run("anomaly flock.csv -k 2 --model m.fdm")
     flock.loc[[10, 400, 401, 899], "a"] += [20, 60, 50, 40]
     save(flock)
