@@ -33,10 +33,10 @@ def by_lapack(fitted, new, k, scale=True):
     return np.sum((rows - scores @ axes[:k]) ** 2, axis=1), t2
 
 
-def held_out(rows, k, scale=True):
+def held_out(rows, k, scale=True, most=np.inf):
     matrix = as_matrix(rows)
     folded = FoldedRows(matrix, k, scale=scale, folds=consecutive_folds(matrix, 10, np.empty(0, int)))
-    return training.held_out_statistics(folded, k, 1.0).T
+    return training.held_out_statistics(folded, k, 1.0, most).T
 
 
 def limits(model):
@@ -216,9 +216,8 @@ def test_files_dask_and_devices_give_the_same_limits_and_scores(tmp_path):
     assert isinstance(expected.predict(da.from_array(X, (33, -1))), da.Array)
 
 
-def test_a_sample_of_very_many_rows_does_not_depend_on_the_blocks(monkeypatch):
-    monkeypatch.setattr(training, "_MOST_HELD_OUT", 100)
-    first, second = (held_out(rows, 2) for rows in (X, da.from_array(X, (33, -1))))
+def test_a_sample_of_very_many_rows_does_not_depend_on_the_blocks():
+    first, second = (held_out(rows, 2, most=100) for rows in (X, da.from_array(X, (33, -1))))
     assert first.shape[1] == pytest.approx(100, abs=2)
     assert_allclose(first, second)
 

@@ -20,21 +20,22 @@ from fewdims.matrix import (
     MissingValueError,
     as_matrix,
     as_vector,
+    blocks,
     materialized,
     row_numbers,
     take_rows,
 )
 from fewdims.matrix.devices import to_host
+from fewdims.matrix.hashing import hashed_uniform
 from fewdims.model_selection.components import for_each_fold, principal_components
-from fewdims.model_selection.folds import UNUSED, consecutive_folds, fold_parts
+from fewdims.model_selection.folds import consecutive_folds, fold_parts
 from fewdims.model_selection.summaries import FoldedRows
 from fewdims.typing import Block, FloatArray, IntArray
 
 _FOLDS = 10
 _NEGLIGIBLE_SHARE, _MOST_PROBES = 0.01, 1000
-# Held-out statistics are kept for about this many rows.
-_MOST_HELD_OUT = 200_000
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
+# Held-out statistics are kept for a sample in which this many alarms are expected, but no larger than this.
+_EXPECTED_ALARMS, _MOST_HELD_OUT = 500, 200_000
 # What the planner is told to expect, where the count is not known yet.
 _LIKELY_COMPONENTS = 20
 _MOST_FOR_WHOLE_SPECTRUM = 1500
@@ -106,13 +107,15 @@ def _fit(
     if not (k := int(np.count_nonzero(Subspace.of(found.top(k), dtype).variances))):
         raise ValueError("Every column is constant, so the rows show nothing of what is normal.")
     subspace = Subspace.of(found.top(k), dtype)
-    held_out = held_out_statistics(rows, k, subspace.unit)
+    held_out = held_out_statistics(
+        rows, k, subspace.unit, min(_EXPECTED_ALARMS / min(rate, 0.01), _MOST_HELD_OUT)
+    )
     limits = validated_limits(held_out, subspace, found.count, rate, _residuals(rows, found, subspace))
     return Trained(Monitor(subspace, limits), found.top(k), rank, outliers)
 
 
-def held_out_statistics(rows: FoldedRows, k: int, unit: float) -> FloatArray:
-    """The SPE and T² of each used row, or of an even sample of very many, by the other folds' subspace."""
+def held_out_statistics(rows: FoldedRows, k: int, unit: float, most: float) -> FloatArray:
+    """The SPE and T² of each used row, or of an even sample of ``most``, by the other folds' subspace."""
     assert rows.folds is not None
 
     def subspace_without(fold: int) -> Subspace:
@@ -120,13 +123,16 @@ def held_out_statistics(rows: FoldedRows, k: int, unit: float) -> FloatArray:
         return Subspace.of(principal_components(rows, count, fold).top(count), rows.matrix.dtype, unit)
 
     subspaces = for_each_fold(rows, subspace_without)
-    share = _MOST_HELD_OUT / rows.matrix.shape[0]
+    n_rows = rows.matrix.shape[0]
+    # One row from each stretch, since a fixed stride could fall in step with a cycle in the data.
+    stretches = np.arange(int(min(most, n_rows)))
+    sampled = ((stretches + hashed_uniform(stretches)) * (n_rows / len(stretches))).astype(np.intp)
 
     def step(block: Block, state: tuple[IntArray, IntArray]) -> tuple[None, list[FloatArray]]:
         assignment, numbers = state
-        if share < 1:  # A fixed stride could fall in step with a cycle in the data.
-            turns = numbers * _GOLDEN_RATIO
-            assignment = np.where(turns - np.floor(turns) < share, assignment, UNUSED)
+        if len(sampled) < n_rows:
+            places = sampled[slice(*np.searchsorted(sampled, [numbers[0], numbers[-1] + 1]))] - numbers[0]
+            block, assignment = blocks.take(block, places), assignment[places]
         parts = fold_parts(block, assignment)
         return None, [to_host(distances(part, subspaces[fold])) for fold, _, part in parts]
 

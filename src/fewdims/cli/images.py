@@ -82,10 +82,12 @@ def faces(
     FOLDER has a sub-folder for each person, with images of one size, cropped alike. Save a --model, and name
     new images with 'fewdims apply'.
     """
+    import numpy as np
+
     from fewdims.report.faces import as_stack, describe, weights
 
     data = Source(file=folder).images(grey=True, sub_folders_only=True)
-    model = fd.Eigenfaces(k, method=method, threshold=threshold).fit(as_stack(data), data.labels)
+    model = fd.Eigenfaces(k, method=method, threshold=threshold).fit(as_stack(data), np.asarray(data.labels))
     rows = cache(lambda: weights(model, data))
     outputs.deliver(describe(model, data, rows, _held_out(model, data)), rows=rows, model=model)
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from fewdims.base import Estimator
     from fewdims.io import Dataset
     from fewdims.report.predictions import Evaluation, Predictor
+    from fewdims.typing import MatrixLike
 
 Task: TypeAlias = Literal["regress", "classify"]
 
@@ -81,7 +82,7 @@ class Supervision:
         more = {name: _quantities(used.extras[name].to_numpy(), name) for name in self.more_targets}
         return pd.DataFrame({str(used.label_name): used.labels} | more)
 
-    def all_targets(self, used: Dataset) -> np.ndarray:
+    def all_targets(self, used: Dataset) -> MatrixLike:
         """Of a streamed file too, as numbers or as text, whichever the sample's were made."""
         import numpy as np
 
@@ -102,7 +103,9 @@ class Supervision:
 
         if self.group_column is not None:
             return group_indices(_without_blanks(used.extras[self.group_column].to_numpy()), len(used.extras))
-        classes = np.unique(used.labels, return_inverse=True)[1] if self.task == "classify" else None
+        classes = (
+            np.unique(np.asarray(used.labels), return_inverse=True)[1] if self.task == "classify" else None
+        )
         return replicate_groups(as_matrix(used.values), _sample_names(used), classes)
 
     def all_groups(self, used: Dataset, at_hand: np.ndarray | None) -> np.ndarray | None:
@@ -140,7 +143,7 @@ class Supervision:
 
         from fewdims.report.predictions import as_numbers
 
-        numbers = as_numbers(np.unique(data.labels))
+        numbers = as_numbers(np.unique(np.asarray(data.labels)))
         count, n_words, name = len(numbers), int(np.isnan(numbers).sum()), data.label_name
         if count == 2 or n_words > count / 2 or (n_words and count <= _MOST_CLASSES):
             return "classify"
@@ -259,4 +262,4 @@ def _column_of(name: str, block: Dataset, _: int) -> np.ndarray:
 def _without_blanks(values: np.ndarray) -> np.ndarray:
     import numpy as np
 
-    return np.where(values == "", None, values) if values.dtype.hasobject else values
+    return np.where(values == "", np.nan, values) if values.dtype.hasobject else values

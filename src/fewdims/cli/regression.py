@@ -173,7 +173,9 @@ def _errors_by_count(
     if model.cv_counts_ is None:
         with suppress(ValueError):
             model.cross_validate(
-                used.values, targets.to_numpy() if targets.shape[1] > 1 else used.labels, groups
+                used.values,
+                targets.to_numpy() if targets.shape[1] > 1 else targets.iloc[:, 0].to_numpy(),
+                groups,
             )
     if model.cv_counts_ is None:
         return None

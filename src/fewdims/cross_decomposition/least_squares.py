@@ -4,7 +4,8 @@ Each coefficient is then the same whichever others are kept, so one fit gives th
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -12,13 +13,13 @@ import numpy as np
 from fewdims.base import Projector
 from fewdims.matrix import Matrix, blocks, rereads_freely
 from fewdims.matrix.devices import to_host
-from fewdims.model_selection.components import for_each_fold
+from fewdims.model_selection.components import Whitener, for_each_fold
 from fewdims.model_selection.folds import Folds, fold_parts
 from fewdims.model_selection.summaries import FoldedRows, JointSummary, summarize_folds
 from fewdims.typing import Block, FloatArray, IntArray
 
 # (rows, a count, a fold to leave out) -> the map to so many orthonormal scores of the other rows.
-Whitening: TypeAlias = Callable[[FoldedRows, int, int], Projector]
+Whitening: TypeAlias = Callable[[FoldedRows, int, int], Whitener]
 
 _DOUBLE = np.dtype(np.float64)
 # Held-out errors closer than this share of the targets' variance differ only by rounding.
@@ -26,18 +27,25 @@ _TIE = 1e-13
 
 
 @dataclass(frozen=True)
+class Line(Projector):
+    """The map from rows to their predictions."""
+
+    mean: FloatArray = field()
+    intercept: FloatArray = field()
+
+
+@dataclass(frozen=True)
 class FoldFit:
     """The regression without one fold, and its squared errors on that fold."""
 
-    whitening: Projector
+    whitening: Whitener
     slopes: FloatArray  # targets × components
     intercept: FloatArray
     n_held_out: int
     mean_squared_errors: FloatArray  # counts × targets
 
-    def predictor(self, k: int) -> Projector:
-        weights = self.whitening.weights[:, :k] @ self.slopes[:, :k].T
-        return Projector(weights, self.whitening.mean, self.intercept)
+    def line(self, k: int) -> Line:
+        return Line(self.whitening.weights[:, :k] @ self.slopes[:, :k].T, self.whitening.mean, self.intercept)
 
 
 @dataclass(frozen=True)
@@ -51,7 +59,7 @@ class Validation:
         parts = []
         for rows in folded:
             assert rows.folds is not None
-            fits = for_each_fold(rows, lambda fold, rows=rows: _fit_without(rows, fold, whitening))
+            fits = for_each_fold(rows, partial(_fit_without, rows, whitening))
             parts.append((rows.matrix, rows.folds, fits))
         return cls(parts)
 
@@ -78,12 +86,12 @@ class Validation:
             return None
         sums, counts = np.zeros(()), np.zeros(())
         for matrix, folds, fits in self.parts:
-            sums = sums + _held_out_predictions(matrix, folds, [fit.predictor(k) for fit in fits])
+            sums = sums + _held_out_predictions(matrix, folds, [fit.line(k) for fit in fits])
             counts = counts + ((folds.assignment >= 0) & (folds.assignment < folds.count))
         return sums / np.where(counts > 0, counts, np.nan)[:, None]
 
 
-def regress(rows: FoldedRows, whitening: Projector, from_summary: bool) -> Projector:
+def regress(rows: FoldedRows, whitening: Whitener, from_summary: bool) -> Line:
     """The map from rows to predictions, fitted to all the rows' whitened scores.
 
     Unless the summary is exact enough, the scores take a pass. They are well-conditioned even where the
@@ -96,10 +104,10 @@ def regress(rows: FoldedRows, whitening: Projector, from_summary: bool) -> Proje
         total = summarize_folds(whitening.lazily(rows.matrix, _DOUBLE), rows.targets, None)[0]
         slopes = np.linalg.solve(total.rows.scatter + np.diag(total.rows.squares == 0), total.cross.T)
         intercept = total.target_mean - total.rows.mean @ slopes
-    return Projector(whitening.weights @ slopes, whitening.mean, intercept)
+    return Line(whitening.weights @ slopes, whitening.mean, intercept)
 
 
-def _fit_without(rows: FoldedRows, fold: int, whitening_of: Whitening) -> FoldFit:
+def _fit_without(rows: FoldedRows, whitening_of: Whitening, fold: int) -> FoldFit:
     assert rows.folds is not None
     whitening = whitening_of(rows, rows.n_components, fold)
     if rows.has_scatter:
@@ -129,11 +137,11 @@ def _squared_errors(
     return np.maximum(without_components + np.cumsum(changes.T, axis=0), 0)
 
 
-def _held_out_predictions(matrix: Matrix, folds: Folds, predictors: list[Projector]) -> FloatArray:
+def _held_out_predictions(matrix: Matrix, folds: Folds, lines: list[Line]) -> FloatArray:
     """Zero for a row that is not held out. Every fold's weights are applied in one product."""
-    first, n_targets = predictors[0], predictors[0].weights.shape[1]
-    intercepts = [each.intercept + (first.mean - each.mean) @ each.weights for each in predictors]
-    together = Projector(np.hstack([each.weights for each in predictors]), first.mean, np.hstack(intercepts))
+    first, n_targets = lines[0], lines[0].weights.shape[1]
+    intercepts = [each.intercept + (first.mean - each.mean) @ each.weights for each in lines]
+    together = Projector(np.hstack([each.weights for each in lines]), first.mean, np.hstack(intercepts))
 
     def step(block: Block, assignment: IntArray) -> tuple[FloatArray, None]:
         own = np.zeros((block.shape[0], n_targets))

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from fewdims.base import Projector, aligned, check_count
+from fewdims.base import aligned, check_count
 from fewdims.base.records import DIAGNOSTICS
 from fewdims.base.state import Floats, Integers, Length, OrNone
 from fewdims.decomposition.monitoring import Subspace
@@ -13,13 +13,13 @@ from fewdims.discriminant_analysis.classifier import LinearClassifier
 from fewdims.linalg import Decomposition
 from fewdims.matrix import as_matrix, blocks
 from fewdims.messages import Message, Parameter
-from fewdims.model_selection.components import is_well_resolved, principal_components, whitening
+from fewdims.model_selection.components import Whitener, is_well_resolved, principal_components, whitening
 from fewdims.model_selection.folds import CV, one_standard_error_rule
 from fewdims.model_selection.summaries import FoldedRows
 from fewdims.model_selection.targets import as_classes
 from fewdims.typing import FloatArray, IntArray, MatrixLike, RandomState
 
-from .least_squares import regress
+from .least_squares import Line, regress
 from .logistic import Logistic, counts_to_try
 from .regressor import ComponentRegressor, Targets
 from .search import ComponentSearch, Search
@@ -120,16 +120,16 @@ class PCRegressor(_KeepsComponents, ComponentRegressor):
     def _default_most(self, shape: tuple[int, int]) -> int:
         return _ALL_COUNTS if min(shape) <= _ALL_COUNTS else _DEFAULT_MOST
 
-    def _whitening(self, rows: FoldedRows, k: int, fold: int) -> Projector:
+    def _whitening(self, rows: FoldedRows, k: int, fold: int) -> Whitener:
         return whitening(principal_components(rows, k, fold).top(k), rows.matrix.dtype)
 
-    def _fit_components(self, rows: FoldedRows, k: int, targets: Targets) -> tuple[Projector, Subspace]:
+    def _fit_components(self, rows: FoldedRows, k: int, targets: Targets) -> tuple[Line, Subspace]:
         found, dtype = principal_components(rows, k).top(k), rows.matrix.dtype
         predictor = regress(rows, whitening(found, dtype), from_summary=is_well_resolved(found))
         self._keep_components(found, blocks.float_dtype(dtype))
         return predictor, Subspace.of(found, dtype)
 
-    def _keep_predictor(self, predictor: Projector, targets: Targets, dtype: np.dtype) -> None:
+    def _keep_predictor(self, predictor: Line, targets: Targets, dtype: np.dtype) -> None:
         super()._keep_predictor(predictor, targets, dtype)
         if targets.is_vector:
             self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]

@@ -12,12 +12,13 @@ from fewdims.decomposition.monitoring import Subspace
 from fewdims.discriminant_analysis.classifier import take_classes
 from fewdims.matrix import as_matrix, blocks, host_rows
 from fewdims.matrix.devices import namespace
+from fewdims.model_selection.components import Whitener
 from fewdims.model_selection.folds import CV
 from fewdims.model_selection.summaries import FoldedRows
 from fewdims.model_selection.targets import accuracy, as_classes, as_labels, as_targets, holds_classes
 from fewdims.typing import FloatArray, MatrixLike, RandomState
 
-from .least_squares import regress
+from .least_squares import Line, regress
 from .pls_components import PLSComponents, pls_components
 from .regressor import ComponentRegressor, Targets
 
@@ -183,7 +184,7 @@ class PLSRegression(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Component
         )
 
     def fit_transform(
-        self, X: MatrixLike, y: MatrixLike | None = None, groups: MatrixLike | None = None
+        self, X: MatrixLike, y: MatrixLike, groups: MatrixLike | None = None
     ) -> FloatArray | tuple[FloatArray, FloatArray]:
         """``fit(X, y, groups).transform(X, y)``.
 
@@ -231,10 +232,10 @@ class PLSRegression(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Component
     def _default_most(self, shape: tuple[int, int]) -> int:
         return _DEFAULT_MOST
 
-    def _whitening(self, rows: FoldedRows, k: int, fold: int) -> Projector:
+    def _whitening(self, rows: FoldedRows, k: int, fold: int) -> Whitener:
         return pls_components(rows, k, fold).whitening
 
-    def _fit_components(self, rows: FoldedRows, k: int, targets: Targets) -> tuple[Projector, Subspace]:
+    def _fit_components(self, rows: FoldedRows, k: int, targets: Targets) -> tuple[Line, Subspace]:
         found, dtype = pls_components(rows, k), blocks.float_dtype(rows.matrix.dtype)
         # Attributes are in the units that were given, unless the columns and the targets are scaled.
         x_unit = 1.0 if self.scale else float(rows.unit[0])

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewdims.base import Projector
 from fewdims.decomposition.monitoring import Subspace
 from fewdims.linalg import orient
 from fewdims.linalg.problem import unit_deviation
 from fewdims.matrix import Standardized, blocks
+from fewdims.model_selection.components import Whitener
 from fewdims.model_selection.summaries import FoldedRows
 from fewdims.typing import FloatArray
 
@@ -42,10 +42,9 @@ class PLSComponents:
     n_rows: float
 
     @property
-    def whitening(self) -> Projector:
-        """The map to scores of unit norm over the fitted rows."""
+    def whitening(self) -> Whitener:
         norms = np.sqrt(np.where(self.score_squares > 0, self.score_squares, np.inf))
-        return Projector(self.rotations.T * self.factor[:, None] / norms, self.mean)
+        return Whitener(self.rotations.T * self.factor[:, None] / norms, self.mean)
 
     @property
     def explained_target_squares(self) -> FloatArray:

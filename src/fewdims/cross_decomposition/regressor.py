@@ -9,17 +9,17 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from fewdims.base import Projector, aligned, column_labels
-from fewdims.base.records import projector_record
-from fewdims.base.state import Floats, Integers, Length, OneOf, OrNone, State
+from fewdims.base.state import Floats, Integers, Length, OneOf, OrNone, Record, State
 from fewdims.decomposition.monitoring import MONITOR, Monitor, Statistics, Subspace
 from fewdims.linalg.ranges import units
 from fewdims.matrix import as_matrix, blocks, pool
+from fewdims.model_selection.components import Whitener
 from fewdims.model_selection.summaries import FoldedRows
 from fewdims.model_selection.targets import as_targets, r_squared
 from fewdims.preprocessing.imputation import IMPUTER, apply_imputing
 from fewdims.typing import BoolArray, FloatArray, IntArray, MatrixLike
 
-from .least_squares import Validation
+from .least_squares import Line, Validation
 from .search import ComponentSearch, Search
 
 # The share of new samples like the training ones that `is_outlier` may flag.
@@ -52,7 +52,7 @@ class ComponentRegressor(RegressorMixin, ComponentSearch):
     coef_: FloatArray
 
     _state: ClassVar[State] = State(
-        predictor=projector_record("d", "t"),
+        predictor=Record(Line, weights=Floats("d t"), mean=Floats("d"), intercept=Floats("t")),
         is_vector=bool,
         monitor=OrNone(MONITOR),
         coef_=OneOf(Floats("t d"), Floats("d")),
@@ -196,10 +196,10 @@ class ComponentRegressor(RegressorMixin, ComponentSearch):
         """The largest count to try."""
         raise NotImplementedError
 
-    def _whitening(self, rows: FoldedRows, k: int, fold: int) -> Projector:
+    def _whitening(self, rows: FoldedRows, k: int, fold: int) -> Whitener:
         raise NotImplementedError
 
-    def _fit_components(self, rows: FoldedRows, k: int, targets: Targets) -> tuple[Projector, Subspace]:
+    def _fit_components(self, rows: FoldedRows, k: int, targets: Targets) -> tuple[Line, Subspace]:
         """Fit all the rows, and set the attributes of the components. It predicts ``targets.values``."""
         raise NotImplementedError
 
@@ -215,17 +215,13 @@ class ComponentRegressor(RegressorMixin, ComponentSearch):
             predictions = (predictions + targets.origin) * targets.unit
             self.cv_predictions_ = predictions[:, 0] if targets.is_vector else predictions
 
-    def _keep_predictor(self, predictor: Projector, targets: Targets, dtype: np.dtype) -> None:
-        weights, intercept = (
-            predictor.weights * targets.unit,
-            (predictor.intercept + targets.origin) * targets.unit,
-        )
+    def _keep_predictor(self, predictor: Line, targets: Targets, dtype: np.dtype) -> None:
+        weights = predictor.weights * targets.unit
+        intercept = (predictor.intercept + targets.origin) * targets.unit
         self._predictor = replace(predictor, weights=weights, intercept=intercept)
         self._is_vector = targets.is_vector
-        self.coef_, self.intercept_ = (
-            weights.T.astype(dtype),
-            (intercept - predictor.mean @ weights).astype(dtype),
-        )
+        self.coef_ = weights.T.astype(dtype)
+        self.intercept_ = (intercept - predictor.mean @ weights).astype(dtype)
 
     def _project(self, projector: Projector, X: MatrixLike) -> FloatArray:
         matrix = self._matching(X)

@@ -47,7 +47,7 @@ _SETTLED = 0.9
 _FEWEST_STEPS, _MOST_STEPS = 3, 12
 # Among fewer rows, a far one cannot be told from a wide spread.
 _FEWEST_ROWS = 12
-_MOST_SAMPLED, _FEWEST_SAMPLED, _SAMPLE_CELLS = 4000, 200, 2**22
+_MOST_SAMPLED, _FEWEST_SAMPLED, _SAMPLE_CELLS = 3000, 200, 2**20
 # The upper quartile of a regular column's absolute deviations is under this many times their median.
 _MOST_QUARTILE_RATIO = 3
 # Another column's spread is this many times its mean step from the median.
@@ -194,7 +194,8 @@ def _concentrate(
     sample: Block, start: Subspace, regular: BoolArray, support: float, seed: int
 ) -> tuple[Subspace, _Yardstick, FloatArray]:
     """The last subspace, its yardstick, and each row's excess as if it had been left out of the fit."""
-    subspace, noise, k = start, np.ones(len(regular)), 0
+    subspace, k = start, 0
+    noise: FloatArray = np.ones(len(regular))
     excesses = _distances(sample, start)
     size = int(np.ceil(support * np.count_nonzero(~np.isnan(excesses[:, 0]))))
     for step in range(1, _MOST_STEPS + 1):

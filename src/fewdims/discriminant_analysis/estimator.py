@@ -232,7 +232,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
             self._priors(summary.counts),
             Shrinkage.of(self.shrinkage, self.tol, summary, matrix.dtype),
         )
-        covariance = summary.within / summary.n_rows
+        covariance: FloatArray = summary.within / summary.n_rows
         if self.covariance_estimator is not None:
             shrinkage = replace(shrinkage, asked=None)
             covariance = pooled_covariance(self.covariance_estimator, rows, codes, priors)
@@ -252,7 +252,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
             found.mean.astype(dtype),
         )
         self.priors_, self.shrinkage_ = priors.astype(dtype), found.shrinkage
-        vars(self).pop("covariance_", None)
+        self.__dict__.pop("covariance_", None)
         if covariance.ndim == 2 and (self.store_covariance or self.solver != "svd"):
             with np.errstate(over="ignore"):
                 shrunk = shrinkage.applied(covariance, found.shrinkage)

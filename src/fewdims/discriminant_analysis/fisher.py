@@ -109,7 +109,8 @@ def discriminate(
     whitened = whiten(((summary.offsets - median) * present[:, None] * shrinkage.factor).T)
     centered = whitened.vectors - (whitened.vectors @ priors)[:, None]
     mean = (summary.origin + priors @ summary.offsets) * unit
-    means, center = centered, mean
+    means: FloatArray = centered
+    center = mean
     if (centered**2).sum(axis=0).max() > _FAR:
         means, center = whitened.vectors, (summary.origin + median) * unit
         _require_resolvable(means[:, present])
@@ -131,7 +132,7 @@ def whiten_tall(covariance: FloatArray, shrinkage: Shrinkage, vectors: FloatArra
     factor = shrinkage.factor
     scaled = covariance * factor
     scaled *= factor[:, None]
-    amount = shrinkage.amount(scaled.trace(), np.vdot(scaled, scaled))
+    amount = shrinkage.amount(scaled.trace(), float(np.vdot(scaled, scaled)))
     np.fill_diagonal(scaled, np.where(factor > 0, scaled.diagonal(), 1))
     if amount < shrinkage.floor and not _eigenvalues_exceed(scaled, shrinkage.floor):
         amount = shrinkage.floor

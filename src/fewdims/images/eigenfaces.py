@@ -132,8 +132,11 @@ class Eigenfaces(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierMi
         if self.n_components == 0:
             problem = "$name must be at least 1: faces cannot be told apart by none."
             raise ValueError(Message(problem, name=Parameter("n_components")))
-        stack = None if is_table(X) else grey_stack(X)
-        table = X if stack is None else stack.reshape(len(stack), -1)
+        if is_table(X):
+            table, image_shape = X, None
+        else:
+            stack = grey_stack(X)
+            table, image_shape = stack.reshape(len(stack), -1), stack.shape[1:]
         rows = blocks.to_dense(require_in_memory(as_matrix(table), "Eigenfaces"))
         brightest = float(rows.max())
         if not np.isfinite([rows.min(), brightest]).all():
@@ -154,7 +157,7 @@ class Eigenfaces(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierMi
 
         self._space, self._codes, self.classes_ = space, codes, classes
         self._white, self._brightest = white(rows), brightest
-        self.image_shape_ = rows.shape[1:] if stack is None else stack.shape[1:]
+        self.image_shape_ = image_shape or rows.shape[1:]
         self.n_components_ = len(space.eigenfaces)
         self.explained_variance_ratio_ = space.explained_variance_ratio
         self.method_ = "eigen" if space.fisher is None else "fisher"
@@ -274,14 +277,15 @@ class Eigenfaces(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierMi
         size, shape = self.image_shape_, tuple(getattr(X, "shape", []))
         is_one_grey = len(shape) == 2 and shape[1] != self.n_features_in_
         is_one_in_colour = len(shape) == 3 and shape[:2] == size != shape[1:]
-        if len(size) == 2 and (is_one_grey or is_one_in_colour):
-            X = [X]
-        if not is_table(X):
-            X = grey_stack(X, size if len(size) == 2 else None)
-            X = X.reshape(len(X), -1)
-            if not self._brightest / _OTHER_SCALE <= float(X.max()) <= self._brightest * _OTHER_SCALE:
-                X = X * (self._white / white(X))
-        return InMemory(blocks.to_dense(require_in_memory(self._matching(X), "Eigenfaces")))
+        is_one = len(size) == 2 and (is_one_grey or is_one_in_colour)
+        if is_table(X) and not is_one:
+            table = X
+        else:
+            stack = grey_stack([np.asarray(X)] if is_one else X, size if len(size) == 2 else None)
+            if not self._brightest / _OTHER_SCALE <= float(stack.max()) <= self._brightest * _OTHER_SCALE:
+                stack = stack * (self._white / white(stack))
+            table = stack.reshape(len(stack), -1)
+        return InMemory(blocks.to_dense(require_in_memory(self._matching(table), "Eigenfaces")))
 
     def _after_load(self) -> None:
         space = self._space

@@ -1,8 +1,8 @@
 """Images as users hold them (arrays, Pillow images or paths), to arrays of pixels."""
 
 import os
-from collections.abc import Sequence
-from typing import TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias, TypeGuard
 
 import numpy as np
 from PIL import Image
@@ -14,11 +14,12 @@ ImageLike: TypeAlias = np.ndarray | Image.Image | FilePath
 # Several images or one, or else rows of pixels.
 Images: TypeAlias = Sequence[ImageLike] | ImageLike | MatrixLike
 
+_FILE_OR_PILLOW = (str, os.PathLike, Image.Image)
 _MOST_CHANNELS = 4
 _LUMA = np.array([0.299, 0.587, 0.114])
 
 
-def as_image(image: ImageLike, *, grey: bool = False) -> np.ndarray:
+def as_image(image: object, *, grey: bool = False) -> np.ndarray:
     """One image, of shape (height, width) or, unless it is to be ``grey``, (height, width, channels)."""
     if isinstance(image, str | os.PathLike):
         return read_image(image, grey=grey).pixels
@@ -37,20 +38,23 @@ def as_image(image: ImageLike, *, grey: bool = False) -> np.ndarray:
     return pixels.astype(np.float32) if pixels.dtype.kind == "b" else pixels
 
 
-def is_table(images: Images) -> bool:
+def is_table(images: Images) -> TypeGuard[MatrixLike]:
     """Whether these are rows of numbers already, rather than images."""
-    if isinstance(images, list | tuple) or getattr(images, "ndim", 0) == 1:
+    if isinstance(images, Iterable) and (isinstance(images, list | tuple) or getattr(images, "ndim", 0) == 1):
         first = next(iter(images), 0)
-        return not (_is_file_or_pillow(first) or np.ndim(first) > 1)
-    return not (_is_file_or_pillow(images) or getattr(images, "ndim", 0) > 2)
+        return not (isinstance(first, _FILE_OR_PILLOW) or np.asarray(first).ndim > 1)
+    return not (isinstance(images, _FILE_OR_PILLOW) or getattr(images, "ndim", 0) > 2)
 
 
 def grey_stack(images: Images, size: tuple[int, ...] | None = None) -> np.ndarray:
     """Images as one array of shape (count, height, width). They must be of this size, if one is given."""
-    whole = isinstance(images, np.ndarray) and images.ndim == 3 and images.dtype.kind in "iuf"
-    if whole and images.size and size in (None, images.shape[1:]):
-        return images
-    given = [images] if _is_file_or_pillow(images) else list(images)
+    given: list[object] = [images]
+    if isinstance(images, np.ndarray) and images.ndim == 3 and images.dtype.kind in "iuf":
+        is_of_size = size in (None, images.shape[1:])
+        if images.size and is_of_size:
+            return images
+    if isinstance(images, Iterable) and not isinstance(images, _FILE_OR_PILLOW):
+        given = list(images)
     names = [_name(image, number) for number, image in enumerate(given)]
     return stack_images([as_image(image, grey=True) for image in given], names, size)
 
@@ -63,11 +67,7 @@ def white(pixels: np.ndarray) -> float:
     return next((level for level in (1.0, 255.0, 65535.0) if largest <= 2 * level), largest)
 
 
-def _name(image: ImageLike, number: int) -> str:
+def _name(image: object, number: int) -> str:
     if isinstance(image, str | os.PathLike):
         return os.fspath(image)
     return getattr(image, "filename", "") or f"Image {number}"
-
-
-def _is_file_or_pillow(image: object) -> bool:
-    return isinstance(image, str | os.PathLike | Image.Image)

@@ -1,6 +1,7 @@
 """The principal components of all the rows, and of the rows outside each fold."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import numpy as np
@@ -27,6 +28,14 @@ _WELL_RESOLVED = 1e-6
 _FEW_ROWS = 1000
 # Up to here, a fold's components cost less than handing them to a thread.
 _FEW_COLUMNS = 48
+_WHOLE_SPECTRUM_SHARE = 0.06
+
+
+@dataclass(frozen=True)
+class Whitener(Projector):
+    """The map to scores of unit norm over the fitted rows."""
+
+    mean: FloatArray = field()
 
 
 def principal_components(rows: FoldedRows, k: int, fold: int | None = None) -> Decomposition:
@@ -51,12 +60,12 @@ def is_well_resolved(found: Decomposition) -> bool:
     return bool(found.values[-1] > np.sqrt(_WELL_RESOLVED) * found.values[0])
 
 
-def whitening(found: Decomposition, dtype: np.dtype) -> Projector:
-    """The map to scores of unit norm over the fitted rows. Null components and constant columns get 0."""
+def whitening(found: Decomposition, dtype: np.dtype) -> Whitener:
+    """Null components and constant columns get 0."""
     dtype = blocks.float_dtype(dtype)
     weights = found.axes.T / np.where(found.is_null(dtype), np.inf, found.values)
     scale = 1 if found.scale is None else found.scale
-    return Projector(weights * (found.varies(dtype) / scale)[:, None], found.mean)
+    return Whitener(weights * (found.varies(dtype) / scale)[:, None], found.mean)
 
 
 def for_each_fold(rows: FoldedRows, work: Callable[[int], T]) -> list[T]:
@@ -108,18 +117,20 @@ def _from_scatter(rows: FoldedRows, k: int, fold: int | None) -> Decomposition:
     if rows.scale:
         factor = unit_deviation(summary, dtype)[1]
         scatter = scatter * factor * factor[:, None]
-    spectrum, size = _spectrum(scatter, k, resolve=fold is not None), len(scatter)
+    spectrum, size = _spectrum(scatter, k, of_fold=fold is not None), len(scatter)
     how = Diagnostics("gram", f"one pass gives the {size:,} × {size:,} scatter", 1, spectrum.residual, False)
     found = Decomposition.of(spectrum, max(np.trace(scatter), 0), summary, dtype, rows.scale, how)
     return found.in_units(rows.unit)
 
 
-def _spectrum(scatter: FloatArray, k: int, resolve: bool) -> Spectrum:
-    """Values that are only rounding are zero. With ``resolve``, those of columns in small units are kept."""
-    found, noise = from_gram(scatter, k, EPS, 0.0)
+def _spectrum(scatter: FloatArray, k: int, of_fold: bool) -> Spectrum:
+    """Values that are only rounding are zero. A fold gets no second pass, so it resolves small units."""
+    # Folds run side by side, which only NumPy's solver for the whole spectrum lets threads do.
+    n_found = len(scatter) if of_fold and k >= _WHOLE_SPECTRUM_SHARE * len(scatter) else k
+    found, noise = from_gram(scatter, n_found, EPS, 0.0)
     values, vectors = np.where(found.values**2 > NOISE * noise, found.values, 0), found.vectors
     squares = scatter.diagonal()
     has_mixed_units = squares[squares > 0].min(initial=np.inf) < _WELL_RESOLVED * squares.max()
-    if resolve and has_mixed_units and values[-1] < 1e-5 * values[0]:
+    if of_fold and has_mixed_units and values[k - 1] < 1e-5 * values[0]:
         values, vectors = graded_svd(scatter, NOISE**2 * EPS)
     return Spectrum(values[:k], vectors[:, :k], 0, found.residual)

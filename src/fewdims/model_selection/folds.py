@@ -70,7 +70,7 @@ class Folds:
 
 def fold_parts(block: Block, assignment: IntArray) -> Iterator[tuple[int, IntArray | slice, Block]]:
     """Each fold that has rows in this block, where they lie in it, and those rows."""
-    for fold in range(max(int(assignment.min()), 0), int(assignment.max()) + 1):
+    for fold in range(int(assignment.max(initial=UNUSED)) + 1):
         places = np.flatnonzero(assignment == fold)
         if not len(places):
             continue
@@ -142,7 +142,7 @@ def consecutive_folds(matrix: Matrix, count: int, unused: IntArray) -> Folds:
 
     def fold_of(rows: IntArray) -> IntArray:
         """A block's rows are consecutive."""
-        start, stop = (rows[0], rows[-1] + 1) if len(rows) else (0, 0)
+        start, stop = (int(rows[0]), int(rows[-1]) + 1) if len(rows) else (0, 0)
         sizes = np.diff(np.clip(edges, start, stop), prepend=start, append=stop)
         assignment = np.repeat(np.arange(count, dtype=np.int8), sizes)
         assignment[unused[(unused >= start) & (unused < stop)] - start] = UNUSED

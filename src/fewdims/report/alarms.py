@@ -120,8 +120,10 @@ def _check(model: AnomalyDetector, data: Dataset, top: int) -> tuple[pd.DataFram
 
     def stretch(start: int, stop: int, blame: FloatArray) -> Run:
         first, last = int(places[start]), int(places[stop - 1])
-        times = (None, None) if data.times is None else (data.times[first], data.times[last])
-        return Run(top + first + 1, top + last + 1, *times, float(scores[first : last + 1].max()), blame)
+        begins, ends = (None, None) if data.times is None else data.times[[first, last]]
+        return Run(
+            top + first + 1, top + last + 1, begins, ends, float(scores[first : last + 1].max()), blame
+        )
 
     where = _STATISTICS_PASSED[(spe > model.spe_limit_) + 2 * (t2 > model.t2_limit_)]
     columns = np.full(n_rows, "", dtype=object)

@@ -197,7 +197,7 @@ def _place(row: int, time: np.datetime64 | None) -> str:
 
 def _ranges(numbers: np.ndarray) -> str:
     """As in "rows 25, 26 and 36 to 39"."""
-    words = []
+    words: list[str] = []
     for run in np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1):
         words += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else map(str, run)
     return f"{'row' if len(numbers) == 1 else 'rows'} {listed(words, 8)}"

@@ -45,11 +45,9 @@ def describe(
     gallery = [
         Figure("gallery", "The mean face, eigenfaces and reconstructions", lambda: _gallery(model, data))
     ]
-    if fisher:
+    if (fisherfaces := model.fisherfaces_) is not None:
         note = "The patterns that best separate the people."
-        gallery.append(
-            Figure("fisherfaces", "Fisherfaces", lambda: _signed(model.fisherfaces_, "axis"), note)
-        )
+        gallery.append(Figure("fisherfaces", "Fisherfaces", lambda: _signed(fisherfaces, "axis"), note))
     lone = "Fisherfaces need two people, and two images of one of them, so plain eigenfaces are used."
     return Findings(
         "Faces",

@@ -48,7 +48,8 @@ def prediction_rows(model: Predictor, data: Dataset) -> pd.DataFrame:
     predicted = pd.DataFrame(model.predict(X))
     parts = [predicted.set_axis(_predicted_names(model, predicted.shape[1]), axis=1)]
     if hasattr(model, "predict_proba"):
-        parts.append(pd.DataFrame(model.predict_proba(X), columns=[f"p({name})" for name in model.classes_]))
+        names = [f"p({name})" for name in np.asarray(model.classes_)]
+        parts.append(pd.DataFrame(model.predict_proba(X), columns=names))
     if hasattr(model, "scalings_"):
         parts.append(pd.DataFrame(model.transform(X), columns=axis_names(model)))
     if getattr(model, "q_limit_", None) is not None:

@@ -113,7 +113,7 @@ def _title(model: Model) -> str:
 def _count(model: Model, data: Dataset) -> list[str]:
     k, ratio = model.n_components_, model.explained_variance_ratio_.sum()
     lines = [f"It uses {counted(k, 'component')}, with {ratio:.1%} of the columns' variance."]
-    if model.n_components == "cv":
+    if model.n_components == "cv" and model.cv_counts_ is not None and model.cv_errors_ is not None:
         best, most = model.cv_counts_[np.argmin(model.cv_errors_)], model.cv_counts_[-1]
         lines[0] += f" Of the counts up to {most:,}, that " + (
             "has the least held-out error."
@@ -146,8 +146,9 @@ def _of_values(model: Model, data: Dataset, fitted: pd.DataFrame, evaluation: Ev
         measured.columns,
     )
     sentences = ["There are too few rows to hold any out for a test."]
-    if is_validated := model.cv_counts_ is not None and k <= len(model.cv_counts_):
-        errors["held-out rows"] = model.cv_target_errors_[k - 1]
+    by_count, held_out_rmse = model.cv_target_errors_, None
+    if by_count is not None and k <= len(by_count):
+        errors["held-out rows"], held_out_rmse = by_count[k - 1], root_mean_square(by_count[k - 1])
         sentences = [
             f"{name} is predicted with a cross-validated error (RMSECV) of {held_out:.4g}, and a Q² of "
             f"{1 - (held_out / spread) ** 2:z.3f}."
@@ -164,13 +165,13 @@ def _of_values(model: Model, data: Dataset, fitted: pd.DataFrame, evaluation: Ev
     table = table.droplevel("target") if len(errors) == 1 else table
     note = "Expect about the held-out error on new rows."
 
-    facts = {
+    facts: dict[str, object] = {
         "rmse": root_mean_square(errors["fitted rows"].to_numpy()),
-        "held_out_rmse": model.cv_errors_[k - 1] if is_validated else None,
+        "held_out_rmse": held_out_rmse,
     }
     appendix, has_held_out = [], model.cv_predictions_ is not None and not data.is_sample
     if has_held_out:
-        predicted = model.cv_predictions_.reshape(predicted.shape)
+        predicted = np.asarray(model.cv_predictions_).reshape(predicted.shape)
         appendix.append(
             Table("Held-out predictions", by_row(data, predicted, fitted.columns[: measured.shape[1]]))
         )
@@ -197,7 +198,7 @@ def _of_classes(model: Model, evaluation: Evaluation) -> _Quality:
 def _coefficients(model: Model, data: Dataset, targets: pd.DataFrame) -> Table:
     cells = np.vstack([model.intercept_, np.atleast_2d(model.coef_).T])
     if has_classes(model):
-        names = list(map(str, model.classes_[-cells.shape[1] :]))
+        names = list(map(str, np.asarray(model.classes_)[-cells.shape[1] :]))
         what = "the log-odds of the class" if isinstance(model, PCClassifier) else "the class's indicator"
     elif cells.shape[1] > 1:
         names, what = list(targets), "each target"
