@@ -143,7 +143,8 @@ def consecutive_folds(matrix: Matrix, count: int, unused: IntArray) -> Folds:
     def fold_of(rows: IntArray) -> IntArray:
         """A block's rows are consecutive."""
         start, stop = (int(rows[0]), int(rows[-1]) + 1) if len(rows) else (0, 0)
-        sizes = np.diff(np.clip(edges, start, stop), prepend=start, append=stop)
+        bounds = np.clip(np.concatenate([[start], edges, [stop]]), start, stop)
+        sizes = bounds[1:] - bounds[:-1]
         assignment = np.repeat(np.arange(count, dtype=np.int8), sizes)
         assignment[unused[(unused >= start) & (unused < stop)] - start] = UNUSED
         return assignment

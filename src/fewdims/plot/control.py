@@ -33,7 +33,7 @@ def control_chart(
         typical = statistics[name].median()
         curve = statistics[name].clip(_DEPTH * (typical if 0 < typical < limit else limit), _CEILING)
         alarms = curve[curve > limit]
-        shown = alarms.iloc[:: max(1, -(-len(alarms) // MOST_MARKS))]
+        shown = alarms.iloc[:: 1 + len(alarms) // MOST_MARKS]
         points = (
             alt.Chart(pd.DataFrame({"x": shown.index, "y": shown.to_numpy(np.float64)}))
             .mark_circle(color=RED, size=30 if len(shown) < 100 else 9, opacity=1, clip=True)
@@ -41,6 +41,8 @@ def control_chart(
         )
         panel = lines(curve, levels={"limit": limit}, log=True)
         panel = panel + points if len(shown) else panel
+        assert isinstance(panel, alt.LayerChart)
+        assert isinstance(panel.params, list)
         panel.params[0].name = f"zoom{len(panels)}"  # Each panel zooms by itself.
         panels.append(panel.properties(height=_HEIGHT))
     return alt.vconcat(*panels, title=heading(title))

@@ -1,5 +1,9 @@
 """What denoising did to a table or to images."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
@@ -7,12 +11,14 @@ from fewdims import plot
 from fewdims.images.shrinkage import Denoiser
 from fewdims.io import Dataset
 from fewdims.matrix import blocks
-from fewdims.plot.style import Chart
 
 from .dataset import by_column, by_row, column_names, shape_facts, what_was_read
 from .findings import Figure, Findings, Section, Table
 from .image import as_bytes
 from .words import counted
+
+if TYPE_CHECKING:
+    from fewdims.plot.style import Chart
 
 _EXAMPLES = 7
 _AMPLE = 20

@@ -1,6 +1,9 @@
 """What a face recogniser learnt, and whom it sees in new images."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,13 +13,15 @@ from fewdims.images.eigenfaces import Eigenfaces
 from fewdims.io import Dataset
 from fewdims.io.images import size_in_words
 from fewdims.model_selection.validation import HeldOut
-from fewdims.plot.style import Chart
 
 from .dataset import by_row
 from .findings import Figure, Findings, Part, Section, Table
 from .image import as_bytes
 from .predictions import Confusion
 from .words import counted, numbered
+
+if TYPE_CHECKING:
+    from fewdims.plot.style import Chart
 
 _IN_A_ROW = 8
 _SIDE = 106

@@ -1,6 +1,9 @@
 """What a linear discriminant found."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -8,8 +11,6 @@ from fewdims import plot
 from fewdims.decomposition import PCA
 from fewdims.discriminant_analysis import LinearDiscriminantAnalysis
 from fewdims.io import Dataset
-from fewdims.plot.style import Chart
-from fewdims.plot.view import View, axis_titles
 from fewdims.preprocessing.datasets import named
 from fewdims.typing import FloatArray
 
@@ -18,6 +19,9 @@ from .findings import Figure, Findings, Part, Section, Table
 from .per_row import PerRow
 from .predictions import Confusion, Evaluation, accuracy_sentences, axis_names, imputation_sentences
 from .words import counted, listed
+
+if TYPE_CHECKING:
+    from fewdims.plot.style import Chart
 
 
 def describe(
@@ -79,6 +83,8 @@ def _heaviest(weights: pd.DataFrame) -> list[str]:
 
 def _planes(model: LinearDiscriminantAnalysis, data: Dataset, pca: Callable[[], PCA]) -> Figure:
     def draw() -> Chart:
+        from fewdims.plot.view import View, axis_titles
+
         X, components = named(data), pca()
         theirs = View(components, X).points
         ours = pd.DataFrame(model.transform(X), columns=axis_titles(model, axis_names(model)))

@@ -1,7 +1,9 @@
 """What principal component regression, its classifier, or PLS found."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,6 @@ import pandas as pd
 from fewdims import plot
 from fewdims.cross_decomposition import PCClassifier, PCRegressor, PLSRegression
 from fewdims.io import Dataset
-from fewdims.plot.style import Chart
 
 from .dataset import (
     among_shown,
@@ -35,6 +36,9 @@ from .predictions import (
     root_mean_square,
 )
 from .words import counted, listed
+
+if TYPE_CHECKING:
+    from fewdims.plot.style import Chart
 
 Model: TypeAlias = PCClassifier | PCRegressor | PLSRegression
 
