@@ -1,9 +1,10 @@
-"""k-means and hierarchical clustering."""
+"""k-means, hierarchical clustering, and the analysis of categories."""
 
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
 from scipy.spatial.distance import squareform
 from sklearn.cluster import KMeans
@@ -16,6 +17,7 @@ from benchmarks.datasets import falling, mnist, tfidf
 from benchmarks.measures import INERTIA, inertia
 
 ITERATIONS = 20
+EIGENVALUES = Measure("sum of eigenvalues", "higher", rtol=1e-6)
 HEIGHTS = Measure("sum of heights", "lower", rtol=1e-6)
 
 
@@ -67,6 +69,20 @@ def ward(n_rows: int, n_columns: int) -> Race:
     return Race(partial(fd.linkage, X, "ward"), peers, lambda tree: tree[:, 2].sum())
 
 
+def categories(kind: str, n_categorical: int) -> Race:
+    """Answers to 40 questions that follow four traits. Those that are categorical have five levels."""
+    import prince
+
+    rng = np.random.default_rng(1)
+    answers = rng.normal(size=(200_000, 4)) @ rng.normal(size=(4, 40)) + 2 * rng.normal(size=(200_000, 40))
+    table = pd.DataFrame(answers).add_prefix("q")
+    levels = pd.array(["never", "rarely", "sometimes", "often", "always"], dtype="str")
+    for name in table.columns[:n_categorical]:
+        table[name] = levels.take(np.digitize(table[name], [-2.5, -0.8, 0.8, 2.5]))
+    peers = {"prince": lambda: getattr(prince, kind)(10, random_state=0).fit(table).eigenvalues_}
+    return Race(lambda: getattr(fd, kind)(10).fit(table).eigenvalues_, peers, np.sum)
+
+
 def digits() -> np.ndarray:
     return mnist()[:30_000].astype(np.float32)
 
@@ -91,6 +107,12 @@ CASES = [
         2,
     ),
     Case("k-means, TF-IDF, k = 20", "estimator", sparse_defaults, INERTIA),
-    Case("Ward linkage, 6,000 × 784", "function", partial(ward, 6_000, 784), HEIGHTS, 2),
+    Case("Ward linkage, 6,000 × 768", "function", partial(ward, 6_000, 768), HEIGHTS, 2),
     Case("Ward linkage, 10,000 × 10", "function", partial(ward, 10_000, 10), HEIGHTS, 2),
+    Case(
+        "MCA, 200,000 × 40, k = 10", "estimator", partial(categories, "MCA", 40), EIGENVALUES, 4, large=True
+    ),
+    Case(
+        "FAMD, 200,000 × 40, k = 10", "estimator", partial(categories, "FAMD", 20), EIGENVALUES, 4, large=True
+    ),
 ]

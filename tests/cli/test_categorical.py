@@ -93,14 +93,15 @@ def test_a_scanned_file_keeps_its_text_columns(pets):
 
 @pytest.mark.parametrize("command", ["kmeans", "tree"])
 def test_mixed_tables_are_clustered_through_famd(run, pets, command):
-    shown = run(f"{command} pets.csv -k 2 --supplementary home,age -o out.csv").stdout
+    shown = run(f"{command} pets.csv -k 2 --supplementary home,age --label walks -o out.csv").stdout
     assert "FAMD dimensions" in shown
     assert "home: farm" in shown
     assert "age (supplementary)" in shown
     estimator = fd.KMeans(2) if command == "kmeans" else fd.AgglomerativeClustering(2)
-    expected = estimator.fit_predict(fd.FAMD(None).fit_transform(pets[["walks", "kg", "diet", "coat"]]))
+    expected = estimator.fit_predict(fd.FAMD(None).fit_transform(pets[["kg", "diet", "coat"]]))
     assert_array_equal(pd.read_csv("out.csv")["cluster"], expected + 1)
     assert "FAMD" in run(f"{command} pets.csv --columns diet,coat,home").stdout
+    assert "Labels come from diet" in run(f"{command} pets.csv").stdout
     assert "FAMD" not in run(f"{command} pets.csv --drop coat,home").stdout
 
 

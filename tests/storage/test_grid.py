@@ -38,6 +38,8 @@ METHODS = {
     "PLSRegression": lambda X, place: fd.PLSRegression().fit(X, place(TARGET)).predict(X),
     "PCClassifier": lambda X, place: fd.PCClassifier(2).fit(X, place(GROUPS)).predict_proba(X),
     "AnomalyDetector": lambda X, place: fd.AnomalyDetector(2).fit(X).score_samples(X),
+    "CA": lambda X, place: fd.CA(2).fit_transform(X),
+    "FAMD": lambda X, place: fd.FAMD(2).fit_transform(X),
     "KMeans": lambda X, place: fd.KMeans(3).fit(X).labels_,
     "NMF": lambda X, place: fd.NMF(2).fit_transform(X),
     "AgglomerativeClustering": lambda X, place: fd.AgglomerativeClustering(3).fit(X).labels_,

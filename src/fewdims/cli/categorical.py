@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import fewdims as fd
+from fewdims.messages import Message
 
 from .command import command
 from .mixed import read_for, read_mixed, supplementary_of, supplementary_option
@@ -16,6 +17,7 @@ from .preparation import Preparation, preparation_options
 from .reading import Source, list_option, reading_options
 from .recipe import NewRows
 from .runner import Result, run
+from .wording import message_of
 
 if TYPE_CHECKING:
     from fewdims.decomposition.categorical.axes import ComponentCount
@@ -70,7 +72,7 @@ def mca(
             mixed_rows(table.used, columns if table.used.columns else None)
         )
 
-    read = partial(read_mixed, supplementary=supplementary, lone_is_label=True)
+    read = partial(read_mixed, supplementary=supplementary, label="if alone")
     run(source, Preparation(), outputs, read=read, fit=fit, rows=coordinates_of, describe=_describe)
 
 
@@ -98,7 +100,7 @@ def famd(
     def fit(table: Prepared) -> fd.FAMD:
         return fd.FAMD(k, missing=missing_as).fit(mixed_rows(table.used))
 
-    read = partial(read_mixed, supplementary=supplementary, lone_is_label=False)
+    read = partial(read_mixed, supplementary=supplementary, label="never")
     run(source, preparation, outputs, read=read, fit=fit, rows=coordinates_of, describe=_describe)
 
 
@@ -123,7 +125,7 @@ def ca(
         # A table of counts may be symmetric, and its supplementary rows must be found by name.
         square = ("correlation", "covariance", "distance")
         data = read_mixed(
-            source, supplementary, lone_is_label=True, streams=not supplementary_rows, square=square
+            source, supplementary, label="if alone", streams=not supplementary_rows, square=square
         )
         if not data.values.shape[1]:
             raise ValueError(f"{source.file} holds no counts. For columns of categories, use 'fewdims mca'.")
@@ -132,6 +134,15 @@ def ca(
             categorical=(),
             set_aside=dict.fromkeys(data.categorical, "it holds no counts") | data.set_aside,
         )
+
+    def fit(table: Prepared) -> fd.CA:
+        from fewdims.matrix import MissingValueError
+
+        try:
+            return fd.CA(k).fit(table.X)
+        except MissingValueError as error:
+            advice = "Or keep them out of the fit, with --supplementary and --supplementary-rows."
+            raise ValueError(Message("$fault $advice", fault=message_of(error), advice=advice)) from error
 
     def findings(result: Result[fd.CA]) -> Findings:
         table = result.table
@@ -143,7 +154,7 @@ def ca(
         outputs,
         read=read,
         select=partial(_without_rows, supplementary_rows) if supplementary_rows else None,
-        fit=lambda table: fd.CA(k).fit(table.X),
+        fit=fit,
         rows=coordinates_of,
         describe=findings,
     )

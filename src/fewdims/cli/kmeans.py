@@ -74,7 +74,7 @@ def kmeans(
             vars(split_steps(result.model)[1]).pop("labels_")  # They would go to every worker.
         return found
 
-    read = partial(read_mixed, supplementary=supplementary, lone_is_label=True)
+    read = partial(read_mixed, supplementary=supplementary, label="if outnumbered")
     run(
         source,
         replace(preparation, mixed=True),

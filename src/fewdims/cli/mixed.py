@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from .reading import Source, list_option
 from .recipe import NewRows
@@ -26,19 +26,21 @@ def read_mixed(
     source: Source,
     supplementary: Sequence[str],
     *,
-    lone_is_label: bool,
+    label: Literal["never", "if alone", "if outnumbered"],
     streams: bool = True,
     square: Sequence[SquareKind] = (),
 ) -> Dataset:
     """The table, whose ``categorical`` names the categorical columns that are to be fitted.
 
-    With ``lone_is_label``, the only such column of a numeric table stays its label, unless it was asked for.
+    ``label`` says when a column that the reader took for the label stays so, and out of the fit: if it is the
+    only categorical column of a numeric table, or if the numeric columns outnumber the categorical ones.
     """
     source = replace(source, mixed=True, drop=(*source.drop, *supplementary))
     data = source.stream(extras=supplementary, square=square) if streams else source.read(square=square)
-    is_asked_for = source.columns or source.categorical or source.label
-    is_lone = len(data.categorical) == 1 and data.values.shape[1] > 0
-    active = () if lone_is_label and is_lone and not is_asked_for else data.categorical
+    n_categorical, n_numeric = len(data.categorical), data.values.shape[1]
+    most = {"never": 0, "if alone": min(n_numeric, 1), "if outnumbered": n_numeric}[label]
+    kept_out = data.label_name if n_categorical <= most else None
+    active = tuple(name for name in data.categorical if name != kept_out)
     reasons = {name: reason for name, reason in data.set_aside.items() if name not in active}
     reasons |= dict.fromkeys(_named(source, data, supplementary), SUPPLEMENTARY)
     if data.label_name in active:

@@ -70,7 +70,7 @@ def tree(
 
     def read(source: Source) -> Dataset:
         square = ("distance", "correlation", "covariance")
-        data = read_mixed(source, supplementary, lone_is_label=True, streams=False, square=square)
+        data = read_mixed(source, supplementary, label="if outnumbered", streams=False, square=square)
         if not (data.square or metric == "precomputed"):
             return data
         if metric not in (None, "precomputed"):

@@ -95,6 +95,10 @@ def _hashed(column: pd.Series) -> "np.ndarray | pd.api.extensions.ExtensionArray
 
 class _MatrixFrames:
     def __init__(self, matrix: Matrix, columns: Sequence[object] | None) -> None:
+        if not matrix.traits.host:
+            raise ValueError(
+                "Categories are counted in this machine's memory, and these rows are on a device. Load them."
+            )
         self.matrix = matrix
         self.like = pd.DataFrame(np.empty((0, matrix.shape[1])), columns=columns)
 

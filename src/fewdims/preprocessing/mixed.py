@@ -15,8 +15,9 @@ from fewdims.typing import MatrixLike
 
 from .prepared import Prepared
 
-# Distances use every dimension of a mixed table, up to this many.
-_MOST_DIMENSIONS = 50
+# Distances use a dimension for each numeric column, within these limits. The last dimensions of categories
+# each single out a rare one, which would then become a cluster.
+_FEWEST_DIMENSIONS, _MOST_DIMENSIONS = 5, 50
 
 
 def mixed_rows(data: Dataset, columns: Sequence[str] | None = None) -> pd.DataFrame | ScannedTable:
@@ -40,7 +41,8 @@ class MixedTable(Prepared):
         steps: Sequence[tuple[str, Estimator]],
         n_components: int | float | Literal["auto"] | None,
     ) -> "MixedTable":
-        famd = FAMD(n_components or _MOST_DIMENSIONS).fit(mixed_rows(data))
+        usual = min(max(data.values.shape[1], _FEWEST_DIMENSIONS), _MOST_DIMENSIONS)
+        famd = FAMD(n_components or usual).fit(mixed_rows(data))
         return cls(data, data, steps, reduction=[("reduction", famd)])
 
     @property

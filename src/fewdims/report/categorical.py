@@ -125,9 +125,14 @@ def _category_parts(model: MCA | FAMD, tables: FactorTables) -> list[Part]:
     points, shares = map(factorial.flat_names, (tables.category_coordinates, tables.category_contributions))
     groups = {
         "active": factorial.leading_points(model, points, shares),
-        "supplementary": None if tables.categories is None else factorial.flat_names(tables.categories),
+        "supplementary": None
+        if tables.categories is None
+        else factorial.outermost_points(factorial.flat_names(tables.categories)),
     }
-    note = "Categories that lie close together tend to occur in the same rows."
+    note = (
+        "Categories that lie close together tend to occur in the same rows. Of many, the map shows those "
+        "that contribute most, and the outermost supplementary ones."
+    )
     parts: list[Part] = [
         Figure("map", "Map of the categories", lambda: factorial.named_map(model, groups), note)
     ]

@@ -32,8 +32,10 @@ def describe(
         groups = {
             "rows": factorial.leading_points(model, row_points, row_shares),
             "columns": factorial.leading_points(model, column_points, column_shares),
-            "supplementary rows": every_row[~every_row.index.isin(row_points.index)],
-            "supplementary columns": tables.supplementary,
+            "supplementary rows": factorial.outermost_points(
+                every_row[~every_row.index.isin(row_points.index)]
+            ),
+            "supplementary columns": factorial.outermost_points(tables.supplementary),
         }
         return factorial.named_map(model, groups)
 

@@ -16,8 +16,8 @@ from .findings import Figure, Part, Table
 from .words import counted, listed
 
 MOST_DESCRIBED = 3
-# A map names at most so many points: those that contribute most to its plane.
-_MOST_MAPPED = 100
+# A map shows at most so many points of each kind, so that it can name them.
+_MOST_MAPPED, _MOST_SUPPLEMENTARY = 50, 10
 
 
 def headline(model: FactorialAnalysis) -> str:
@@ -62,6 +62,14 @@ def leading_points(
     """The points that hold most of the inertia of the first plane, if there are too many to name."""
     inertias = contributions.iloc[:, :2].to_numpy() @ model.eigenvalues_[:2]
     return points.iloc[np.sort(np.argsort(-inertias, stable=True)[:_MOST_MAPPED])]
+
+
+def outermost_points(points: pd.DataFrame | None) -> pd.DataFrame | None:
+    """The supplementary points that lie farthest from the origin of the first plane."""
+    if points is None:
+        return None
+    distances = np.linalg.norm(points.iloc[:, :2].to_numpy(), axis=1)
+    return points.iloc[np.sort(np.argsort(-distances, stable=True)[:_MOST_SUPPLEMENTARY])]
 
 
 def named_map(model: FactorialAnalysis, groups: Mapping[str, pd.DataFrame | None]) -> Chart:

@@ -32,7 +32,9 @@ def count_below(tree: np.ndarray, height: float) -> int:
 
 def widest_gap(tree: np.ndarray) -> int:
     """The fewest clusters, up to 20, at which the ratio of two merge heights is about the largest."""
-    heights = tree[::-1, 2][: min(_MOST_SUGGESTED, max(len(tree) // 3, 2))]
+    # The lowest merges are of single rows, and their ratios say nothing.
+    n_judged = max(len(tree) // 3, min(len(tree) // 2, 4), 2)
+    heights = tree[::-1, 2][: min(n_judged, _MOST_SUGGESTED)]
     if heights.min() <= 0:  # There are only so many distinct rows.
         return int(np.count_nonzero(heights > 0)) + 1
     if len(heights) == 1:

@@ -17,7 +17,7 @@ _FEW, _MANY = 10, (12, 15, 19, 24, 30, 38, 48, 60)
 # Silhouettes creep up with the count even on noise, so more than a few clusters must lead by this much.
 _CLEAR_LEAD = 0.05
 # A silhouette counts as the best within its standard error, or within this share of what the best lacks of 1.
-_TIE = 0.02
+_TIE = 0.01
 # The counts share the restarts of a few fits.
 _SHARED_BUDGET = 4
 _STOPPING = Stopping(100, 1e-4)
