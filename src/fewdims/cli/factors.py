@@ -1,8 +1,10 @@
 """``--factors``, which `pca` and `svd` share."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,10 +12,15 @@ from fewdims import io
 
 from .command import Output
 
+if TYPE_CHECKING:
+    import numpy as np
+
+    from fewdims.decomposition.pca.base import LinearComponents
+
 factors_option = click.option("--factors", type=Output(".npz"), help="Write U, s and Vt as an .npz file.")
 
 
-def check_factors(path: str | None, data: "io.Dataset") -> None:
+def check_factors(path: str | None, data: io.Dataset) -> None:
     if path and data.is_sample:
         raise click.UsageError(
             "--factors holds all of U in memory, and this file is read a block at a time. "
@@ -21,7 +28,7 @@ def check_factors(path: str | None, data: "io.Dataset") -> None:
         )
 
 
-def write_factors(model: Any, scores: Callable[[], Any], path: Path) -> None:
+def write_factors(model: LinearComponents, scores: Callable[[], np.ndarray], path: Path) -> None:
     """U is the scores made orthonormal. With them go the mean and the scale that were taken out first."""
     from fewdims.linalg.axes import orthonormalize
 

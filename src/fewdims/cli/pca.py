@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import click
 
 import fewdims as fd
 
+from . import covariance
 from .command import command
 from .factors import check_factors, factors_option, write_factors
 from .mixed import refuse_mostly_categorical
@@ -19,24 +20,36 @@ from .reading import Source, list_option, reading_options
 from .runner import Result, run
 
 if TYPE_CHECKING:
+    from fewdims.decomposition.rotation import RotationName
+    from fewdims.io import Dataset
     from fewdims.preprocessing.prepared import Prepared
     from fewdims.report.findings import Findings
 
-_CHARTS = ["scores", "grid", "circle", "biplot", "contributions", "images", "scree", "evidence"]
+_CHARTS = [
+    *("scores", "grid", "time", "circle", "biplot", "curves", "contributions", "loadings", "images"),
+    *("scree", "evidence"),
+]
 
 
 @command()
 @count_option(
-    "Components to keep: a number, a share of the variance, "
-    "those above the noise (auto), or the best on held-out cells (cv).",
+    "Components to keep: a number, an explained variance ratio, "
+    "those above the noise (auto), or the choice of cross-validation (cv).",
     "auto",
     "cv",
     default="auto",
     share=True,
 )
 @click.option("--whiten", is_flag=True, help="Give each component's scores unit variance.")
-@choice_option("--rotation", ["varimax", "promax"], "Rotate towards simpler loadings.", optional=True)
+@choice_option(
+    "--rotation",
+    ["varimax", "quartimax", "promax", "oblimin"],
+    "Rotate towards simple structure.",
+    optional=True,
+)
+@click.option("--robust", is_flag=True, help="Leave outlying rows out of the fit, and list them.")
 @list_option("--supplementary", "A,B", "Columns to leave out of the fit, but relate to the components.")
+@covariance.n_samples_option
 @factors_option
 @preparation_options(scale=True)
 @output_options("the scores", charts=_CHARTS)
@@ -45,29 +58,44 @@ def pca(
     source: Source,
     preparation: Preparation,
     outputs: Outputs,
-    k: int | float | str,
+    k: int | float | Literal["auto", "cv"],
     whiten: bool,
-    rotation: str | None,
+    rotation: RotationName | None,
+    robust: bool,
     supplementary: tuple[str, ...],
+    n_samples: int | None,
     factors: str | None,
 ) -> None:
-    """Principal components of a table, a matrix or images.
+    """Principal component analysis of a table, a matrix or images.
 
-    FILE has a sample in each row. It may be a folder of images, '-' for standard input, or a bundled sample
-    such as sample:iris.
+    FILE has a sample in each row, or is a correlation or covariance matrix. It may be a folder of images, '-'
+    for standard input, or a bundled sample such as sample:iris.
     """
     from fewdims.plot.view import component_names
-    from fewdims.report.pca import describe
+    from fewdims.report.pca import describe, describe_covariance
 
-    if factors and rotation:
-        raise click.UsageError("--factors writes an SVD, which rotated components are not. Leave one out.")
+    if factors and (rotation or robust):
+        raise click.UsageError(
+            "--factors writes an SVD, which rotated or robust components are not. Leave one out."
+        )
+
+    def read(source: Source) -> Dataset:
+        data = source.stream_apart(supplementary, square=covariance.KINDS)[0]
+        if data.square and (factors or supplementary):
+            raise click.UsageError(
+                f"--factors and --supplementary need rows, and FILE is a {data.square} matrix."
+            )
+        return covariance.checked(refuse_mostly_categorical(source, data), n_samples, preparation, outputs)
 
     def fit(table: Prepared) -> fd.PCA:
         check_factors(factors, table.data)
-        return fd.PCA(k, scale=table.scale, whiten=whiten, rotation=rotation).fit(table.X)
+        model = fd.PCA(k, scale=table.scale, whiten=whiten, rotation=rotation, robust=robust)
+        return model.fit_covariance(table.X, n_samples) if table.data.square else model.fit(table.X)
 
     def findings(result: Result[fd.PCA]) -> Findings:
         data = result.table.data
+        if data.square:
+            return describe_covariance(result.model, data)
         set_apart = data.extras[list(dict.fromkeys(supplementary))] if supplementary else None
         return describe(result.model, data, result.rows.numbers, set_apart)
 
@@ -75,7 +103,7 @@ def pca(
         source,
         preparation,
         outputs,
-        read=lambda source: refuse_mostly_categorical(source, source.stream_apart(supplementary)[0]),
+        read=read,
         fit=fit,
         names=component_names,
         describe=findings,

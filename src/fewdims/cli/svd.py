@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -18,6 +18,8 @@ from .reading import Source, reading_options
 from .runner import Result, run
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from fewdims.preprocessing.prepared import Prepared
 
 _MOST_BY_DEFAULT = 100
@@ -25,7 +27,7 @@ _MOST_BY_DEFAULT = 100
 
 @command()
 @count_option(
-    "Singular values to find, or a share of the sum of squares.  "
+    "Singular values to find, or a fraction of the sum of squares.  "
     f"[default: all; at most {_MOST_BY_DEFAULT} of a sparse matrix]",
     share=True,
 )
@@ -61,7 +63,7 @@ def svd(
             count = min(*values.shape, _MOST_BY_DEFAULT)
         return fd.TruncatedSVD(count, scale=table.scale).fit(table.X)
 
-    def scores(result: Result[fd.TruncatedSVD]) -> Any:
+    def scores(result: Result[fd.TruncatedSVD]) -> np.ndarray:
         if not left_vectors:
             return result.rows.numbers()
         return scores_of(result.model, None, result.table.data).to_numpy()
@@ -70,6 +72,7 @@ def svd(
         source,
         preparation,
         outputs,
+        read=lambda source: source.stream(square=("correlation", "covariance", "distance")),
         fit=fit,
         names=component_names,
         rows=left_vectors_of if left_vectors else None,

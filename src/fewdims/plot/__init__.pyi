@@ -8,6 +8,7 @@ from .components import score_grid as score_grid
 from .components import scores as scores
 from .components import scree as scree
 from .control import control_chart as control_chart
+from .distribution import histogram as histogram
 from .export import save as save
 from .export import specification as specification
 from .maps import embedding as embedding

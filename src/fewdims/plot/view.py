@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from fewdims.base import aligned, row_labels
 
 # A scree chart runs on past the kept components, unless those alone fill it.
-_SHORTEST_SCREE, _SCREE_TAIL, _FULL_SCREE = 10, 5, 40
+_SHORTEST_SCREE, _SCREE_TAIL, _FULL_SCREE = 20, 5, 40
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,11 @@ class View:
         return frame.set_axis(axis_titles(self.model), axis=1)
 
     def shares(self) -> np.ndarray:
-        """Of the variance, for the kept components and a few more."""
+        """Of the variance, before any rotation, for the kept components and a few more."""
         kept = self.model.explained_variance_ratio_
+        if getattr(self.model, "rotation", None):  # A rotation shares the variance out anew.
+            squares = (self.model.singular_values_ / (self.model.singular_values_[0] or 1)) ** 2
+            kept = squares * kept.sum() / (squares.sum() or 1)
         if self.n_axes >= min(self.most_axes, _FULL_SCREE):
             return kept
         complete = self.model.impute(self.X) if getattr(self.model, "n_missing_", 0) else self.X

@@ -80,7 +80,7 @@ def has_few_columns(data: Dataset) -> bool:
     return data.columns is not None and len(data.columns) <= _MOST_COLUMNS_IN_BRIEF
 
 
-def column_positions(data: Dataset) -> pd.Index | None:
+def column_positions(data: Dataset, fewest: int = _FEWEST_ORDERED) -> pd.Index | None:
     """Where ordered columns lie on an axis, such as wavelengths or maturities. None for other columns."""
     matches = [_NUMBERED_NAME.fullmatch(name) for name in data.columns or ()]
     if not matches or not all(matches) or data.image_shape:
@@ -89,7 +89,7 @@ def column_positions(data: Dataset) -> pd.Index | None:
     positions = pd.Index(np.array(numbers, np.float64), name=units[0] or "column")
     if len(set(units)) > 1 and {unit.upper() for unit in units} <= _YEARS_IN.keys():
         positions = pd.Index(positions * [_YEARS_IN[unit.upper()] for unit in units], name="years")
-    elif len(set(units)) > 1 or len(positions) < _FEWEST_ORDERED:
+    elif len(set(units)) > 1 or len(positions) < fewest:
         return None
     is_ordered = positions.is_monotonic_increasing or positions.is_monotonic_decreasing
     return positions if is_ordered and positions.is_unique and len(set(prefixes)) == 1 else None

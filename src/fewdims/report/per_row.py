@@ -18,9 +18,9 @@ from .words import numbered
 
 # The charts and tables that rest on single rows, by name and by title.
 _OF_ROWS = {
-    *("scores", "grid", "biplot", "circle", "planes", "fit", "confusion", "clusters", "rows"),
+    *("scores", "grid", "time", "biplot", "circle", "planes", "fit", "confusion", "clusters", "rows"),
     *("Scores", "Predictions", "Rows", "Confusion", "Errors", "Shares", "Clusters and labels"),
-    *("Correlations", "Column cos2", "Row contributions", "Row cos2"),
+    *("Correlations", "Column cos2", "Row contributions", "Row cos2", "Unusual rows"),
     *("Supplementary columns", "Supplementary categories"),
 }
 _FACTS_OF_ROWS = ("row_names", "scores", "predicted", "clusters", "distances")

@@ -19,6 +19,8 @@ from .observed import CELLS_PER_COEFFICIENT, Observed
 # A column's variance may exceed that of its observed cells by this factor, as it often does by chance.
 SUPPORTED_EXCESS = 1.1
 _BISECTIONS = 40
+# L-BFGS's first step has length 1, which unscaled could make the expansion singular.
+_STEP = 0.3
 
 
 class ExtrapolationPenalty:
@@ -101,7 +103,7 @@ def _penalized_expansion(
     size = len(moments)
 
     def as_matrix(change: np.ndarray) -> np.ndarray:
-        return np.eye(size) + np.vstack([change.reshape(size - 1, size), np.zeros(size)])
+        return np.eye(size) + _STEP * np.vstack([change.reshape(size - 1, size), np.zeros(size)])
 
     def objective(change: np.ndarray) -> tuple[float, np.ndarray]:
         expansion = as_matrix(change)
@@ -110,7 +112,7 @@ def _penalized_expansion(
         deviance = 2 * np.linalg.slogdet(expansion)[1] + standardized.trace()
         gradient = 2 * inverse.T @ (np.eye(size) - standardized)
         gradient += coefficients.T @ penalty.gradient(expanded) / count
-        return deviance + penalty.deviance(expanded) / count, gradient[:-1].ravel()
+        return deviance + penalty.deviance(expanded) / count, _STEP * gradient[:-1].ravel()
 
     if size == 1:
         return np.eye(1)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from fewdims.base import Projector, check_choice, column_labels, row_labels
+from fewdims.base import Projector, check_choice, column_labels, labelled_like
 from fewdims.base.records import RANK
 from fewdims.base.state import Floats, Integers, OrNone
 from fewdims.linalg import Decomposition
@@ -176,7 +176,7 @@ class PCA(LinearComponents):
         self._learn_columns(covariance)
         return self
 
-    def impute(self, X: MatrixLike) -> "FloatArray | pd.DataFrame":
+    def impute(self, X: MatrixLike) -> FloatArray:
         """Replace each NaN by its conditional mean, given the rest of its row.
 
         Parameters
@@ -195,11 +195,7 @@ class PCA(LinearComponents):
             if has_missing(matrix, names):
                 raise
             return deepcopy(X)
-        if not hasattr(X, "iloc"):
-            return imputed
-        import pandas as pd
-
-        return pd.DataFrame(imputed, row_labels(X), getattr(X, "columns", None), copy=False)
+        return labelled_like(imputed, X)
 
     def inverse_transform(self, X: MatrixLike) -> FloatArray:
         """Reconstruct rows from their scores. NaN scores give NaN.

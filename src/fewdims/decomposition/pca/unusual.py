@@ -14,7 +14,7 @@ from .model import ProbabilisticPCA
 
 _MAX_COLUMNS = 3
 # A column is named if its standardised residual is at least this fraction of the row's largest.
-_NOTABLE = 0.6
+_NOTABLE = 0.5
 # No column's residual deviation counts as less than this fraction of its whole deviation.
 _MIN_RESIDUAL = 1e-3
 

@@ -1,0 +1,43 @@
+"""The distribution of one score."""
+
+import altair as alt
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from .cloud import cloud
+from .style import WIDTH, Chart, heading, legend_filter
+
+_HEIGHT, _MAX_BINS = 300, 40
+
+
+def histogram(values: pd.Series, labels: ArrayLike | None = None, *, title: str | None = None) -> Chart:
+    """Draw rows on a single axis, as a histogram. More than 5,000 are sampled, and the chart says so.
+
+    Parameters
+    ----------
+    values : Series
+        Its name titles the axis.
+    labels : array-like of shape (n_rows,), optional
+        Groups to stack the bars by.
+    title : str, optional
+
+    Returns
+    -------
+    Chart
+    """
+    rows = cloud(values.to_frame(), labels, None, 1)
+    n_bins = int(np.clip(2 * np.sqrt(len(rows.marks)), 5, _MAX_BINS))
+    chart = alt.Chart(rows.marks.filter(["c0", "label", "group"])).mark_bar()
+    chart = chart.encode(
+        x=alt.X("c0:Q").bin(maxbins=n_bins).axis(title=rows.titles[0]),
+        y=alt.Y("count()").axis(title="Rows", tickMinStep=1, tickCount=6),
+        tooltip=[alt.Tooltip("count()", title="rows")],
+    )
+    if labels is None:
+        chart = chart.encode(color=rows.colour)
+    elif rows.grouped:
+        picked = legend_filter()
+        opacity = alt.when(picked).then(alt.value(1)).otherwise(alt.value(0.1))
+        chart = chart.encode(color=rows.colour, opacity=opacity).add_params(picked)
+    return alt.layer(chart, title=heading(title, rows.note), width=WIDTH, height=_HEIGHT)
