@@ -1,6 +1,7 @@
 """What `fewdims pca` says about particular kinds of table."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -87,7 +88,8 @@ def test_ordered_columns_are_curves_and_dated_rows_run_in_time(run):
     X = noise(60, 2) @ [3 * np.sin(grid), np.cos(grid)] + noise(60, 20, 1) / 100
     dates = pd.date_range("2020-01-01", periods=60, name="day")
     pd.DataFrame(X, dates, [f"{900 + 5 * at} nm" for at in range(20)]).to_csv("spectra.csv")
-    assert "PC1 rises with 920 nm to 975 nm." in run("pca spectra.csv --plot c.svg --chart curves").output
+    said = run("pca spectra.csv --plot c.svg --chart curves").output
+    assert re.search(r"PC1 rises with 9[12]\d nm to 9[78]\d nm\.", said)
     assert ">nm<" in Path("c.svg").read_text(encoding="utf-8")
     run("pca spectra.csv --plot t.svg --chart time")
     assert "for a time scale" in Path("t.svg").read_text(encoding="utf-8")

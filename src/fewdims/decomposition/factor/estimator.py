@@ -18,7 +18,6 @@ from fewdims.base import (
     column_labels,
     format_table,
 )
-from fewdims.base.state import Data, Floats, Labels, Length, OrNone, State
 from fewdims.matrix import MissingValueError, as_matrix, blocks
 from fewdims.typing import FloatArray, MatrixLike, RandomState
 
@@ -28,12 +27,13 @@ from ..missing.observed import sample_has_missing
 from ..rotation import METHODS, OBLIQUE, RotationName
 from .correlations import Correlations, from_covariance, from_rows
 from .extraction import HEYWOOD, Method
-from .fit_indices import CHI_SQUARE_TEST, FIT_INDICES, FitIndices, degrees_of_freedom
+from .fit_indices import FitIndices, degrees_of_freedom
 from .fitting import Settings, Solution, solve
-from .model import FACTOR_MODEL, FactorModel, with_constants
-from .parallel import OBSERVED_SPECTRUM, ParallelAnalysis
+from .model import FactorModel, with_constants
+from .parallel import ParallelAnalysis
 from .reliability import scale_reliabilities
-from .tables import describe_indices, describe_test, loading_cells
+from .state import STATE
+from .tables import describe_indices, describe_test, factor_cells, loading_cells
 
 _MAX_PRINTED_ROWS = 100
 
@@ -125,34 +125,7 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
     """
 
     fit_indices_: FitIndices | None
-    _state = State(
-        components_=Floats("k? d"),
-        noise_variance_=Floats("d"),
-        mean_=Floats("d"),
-        loadings_=Floats("d k?"),
-        factor_correlations_=Floats("k? k?"),
-        explained_variance_ratio_=Floats("k?"),
-        communalities_=Floats("d"),
-        uniquenesses_=Floats("d"),
-        alpha_=OrNone(Floats("k?")),
-        omega_=OrNone(Floats("k?")),
-        eigenvalues_=OrNone(Floats("*")),
-        fit_indices_=OrNone(FIT_INDICES),
-        heywood_=Labels("*"),
-        constant_=Labels("*"),
-        kmo_=OrNone(float),
-        column_kmo_=OrNone(Floats("d")),
-        bartlett_=OrNone(CHI_SQUARE_TEST),
-        chi_square_=OrNone(CHI_SQUARE_TEST),
-        loglike_=Data(list),
-        n_components_=Length("k?"),
-        n_iter_=int,
-        dof_=int,
-        n_missing_=int,
-        n_samples_=OrNone(int),
-        model=FACTOR_MODEL,
-        spectrum=OrNone(OBSERVED_SPECTRUM),
-    )
+    _state = STATE
 
     def __init__(
         self,
@@ -290,19 +263,8 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         self._require_fitted()
         names = list(getattr(self, "feature_names_in_", self._other_labels or range(self.n_features_in_)))
         loadings = loading_cells(names, self.loadings_, self.communalities_, self.uniquenesses_)
-        factors = {
-            "": [f"F{number + 1}" for number in range(self.n_components_)],
-            "variance": [f"{ratio:.1%}" for ratio in self.explained_variance_ratio_],
-        }
-        numbers = {"alpha": self.alpha_, "omega": self.omega_}
-        if self.rotation in OBLIQUE:
-            numbers |= {
-                f"r with {name}": row
-                for name, row in zip(factors[""], self.factor_correlations_, strict=True)
-            }
-        for name, values in numbers.items():
-            if values is not None:
-                factors[name] = ["" if np.isnan(value) else f"{value:.2f}" for value in values]
+        oblique = self.factor_correlations_ if self.rotation in OBLIQUE else None
+        factors = factor_cells(self.explained_variance_ratio_, self.alpha_, self.omega_, oblique)
         lines = [repr(self), format_table(loadings, _MAX_PRINTED_ROWS), "", format_table(factors), ""]
         if self.chi_square_ is not None:
             lines.append(describe_test(self.chi_square_))

@@ -27,6 +27,21 @@ def loading_cells(
     return cells
 
 
+def factor_cells(
+    ratios: np.ndarray, alphas: np.ndarray | None, omegas: np.ndarray | None, correlations: np.ndarray | None
+) -> dict[str, list[str]]:
+    """Each factor's explained variance, reliability and correlations, as columns of text."""
+    names = [f"F{number + 1}" for number in range(len(ratios))]
+    cells = {"": names, "variance": [f"{ratio:.1%}" for ratio in ratios]}
+    numbers = {"alpha": alphas, "omega": omegas}
+    if correlations is not None:
+        numbers |= {f"r with {name}": row for name, row in zip(names, correlations, strict=True)}
+    for heading, values in numbers.items():
+        if values is not None:
+            cells[heading] = ["" if np.isnan(value) else f"{value:z.2f}" for value in values]
+    return cells
+
+
 def describe_test(test: ChiSquareTest) -> str:
     """As in "χ²(12) = 22.38, p = 0.034"."""
     p_value = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.3f}"
