@@ -42,7 +42,7 @@ class _Size(click.ParamType):
 
 def large_options(streams: bool, device: bool) -> list[Decorator]:
     use = "A larger file is read a block at a time" if streams else "A larger file is refused"
-    options = [
+    options: list[Decorator] = [
         click.option(
             "--memory", type=_Size(), help=f"For the data, such as 2GB. {use}.  [default: what is free]"
         )

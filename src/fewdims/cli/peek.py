@@ -8,7 +8,7 @@ from fewdims import io
 from .command import command
 from .large import is_long
 from .outputs import Outputs
-from .reading import Source, reading_options, worded
+from .reading import Source, reading_options
 from .recipe import as_options, recipe_of
 
 
@@ -25,5 +25,5 @@ def peek(source: Source, json: bool) -> None:
         findings = describe_model(model, recipe, as_options(recipe.get("reading", {})))
     else:
         only_head = is_long(source.file)
-        findings = describe_data(worded(source.head() if only_head else source.unchecked()), only_head)
+        findings = describe_data(source.head(preview=True) if only_head else source.preview(), only_head)
     Outputs(json=json).deliver(findings)

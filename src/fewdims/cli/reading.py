@@ -46,16 +46,12 @@ class Source(io.ReadOptions):
 
     def read(self, *, square: Sequence[SquareKind] = ()) -> io.Dataset:
         """All the numbers in the file, with their names and labels. A folder has an image in each row."""
-        return self._checked(self.unchecked(), square)
-
-    def unchecked(self) -> io.Dataset:
-        """As `read`, but doubts are only recorded."""
         if self._is_placed:
             raise click.UsageError("This model works in memory, so it takes no --workers or --scheduler.")
         if self.is_folder:
             return self.images()
         require_room(self.file)
-        return io.read_dataset(self.file, self.options, mixed=self.mixed)
+        return self._checked(io.read_dataset(self.file, self.options, mixed=self.mixed), square)
 
     def stream(
         self, roles: Roles | None = None, extras: Sequence[str] = (), *, square: Sequence[SquareKind] = ()
@@ -68,9 +64,8 @@ class Source(io.ReadOptions):
         if not self.streams():
             data = self.read(square=square)
             return roles(data) if roles else data
-        from fewdims.io.opening import Opening, open_rows
-        from fewdims.io.scanning.survey import every_row, sample_of
-        from fewdims.io.square import with_square
+        from fewdims.io.opening import Opening, open_rows, square_in
+        from fewdims.io.scanning.survey import sample_of
 
         site = site_for(self.workers, self.scheduler, self.device)
         scan = open_rows(
@@ -80,13 +75,8 @@ class Source(io.ReadOptions):
         )
         self._checked(scan.like, square)
         io.check_height(scan.n_rows, click.get_current_context().params.get("output") or "")
-        if scan.n_rows == scan.like.values.shape[1] and not self.as_is and scan.n_stored is None:
-            corner = next(
-                scan.each(lambda block, _: block.values[:50, : min(block.n_rows, 50)], "reading rows")
-            )
-            if with_square(io.Dataset(corner)).square and (data := with_square(every_row(scan))).square:
-                return self._checked(data, square)
-        return self._checked(sample_of(scan), square)
+        whole_square = None if self.as_is else square_in(scan)
+        return self._checked(whole_square or sample_of(scan), square)
 
     def stream_apart(
         self, apart: Sequence[str], *, square: Sequence[SquareKind] = ()
@@ -99,16 +89,22 @@ class Source(io.ReadOptions):
         columns = data.extras[list(dict.fromkeys(apart))] if apart else None
         return dataclasses.replace(data, set_aside=reasons), columns
 
-    def head(self) -> io.Dataset:
+    def head(self, *, preview: bool = False) -> io.Dataset:
         """The first rows of a file that can be streamed. Doubts are only recorded."""
         from fewdims.io.opening import Opening, open_rows
         from fewdims.io.scanning.survey import joined
 
-        options = dataclasses.replace(self.options, annotations=None) if self.transpose else self.options
-        scan = open_rows(
-            self.file, options, Opening(in_memory=self.transpose, only_head=True, mixed=self.mixed)
-        )
-        return joined(list(islice(scan.each(lambda block, _: block, "reading rows"), 2)))
+        opening = Opening(in_memory=self.transpose, only_head=True, mixed=self.mixed, preview=preview)
+        blocks = open_rows(self.file, self.options, opening).each(lambda block, _: block, "reading rows")
+        return worded(joined(list(islice(blocks, 2))))
+
+    def preview(self) -> io.Dataset:
+        """As `read`, but what would stop a command is only recorded."""
+        if self.is_folder:
+            return self.images()
+        from fewdims.io.opening import Opening, read_rows
+
+        return worded(read_rows(self.file, self.options, Opening(preview=True)))
 
     def streams(self) -> bool:
         return self._is_placed or (is_large(self.file) and not self.transpose)
@@ -183,14 +179,12 @@ def split_names(ctx: click.Context, param: click.Parameter, values: Sequence[str
 
 
 def _marks(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -> tuple[str, ...]:
-    """A mark may itself hold a comma or a quote, so each value also counts whole."""
     for value in values:
         if re.fullmatch(r"[-+\d., ]*\d,\d[-+\d., ]*", value):
             raise click.BadParameter(
                 f"{value!r} may be one number or two. Write a decimal with a point, or repeat the option."
             )
-    wordy = [value.strip() for value in values if re.search(r"[^\W\d]", value)]
-    return tuple(dict.fromkeys([*split_names(ctx, param, values), *wordy]))
+    return split_names(ctx, param, values)
 
 
 def list_option(name: str, metavar: str, help: str, *more_names: str) -> Decorator:

@@ -21,6 +21,7 @@ from .names import ColumnFinder
 from .opening import Opening, with_other_files
 from .options import ReadOptions
 from .paths import folder_kind, natural_order
+from .roles import Use
 from .scanning.scan import Scan, Site
 from .scanning.survey import every_row
 from .source import Source, open_source
@@ -113,7 +114,9 @@ def _corpus(table: Table, columns: list[str], options: ReadOptions) -> Corpus:
 
     def open_table(own: Callable[[ColumnFinder], ReadOptions]) -> Scan:
         chosen = replace(own(table.finder), columns=(), drop=(), categorical=())
-        return table_scan(table, chosen, Site(), documents=columns, labelled=chosen.label != options.label)
+        return table_scan(
+            table, chosen, Site(), Use(documents=columns, labelled=chosen.label != options.label)
+        )
 
     rows = every_row(with_other_files(lambda own: (open_table(own), None), options, Opening()))
     cells = zip(*(rows.extras[name].tolist() for name in columns), strict=True)

@@ -99,7 +99,8 @@ class Dataset:
 
     def take(self, rows: ArrayLike) -> Dataset:
         """A copy of the rows with these numbers, or for which this mask is true."""
-        picked = np.arange(self.values.shape[0])[rows if np.size(rows) else slice(0)]
+        picked = np.asarray(rows)
+        picked = np.flatnonzero(picked) if picked.dtype == bool else picked.astype(np.intp)
         arrays = {name: getattr(self, name) for name in ("values", "row_names", "labels", "times")}
         kept = {name: array[picked] for name, array in arrays.items() if array is not None}
         extras = self.extras.iloc[picked].reset_index(drop=True) if len(self.extras) else self.extras

@@ -11,7 +11,8 @@ from .wording import listing, quote
 
 _SUBJECT = "sample|subject|patient|participant|respondent|case|record|serial|specimen"
 ID_HEADER = re.compile(
-    rf"(?i:(.*[\W_])?id|id[\W_].*|unnamed: \d+|row[\W_]?names?|({_SUBJECT})[\W_]?(n[or]|num(ber)?|code|#))"
+    rf"(?i:(.*[\W_])?id|id[\W_].*|unnamed: \d+|row[\W_]?names?|({_SUBJECT})[\W_]?(n[or]|num(ber)?|code|#)"
+    r"|isbn(1[03])?|asin|sku|ean|upc|barcode|(zip|post|postal)[\W_]?code)"
     r"[.:]?|.*[a-z]I[Dd]"
 )
 # These may mean a running number, or a measurement (NO is a gas).

@@ -82,6 +82,13 @@ def read_bytes(stream: IO[bytes], size: int) -> np.ndarray:
     room = np.empty(size + 63, np.uint8)
     content = room[-room.ctypes.data % 64 :][:size]  # Aligned, or the copy can take three times as long.
     for start in range(0, size, _PIECE):
-        if stream.readinto(piece := content[start : start + _PIECE]) != len(piece):
+        if not fill(stream, content[start : start + _PIECE]):
             raise ValueError("it is cut short")
     return content
+
+
+def fill(stream: IO[bytes], cells: np.ndarray) -> bool:
+    """Read into a flat array, and say whether there was enough."""
+    if not isinstance(stream, io.BufferedIOBase):
+        raise TypeError("Arrays are read from buffered streams.")
+    return stream.readinto(cells.view(np.uint8).data) == cells.nbytes

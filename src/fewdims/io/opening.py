@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from .arrays import read_arrays
@@ -20,7 +21,9 @@ from .paths import folder_kind, matching
 from .scanning.npy import npy_scan
 from .scanning.parts import Loaded
 from .scanning.scan import Scan, Site
+from .scanning.survey import every_row
 from .source import Source, open_source, open_sources
+from .square import square_kind, with_square
 from .wording import advice, sentences
 
 # Rows, and the annotations that a single-cell file has for them.
@@ -28,6 +31,7 @@ Opened: TypeAlias = tuple[Scan, pd.DataFrame | None]
 # Gives the options that concern a file with these columns.
 OwnOptions: TypeAlias = Callable[[ColumnFinder], ReadOptions]
 
+_CORNER = 50
 _STREAMED = (Format.TEXT, Format.PARQUET, Format.NPY, Format.H5AD)
 
 
@@ -36,13 +40,14 @@ class Opening:
     """How to open rows.
 
     They are kept ``in_memory``, or else read from the file on each pass; of a table, ``only_head`` reads just
-    the first. With ``mixed``, the method takes categorical variables too. ``roles`` may change which other
+    the first. ``mixed`` and ``preview`` are as in `roles.Use`. ``roles`` may change which other
     columns give the names and the labels. If ``extras`` are given, the rows come with no other such columns.
     """
 
     in_memory: bool = True
     only_head: bool = False
     mixed: bool = False
+    preview: bool = False
     site: Site = field(default_factory=Site)
     roles: Callable[[Dataset], Dataset] | None = None
     extras: Sequence[str] | None = None
@@ -51,6 +56,24 @@ class Opening:
 def open_rows(path: str, options: ReadOptions, opening: Opening) -> Scan:
     """The rows of a file, a pattern, a folder or a sample, with their annotations and labels."""
     return with_other_files(partial(_open, path, options, opening), options, opening)
+
+
+def read_rows(path: str, options: ReadOptions, opening: Opening) -> Dataset:
+    """All those rows, in memory."""
+    data = every_row(open_rows(path, options, opening))
+    return data if options.as_is else with_square(data)
+
+
+def square_in(scan: Scan) -> Dataset | None:
+    """The rows in memory if they are a correlation, covariance or distance matrix, which is used whole."""
+    n_rows, width = scan.n_rows, scan.like.values.shape[1]
+    if n_rows != width or scan.n_stored is not None:
+        return None
+    corner = np.asarray(next(scan.parts[0].blocks(8 * _CORNER * width)))[:_CORNER]
+    if len(corner) >= 3 and not square_kind(corner[:, : len(corner)]):
+        return None
+    data = with_square(every_row(scan))
+    return data if data.square else None
 
 
 def with_other_files(
@@ -129,6 +152,7 @@ def _open(path: str, options: ReadOptions, opening: Opening, own: OwnOptions) ->
 def _open_table(
     path: str, sources: list[Source], options: ReadOptions, opening: Opening, own: OwnOptions
 ) -> Scan:
+    from .roles import Use
     from .tables import readers_of, table_scan
     from .tabular.block import Leading
     from .tabular.readers import shard_readers
@@ -153,10 +177,9 @@ def _open_table(
     chosen = own(table.finder)
     chosen = replace(chosen, id=options.id, drop=tuple(name for name in chosen.drop if name in options.drop))
     is_labelled = chosen.label != options.label
-    scan = table_scan(table, chosen, opening.site, mixed=opening.mixed, labelled=is_labelled)
-    if not (options.classes or options.annotations or is_labelled):
-        table.release()
-    return scan
+    use = Use(mixed=opening.mixed, labelled=is_labelled, preview=opening.preview)
+    once = not (options.classes or options.annotations or is_labelled)
+    return table_scan(table, chosen, opening.site, use, once)
 
 
 def _own(options: ReadOptions, elsewhere: list[str], finder: ColumnFinder) -> ReadOptions:

@@ -17,6 +17,7 @@ from .log_columns import COUNT_HEADER, HEADERS, find_columns, looks_like_a_log, 
 from .matrices import matrix_dataset
 from .names import tidy_name
 from .options import ReadOptions
+from .roles import Use
 from .scanning.scan import Site
 from .scanning.survey import every_row
 from .source import open_source
@@ -200,7 +201,7 @@ def _ids(cells: pd.Series | list[str]) -> pd.Index:
 def _from_wide(table: Table, options: ReadOptions, insist: bool) -> Log:
     if options.id is None and HEADERS["user"].fullmatch(table.names[0]):
         options = replace(options, id=table.names[0])
-    data = every_row(table_scan(table, options, Site(), labelled=True))
+    data = every_row(table_scan(table, options, Site(), Use(labelled=True)))
     values, columns, kept = np.asarray(data.values), list(data.columns or ()), usable_columns(table)
     if data.id_name is None:
         users, naming = pd.RangeIndex(1, table.n_rows + 1), "Users are numbered by row from 1"

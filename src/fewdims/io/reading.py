@@ -11,7 +11,6 @@ import numpy as np
 
 from .dataset import Dataset
 from .options import ReadKeywords, ReadOptions
-from .square import with_square
 from .wording import advice, sentences
 
 if TYPE_CHECKING:
@@ -104,11 +103,9 @@ def read_dataset(source: FilePath, options: ReadOptions = _DEFAULTS, *, mixed: b
     >>> read_dataset("sample:wine").label_name
     'cultivar'
     """
-    from .opening import Opening, open_rows
-    from .scanning.survey import every_row
+    from .opening import Opening, read_rows
 
-    data = every_row(open_rows(os.fspath(source), options, Opening(mixed=mixed)))
-    return data if options.as_is else with_square(data)
+    return read_rows(os.fspath(source), options, Opening(mixed=mixed))
 
 
 def read_table(

@@ -30,76 +30,81 @@ class Roles:
     guessed: list[str]
     categorical: list[str]
     dates: DateColumn | None
+    doubts: tuple[str, ...] = ()
 
 
-def assign_roles(
-    table: Table,
-    options: ReadOptions,
-    *,
-    mixed: bool = False,
-    labelled: bool = False,
-    documents: Sequence[str] = (),
-) -> Roles:
-    """Give each column its role.
+@dataclass(frozen=True)
+class Use:
+    """What the rows are for.
 
-    With ``mixed``, the method takes categorical variables too. With ``labelled``, the rows get their labels
-    elsewhere, and ``options.label`` is None. If some columns hold ``documents``, none holds values.
+    With ``mixed``, a method takes categorical variables too. If they are ``labelled`` elsewhere, no column is
+    taken for the labels. If some columns hold ``documents``, none holds values. For a ``preview``, what would
+    stop a method is only recorded.
     """
+
+    mixed: bool = False
+    labelled: bool = False
+    documents: Sequence[str] = ()
+    preview: bool = False
+
+
+def assign_roles(table: Table, options: ReadOptions, use: Use) -> Roles:
     finder = table.finder
     wanted, given = finder.require(options.columns), finder.require(options.categorical)
     dropped = set(finder.present(options.drop) if wanted else finder.require(options.drop))
-    label = finder.one(options.label)
-    taken = {*documents, *wanted, *given, *dropped, label}
+    given_label = label = finder.one(options.label)
+    taken = {*use.documents, *wanted, *given, *dropped, label}
     identifiers = [name for name in table.names if _identifies(table, name)]
     id_name = finder.one(options.id) or _find_id(table, identifiers, taken)
     classes = [name for name in table.names if _holds_classes(table, name)]
-    if label is None and not labelled:
+    if label is None and not use.labelled:
         label = _find_label(table, classes, {*taken, id_name})
-
     dates = _find_dates(table, dropped)
-    if documents:
+    if use.documents:
         return Roles([], id_name, label, {}, [], [], dates)
+
+    others = {*dropped, id_name, given_label, dates.name if dates else None}
+    found = (
+        name
+        for name in wanted or table.names
+        if name in classes or _is_categorical(table, name, bool(wanted))
+    )
+    categorical = [name for name in dict.fromkeys([*found, *given]) if name not in others]
     reasons = _not_measurements(table, identifiers, classes) | dict.fromkeys(given, "it is categorical")
-    categorical = [
-        name
-        for name in wanted or table.names
-        if name not in {*dropped, id_name, finder.one(options.label), dates and dates.name}
-        and (name in given or name in classes or _is_categorical(table, name, is_wanted=bool(wanted)))
-    ]
     if wanted:
-        asked = set(wanted).difference(categorical if mixed else given)
-        reasons = {
-            name: reasons[name] if name in taken else NOT_ASKED_FOR
-            for name in table.names
-            if name not in asked and name not in (*dropped, label)
-        }
+        unwanted = dict.fromkeys(set(table.names).difference(wanted), NOT_ASKED_FOR)
+        reasons = unwanted | {name: reasons[name] for name in (categorical if use.mixed else given)}
     reasons |= dict.fromkeys(dropped, DROPPED)
-    values = [
-        name
-        for name in wanted or table.names
-        if name not in reasons and (wanted or name not in (id_name, label))
-    ]
-    table.require_numbers(values)
-    if label is not None and not (wanted or (mixed and options.label is None)):
-        restating = _restating(table, label, values)
-        reasons |= dict.fromkeys(restating, f"it restates {label}")
-        values = [name for name in values if name not in restating]
+    candidates = wanted or [name for name in table.names if name not in (id_name, label)]
+    values = [name for name in candidates if name not in reasons]
+
+    doubts = [fault] if (fault := table.fault(values)) else []
+    reasons |= {name: "not all of its cells are numbers" for name in values if not table.is_numeric(name)}
+    if label is not None and not (wanted or doubts):
+        reasons |= dict.fromkeys(_restating(table, label, values), f"it restates {label}")
+    values = [name for name in values if name not in reasons]
     reasons = {
         name: reasons[name] for name in table.names if name in reasons and name not in (id_name, label)
     }
-    if not (values or (mixed and categorical)):
-        raise ValueError(_nothing_to_use(table, reasons))
-    unasked = [
-        name
-        for name in [*reasons, label]
-        if name and name not in taken and reasons.get(name) not in (NO_VALUES, NOT_ASKED_FOR)
-    ]
-    guessed = [
+    if not (values or doubts or (use.mixed and categorical)):
+        doubts.append(_nothing_to_use(table, reasons))
+    if doubts and not use.preview:
+        raise ValueError(doubts[0])
+    guessed = _guessed(table, [*reasons, label], reasons, taken)
+    return Roles(values, id_name, label, reasons, guessed, categorical, dates, tuple(doubts))
+
+
+def _guessed(
+    table: Table, unused: list[str | None], reasons: dict[str, str], taken: set[str | None]
+) -> list[str]:
+    """The columns of numbers that are no values, though neither the user nor the file said so."""
+    declared = {*taken, *table.header.index, table.header.label}
+    unasked = (name for name in unused if name and name not in declared)
+    return [
         name
         for name in unasked
-        if _holds_numbers(table, name) and name not in (*table.header.index, table.header.label)
+        if reasons.get(name) not in (NO_VALUES, NOT_ASKED_FOR) and _holds_numbers(table, name)
     ]
-    return Roles(values, id_name, label, reasons, guessed, categorical, dates)
 
 
 def _holds_numbers(table: Table, name: str) -> bool:

@@ -108,8 +108,12 @@ def _opened(source: Source) -> Iterator[h5py.File]:
         yield file
 
 
+def _is_sparse(matrix: h5py.Group | h5py.Dataset) -> bool:
+    return matrix.attrs.get("encoding-type") in ("csr_matrix", "csc_matrix")
+
+
 def _n_bytes(matrix: h5py.Group | h5py.Dataset) -> int:
-    return _BYTES_AN_ENTRY * len(matrix["data"]) if hasattr(matrix, "keys") else matrix.nbytes
+    return _BYTES_AN_ENTRY * len(matrix["data"]) if _is_sparse(matrix) else matrix.nbytes
 
 
 def h5ad_bytes(source: Source) -> int | None:
@@ -136,7 +140,7 @@ def read_h5ad(source: Source, variable: str | None, in_memory: bool) -> CellMatr
             )
         key, obs = known[variable or "X"], read(file["obs"])
         matrix, layout = file[key], file[key].attrs.get("encoding-type", "array")
-        is_sparse = layout != "array"
+        is_sparse = _is_sparse(matrix)
         n_rows, width = matrix.attrs["shape"] if is_sparse else matrix.shape
         genes = read(file["raw/var" if key == "raw/X" else "var"]).index
         genes = (
@@ -187,12 +191,16 @@ class _Stored(Part):
             raise changed(self.source.name)
         with _opened(self.source) as file:
             stored, stop = file[self.key], self.start + self.n_rows
-            is_sparse = hasattr(stored, "keys")
-            matrix = anndata_library().io.sparse_dataset(stored) if is_sparse else stored
-            height = max(1, n_bytes * matrix.shape[0] // max(_n_bytes(stored), 1))
-            for start in range(self.start, stop, height):
-                block = matrix[start : min(start + height, stop)]
-                yield Rows(checked_csr(block) if is_sparse else block, {})
+            n_rows, width = stored.attrs["shape"] if _is_sparse(stored) else stored.shape
+            height = max(1, n_bytes * int(n_rows) // max(_n_bytes(stored), 1))
+            for top, bottom in pairwise([*range(self.start, stop, height), stop]):
+                if not _is_sparse(stored):
+                    yield Rows(stored[top:bottom], {})
+                    continue
+                starts = stored["indptr"][top : bottom + 1]
+                entries = slice(starts[0], starts[-1])
+                arrays = stored["data"][entries], stored["indices"][entries], starts - starts[0]
+                yield Rows(checked_csr(sparse.csr_array(arrays, (bottom - top, width))), {})
 
 
 def tenx_size(matrix: Source) -> tuple[int, int, int, int]:

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, cast
 
 from zlib_ng import gzip_ng, zlib_ng
 
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 # A compressed file may unpack to this many times its size, or to this many bytes whatever its size.
 MAX_EXPANSION, FREE_EXPANSION = 500, 1 << 26
 _PIECE, _START = 1 << 20, 1 << 16
+_ZLIB_NG_ERROR = cast(type[Exception], zlib_ng.error)  # Its stub calls it an instance.
 _PACKED_SUFFIXES = {".gz", ".bz2", ".xz", ".zst", ".zip"}
 
 
@@ -213,7 +214,7 @@ def changed(name: str) -> ValueError:
 def damage_reported(name: str, kind: str, *also: type[BaseException]) -> Iterator[None]:
     """Turn a library's complaint about broken content into a ValueError that names the file."""
     broken = (EOFError, OSError, NotImplementedError, RuntimeError, zipfile.BadZipFile, zlib.error)
-    faults: tuple[type[BaseException], ...] = (*broken, lzma.LZMAError, zlib_ng.error, *also)
+    faults = (*broken, lzma.LZMAError, _ZLIB_NG_ERROR, *also)
     try:
         yield
     except (PermissionError, MemoryError):

@@ -13,12 +13,13 @@ from .checks import codes_for_missing, odd_columns
 from .columns import as_labels
 from .dataset import Dataset
 from .options import ReadOptions
-from .roles import DROPPED, NO_VALUES, Roles, assign_roles
+from .roles import DROPPED, NO_VALUES, Roles, Use, assign_roles
 from .scanning.scan import Scan, Site
 from .source import open_sources
 from .tabular.block import Reader
 from .tabular.readers import hive_readers, shard_readers
 from .tabular.table import Table
+from .tabular.table_parts import View
 from .wording import advice, listing, sentences
 
 # "None" and "-" are not here, since they often name a category.
@@ -34,53 +35,39 @@ def readers_of(path: str, options: ReadOptions) -> list[Reader]:
     return shard_readers(open_sources(path), options)
 
 
-def table_scan(
-    table: Table,
-    options: ReadOptions,
-    site: Site,
-    *,
-    mixed: bool = False,
-    labelled: bool = False,
-    documents: Sequence[str] = (),
-) -> Scan:
-    """The rows of a table, with a role for each column. The keywords are those of `assign_roles`."""
-    roles, header = (
-        assign_roles(table, options, mixed=mixed, labelled=labelled, documents=documents),
-        table.header,
-    )
-    categories = roles.categorical if mixed else table.finder.present(options.categorical)
-    text = [
-        roles.id,
-        *categories,
-        *documents,
-        roles.label if roles.label and table.has_gaps(roles.label) else None,
-    ]
-    view = table.view(roles.values, list(filter(None, text)))
-    view = replace(
-        view, dates=roles.dates, no_category={name: _no_category(table, name) for name in categories}
-    )
+def table_scan(table: Table, options: ReadOptions, site: Site, use: Use, once: bool = False) -> Scan:
+    """The rows of a table, with a role for each column. Rows to be read only ``once`` are freed."""
+    roles = assign_roles(table, options, use)
+    categories = roles.categorical if use.mixed else table.finder.present(options.categorical)
+    text = [*categories, *use.documents, *([roles.id] if roles.id else [])]
+    if roles.label and table.has_gaps(roles.label):  # "None" may be a class.
+        text.append(roles.label)
+    no_category = {name: _no_category(table, name) for name in categories}
+    view = replace(table.view(roles.values, text), dates=roles.dates, no_category=no_category)
+    like = _without_rows(table, options, roles, view)
+    return Scan(like, table.parts(view), site, room=table.release(view) if once else None)
 
-    used = set(roles.values)
-    others = [name for name in table.names if name not in used]
-    extras = pd.DataFrame({name: pd.Series(dtype=str if name in view.text else np.int64) for name in others})
+
+def _without_rows(table: Table, options: ReadOptions, roles: Roles, view: View) -> Dataset:
+    """All that a data set says about the table, apart from its rows."""
+    header, used = table.header, set(roles.values)
+    others = (name for name in table.names if name not in used or name == roles.label)
+    empty = {name: pd.Series(dtype=str if name in view.text else np.int64) for name in others}
     odd = [] if options.columns else odd_columns(table, roles.values)
     doubts = [] if options.as_is else [*header.doubts, *codes_for_missing(table, roles.values)]
-    is_image = header.image_shape is not None and len(roles.values) == np.prod(header.image_shape)
-    like = Dataset(
+    descriptors = (name for name, why in roles.reasons.items() if why not in (DROPPED, NO_VALUES))
+    is_image = header.image_shape is not None and len(used) == np.prod(header.image_shape)
+    return Dataset(
         np.empty((0, len(roles.values)), view.dtype),
         tuple(roles.values),
         row_names=None if roles.id is None else np.empty(0, object),
         id_name=roles.id,
-        labels=None
-        if roles.label is None
-        else as_labels(pd.Series(dtype=str if roles.label in view.text else np.int64)),
+        labels=None if roles.label is None else as_labels(empty[roles.label]),
         label_name=roles.label,
         image_shape=header.image_shape if is_image else None,
         set_aside=roles.reasons,
-        descriptors=()
-        if options.columns
-        else tuple(name for name, why in roles.reasons.items() if why not in (DROPPED, NO_VALUES)),
-        extras=extras,
+        descriptors=() if options.columns else tuple(descriptors),
+        extras=pd.DataFrame({name: cells for name, cells in empty.items() if name not in used}),
         layout=header.layout,
         notes=(*header.notes, *_odd_note(odd)),
         categorical=tuple(name for name in roles.categorical if name in view.text),
@@ -88,9 +75,8 @@ def table_scan(
         time_name=roles.dates.name if roles.dates else None,
         odd_columns=tuple(odd),
         omissions=(*header.omissions, *_omitted_columns(roles)),
-        doubts=tuple(doubts),
+        doubts=(*roles.doubts, *doubts),
     )
-    return Scan(like, table.parts(view), site)
 
 
 def _no_category(table: Table, name: str) -> list[str]:

@@ -28,7 +28,7 @@ def describe_data(data: Dataset, only_head: bool = False) -> Findings:
     )
     first.index = by_row(data, {}).index[:_FIRST_ROWS] if data.row_names is not None else first.index
     tables = [Table("First rows", first, formats=".6g")]
-    if data.columns is not None and isinstance(data.values, np.ndarray):
+    if data.columns and isinstance(data.values, np.ndarray):
         tables.insert(0, Table("Columns used", lambda: _column_summary(data), formats=".6g"))
     lines, cautions = what_was_read(data), [f"Commands will stop here. {doubt}" for doubt in data.doubts]
     if data.time_name is not None:

@@ -11,7 +11,7 @@ import numpy as np
 from ..dataset import Dataset
 from ..formats import Format
 from ..matrices import matrix_dataset
-from ..npy import read_header
+from ..npy import fill, read_header
 from ..options import ReadOptions
 from ..source import Source, changed, damage_reported
 from ..wording import advice
@@ -69,7 +69,7 @@ class _File:
 
     def _fill(self, stream: BinaryIO, first_cell: int, cells: np.ndarray) -> None:
         stream.seek(self.offset + first_cell * self.dtype.itemsize)
-        if stream.readinto(cells.view(np.uint8)) != cells.nbytes:
+        if not fill(stream, cells):
             raise changed(self.name)
 
 

@@ -13,7 +13,6 @@ import pyarrow as pa
 
 from fewdims.typing import IntArray
 
-from ..memory import require_memory
 from ..names import ColumnFinder, default_name, distinct_names
 from .cells import is_blank
 from .splitting import Row
@@ -99,7 +98,7 @@ class Cells:
     """A block of rows. Each column is either among ``numbers`` or in ``text``, one column after another.
 
     ``start`` is set if reading can start here, and ``progress`` is the share of the file read so far.
-    ``remarks`` are the lines that were left out as no data.
+    ``remarks`` are the lines that were left out as no data, and ``notes`` say what else was.
     """
 
     n_rows: int
@@ -110,6 +109,7 @@ class Cells:
     start: Position | None = None
     progress: float = 1.0
     remarks: Sequence[Row] = ()
+    notes: Sequence[str] = ()
 
     @cached_property
     def _text_order(self) -> dict[int, int]:
@@ -147,40 +147,6 @@ class Reader(Protocol):
 
     def blocks(self, plan: Plan, start: Position | None = None) -> Iterator[Cells]:
         """The rows from ``start`` on, or all of them."""
-
-
-class Cached:
-    """A reader that keeps its blocks in memory, and reads again only for text that it did not keep."""
-
-    def __init__(self, reader: Reader) -> None:
-        self.header, self._reader = reader.header, reader
-        self._blocks: list[Cells] = []
-        self._plan: Plan | None = None
-        self.is_last_pass = False
-
-    def blocks(self, plan: Plan, start: Position | None = None) -> Iterator[Cells]:
-        if self._plan is None or not self._serves(self._plan, plan):
-            yield from self._read(replace(plan, wanted=None))
-        elif self.is_last_pass:  # Each block is freed once it is copied, so the table is never held twice.
-            self._plan = None
-            while self._blocks:
-                yield self._blocks.pop(0)
-        else:
-            yield from self._blocks
-
-    def _read(self, plan: Plan) -> Iterator[Cells]:
-        self._blocks, self._plan, n_bytes = [], None, 0
-        for cells in self._reader.blocks(plan):
-            n_bytes += cells.text.nbytes + sum(group.values.nbytes for group in cells.numbers)
-            require_memory(n_bytes, f"Loading {self.header.source}")
-            self._blocks.append(replace(cells, start=None))
-            yield self._blocks[-1]
-        self._plan = plan
-
-    def _serves(self, kept: Plan, plan: Plan) -> bool:
-        if self.header.typed or not any(cells.numbers for cells in self._blocks):
-            return True
-        return plan.text <= kept.text and kept.decimal in (None, plan.decimal)
 
 
 class Leading:

@@ -4,7 +4,8 @@ import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import BinaryIO, NamedTuple
 
 from ..source import Source
 from ..wording import advice, sentences
@@ -43,7 +44,7 @@ class TextFile:
                 raise UnicodeError("it holds zero bytes")
             line = line if keep_mark else line.lstrip("\ufeff")
             while line:
-                self._require_short(len(line))
+                self.require_short(len(line))
                 yield line
                 line = stream.readline(MAX_ROW_BYTES + 1)
 
@@ -65,7 +66,7 @@ class TextFile:
                 end, is_overdue = end_of_rows(text, sep), len(text) > MAX_ROW_BYTES
                 if not end and is_overdue:  # A quote that is not closed by now is text.
                     end = end_of_rows(text, None)
-                    self._require_short(0 if end else len(text))
+                    self.require_short(0 if end else len(text))
                 if not (end and (may_end(rows := text[:end]) or is_overdue)):
                     size = min(2 * size, MAX_ROW_BYTES + 1)
                     continue
@@ -100,17 +101,29 @@ class TextFile:
         """A function that gives at least so many further bytes of UTF-8, unless the text ends."""
         if not self.encoding:
             with self.source.open() as stream:
-                stream.seek(offset) if self.can_seek else stream.read(offset)
-                yield stream.read
+                if self.can_seek:
+                    stream.seek(offset)
+                else:
+                    stream.read(offset)
+                yield partial(_read_lines, stream) if self.can_seek else stream.read
             return
         with self._decoded() as text:
             while offset > 0 and (line := text.readline()):
                 offset -= len(line.encode())
             yield lambda size: text.read(size).encode()
 
-    def _require_short(self, n_bytes: int) -> None:
+    def require_short(self, n_bytes: int) -> None:
         if n_bytes > MAX_ROW_BYTES:
             raise ValueError(
                 f"{self.source.name} has a line of over {MAX_ROW_BYTES // 10**6} MB, which is the limit. "
                 "If it is a table that wide, save it as .npy or Parquet."
             )
+
+
+def _read_lines(stream: BinaryIO, size: int) -> bytes:
+    """So many bytes and the rest of the line, in one read, so that a chunk need not be cut and copied."""
+    start = stream.tell()
+    stream.seek(start + size)
+    size += len(stream.readline(size))
+    stream.seek(start)
+    return stream.read(size)

@@ -41,7 +41,7 @@ def column_types(
     n_numbers, n_others = counts[Cell.WHOLE :].sum(axis=0), counts[Cell.WORD] + counts[Cell.LIMIT]
     n_padded = counts[Cell.PADDED] + counts[Cell.CODE]
     is_meant = np.array([name not in text and name not in header.text for name in header.names])
-    for place in np.flatnonzero(is_meant & (counts[Cell.WORD] + n_padded > 0)):
+    for place in np.flatnonzero(is_meant & (counts[Cell.WORD] + n_padded > 0)).tolist():
         is_meant[place] = _mostly_numbers(profile, place) and not _are_codes(
             profile, place, header.names[place]
         )

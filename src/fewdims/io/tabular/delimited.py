@@ -40,6 +40,7 @@ class TextReader:
         self._file, self._options = TextFile(source, options.encoding), options
         self._stamp, self._size = source.stamp, source.unpacked_size()
         self._stop: int | None = None
+        self._notes: tuple[str, ...] = ()
         top, lines = self._head((options.skip or 0) + 1)
         hint = _EXCEL_HINT.fullmatch(lines[0].rstrip("\r\n")) if lines else None
         top, lines = (top + 1, lines[1:]) if hint else (top, lines)
@@ -47,9 +48,7 @@ class TextReader:
         self._top, rows = top, self._rows(lines, top)
         # Tables in a preamble of aligned text, such as NIST's certified values, are only remarks.
         if options.table or (not is_aligned(self.sep) and len(list(sections(rows))) > 1):
-            top, stop = choose(source.name, self._sections(), options.table or (1 if options.as_is else None))
-            self._options = options = replace(options, table=options.table or 1)
-            self._stop = None if stop is None else self._position(stop).offset
+            top, stop = self._choose_table()
             rows = [row for row in self._rows(self._head(top)[1], top) if stop is None or row.line < stop]
         layout = find_layout(source.name, rows, options, is_aligned(self.sep))
         separator = SEPARATORS.get(self.sep, quote(self.sep))
@@ -65,18 +64,28 @@ class TextReader:
     def blocks(self, plan: Plan, start: Position | None = None) -> Iterator[Cells]:
         if self._file.source.stamp != self._stamp:
             raise changed(self.header.source)
-        body = Body(self.layout, self._opening, self._options)
-        try:
-            for chunk in self._chunks(plan, start or self._start, body):
+        body, start = Body(self.layout, self._opening, self._options), start or self._start
+        for chunk in self._chunks(plan, start, body):
+            try:
                 with self._file.decoding():
                     cells = self._by_arrow(chunk, plan, body)
                     cells = cells or body.cells(self._split(chunk), chunk.start.line, chunk.is_last)
-                done = min((chunk.start.offset + len(chunk.text)) / self._size, 1)
-                yield replace(cells, start=chunk.start if self._file.can_seek else None, progress=done)
-        except SecondTable:
-            choose(self.header.source, self._sections(), None)
-        if start in (None, self._start):
+            except SecondTable:
+                self._choose_table()
+                yield from self.blocks(plan, chunk.start)
+                return
+            done = min((chunk.start.offset + len(chunk.text)) / self._size, 1)
+            yield replace(cells, start=chunk.start if self._file.can_seek else None, progress=done)
+        if start == self._start:
             body.finish()
+        yield Cells(0, notes=self._notes)
+
+    def _choose_table(self) -> tuple[int, int | None]:
+        """Keep to one of the file's tables, and give its first line and that of the next."""
+        top, stop, self._notes = choose(self._file.source.name, self._sections(), self._options)
+        self._options = replace(self._options, table=self._options.table or 1)
+        self._stop = None if stop is None else self._position(stop).offset
+        return top, stop
 
     def _chunks(self, plan: Plan, start: Position, body: Body) -> Iterator[Chunk]:
         size = min(max(plan.n_bytes, _BYTES_A_COLUMN * self.layout.width), 8 * plan.n_bytes)
@@ -90,6 +99,9 @@ class TextReader:
                 yield chunk
 
     def _split(self, chunk: Chunk) -> Iterator[Row]:
+        for line in chunk.text.splitlines() if len(chunk.text) > MAX_COLUMNS else ():
+            self._file.require_short(len(line))
+            self._require_narrow(line)
         return split(chunk.text.decode(), self.sep, chunk.start.line)
 
     def _by_arrow(self, chunk: Chunk, plan: Plan, body: Body) -> Cells | None:
@@ -112,10 +124,14 @@ class TextReader:
             for at in numbers[doubtful]:
                 if not any(map(body.is_data_above_others, split(lines[at].decode(), self.sep))):
                     return None
-        last = self.layout.width - 1
-        if not body.keeps_blanks and (cells.has_text(last) or cells.column(last).null_count):
+        if not body.keeps_blanks and self._may_end_in_blanks(cells):
             body.keeps_blanks = any(f"{self.sep}{end}".encode() in text for end in "\r\n")
         return replace(cells, lines=chunk.start.line + numbers)
+
+    def _may_end_in_blanks(self, cells: Cells) -> bool:
+        if cells.has_text(last := self.layout.width - 1):
+            return pc.min(pc.binary_length(cells.column(last))).as_py() == 0
+        return bool(np.isnan(cells.numbers[0].values[:, -1]).any())
 
     def _ends_in_data(self, body: Body, text: bytes) -> bool:
         """Whether the last line that is not empty is surely data, and so no title or footnote."""
@@ -153,7 +169,7 @@ class TextReader:
         lines: list[str] = []
         size, n_comments = 0, 0
         for line in islice(self._file.lines(), first - 1, None):
-            self._require_narrow(line)
+            self._require_narrow(line.encode())
             lines.append(line)
             if n_comments == len(lines) - 1 and len(lines) < MAX_ROW_BYTES // 100 and _COMMENT.match(line):
                 n_comments += 1
@@ -165,8 +181,8 @@ class TextReader:
         n_dropped = max(n_comments - _MOST_COMMENTS, 0)
         return first + n_dropped, lines[n_dropped:]
 
-    def _require_narrow(self, line: str) -> None:
-        if len(line) > MAX_COLUMNS and max(map(line.count, ",;\t|")) >= MAX_COLUMNS:
+    def _require_narrow(self, line: bytes) -> None:
+        if len(line) > MAX_COLUMNS and max(map(line.count, b",;\t|")) >= MAX_COLUMNS:
             raise ValueError(
                 f"{self._file.source.name} has a line of over {MAX_COLUMNS:,} fields, which is the limit. "
                 "If it is a table that wide, save it as .npy or Parquet."

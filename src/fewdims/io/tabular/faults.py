@@ -106,7 +106,7 @@ def _if_no_data(spot: Spot, header: Header) -> list[str]:
     """Advice for the case that the row at fault belongs to the header, or labels the columns."""
     if spot.line is None:
         return []
-    parts = []
+    parts: list[str] = []
     if spot.row < _MOST_HEADER_ROWS and not header.named:
         parts.append(
             advice(

@@ -63,6 +63,7 @@ def with_account(header: Header, files: Sequence[NoSamples], options: ReadOption
             f"among or below the data{of}",
             file.rows.n_remarks - len(file.rows.remarks) + len(remarks),
         )
+        lines += file.rows.notes
         if len(file.empty):
             rows.append(f"Left out {count(len(file.empty), 'row')}{of} with no value at all.")
         if titles := [title or "(no name)" for title in file.totals.proven.values()]:

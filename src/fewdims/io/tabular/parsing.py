@@ -21,7 +21,8 @@ def parse_regular(
 ) -> Cells | None:
     """The rows, with the columns that ``is_number`` as numbers if all of their cells are plain.
 
-    None if a row has another count of fields, or a quote is text.
+    None if a row has another count of fields, or a quote is text. The caller must check that each line
+    became a row, as a field may hold a line end.
     """
     if sep == GAPS or len(is_number) > _MOST_COLUMNS:
         return None
@@ -38,9 +39,7 @@ def parse_regular(
     # Parsing loses leading zeros, which tell codes from numbers.
     if cells and cells.numbers and cells.n_rows:
         places, values = cells.numbers[0]
-        maybe_codes = (
-            places[~(values[0] % 1 > 0) & ~np.isinf(values[0])] if np.isfinite(values[0]).all() else places
-        )
+        maybe_codes = places[~(np.abs(np.modf(values[0])[0]) > 0)]  # The first is whole, or missing.
         if len(maybe_codes) and _has_leading_zeros(text, sep):
             is_number = is_number.copy()
             is_number[maybe_codes] = False
@@ -56,7 +55,7 @@ def _parse(text: bytes, sep: str, is_number: BoolArray, decimal: str, marks: Seq
             csv.ReadOptions(
                 column_names=list(types), block_size=max(_PIECE_BYTES, _BYTES_A_COLUMN * len(types))
             ),
-            csv.ParseOptions(delimiter=sep, newlines_in_values=b'"' in text),
+            csv.ParseOptions(delimiter=sep),
             csv.ConvertOptions(column_types=types, null_values=marks, decimal_point=decimal),
         )
     except pa.ArrowInvalid:

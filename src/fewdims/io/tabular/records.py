@@ -161,34 +161,41 @@ class ParquetReader:
             schema, groups = file.schema_arrow, range(file.num_row_groups)
             self._heights = [file.metadata.row_group(group).num_rows for group in groups]
             self._keys = {key: value for key, value in (keys or {}).items() if key not in schema.names}
-            for key in self._keys:
-                schema = schema.append(pa.field(key, pa.large_string()))
+            self._ranges = {} if keys else _saved_ranges(schema)
+            for name in [*self._keys, *self._ranges]:
+                schema = schema.append(
+                    pa.field(name, pa.large_string() if name in self._keys else pa.int64())
+                )
             self._fields = _Fields(source.name, schema, self._lengths(file), Format.PARQUET.sentence)
+        if self._ranges:
+            self._fields.header = replace(self._fields.header, index=(self._fields.header.names[-1],))
         self.header = self._fields.header
 
     def blocks(self, plan: Plan, start: Position | None = None) -> Iterator[Cells]:
         if self._source.stamp != self._stamp:
             raise changed(self.header.source)
         owners = zip(self._fields.owners, self.header.names, strict=True)
-        fields = list(
-            dict.fromkeys(owner for owner, name in owners if plan.wanted is None or name in plan.wanted)
-        )
-        stored = [field for field in fields if field not in self._keys]
+        fields = dict.fromkeys(owner for owner, name in owners if plan.wanted is None or name in plan.wanted)
+        stored = [field for field in fields if field not in self._keys and field not in self._ranges]
         height = max(1, plan.n_bytes // (4 * len(self.header.names)))
         first = start.offset if start else 0
-        done = sum(self._heights[:first])
+        top, n_rows = sum(self._heights[:first]), sum(self._heights)
         with self._opened() as file:
             for group in range(first, len(self._heights)):
                 for number, batch in enumerate(file.iter_batches(height, [group], stored)):
-                    columns = dict(zip(batch.column_names, batch.columns, strict=True))
-                    columns |= {
-                        key: texts_of([self._keys[key]] * len(batch)) for key in fields if key in self._keys
-                    }
-                    done += len(batch)
-                    cells = replace(self._fields.cells(pa.table(columns)), n_rows=len(batch))
-                    yield replace(
-                        cells, start=None if number else Position(group), progress=done / sum(self._heights)
-                    )
+                    cells = self._fields.cells(self._with_implied(batch, top))
+                    top += len(batch)
+                    position = None if number else Position(group)
+                    yield replace(cells, n_rows=len(batch), start=position, progress=top / n_rows)
+
+    def _with_implied(self, batch: pa.RecordBatch, top: int) -> pa.Table:
+        """With the columns that are not stored: the folder's keys, and an index saved as a range."""
+        columns = dict(zip(batch.column_names, batch.columns, strict=True))
+        for name, value in self._keys.items():
+            columns[name] = pa.repeat("" if value is None else str(value), len(batch))
+        for name, numbers in self._ranges.items():
+            columns[name] = pa.array(numbers.start + numbers.step * np.arange(top, top + len(batch)))
+        return pa.table(columns)
 
     def _lengths(self, file: parquet.ParquetFile) -> dict[str, int]:
         """From the first rows, if the file's counts of values bear them out; or else from all the rows."""
@@ -214,6 +221,18 @@ class ParquetReader:
             parquet.ParquetFile(stream, buffer_size=1 << 16, pre_buffer=False) as file,
         ):
             yield file
+
+
+def _saved_ranges(schema: pa.Schema) -> dict[str, range]:
+    """The index, if pandas saved it as a range and it says more than the rows' positions."""
+    for saved in (schema.pandas_metadata or {}).get("index_columns", []):
+        if (
+            isinstance(saved, dict)
+            and (saved["name"] or saved["step"] != 1)
+            and saved["name"] not in schema.names
+        ):
+            return {saved["name"] or _INDEX_WITH_NO_NAME: range(saved["start"], saved["stop"], saved["step"])}
+    return {}
 
 
 def parquet_bytes(source: Source) -> int:

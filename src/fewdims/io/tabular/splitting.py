@@ -128,11 +128,12 @@ def has_regular_quotes(text: bytes, sep: str) -> bool:
     """Whether every quote opens a field, closes one, or is doubled inside one, as in RFC 4180."""
     if b'"' not in text:
         return True
-    content = np.frombuffer(b"\n" + text + b"\n", np.uint8)
+    content = np.frombuffer(text, np.uint8)
     quotes = np.flatnonzero(content == ord('"'))
     if len(quotes) % 2 or len(sep.encode()) > 1:
         return False
-    outside = np.concatenate([content[quotes[::2] - 1], content[quotes[1::2] + 1]])
+    # At either end of the text, a quote is its own neighbour.
+    outside = content.take(np.concatenate([quotes[::2] - 1, quotes[1::2] + 1]), mode="clip")
     return bool(np.isin(outside, list(f'{sep}"\r\n'.encode())).all())
 
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from fewdims.messages import Parameter
-
+from ..options import ReadOptions
 from ..wording import advice, count, quote, sentences
 from .splitting import Row, extent
 
@@ -70,17 +69,20 @@ def _is_table(section: Section, next_row: Row) -> bool:
     return section.n_ample_rows > 1 or (section.n_rows > 2 and section.width == extent(next_row.cells))
 
 
-def choose(name: str, found: list[Section], number: int | None) -> tuple[int, int | None]:
-    """The first line of the table with this number, and that of the next. With no number, list them."""
-    if number is not None and number <= len(found):
-        return found[number - 1].line, found[number].line if number < len(found) else None
+def choose(name: str, found: list[Section], options: ReadOptions) -> tuple[int, int | None, tuple[str, ...]]:
+    """The first line of the table to read, that of the next, and a note if the user chose none."""
+    number = options.table or (1 if options.as_is or len(found) == 1 else 0)
+    if 0 < number <= len(found):
+        note = f"Left out all but the first of {len(found):,} tables."
+        stop = found[number].line if number < len(found) else None
+        return found[number - 1].line, stop, (note,) if stop and not options.table else ()
     described = [
         f"{at} on line {table.line}{f', {quote(table.title)}' if table.title else ''} "
         f"({count(table.n_rows, 'row')})"
         for at, table in enumerate(found[:_MOST_LISTED], 1)
     ]
     more = "; ..." if len(found) > _MOST_LISTED else "."
-    choice = advice("Choose one, as in $first.", first=Parameter("table", 1))
+    choice = advice("Choose one, as in $table.", table=1)
     raise ValueError(
         sentences([f"{name} holds {count(len(found), 'table')}: {'; '.join(described)}{more}", choice])
     )

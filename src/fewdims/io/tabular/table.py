@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,10 @@ from ..memory import free_bytes
 from ..names import CLASS_HEADER, COUNTER_HEADER, ID_HEADER
 from ..options import ReadOptions
 from ..scanning import parts
+from ..scanning.parts import Rows
 from ..wording import advice, quote, sentences
-from .block import Cached, Header, Plan, Reader
+from .block import Header, Plan, Position, Reader
+from .cache import Cached
 from .column_types import ColumnTypes, column_types
 from .faults import fault_message, first_fault
 from .no_samples import NoSamples, totals_in, with_account
@@ -98,15 +99,18 @@ class Table:
         """The different cells of a column of text, or over ``MOST_LEVELS`` of them."""
         return self.profile.levels(self.header.places[name])
 
-    def require_numbers(self, names: Sequence[str]) -> None:
-        """Refuse, in one message, all of these columns that are not numeric."""
+    def fault(self, names: Sequence[str]) -> str | None:
+        """One message for all of these columns that are not numeric, if any is not."""
         places = [self.header.places[name] for name in names if not self.is_numeric(name)]
         for shard in self._shards if places else ():
             if spot := first_fault(shard.blocks(self._plan), places, self.profile, self.types, self.options):
                 source = shard.reader.header.source
-                raise ValueError(fault_message(spot, source, self.header, places, self.profile, self.types))
-        if places:
-            raise ValueError(f"Column {quote(self.names[places[0]])} of {self.name} holds no numbers.")
+                return fault_message(spot, source, self.header, places, self.profile, self.types)
+        return f"Column {quote(self.names[places[0]])} of {self.name} holds no numbers." if places else None
+
+    def require_numbers(self, names: Sequence[str]) -> None:
+        if fault := self.fault(names):
+            raise ValueError(fault)
 
     def view(self, values: Sequence[str] = (), text: Collection[str] = ()) -> View:
         """These columns as a matrix. Any other comes by its type, or as typed if it is in ``text``."""
@@ -126,18 +130,14 @@ class Table:
         height = parts.PART_BYTES // (view.dtype.itemsize * max(len(view.values), 1))
         found = []
         for shard, rows, gone in zip(self._shards, self._maps, self._left_out, strict=True):
-            starts = rows.starts[:1]
-            for (top, start), (stop, _) in pairwise([*rows.starts[1:], (rows.n_rows, None)]):
-                if start and stop - starts[-1][0] > height:
-                    starts.append((top, start))
-            for (top, start), (stop, _) in pairwise([*(starts or [(0, None)]), (rows.n_rows, None)]):
+            for (top, start), stop in _cuts(rows, height):
                 own = gone[(top <= gone) & (gone < stop)]
                 found.append(TablePart(stop - top - len(own), shard, view, start, top, own))
         return [part for part in found if part.n_rows]
 
     def rows(
         self, values: Sequence[str] = (), extras: Sequence[str] = (), text: Collection[str] = ()
-    ) -> Iterator[parts.Rows]:
+    ) -> Iterator[Rows]:
         """One pass over some columns."""
         for part in self.parts(self.view(values, text)):
             yield from part.rows(4 * self._plan.n_bytes, extras)
@@ -151,11 +151,20 @@ class Table:
                 break
         return pd.concat(blocks, ignore_index=True).iloc[: int(min(n_rows, n_read))]
 
-    def release(self) -> None:
-        """Let the next pass free each block that it has read."""
-        for shard in self._shards:
-            if isinstance(shard.reader, Cached):
-                shard.reader.is_last_pass = True
+    def release(self, view: View) -> np.ndarray | None:
+        """Let the next pass use up the cells in memory. Gives room among them for its values, if there is."""
+        caches = [shard.reader for shard in self._shards if isinstance(shard.reader, Cached)]
+        for cache in caches:
+            cache.is_last_pass = True
+        if len(caches) != 1 or (store := caches[0].store) is None or not caches[0].serves(view.plan):
+            return None
+        size = self.n_rows * len(view.values)
+        fits = (
+            store.dtype == view.dtype
+            and store.shape[1] >= len(view.values)
+            and store.size < 2 * size <= 2 * store.size
+        )
+        return store.reshape(-1)[:size].reshape(self.n_rows, -1) if fits else None
 
     @property
     def remarks(self) -> list[list[str]]:
@@ -227,3 +236,14 @@ class Table:
             return ValueError(f"{self.name} holds no rows.")
         fix = advice("If that line is data, give $header.", header=False)
         return ValueError(sentences([f"{self.name} has a header but no rows of data.", fix]))
+
+
+def _cuts(rows: RowMap, height: int) -> Iterator[tuple[tuple[int, Position | None], int]]:
+    """Runs of at most this many rows where the file allows: the first row with its position, and the end."""
+    first: tuple[int, Position | None] = rows.starts[0] if rows.starts else (0, None)
+    stops = [*(top for top, _ in rows.starts[2:]), rows.n_rows]
+    for start, stop in zip(rows.starts[1:], stops, strict=False):
+        if stop - first[0] > height:
+            yield first, start[0]
+            first = start
+    yield first, rows.n_rows

@@ -65,8 +65,8 @@ class View:
             )
             return text.mask(text.isin(self.no_category[name]), "") if name in self.no_category else text
         if cells.has_text(place) or self.converter.options.missing:
-            return with_integers(pd.Series(self.converter.matrix(cells, np.array([place]))[:, 0]))
-        return with_integers(column.to_pandas())
+            return with_integers(pd.Series(self.converter.matrix(cells, np.array([place]))[:, 0], copy=True))
+        return with_integers(column.to_pandas().copy())
 
 
 @dataclass(frozen=True, eq=False)

@@ -71,7 +71,7 @@ def _foot(
     titles: dict[int, str], stated: dict[int, FloatArray], n_rows: int, blocks: Blocks, gone: set[int]
 ) -> Totals:
     """The longest run of last rows that are all statistics of the rows above them."""
-    first, suspect = n_rows, {}
+    first, suspect = n_rows, dict[int, str]()
     while first > max(2, n_rows - LONGEST_FOOT) and first - 1 in titles:
         if titles[first - 1] and not SUMMARY.fullmatch(titles[first - 1]):
             break
@@ -118,9 +118,8 @@ def _moments(blocks: Blocks, stop: int, gone: set[int], pivot: FloatArray) -> _M
 def _is_statistic(title: str, figures: FloatArray, moments: _Moments) -> bool:
     given = ~np.isnan(figures)
     if not title:
-        return np.count_nonzero(figures[given]) > 1 and np.allclose(
-            figures[given], moments.sum[given], rtol=1e-9
-        )
+        are_sums = np.allclose(figures[given], moments.sum[given], rtol=1e-9)
+        return bool(are_sums and np.count_nonzero(figures[given]) > 1)
     means = _agree(figures, moments.sum / moments.count)
     sums = _agree(figures, moments.sum, moments.n_rows)
     agreements = {

@@ -21,6 +21,8 @@ _HEAD_ROWS = 200
 class SheetReader:
     """A `Reader` of the sheet that is asked for, or else of the first visible one that holds a table."""
 
+    _cells: Cells
+
     def __init__(self, source: Source, options: ReadOptions) -> None:
         rows, origin = _read_sheet(source, options)
         try:
@@ -28,10 +30,10 @@ class SheetReader:
                 raise SecondTable
             self._read(source.name, rows, options)
         except SecondTable:
-            number = options.table or (1 if options.as_is else None)
-            top, stop = choose(source.name, list(sections(rows)), number)
+            top, stop, notes = choose(source.name, list(sections(rows)), options)
             rows = [row for row in rows if top <= row.line < (stop or rows[-1].line + 1)]
-            self._read(source.name, rows, replace(options, table=number))
+            self._read(source.name, rows, replace(options, table=options.table or 1))
+            self._cells = replace(self._cells, notes=notes)
         self.header = replace(self.layout.header, layout=(origin, *self.layout.header.layout))
 
     def _read(self, name: str, rows: list[Row], options: ReadOptions) -> None:
