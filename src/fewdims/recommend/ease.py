@@ -62,7 +62,8 @@ class EASEFit:
             if n_pairs <= _MAX_PAIRS or size <= 2:
                 break
             size = max(int(size * min(_MAX_PAIRS / n_pairs, 0.7)), 2)
-        self.gram = blocks.gram(rows, np.zeros(size, np.float32))[0].astype(np.float32)
+        with pool.serial_blas():
+            self.gram = blocks.gram(rows, np.zeros(size, np.float32))[0].astype(np.float32)
 
     def run(self, relative_penalty: float) -> EASE:
         """The penalty is given in units of the mean of the Gram matrix's diagonal."""

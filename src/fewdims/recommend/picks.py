@@ -95,7 +95,7 @@ def blended_scorer(
         block = users[rows] @ item_columns
         if head is not None:
             cells = np.arange(len(block))[:, None] * block.shape[1] + head.columns
-            block.ravel()[cells] += head.score(rows)
+            np.add.at(block.ravel(), cells.ravel(), head.score(rows).ravel())
         return np.maximum(block, floor, out=block)
 
     return score

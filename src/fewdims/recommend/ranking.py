@@ -11,7 +11,7 @@ from fewdims.matrix import pool, progress, require_memory
 # Gives a new array with the score of every item for some of the users who are being ranked.
 Scorer: TypeAlias = Callable[[slice], np.ndarray]
 
-_SCORES_AT_ONCE, _MIN_USERS_AT_ONCE, _MAX_SCORES_AT_ONCE = 2**19, 64, 2**22
+_SCORES_AT_ONCE, _MIN_USERS_AT_ONCE, _MAX_SCORES_AT_ONCE = 2**20, 64, 2**22
 
 
 class Lists(NamedTuple):
@@ -47,7 +47,8 @@ def for_user_blocks(work: Callable[[slice], None], n_users: int, n_items: int) -
     """Run ``work`` on the pool, for blocks of users whose scores take bounded memory."""
     # Scores should stay in the cache, but BLAS needs enough users to repay reading the items.
     step = max(1, _SCORES_AT_ONCE // n_items, min(_MIN_USERS_AT_ONCE, _MAX_SCORES_AT_ONCE // n_items))
-    pool.each(work, [slice(start, min(start + step, n_users)) for start in range(0, n_users, step)])
+    with pool.serial_blas():  # also for a single block, so that threads change no score
+        pool.each(work, [slice(start, min(start + step, n_users)) for start in range(0, n_users, step)])
 
 
 def _largest(block: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
