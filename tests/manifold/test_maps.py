@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist, squareform
 from sklearn import manifold
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, make_swiss_roll
 from sklearn.metrics import silhouette_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import check_estimator
@@ -117,6 +118,7 @@ def test_tiny_inputs_get_a_map(quick, n_rows, init):
         {"metric": "manhattan"},
         {"init": "random"},
         {"init": "spectral"},
+        {"init": "pca"},
         {"init": BLOBS[:, :2] / 1e3},
     ],
 )
@@ -192,3 +194,13 @@ def test_a_model_file_says_that_it_holds_the_rows(quick, metric, tmp_path):
 @pytest.mark.parametrize("model", [fd.UMAP(n_epochs=5), fd.TSNE(max_iter=5)], ids=["UMAP", "TSNE"])
 def test_estimator_contract(model):
     check_estimator(model, on_skip=None)
+
+
+def test_umap_unrolls_each_island_and_keeps_their_arrangement(compiled):
+    roll, along = make_swiss_roll(1000, random_state=0)
+    embedding = fd.UMAP().fit_transform(np.vstack([roll, roll + 100, roll + 200])).reshape(3, 1000, 2)
+    for island in embedding:
+        _, nearest = KDTree(island).query(island, 10)
+        assert np.mean(np.abs(along[nearest] - along[:, None]) > 2) < 0.005
+    first, middle, last = embedding.mean(axis=1)
+    assert (first - middle) @ (last - middle) < 0

@@ -151,13 +151,15 @@ class NeighborEmbedding(Embedding):
         self, points: Distinct, metric: Metric, weights: csr_array, count: int, seed: int
     ) -> FloatArray:
         rng = np.random.default_rng(seed)
-        start: FloatArray
-        if self.init == "random":
-            start = rng.uniform(-1, 1, (points.count, count))
-        elif self.init == "spectral" or metric.name == "precomputed":
-            start = spectral_start(weights, count, seed)
-        else:
-            start = pca_start(points.rows, count)
+        has_columns = metric.name != "precomputed"
+
+        def overview() -> FloatArray:
+            if has_columns and self.init != "random":
+                return pca_start(points.rows, count)
+            return rng.uniform(-1, 1, (points.count, count))
+
+        is_spectral = self.init == "spectral" or (self.init == "pca" and not has_columns)
+        start = spectral_start(weights, count, seed, overview) if is_spectral else overview()
         return self._start_radius * normalized_start(start, count, rng)
 
     def _training_data_kept(self) -> str | None:

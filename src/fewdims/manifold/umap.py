@@ -37,8 +37,8 @@ class UMAP(NeighborEmbedding):
         By default 500 for up to 10,000 rows, and 200 for more.
     learning_rate : float, default=1.0
         The length of the first steps. It falls linearly to 0.
-    init : {"pca", "spectral", "random"} or array of shape (n_samples, n_components), default="pca"
-        Precomputed distances take "spectral" in place of "pca".
+    init : {"spectral", "pca", "random"} or array of shape (n_samples, n_components), default="spectral"
+        "spectral" is the Laplacian eigenmap of the graph. Islands are arranged as PCA shows them.
     min_dist : float, default=0.1
         How closely points may pack. It is at most ``spread``.
     spread : float, default=1.0
@@ -96,7 +96,7 @@ class UMAP(NeighborEmbedding):
         metric_kwds: Mapping[str, object] | None = None,
         n_epochs: int | None = None,
         learning_rate: float = 1.0,
-        init: Init = "pca",
+        init: Init = "spectral",
         min_dist: float = 0.1,
         spread: float = 1.0,
         set_op_mix_ratio: float = 1.0,

@@ -21,7 +21,7 @@ from .targets import Targets
 # The first aim nearly always gives the least recall. That is the promised 95% plus the error of a sample.
 _RECALL_AIMS, _LEAST_RECALL = (0.97, 0.99, 1.0), 0.96
 _SAMPLE_ROWS = 500
-_LEAST_CELL_ROWS, _CELL_ROWS_PER_NEIGHBOR = 192, 4
+_LEAST_CELL_ROWS, _CELL_ROWS_PER_NEIGHBOR = 384, 4
 _TRAINING_ROWS_PER_CELL, _LLOYD_ITERATIONS = 32, 4
 _TASK_ROWS = 2**14
 

@@ -1,12 +1,16 @@
 """Where the points of a map start, and where new rows go."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from fewdims.kernels.switch import reproducible
 from fewdims.linalg import orient
 from fewdims.linalg.lanczos import has_room, lanczos
-from fewdims.matrix import pool
+from fewdims.linalg.symmetric import operator_of
+from fewdims.matrix import InMemory, pool
 from fewdims.neighbors import Neighbors
 from fewdims.typing import Block, FloatArray
 
@@ -15,7 +19,8 @@ from .affinities import conditional_probabilities
 # A start lies within ±1, but for outliers, which are drawn in to this.
 _FARTHEST, _BULK = 1.5, 0.99
 _JITTER = 1e-4
-_SPECTRAL_RESIDUAL, _SPECTRAL_STEPS = 1e-5, 300
+_SPECTRAL_RESIDUAL, _SPECTRAL_STEPS = 1e-4, 150
+_LEAST_ISLAND, _ISLAND_SHRINKAGE = 30, 0.5
 
 PLACING_NEIGHBORS, _PLACING_PERPLEXITY, _PLACING_ITERATIONS = 15, 5.0, 10
 
@@ -30,15 +35,39 @@ def pca_start(rows: Block, n_components: int) -> FloatArray:
         )
 
 
-def spectral_start(graph: csr_array, n_components: int, seed: int) -> FloatArray:
-    """The Laplacian eigenmap of a symmetric graph, roughly."""
-    size = graph.shape[0]
-    roots = np.sqrt(np.maximum(graph.sum(axis=1, dtype=np.float64), np.finfo(np.float32).tiny))[:, None]
-    normalized, trivial = csr_array(graph / roots / roots.T), roots / np.linalg.norm(roots)
+def spectral_start(
+    graph: csr_array, n_components: int, seed: int, overview: Callable[[], FloatArray]
+) -> FloatArray:
+    """The Laplacian eigenmap of a symmetric graph.
+
+    That would shrink each island (connected component) to a point. So each gets an eigenmap of its own, at
+    the position and size that it has in ``overview()``.
+    """
+    n_islands, island = connected_components(graph, connection="strong")
+    if n_islands == 1:
+        return _eigenmap(graph, n_components, seed)
+    start, order = overview().astype(np.float64), island.argsort(stable=True)
+    start = np.pad(start, ((0, 0), (0, n_components - start.shape[1])))
+    graph, sizes = graph[order][:, order], np.bincount(island)
+    for stop, size in zip(sizes.cumsum(), sizes, strict=True):
+        if size >= _LEAST_ISLAND + n_components:
+            part = slice(stop - size, stop)
+            local, centre = _eigenmap(graph[part, part], n_components, seed), start[order[part]].mean(axis=0)
+            radius = np.linalg.norm(start[order[part]] - centre) / np.linalg.norm(local)
+            start[order[part]] = centre + _ISLAND_SHRINKAGE * radius * local
+    return start
+
+
+def _eigenmap(graph: csr_array, n_components: int, seed: int) -> FloatArray:
+    """Of a connected graph, and only as accurate as a start needs."""
+    size, roots = graph.shape[0], np.sqrt(graph.sum(axis=1, dtype=np.float64))
+    values = graph.data / (roots.repeat(np.diff(graph.indptr)) * roots[graph.indices])
+    normalized = csr_array((values, graph.indices, graph.indptr), graph.shape)
+    trivial = roots[:, None] / np.linalg.norm(roots)
     with reproducible(), pool.serial_blas():
         if has_room(size - 1, n_components):
             vectors = lanczos(
-                normalized.__matmul__,
+                operator_of(InMemory(normalized)),
                 size,
                 n_components,
                 lambda values: np.full(len(values), _SPECTRAL_RESIDUAL),
@@ -50,7 +79,7 @@ def spectral_start(graph: csr_array, n_components: int, seed: int) -> FloatArray
         else:
             deflated = normalized.toarray() - 3 * trivial * trivial.T
             vectors = np.linalg.eigh(deflated)[1][:, :0:-1][:, :n_components]
-    return vectors * orient(vectors) / roots
+    return vectors * orient(vectors) / roots[:, None]
 
 
 def normalized_start(start: FloatArray, n_components: int, rng: np.random.Generator) -> FloatArray:
