@@ -97,7 +97,7 @@ def test_single_cell_results_lie_where_scanpy_looks(run, command):
     lengths = np.linalg.norm(cells.obsm["X_pca"][start] - cells.obsm["X_pca"][end], axis=1)
     assert_allclose(cells.obsp["distances"].data, lengths, rtol=1e-4)
     assert (cells.obsp["connectivities"] != cells.obsp["connectivities"].T).nnz == 0
-    run(f"{command} cells.h5ad -o cells.h5ad", 2)
+    run(f"{command} cells.h5ad -o cells.h5ad", 1)
     assert Path("cells.h5ad").read_bytes() == before
 
 

@@ -3,6 +3,7 @@
 import sys
 import time
 from contextlib import nullcontext
+from functools import partial
 from typing import ClassVar, Literal, TypeAlias
 
 import numpy as np
@@ -151,15 +152,14 @@ class NeighborEmbedding(Embedding):
         self, points: Distinct, metric: Metric, weights: csr_array, count: int, seed: int
     ) -> FloatArray:
         rng = np.random.default_rng(seed)
-        has_columns = metric.name != "precomputed"
-
-        def overview() -> FloatArray:
-            if has_columns and self.init != "random":
-                return pca_start(points.rows, count)
-            return rng.uniform(-1, 1, (points.count, count))
-
-        is_spectral = self.init == "spectral" or (self.init == "pca" and not has_columns)
-        start = spectral_start(weights, count, seed, overview) if is_spectral else overview()
+        scores = None if metric.name == "precomputed" else partial(pca_start, points.rows, count)
+        start: FloatArray
+        if self.init == "random":
+            start = rng.uniform(-1, 1, (points.count, count))
+        elif self.init == "pca" and scores:
+            start = scores()
+        else:
+            start = spectral_start(weights, count, seed, scores)
         return self._start_radius * normalized_start(start, count, rng)
 
     def _training_data_kept(self) -> str | None:

@@ -36,18 +36,24 @@ def pca_start(rows: Block, n_components: int) -> FloatArray:
 
 
 def spectral_start(
-    graph: csr_array, n_components: int, seed: int, overview: Callable[[], FloatArray]
+    graph: csr_array, n_components: int, seed: int, overview: Callable[[], FloatArray] | None
 ) -> FloatArray:
     """The Laplacian eigenmap of a symmetric graph.
 
     That would shrink each island (connected component) to a point. So each gets an eigenmap of its own, at
-    the position and size that it has in ``overview()``.
+    the position and size that it has in ``overview()``, or without that at a random position.
     """
     n_islands, island = connected_components(graph, connection="strong")
     if n_islands == 1:
         return _eigenmap(graph, n_components, seed)
-    start, order = overview().astype(np.float64), island.argsort(stable=True)
-    start = np.pad(start, ((0, 0), (0, n_components - start.shape[1])))
+    if overview is None:
+        rng = np.random.default_rng(seed)
+        start = rng.uniform(-1, 1, (n_islands, n_components))[island]
+        start += rng.normal(scale=0.1 / n_islands, size=start.shape)
+    else:
+        start = overview().astype(np.float64)
+        start = np.pad(start, ((0, 0), (0, n_components - start.shape[1])))
+    order = island.argsort(stable=True)
     graph, sizes = graph[order][:, order], np.bincount(island)
     for stop, size in zip(sizes.cumsum(), sizes, strict=True):
         if size >= _LEAST_ISLAND + n_components:
