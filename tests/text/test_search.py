@@ -72,9 +72,9 @@ def test_ruling_rows_out_never_loses_one_of_the_best(n_rows, top, share_matching
     lexical = (random.random(n_rows) * (random.random(n_rows) < share_matching)).astype(np.float32)
     exact = 0.8 * lexical / (lexical.max() or 1) + 0.2 * (vectors @ vectors[0])
     expected = np.sort(exact[vectors.any(axis=1) | (lexical > 0)])[::-1][:top]
-    np.testing.assert_allclose(
-        ranking.by_blend(vectors, vectors[0], lexical, top).scores, expected, atol=1e-5
-    )
+    positions = random.permutation(np.flatnonzero(lexical))
+    found = ranking.by_blend(vectors, vectors[0], ranking.Hits(positions, lexical[positions]), top)
+    np.testing.assert_allclose(found.scores, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("query", ["486", "7", "ZX-81", "xylophone", "熊猫"])

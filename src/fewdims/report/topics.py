@@ -14,14 +14,14 @@ from fewdims.text.vectorizer import TextVectorizer
 from .corpus import corpus_facts, in_brief, paragraphs, what_was_read
 from .dataset import by_row, labels_of
 from .findings import Card, Cards, Excerpt, Figure, Findings, Part, Section, Table
-from .words import counted, numbered
+from .words import counted, listed, numbered
 
 _METHODS = {
     "dirichlet": "latent Dirichlet allocation",
     "plsa": "probabilistic latent semantic analysis",
     "nmf": "non-negative matrix factorisation of TF-IDF",
 }
-_MOST_LABELS = 60
+_MOST_LABELS, _IN_HEADLINE = 60, 3
 _DUPLICATE_COSINE = 0.98
 _WORDS_IN_WORKBOOK = 50
 
@@ -76,7 +76,7 @@ def describe_new(topics: TopicSummary, corpus: Corpus, vectorizer: TextVectorize
         main = {"topic": _main_topics(topics).array, "share": topics.mixtures.max(axis=1)}
         return pd.DataFrame(main).join(in_brief(corpus, range(len(rows)))).set_axis(numbers)
 
-    largest = f"The largest topic here is {_topic_in_words(table, int(table['share'].idxmax()))}."
+    largest = f"{table['share'].max():.1%} of the words are of {_named(table, table['share'].idxmax())}."
     return Findings(
         "Topics of new documents",
         read=what_was_read(corpus, vectorizer),
@@ -109,15 +109,16 @@ def by_document(corpus: Corpus, topics: TopicSummary) -> pd.DataFrame:
 
 
 def _headline(table: pd.DataFrame) -> str:
-    headline = f"Found {counted(len(table), 'topic')}. The largest is {_topic_in_words(table, 1)}."
-    if table["NPMI"].notna().any():
-        headline += f" Their mean coherence (NPMI) is {table['NPMI'].mean():.3f}."
-    return headline
+    """It names the most coherent topics, since the largest is often one of everyday words."""
+    found = f"Found {counted(len(table), 'topic')}"
+    if table["NPMI"].isna().all():
+        return f"{found}."
+    clearest = [_named(table, number) for number in table["NPMI"].dropna().nlargest(_IN_HEADLINE).index]
+    return f"{found}, such as {listed(clearest)}. Their mean coherence (NPMI) is {table['NPMI'].mean():.3f}."
 
 
-def _topic_in_words(table: pd.DataFrame, number: int) -> str:
-    topic = table.loc[number]
-    return f"topic {number} ({_first_words(topic['words'])}), with {topic['share']:.1%} of the words"
+def _named(table: pd.DataFrame, number: int) -> str:
+    return f"topic {number} ({_first_words(table.at[number, 'words'])})"
 
 
 def _first_words(words: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Literal, Self, TypeAlias, get_args
 
@@ -22,7 +22,7 @@ from .counting import Sequences, tokenize
 from .inputs import TextEstimator, as_texts, warn_of_empty
 from .latent_space import GrowingRows, coordinates, latent_space, without_noise
 from .passages import best_passages
-from .ranking import LEXICAL_SHARE, Ranking, by_blend, by_cosine, by_words, unit_rows
+from .ranking import LEXICAL_SHARE, Hits, by_blend, by_cosine, by_words, unit_rows
 from .term_index import Segment, TermIndex
 from .vectorizer import TextVectorizer
 from .words import folded
@@ -197,7 +197,7 @@ class LSI(TextEstimator):
         weights: dict[str, float] = {}
         if self._index is not None and mode != "semantic":
             weights = self._index.query_weights(query, self.vectorizer_._analyzer)
-            lexical = self._index.scores(weights)
+            lexical = self._index.hits(weights)
             found = (
                 by_words(lexical, top) if mode == "lexical" else by_blend(self.vectors_, vector, lexical, top)
             )
@@ -268,7 +268,7 @@ class LSI(TextEstimator):
                 f"The model does not know the term {term!r}: it is a stop word, too rare, or several words."
             )
         found = by_cosine(self._term_vectors, self._term_vectors[column], check_count("top", top), column)
-        return _as_frame("term", Ranking(self.vectorizer_.terms_[found.positions], found.scores))
+        return _as_frame("term", Hits(self.vectorizer_.terms_[found.positions], found.scores))
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         """lsi0, lsi1, ..."""
@@ -334,7 +334,18 @@ class LSI(TextEstimator):
         return "the vocabulary and every document's " + ("coordinates" if self._index is None else "words")
 
 
-def _as_frame(name: str, found: Ranking, **more: list[str]) -> pd.DataFrame:
+def _as_frame(name: str, found: Hits, **more: list[str]) -> pd.DataFrame:
     import pandas as pd
 
-    return pd.DataFrame({name: found.positions, "score": found.scores.astype(np.float64), **more}, copy=False)
+    columns = [found.positions, found.scores.astype(np.float64), *more.values()]
+    frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
+    frame.columns = _labels(name, "score", *more).view()
+    return frame
+
+
+@cache
+def _labels(*names: str) -> pd.Index:
+    """Making labels from strings each time would add a third to the time of a search."""
+    import pandas as pd
+
+    return pd.Index(names)

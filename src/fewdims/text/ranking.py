@@ -11,8 +11,8 @@ _ROUNDING = 2e-5
 _LONGEST_STRETCH = 512
 
 
-class Ranking(NamedTuple):
-    """Positions and their scores, best first. Ties go to the earlier position."""
+class Hits(NamedTuple):
+    """Distinct positions and their scores. A ranking has the best first, and ties go to the earlier one."""
 
     positions: np.ndarray
     scores: np.ndarray
@@ -30,10 +30,10 @@ def largest(values: np.ndarray, count: int) -> np.ndarray:
     return _best(candidates, values[candidates], count).positions
 
 
-def by_cosine(vectors: np.ndarray, query: np.ndarray, top: int, without: int | None = None) -> Ranking:
+def by_cosine(vectors: np.ndarray, query: np.ndarray, top: int, without: int | None = None) -> Hits:
     """The unit rows nearest to a unit query. A row or a query of zeros matches nothing."""
     if not query.any():
-        return Ranking(np.empty(0, int), np.empty(0, np.float32))
+        return Hits(np.empty(0, int), np.empty(0, np.float32))
     rough = _scan(vectors, query)
     if without is not None:
         rough[without] = -np.inf
@@ -41,35 +41,37 @@ def by_cosine(vectors: np.ndarray, query: np.ndarray, top: int, without: int | N
     return _best(candidates, _cosines(vectors, candidates, query), top)
 
 
-def by_words(lexical: np.ndarray, top: int) -> Ranking:
-    """The rows of highest positive lexical score, which is given as a share of the best."""
-    positions = largest(lexical, top)
-    return Ranking(positions, lexical[positions] / lexical[positions].max(initial=0))
+def by_words(lexical: Hits, top: int) -> Hits:
+    """The hits of highest lexical score, which is given as a share of the best."""
+    leading = np.flatnonzero(lexical.scores >= _reached_by(lexical.scores, top))
+    scores = lexical.scores[leading]
+    return _best(lexical.positions[leading], scores / scores.max(initial=0), top)
 
 
-def by_blend(vectors: np.ndarray, query: np.ndarray, lexical: np.ndarray, top: int) -> Ranking:
+def by_blend(vectors: np.ndarray, query: np.ndarray, lexical: Hits, top: int) -> Hits:
     """The best rows by a weighted mean of the scores of `by_words` and `by_cosine`.
 
-    A cosine is at most 1, so the best lexical matches most often rule out all but a few rows unseen.
+    A cosine is at most 1, so the best lexical hits most often rule out all but a few rows unseen.
     """
-    leaders, cosine_share = by_words(lexical, top), np.float32(1 - LEXICAL_SHARE)
+    leaders = by_words(lexical, top)
     if not query.any():
-        return Ranking(leaders.positions, LEXICAL_SHARE * leaders.scores)
-    scale = np.float32(LEXICAL_SHARE / (lexical[leaders.positions].max(initial=0) or 1))
-
-    def blend(rows: np.ndarray) -> np.ndarray:
-        return scale * lexical[rows] + cosine_share * _cosines(vectors, rows, query)
-
-    reached = blend(leaders.positions).min() if len(leaders.positions) == top else -np.inf
-    least_lexical = (reached - cosine_share - _ROUNDING) / scale
-    if least_lexical > 0:
-        candidates = np.flatnonzero(lexical >= least_lexical)
+        return Hits(leaders.positions, LEXICAL_SHARE * leaders.scores)
+    scale, cosine_share = LEXICAL_SHARE / float(lexical.scores.max(initial=0) or 1), 1 - LEXICAL_SHARE
+    blended = LEXICAL_SHARE * leaders.scores + cosine_share * _cosines(vectors, leaders.positions, query)
+    least_lexical_part = blended.min() - cosine_share - _ROUNDING if len(blended) == top else 0
+    if least_lexical_part > 0:
+        in_reach = np.flatnonzero(lexical.scores >= least_lexical_part / scale)
+        candidates, lexical_parts = lexical.positions[in_reach], scale * lexical.scores[in_reach]
     else:
-        rough = cosine_share * _scan(vectors, query)
-        rough[(lexical > 0) & (rough == -np.inf)] = 0
-        rough += scale * lexical
+        all_parts = np.zeros(len(vectors), np.float32)
+        all_parts[lexical.positions] = scale * lexical.scores
+        cosines = _scan(vectors, query)
+        # A row of zeros can still match by its words.
+        cosines[lexical.positions[np.isinf(cosines[lexical.positions])]] = 0
+        rough = all_parts + cosine_share * cosines
         candidates = np.flatnonzero(rough > _reached_by(rough, top) - _ROUNDING)
-    return _best(candidates, blend(candidates), top)
+        lexical_parts = all_parts[candidates]
+    return _best(candidates, lexical_parts + cosine_share * _cosines(vectors, candidates, query), top)
 
 
 def _scan(vectors: np.ndarray, query: np.ndarray) -> np.ndarray:
@@ -85,9 +87,9 @@ def _cosines(vectors: np.ndarray, rows: np.ndarray, query: np.ndarray) -> np.nda
     return np.einsum("ij,j->i", vectors.take(rows, 0), query).clip(-1, 1)
 
 
-def _best(candidates: np.ndarray, scores: np.ndarray, top: int) -> Ranking:
-    order = np.argsort(-scores, kind="stable")[:top]
-    return Ranking(candidates[order], scores[order])
+def _best(candidates: np.ndarray, scores: np.ndarray, top: int) -> Hits:
+    order = np.lexsort((candidates, -scores))[:top]
+    return Hits(candidates[order], scores[order])
 
 
 def _reached_by(scores: np.ndarray, top: int) -> float:

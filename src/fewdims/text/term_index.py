@@ -11,6 +11,7 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array, csr_matrix
 
 from .counting import Sequences
+from .ranking import Hits
 from .words import Analyzer
 
 # BM25's usual k1 and b: how soon a repeated term stops counting, and how much a long document is discounted.
@@ -70,13 +71,17 @@ class TermIndex:
             weights[term] = (1 + math.log(count)) * idf if frequency else 0.0
         return weights
 
-    def scores(self, query_weights: dict[str, float]) -> np.ndarray:
-        """The BM25 score of every document, as float32."""
-        scores = np.zeros(self.n_documents, np.float32)
+    def hits(self, query_weights: dict[str, float]) -> Hits:
+        """The documents that hold any of the terms, in no order, with their BM25 scores."""
+        totals, touched = np.zeros(self.n_documents, np.float32), [np.empty(0, np.intp)]
         for term, weight in query_weights.items():
             for first, documents, values in self._postings(term):
-                np.add.at(scores[first:], documents, np.float32(weight) * values)
-        return scores
+                positions = np.add(documents, first, dtype=np.intp)
+                before = totals.take(positions)
+                totals[positions] = before + weight * values
+                touched.append(positions[before == 0])
+        positions = np.concatenate(touched)
+        return Hits(positions, totals.take(positions))
 
     def _postings(self, term: str) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """For each segment, the position of its first document, and `Segment.of_term`."""
