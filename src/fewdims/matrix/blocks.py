@@ -170,7 +170,7 @@ def stack(parts: Sequence[Block]) -> Block:
 def to_csr(block: Block, dtype: np.dtype) -> csr_array:
     """The block as CSR on the host, in this dtype. A sparse block shares its indices with the result."""
     if issparse(block):
-        return with_values(block, stored_values(block).astype(dtype, copy=False))
+        return block if block.dtype == dtype else with_values(block, stored_values(block).astype(dtype))
     # SciPy's own conversion goes through coordinates, and takes several times as long.
     rows = to_host(block)
     places, row_starts = np.flatnonzero(rows != 0), np.arange(len(rows) + 1) * rows.shape[1]

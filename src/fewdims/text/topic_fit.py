@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, csr_matrix
 
 from fewdims.decomposition import NMF, PLSA, LatentDirichletAllocation
 from fewdims.decomposition.topics.counts import normalised
-from fewdims.decomposition.topics.selection import TopicCountChoice, choose_n_topics
+from fewdims.decomposition.topics.selection import TopicCountChoice, choose_n_topics, text_priors
 
 from .counting import tokenize
 from .inputs import warn_of_empty
@@ -62,6 +62,9 @@ def fit_to_texts(
             f"topics. Ask for at most {min(filled.shape):,}."
         )
     model = _ESTIMATORS[method](n_topics, random_state=seed)
+    if method == "dirichlet":
+        priors = text_priors(n_topics)
+        model.set_params(doc_topic_prior=priors.alpha, topic_word_prior=priors.beta)
     found = _summary(vectorizer, model, model.fit_transform(vectorizer.weigh(filled)), counts)
     order = np.argsort(-found.shares, kind="stable")
     model.components_ = model.components_[order]

@@ -118,7 +118,7 @@ def accumulate(
 
 def block_cells(matrix: Matrix) -> int:
     """The size of a block. Each yields a total as large as H, and a dense one is read twice."""
-    in_cache = int(np.clip(_DENSE_BLOCK_ROWS * matrix.shape[1], BLOCK_CELLS, 8 * BLOCK_CELLS))
+    in_cache = min(max(_DENSE_BLOCK_ROWS * matrix.shape[1], BLOCK_CELLS), 8 * BLOCK_CELLS)
     return select_backend(matrix, dense=in_cache, csr=LARGE_BLOCK_CELLS)
 
 

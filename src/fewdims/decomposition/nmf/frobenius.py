@@ -30,6 +30,8 @@ from .hals import HalsBackend, PortableHals, Totals
 _NEARLY_EXACT = 1e-6
 # Portable time for each entry of a factor, over a typical fit and in one least-squares solve.
 _FIT_SECONDS, _SOLVE_SECONDS = 4e-7, 1.5e-7
+# Its overhead in a solve, however few the rows are.
+_LEAST_SECONDS = 2e-4
 
 
 def _compiled() -> HalsBackend:
@@ -126,7 +128,7 @@ def _update_rows(
 def weight_solver(matrix: Matrix, components: np.ndarray, penalty: Penalty) -> WeightSolver:
     """Non-negative least squares for the blocks of ``matrix``, given float64 Hᵀ."""
     k = components.shape[1]
-    backend = _backend(matrix, FLOAT64, _SOLVE_SECONDS * matrix.shape[0] * k)
+    backend = _backend(matrix, FLOAT64, _LEAST_SECONDS + _SOLVE_SECONDS * matrix.shape[0] * k)
     splitting = least_squares.split(_gram(components) + penalty.l2 * np.eye(k))
     if (width := round_up(least_width(matrix, k), backend.lanes)) > k:
         components = padded(components, width, FLOAT64)

@@ -5,6 +5,7 @@ By modulus-based matrix splitting (Bai, 2010): with x = |y| + y, the answer is a
 only as the root of G's condition number.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,12 @@ class Splitting(NamedTuple):
 
 def split(gram: np.ndarray) -> Splitting:
     """The iteration for the Gram matrix G, which may be singular."""
+    return _split(gram.astype(np.float64, copy=False).tobytes(), len(gram))
+
+
+@lru_cache(maxsize=2)  # This takes longer than solving a row, and rows often come one at a time.
+def _split(content: bytes, k: int) -> Splitting:
+    gram = np.frombuffer(content).reshape(k, k)
     scales = reciprocal(np.sqrt(gram.diagonal()))
     values, vectors = np.linalg.eigh(gram * scales * scales[:, None])
     values[values <= _NULL_EIGENVALUE] = 0

@@ -27,7 +27,7 @@ _DOCUMENTS_PER_TOPIC = 3
 _SAMPLE_ENTRIES, _SAMPLE_WORDS = 300_000, 5000
 # A small corpus is held out fold by fold, until so many entries have been predicted.
 _N_FOLDS, _ENOUGH_HELD_OUT = 5, 2000
-# Firmer priors than the estimator's, under which too many topics cost little: α in all, and β.
+# α over all the topics, and β.
 _DOCUMENT_PRIOR, _WORD_PRIOR = 2.0, 0.2
 _MAX_PASSES = 100
 
@@ -47,6 +47,11 @@ class TopicCountChoice:
 class _Fold:
     training: csr_array
     held_out: csr_array
+
+
+def text_priors(k: int) -> Priors:
+    """Firmer than 1 / k, which lets topics fit real text too closely."""
+    return Priors(_DOCUMENT_PRIOR / k, _WORD_PRIOR)
 
 
 def choose_n_topics(counts: csr_array, seed: int = 0) -> TopicCountChoice:
@@ -120,7 +125,7 @@ def _entries(rows: csr_array, is_kept: np.ndarray) -> csr_array:
 
 
 def _held_out_losses(fold: _Fold, k: int, seed: int) -> np.ndarray:
-    priors = Priors(_DOCUMENT_PRIOR / k, _WORD_PRIOR)
+    priors = text_priors(k)
     found = fit_topics(fold.training, k, priors, None, seed=seed, tol=None, max_iter=_MAX_PASSES)
     words = found.topics.counts + priors.beta
     # An even prior would reward splitting a large topic, only to give it more of the prior.

@@ -150,7 +150,10 @@ def fold_in(corpus: csr_array, topics: np.ndarray, priors: Priors, max_steps: in
     k, totals = len(topics), topics @ np.ones(topics.shape[1], topics.dtype)
     if 0 < corpus.nnz < corpus.shape[1]:  # A few documents need only their own words laid out.
         topics = topics.take(corpus.indices, axis=1)
-        corpus = csr_array((corpus.data, np.arange(corpus.nnz), corpus.indptr), (corpus.shape[0], corpus.nnz))
+        corpus = csr_array(
+            (corpus.data.astype(np.float32), np.arange(corpus.nnz), corpus.indptr),
+            (corpus.shape[0], corpus.nnz),
+        )
     backend = choose_backend(corpus, k, 2 * MINIBATCH_STEPS)
     width = round_up(k, backend.lanes)
     words, scales = padded(topics.T, width, FLOAT32), _scales(totals, width)
