@@ -63,7 +63,7 @@ def test_replicates_share_a_fold(run, command, known_by):
 
 
 def test_meaningless_labels_of_replicated_spectra(run, data):
-    assert "replicates of 30 samples" in run(f"fisher {data / 'cases/replicates.csv'}").stdout
+    assert "in 30 groups" in " ".join(run(f"fisher {data / 'cases/replicates.csv'}").stdout.split())
     assert facts(run, f"fisher {data / 'cases/replicates.csv'}")["held_out_accuracy"] < 0.6
 
 

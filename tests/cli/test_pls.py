@@ -52,6 +52,12 @@ def test_several_targets(run, spectra, reading):
         assert_allclose(pd.read_csv(name)[["predicted fat", "predicted water"]], expected, atol=1e-7)
 
 
+def test_named_columns_are_standardised_unless_asked(run):
+    line = "pls sample:diabetes --target progression -k 2"
+    assert "standardised" in run(line).stdout
+    assert "standardised" not in run(f"{line} --no-scale").stdout
+
+
 def test_classes(run):
     found = facts(run, "pls sample:wine --target cultivar")
     assert len(found["classes"]) == 3

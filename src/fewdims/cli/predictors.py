@@ -130,8 +130,8 @@ class Supervision:
             )
         elif groups is not None:
             folds = (
-                f"The rows are replicates of {len(np.unique(groups)):,} samples, to judge by near-copies and "
-                "repeated names, so each sample was held out whole. --groups names other groups."
+                f"Near-copies and repeated names, taken as replicates, put the rows in "
+                f"{len(np.unique(groups)):,} groups. Each was held out whole; --groups names others."
             )
         labels = np.asarray(used.labels)
         held_out = None if classifier is None else held_out_classes(classifier, used.values, labels, groups)

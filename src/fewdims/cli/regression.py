@@ -101,7 +101,10 @@ def pls(
     max_components: int | None,
     groups: str | None,
 ) -> None:
-    """Partial least squares regression: calibrate numbers, or tell classes apart."""
+    """Partial least squares regression: calibrate numbers, or tell classes apart.
+
+    Named columns are standardised, unless they are ordered, as wavelengths are, or --no-scale is given.
+    """
     if not targets:
         raise click.UsageError("--target names no column.")
     first, *more = dict.fromkeys(targets)
@@ -110,7 +113,11 @@ def pls(
     supervision = Supervision(_labelled_by(first, source), task, groups, more, text_classes=True)
 
     def estimator(table: Prepared) -> Model:
-        return fd.PLSRegression(k, scale=table.scale, max_components=max_components)
+        from fewdims.report.dataset import column_positions, has_telling_names
+
+        may_mix_units = has_telling_names(table.used) and column_positions(table.used) is None
+        scale = table.scale or (preparation.scale is None and may_mix_units)
+        return fd.PLSRegression(k, scale=scale, max_components=max_components)
 
     _run(supervision, preparation, outputs, estimator)
 

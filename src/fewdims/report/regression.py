@@ -116,7 +116,8 @@ def _title(model: Model) -> str:
 
 def _count(model: Model, data: Dataset) -> list[str]:
     k, ratio = model.n_components_, model.explained_variance_ratio_.sum()
-    lines = [f"It uses {counted(k, 'component')}, with {ratio:.1%} of the columns' variance."]
+    columns = "standardised columns" if model.scale else "columns"
+    lines = [f"It uses {counted(k, 'component')}, with {ratio:.1%} of the {columns}' variance."]
     if model.n_components == "cv" and model.cv_counts_ is not None and model.cv_errors_ is not None:
         best, most = model.cv_counts_[np.argmin(model.cv_errors_)], model.cv_counts_[-1]
         lines[0] += f" Of the counts up to {most:,}, that " + (
