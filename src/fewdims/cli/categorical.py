@@ -10,7 +10,7 @@ import fewdims as fd
 from fewdims.messages import Message
 
 from .command import command
-from .mixed import read_for, read_mixed, supplementary_of, supplementary_option
+from .mixed import ANY_SQUARE, read_for, read_mixed, supplementary_of, supplementary_option
 from .options import choice_option, count_option
 from .outputs import Outputs, output_options
 from .preparation import Preparation, preparation_options
@@ -123,9 +123,8 @@ def ca(
 
     def read(source: Source) -> Dataset:
         # A table of counts may be symmetric, and its supplementary rows must be found by name.
-        square = ("correlation", "covariance", "distance")
         data = read_mixed(
-            source, supplementary, label="if alone", streams=not supplementary_rows, square=square
+            source, supplementary, label="if alone", streams=not supplementary_rows, square=ANY_SQUARE
         )
         if not data.values.shape[1]:
             raise ValueError(f"{source.file} holds no counts. For columns of categories, use 'fewdims mca'.")

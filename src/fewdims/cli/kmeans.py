@@ -71,7 +71,7 @@ def kmeans(
         table = result.table
         found = describe(result.model, table, result.rows, supplementary_of(table.data))
         if table.used.is_sample:
-            vars(split_steps(result.model)[1]).pop("labels_")  # They would go to every worker.
+            delattr(split_steps(result.model)[1], "labels_")  # They would go to every worker.
         return found
 
     read = partial(read_mixed, supplementary=supplementary, label="if outnumbered")

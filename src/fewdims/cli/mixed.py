@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fewdims.io.dataset import SquareKind
 
 SUPPLEMENTARY = "it is supplementary"
+ANY_SQUARE: tuple[SquareKind, ...] = ("distance", "correlation", "covariance")
 
 supplementary_option = list_option(
     "--supplementary", "A,B,C:F", "Columns to leave out of the fit, but to describe the result by."

@@ -11,7 +11,7 @@ import click
 import fewdims as fd
 
 from .command import command
-from .mixed import read_for, read_mixed, supplementary_of, supplementary_option
+from .mixed import ANY_SQUARE, read_for, read_mixed, supplementary_of, supplementary_option
 from .options import Number, check_count, choice_option, count_option
 from .outputs import Outputs, output_options
 from .preparation import Preparation, preparation_options
@@ -69,8 +69,7 @@ def tree(
         raise click.UsageError("-k and --height both say where to cut. Leave one out.")
 
     def read(source: Source) -> Dataset:
-        square = ("distance", "correlation", "covariance")
-        data = read_mixed(source, supplementary, label="if outnumbered", streams=False, square=square)
+        data = read_mixed(source, supplementary, label="if outnumbered", streams=False, square=ANY_SQUARE)
         if not (data.square or metric == "precomputed"):
             return data
         if metric not in (None, "precomputed"):

@@ -146,7 +146,7 @@ class ScannedTable:
         scan, convert = self._scan, partial(_on_dataset, to_numbers, self._columns)
         parts = [_NumericPart(part.n_rows, part, scan.like, convert) for part in scan.parts]
         like = Dataset(np.empty((0, self.shape[1])))
-        return scan.site.matrix(Scan(like, parts, scan.site), on_host=True)
+        return as_matrix(scan.site.matrix(Scan(like, parts, scan.site), on_host=True))
 
 
 def _on_dataset(

@@ -81,7 +81,7 @@ def _compiled() -> Chain:
 
 def _example(chain: Chain, variant: str) -> list[np.ndarray]:
     points = np.random.default_rng(0).integers(9, size=(90, 3)).astype(np.float64)
-    squares, results = ((points[:, None] - points) ** 2).sum(axis=2), []
+    squares, results = ((points[:, None] - points) ** 2).sum(axis=2), list[np.ndarray]()
     for method in _CODES.values():
         results += chain(method, squares.copy(), np.arange(90, dtype=np.int64), np.ones(90))
     return results

@@ -65,7 +65,7 @@ def _replay(
 
 @inline
 def _merge_rows(
-    method: int, row: np.ndarray, other: np.ndarray, sizes: np.ndarray, a: int, b: int, length: float
+    method: np.int64, row: np.ndarray, other: np.ndarray, sizes: np.ndarray, a: int, b: int, length: float
 ) -> None:
     size_a, size_b = sizes[a], sizes[b]
     for j in range(np.uint64(len(row))):

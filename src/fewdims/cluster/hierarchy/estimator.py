@@ -132,7 +132,7 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
         self.children_, self.distances_ = tree[:, :2].astype(np.intp), tree[:, 2].copy()
         self.n_leaves_, self.n_connected_components_ = len(tree) + 1, n_parts
         self.imputer_ = imputer
-        vars(self).pop("rows_", None)
+        self.__dict__.pop("rows_", None)
         self._learn_columns(X)
         return self
 

@@ -10,7 +10,13 @@ _Values = TypeVar("_Values", float, np.ndarray)
 
 
 def lance_williams(
-    method: int, to_a: _Values, to_b: _Values, size: _Values, size_a: float, size_b: float, between: float
+    method: int | np.integer,
+    to_a: _Values,
+    to_b: _Values,
+    size: _Values,
+    size_a: float,
+    size_b: float,
+    between: float,
 ) -> _Values:
     """The distance from a cluster of ``size`` rows to the union of clusters a and b.
 

@@ -64,20 +64,18 @@ def of_distances(distances: np.ndarray, method: str, *, overwrite: bool) -> Edge
 def linkage_matrix(edges: Edges) -> np.ndarray:
     """SciPy's form of merges that are given as edges between rows."""
     order, n_rows = np.argsort(edges.lengths, stable=True), len(edges.lengths) + 1
-    parents, sizes, children = list(range(2 * n_rows - 1)), [1] * n_rows, []
-
-    def root(node: int) -> int:
+    parents, sizes = list(range(2 * n_rows - 1)), [1] * n_rows
+    # Each end is replaced by the cluster that holds it at the time, found with path halving.
+    children: list[int] = edges.ends[order].ravel().tolist()
+    for place, node in enumerate(children):
         while parents[node] != node:
             parents[node] = parents[parents[node]]
             node = parents[node]
-        return node
-
-    for union, (first, second) in enumerate(edges.ends[order].tolist(), n_rows):
-        first, second = root(first), root(second)
-        parents[first] = parents[second] = union
-        children += first, second
-        sizes.append(sizes[first] + sizes[second])
-    return np.column_stack([np.sort(np.reshape(children, (-1, 2))), edges.lengths[order], sizes[n_rows:]])
+        children[place], parents[node] = node, n_rows + place // 2
+        if place % 2:
+            sizes.append(sizes[node] + sizes[children[place - 1]])
+    pairs = np.sort(np.reshape(children, (-1, 2)))
+    return np.column_stack([pairs, edges.lengths[order], np.array(sizes[n_rows:])])
 
 
 def distance_matrix(rows: Block, metric: str) -> np.ndarray:
@@ -92,8 +90,6 @@ def _spanning_tree(rows: Block, metric: str) -> Edges:
     if metrics.worth_holding(rows):
         return spanning_tree(distance_matrix(rows, metric).__getitem__, n_rows)
     if metric in minkowski.METRICS:
-        points = blocks.to_dense(rows)
-        distances = minkowski.distances_to(points, metric)
-        return spanning_tree(lambda i: distances(points[i : i + 1], n_rows)[0], n_rows)
+        return minkowski.points_of(blocks.to_dense(rows), metric).spanning_tree()
     edges = shortest_joins(Targets(rows), np.arange(n_rows))
     return edges if metric == "cosine" else Edges(edges.ends, np.sqrt(edges.lengths))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from fewdims.cluster.directions import nonzero_rows, unit_rows
 from fewdims.matrix import blocks, pool, progress, require_memory, select_backend
@@ -47,8 +48,16 @@ def directions(rows: Block) -> Block:
                 row=Row(int(has_direction.argmin())),
             )
         )
-    in_order = select_backend(rows, dense=np.ascontiguousarray, csr=lambda rows: rows.sorted_indices())
+    in_order = select_backend(rows, dense=_row_major, csr=_sorted_by_column)
     return unit_rows(in_order(rows.astype(np.float64, copy=False)))
+
+
+def _row_major(rows: Block) -> Block:
+    return np.ascontiguousarray(rows)
+
+
+def _sorted_by_column(rows: Block) -> Block:
+    return csr_array(rows).sorted_indices()
 
 
 def worth_holding(rows: Block) -> bool:
@@ -83,10 +92,10 @@ def symmetric_matrix(n_rows: int, fill: Callable[[np.ndarray, slice], None]) -> 
 
 
 def minkowski_matrix(rows: np.ndarray, metric: str) -> np.ndarray:
-    distances = minkowski.distances_to(rows, metric)
+    points = minkowski.points_of(rows, metric)
 
     def fill(out: np.ndarray, stripe: slice) -> None:
-        out[stripe, : stripe.stop] = distances(rows[stripe], stripe.stop)
+        out[stripe, : stripe.stop] = points.distances(rows[stripe], stripe.stop)
 
     return symmetric_matrix(len(rows), fill)
 

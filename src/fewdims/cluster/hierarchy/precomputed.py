@@ -43,12 +43,16 @@ def unfolded(condensed: np.ndarray) -> np.ndarray:
 
 def checked_square(distances: Block) -> np.ndarray:
     """Finite values, if they are a dense symmetric matrix of distances."""
-    square = select_backend(distances, dense=np.asarray, csr=_refuse_sparse)(distances)
+    square = select_backend(distances, dense=_as_array, csr=_refuse_sparse)(distances)
     if square.shape[0] != square.shape[1]:
         raise ValueError(f"Precomputed distances must be a square matrix; got shape {square.shape}.")
     allowed = _ROUNDING * _check_values(square)
     pool.each(lambda stripe: _check_symmetry(square, stripe, allowed), spans(len(square), 1, STRIPE))
     return square.T if square.flags.f_contiguous else square
+
+
+def _as_array(distances: Block) -> np.ndarray:
+    return np.asarray(distances)
 
 
 def _refuse_sparse(distances: Block) -> np.ndarray:

@@ -47,7 +47,7 @@ def _by_rounds(rows: Block, sizes: np.ndarray) -> Edges:
         partners[asking], costs[asking] = found[0][:, 0], found[1][:, 0]
         first = np.flatnonzero((partners[partners] == tags.group) & (tags.group < partners))
         if not len(first):  # Ties can leave no pair reciprocal, but the cheapest merge is always right.
-            first = costs.argmin(keepdims=True)
+            first = np.array([costs.argmin()])
         second = partners[first]
         ends.append(np.column_stack([members[first], members[second]]))
         heights.append(np.sqrt(2 * costs[first]))

@@ -12,7 +12,7 @@ from fewdims.typing import Block
 
 from .assignment.protocol import Assigner, Backend, Bounds, Entries
 
-_State: TypeAlias = tuple[np.ndarray | None, np.ndarray | None, Bounds]  # weights, labels and bounds
+_State: TypeAlias = tuple[np.ndarray | None, np.ndarray, Bounds]  # weights, labels and bounds
 
 # A running sum that has held this many times what it now holds has lost too many digits.
 _STALE = 1e6
@@ -107,7 +107,7 @@ class Iteration:
     @np.errstate(over="ignore", invalid="ignore")  # A far centre, or a row without weight, may overflow.
     def _sweep(self, labels: np.ndarray | None, bounds: Bounds) -> int:
         n_clusters = len(self.centres)
-        (_, self.labels, self._bounds), changes = self.matrix.sweep(
+        state, changes = self.matrix.sweep(
             _reassign,
             self._assigner,
             self.backend,
@@ -116,6 +116,7 @@ class Iteration:
             state=(self.weights, labels, bounds),
             cells=min(LARGE_BLOCK_CELLS, _BLOCK_PRODUCTS // n_clusters),
         )
+        _, self.labels, self._bounds = state
         blocks.add_into(self._sums, changes.sums)
         self.sizes += changes.weights
         self.counts += changes.counts
@@ -132,7 +133,7 @@ class Iteration:
 
 def _reassign(
     block: Block,
-    state: _State,
+    state: tuple[np.ndarray | None, np.ndarray | None, Bounds],
     assigner: Assigner,
     backend: Backend,
     reference: np.ndarray | None,

@@ -120,8 +120,8 @@ def nearest_centres(
     """Each row's nearest centre and squared distance, and their weighted sum: not finite if a row is not."""
     backend = backend_for(matrix, len(centres), centres.dtype, 2)
     steps = backend.assigner(centres), backend.residuals(centres)
-    (labels, squares), inertia = matrix.sweep(_label_and_measure, *steps, state=weights)
-    return labels, squares, inertia
+    per_row, inertia = matrix.sweep(_label_and_measure, *steps, state=weights)
+    return *per_row, inertia
 
 
 def _label_and_measure(

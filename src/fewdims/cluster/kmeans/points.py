@@ -118,7 +118,8 @@ def _peak(block: Block, weights: np.ndarray | None) -> tuple[None, float]:
 
 def _without_zero_rows(matrix: Matrix, weights: np.ndarray | None) -> np.ndarray:
     """A row of zeros has no direction, so it must not pull on any centre."""
-    direction_weights, (n_zero, n_left) = matrix.sweep(weigh_directions, state=weights)
+    direction_weights, counts = matrix.sweep(weigh_directions, state=weights)
+    n_zero, n_left = counts
     if not n_left:
         raise ValueError("Every row that has weight is all zeros, so there is no direction to cluster by.")
     if n_zero:

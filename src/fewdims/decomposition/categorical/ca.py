@@ -165,7 +165,8 @@ class CA(FactorialAnalysis):
 def _margins(matrix: Matrix, names: list[object] | None) -> tuple[FloatArray, FloatArray]:
     """The row and column totals, if every cell is a count."""
     with np.errstate(invalid="ignore"):
-        row_totals, (column_totals, negatives) = matrix.sweep(_totals)
+        row_totals, by_column = matrix.sweep(_totals)
+    column_totals, negatives = by_column
     if not np.isfinite(column_totals).all():
         require_finite(matrix, names)
     if negatives.any():

@@ -1,7 +1,5 @@
 """The assignment step of k-means: a backend for each kind of block, and the choice among them."""
 
-from functools import partial
-
 import numpy as np
 
 from fewdims.kernels.switch import Job
@@ -47,6 +45,14 @@ def backend_for(matrix: Matrix, n_clusters: int, dtype: np.dtype, n_passes: int 
     cell_seconds = _CELL_SECONDS + n_clusters * _PRODUCT_SECONDS
     seconds = n_passes * (n_stored(matrix) * cell_seconds + matrix.shape[0] * n_clusters * _PAIR_SECONDS)
     variant = "uint8" if matrix.dtype == np.uint8 and dtype == np.float64 else dtype.name
-    dense = partial(KMEANS.choose, variant, seconds)
-    csr = partial(CsrBackend, seconds + n_passes * n_clusters * matrix.shape[1] * _CENTRE_SECONDS)
-    return select_backend(matrix, dense=dense, csr=csr, device=PortableBackend)()
+
+    def dense() -> Backend:
+        return KMEANS.choose(variant, seconds)
+
+    def csr() -> Backend:
+        return CsrBackend(seconds + n_passes * n_clusters * matrix.shape[1] * _CENTRE_SECONDS)
+
+    def device() -> Backend:
+        return PortableBackend()
+
+    return select_backend(matrix, dense=dense, csr=csr, device=device)()

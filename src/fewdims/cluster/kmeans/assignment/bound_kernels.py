@@ -101,8 +101,8 @@ def _new_scratch(n_clusters: int, n_columns: int, n_groups: int) -> Scratch:
 
 @inline
 def _filter_by_one_bound(
-    top: int, stop: int, drift: Drift, bounds: RowBounds, scratch: Scratch, n_queued: int
-) -> int:
+    top: int, stop: int, drift: Drift, bounds: RowBounds, scratch: Scratch, n_queued: np.int64
+) -> np.int64:
     """Queue the rows whose bounds overlap. Bit masks do it several times faster than a test for each row."""
     labels, upper, lower = bounds.labels[top:stop], bounds.upper[top:stop], bounds.lower[top:stop]
     margins, fall, n_in_strips = scratch.margins, drift.groups[0] * _LOOSER, len(labels) // STRIP * STRIP
@@ -137,8 +137,8 @@ def _groups_within(lower: np.ndarray, i: int, first: int, drift: np.ndarray, rad
 
 @inline
 def _filter_by_groups(
-    top: int, stop: int, drift: Drift, bounds: RowBounds, scratch: Scratch, n_queued: int
-) -> tuple[int, int]:
+    top: int, stop: int, drift: Drift, bounds: RowBounds, scratch: Scratch, n_queued: np.int64
+) -> tuple[int, np.int64]:
     """List the rows that may move, each with the centres of its own group and of the groups near enough.
 
     A row with many such candidates is queued instead. Give the lengths of the list and the queue.
@@ -264,8 +264,8 @@ def assign(rows: np.ndarray, centres: Centres, drift: Drift, bounds: RowBounds, 
         # A partial batch waits for the next chunk.
         n_ready = n_queued if stop == len(rows) else n_queued - n_queued % BATCH
         for first in range(0, n_ready, BATCH):
-            last = min(first + BATCH, n_ready)
-            following = queue[last : min(last + BATCH, n_queued)]
+            last = min(first + BATCH, int(n_ready))
+            following = queue[last : min(last + BATCH, int(n_queued))]
             _assign_batch(rows, centres, drift, bounds, scratch, queue[first:last], following)
         n_queued -= n_ready
         for place in range(n_queued):

@@ -18,9 +18,8 @@ class CompiledCsrLoops:
 
     def shifts(self, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         squares = np.zeros((2, len(after)))
-        _add_squares(
-            *(read_only(np.ascontiguousarray(side.T, np.float64)) for side in (before, after)), squares
-        )
+        old, new = (read_only(np.ascontiguousarray(side.T, np.float64)) for side in (before, after))
+        _add_squares(old, new, squares)
         return np.sqrt(squares[0]), np.sqrt(squares[1])
 
 

@@ -4,12 +4,13 @@ Float32 products give lower bounds on the squared distances. Where those cannot 
 float64 differences decide.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from fewdims.kernels.simd import (
     REGISTER_BYTES,
+    Lanes,
     converted,
     fma,
     inline,
@@ -28,8 +29,6 @@ from fewdims.kernels.simd.rows import transpose
 
 from .row_kernels import squared_distance
 
-Vector: TypeAlias = np.ndarray  # SIMD vectors take the same arithmetic
-
 
 class Centres(NamedTuple):
     """Centres, with a float32 copy in the frame ``(x − origin) · unit``, in which all bounds are kept."""
@@ -44,7 +43,7 @@ class Centres(NamedTuple):
 class Ranking(NamedTuple):
     """A row's two least lower bounds, the centre that has the first, and the row's own squared norm."""
 
-    label: int
+    label: np.int64
     least: np.float32
     second: np.float32
     norm: np.float32
@@ -101,7 +100,7 @@ def upper_bound(rows: np.ndarray, lower: np.float32, norms: np.float32) -> np.fl
 
 
 @inline
-def _to_frame(rows: np.ndarray, i: int, centres: Centres, out: np.ndarray, place: int) -> None:
+def _to_frame(rows: np.ndarray, i: int, centres: Centres, out: np.ndarray, place: int | np.int64) -> None:
     """Copy a row of at least `_RUN` columns to ``out[place]``. Its last run overlaps the one before."""
     origin = centres.origin
     for t in range(0, len(origin), _RUN):
@@ -136,8 +135,8 @@ def gather_batch(
 
 @inline
 def _rank(
-    score: Vector, j: int, ranking: tuple[Vector, Vector, Vector], scores: np.ndarray
-) -> tuple[Vector, Vector, Vector]:
+    score: Lanes, j: int, ranking: tuple[Lanes, Lanes, Lanes], scores: np.ndarray
+) -> tuple[Lanes, Lanes, Lanes]:
     """Store the scores of centre ``j``, and update each lane's label, least score and second least."""
     label, least, second = ranking
     store(scores, j * BATCH, score)
@@ -218,7 +217,7 @@ def score_row(
             c = fma(row, load(scaled, j2 * width + t, STRIP), c)
             d = fma(row, load(scaled, j3 * width + t, STRIP), d)
             itself = fma(row, row, itself)
-        norm = total(itself)
+        norm = np.float32(total(itself))
         for j, product in ((j0, total(a)), (j1, total(b)), (j2, total(c)), (j3, total(d))):
             squares[np.uint64(j)] = lower_bound(rows, product + centres.norms[np.uint64(j)] * share, norm)
     label, least, second = candidates[0], _FAR, _FAR

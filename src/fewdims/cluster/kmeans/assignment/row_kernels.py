@@ -17,7 +17,7 @@ def add_entries(rows: np.ndarray, entries: Entries, reference: np.ndarray, sums:
 
 
 @inline
-def squared_distance(rows: np.ndarray, i: int, centres: np.ndarray, j: int) -> float:
+def squared_distance(rows: np.ndarray, i: int, centres: np.ndarray, j: np.int64) -> float:
     square = 0.0
     for t in range(np.uint64(rows.shape[1])):
         difference = np.float64(rows[np.uint64(i), t]) - np.float64(centres[np.uint64(j), t])
