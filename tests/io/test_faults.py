@@ -294,7 +294,7 @@ def test_an_id_with_a_no_break_space_is_no_new_id(save):
     assert log.pairs.to_numpy().tolist() == [["Ann Lee", "a\xa0b"], ["Ann Lee", "c"]]
 
 
-@pytest.mark.parametrize("form", ["{}\t{}\n", "__label__{} {}\n"])
+@pytest.mark.parametrize("form", ["{}\t{}\n", "__label__{} {}\n", "{1}\t{0}\n", "{},{}\n"])
 def test_a_tag_before_each_message_is_its_label(save, form):
     corpus = io.read_corpus(
         save((form.format("plain", "see you") + form.format("advert", "win cash")) * 3, "a.txt")
@@ -457,3 +457,18 @@ def test_categorical_columns(save):
     ]
     data = io.read_dataset(path, io.ReadOptions(columns=["tea"]), mixed=True)
     assert (data.values.shape, data.categorical) == ((4, 0), ("tea",))
+
+
+def test_numbers_with_units_are_not_lost_in_silence(load):
+    assert "unit" in load(table([[f"{a} mm", b, c] for a, b, c in X])).doubts[0]
+    assert not load(table([[f"{10 * (at % 2)} mg", b, c] for at, (_, b, c) in enumerate(X)])).doubts
+
+
+def test_a_correlation_matrix_with_a_blank_diagonal_is_no_data(load):
+    square = pd.DataFrame(SQUARES["correlation"], list("abcdef"), list("abcdef"))
+    assert "symmetric matrix" in load(square.mask(np.eye(6, dtype=bool)).to_csv()).doubts[0]
+
+
+def test_sentences_with_a_number_at_one_place_are_not_split_at_spaces(save):
+    texts = [f"we sold {at} cakes" for at in range(8)]
+    assert io.read_corpus(save(table([["a", text] for text in texts], "id,kind,text"))).texts == texts

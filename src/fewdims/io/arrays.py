@@ -148,7 +148,7 @@ def _matlab_arrays(name: str, value: np.ndarray | sparray) -> Arrays:
 def _libsvm(source: Source) -> Arrays:
     from sklearn.datasets import load_svmlight_file
 
-    content = source.read()
+    content = source.read().removeprefix(b"\xef\xbb\xbf").replace(b"\r", b"\n")
     # The format counts columns from 1, but scikit-learn writes them from 0.
     matrix, labels = load_svmlight_file(io.BytesIO(content), zero_based="auto")
     return {"": checked_csr(matrix), LIBSVM_LABELS: labels}

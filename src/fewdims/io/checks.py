@@ -1,4 +1,4 @@
-"""Signs that some numbers are not what they seem: a code for missing, or a column unlike the others."""
+"""Signs that some numbers are not what they seem: a code for missing, units, or a column unlike the rest."""
 
 import re
 from collections import Counter
@@ -32,7 +32,9 @@ _POSITIVE_CODES = (99, 999, 9999, 99999, 999999, 99.9, 99.99, 999.9, 999.99, 999
 _FAR = 4
 _IN_A_SERIES = re.compile(r"\D*\d+(\.\d+)?\W?[a-zA-Z]{0,3}")
 _BACKGROUND = re.compile(r"(?i)(.*[\W_])?(years?|grade|gender|sex|age|duration|progress|finished)([\W_].*)?")
-_FEWEST_ALIKE = 4
+_MEASURE = re.compile(r"[-+]?\d+([.,]\d+\s?|\s)(?P<unit>[^\s\d.,:/-][^\s]{0,7})")
+# So few different amounts, such as "10 mg", are the levels of a factor.
+_FEWEST_ALIKE, _MOST_DOSES = 4, 10
 
 
 def codes_for_missing(table: Table, names: Sequence[str]) -> list[str]:
@@ -72,6 +74,20 @@ def codes_for_missing(table: Table, names: Sequence[str]) -> list[str]:
         f"{where}."
     )
     return [sentences([sign, advice("If that marks a missing value, give $missing.", missing=found)])]
+
+
+def numbers_with_units(table: Table, names: Sequence[str]) -> list[str]:
+    """A doubt, if some of these columns are text only because each number has its unit, as in 39.1 mm."""
+    found = []
+    for name in names:
+        measures = [_MEASURE.fullmatch(word) for word in table.profile.words[table.header.places[name]]]
+        units = {measure["unit"] if measure else None for measure in measures}
+        if len(units) == 1 and None not in units and len(measures) > min(_MOST_DOSES, table.n_rows // 2):
+            found.append(name)
+    if not found:
+        return []
+    sign = f"The numbers in {listing(found, 5)} of {table.name} have a unit after them, and so are text."
+    return [sentences([sign, advice("Move the unit to the header, or give $drop.", drop=found)])]
 
 
 def odd_columns(table: Table, names: Sequence[str]) -> list[str]:

@@ -36,7 +36,16 @@ from .wording import advice, count, listing, quote, sentences
 # Saved mail and news have no ending, or a number.
 _TEXT_FILE = re.compile(r"(?i)[^.]*|.*\.(txt|text|md|markdown|rst|tex|eml|\d+)(\.(gz|bz2|xz|zst))?")
 _JIEBA_ENTRY = re.compile(r"^(\S*[\u3400-\u9fff]\S*)(\s+\d+)?(\s+[a-z]{1,3})?$")
-_TAGGED_LINE = re.compile(r"(?:([^\t]{1,40})\t|__label__(\S+) +)([^\t]*)")
+_TAGGED_LINES = [
+    re.compile(pattern)
+    for pattern in (
+        r"__label__(?P<tag>\S+)\s+(?P<text>.*)",
+        r"(?P<tag>\S{1,60}) *\t(?P<text>.*)",
+        r"(?P<tag>[^\t]{1,40})\t(?P<text>.*)",
+        r"(?P<text>.*)\t(?P<tag>[^\t]{1,40})",
+        r"(?P<tag>[\w\"-]{1,40})[,;|](?P<text>\S.*)",
+    )
+]
 # As in Web of Science, RIS, MEDLINE and EndNote.
 _FIELD_TAG = re.compile(r"([A-Z][A-Z0-9]|[A-Z]{2,4}(?= *- )|%[A-Z0-9]|\.[A-Z])(\s|$)")
 _DEFAULTS = ReadOptions()
@@ -192,16 +201,26 @@ def _lines(source: Source, options: ReadOptions) -> Table:
     if options.as_is or not filled:
         return _documents(source.name, columns, "Each line is a document.")
     _refuse_tagged_records(source.name, filled)
-    if not all(map(_TAGGED_LINE.fullmatch, filled)):
-        return _documents(source.name, columns, "Each line is a document.")
-    parts = [_TAGGED_LINE.fullmatch(line) for line in lines]
-    tags = [(found[1] or found[2]).strip() if found else "" for found in parts]
-    columns["text"] = [found[3] if found else "" for found in parts]
-    if len(set(tags)) == len(tags) > 2:
-        return _documents(
-            source.name, {"name": tags, "text": columns["text"]}, "Each line is a name and a document."
-        )
-    return _documents(source.name, columns | {"label": tags}, "Each line is a label and a document.")
+    tags, texts = _without_tags(lines, len(filled))
+    if len(set(tags)) == len(lines) > 2:
+        return _documents(source.name, {"name": tags, "text": texts}, "Each line is a name and a document.")
+    if tags:
+        columns |= {"text": texts, "label": tags}
+    return _documents(source.name, columns, f"Each line is a document{' with a label' if tags else ''}.")
+
+
+def _without_tags(lines: list[str], n_filled: int) -> tuple[list[str], list[str]]:
+    """The tag of each line, if most have one, and the rest of it."""
+    for pattern in _TAGGED_LINES:
+        parts = [pattern.fullmatch(line) for line in lines]
+        tags = [found["tag"].strip(' "') if found else "" for found in parts]
+        texts = [found["text"] if found else line for found, line in zip(parts, lines, strict=True)]
+        n_tagged, n_different = sum(map(bool, tags)), len(set(tags) - {""})
+        # A tab after the first word is no accident, so there the tags need not repeat.
+        are_tags = 2 <= n_different <= n_tagged / 2 or pattern in _TAGGED_LINES[:2]
+        if are_tags and n_tagged >= 0.8 * n_filled and sum(map(len, tags)) < sum(map(len, texts)):
+            return tags, texts
+    return [], lines
 
 
 def _refuse_tagged_records(source: str, lines: list[str]) -> None:

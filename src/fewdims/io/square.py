@@ -39,14 +39,24 @@ def with_square(data: Dataset) -> Dataset:
         rows = {name: row for row, name in enumerate(data.row_names)}
         if data.columns and rows.keys() >= set(data.columns):
             part = data.take([rows[name] for name in data.columns])
-    if not (kind := square_kind(np.asarray(part.values))):
+    values = np.asarray(part.values)
+    if not (kind := square_kind(values)):
+        if part is not data and len(values) >= _SMALLEST and _is_symmetric_but_for_gaps(values):
+            doubt = (
+                "The table is a symmetric matrix with missing entries. Fill them in, and its diagonal too."
+            )
+            return replace(data, doubts=(*data.doubts, doubt))
         return data
-    full = _filled_in(np.asarray(part.values))
+    full = _filled_in(values)
     return replace(part, values=full, square=kind, layout=(*data.layout, f"This is a {kind} matrix."))
 
 
 def _filled_in(values: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(values), values.T, values) if np.isnan(values).any() else values
+
+
+def _is_symmetric_but_for_gaps(values: np.ndarray) -> bool:
+    return bool(np.isnan(values).any()) and _is_symmetric(np.nan_to_num(_filled_in(values)))
 
 
 def _is_symmetric(values: np.ndarray) -> bool:

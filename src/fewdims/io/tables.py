@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from . import samples
-from .checks import codes_for_missing, odd_columns
+from .checks import codes_for_missing, numbers_with_units, odd_columns
 from .columns import as_labels
 from .dataset import Dataset
 from .options import ReadOptions
@@ -54,7 +54,7 @@ def _without_rows(table: Table, options: ReadOptions, roles: Roles, view: View) 
     others = (name for name in table.names if name not in used or name == roles.label)
     empty = {name: pd.Series(dtype=str if name in view.text else np.int64) for name in others}
     odd = [] if options.columns else odd_columns(table, roles.values)
-    doubts = [] if options.as_is else [*header.doubts, *codes_for_missing(table, roles.values)]
+    doubts = [] if options.as_is else _doubts(table, options, roles)
     descriptors = (name for name, why in roles.reasons.items() if why not in (DROPPED, NO_VALUES))
     is_image = header.image_shape is not None and len(used) == np.prod(header.image_shape)
     return Dataset(
@@ -77,6 +77,14 @@ def _without_rows(table: Table, options: ReadOptions, roles: Roles, view: View) 
         omissions=(*header.omissions, *_omitted_columns(roles)),
         doubts=(*roles.doubts, *doubts),
     )
+
+
+def _doubts(table: Table, options: ReadOptions, roles: Roles) -> list[str]:
+    named = table.finder.present([options.id, options.label, *options.drop, *options.categorical])
+    unused = (
+        [] if options.columns or not roles.values else [name for name in table.texts if name not in named]
+    )
+    return [*table.header.doubts, *codes_for_missing(table, roles.values), *numbers_with_units(table, unused)]
 
 
 def _no_category(table: Table, name: str) -> list[str]:

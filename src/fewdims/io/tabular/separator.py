@@ -51,12 +51,19 @@ def find_separator(name: str, lines: Sequence[str]) -> str:
                 plain=Parameter("sep", ","),
             )
         )
-    best, best_score = "\t", (0, False, 0)
+    best, best_score, is_even = "\t", (0, False, 0), False
     for sep in SEPARATORS:
         occurs = sep in text or (sep == BLANKS and "\t" in text)
-        can_win = best_score[:2] <= (3 * len(lines), sep not in _WEAK)
-        if occurs and can_win and (score := _score(list(split(text, sep)), sep)) > best_score:
+        if not occurs or best_score[:2] > (3 * len(lines), sep not in _WEAK):  # It cannot win.
+            continue
+        rows = list(split(text, sep))
+        width = usual_width(rows)
+        # Sentences that each have a number at the same place are still no table.
+        if is_aligned(sep) and is_even and 2 * len(numeric_columns(rows, width)) < width:
+            continue
+        if (score := _score(rows, sep)) > best_score:
             best, best_score = sep, score
+            is_even = not is_aligned(sep) and 3 * sum(len(row.cells) == width for row in rows) > 2 * len(rows)
     return best
 
 
