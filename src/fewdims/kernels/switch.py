@@ -131,7 +131,7 @@ class Batch:
 
     @contextmanager
     def joined(self) -> Iterator[None]:
-        """Count the calls that this thread makes meanwhile as the batch's."""
+        """Count the calls that are made meanwhile, here or on the pool, as the batch's."""
         token = _batch.set(self)
         try:
             yield

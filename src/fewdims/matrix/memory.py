@@ -59,18 +59,18 @@ class InMemory:
         count = self._count_blocks(cells, outputs)
         if count == 1:
             return step(self.source, state, *shared)
-        cuts, gathered, batch = self._cut(count), Gathered(self.shape[0], state), Batch(count)
+        cuts, gathered = self._cut(count), Gathered(self.shape[0], state)
 
         def work(index: int) -> Total:
             rows, block = cuts[index]
             given = rows_of(state, rows)
-            with batch.joined():
-                returned, total = step(block, given, *shared)
+            returned, total = step(block, given, *shared)
             gathered.put(rows, given, returned)
             progress.report("pass over the rows", index + 1, len(cuts))
             return total
 
-        total = pool.fold(work, len(cuts), merge)
+        with Batch(count).joined():
+            total = pool.fold(work, len(cuts), merge)
         return cast(NewState, gathered.result()), total
 
     def collect(self) -> Block:

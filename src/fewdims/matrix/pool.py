@@ -3,8 +3,9 @@
 import os
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import copy_context
 from functools import cache
 from itertools import repeat
 from typing import Generic, TypeVar
@@ -13,6 +14,7 @@ import numpy as np
 import scipy.linalg  # noqa: F401  # Loads SciPy's own BLAS, so that the controller finds it.
 from threadpoolctl import LibController, ThreadpoolController
 
+from . import progress
 from .overrides import Override
 from .protocol import Total, add
 
@@ -37,6 +39,13 @@ def _executor() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_executor.cache_clear)
+
+
+def _submit(work: Callable[[], Item]) -> Future[Item]:
+    """Run work on the pool with the caller's settings, such as a memory limit. Only the caller shows progress."""
+    with progress.watching(None):
+        context = copy_context()
+    return _executor().submit(context.run, work)
 
 
 @cache
@@ -87,7 +96,7 @@ def fold(work: Callable[[int], Total], count: int, merge: Callable[[Total, Total
         return work(0)
     job = _Fold(work, count, merge)
     with serial_blas() as threads:
-        helpers = [_executor().submit(job.run) for _ in range(min(threads, count) - 1)]
+        helpers = [_submit(job.run) for _ in range(min(threads, count) - 1)]
         try:
             job.run()  # The caller works too, so nested folds cannot starve.
         finally:
@@ -108,7 +117,7 @@ def prefetched(items: Iterator[Item]) -> Generator[Item, None, None]:
     """The items, each made on the pool while the caller works on the one before. None of them is None."""
     item = next(items, None)
     while item is not None:
-        coming = _executor().submit(next, items, None)
+        coming = _submit(lambda: next(items, None))
         try:
             yield item
         finally:
