@@ -5,12 +5,15 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
+from distributed import get_client
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import fewdims as fd
 from fewdims.matrix import as_matrix, as_vector, row_numbers, take_rows
+from fewdims.matrix.sites import on_cluster
 from tests.reference import assert_promise, centred, noise, with_spectrum
 
 pytestmark = pytest.mark.usefixtures("client")
@@ -133,3 +136,12 @@ def test_chunks_with_fewer_rows_than_they_claim_are_refused():
 def test_functions_of_a_square_matrix_refuse_a_cluster(function):
     with pytest.raises(ValueError, match=f"fd.{function.__name__} needs all the rows .* on a cluster"):
         function(da.eye(6, chunks=3))
+
+
+def test_a_local_cluster_closes_though_its_workers_are_too_busy_to_answer():
+    with on_cluster(n_workers=1):
+        workers = [psutil.Process(pid) for pid in get_client().run(os.getpid).values()]
+        for worker in workers:
+            worker.suspend()
+    assert workers
+    assert not any(worker.is_running() for worker in workers)

@@ -7,12 +7,13 @@ import logging
 import signal
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
+import psutil
 from scipy.sparse import csr_array
 
 from fewdims.io.scanning.parts import Part
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from distributed import Client, Future, LocalCluster, Nanny
 
 T = TypeVar("T")
-_SECONDS_TO_CONNECT, _SECONDS_TO_LEAVE = 10, 0.2
+_SECONDS_TO_CONNECT, _SECONDS_TO_LEAVE, _SECONDS_TO_DIE = 10, 0.2, 60
 
 
 class Scanned(Streamed):
@@ -142,9 +143,17 @@ def _ignore_interrupts() -> None:
 
 
 async def _dismiss(workers: list[Nanny]) -> None:
-    """Without waiting for tasks whose results nobody wants any more."""
-    closings = (worker.close(timeout=_SECONDS_TO_LEAVE) for worker in workers)
-    await asyncio.gather(*closings, return_exceptions=True)
+    """Close workers without waiting for tasks whose results nobody wants any more.
+
+    They are killed from here: if Dask's own timeout runs out, the cluster may wait for ever to close.
+    """
+    processes = [psutil.Process(worker.pid) for worker in workers if worker.pid]
+    closings = asyncio.gather(*(worker.close(_SECONDS_TO_DIE) for worker in workers), return_exceptions=True)
+    await asyncio.wait([closings], timeout=_SECONDS_TO_LEAVE)
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    await closings
 
 
 def on_device(name: str) -> Here:
