@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Kernels are tested with bounds checks. Two test processes share the cores, so BLAS gets one thread in each.
+CHECKED := NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/.numba_cache OPENBLAS_NUM_THREADS=1
 
 .PHONY: demo test bench clean
 
@@ -11,7 +13,8 @@ test: .venv/.ready-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(CHECKED) FEWDIMS_VECTOR_BYTES=32 $(BIN)/pytest -q -n 2 --dist loadfile
+	$(CHECKED) FEWDIMS_VECTOR_BYTES=64 $(BIN)/pytest -q -n 2 tests/kernels/test_table.py
 
 # The two variables would hold the peers to an older BLAS kernel. CASES picks cases by name.
 bench: .venv/.ready-bench
@@ -29,4 +32,4 @@ $(BIN)/python:
 	touch $@
 
 clean:
-	rm -rf .venv digits.png digits.html
+	rm -rf .venv .numba_cache digits.png digits.html
