@@ -42,7 +42,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def _submit(work: Callable[[], Item]) -> Future[Item]:
-    """Run work on the pool with the caller's settings, such as a memory limit. Only the caller shows progress."""
+    """Run work on the pool with the caller's settings, such as a memory limit, but showing no progress."""
     with progress.watching(None):
         context = copy_context()
     return _executor().submit(context.run, work)
