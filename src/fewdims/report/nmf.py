@@ -1,6 +1,7 @@
 """What a non-negative factorisation found."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -8,11 +9,13 @@ import pandas as pd
 from fewdims import plot
 from fewdims.decomposition import NMF, PCA
 from fewdims.io import Dataset
-from fewdims.plot.style import Chart
 
 from .dataset import by_column, by_row, labels_of, picture_shape, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
 from .words import counted, listed, numbered
+
+if TYPE_CHECKING:
+    from fewdims.plot.style import Chart
 
 _MOST_PICTURES = 36
 _MOST_COLUMNS = 30
@@ -95,7 +98,7 @@ def _profiles_figure(profiles: pd.DataFrame) -> Figure:
     if len(profiles) > _MOST_COLUMNS:
         note += f" These are the {_MOST_COLUMNS} columns with the largest shares."
 
-    def draw() -> Chart:
+    def draw() -> "Chart":
         shown = np.sort(np.argsort(-profiles.to_numpy().max(axis=1), kind="stable")[:_MOST_COLUMNS])
         return plot.heatmap(profiles.iloc[shown, :_MOST_PICTURES])
 
@@ -108,12 +111,12 @@ def _image_figures(model: NMF, data: Dataset, pca_of: Callable[[int], PCA]) -> l
         return []
     count = min(model.n_components_, _MOST_PICTURES)
 
-    def parts() -> Chart:
+    def parts() -> "Chart":
         return plot.images(
             model.components_[:count].reshape(-1, *shape), part_names(model)[:count], signed=True
         )
 
-    def components() -> Chart:
+    def components() -> "Chart":
         return plot.component_images(pca_of(count), shape, count)
 
     adding = "Each image is a sum of these, with no weight negative, so they tend to be separate pieces."
@@ -130,7 +133,7 @@ def _image_figures(model: NMF, data: Dataset, pca_of: Callable[[int], PCA]) -> l
 def _rows_figure(
     weights: np.ndarray, sizes: np.ndarray, shares: np.ndarray, names: list[str], data: Dataset
 ) -> Figure:
-    def draw() -> Chart:
+    def draw() -> "Chart":
         largest = np.argsort(-shares, kind="stable")[:2]
         points = pd.DataFrame(weights[:, largest] * sizes[largest], columns=[names[i] for i in largest])
         return plot.scatter(points, labels_of(data), names=data.row_names)
