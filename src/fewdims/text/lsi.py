@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Literal, Self, TypeAlias, get_args
 
@@ -19,6 +19,7 @@ from fewdims.messages import Message, Parameter
 from fewdims.typing import FloatArray, RandomState
 
 from .counting import Sequences, tokenize
+from .frames import as_frame
 from .inputs import TextEstimator, as_texts, warn_of_empty
 from .latent_space import GrowingRows, coordinates, latent_space, without_noise
 from .passages import best_passages
@@ -211,9 +212,9 @@ class LSI(TextEstimator):
         if not len(found.positions):
             warnings.warn("The query has no word that the model knows, so nothing matches.", stacklevel=2)
         if self.texts_ is None:
-            return _as_frame("document", found)
+            return as_frame("document", found)
         texts = [self.texts_[position] for position in found.positions]
-        return _as_frame(
+        return as_frame(
             "document", found, passage=best_passages(texts, partial(self._match, weights, vector))
         )
 
@@ -247,7 +248,7 @@ class LSI(TextEstimator):
             )
         if not (vector := self.vectors_[int(document)]).any():
             warnings.warn("That document has no word that the model knows, so nothing matches.", stacklevel=2)
-        return _as_frame("document", by_cosine(self.vectors_, vector, check_count("top", top), int(document)))
+        return as_frame("document", by_cosine(self.vectors_, vector, check_count("top", top), int(document)))
 
     def similar_terms(self, term: str, top: int = 10) -> pd.DataFrame:
         """Find the other terms that are used most like this one.
@@ -268,7 +269,7 @@ class LSI(TextEstimator):
                 f"The model does not know the term {term!r}: it is a stop word, too rare, or several words."
             )
         found = by_cosine(self._term_vectors, self._term_vectors[column], check_count("top", top), column)
-        return _as_frame("term", Hits(self.vectorizer_.terms_[found.positions], found.scores))
+        return as_frame("term", Hits(self.vectorizer_.terms_[found.positions], found.scores))
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         """lsi0, lsi1, ..."""
@@ -332,20 +333,3 @@ class LSI(TextEstimator):
         if self.texts_ is not None:
             return "the full text of every document"
         return "the vocabulary and every document's " + ("coordinates" if self._index is None else "words")
-
-
-def _as_frame(name: str, found: Hits, **more: list[str]) -> pd.DataFrame:
-    import pandas as pd
-
-    columns = [found.positions, found.scores.astype(np.float64), *more.values()]
-    frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
-    frame.columns = _labels(name, "score", *more).view()
-    return frame
-
-
-@cache
-def _labels(*names: str) -> pd.Index:
-    """Making labels from strings each time would add a third to the time of a search."""
-    import pandas as pd
-
-    return pd.Index(names)

@@ -3,7 +3,7 @@
 Only the non-zeros of X enter an update, through the ratio of each to its fitted value.
 """
 
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,12 +13,6 @@ from fewdims.matrix.devices import cast, namespace, numpy_dtype, to_device, to_h
 from fewdims.typing import Block
 
 from .factors import FLOAT64, Iterates, inner
-
-if TYPE_CHECKING:
-    from fewdims.kernels.simd import Lanes
-
-# Kernels compile the same formula for their vectors.
-Values = TypeVar("Values", np.ndarray, "Lanes")
 
 # The least weight, as a share of a typical one. A lower one would take too long to grow again.
 FLOOR = 1e-7
@@ -65,7 +59,7 @@ class MultiplicativeBackend(Protocol):
         """Each row's best weights for fixed H. A row stops by its own test, whatever its neighbours do."""
 
 
-def extrapolated(new: Values, old: Values, momentum: float) -> Values:
+def extrapolated(new: np.ndarray, old: np.ndarray, momentum: float) -> np.ndarray:
     """About ``new · (new / old) ** momentum``, by a Padé form: momentum that keeps a weight positive."""
     both, step = new + old, (new - old) * momentum
     return new * ((both + step) / (both - step))

@@ -1,5 +1,8 @@
 """Compiled multiplicative updates over the non-zeros of a CSR block. A row of a factor is one vector."""
 
+from collections.abc import Callable
+from typing import cast
+
 import numpy as np
 
 from fewdims.kernels.buffers import aligned
@@ -24,7 +27,8 @@ from .multiplicative import (
     log_likelihood,
 )
 
-extrapolated = jit(multiplicative.extrapolated)
+# The portable formula, compiled for vectors.
+extrapolated = cast(Callable[[Lanes, Lanes, float], Lanes], jit(multiplicative.extrapolated))
 
 _TINY = np.float32(TINY)
 # Rows summed in a factor's own precision, before that sum is added in float64.
