@@ -38,19 +38,19 @@ def test_apply_lists_alarms_with_their_columns(run, plant):
     assert (alarm["row"], alarm["name"], alarm["columns"]) == (3, "b302", ["constructor"])
 
 
-@pytest.mark.parametrize("reading", ["", "--memory 1MB"])
+@pytest.mark.parametrize("reading", ["", "--memory 400kB"])
 def test_the_headline_names_the_run_and_not_a_lone_alarm(run, plant, reading):
-    frame = pd.DataFrame(noise(30_000, 1, 5) + 0.2 * noise(30_000, 6, 6), columns=COLUMNS)
-    frame.insert(0, "time", pd.date_range("2024-03-01", periods=30_000, freq="min"))
+    frame = pd.DataFrame(noise(12_000, 1, 5) + 0.2 * noise(12_000, 6, 6), columns=COLUMNS)
+    frame.insert(0, "time", pd.date_range("2024-03-01", periods=12_000, freq="min"))
     frame.loc[7, "flow"] += 4
-    frame.loc[600:25_000, "load"] += 4
+    frame.loc[600:10_000, "load"] += 4
     frame.loc[9, COLUMNS] = np.nan
     frame.to_csv("log.csv", index=False)
     run("anomaly normal.csv --false-alarm-rate 1e-6 --model plant.fdm")
     shown = " ".join(run(f"apply plant.fdm log.csv {reading}").stdout.split())
-    assert "A run of 24,401 alarms starts at row 601 (2024-03-01 10:00:00)" in shown
+    assert "A run of 9,401 alarms starts at row 601 (2024-03-01 10:00:00)" in shown
     (found,) = json.loads(run(f"apply plant.fdm log.csv --json {reading}").stdout)["runs"]
-    assert (found["start"], found["end"], found["columns"]) == (601, 25_001, ["load"])
+    assert (found["start"], found["end"], found["columns"]) == (601, 10_001, ["load"])
 
 
 def test_faulty_training_rows_are_listed(run, plant):

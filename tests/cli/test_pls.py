@@ -38,11 +38,11 @@ def test_a_calibration_flags_a_new_sample_that_is_unlike_it(run, spectra):
     assert pd.read_csv("rows.csv")["outlier"].tolist() == [0, 0, 1, 0, 0]
 
 
-@pytest.mark.parametrize("reading", ["", "--workers 1"])
-def test_several_targets(run, spectra, reading):
+@pytest.mark.parametrize("file", ["spectra.csv", "'spect*.csv'"], ids=["loaded", "streamed"])
+def test_several_targets(run, spectra, file):
     spectra.loc[7, "water"] = np.nan
     spectra.to_csv("spectra.csv", index=False)
-    run(f"pls spectra.csv --target fat,water -k 2 -o out.csv --model m.fdm {reading}")
+    run(f"pls {file} --target fat,water -k 2 -o out.csv --model m.fdm")
     X, known = spectra.filter(like="nm"), spectra.dropna()
     expected = (
         PLSRegression(2, scale=False, tol=1e-20).fit(known[X.columns], known[["fat", "water"]]).predict(X)
@@ -68,6 +68,14 @@ def test_classes(run):
 def test_curves_run_over_the_wavelengths(run, spectra, chart):
     run(f"pls spectra.csv --target fat --drop water --chart {chart} --plot curve.svg")
     assert ">nm<" in Path("curve.svg").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("target", ["fat", "lean"])
+def test_a_streamed_file_has_the_groups_of_a_loaded_one(run, spectra, target):
+    spectra.assign(lean=(spectra["fat"] < 0) * 1, batch=np.arange(50) // 7).to_csv("part1.csv", index=False)
+    options = f"--target {target} --columns '900 nm:978 nm' --groups batch"
+    loaded, streamed = (facts(run, f"pls {file} {options}") for file in ("part1.csv", "'part*.csv'"))
+    assert_allclose(streamed["cv_errors"], loaded["cv_errors"], rtol=1e-6)
 
 
 def test_groups_that_cannot_serve(run, birds):

@@ -58,6 +58,10 @@ def test_heavy_tails_flags_and_counts_are_no_faults():
     assert len(outliers(sparse.csr_array(random.poisson(0.05, (600, 100))))) <= 3
 
 
+def test_the_few_rows_that_differ_from_a_resting_state_are_kept():
+    assert not len(outliers(np.vstack([np.ones((50, 5)), noise(10, 5)])))
+
+
 @settings(max_examples=8)
 @given(st.lists(st.integers(-150, 150), min_size=20, max_size=20))
 def test_free_of_units(powers):

@@ -116,7 +116,8 @@ def fit_robustly(
         return RobustFit(start, None)
     with pool.serial_blas():
         subspace, yardstick, excesses = _concentrate(sample, start, regular, support, seed)
-    if support == 1:
+    # Where most rows are one and the same, there is no spread to measure the others by.
+    if support == 1 or not subspace.variances.any():
         return RobustFit(subspace, None)
     measured = np.sort(excesses[~np.isnan(excesses[:, 0])], axis=0)
     cutoffs = [_cutoff(column, support, min(rate, _RATE)) for column in measured.T]
