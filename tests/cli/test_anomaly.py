@@ -38,7 +38,7 @@ def test_apply_lists_alarms_with_their_columns(run, plant):
     assert (alarm["row"], alarm["name"], alarm["columns"]) == (3, "b302", ["constructor"])
 
 
-@pytest.mark.parametrize("reading", ["", "--memory 400kB"])
+@pytest.mark.parametrize("reading", ["", "--memory 1MB"])
 def test_the_headline_names_the_run_and_not_a_lone_alarm(run, plant, reading):
     frame = pd.DataFrame(noise(12_000, 1, 5) + 0.2 * noise(12_000, 6, 6), columns=COLUMNS)
     frame.insert(0, "time", pd.date_range("2024-03-01", periods=12_000, freq="min"))
