@@ -2,10 +2,9 @@
 
 from fewdims.linalg import Diagnostics, Triangle
 from fewdims.linalg.rank import Rank
-from fewdims.matrix import Moments
 
 from .projector import Projector
-from .state import Floats, OneOf, OrNone, Record
+from .state import Floats, OrNone, Record
 
 DIAGNOSTICS = Record(Diagnostics, route=str, reason=str, passes=int, residual=float, measured=bool)
 RANK = Record(
@@ -18,14 +17,6 @@ RANK = Record(
     errors=OrNone(Floats("...")),
     noise=OrNone(Floats("*")),
     capped=bool,
-)
-MOMENTS = Record(
-    Moments,
-    count=float,
-    origin=Floats("d"),
-    offset=Floats("d"),
-    scatter=OneOf(Floats("d d"), Floats("d")),
-    rounding=float,
 )
 TRIANGLE = Record(Triangle, count=float, origin=Floats("d"), offset=Floats("d"), factor=Floats("* d"))
 

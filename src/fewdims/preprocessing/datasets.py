@@ -10,7 +10,7 @@ import pandas as pd
 
 from fewdims.io import Dataset
 from fewdims.io.labels import among
-from fewdims.io.wording import count, listing
+from fewdims.io.wording import count
 from fewdims.matrix import select_backend
 from fewdims.typing import Block, BoolArray, MatrixLike
 
@@ -61,14 +61,9 @@ def is_unlabelled(labels: np.ndarray, marks: Sequence[str] = ()) -> BoolArray:
     return pd.Series(labels).isin(missing).to_numpy()
 
 
-def complete_rows(data: Dataset, least: int = 2) -> Dataset:
+def complete_rows(data: Dataset) -> Dataset:
     """The rows with no missing value, for a method that can use no others."""
-    if data.whole is not None and data.whole.complete:
-        return data
-    reason = "with missing values"
-    if data.whole is None and data.columns and _has_missing(data):
-        reason += f", in {listing(np.array(data.columns)[np.isnan(data.values.min(axis=0))], 6)}"
-    return _rows_where(is_complete, data, reason, least)
+    return _rows_where(is_complete, data, "with missing values")
 
 
 def labelled_rows(data: Dataset, marks: Sequence[str] = (), column: str | None = None) -> Dataset:
@@ -81,7 +76,7 @@ def labelled_rows(data: Dataset, marks: Sequence[str] = (), column: str | None =
     if not missing:
         return data
     reason = f"with no {column or data.label_name}"
-    return _rows_where(partial(_has_label, missing, column), data, reason, least=2)
+    return _rows_where(partial(_has_label, missing, column), data, reason)
 
 
 def _labels_in(column: str | None, data: Dataset) -> np.ndarray:
@@ -93,7 +88,7 @@ def _has_label(missing: list[str], column: str | None, block: Dataset) -> BoolAr
     return ~(among(labels, missing) | pd.isna(labels))
 
 
-def _rows_where(test: Callable[[Dataset], BoolArray], data: Dataset, reason: str, least: int) -> Dataset:
+def _rows_where(test: Callable[[Dataset], BoolArray], data: Dataset, reason: str) -> Dataset:
     """The notes count the other rows. If there are any, rows without names keep their numbers in the file."""
     keep = test(data)
     whole = None if data.whole is None else data.whole.where(test)
@@ -101,8 +96,8 @@ def _rows_where(test: Callable[[Dataset], BoolArray], data: Dataset, reason: str
     if n_kept == data.n_rows:
         return data
     note = f"Left out {count(data.n_rows - n_kept, 'row')} {reason}."
-    if n_kept < least:
-        raise ValueError(f"Too few rows are left. {note} Use --drop on the emptiest columns.")
+    if n_kept < 2:
+        raise ValueError(f"Too few rows are left. {note}")
     if data.row_names is None and whole is None:
         data = replace(data, row_names=np.arange(1, len(keep) + 1))
     return replace(data.take(keep), whole=whole, notes=(*data.notes, note))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fewdims.io import Dataset
 from fewdims.matrix import as_matrix, blocks
-from fewdims.preprocessing.datasets import is_complete, named
+from fewdims.preprocessing.datasets import named
 
 from .dataset import by_row
 from .findings import Figure, Findings, Part, Section, Table
@@ -49,8 +49,7 @@ class PerRow:
         """The table of the whole file."""
         if self.data.whole is None or not self.data.is_sample:
             return iter([self()])
-        columns = self().iloc[:0].reset_index(drop=True)
-        return self.data.whole.each(partial(_of_block, self._table, columns), "writing rows")
+        return self.data.whole.each(partial(_of_block, self._table), "writing rows")
 
 
 def scores_of(model: Any, names: Sequence[str] | None, rows: Dataset) -> pd.DataFrame:
@@ -59,49 +58,15 @@ def scores_of(model: Any, names: Sequence[str] | None, rows: Dataset) -> pd.Data
     return by_row(rows, scores, names or numbered("score", scores.shape[1]))
 
 
-class NoCompleteRowError(ValueError):
-    def __str__(self) -> str:
-        return "Every row has a missing cell in the columns that the model needs."
-
-
-def for_every_row(data: Dataset, model: Any, results: Callable[[Any], pd.DataFrame]) -> pd.DataFrame:
-    """``results(X)`` for the complete rows, with blanks between so that it lines up with the file."""
-    keep = is_complete(data)
-    if keep.all():
-        return by_row(data, results(named(data, like=model)))
-    if not keep.any():
-        raise NoCompleteRowError
-    frame = results(named(data.take(keep), like=model))
-    return by_row(data, with_blanks(frame, np.flatnonzero(keep), len(keep)))
-
-
-def with_blanks(frame: pd.DataFrame, places: Any, n_rows: int) -> pd.DataFrame:
-    """The frame's rows at these places, among blank ones."""
-    whole = {name: "Int64" for name, dtype in frame.dtypes.items() if dtype.kind in "iu"}
-    return frame.astype(whole).set_axis(places).reindex(range(n_rows))
-
-
-def losses(data: Dataset, used: Dataset) -> list[str]:
-    """A caution if over a tenth of the rows are left out."""
-    if used.n_rows >= 0.9 * data.n_rows:
-        return []
-    return [f"Only {used.n_rows:,} of {data.n_rows:,} rows are complete, and the fit uses no others."]
-
-
-def _of_block(
-    table: Callable[[Dataset], pd.DataFrame], columns: pd.DataFrame, block: Dataset, _: int
-) -> pd.DataFrame:
-    try:
-        return table(block)
-    except NoCompleteRowError:
-        return by_row(block, with_blanks(columns, [], len(block.values)))
+def _of_block(table: Callable[[Dataset], pd.DataFrame], block: Dataset, _: int) -> pd.DataFrame:
+    return table(block)
 
 
 def marked_as_sample(findings: Findings, data: Dataset) -> Findings:
     """The findings, with each chart and table of rows saying that it rests on a sample."""
     if not data.is_sample:
         return findings
-    note = f"From a random sample of {len(data.values):,} of the {data.n_rows:,} rows."
+    note = f"From a random sample of {data.values.shape[0]:,} of the {data.n_rows:,} rows."
 
     def marked(part: Part) -> Part:
         if isinstance(part, Figure) and part.name in _OF_ROWS and not part.of_all_rows:

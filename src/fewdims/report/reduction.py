@@ -1,6 +1,5 @@
 """What the reports of methods that rest on distances share: the principal plane, and ``--reduce``."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,8 @@ import pandas as pd
 import fewdims as fd
 from fewdims.io import Dataset
 from fewdims.plot.view import axis_titles
-from fewdims.preprocessing.datasets import named
 
 from .components import scale_cautions
-from .per_row import for_every_row
 from .words import counted
 
 
@@ -22,17 +19,6 @@ def principal_plane(rows: Any, count: int = 2) -> pd.DataFrame:
         return pd.DataFrame(np.zeros((1, 2)), columns=["PC1", "PC2"])
     pca = fd.PCA(min(count, *rows.shape))
     return pd.DataFrame(pca.fit_transform(rows), columns=axis_titles(pca))
-
-
-def for_new_rows(model: Any, data: Dataset, results: Callable[[Any], pd.DataFrame]) -> pd.DataFrame:
-    """`per_row.for_every_row`, with the columns named as the model's first step knows them."""
-    return for_every_row(data, getattr(model, "reduction_", model), results)
-
-
-def as_model_takes(model: Any, data: Dataset) -> Any:
-    """Complete rows, reduced or scaled as the model's own were."""
-    step = getattr(model, "reduction_", None)
-    return data.values if step is None else step.transform(named(data, like=step))
 
 
 def reduction_words(model: Any) -> list[str]:
