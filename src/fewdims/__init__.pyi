@@ -1,4 +1,5 @@
 from . import linalg as linalg
+from . import manifold as manifold
 from . import plot as plot
 from . import preprocessing as preprocessing
 from .anomaly.detector import AnomalyDetector as AnomalyDetector

@@ -101,6 +101,16 @@ def test_single_cell_results_lie_where_scanpy_looks(run, command):
     assert Path("cells.h5ad").read_bytes() == before
 
 
+def test_scores_and_clusters_alone_go_to_h5ad_too(run):
+    anndata = pytest.importorskip("anndata")
+    np.save("counts.npy", counts())
+    run("pca counts.npy -k 3 -o scores.h5ad")
+    run("kmeans scores.h5ad -k 3 -o both.h5ad")
+    cells = anndata.read_h5ad("both.h5ad")
+    assert_allclose(cells.obsm["X_pca"], fd.PCA(3).fit_transform(counts()), atol=1e-9)
+    assert adjusted_rand_score(cells.obs["cluster"], GROUP) == 1
+
+
 def test_the_page_draws_every_row_with_its_own_name(run, birds, open_page):
     birds["ring"] = ["007", 'a,"b"', "</script>", "NaN", *birds["ring"][4:]]
     birds.to_csv("birds.csv", index=False)

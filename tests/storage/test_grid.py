@@ -44,6 +44,11 @@ METHODS = {
     "NMF": lambda X, place: fd.NMF(2).fit_transform(X),
     "AgglomerativeClustering": lambda X, place: fd.AgglomerativeClustering(3).fit(X).labels_,
     "LocallyLinearEmbedding": lambda X, place: fd.LocallyLinearEmbedding(n_neighbors=90).fit_transform(X),
+    # A long descent would magnify the rounding by which storages differ.
+    "UMAP": lambda X, place: fd.UMAP(n_epochs=1).fit(X).distances_.sum(axis=1),
+    "TSNE": lambda X, place: fd.TSNE(max_iter=1).fit(X).distances_.sum(axis=1),
+    "KernelPCA": lambda X, place: fd.KernelPCA(3, kernel="rbf", gamma="scale").fit_transform(X),
+    "ClassicalMDS": lambda X, place: fd.ClassicalMDS().fit_transform(X),
 }
 
 

@@ -18,6 +18,7 @@ from .preparation import Preparation, preparation_options
 from .reading import Source, reading_options
 from .recipe import NewRows
 from .runner import Result, run
+from .single_cell import clusters_output
 
 if TYPE_CHECKING:
     from fewdims.preprocessing.prepared import Prepared
@@ -42,7 +43,7 @@ if TYPE_CHECKING:
 @seed_option
 @supplementary_option
 @preparation_options(reduce=True)
-@output_options("each row's cluster and distance", charts=["clusters", "profile", "evidence"])
+@output_options("each row's cluster and distance", charts=["clusters", "profile", "evidence"], h5ad=True)
 @reading_options(streams=True, device=True)
 def kmeans(
     source: Source,
@@ -83,6 +84,7 @@ def kmeans(
         fit=fit,
         rows=assigned,
         describe=findings,
+        also=partial(clusters_output, source, outputs),
     )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import fewdims as fd
 
@@ -44,7 +44,7 @@ class Job:
     axis_prefix: str
     method: Callable[[list[str]], Method]
     usual_components: int | None = None
-    clusters: int | str | None = None
+    clusters: int | Literal["auto"] | None = None
 
 
 def run_map(source: Source, preparation: Preparation, outputs: Outputs, job: Job) -> None:

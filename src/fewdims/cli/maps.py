@@ -72,7 +72,7 @@ def umap(
     neighbors: int,
     min_dist: float,
     metric: str,
-    clusters: int | str | None,
+    clusters: int | Literal["auto"] | None,
     seed: int,
     no_reduce: bool,
 ) -> None:
@@ -112,7 +112,7 @@ def tsne(
     k: int,
     perplexity: float,
     metric: str,
-    clusters: int | str | None,
+    clusters: int | Literal["auto"] | None,
     seed: int,
     no_reduce: bool,
 ) -> None:

@@ -18,6 +18,7 @@ from .outputs import Outputs, output_options
 from .preparation import Preparation, preparation_options
 from .reading import Source, list_option, reading_options
 from .runner import Result, run
+from .single_cell import h5ad_output
 
 if TYPE_CHECKING:
     from fewdims.decomposition.rotation import RotationName
@@ -52,7 +53,7 @@ _CHARTS = [
 @covariance.n_samples_option
 @factors_option
 @preparation_options(scale=True)
-@output_options("the scores", charts=_CHARTS)
+@output_options("the scores", charts=_CHARTS, h5ad=True)
 @reading_options(streams=True, device=True)
 def pca(
     source: Source,
@@ -107,5 +108,8 @@ def pca(
         fit=fit,
         names=component_names,
         describe=findings,
-        also=lambda result: {factors: partial(write_factors, result.model, result.rows.numbers)},
+        also=lambda result: {
+            factors: partial(write_factors, result.model, result.rows.numbers),
+            **h5ad_output(source, outputs, result),
+        },
     )

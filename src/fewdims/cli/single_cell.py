@@ -40,6 +40,16 @@ def h5ad_output(
     return {outputs.output: partial(_write, source, result, annotations)} if wants_h5ad(outputs) else {}
 
 
+def clusters_output(source: Source, outputs: Outputs, result: Result[E]) -> dict[str | None, Writer]:
+    """`h5ad_output` for a command whose rows have the column "cluster"."""
+    if not wants_h5ad(outputs):
+        return {}
+    import numpy as np
+
+    clusters = np.concatenate([block["cluster"] for block in result.rows.blocks()])
+    return h5ad_output(source, outputs, result, clusters=clusters)
+
+
 def _write(source: Source, result: Result[E], annotations: Annotations, path: Path) -> None:
     import numpy as np
 
@@ -47,7 +57,7 @@ def _write(source: Source, result: Result[E], annotations: Annotations, path: Pa
     from fewdims.preprocessing.datasets import all_rows
 
     table = result.table
-    fitted = [result.model, *(step for _, step in table.reduction)]
+    fitted = [result.model, *(step for _, step in table.reduction[:1])]
     pca = next((step for step in fitted if isinstance(step, fd.PCA | fd.TruncatedSVD)), None)
     write = partial(io.write_h5ad, path, result.raw, source=source.file, **annotations)
     if pca is None:

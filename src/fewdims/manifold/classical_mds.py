@@ -1,6 +1,6 @@
 """Classical multidimensional scaling, also called principal coordinates analysis."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Self
 
@@ -209,8 +209,7 @@ def _kernel_matrix(rows: Block, metric: Metric) -> SymmetricMatrix:
         return SymmetricMatrix(
             rows.shape[0], lambda part: _as_kernel(_between(rows[: part.stop], rows[part], metric))
         )
-    complete: Callable[[Block], Block] = select_backend(rows, dense=np.asarray, csr=_refuse_sparse)
-    given = complete(rows)
+    given = select_backend(rows, dense=blocks.to_dense, csr=_refuse_sparse)(rows)
     if given.min() < 0:
         raise ValueError("Negative values in data: dissimilarities must be 0 or more.")
     matrix = checked_symmetric(given, "The dissimilarities", _as_kernel)
@@ -220,7 +219,7 @@ def _kernel_matrix(rows: Block, metric: Metric) -> SymmetricMatrix:
     return matrix
 
 
-def _refuse_sparse(rows: Block) -> Block:
+def _refuse_sparse(block: Block) -> Block:
     raise ValueError(
         "Classical MDS needs every dissimilarity, and a sparse matrix lacks some. Pass an array."
     )

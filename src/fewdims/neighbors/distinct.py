@@ -1,7 +1,7 @@
 """Rows for methods that need random access: in host memory, with duplicates merged."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,8 +65,7 @@ def distinct(rows: Block, dtype: DTypeLike = np.float64) -> Distinct:
         1.5 * np.dtype(dtype).itemsize * rows.size, "A copy of the rows", "Use fewer rows or columns."
     )
     unit = safe_unit(rows)
-    canonical: Callable[[Block], Block] = select_backend(rows, dense=np.asarray, csr=_canonical_csr)
-    rows = canonical(rows)
+    rows = select_backend(rows, dense=blocks.to_dense, csr=_canonical_csr)(rows)
     hashes = fingerprints(rows[:, :_FIRST_COLUMNS] if rows.shape[1] > _FIRST_COLUMNS else rows)
     if rows.shape[1] > _FIRST_COLUMNS and len(np.unique(hashes)) < len(hashes):
         hashes = fingerprints(rows)
@@ -80,8 +79,8 @@ def distinct(rows: Block, dtype: DTypeLike = np.float64) -> Distinct:
     return Distinct(kept if unit == 1 else kept * unit, inverse, unit)
 
 
-def _canonical_csr(rows: Block) -> Block:
-    canonical = csr_array(rows, dtype=np.float64, copy=True)
+def _canonical_csr(block: Block) -> Block:
+    canonical = csr_array(block, dtype=np.float64, copy=True)
     canonical.sum_duplicates()
     canonical.eliminate_zeros()
     return canonical

@@ -74,12 +74,16 @@ def _on_unit_sphere(rows: Block) -> Block:
         part = part.astype(np.float64) * safe_unit(part)
         norms = np.sqrt(blocks.row_squares(part))
         units = blocks.scale_rows(part, 1 / np.where(norms == 0, 1, norms))
-        append: Callable[[list[Block]], Block] = select_backend(part, dense=np.hstack, csr=_csr_side_by_side)
+        append = select_backend(part, dense=_dense_side_by_side, csr=_csr_side_by_side)
         return append([units, (norms == 0)[:, None]]).astype(dtype)
 
     return blocks.stack(
         [of_part(rows[part]) for part in spans(rows.shape[0], rows.size // rows.shape[0] + 1)]
     )
+
+
+def _dense_side_by_side(parts: list[Block]) -> Block:
+    return np.hstack(parts)
 
 
 def _csr_side_by_side(parts: list[Block]) -> Block:

@@ -10,7 +10,7 @@ from fewdims.kernels.switch import reproducible
 from fewdims.linalg import orient
 from fewdims.linalg.lanczos import has_room, lanczos
 from fewdims.linalg.symmetric import operator_of
-from fewdims.matrix import InMemory, pool
+from fewdims.matrix import InMemory, pool, progress
 from fewdims.neighbors import Neighbors
 from fewdims.typing import Block, FloatArray
 
@@ -70,7 +70,8 @@ def _eigenmap(graph: csr_array, n_components: int, seed: int) -> FloatArray:
     values = graph.data / (roots.repeat(np.diff(graph.indptr)) * roots[graph.indices])
     normalized = csr_array((values, graph.indices, graph.indptr), graph.shape)
     trivial = roots[:, None] / np.linalg.norm(roots)
-    with reproducible(), pool.serial_blas():
+    progress.report("spectral start", 0)
+    with reproducible(), pool.serial_blas(), progress.watching(None):
         if has_room(size - 1, n_components):
             vectors = lanczos(
                 operator_of(InMemory(normalized)),

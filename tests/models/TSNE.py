@@ -1,0 +1,10 @@
+import fewdims as fd
+from tests.models import rows
+
+
+def fit():
+    return fd.TSNE(perplexity=4, max_iter=20).fit(rows(20))
+
+
+def outputs(model):
+    return {"embedding": model.embedding_, "new": model.transform(rows(4, start=18))}
