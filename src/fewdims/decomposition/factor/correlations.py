@@ -32,6 +32,7 @@ _NARROW = 256
 _SINGULAR = 1e-11
 # After its first steps, subspace iteration goes on only while each cuts its residual by this factor.
 _FREE_SUBSPACE_STEPS, _MAX_SUBSPACE_STEPS, _MIN_GAP = 3, 30, 3
+_EIGEN_TOL = 1e-9
 # As in psych, tests count every row. Where a typical pair has less than this fraction of them, they do not.
 _NEARLY_COMPLETE = 0.9
 
@@ -86,7 +87,7 @@ class Correlations:
         if not self.is_root:
             weighted = self.values * weights
             weighted *= weights[:, None]
-            return top_eigenpairs(weighted, k)
+            return top_eigenpairs(weighted, k, _EIGEN_TOL)
         root = InMemory(self.values)
         gram = root.sweep(_weighted_gram, state=weights**2)[1]
         values, left = top_eigenpairs(gram, k)

@@ -5,7 +5,7 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -194,7 +194,7 @@ class PCA(LinearComponents):
         except MissingValueError:  # Storage that cannot have missing values is fine if it has none.
             if has_missing(matrix, names):
                 raise
-            return deepcopy(X)
+            return cast("FloatArray", deepcopy(X))
         return labelled_like(imputed, X)
 
     def inverse_transform(self, X: MatrixLike) -> FloatArray:
