@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewdims.kernels.buffers import spans
 from fewdims.matrix import Matrix, blocks, require_memory
-from fewdims.neighbors import spans
 from fewdims.typing import Block
 
 # Noise under this fraction of the top variance is rounding, and the distribution is taken as flat there.

@@ -1,11 +1,13 @@
 """Sizes and arrays that suit vector loads."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 CACHE_LINE_BYTES = 64
+CACHED_CELLS = 2**20
 
 
 def ceil_div(count: int, divisor: int) -> int:
@@ -14,6 +16,12 @@ def ceil_div(count: int, divisor: int) -> int:
 
 def round_up(count: int, multiple: int) -> int:
     return ceil_div(count, multiple) * multiple
+
+
+def spans(count: int, width: int, cells: int = CACHED_CELLS) -> Iterator[slice]:
+    """Slices that cover ``count`` items of ``width`` cells each, with about ``cells`` cells in a slice."""
+    step = max(cells // width, 1)
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:

@@ -1,11 +1,12 @@
 """Squared Euclidean distances by a matrix product, with the pairs that cancel measured again."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
 from scipy.sparse import csr_array, random_array
 
+from fewdims.kernels.buffers import spans
 from fewdims.kernels.switch import Job
 from fewdims.matrix import blocks, pool, progress, require_memory, select_backend
 from fewdims.matrix.devices import cast, namespace, numpy_dtype, to_device
@@ -13,17 +14,10 @@ from fewdims.typing import Block, BoolArray, FloatArray, IntArray
 
 from .targets import Targets
 
-CACHED_CELLS = 2**20
 # By bytes of a float: under this fraction of the two squared norms, a product has lost too many digits.
 CANCELLED = {4: 2.0**-6, 8: 2.0**-12}
 _STRIPE_ROWS = 256
 _SECONDS_PER_SPARSE_PRODUCT = 5e-9
-
-
-def spans(count: int, width: int, cells: int = CACHED_CELLS) -> Iterator[slice]:
-    """Slices that cover ``count`` items of ``width`` cells each, with about ``cells`` cells in a slice."""
-    step = max(cells // width, 1)
-    return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
 def squared_distances(block: Block, targets: Targets) -> FloatArray:

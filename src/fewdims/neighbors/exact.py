@@ -5,10 +5,11 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
+from fewdims.kernels.buffers import CACHED_CELLS, spans
 from fewdims.matrix.devices import namespace, numpy_dtype
 from fewdims.typing import Block, FloatArray, IntArray
 
-from .distances import CACHED_CELLS, DenseBackend, spans, squared_distances
+from .distances import DenseBackend, squared_distances
 from .targets import Tags, Targets, apply_tags
 
 # The indices of each row's nearest targets, and their squared distances.

@@ -10,9 +10,9 @@ import numpy as np
 from scipy import special
 from scipy.optimize import elementwise
 
+from fewdims.kernels.buffers import spans
 from fewdims.matrix import Matrix, blocks, require_memory
 from fewdims.messages import Column, Message, Parameter
-from fewdims.neighbors import spans
 from fewdims.typing import Block
 
 MAX_CATEGORIES = 12

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from fewdims.kernels.buffers import ceil_div
+from fewdims.kernels.buffers import ceil_div, spans
 from fewdims.linalg.rank import Rank, choose_rank
 from fewdims.matrix import InMemory, pool
-from fewdims.neighbors import spans
 
 from .backend import choose_backend
 from .em import fit_roughly

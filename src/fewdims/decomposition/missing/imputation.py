@@ -8,8 +8,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from fewdims.base import Projector
+from fewdims.kernels.buffers import spans
 from fewdims.matrix import Matrix, blocks
-from fewdims.neighbors import spans
 
 from .backend import choose_backend
 from .model import Backend, LatentModel, Posterior

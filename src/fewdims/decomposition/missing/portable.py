@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from fewdims.kernels.buffers import spans
 from fewdims.matrix import add
-from fewdims.neighbors import spans
 
 from .model import OBSERVED_ZERO, LatentModel, SufficientStatistics, packed_entries, packed_positions
 
