@@ -61,8 +61,8 @@ class NMF(NonNegativeTransformer):
     solver : {"cd", "mu"}, default="cd"
         Has no effect: the loss decides the algorithm.
     beta_loss : {"frobenius", "kullback-leibler", "itakura-saito"} or float, default="frobenius"
-        Frobenius loss (2) suits measurements and TF-IDF, and Kullback-Leibler loss (1) suits counts. Any
-        other beta divergence is fitted by scikit-learn, in memory.
+        Frobenius loss (2) suits measurements and TF-IDF, and Kullback-Leibler loss (1) suits counts.
+        Other beta divergences are fitted by scikit-learn, in memory.
     tol : float, default=1e-4
         Stop once an iteration lowers the loss by less than this share. It has no units.
     max_iter : int, default=1000
