@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import altair as alt
 import numpy as np
@@ -24,7 +23,7 @@ class Cloud:
 
     marks: pd.DataFrame
     titles: list[str]
-    colour: Any
+    colour: alt.Color | alt.ColorValue
     grouped: bool
     named: bool
     note: str
@@ -51,7 +50,7 @@ class Cloud:
 
 
 def cloud(
-    points: Any, labels: ArrayLike | None, names: ArrayLike | None, n_axes: int, most: int = MOST_MARKS
+    points: ArrayLike, labels: ArrayLike | None, names: ArrayLike | None, n_axes: int, most: int = MOST_MARKS
 ) -> Cloud:
     """Prepare the first ``n_axes`` columns of the points. A single column is drawn against the row number."""
     labels, names = aligned(labels, points, "labels"), aligned(names, points, "names")
@@ -70,7 +69,7 @@ def cloud(
     marks = pd.DataFrame({f"c{i}": rounded(column) for i, column in enumerate(values[rows].T)})
     shown = rows + 1 if names is None else _one_a_row(names, len(frame), "names").iloc[rows]
     marks["name"] = [shortened(name, 80) for name in shown]
-    colour: Any = alt.value(BLUE)
+    colour: alt.Color | alt.ColorValue = alt.ColorValue(BLUE)
     if label is not None:
         marks["label"] = np.array(order, dtype=object)[groups[rows]] if grouped else label.to_numpy()[rows]
         marks["group"] = groups[rows]
@@ -81,7 +80,7 @@ def cloud(
     return Cloud(marks, titles, colour, grouped, names is not None, note)
 
 
-def _one_a_row(values: Any, n_rows: int, what: str) -> pd.Series:
+def _one_a_row(values: ArrayLike, n_rows: int, what: str) -> pd.Series:
     series = pd.Series(values, name=getattr(values, "name", None) or None)
     if len(series) != n_rows:
         raise ValueError(f"There are {len(series):,} {what} for {n_rows:,} rows. Give one for each row.")

@@ -6,21 +6,22 @@ them from a second fit to X, and the model is left as it was.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 from numpy.typing import ArrayLike
+
+from fewdims.typing import MatrixLike
 
 from .pictures import images
 from .points import scatter, scatter_grid
 from .series import bars, lines, spectrum
 from .style import Chart
 from .vectors import arrows, circle
-from .view import View, axis_titles
+from .view import Components, View, axis_titles
 
 
-def scree(model: Any, X: Any = None) -> Chart:
-    """Each component's share of the variance, with the kept ones in colour.
+def scree(model: Components, X: MatrixLike | None = None) -> Chart:
+    """A scree plot: each component's explained variance ratio, with the kept ones in colour.
 
     Parameters
     ----------
@@ -32,29 +33,29 @@ def scree(model: Any, X: Any = None) -> Chart:
     return spectrum(shares, len(model.components_))
 
 
-def rank_evidence(model: Any) -> Chart:
+def rank_evidence(model: Components) -> Chart:
     """Why ``n_components="auto"`` or ``"cv"`` chose its number: against the noise, or by held-out error."""
     if (rank := getattr(model, "rank_", None)) is None:
         raise ValueError("Only a fit with n_components='auto' or 'cv' has evidence for its number.")
     if rank.errors is not None:
-        errors = pd.Series(rank.errors, name="Error on held-out cells").rename_axis("Components")
+        errors = pd.Series(rank.errors, name="Cross-validation error").rename_axis("Components")
         return lines(errors, chosen=rank.n_components)
     heights = rank.spectrum[: max(20, 2 * rank.n_components)] / rank.threshold
     curve = pd.Series(heights, pd.RangeIndex(1, len(heights) + 1, name="Component"))
     # Null components would stretch the axis down to rounding error.
-    curve = curve[curve > min(1e-3, curve.max() / 2)].rename("Variance over the most that noise gives")
+    curve = curve[curve > min(1e-3, curve.max() / 2)].rename("Eigenvalue over the noise threshold")
     return lines(curve, levels={"noise": 1.0}, chosen=rank.n_components, log=True)
 
 
 def scores(
-    model: Any,
-    X: Any,
+    model: Components,
+    X: MatrixLike,
     labels: ArrayLike | None = None,
     *,
     names: ArrayLike | None = None,
     axes: tuple[int, int] = (1, 2),
 ) -> Chart:
-    """The rows on two components, with each one's share of the variance on its axis.
+    """The rows on two components, with each one's explained variance on its axis.
 
     Parameters
     ----------
@@ -72,7 +73,7 @@ def scores(
 
 
 def score_grid(
-    model: Any, X: Any, labels: ArrayLike | None = None, *, names: ArrayLike | None = None
+    model: Components, X: MatrixLike, labels: ArrayLike | None = None, *, names: ArrayLike | None = None
 ) -> Chart:
     """The rows on each pair of the first three components. The parameters are those of `scores`."""
     view = View(model, X).with_axes(3)
@@ -80,8 +81,8 @@ def score_grid(
 
 
 def biplot(
-    model: Any,
-    X: Any,
+    model: Components,
+    X: MatrixLike,
     labels: ArrayLike | None = None,
     *,
     names: ArrayLike | None = None,
@@ -92,13 +93,19 @@ def biplot(
     return biplot_of(view, view.by_row(labels, "labels"), view.by_row(names, "names"), places)
 
 
-def biplot_of(view: View, labels: Any, names: Any, places: Sequence[int] = (0, 1)) -> Chart:
+def biplot_of(
+    view: View, labels: ArrayLike | None, names: ArrayLike | None, places: Sequence[int] = (0, 1)
+) -> Chart:
     loadings = view.titled(view.interpretation.loadings).iloc[:, list(places)]
     return arrows(view.points.iloc[:, list(places)], loadings, labels, names=names)
 
 
 def correlation_circle(
-    model: Any, X: Any, supplementary: Any = None, *, axes: tuple[int, int] = (1, 2)
+    model: Components,
+    X: MatrixLike,
+    supplementary: pd.DataFrame | None = None,
+    *,
+    axes: tuple[int, int] = (1, 2),
 ) -> Chart:
     """Each column's correlations with two components, as an arrow in the unit circle.
 
@@ -118,7 +125,7 @@ def circle_of(view: View, places: Sequence[int] = (0, 1)) -> Chart:
     return circle(view.titled(found.correlations).iloc[:, places], others)
 
 
-def contributions(model: Any, X: Any, component: int = 1, *, top: int = 20) -> Chart:
+def contributions(model: Components, X: MatrixLike, component: int = 1, *, top: int = 20) -> Chart:
     """The ``top`` columns that make up a component, in percent, against an equal share for all."""
     view, places = _view(model, X, [component])
     return contributions_of(view, places[0], top)
@@ -130,13 +137,13 @@ def contributions_of(view: View, place: int, top: int = 20, width: int = 420) ->
     return bars(percents, top=top, levels={"equal share": 100 / len(percents)}, width=width)
 
 
-def component_images(model: Any, shape: tuple[int, ...], count: int = 12) -> Chart:
+def component_images(model: Components, shape: tuple[int, ...], count: int = 12) -> Chart:
     """The first ``count`` components as pictures, where each row of the data was an image of this shape."""
     pictures = model.components_[:count].reshape(-1, *shape)
     return images(pictures, axis_titles(model)[:count], signed=True)
 
 
-def _view(model: Any, X: Any, numbers: Sequence[int]) -> tuple[View, list[int]]:
+def _view(model: Components, X: MatrixLike, numbers: Sequence[int]) -> tuple[View, list[int]]:
     """A view that has these components, and their places in it. Data with one column have only the first."""
     view = View(model, X)
     if min(numbers) < 1 or max(numbers) > max(view.most_axes, len(numbers)):

@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 import altair as alt
 import vl_convert
@@ -12,7 +11,7 @@ from fewdims.io import writing
 from .style import CONFIG, Chart
 
 
-def specification(chart: Chart) -> dict[str, Any]:
+def specification(chart: Chart) -> dict[str, object]:
     """The chart as Vega-Lite, with its data inside it and in the look of our reports."""
     with alt.data_transformers.enable("default", max_rows=None):
         spec = chart.to_dict(validate=False)

@@ -1,7 +1,7 @@
 """Names beside points, placed so that none covers another."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 import altair as alt
 import numpy as np
@@ -14,6 +14,11 @@ _FONT_SIZE, _LINE_HEIGHT, _GAP = 11, 12.0, 6.0
 _LONGEST = 26
 # Where a name may sit, as steps to the right and down.
 _SIDES = np.array([(1, 0), (-1, 0), (0, -1), (0, 1), (1, -1), (1, 1), (-1, -1), (-1, 1)])
+
+
+class Position(TypedDict):
+    x: alt.X
+    y: alt.Y
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ class Canvas:
         across = np.interp(marks["x"], self.x, (0, self.width))
         return np.column_stack([across, np.interp(marks["y"], self.y, (self.height, 0))])
 
-    def position(self, titles: list[str]) -> dict[str, Any]:
+    def position(self, titles: list[str]) -> Position:
         """Encodings that put the fields ``x`` and ``y`` on this canvas."""
         ticks = max(4, self.height // 70)
         return {

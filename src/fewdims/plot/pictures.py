@@ -42,7 +42,7 @@ def images(
     height, width = (max(1, round(side * length / max(shape))) for length in shape)
     across = min(len(arrays), max(1, _ROW_WIDTH // (width + _GAP)))
     row, column = np.divmod(np.arange(len(arrays)), across)
-    pitch = height + _GAP + _CAPTION * (captions is not None)
+    pitch = height + _GAP + (0 if captions is None else _CAPTION)
     frame = pd.DataFrame({"x": column * (width + _GAP) + width / 2, "y": row * pitch + height})
     frame["url"] = [_address(_image(array, signed), (width, height)) for array in arrays]
     frame["caption"] = "" if captions is None else [visible(caption) for caption in captions]
@@ -53,7 +53,7 @@ def images(
     return alt.layer(
         base.mark_image(width=width, height=height, baseline="bottom", aria=False).encode(url="url:N"),
         base.mark_text(dy=13, fontSize=11, color=INK, limit=width + _GAP - 2).encode(text="caption:N"),
-        title=heading(title, "Blue is positive and red negative" * two_signs),
+        title=heading(title, "Blue is positive and red negative" if two_signs else ""),
         width=across * (width + _GAP) - _GAP,
         height=int(row[-1] + 1) * pitch - _GAP,
     )

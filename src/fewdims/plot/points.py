@@ -1,7 +1,6 @@
 """Scatter charts of rows."""
 
 from itertools import combinations
-from typing import Any
 
 import altair as alt
 import numpy as np
@@ -17,7 +16,7 @@ _PANEL = 215
 
 
 def scatter(
-    points: Any,
+    points: ArrayLike,
     labels: ArrayLike | None = None,
     *,
     names: ArrayLike | None = None,
@@ -46,7 +45,11 @@ def scatter(
 
 
 def scatter_grid(
-    points: Any, labels: ArrayLike | None = None, *, names: ArrayLike | None = None, title: str | None = None
+    points: ArrayLike,
+    labels: ArrayLike | None = None,
+    *,
+    names: ArrayLike | None = None,
+    title: str | None = None,
 ) -> Chart:
     """Each pair of the first three columns, side by side. The parameters are those of `scatter`."""
     rows = cloud(points, labels, names, 3)

@@ -1,7 +1,6 @@
 """Charts of a few numbers: a spectrum, bars, curves and a grid of cells."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import altair as alt
 import numpy as np
@@ -139,18 +138,18 @@ def lines(
         _outline(curve[curve > 0] if log else curve, MOST_MARKS // len(names)) for _, curve in frame.items()
     ]
     marks = pd.concat([curve.assign(group=place, label=names[place]) for place, curve in enumerate(each)])
-    whole: dict[str, Any] = {"tickMinStep": 1} if pd.api.types.is_integer_dtype(frame.index) else {}
-    heights: dict[str, Any] = {"type": "log", "nice": False, "padding": 14} if log else {"zero": False}
+    step = 1 if pd.api.types.is_integer_dtype(frame.index) else 0
+    heights = alt.Scale(type="log", nice=False, padding=14) if log else alt.Scale(zero=False)
     picked, several = legend_filter(), len(names) > 1
     across = "x:T" if isinstance(frame.index, pd.DatetimeIndex) else "x:Q"
     chart = alt.Chart(marks).mark_line(point=len(frame) <= 60, strokeWidth=2 if len(frame) <= 200 else 1)
     chart = chart.encode(
-        x=alt.X(across, axis=alt.Axis(title=visible(frame.index.name or ""), tickCount=8, **whole)).scale(
-            nice=False, padding=8, **({"zero": False} if across == "x:Q" else {})
+        x=alt.X(
+            across, axis=alt.Axis(title=visible(frame.index.name or ""), tickCount=8, tickMinStep=step)
+        ).scale(nice=False, padding=8, zero=False if across == "x:Q" else alt.Undefined),
+        y=alt.Y("y:Q", scale=heights).axis(
+            title=visible(y_title or ("" if several else names[0])), tickCount=6
         ),
-        y=alt.Y("y:Q")
-        .scale(**heights)
-        .axis(title=visible(y_title or ("" if several else names[0])), tickCount=6),
         color=group_colour(names, PALETTE) if several else alt.value(BLUE),
         tooltip=["label:N", across, alt.Tooltip("y:Q", format=".4~g")],
     )
@@ -179,8 +178,10 @@ def heatmap(cells: pd.DataFrame, *, format: str = ".2f", title: str | None = Non
     )
     step = int(np.clip(WIDTH // len(across), 11, 56))
     slant = 0 if 6.5 * max(map(len, across)) < step else -45
+    top_axis = _named_axis(across, shown.columns.name)
+    top_axis.labelAngle, top_axis.orient = slant, "top"
     base = alt.Chart(marks).encode(
-        x=alt.X("x:O", axis=_named_axis(across, shown.columns.name, labelAngle=slant, orient="top")),
+        x=alt.X("x:O", axis=top_axis),
         y=alt.Y("y:O", axis=_named_axis(down, shown.index.name)),
         tooltip=["row:N", "column:N", alt.Tooltip("value:Q", format=format)],
     )
@@ -206,11 +207,10 @@ def _tick_step(count: int) -> int:
     return next(step for step in (1, 5, 10, 20, 50, 100, 500) if count <= 25 * step)
 
 
-def _named_axis(names: list[str], title: object = None, **look: Any) -> alt.Axis:
+def _named_axis(names: list[str], title: object = None) -> alt.Axis:
     """An axis of places 0, 1, ... that shows their names, so that equal names keep places of their own."""
-    return alt.Axis(
-        labelExpr=name_lookup(names), labelColor=INK, title=None if title is None else visible(title), **look
-    )
+    heading = None if title is None else visible(title)
+    return alt.Axis(labelExpr=name_lookup(names), labelColor=INK, title=heading)
 
 
 def _levels(levels: Mapping[str, float], axis: str, *, inside: bool = False) -> list[alt.Chart]:

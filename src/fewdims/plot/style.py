@@ -1,10 +1,10 @@
 """The colours, sizes and habits that all charts share."""
 
 import json
-from typing import Any
 
 import altair as alt
 import numpy as np
+from altair.typing import Optional
 from numpy.typing import ArrayLike
 
 from .text import visible
@@ -37,7 +37,7 @@ CONFIG = {
 }
 
 
-def heading(title: str | None, *notes: str) -> Any:
+def heading(title: str | None, *notes: str) -> "Optional[alt.Title]":
     """A chart's title, with notes under it in small type."""
     lines = [visible(note) for note in notes if note]
     if title:

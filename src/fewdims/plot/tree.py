@@ -1,6 +1,6 @@
 """The dendrogram."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import altair as alt
 import numpy as np
@@ -12,12 +12,15 @@ from fewdims.cluster.hierarchy import cut
 from .style import BLUE, INK, MUTED, PALETTE, RED, WIDTH, Chart, heading, name_lookup
 from .text import shortened
 
+if TYPE_CHECKING:
+    from fewdims.cluster import AgglomerativeClustering
+
 _MOST_ROWS, _BRANCHES, _MOST_LEAVES = 60, 40, 1_000
 _LEAF_HEIGHT = 14
 
 
 def dendrogram(
-    tree: Any,
+    tree: "AgglomerativeClustering | ArrayLike",
     n_clusters: int | None = None,
     *,
     names: ArrayLike | None = None,
@@ -25,7 +28,7 @@ def dendrogram(
     leaves: int | None = None,
     title: str | None = None,
 ) -> Chart:
-    """A tree of clusters, lying on its side so that names can be read.
+    """A dendrogram, drawn horizontally so that names can be read.
 
     Parameters
     ----------
@@ -41,7 +44,7 @@ def dendrogram(
     title : str, optional
     """
     n_clusters = getattr(tree, "n_clusters_", 1) if n_clusters is None else n_clusters
-    tree = _checked(getattr(tree, "linkage_", tree), n_clusters, leaves)
+    tree = _checked(np.asarray(getattr(tree, "linkage_", tree)), n_clusters, leaves)
     n_rows = len(tree) + 1
     count = min(leaves or (_MOST_ROWS if n_rows <= _MOST_ROWS else _BRANCHES), n_rows)
     lines, order = _layout(tree, count)
@@ -64,7 +67,8 @@ def dendrogram(
         color=_colour(n_clusters),
         tooltip=[alt.Tooltip("rows:Q", format=","), alt.Tooltip("height:Q", format=".4~g")],
     )
-    layers, notes = [branches], [f"The top {count} branches of a tree of {n_rows:,} rows"] * (count < n_rows)
+    layers = [branches]
+    notes = [f"The top {count} branches of a tree of {n_rows:,} rows"] if count < n_rows else []
     if 1 < n_clusters < n_rows:
         level = pd.DataFrame({"x": [tree[n_rows - n_clusters - 1 :, 2][:2].mean()]})
         layers.append(alt.Chart(level).mark_rule(color=RED, strokeDash=[5, 4]).encode(x="x:Q"))
@@ -74,7 +78,7 @@ def dendrogram(
     )
 
 
-def _checked(tree: Any, n_clusters: int, leaves: int | None) -> np.ndarray:
+def _checked(tree: np.ndarray, n_clusters: int, leaves: int | None) -> np.ndarray:
     from scipy.cluster.hierarchy import is_valid_linkage
 
     if np.ndim(tree) != 2 or not is_valid_linkage(tree := np.asarray(tree, np.float64)):
@@ -117,12 +121,12 @@ def _some_member(tree: np.ndarray) -> np.ndarray:
     return member
 
 
-def _leaf_names(place: np.ndarray, names: Any, labels: Any) -> list[str]:
+def _leaf_names(place: np.ndarray, names: ArrayLike | None, labels: ArrayLike | None) -> list[str]:
     given = {"name": np.arange(1, len(place) + 1) if names is None else names, "label": labels}
     for what, values in given.items():
-        if values is not None and len(values) != len(place):
+        if values is not None and np.size(values) != len(place):
             raise ValueError(
-                f"There are {len(values):,} {what}s for {len(place):,} rows. Give one for each row."
+                f"There are {np.size(values):,} {what}s for {len(place):,} rows. Give one for each row."
             )
     rows = pd.DataFrame({what: np.asarray(values) for what, values in given.items() if values is not None})
     named = rows["name"].dtype.kind not in "iu"
@@ -143,14 +147,15 @@ def _leaf_label(rows: pd.DataFrame, measured: bool) -> str:
     if "label" not in rows or (shares := rows["label"].replace("", None).value_counts() / len(rows)).empty:
         return ""
     if measured:
-        return f" · {'mean ' * (len(rows) > 1)}{rows['label'].mean():.4g}"
-    return f" · {shortened(shares.index[0], 16)}" + f" ({shares.iloc[0]:.0%})" * (len(rows) > 1)
+        return f" · {'mean ' if len(rows) > 1 else ''}{rows['label'].mean():.4g}"
+    purity = f" ({shares.iloc[0]:.0%})" if len(rows) > 1 else ""
+    return f" · {shortened(shares.index[0], 16)}{purity}"
 
 
-def _colour(n_clusters: int) -> Any:
+def _colour(n_clusters: int) -> alt.Color | alt.ColorValue:
     """Joins above the cut are grey, and the colours are those of a scatter chart of the clusters."""
     if n_clusters == 1:
-        return alt.value(BLUE)
+        return alt.ColorValue(BLUE)
     numbers = list(range(1, n_clusters + 1))
     colours = alt.Scale(
         domain=[0, *numbers], range=[MUTED, *(PALETTE[(n - 1) % len(PALETTE)] for n in numbers)]

@@ -1,7 +1,5 @@
 """Columns as arrows from the origin: in the circle of correlations, or over the rows in a biplot."""
 
-from typing import Any
-
 import altair as alt
 import numpy as np
 import pandas as pd
@@ -48,7 +46,7 @@ def circle(
 
 
 def arrows(
-    points: Any,
+    points: ArrayLike,
     loadings: pd.DataFrame,
     labels: ArrayLike | None = None,
     *,

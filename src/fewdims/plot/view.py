@@ -1,28 +1,42 @@
 """A fitted PCA or SVD beside its rows: what the charts of it draw, each part computed once and on demand."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from fewdims.base import aligned, row_labels
+from fewdims.matrix import as_matrix
+
+if TYPE_CHECKING:
+    from fewdims.decomposition import PCA, TruncatedSVD
+    from fewdims.decomposition.pca.interpretation import Interpretation
+    from fewdims.typing import FloatArray, MatrixLike
+
+Components: TypeAlias = "PCA | TruncatedSVD"
 
 # A scree chart runs on past the kept components, unless those alone fill it.
 _SHORTEST_SCREE, _SCREE_TAIL, _FULL_SCREE = 20, 5, 40
+
+
+class HasAxes(Protocol):
+    explained_variance_ratio_: FloatArray
 
 
 @dataclass(frozen=True)
 class View:
     """``scores`` gives ``model.transform(X)``, if the caller has that at hand."""
 
-    model: Any
-    X: Any
-    scores: Callable[[], Any] | None = None
-    supplementary: Any = None
+    model: Components
+    X: MatrixLike
+    scores: Callable[[], FloatArray] | None = None
+    supplementary: pd.DataFrame | None = None
 
     @property
     def n_axes(self) -> int:
@@ -30,14 +44,14 @@ class View:
 
     @property
     def most_axes(self) -> int:
-        return min(np.shape(self.X))
+        return min(as_matrix(self.X).shape)
 
     @cached_property
-    def plane(self) -> "View":
+    def plane(self) -> View:
         """This view, or one with a second axis if the model kept only one."""
         return self.with_axes(2)
 
-    def with_axes(self, count: int) -> "View":
+    def with_axes(self, count: int) -> View:
         """This view if it has so many axes, or else that of an unrotated fit with as many as can be had."""
         if min(count, self.most_axes) <= self.n_axes:
             return self
@@ -56,38 +70,48 @@ class View:
         return pd.Series(values).set_axis(self.points.index) if fits else values
 
     @cached_property
-    def interpretation(self) -> Any:
-        return self.model.interpret(self.X, self.supplementary)
+    def pca(self) -> PCA:
+        """The model, for a chart that only a PCA has."""
+        from fewdims.decomposition import PCA
+
+        if not isinstance(self.model, PCA):
+            raise TypeError(f"This chart needs a PCA; got a {type(self.model).__name__}.")
+        return self.model
+
+    @cached_property
+    def interpretation(self) -> Interpretation:
+        return self.pca.interpret(self.X, self.supplementary)
 
     def titled(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A frame with a column for each component, under the titles of the axes."""
         return frame.set_axis(axis_titles(self.model), axis=1)
 
     def shares(self) -> np.ndarray:
-        """Of the variance, before any rotation, for the kept components and a few more."""
+        """Explained variance ratios before any rotation, for the kept components and a few more."""
         kept = self.model.explained_variance_ratio_
         if getattr(self.model, "rotation", None):  # A rotation shares the variance out anew.
             squares = (self.model.singular_values_ / (self.model.singular_values_[0] or 1)) ** 2
             kept = squares * kept.sum() / (squares.sum() or 1)
         if self.n_axes >= min(self.most_axes, _FULL_SCREE):
             return kept
-        complete = self.model.impute(self.X) if getattr(self.model, "n_missing_", 0) else self.X
+        complete = self.pca.impute(self.X) if getattr(self.model, "n_missing_", 0) else self.X
         wider = self._refitted(max(_SHORTEST_SCREE, self.n_axes + _SCREE_TAIL), complete)
         return np.concatenate([kept, wider.explained_variance_ratio_[self.n_axes :]])
 
-    def _refitted(self, count: int, X: Any) -> Any:
+    def _refitted(self, count: int, X: MatrixLike) -> Components:
         from sklearn.base import clone
 
         unrotated = {"rotation": None} if hasattr(self.model, "rotation") else {}
         return clone(self.model).set_params(n_components=min(count, self.most_axes), **unrotated).fit(X)
 
 
-def component_names(model: Any) -> list[str]:
+def component_names(model: HasAxes) -> list[str]:
     """PC1, PC2, ...; RC1, ... if they are rotated; SV1, ... for an SVD."""
     prefix = "RC" if getattr(model, "rotation", None) else "PC" if hasattr(model, "mean_") else "SV"
-    return [f"{prefix}{number + 1}" for number in range(len(model.components_))]
+    return [f"{prefix}{number + 1}" for number in range(len(model.explained_variance_ratio_))]
 
 
-def axis_titles(model: Any, names: list[str] | None = None) -> list[str]:
+def axis_titles(model: HasAxes, names: list[str] | None = None) -> list[str]:
+    """The names of the axes with their explained variance ratios, as in "PC1 (72.8%)"."""
     shares = zip(names or component_names(model), model.explained_variance_ratio_, strict=True)
     return [f"{name} ({share:.1%})" for name, share in shares]

@@ -1,10 +1,10 @@
 """What a saved model gave for new rows."""
 
-from typing import Any
-
 import pandas as pd
+from sklearn.pipeline import Pipeline
 
 from fewdims import plot
+from fewdims.base import Estimator
 from fewdims.io import Dataset
 from fewdims.persistence.pipeline import estimator_name
 
@@ -13,7 +13,7 @@ from .findings import Figure, Findings, Section, Table
 from .words import counted
 
 
-def describe(model: Any, data: Dataset, rows: pd.DataFrame) -> Findings:
+def describe(model: Estimator | Pipeline, data: Dataset, rows: pd.DataFrame) -> Findings:
     """``rows`` holds the scores, and comes from `dataset.by_row`."""
     chart = Figure(
         "rows",

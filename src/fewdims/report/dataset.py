@@ -1,16 +1,21 @@
 """A data set as the methods, the charts and the reader need it: with its names on."""
 
+import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from fewdims.io import Dataset
+from fewdims.matrix import as_matrix, n_stored
 
 from .words import counted, listed, numbered
+
+Results: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
 
 _MOST_COLUMNS_IN_BRIEF = 25
 _NUMBERED_NAME = re.compile(r"(\D*?)(\d+(?:\.\d+)?)\s*(.*)")
@@ -31,8 +36,8 @@ def what_was_read(data: Dataset) -> list[str]:
         lines = [f"{counted(n_rows, 'row')} × {counted(n_columns + len(fitted), 'column')}: {listed(said)}."]
     elif data.image_shape:
         lines = [f"{size}: each row is an image of {' × '.join(map(str, data.image_shape))}."]
-    elif not isinstance(data.values, np.ndarray):
-        lines = [f"{size}, sparse, with {counted(data.values.nnz, 'entry', 'entries')}."]
+    elif (stored := n_stored(as_matrix(data.values))) < math.prod(data.values.shape):
+        lines = [f"{size}, sparse, with {counted(stored, 'entry', 'entries')}."]
     else:
         odd_first = dict.fromkeys(
             [*(name for name in data.odd_columns if name in (data.columns or ())), *(data.columns or ())]
@@ -50,7 +55,7 @@ def what_was_read(data: Dataset) -> list[str]:
     return [*lines, *_set_aside(data), *data.layout, *data.notes]
 
 
-def shape_facts(data: Dataset) -> dict[str, Any]:
+def shape_facts(data: Dataset) -> dict[str, object]:
     """The keys that every command's JSON starts with."""
     return {
         "n_rows": data.n_rows,
@@ -101,7 +106,7 @@ def picture_shape(data: Dataset) -> tuple[int, ...] | None:
     return shape if shape is not None and shape[2:] in ((), (1,), (3,)) else None
 
 
-def by_column(data: Dataset, values: Any, columns: Iterable[str] | None = None) -> pd.DataFrame:
+def by_column(data: Dataset, values: Results, columns: Iterable[str] | None = None) -> pd.DataFrame:
     """A result for each column (an array, or a dict of them), under the columns' names."""
     index = pd.Index(column_names(data), name="column")
     return pd.DataFrame(values, index, None if columns is None else list(columns))
@@ -113,7 +118,7 @@ def labels_of(data: Dataset) -> pd.Series | None:
     return None if data.labels is None else pd.Series(data.labels, name=name)
 
 
-def by_row(data: Dataset, values: Any, columns: Iterable[str] | None = None) -> pd.DataFrame:
+def by_row(data: Dataset, values: Results, columns: Iterable[str] | None = None) -> pd.DataFrame:
     """A result for each row (an array, or a dict of columns), with the row names and labels as its index."""
     frame = pd.DataFrame(values, columns=None if columns is None else list(columns), copy=False)
     levels = [] if data.row_names is None else [pd.Series(data.row_names, name=data.id_name)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -124,7 +124,7 @@ class Findings:
     appendix: Sequence[Table] = ()
     cautions: Sequence[str] = ()
     accuracy: str = ""
-    facts: Mapping[str, Any] = field(default_factory=dict)
+    facts: Mapping[str, object] = field(default_factory=dict)
 
     def sections(self, *, brief: bool = False) -> list[Section]:
         """Every section that has something in it, in reading order."""

@@ -1,7 +1,5 @@
 """Findings as one HTML page that holds its own data, styles and scripts."""
 
-from typing import Any
-
 import jinja2
 import numpy as np
 import pandas as pd
@@ -36,7 +34,7 @@ def page(findings: Findings, subject: str = "") -> str:
     )
 
 
-def _shades(table: Table) -> Any:
+def _shades(table: Table) -> list[list[float]]:
     """Each cell's value as a share of the largest, from -1 to 1."""
     shown = table.frame.iloc[:_MOST_ROWS, :_MOST_COLUMNS]
     values = shown.apply(pd.to_numeric, errors="coerce").to_numpy(dtype=np.float64, na_value=0)

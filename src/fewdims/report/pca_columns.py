@@ -106,7 +106,7 @@ def supplementary_tables(view: View) -> list[Table]:
     if view.supplementary is None:
         return []
     found, tables = view.interpretation, []
-    if len(found.supplementary):
+    if found.supplementary is not None and len(found.supplementary):
         note = "Their correlations with the components."
         tables.append(
             Table(

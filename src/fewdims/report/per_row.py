@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pandas as pd
 from fewdims.io import Dataset
 from fewdims.matrix import as_matrix, blocks
 from fewdims.preprocessing.datasets import named
+from fewdims.typing import MatrixLike
 
 from .dataset import by_row
 from .findings import Figure, Findings, Part, Section, Table
@@ -24,6 +25,10 @@ _OF_ROWS = {
     *("Supplementary columns", "Supplementary categories"),
 }
 _FACTS_OF_ROWS = ("row_names", "scores", "predicted", "clusters", "distances")
+
+
+class Transformer(Protocol):
+    def transform(self, X: MatrixLike, /) -> MatrixLike: ...
 
 
 class PerRow:
@@ -52,7 +57,7 @@ class PerRow:
         return self.data.whole.each(partial(_of_block, self._table), "writing rows")
 
 
-def scores_of(model: Any, names: Sequence[str] | None, rows: Dataset) -> pd.DataFrame:
+def scores_of(model: Transformer, names: Sequence[str] | None, rows: Dataset) -> pd.DataFrame:
     """The usual ``table``: what the model's ``transform`` gives."""
     scores = blocks.to_dense(as_matrix(model.transform(named(rows, like=model))).collect())
     return by_row(rows, scores, names or numbered("score", scores.shape[1]))
@@ -70,7 +75,7 @@ def marked_as_sample(findings: Findings, data: Dataset) -> Findings:
 
     def marked(part: Part) -> Part:
         if isinstance(part, Figure) and part.name in _OF_ROWS and not part.of_all_rows:
-            return replace(part, draw=partial(_captioned, part.draw, note))
+            return replace(part, note=f"{part.note} {note}".strip())
         if isinstance(part, Table) and (part.title in _OF_ROWS or isinstance(part.source, PerRow)):
             return replace(part, title=f"{part.title} (sample)", note=f"{part.note} {note}".strip())
         return part
@@ -82,17 +87,3 @@ def marked_as_sample(findings: Findings, data: Dataset) -> Findings:
         appendix=[part for part in map(marked, findings.appendix) if isinstance(part, Table)],
         facts={name: fact for name, fact in findings.facts.items() if name not in _FACTS_OF_ROWS},
     )
-
-
-def _captioned(draw: Callable[[], Any], note: str) -> Any:
-    import altair as alt
-
-    from fewdims.plot.style import heading
-
-    chart = draw()
-    if chart.title is alt.Undefined:
-        return chart.properties(title=heading(None, note))
-    title = chart.title.copy()
-    lines = "text" if isinstance(title["text"], list) else "subtitle"
-    title[lines] = [note, *([] if title[lines] is alt.Undefined else title[lines])]
-    return chart.properties(title=title)

@@ -1,42 +1,45 @@
 """What the reports of methods that rest on distances share: the principal plane, and ``--reduce``."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-import fewdims as fd
+from fewdims.decomposition import PCA
 from fewdims.io import Dataset
+from fewdims.matrix import as_matrix, n_stored
 from fewdims.plot.view import axis_titles
+from fewdims.preprocessing.observed import observed_moments
+from fewdims.typing import MatrixLike
 
 from .components import scale_cautions
 from .words import counted
 
 
-def principal_plane(rows: Any, count: int = 2) -> pd.DataFrame:
+def principal_plane(rows: MatrixLike, count: int = 2) -> pd.DataFrame:
     """The rows on their first principal components, under the titles of those axes."""
-    if rows.shape[0] < 2:
+    shape = as_matrix(rows).shape
+    if shape[0] < 2:
         return pd.DataFrame(np.zeros((1, 2)), columns=["PC1", "PC2"])
-    pca = fd.PCA(min(count, *rows.shape))
+    pca = PCA(min(count, *shape))
     return pd.DataFrame(pca.fit_transform(rows), columns=axis_titles(pca))
 
 
-def reduction_words(model: Any) -> list[str]:
+def reduction_words(model: object) -> list[str]:
     """What ``--reduce`` and ``--scale`` did to the rows first."""
-    lines = ["Each column was scaled to count alike."] * _is_scaled(model)
-    if isinstance(pca := getattr(model, "reduction_", None), fd.PCA):
+    lines = ["Each column was standardised."] if _is_scaled(model) else []
+    if isinstance(pca := getattr(model, "reduction_", None), PCA):
         kept, share = counted(pca.n_components_, "principal component"), pca.explained_variance_ratio_.sum()
         lines.append(f"The rows were reduced to {kept}, with {share:.1%} of the variance.")
     return lines
 
 
-def _is_scaled(model: Any) -> bool:
+def _is_scaled(model: object) -> bool:
     return getattr(getattr(model, "reduction_", None), "scale_", None) is not None
 
 
-def unit_cautions(model: Any, data: Dataset) -> list[str]:
+def unit_cautions(model: object, data: Dataset) -> list[str]:
     """A caution if one unscaled column decides the distances."""
-    if _is_scaled(model) or data.columns is None or not isinstance(data.values, np.ndarray):
+    is_sparse = n_stored(as_matrix(data.values)) < np.prod(data.values.shape)
+    if _is_scaled(model) or data.columns is None or is_sparse:
         return []
     with np.errstate(over="ignore", invalid="ignore"):
-        return scale_cautions(data.values.var(axis=0), data)
+        return scale_cautions(observed_moments(as_matrix(data.values)).variance, data)

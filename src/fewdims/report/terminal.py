@@ -5,7 +5,6 @@ import json
 import math
 from collections.abc import Iterator, Mapping
 from enum import Enum
-from typing import Any
 
 import numpy as np
 from rich import box
@@ -26,7 +25,9 @@ def show(findings: Findings) -> None:
     console = Console()
     if not console.is_terminal:
         console.width = _PIPED_WIDTH
-    blocks: list[list[Any]] = [[_line(caution, "bold yellow") for caution in findings.cautions]]
+    blocks: list[list[Text | rich_table.Table]] = [
+        [_line(caution, "bold yellow") for caution in findings.cautions]
+    ]
     for section in findings.sections(brief=True):
         blocks.append([])
         for part in section.parts:
@@ -62,7 +63,7 @@ def _line(text: str, style: str = "") -> Text:
     return Text(visible(text), style)
 
 
-def _table(table: Table) -> list[Any]:
+def _table(table: Table) -> list[Text | rich_table.Table]:
     from .grid import grid
 
     cells = grid(table, _MOST_ROWS, _MOST_COLUMNS)
@@ -74,7 +75,7 @@ def _table(table: Table) -> list[Any]:
     return [_line(table.title, "bold"), drawn, *([_line(cells.cut, "dim")] if cells.cut else [])]
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     import pandas as pd
 
     if dataclasses.is_dataclass(value):
