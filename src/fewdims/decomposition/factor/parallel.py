@@ -14,6 +14,7 @@ from scipy.linalg import eigvalsh_tridiagonal
 from fewdims.base.state import Floats, Record
 
 from .correlations import Correlations
+from .one_factor import one_factor_communalities
 
 _MAX_REDUCED_SIZE = 200
 # Eigenvalues of large matrices vary little, so there are as many samples as fit in so much work.
@@ -108,9 +109,5 @@ def _reduced_eigenvalues(correlations: np.ndarray) -> np.ndarray:
     values, vectors = np.linalg.eigh(correlations)
     loadings = vectors[:, -1] * np.sqrt(max(values[-1] - values[:-1].sum() / max(len(values) - 1, 1), 0))
     reduced = correlations.copy()
-    for _ in range(_REFINEMENTS):  # Power steps of principal axis factoring.
-        np.fill_diagonal(reduced, np.minimum(loadings**2, 1))
-        product = reduced @ loadings
-        loadings = product / np.sqrt(max(loadings @ product, 1e-300))
-    np.fill_diagonal(reduced, np.minimum(loadings**2, 1))
+    np.fill_diagonal(reduced, one_factor_communalities(correlations, loadings, _REFINEMENTS))
     return np.linalg.eigvalsh(reduced)[::-1]

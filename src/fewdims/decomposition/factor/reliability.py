@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from .correlations import Correlations, from_covariance
-from .extraction import Extraction
+from .correlations import Correlations
+from .one_factor import one_factor_communalities
 
 # An item belongs to the factor on which it loads most, if its loading is at least this.
 MIN_LOADING = 0.3
 # Longer lists of columns are no questionnaire's scales.
 _MAX_ITEMS = 100
+_MAX_ITER = 500
 
 
 def scale_reliabilities(
@@ -39,5 +40,6 @@ def _omega(correlations: np.ndarray) -> float:
     size = len(correlations)
     if size == 2:  # Two loadings are determined only if they are equal, and omega is then alpha.
         return _alpha(correlations, np.ones(2))
-    one_factor = Extraction(from_covariance(correlations, None), 1, "minres", 1e-6, 1e-5, 200)
-    return 1 - one_factor.run(np.full(size, 0.5)).uniquenesses.sum() / correlations.sum()
+    communalities = one_factor_communalities(correlations, np.full(size, 0.7), _MAX_ITER)
+    total = correlations.sum()
+    return 1 - (size - communalities.sum()) / total if total > 0 else np.nan
