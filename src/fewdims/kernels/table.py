@@ -28,7 +28,6 @@ JOBS: dict[str, str] = {
     # ---
     # cluster
     "kmeans": "fewdims.cluster.kmeans.assignment:KMEANS",
-    "kmeans_csr": "fewdims.cluster.kmeans.assignment.csr:KMEANS_CSR",
     "linkage_chain": "fewdims.cluster.hierarchy.chain:CHAIN",
     "minkowski": "fewdims.cluster.hierarchy.minkowski:MINKOWSKI",
     # ---

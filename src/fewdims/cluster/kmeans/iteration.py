@@ -8,6 +8,7 @@ import numpy as np
 from fewdims.matrix import Matrix, blocks
 from fewdims.matrix.devices import to_host
 from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
+from fewdims.neighbors import spans
 from fewdims.typing import Block
 
 from .assignment.protocol import Assigner, Backend, Bounds, Entries
@@ -18,6 +19,7 @@ _State: TypeAlias = tuple[np.ndarray | None, np.ndarray, Bounds]  # weights, lab
 _STALE = 1e6
 # Blocks are kept under this many multiplications, so that an interrupt is noticed.
 _BLOCK_PRODUCTS = 2**34
+_CACHED_CELLS = 2**16
 
 
 @dataclass(frozen=True)
@@ -84,11 +86,11 @@ class Iteration:
     def assign(self, centres: np.ndarray) -> int:
         """Reassign the rows to centres that have moved, and count those that changed cluster."""
         centres = np.asarray(centres, order=self.backend.order)
-        self.shifts, norms = self.backend.shifts(self.centres, centres)
+        self.shifts = paired_distances(centres, self.centres)
         self.centres, self._assigner = centres, self._assigner.moved(centres, self.shifts)
         self._travel += self.shifts
         n_moved = self._sweep(self.labels, self._bounds)
-        if self._is_stale(norms):
+        if self._is_stale():
             if self._custom_start is None:
                 self._assigner = self.backend.assigner(centres, self.matrix)
             self._start()
@@ -97,7 +99,7 @@ class Iteration:
     def means(self) -> np.ndarray:
         """The mean of each cluster, in float64. An empty cluster keeps its centre."""
         is_empty = self.counts == 0
-        means = self._sums / np.where(is_empty, 1, self.sizes)[:, None]
+        means = self._sums * (1 / np.where(is_empty, 1, self.sizes))[:, None]
         if self.reference is not None:
             means += self.reference
         if is_empty.any():
@@ -125,10 +127,24 @@ class Iteration:
         np.maximum(self._peak_sizes, self.sizes, out=self._peak_sizes)
         return changes.n_moved
 
-    def _is_stale(self, norms: np.ndarray) -> bool:
+    def _is_stale(self) -> bool:
         """Whether a far outlier or a huge weight has passed through a cluster and left rounding errors."""
+        norms = row_norms(self.centres)
         peaks = self._peak_sizes * (self._travel + norms)
         return bool(((peaks > _STALE * self.sizes * norms) & (self.counts > 0)).any())
+
+
+def row_norms(points: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", points, points, dtype=np.float64))
+
+
+def paired_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """From each point to the other of the same index. Long ones go in parts that stay in cache."""
+    squares = np.zeros(len(points))
+    for part in spans(points.shape[1], len(points), _CACHED_CELLS):
+        differences = np.subtract(points[:, part], others[:, part], dtype=np.float64)
+        squares += np.einsum("ij,ij->i", differences, differences)
+    return np.sqrt(squares)
 
 
 def _reassign(

@@ -11,9 +11,8 @@ from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
 from fewdims.typing import Block
 
 from .assignment import backend_for
-from .assignment.portable import row_norms
 from .assignment.protocol import Assigner, Residuals
-from .iteration import Iteration
+from .iteration import Iteration, row_norms
 from .points import Points
 
 _Candidates: TypeAlias = list[tuple[float, np.ndarray]]  # rows, each with its squared distance

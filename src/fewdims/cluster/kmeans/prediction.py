@@ -8,13 +8,15 @@ import numpy as np
 
 from fewdims import neighbors
 from fewdims.cluster.directions import nonzero_rows
-from fewdims.matrix import Matrix, blocks, require_finite
+from fewdims.matrix import Matrix, blocks, host_rows, n_stored, pool, require_finite, require_memory
 from fewdims.matrix.checks import collect_finite
 from fewdims.matrix.devices import cast, to_device
 from fewdims.typing import Block, FloatArray, IntArray
 
 from .lloyd import nearest_centres, nearest_labels
 from .points import Space, weigh_directions
+
+_CACHED_CELLS = 2**18
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,25 @@ class FittedCentres:
 
     def distances(self, matrix: Matrix) -> FloatArray:
         targets, dtype = neighbors.Targets(self._in_space(matrix)), blocks.float_dtype(matrix.dtype)
-        return collect_finite(
-            self.space.rows(matrix).map(_distances, targets, self.space, dtype), matrix, self.names
-        )
+        rows = self.space.rows(matrix)
+        in_memory = host_rows(rows)
+        if in_memory is None:
+            return collect_finite(rows.map(_distances, targets, self.space, dtype), matrix, self.names)
+        # The result may be far wider than the rows, so it is written in place, in parts that stay in cache.
+        n_rows, n_clusters = rows.shape[0], len(targets)
+        job = f"A result of {n_rows:,} × {n_clusters:,}"
+        require_memory(n_rows * n_clusters * dtype.itemsize, job, "Ask for fewer rows.")
+        out = np.empty((n_rows, n_clusters), dtype)
+
+        def fill(part: slice) -> float:
+            block = blocks.slice_rows(in_memory, part.start, part.stop)
+            np.sqrt(neighbors.squared_distances(block, targets), out=out[part])
+            return float(out[part, 0].max())
+
+        width = n_clusters + n_stored(rows) // n_rows
+        with np.errstate(invalid="ignore"):
+            self._check(matrix, sum(pool.each(fill, neighbors.spans(n_rows, width, _CACHED_CELLS))))
+        return out
 
     def _in_space(self, matrix: Matrix) -> np.ndarray:
         """At least as precise as these rows, which are measured in the centres' dtype."""

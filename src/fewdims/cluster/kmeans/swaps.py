@@ -11,9 +11,8 @@ from fewdims import neighbors
 from fewdims.cluster.directions import unit_rows
 from fewdims.typing import Block
 
-from .assignment.portable import row_norms
 from .assignment.protocol import Assigned, Assigner, Backend, Bounds
-from .iteration import Iteration
+from .iteration import Iteration, paired_distances
 from .lloyd import Clustering, Stopping, lloyd, start
 from .sampling import Sample
 
@@ -95,7 +94,7 @@ def _hand_over_half(found: Clustering, splits: _Splits) -> np.ndarray | None:
     """With two clusters there is no other pair to merge, so a half of one merges with the other cluster."""
     others = np.array([1, 1, 0, 0])
     merged_sizes = splits.sizes + found.sizes[others]
-    costs = row_norms(splits.centres - found.centres[others]) ** 2 * splits.sizes
+    costs = paired_distances(splits.centres, found.centres[others]) ** 2 * splits.sizes
     profits = splits.gains.repeat(2) - costs * (found.sizes[others] / merged_sizes)
     half = int(profits.argmax())
     if profits[half] <= 0:
@@ -122,7 +121,7 @@ def _split(sample: Sample, found: Clustering, backend: Backend, needed_gain: flo
     total_gain = 0.0
     for n_left in reversed(range(_SPLIT_ITERATIONS)):
         halves, sizes = iteration.means().astype(halves.dtype, copy=False), iteration.sizes
-        gains = row_norms(halves[::2] - halves[1::2]) ** 2 * sizes[::2] * (sizes[1::2] / found.sizes)
+        gains = paired_distances(halves[::2], halves[1::2]) ** 2 * sizes[::2] * (sizes[1::2] / found.sizes)
         # Too little, even if each further iteration doubled it.
         is_hopeless = gains.max() * 2**n_left < needed_gain
         if not n_left or is_hopeless or gains.sum() < _SETTLED * total_gain or not iteration.assign(halves):

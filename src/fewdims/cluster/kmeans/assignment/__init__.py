@@ -1,5 +1,8 @@
 """The assignment step of k-means: a backend for each kind of block, and the choice among them."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from fewdims.kernels.switch import Job
@@ -10,8 +13,8 @@ from .portable import PortableBackend
 from .protocol import Backend, Entries
 
 # What the portable backend spends in an iteration, in seconds: on each cell, on each pair of a row and a
-# centre, on each multiplication, and on each cell of the centres of sparse rows.
-_CELL_SECONDS, _PAIR_SECONDS, _PRODUCT_SECONDS, _CENTRE_SECONDS = 4e-10, 1e-9, 1.5e-11, 4e-9
+# centre, and on each multiplication.
+_CELL_SECONDS, _PAIR_SECONDS, _PRODUCT_SECONDS = 4e-10, 1e-9, 1.5e-11
 
 
 def _compiled() -> Backend:
@@ -45,14 +48,5 @@ def backend_for(matrix: Matrix, n_clusters: int, dtype: np.dtype, n_passes: int 
     cell_seconds = _CELL_SECONDS + n_clusters * _PRODUCT_SECONDS
     seconds = n_passes * (n_stored(matrix) * cell_seconds + matrix.shape[0] * n_clusters * _PAIR_SECONDS)
     variant = "uint8" if matrix.dtype == np.uint8 and dtype == np.float64 else dtype.name
-
-    def dense() -> Backend:
-        return KMEANS.choose(variant, seconds)
-
-    def csr() -> Backend:
-        return CsrBackend(seconds + n_passes * n_clusters * matrix.shape[1] * _CENTRE_SECONDS)
-
-    def device() -> Backend:
-        return PortableBackend()
-
-    return select_backend(matrix, dense=dense, csr=csr, device=device)()
+    dense: Callable[[], Backend] = partial(KMEANS.choose, variant, seconds)
+    return select_backend(matrix, dense=dense, csr=CsrBackend, device=PortableBackend)()

@@ -15,7 +15,6 @@ from fewdims.typing import Block
 from . import bound_kernels, distance_kernels, row_kernels
 from .bound_kernels import Drift, RowBounds
 from .distance_kernels import STRIP, Centres
-from .portable import shifts_and_norms
 from .protocol import Assigned, Assigner, Bounds, Entries, Residuals
 
 # From this many columns on, a bound for each centre spares more than it costs; later, if centres are few.
@@ -35,9 +34,6 @@ class CompiledBackend:
         spread = np.sort(np.abs(centres - origin).max(axis=1))[n_clusters // 2]
         unit = centres.dtype.type(2.0 ** -math.frexp(spread)[1])
         return BoundedAssigner(_packed(centres, origin, unit), np.zeros(n_clusters), np.zeros(n_groups))
-
-    def shifts(self, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return shifts_and_norms(before, after)
 
     def residuals(self, centres: np.ndarray) -> Residuals:
         return partial(_residuals, np.ascontiguousarray(centres))

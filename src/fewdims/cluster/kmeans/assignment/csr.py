@@ -1,17 +1,15 @@
 """The assignment step for CSR rows. Distances come from the shared CSR product, in float64."""
 
-from typing import Literal, Protocol
+from typing import Literal
 
 import numpy as np
-from scipy.sparse import csr_array, random_array
+from scipy.sparse import csr_array
 
 from fewdims.kernels.buffers import ceil_div
-from fewdims.kernels.switch import Job
 from fewdims.matrix import Matrix, blocks
 from fewdims.neighbors import spans
 from fewdims.typing import Block
 
-from .portable import shifts_and_norms
 from .protocol import Assigned, Assigner, Bounds, Entries, Residuals
 
 _SAMPLE_ROWS = 16
@@ -21,56 +19,15 @@ _NOISE = 1e-14
 _CANCELLED = 2.0**-16
 
 
-class CsrLoops(Protocol):
-    """The loops that the shared CSR product does not cover. Centres are float64 columns."""
-
-    def own_terms(self, block: csr_array, columns: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """‖x‖² − 2x·c for each row x and its own centre c."""
-
-    def shifts(self, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """See `Backend.shifts`. These centres are rows."""
-
-
-class PortableCsrLoops:
-    def own_terms(self, block: csr_array, columns: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        cells = block.indices * np.intp(columns.shape[1]) + np.repeat(labels, np.diff(block.indptr))
-        return blocks.row_sums(blocks.with_values(block, block.data * (block.data - 2 * columns.take(cells))))
-
-    def shifts(self, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return shifts_and_norms(before, after)
-
-
-def _compiled() -> CsrLoops:
-    from .csr_kernels import CompiledCsrLoops
-
-    return CompiledCsrLoops()
-
-
-def _example(loops: CsrLoops, variant: str) -> list[np.ndarray]:
-    rng = np.random.default_rng(0)
-    block, columns = random_array((40, 30), density=0.2, format="csr", rng=rng), rng.normal(size=(30, 6))
-    labels = rng.integers(6, size=40, dtype=np.int32)
-    return [loops.own_terms(block, columns, labels), *loops.shifts(columns.T[::2], columns.T[1::2])]
-
-
-KMEANS_CSR: Job[CsrLoops] = Job("kmeans_csr", PortableCsrLoops(), _compiled, _example)
-
-
 class CsrBackend:
     # An entry then finds its cell of every centre in one place.
     order: Literal["C", "F"] = "F"
 
-    def __init__(self, seconds: float) -> None:
-        self.loops = KMEANS_CSR.choose("float64", seconds)
-
     def assigner(self, centres: np.ndarray, iterated: Matrix | None = None) -> Assigner:
-        return CsrCentres(centres, self.loops)
-
-    def shifts(self, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.loops.shifts(before, after)
+        return CsrCentres(centres)
 
     def residuals(self, centres: np.ndarray) -> Residuals:
-        return CsrCentres(centres, self.loops).residuals
+        return CsrCentres(centres).residuals
 
     def reference(self, centres: np.ndarray) -> np.ndarray | None:
         return None  # Subtracting one would fill the rows.
@@ -84,12 +41,12 @@ class CsrBackend:
 class CsrCentres:
     """Centres as the columns of a float64 matrix, with their squared norms."""
 
-    def __init__(self, centres: np.ndarray, loops: CsrLoops) -> None:
-        self.columns, self.loops = np.ascontiguousarray(centres.T, np.float64), loops
+    def __init__(self, centres: np.ndarray) -> None:
+        self.columns = np.ascontiguousarray(centres.T, np.float64)
         self.norms = np.einsum("ij,ij->j", self.columns, self.columns)
 
     def moved(self, centres: np.ndarray, shifts: np.ndarray) -> Assigner:
-        return CsrCentres(centres, self.loops)
+        return CsrCentres(centres)
 
     def __call__(self, block: Block, labels: np.ndarray | None, bounds: Bounds) -> Assigned:
         """The ``bounds`` that it keeps are only the rows' squared norms."""
@@ -103,12 +60,21 @@ class CsrCentres:
 
     def residuals(self, block: Block, labels: np.ndarray) -> np.ndarray:
         rows, centres = block.astype(np.float64, copy=False), self
-        squares = self.loops.own_terms(rows, self.columns, labels) + self.norms[labels]
+        squares = self._to_own(rows, labels)
         if (shifted := self._without_offset(rows, labels, squares)) is not None:
             rows, centres = shifted
-            squares = self.loops.own_terms(rows, centres.columns, labels) + centres.norms[labels]
+            squares = centres._to_own(rows, labels)
         squares[squares < _NOISE * centres.norms[labels]] = 0
         return squares
+
+    def _to_own(self, block: csr_array, labels: np.ndarray) -> np.ndarray:
+        cells = block.indices * np.intp(len(self.norms))
+        cells += np.repeat(labels, np.diff(block.indptr))
+        terms = self.columns.take(cells)
+        terms *= -2
+        terms += block.data
+        terms *= block.data
+        return blocks.row_sums(blocks.with_values(block, terms)) + self.norms[labels]
 
     def _nearest(self, block: Block, row_squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         labels, squares = np.empty(block.shape[0], np.int32), row_squares.copy()
@@ -132,7 +98,7 @@ class CsrCentres:
         origin = _full_columns_origin(block)
         if not origin.any():
             return None
-        return blocks.shifted(block, origin), CsrCentres(self.columns.T - origin, self.loops)
+        return blocks.shifted(block, origin), CsrCentres(self.columns.T - origin)
 
 
 def _full_columns_origin(block: csr_array) -> np.ndarray:

@@ -16,10 +16,11 @@ from .protocol import Assigned, Assigner, Bounds, Entries, Residuals
 
 # The cells handled at once: what stays in a CPU's cache, and what keeps a GPU busy.
 _HOST_CELLS, _DEVICE_CELLS = 2**19, 2**25
-# Under this many multiplications, setting up the product costs more than an exact search.
-_FEW_PRODUCTS = 2**15
+# For so few rows or multiplications, setting up the product costs more than an exact search.
+_FEW_ROWS, _FEW_PRODUCTS = 4, 2**15
 # Rows are shifted first if the centres lie this many times their spread from zero, squared.
 _FAR_FROM_ZERO = 16
+_LONG_ROWS = 256
 
 
 class PortableBackend:
@@ -27,9 +28,6 @@ class PortableBackend:
 
     def assigner(self, centres: np.ndarray, iterated: Matrix | None = None) -> Assigner:
         return ProductAssigner(centres)
-
-    def shifts(self, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return shifts_and_norms(before, after)
 
     def residuals(self, centres: np.ndarray) -> Residuals:
         return partial(_residuals, centres)
@@ -60,7 +58,7 @@ class ProductAssigner:
     def __call__(self, block: Block, labels: np.ndarray | None, bounds: Bounds) -> Assigned:
         xp, n_rows = namespace(block), block.shape[0]
         exactly = select_backend(block, dense=_by_differences, csr=_by_differences, device=_on_device)
-        if n_rows * self.centres.size < _FEW_PRODUCTS:
+        if n_rows <= _FEW_ROWS or n_rows * self.centres.size < _FEW_PRODUCTS:
             return exactly(block, self.centres)
         # Bytes are exact in float32, whose product is twice as fast.
         dtype = np.dtype(np.float32) if numpy_dtype(block).itemsize == 1 else self.centres.dtype
@@ -106,8 +104,9 @@ class _Ranker:
         rows = xp.astype(rows, self.normals.dtype, copy=False)
         if self.shift is not None:
             rows = rows - self.shift
-        # With a line of scores for each centre, the reductions run along contiguous memory.
-        scores = self.normals @ rows.T
+        # BLAS is quicker with long rows on the left. With short ones the reductions rule, and those are
+        # quicker along a contiguous line of scores for each centre.
+        scores = (rows @ self.normals.T).T if rows.shape[1] >= _LONG_ROWS else self.normals @ rows.T
         scores -= self.intercepts
         best = xp.max(scores, axis=0)
         slack = (xp.vecdot(rows, rows) + xp.abs(best)) * self.relative_slack + self.least_slack
@@ -115,14 +114,6 @@ class _Ranker:
         is_doubtful = (xp.sum(contenders, axis=0, dtype=contenders.dtype) != 1) | ~xp.isfinite(slack)
         contenders *= self.indices
         return xp.astype(xp.max(contenders, axis=0), xp.int32), is_doubtful
-
-
-def row_norms(points: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("ij,ij->i", points, points, dtype=np.float64))
-
-
-def shifts_and_norms(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return row_norms(np.subtract(after, before, dtype=np.float64)), row_norms(after)
 
 
 def _by_differences(block: Block, centres: np.ndarray) -> Assigned:

@@ -46,9 +46,6 @@ class Backend(Protocol):
     def assigner(self, centres: np.ndarray, iterated: Matrix | None = None) -> Assigner:
         """``iterated`` is the matrix on which iterations will follow, if any will."""
 
-    def shifts(self, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How far each centre has moved, and its new norm."""
-
     def residuals(self, centres: np.ndarray) -> Residuals: ...
 
     def reference(self, centres: np.ndarray) -> np.ndarray | None:
