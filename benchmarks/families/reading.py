@@ -32,6 +32,26 @@ def read() -> Race:
     return Race(lambda: np.asarray(fd.read(path)), peers, lambda values: np.abs(values - X).max())
 
 
+def beside_arrow(n_rows: int, with_names: bool = False) -> Race:
+    """Each row takes 470 bytes of text."""
+    from pyarrow import csv
+
+    X = np.random.default_rng(0).normal(size=(n_rows, 50)).round(6)
+    frame = pd.DataFrame(X).add_prefix("x")
+    if with_names:
+        frame = frame.assign(name=[f"row {at}" for at in range(n_rows)], kind=np.resize(list("abc"), n_rows))
+    path = csv_file(f"{n_rows} rows.csv", frame)
+    peers = {"pyarrow": lambda: csv.read_csv(path).to_pandas().iloc[:, :50].to_numpy()}
+    return Race(lambda: np.asarray(fd.read(path)), peers, lambda values: np.abs(values - X).max())
+
+
+def parquet() -> Race:
+    X, path = falling(100_000, 100), scratch() / "decimals.parquet"
+    pd.DataFrame(X).add_prefix("x").to_parquet(path)
+    peers = {"pandas": lambda: pd.read_parquet(path).to_numpy()}
+    return Race(lambda: np.asarray(fd.read(path)), peers, lambda values: np.abs(values - X).max())
+
+
 def write() -> Race:
     import polars
 
@@ -56,6 +76,14 @@ def command() -> Race:
 
 CASES = [
     Case("Read a CSV file of 30,000 × 300 decimals", "function", read, ERROR),
+    Case("Read a CSV file of 400 MB", "function", partial(beside_arrow, 860_000), ERROR, 1 / 1.2, large=True),
+    Case(
+        "Read a CSV file of 50 MB with names and labels",
+        "function",
+        partial(beside_arrow, 100_000, True),
+        ERROR,
+    ),
+    Case("Read a Parquet file of 100,000 × 100", "function", parquet, ERROR),
     Case("Write a CSV file of 70,000 × 50", "function", write, ERROR),
     Case("pca, MNIST 30,000 × 784 as CSV, k = 50", "command", command, Measure("variance kept", "higher")),
 ]

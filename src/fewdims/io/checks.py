@@ -96,7 +96,7 @@ def odd_columns(table: Table, names: Sequence[str]) -> list[str]:
     for is_alike in (
         [bool(_IN_A_SERIES.fullmatch(name)) for name in names] if table.header.named else [],
         [
-            span == common and span[1] - span[0] <= 100
+            span == common and 0 < span[1] - span[0] <= 100
             for common, _ in Counter(ranges).most_common(1)
             for span in ranges
         ],

@@ -88,8 +88,12 @@ class Source:
         if not self.is_packed:
             return self.size
         with self._stored() as stream:
-            n_bytes = len(io.BufferedReader(_Unpacked(self, stream)).read(4 * _PIECE))
-            return n_bytes if n_bytes < 4 * _PIECE else n_bytes * self.size // stream.tell()
+            content, n_bytes = _Unpacked(self, stream), 0
+            while piece := content.read(_PIECE):
+                n_bytes += len(piece)
+                if _PIECE < stream.tell() < self.size:
+                    return n_bytes * self.size // stream.tell()
+            return n_bytes
 
     def members(self) -> list[str]:
         """The names inside a ZIP file; none for any other file."""

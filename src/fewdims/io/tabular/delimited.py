@@ -21,11 +21,10 @@ from .chunks import MAX_ROW_BYTES, Chunk, TextFile
 from .classify import as_mask, matches
 from .layout import Layout, find_layout
 from .parsing import parse_regular
-from .separator import SEPARATORS, find_separator
+from .separator import MAX_COLUMNS, SEPARATORS, find_separator
 from .splitting import Row, end_of_rows, end_of_text, is_aligned, split
 from .stacked import SecondTable, Section, choose, sections
 
-MAX_COLUMNS = 500_000
 # The layout is judged from this much, and the first chunk of data is this small and stays text.
 HEAD_LINES, HEAD_BYTES, _FEWEST_LINES = 1000, 1 << 16, 7
 _BYTES_A_COLUMN, _MOST_COMMENTS = 1 << 12, 20
@@ -39,6 +38,7 @@ class TextReader:
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self._file, self._options = TextFile(source, options.encoding), options
         self._stamp, self._size = source.stamp, source.unpacked_size()
+        self.sep = options.sep or ""
         self._stop: int | None = None
         self._notes: tuple[str, ...] = ()
         top, lines = self._head((options.skip or 0) + 1)
@@ -182,7 +182,7 @@ class TextReader:
         return first + n_dropped, lines[n_dropped:]
 
     def _require_narrow(self, line: bytes) -> None:
-        if len(line) > MAX_COLUMNS and max(map(line.count, b",;\t|")) >= MAX_COLUMNS:
+        if len(line) > MAX_COLUMNS and max(map(line.count, self.sep.encode() or b",;\t|")) >= MAX_COLUMNS:
             raise ValueError(
                 f"{self._file.source.name} has a line of over {MAX_COLUMNS:,} fields, which is the limit. "
                 "If it is a table that wide, save it as .npy or Parquet."

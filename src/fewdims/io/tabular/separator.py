@@ -11,6 +11,7 @@ from ..wording import advice
 from .cells import kind_of
 from .splitting import BLANKS, GAPS, Row, is_aligned, split
 
+MAX_COLUMNS = 500_000
 SEPARATORS = {
     "\t": "tabs",
     "::": "'::'",
@@ -54,6 +55,8 @@ def find_separator(name: str, lines: Sequence[str]) -> str:
     best, best_score, is_even = "\t", (0, False, 0), False
     for sep in SEPARATORS:
         occurs = sep in text or (sep == BLANKS and "\t" in text)
+        if is_aligned(sep) and max(line.count(" ") for line in lines or [""]) >= MAX_COLUMNS:
+            continue
         if not occurs or best_score[:2] > (3 * len(lines), sep not in _WEAK):  # It cannot win.
             continue
         rows = list(split(text, sep))
