@@ -73,7 +73,7 @@ def corpus_options(usual_min_df: str) -> Decorator:
         click.option("--max-words", type=Count(), help="Keep only the most frequent words."),
     ]
 
-    def decorate(function: Callable[..., None]) -> Callable[..., None]:
+    def decorate(function: Callable[..., object]) -> Callable[..., object]:
         function = reading_options(roles=False)(function)
         for option in reversed(_ROLES):
             option(function)
