@@ -132,11 +132,8 @@ class AnomalyDetector(OutlierMixin, Estimator):
                 seed=as_seed(self.random_state),
                 names=column_labels(X),
             )
-        found, subspace, dtype = (
-            trained.components,
-            trained.monitor.subspace,
-            blocks.float_dtype(matrix.dtype),
-        )
+        found, subspace = trained.components, trained.monitor.subspace
+        dtype = blocks.float_dtype(matrix.dtype)
         self._monitor, self.rank_, self.outliers_ = trained.monitor, trained.rank, trained.outliers
         self.spe_limit_, self.t2_limit_ = trained.monitor.spe_limit, trained.monitor.limits.t2
         self.n_components_, self.offset_ = len(found.values), -1.0

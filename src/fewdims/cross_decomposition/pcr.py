@@ -228,9 +228,9 @@ class PCClassifier(_KeepsComponents, LinearClassifier, ComponentSearch):
         """
         classes, logistic, search = self._read(X, y, groups)
         rows, dtype = search.rows, blocks.float_dtype(as_matrix(X).dtype)
-        k, counts, errors = (
-            self._choose(logistic, search) if search.splits else (rows.n_components, None, None)
-        )
+        k, counts, errors = rows.n_components, None, None
+        if search.splits:
+            k, counts, errors = self._choose(logistic, search)
         found = principal_components(rows, k).top(k)
         rule, self.n_iter_ = logistic.fit(rows.matrix, found)
 

@@ -41,7 +41,7 @@ from .monitoring import (
 )
 
 # The share of the rows that each concentration step fits.
-SUPPORT = 0.75
+_SUPPORT = 0.75
 # The steps end once every column keeps this share of the noise that it had at the step before.
 _SETTLED = 0.9
 _FEWEST_STEPS, _MOST_STEPS = 3, 12
@@ -100,7 +100,7 @@ def fit_robustly(
     seed: int = 0,
     names: Sequence[object] | None = None,
     *,
-    support: float = SUPPORT,
+    support: float = _SUPPORT,
     rate: float = _RATE,
 ) -> RobustFit:
     """Fit the share ``support`` of a sample of the rows, which may have missing values.

@@ -228,10 +228,8 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
 
     def _solve(self, seen: Seen, matrix: Matrix, codes: IntArray, classes: np.ndarray) -> None:
         summary, unit, rows = seen.summary, seen.unit, in_units(matrix, seen.unit)
-        priors, shrinkage = (
-            self._priors(summary.counts),
-            Shrinkage.of(self.shrinkage, self.tol, summary, matrix.dtype),
-        )
+        priors = self._priors(summary.counts)
+        shrinkage = Shrinkage.of(self.shrinkage, self.tol, summary, matrix.dtype)
         covariance: FloatArray = summary.within / summary.n_rows
         if self.covariance_estimator is not None:
             shrinkage = replace(shrinkage, asked=None)
@@ -247,10 +245,8 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         self._mean, self._n_features_out = found.mean, self.n_components or len(found.between_variances)
         ratios = found.between_variances[: self._n_features_out] / (found.between_variances.sum() or 1)
         self.scalings_, self.explained_variance_ratio_ = found.axes.astype(dtype), ratios.astype(dtype)
-        self.means_, self.xbar_ = (
-            ((summary.origin + summary.offsets) * unit).astype(dtype),
-            found.mean.astype(dtype),
-        )
+        self.means_ = ((summary.origin + summary.offsets) * unit).astype(dtype)
+        self.xbar_ = found.mean.astype(dtype)
         self.priors_, self.shrinkage_ = priors.astype(dtype), found.shrinkage
         self.__dict__.pop("covariance_", None)
         if covariance.ndim == 2 and (self.store_covariance or self.solver != "svd"):

@@ -210,7 +210,6 @@ def _lowest_rank(found: Compressed, psnr: float) -> Compressed:
 def _factored(pixels: np.ndarray, k: int) -> Compressed:
     dtype = np.float32 if pixels.dtype.itemsize == 1 else blocks.float_dtype(pixels.dtype)
     channels = np.atleast_3d(pixels).transpose(2, 0, 1)
-    with pool.blas_for(min(pixels.shape[:2])):
-        factors = pool.each(lambda channel: svd(np.ascontiguousarray(channel), k), channels)
+    factors = [svd(np.ascontiguousarray(channel), k) for channel in channels]
     U, s, Vt = (np.array(part, dtype) for part in zip(*factors, strict=True))
     return Compressed(pixels, U, s, Vt, white(pixels))

@@ -152,7 +152,7 @@ def consecutive_folds(matrix: Matrix, count: int, unused: IntArray) -> Folds:
     return Folds(map_vector(numbers, fold_of, np.int8), count)
 
 
-def one_standard_error_rule(errors: FloatArray, sizes: IntArray, tie: float = 0) -> int:
+def one_standard_error_rule(errors: FloatArray, sizes: IntArray) -> int:
     """The index of the simplest model whose error is within a standard error of the least.
 
     ``errors`` has a row for each fold, of these ``sizes``, and a column for each model from the simplest on.
@@ -160,7 +160,7 @@ def one_standard_error_rule(errors: FloatArray, sizes: IntArray, tie: float = 0)
     means = np.average(errors, axis=0, weights=sizes)
     best = int(np.argmin(means))
     variance = np.average((errors[:, best] - means[best]) ** 2, weights=sizes) / max(len(sizes) - 1, 1)
-    return int(np.argmax(means <= means[best] + np.sqrt(variance) + tie))
+    return int(np.argmax(means <= means[best] + np.sqrt(variance)))
 
 
 def group_indices(groups: MatrixLike, n_rows: int) -> IntArray:
