@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from fewdims.io import Dataset
 from fewdims.io.scanning.parts import Part, Rows
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 ToNumbers = Callable[[pd.DataFrame], np.ndarray]
+
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
 class Frames(Protocol):
@@ -81,7 +84,8 @@ class _MemoryFrames:
 
 
 def _hashed(column: pd.Series) -> "np.ndarray | pd.api.extensions.ExtensionArray":
-    column = column.infer_objects()
+    if column.dtype == object and infer_dtype(column) in _NUMBERS:
+        column = pd.to_numeric(column)
     if not (column.dtype == object or isinstance(column.dtype, pd.StringDtype)):
         return column.array
     try:

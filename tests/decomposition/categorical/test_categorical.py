@@ -2,6 +2,7 @@
 
 import json
 import tracemalloc
+from decimal import Decimal
 
 import dask.array as da
 import dask.dataframe as dd
@@ -148,6 +149,7 @@ def test_famd_of_numbers_is_pca():
         lambda table: table.astype(object),
         lambda table: table.astype({"a": pd.CategoricalDtype(["mid", "unused", "low", "high"])}),
         lambda table: table.to_numpy(),
+        lambda table: table.assign(x=table["x"].map(Decimal)),
         pl.from_pandas,
         lambda table: dd.from_pandas(table.sort_values("a").reset_index(drop=True), npartitions=5),
         lambda table: dd.from_pandas(
@@ -214,7 +216,7 @@ def test_indicators_stay_sparse():
     assert peak < 20_000 * 6000 * 8 / 20
 
 
-@pytest.mark.parametrize(("asked", "kept"), [(3, 3), (50, 10), (0.5, 2), ("auto", 2)])
+@pytest.mark.parametrize(("asked", "kept"), [(3, 3), (50, 10), (0.5, 2), (np.float32(0.5), 2), ("auto", 2)])
 def test_how_many_dimensions(asked, kept):
     model = fd.FAMD(asked).fit(survey())
     assert (model.n_components_, len(model.spectrum_)) == (kept, 10)
@@ -231,6 +233,7 @@ def test_how_many_dimensions(asked, kept):
         (fd.MCA(0), survey(), "at least 1"),
         (fd.MCA(1.5), survey(), "between 0 and 1"),
         (fd.FAMD(categorical=["z"]), survey(), "no column 'z'"),
+        (fd.FAMD(), survey().assign(x=["n/a", *survey()["x"][1:]]), "'n/a' among the numbers of column 'x'"),
         (fd.FAMD(), survey().assign(x=np.inf), "infinity in column 'x'"),
         (fd.FAMD(), survey().assign(day=pd.Timestamp(0)), "column 'day' are dates"),
     ],

@@ -50,6 +50,8 @@ def find_axes(
     """The PCA of the features, with variances over the total weight. It keeps no axis without variance."""
     max_rank = max(min(max_rank, features.shape[0] - 1), 1)
     scree = _SCREE if min(features.shape) <= _NARROW else 1
+    if isinstance(n_components, np.floating):
+        n_components = float(n_components)
     wanted: int | float
     if isinstance(n_components, float):
         wanted = n_components

@@ -83,6 +83,10 @@ def _name(value: object) -> str:
     return whole if whole.removeprefix("-").isdecimal() else text
 
 
+def is_number(name: str) -> bool:
+    return name.removeprefix("-").replace(".", "", 1).isdecimal()
+
+
 def numbers_in(column: pd.Series, place: int) -> FloatArray:
     """A numeric column as float64, with NaN for its missing values."""
     mention = Column(place, column.name if isinstance(column.name, str) else None)

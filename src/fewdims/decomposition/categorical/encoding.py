@@ -19,7 +19,7 @@ from fewdims.matrix.frames import Frames
 from fewdims.messages import Column, Message
 from fewdims.typing import Block, BoolArray, FloatArray, IntArray
 
-from .census import MISSING, Census, factorize, numbers_in
+from .census import MISSING, Census, factorize, is_number, numbers_in
 
 _UNKNOWN = -1
 
@@ -139,5 +139,4 @@ class Encoding:
 
 def _natural_order(name: str) -> tuple[bool, float, str]:
     """Numbers by value, and then words."""
-    is_number = name.removeprefix("-").replace(".", "", 1).isdecimal()
-    return not is_number, float(name) if is_number else 0.0, name
+    return (False, float(name), name) if is_number(name) else (True, 0.0, name)

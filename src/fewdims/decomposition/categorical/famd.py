@@ -10,7 +10,10 @@ from fewdims.messages import Column, Message, Parameter
 from fewdims.typing import BoolArray
 
 from .axes import ComponentCount
+from .census import MISSING, Census, is_number
 from .mixed import MixedAnalysis
+
+_FRACTIONS_PER_WORD = 10
 
 
 class FAMD(MixedAnalysis):
@@ -76,14 +79,32 @@ class FAMD(MixedAnalysis):
     def _categorical_columns(self, like: pd.DataFrame) -> BoolArray:
         names, kinds = like.columns.tolist(), [dtype.kind for dtype in like.dtypes]
         is_categorical = np.array([kind not in "iuf" for kind in kinds])
-        given = [self.categorical] if isinstance(self.categorical, str) else self.categorical
-        marked = {_place_of(column, names) for column in (() if given is None else given)}
+        marked = self._marked(names)
         is_categorical[list(marked)] = True
         for place, kind in enumerate(kinds):
             if kind in "mMc" and place not in marked:
                 text = "The values in $column are dates or complex. Make them real numbers, or leave it out."
                 raise ValueError(Message(text, column=Column(place, names[place])))
         return is_categorical
+
+    def _check_categories(self, census: Census, names: list[object]) -> None:
+        """One stray word makes text of a column of measurements."""
+        for place, counts in enumerate(census.categories):
+            words = [name for name in counts if name != MISSING and not is_number(name)]
+            n_fractions = sum("." in name and is_number(name) for name in counts)
+            if 0 < _FRACTIONS_PER_WORD * len(words) <= n_fractions and place not in self._marked(names):
+                raise ValueError(
+                    Message(
+                        "There is $word among the numbers of $column. Make it NaN, or pass $option.",
+                        word=repr(words[0]),
+                        column=Column(place, names[place]),
+                        option=Parameter("categorical", [names[place]]),
+                    )
+                )
+
+    def _marked(self, names: list[object]) -> set[int]:
+        given = [self.categorical] if isinstance(self.categorical, str) else self.categorical
+        return {_place_of(column, names) for column in (() if given is None else given)}
 
 
 def _place_of(column: str | int, names: list[object]) -> int:

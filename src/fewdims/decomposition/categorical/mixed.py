@@ -17,7 +17,7 @@ from fewdims.typing import BoolArray, FloatArray, MatrixLike
 
 from .axes import check_component_count, find_axes
 from .base import FactorialAnalysis
-from .census import MISSING, take_census
+from .census import MISSING, Census, take_census
 from .encoding import Encoding
 from .interpretation import (
     FactorTables,
@@ -120,12 +120,16 @@ class MixedAnalysis(FactorialAnalysis):
     def _categorical_columns(self, like: pd.DataFrame) -> BoolArray:
         raise NotImplementedError
 
+    def _check_categories(self, census: Census, names: list[object]) -> None:
+        """Refuse a column that only seems to be categorical."""
+
     def _fit(self, X: MatrixLike) -> Matrix:
         check_component_count(self.n_components)
         check_choice("missing", self.missing, ("mean", "category"))
         table = as_frames(X)
         is_categorical, names = self._categorical_columns(table.like), table.like.columns.tolist()
         census = take_census(table, is_categorical.tolist())
+        self._check_categories(census, names)
         encoding = Encoding.of(census, is_categorical, names, self.missing == "category")
         _warn_of_identifiers(encoding, census.n_rows, names)
         features = encoding.features(table)
