@@ -101,6 +101,7 @@ def test_mixed_tables_are_clustered_through_famd(run, pets, command):
     expected = estimator.fit_predict(fd.FAMD(None).fit_transform(pets[["kg", "diet", "coat"]]))
     assert_array_equal(pd.read_csv("out.csv")["cluster"], expected + 1)
     assert "FAMD" in run(f"{command} pets.csv --columns diet,coat,home").stdout
+    assert "through 2 FAMD dimensions" in run(f"{command} pets.csv --reduce 2").stdout
     assert "Labels come from diet" in run(f"{command} pets.csv").stdout
     assert "FAMD" not in run(f"{command} pets.csv --drop coat,home").stdout
 

@@ -127,7 +127,7 @@ def _prepare(raw: Dataset, asked: Preparation, select: Callable[[Dataset], Datas
     if asked.mixed and data.categorical:
         from fewdims.preprocessing.mixed import MixedTable
 
-        return MixedTable.of(data, steps, asked.reduce)
+        return MixedTable(data, data, steps)
     table = Prepared(data, data if select is None else select(data), steps).scaled_if(asked.scale)
     check_count("--reduce", asked.reduce, table.used)
     return table

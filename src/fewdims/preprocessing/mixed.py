@@ -1,13 +1,12 @@
 """Tables with categorical columns, on their way from a file to an estimator."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 import pandas as pd
 
-from fewdims.base import Estimator
 from fewdims.decomposition import FAMD
 from fewdims.io import Dataset
 from fewdims.matrix.frames import ScannedTable, frame_of
@@ -34,16 +33,14 @@ def frame_for(model: object, data: Dataset) -> pd.DataFrame:
 class MixedTable(Prepared):
     """A table whose rows reach the estimator as their FAMD coordinates."""
 
-    @classmethod
-    def of(
-        cls,
-        data: Dataset,
-        steps: Sequence[tuple[str, Estimator]],
-        n_components: int | float | Literal["auto"] | None,
+    def reduced(
+        self, n_components: int | float | Literal["auto"] | None, center: bool = True
     ) -> "MixedTable":
-        usual = min(max(data.values.shape[1], _FEWEST_DIMENSIONS), _MOST_DIMENSIONS)
-        famd = FAMD(n_components or usual).fit(mixed_rows(data))
-        return cls(data, data, steps, reduction=[("reduction", famd)])
+        """With the FAMD step, which always scales and centres."""
+        usual = min(max(self.used.values.shape[1], _FEWEST_DIMENSIONS), _MOST_DIMENSIONS)
+        return replace(
+            self, reduction=[("reduction", FAMD(n_components or usual).fit(mixed_rows(self.used)))]
+        )
 
     @property
     def famd(self) -> FAMD:
