@@ -19,7 +19,7 @@ JOBS: dict[str, str] = {
     "sparse_distances": "fewdims.neighbors.distances:SPARSE_PRODUCT",
     # ---
     # decomposition
-    "missing-values": "fewdims.decomposition.missing.backend:JOB",
+    "missing_values": "fewdims.decomposition.missing.backend:JOB",
     # ---
     # nmf, topics, text
     "hals": "fewdims.decomposition.nmf.frobenius:HALS",

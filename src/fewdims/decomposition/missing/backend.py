@@ -39,4 +39,4 @@ def _example(backend: Backend, variant: str) -> list[np.ndarray]:
     return [n_missing, sums, standardized, means, deviances, moments, systems, targets, solved, rows]
 
 
-JOB: Job[Backend] = Job("missing-values", PortableBackend(), _compiled, _example)
+JOB: Job[Backend] = Job("missing_values", PortableBackend(), _compiled, _example)
