@@ -56,8 +56,14 @@ def pairwise_distances(rows: Block, *, squared: bool = False) -> FloatArray:
     targets = Targets(rows.astype(np.float64, copy=False))
     out = np.empty((n_rows, n_rows))
 
+    whole = select_backend(rows, dense=_small_whole_numbers, csr=lambda _: None)(targets)
+
     def fill(stripe: slice) -> None:
-        part = _squared_distances(targets.points[stripe], targets, stripe.stop)
+        if whole is None:
+            part = _squared_distances(targets.points[stripe], targets, stripe.stop)
+        else:
+            part = (-2 * whole[stripe]) @ whole[: stripe.stop].T + targets.norms[: stripe.stop]
+            part += targets.norms[stripe, None]
         if not squared:
             np.sqrt(part, out=part)
         triangle = np.tril(part[:, stripe])
@@ -71,9 +77,12 @@ def pairwise_distances(rows: Block, *, squared: bool = False) -> FloatArray:
     return out
 
 
-def paired_squares(block: Block, rows: IntArray, targets: Targets, columns: IntArray) -> FloatArray:
-    """The squared distance from ``block[rows[i]]`` to target ``columns[i]``, from the differences."""
-    return _backend(block, targets).paired(block, rows, targets, columns)
+def _small_whole_numbers(targets: Targets) -> FloatArray | None:
+    """The shifted points in float32 if their products are exact in it, as those of pixels and counts are."""
+    # No partial sum of a product exceeds the largest squared norm.
+    if targets.norms.max() >= 2**24 or (targets.shifted != np.rint(targets.shifted)).any():
+        return None
+    return targets.shifted.astype(np.float32)
 
 
 def _squared_distances(block: Block, targets: Targets, n_targets: int) -> FloatArray:
@@ -109,7 +118,7 @@ class _Backend(Protocol):
         """−2x·t for the targets up to ``stop``, the squared norms of the rows, and those of the targets."""
 
     def paired(self, block: Block, rows: IntArray, targets: Targets, columns: IntArray) -> FloatArray:
-        """See `paired_squares`."""
+        """The squared distance from ``block[rows[i]]`` to target ``columns[i]``, from the differences."""
 
 
 class DenseBackend:
