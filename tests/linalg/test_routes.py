@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import fewdims as fd
 from fewdims.linalg import problem
+from fewdims.linalg.basis import KrylovBasis
 from fewdims.matrix import as_matrix
 from tests.reference import assert_promise, centred, noise, with_spectrum
 
@@ -132,6 +133,18 @@ def test_a_sample_settles_a_close_choice(fall, whole, route, compiled):
     pca = fd.PCA(2).fit(X)
     assert pca.diagnostics_.route == fd.linalg.plan(X, 2).route == route
     np.testing.assert_allclose(pca.explained_variance_, np.linalg.eigvalsh(np.cov(X.T))[:-3:-1], rtol=1e-9)
+
+
+@pytest.mark.parametrize("fall", [0.0, 0.5])
+def test_a_drifting_basis_saves_projections_and_costs_no_accuracy(fall, monkeypatch):
+    X, starts, project_out = noise(700, 600) * np.arange(1, 601) ** -fall, [], KrylovBasis._project_out
+    monkeypatch.setattr(
+        KrylovBasis, "_project_out", lambda self, start: starts.append(start) or project_out(self, start)
+    )
+    found = fd.TruncatedSVD(12, algorithm="lanczos").fit(X)
+    assert starts.count(0) < 0.85 * found.diagnostics_.passes
+    assert_promise(X, found.singular_values_, found.components_)
+    np.testing.assert_allclose(found.components_ @ found.components_.T, np.eye(12), atol=1e-14)
 
 
 @given(n_columns=st.sampled_from([3, 20, 60]), decades=st.floats(0, 13), spread=st.floats(0, 6))

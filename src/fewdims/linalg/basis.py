@@ -7,6 +7,7 @@ import numpy as np
 from fewdims.matrix import pool
 from fewdims.matrix.devices import adjoint
 
+from .drift import DriftBound
 from .lapack import largest_eigenpairs
 from .projection import projection_for, runs_of
 
@@ -30,6 +31,7 @@ class KrylovBasis:
         self.vectors[: self.n_locked] = adjoint(locked)
         self.projected = np.zeros((capacity, capacity), locked.dtype)
         self.size = 0
+        self.drift = DriftBound()
         self._first_coupled = 0  # The frontier's image lies in the span of the vectors from this one on.
         self._frontier_rows[:] = random.random((width, self.length)) - 0.5
         self._coupling = self._orthonormalize_frontier()
@@ -49,7 +51,8 @@ class KrylovBasis:
         self._frontier_rows[:] = adjoint(image)
         coefficients = self._project_out(self.n_locked + self._first_coupled)
         self.projected[self._first_coupled : self.size, first_new : self.size] = coefficients
-        self._coupling = self._orthonormalize_frontier()
+        coupling = self._normalize_frontier_within_drift()
+        self._coupling = self._orthonormalize_frontier() if coupling is None else coupling
         self._first_coupled = first_new
 
     def ritz_pairs(self, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -62,6 +65,18 @@ class KrylovBasis:
         rows, mix = self._seen_rows, np.ascontiguousarray(coordinates)
         out = np.empty((self.length, mix.shape[1]), rows.dtype)
         pool.each(lambda part: np.matmul(adjoint(rows[:, part]), mix, out=out[part]), self._parts(self.size))
+        if not self.drift.ever_drifted:
+            return out
+        # They are so near orthonormal that one Newton step makes them so.
+        parts = self._parts(self.size)
+        gram = pool.fold(lambda i: adjoint(out[parts[i]]) @ out[parts[i]], len(parts))
+        step = 1.5 * np.eye(len(gram)) - 0.5 * gram
+
+        def correct_in_place(part: slice) -> None:
+            for run in runs_of(part, _ROTATED_AT_ONCE):
+                out[run] = out[run] @ step
+
+        pool.each(correct_in_place, parts)
         return out
 
     def restart(self, values: np.ndarray, coordinates: np.ndarray) -> None:
@@ -88,12 +103,31 @@ class KrylovBasis:
         start = self.n_locked + self.size
         return self.vectors[start : start + self.width]
 
+    def _normalize_frontier_within_drift(self) -> np.ndarray | None:
+        """Like `_orthonormalize_frontier` without its projection, or None if that would drift too far."""
+        block, coupling_norm = self._frontier_rows, float(np.linalg.norm(self._coupling))
+        overlap = self.drift.next_overlap(coupling_norm)
+        if not 0 < overlap < self.drift.allowed * coupling_norm:
+            return None
+        squares, rotation = self._frontier_spectrum()
+        if squares[0] <= max(_KEPT**2 * squares[-1], (overlap / self.drift.allowed) ** 2):
+            return None
+        self.drift.record(overlap / np.sqrt(squares[0]))
+        return _normalize(block, squares, rotation)
+
+    def _frontier_spectrum(self) -> tuple[np.ndarray, np.ndarray]:
+        """The eigenpairs of the frontier's Gram matrix."""
+        block = self._frontier_rows
+        return np.linalg.eigh(
+            projection_for(block, block).inner_products(block, block, slice(0, self.length))
+        )
+
     def _orthonormalize_frontier(self) -> np.ndarray:
         """Make the frontier orthonormal, and orthogonal to the rest. It was the new one times the result."""
         block, coupling = self._frontier_rows, np.eye(self.width)
         while True:
             removed = self._project_out(0)
-            squares, rotation = np.linalg.eigh(block @ adjoint(block))
+            squares, rotation = self._frontier_spectrum()
             norm_before = np.sqrt(squares[-1] + np.vdot(removed, removed).real)
             if squares[0] > (_KEPT * norm_before) ** 2:
                 break
@@ -105,8 +139,8 @@ class KrylovBasis:
             block[exhausted] = self.random.standard_normal((exhausted.sum(), self.length))
             norms[exhausted] = self.length**0.5
             block /= norms[:, None]
-        block[:] = adjoint(rotation / np.sqrt(squares)) @ block
-        return adjoint(rotation * np.sqrt(squares)) @ coupling
+        self.drift.record(0.0)
+        return _normalize(block, squares, rotation) @ coupling
 
     def _project_out(self, start: int) -> np.ndarray:
         """Take the vectors from ``start`` on out of the frontier, and return its coefficients on them."""
@@ -121,3 +155,9 @@ class KrylovBasis:
         count = max(1, min(pool.cpus(), n_vectors * self.length // _CELLS_A_THREAD))
         edges = (self.length * index // count for index in range(count + 1))
         return [slice(start, stop) for start, stop in pairwise(edges)]
+
+
+def _normalize(block: np.ndarray, squares: np.ndarray, rotation: np.ndarray) -> np.ndarray:
+    """Make rows orthonormal, given their Gram matrix's eigenpairs. Return the factor that was taken out."""
+    block[:] = adjoint(rotation / np.sqrt(squares)) @ block
+    return adjoint(rotation * np.sqrt(squares))

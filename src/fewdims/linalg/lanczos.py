@@ -1,4 +1,4 @@
-"""Thick-restart block Lanczos with full reorthogonalisation (Wu and Simon, 2000; Zhou and Saad, 2008)."""
+"""Thick-restart block Lanczos with partial reorthogonalisation (Wu and Simon, 2000; Zhou and Saad, 2008)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,6 +12,9 @@ from .basis import KrylovBasis
 
 BLOCK_WIDTH = 4
 MAX_STEPS = 5_000
+# The share of the allowed residual that may go on a basis that is not quite orthogonal.
+_DRIFT_SHARE = 1 / 30
+_MOST_DRIFT = 1e-9
 
 Operator = Callable[[np.ndarray], np.ndarray]
 Allowance = Callable[[np.ndarray], np.ndarray]
@@ -51,16 +54,19 @@ def lanczos(
     width: int = BLOCK_WIDTH,
     locked: np.ndarray | None = None,
     noise: Noise | None = None,
+    semidefinite: bool = False,
 ) -> Eigenpairs:
     """The ``k`` largest eigenpairs of a Hermitian operator, orthogonal to the columns of ``locked``.
 
     ``allowed(values)`` gives the residual at which each pair is done. ``apply`` takes a block of columns.
     ``noise(values)`` is how far the operator's rounding may move a value, if that is not double precision's.
+    An operator that is known to be positive ``semidefinite`` needs fewer reorthogonalisations.
     """
     locked = np.empty((size, 0), dtype) if locked is None else locked
     random, steps = np.random.default_rng(seed), 0
     width = round_up(width, BLOCK_WIDTH)
     noise = noise or _double_noise
+    drift_noise = noise if semidefinite and not locked.shape[1] else None
 
     def required(values: np.ndarray) -> tuple[np.ndarray, bool]:
         return _residuals_for_ties(values, allowed(values), noise(values), width)
@@ -68,14 +74,20 @@ def lanczos(
     with pool.serial_blas():
         while True:
             basis = KrylovBasis(locked, capacity(size - locked.shape[1], k, width), width, random)
-            pairs = _iterate(apply, basis, k, lambda values: required(values)[0], max_steps - steps)
+            pairs = _iterate(
+                apply, basis, k, lambda values: required(values)[0], drift_noise, max_steps - steps
+            )
             steps += pairs.steps
             if not (pairs.converged and required(pairs.values)[1]):
                 return replace(pairs, steps=steps)
             width = min(3 * width, round_up(k, BLOCK_WIDTH))
 
 
-def _iterate(apply: Operator, basis: KrylovBasis, k: int, allowed: Allowance, max_steps: int) -> Eigenpairs:
+def _iterate(
+    apply: Operator, basis: KrylovBasis, k: int, allowed: Allowance, noise: Noise | None, max_steps: int
+) -> Eigenpairs:
+    """With ``noise``, the largest Ritz value bounds the operator, and the basis may drift."""
+    drift_share = _DRIFT_SHARE
     step, next_check, last_check = 0, ceil_div(k, basis.width) + 2, None
     while True:
         basis.extend(apply(basis.frontier))
@@ -92,6 +104,10 @@ def _iterate(apply: Operator, basis: KrylovBasis, k: int, allowed: Allowance, ma
             return Eigenpairs(values[:k], basis.combine(coordinates[:, :k]), residuals[:k], step, excess <= 1)
         if basis.is_full():
             basis.restart(values, coordinates)
+            drift_share /= 2  # What drift the kept vectors have, they keep.
+        if noise is not None and values[0] > 0:
+            basis.drift.allowed = min(drift_share * limits.min() / values[0], _MOST_DRIFT)
+            basis.drift.spread, basis.drift.rounding = values[0], noise(values) / 32
         # A wide block is for passes that cost far more than a check.
         wait = _steps_to_wait(step, excess, last_check) if basis.width < k else 1
         next_check, last_check = step + wait, (step, excess)

@@ -121,6 +121,7 @@ def krylov(
             max_steps=max_steps - steps,
             width=width,
             locked=vectors,
+            semidefinite=True,
             noise=lambda values: 4 * noise_of(values),
         )
         noise = noise_of(pairs.values)
