@@ -47,7 +47,7 @@ def test_only_kernel_files_import_numba():
 def test_every_job_is_in_the_table():
     from fewdims.kernels.table import JOBS
 
-    declared = re.findall(r'\bJob(?:\[\w+\])?\(\s*(?:name=)?"(\w+)"', "".join(SOURCES.values()))
+    declared = re.findall(r'\bJob(?:\[.*?\])?\(\s*(?:name=)?"(\w+)"', "".join(SOURCES.values()))
     assert sorted(declared) == sorted(JOBS)
 
 

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from fewdims.kernels.simd import aligned, fma, jit, lanes, load, maximum, minimum, splat, store, total
+from fewdims.kernels.buffers import aligned
+from fewdims.kernels.simd import fma, jit, lanes, load, maximum, minimum, splat, store, total
 
 
 @numba.njit

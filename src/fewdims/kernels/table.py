@@ -7,36 +7,22 @@ from .switch import Job, is_jit_disabled
 
 # Jobs are named and not imported, since they live in the layers above.
 JOBS: dict[str, str] = {
-    # matrix
     "dense_products": "fewdims.matrix.backends:DENSE_PRODUCTS",
     "csr_products": "fewdims.matrix.backends:CSR_PRODUCTS",
     "krylov_projection": "fewdims.linalg.projection:PROJECTION",
-    # ---
-    # neighbors, manifold
     "map_forces": "fewdims.manifold.layout.forces:FORCES",
     "nearest": "fewdims.neighbors.nearest:SEARCH",
     "symmetric_product": "fewdims.decomposition.kernel.symmetric:STRIPE_PRODUCT",
     "sparse_distances": "fewdims.neighbors.distances:SPARSE_PRODUCT",
-    # ---
-    # decomposition
     "missing_values": "fewdims.decomposition.missing.backend:JOB",
-    # ---
-    # nmf, topics, text
     "hals": "fewdims.decomposition.nmf.frobenius:HALS",
     "multiplicative": "fewdims.decomposition.nmf.kullback_leibler:MULTIPLICATIVE",
     "cvb0": "fewdims.decomposition.topics.steps:CVB0",
-    # ---
-    # cluster
     "kmeans": "fewdims.cluster.kmeans.assignment:KMEANS",
     "linkage_chain": "fewdims.cluster.hierarchy.chain:CHAIN",
     "minkowski": "fewdims.cluster.hierarchy.minkowski:MINKOWSKI",
-    # ---
-    # anomaly, supervised, images
     "monitoring": "fewdims.decomposition.monitoring.distances:JOB",
-    # ---
-    # recommend
     "recommender_descent": "fewdims.recommend.backends:DESCENT",
-    # ---
 }
 
 

@@ -208,7 +208,8 @@ def _lapack_cost(side: int, k: int) -> float:
 
 
 def _eigen_step_cost(side: int, k: int) -> float:
-    return 6 * side**2 + _orthogonalising_cost(side, k)
+    setting_up_a_pass = 2e7
+    return 6 * side**2 + setting_up_a_pass + _orthogonalising_cost(side, k)
 
 
 def _steps(k: int) -> int:

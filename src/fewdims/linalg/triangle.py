@@ -26,10 +26,9 @@ from . import routes
 from .decompose import Decomposition
 from .diagnostics import Diagnostics
 from .problem import unit_deviation
-from .promise import EPS, WELL_CONDITIONED
+from .promise import WELL_CONDITIONED
 from .ranges import units
 
-_KEPT_CELLS = 2**14
 _WORTH_A_TRY = 48
 
 
@@ -56,22 +55,6 @@ class Triangle:
                 return cls(summary.count, summary.origin, summary.offset, factor)
         require_finite(matrix, names)
         return matrix.sweep(lambda block, rows: (None, _of_block(block, rows)), state=weights)[1]
-
-    @classmethod
-    def behind(cls, found: Decomposition, centred: bool, shape: tuple[int, int]) -> "Triangle | None":
-        """A factor of the rows that a small, complete decomposition came from, so that more can be added."""
-        if len(found.values) < min(shape) or found.axes.size > _KEPT_CELLS:
-            return None
-        factor = found.values[:, None] * found.axes
-        if not centred:
-            # Centring is a projection on the left, which shortens the factor in one direction.
-            mean = found.mean if found.scale is None else found.mean / found.scale
-            seen = found.values > EPS * max(factor.shape) * found.values[0]
-            level = np.sqrt(found.count) * (found.axes @ mean) / np.where(seen, found.values, np.inf)
-            shrink = 1 / (1 + np.sqrt(max(1 - level @ level, 0)))
-            factor -= shrink * np.outer(level, level @ factor)
-        factor = factor if found.scale is None else factor * found.scale
-        return cls(found.count, found.mean, np.zeros_like(found.mean), factor)
 
     def __add__(self, other: "Triangle") -> "Triangle":
         if not (self.count and other.count):

@@ -1,7 +1,5 @@
 """Where row blocks live and what a block is. Nothing outside this package asks either question."""
 
-from typing import Any as Block  # Going away: use fewdims.typing.Block.
-
 from . import blocks, progress
 from .checks import (
     MissingValueError,
@@ -30,7 +28,6 @@ from .storage import (
 )
 
 __all__ = [
-    "Block",
     "InMemory",
     "Matrix",
     "MissingValueError",

@@ -16,10 +16,6 @@ from .backends import csr, dense_products, products_for
 from .backends.protocol import Sums
 from .devices import cast, namespace, numpy_dtype, to_device, to_host
 
-# Going away: use the switch.
-COMPILED_CELLS = 2**18
-COMPILED_NONZEROS = 2**15
-
 _BYTE_LEVELS = 255
 
 

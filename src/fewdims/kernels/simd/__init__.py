@@ -1,6 +1,5 @@
 """The jit decorator and vector intrinsics. Importing this imports Numba, so only kernel files do."""
 
-from fewdims.kernels.buffers import aligned, round_up
 from fewdims.kernels.compiler import REGISTER_BYTES, inline, jit, subroutine
 
 from .lowering import Lanes
@@ -11,7 +10,6 @@ from .vectors import converted, fma, lanes, load, maximum, minimum, prefetch, sp
 __all__ = [
     "REGISTER_BYTES",
     "Lanes",
-    "aligned",
     "bits_at_most",
     "converted",
     "fma",
@@ -23,7 +21,6 @@ __all__ = [
     "maximum",
     "minimum",
     "prefetch",
-    "round_up",
     "splat",
     "sqrt",
     "store",

@@ -10,7 +10,6 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing import Signature
-from numba.extending import intrinsic as intrinsic  # Going away: use lowering.py.
 from numba.extending import overload
 
 from .lowering import (
