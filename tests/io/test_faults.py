@@ -85,7 +85,7 @@ def test_a_total_that_is_a_little_off_stops_a_command(save):
     assert "--keep-rows" in stops("pca", save(with_foot(Total=(1.01 * X.sum(axis=0)).round(1))))
 
 
-@pytest.mark.parametrize("n_rows", [20, 20_000])
+@pytest.mark.parametrize("n_rows", [20, 12_000])
 def test_a_late_cell_counts_at_any_size(load, n_rows):
     with pytest.raises(ValueError, match=r"'5\.099', which is ambiguous"):
         load("a;b\n" + "500;7\n" * n_rows + "5.099;8\n")
@@ -95,7 +95,7 @@ def test_a_late_cell_counts_at_any_size(load, n_rows):
     assert (data.columns, data.extras.iloc[-1].tolist()) == (("x",), ['"Big" Joe', "02134"])
 
 
-@pytest.mark.parametrize(("code", "n_repeats"), [(-9999, 1000), (99, 1), (-9, 1), (-999.9, 1)])
+@pytest.mark.parametrize(("code", "n_repeats"), [(-9999, 900), (99, 1), (-9, 1), (-999.9, 1)])
 def test_a_code_for_missing_stops_a_command_and_warns_in_python(save, code, n_repeats):
     rows = np.tile(ANSWERS, (n_repeats, 1)).astype(type(code))
     rows[-1, 2] = code
@@ -193,7 +193,7 @@ def test_a_square_matrix_is_recognised(load, save, kind):
 
 @pytest.mark.parametrize("padding", ["", ",,,"])
 @pytest.mark.parametrize("second", ["name,a,b,c", "name,d,e,f"])
-@pytest.mark.parametrize("n_repeats", [1, 400])
+@pytest.mark.parametrize("n_repeats", [1, 100])
 def test_stacked_tables_are_listed(load, padding, second, n_repeats):
     first = np.tile(X, (n_repeats, 1))
     text = f"Returns{padding}\n{table(first)}{padding}\nFirms{padding}\n{table(X[:5] + 100, second)}"

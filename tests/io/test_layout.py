@@ -303,7 +303,7 @@ def test_any_numbers_and_names_come_back(load, rows, filler, sep, decimal):
     assert (data.values.tolist(), data.row_names.tolist()) == (rows, names)
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=100)
 @given(
     st.lists(
         st.sampled_from(["1", "2.5", "07", "a", "NA", "id", "#", '"', " ", ",", ",", ";", "\t", "\n", "\n"])

@@ -231,6 +231,13 @@ def test_a_shard_with_vectors_of_another_length_is_named(tmp_path):
         fd.scan(tmp_path / "*.parquet")
 
 
+def test_a_column_cannot_be_numbers_in_one_shard_and_text_in_another(tmp_path):
+    parquet.write_table(pa.table({"x": [1.5], "y": [2.5]}), tmp_path / "1.parquet")
+    parquet.write_table(pa.table({"x": [1.5], "y": ["2.5"]}), tmp_path / "2.parquet")
+    with pytest.raises(ValueError, match="'y' holds numbers in some"):
+        fd.scan(tmp_path / "*.parquet")
+
+
 def write(frame, path):
     if path.suffix == ".npy":
         np.save(path, frame.to_numpy())

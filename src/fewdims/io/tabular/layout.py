@@ -92,6 +92,9 @@ def find_layout(name: str, rows: list[Row], options: ReadOptions, is_aligned: bo
         header = replace(Header.of(name, [""] * shape.width, named=False), layout=(sentence,))
     notes = left_out(titles if options.transpose else [*titles, *subheadings], "above the data")
     header = replace(header, notes=notes, subheadings=tuple(row.cells for row in subheadings))
+    if any(row.kinds.count("number") > 1 and not row.cells[0].startswith("#") for row in titles):
+        fix = advice("If they are data, give $skip and $header.", skip=..., header=...)
+        header = replace(header, omissions=(*notes, fix))
     for row in subheadings if not options.transpose else ():
         if labels_columns(row, words := shape.words(row)):
             header = replace(header, doubts=(_samples_in_columns(name, row, words),))

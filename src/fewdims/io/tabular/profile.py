@@ -18,7 +18,7 @@ from .totals import LONGEST_FOOT, MOST_TITLES, SUBTOTAL_PATTERN
 
 # Different values are collected until a column has more than this.
 MOST_LEVELS = 100
-_TITLE_COLUMNS, _FOLDED_WIDTH = 3, 1024
+_TITLE_COLUMNS = 3
 
 
 @dataclass
@@ -78,15 +78,15 @@ class Profile:
     def _add_numbers(self, group: Numbers, is_empty: BoolArray) -> IntArray:
         """Gives the count of NaN in each column. Rows with any number stop being empty."""
         places, values = group
-        low, n_missing = _reduced(np.minimum, values), np.zeros(len(places), int)
+        low, n_missing = values.min(axis=0), np.zeros(len(places), int)
         if np.isnan(low).any():
             gaps = np.isnan(values)
-            low, n_missing = _reduced(np.fmin, values), gaps.sum(axis=0)
+            low, n_missing = np.fmin.reduce(values), gaps.sum(axis=0)
             is_empty &= gaps.all(axis=1)
         else:
             is_empty[:] = False
         self.low[places] = np.fmin(self.low[places], low)
-        self.high[places] = np.fmax(self.high[places], _reduced(np.fmax, values))
+        self.high[places] = np.fmax(self.high[places], np.fmax.reduce(values))
         self.n_missing[places] += n_missing
         self.is_single[places] &= values.dtype == np.float32
         return n_missing
@@ -132,16 +132,6 @@ class Profile:
                 )
         titles = [*rows.foot.items(), *((rows.n_rows + row, title) for row, title in foot.items())]
         rows.foot = dict(titles[-LONGEST_FOOT:])
-
-
-def _reduced(extreme: np.ufunc, values: np.ndarray) -> np.ndarray:
-    """Over the rows. NumPy is slow on short rows, so several are first laid end to end."""
-    fold = _FOLDED_WIDTH // values.shape[1]
-    if fold < 2 or len(values) < fold or not values.flags.c_contiguous:
-        return extreme.reduce(values)
-    stop = len(values) - len(values) % fold
-    folded = extreme.reduce(values[:stop].reshape(-1, fold * values.shape[1])).reshape(fold, -1)
-    return extreme.reduce(np.concatenate([folded, values[stop:]]))
 
 
 def _counts_by_row(codes: IntArray, n_codes: int) -> IntArray:

@@ -16,6 +16,7 @@ from ..scanning.parts import Rows
 from ..wording import advice, quote, sentences
 from .block import Header, Plan, Position, Reader
 from .cache import Cached
+from .classify import Cell
 from .column_types import ColumnTypes, column_types
 from .faults import fault_message, first_fault
 from .no_samples import NoSamples, totals_in, with_account
@@ -68,6 +69,11 @@ class Table:
             for reader in readers
         ]
         self._survey()
+        for name in self.header.text:
+            if self.profile.counts[Cell.PARSED, self.header.places[name]]:
+                raise ValueError(
+                    f"Column {quote(name)} holds numbers in some of the files, and text in others."
+                )
         self.texts = [name for name, flag in zip(self.names, self.types.is_numeric, strict=True) if not flag]
         self._leave_rows_out()
         self.n_rows = sum(
