@@ -231,7 +231,9 @@ def test_several_header_rows(load):
 
 def test_numbered_samples_between_flags_are_a_header(load):
     rows = [[cell for value in row for cell in (value * 100, "PA"[value % 2])] for row in ANSWERS[:12, :3]]
-    assert load(table(rows, "Probe,1,flag,6,flag,4,flag")).values.shape == (12, 3)
+    text = table(rows, "Probe,1,flag,6,flag,4,flag")
+    assert load(text).values.shape == (12, 3)
+    assert load(text, columns=["V2", "V4"]).values.shape == (13, 2)  # As older models ask for them.
 
 
 def test_ids_and_class_codes_are_no_data(load):

@@ -37,7 +37,8 @@ def what_was_read(data: Dataset) -> list[str]:
     elif data.image_shape:
         lines = [f"{size}: each row is an image of {' × '.join(map(str, data.image_shape))}."]
     elif (stored := n_stored(as_matrix(data.values))) < math.prod(data.values.shape):
-        lines = [f"{size}, sparse, with {counted(stored, 'entry', 'entries')}."]
+        entries = "" if data.is_sample else f", with {counted(stored, 'entry', 'entries')}"
+        lines = [f"{size}, sparse{entries}."]
     else:
         odd_first = dict.fromkeys(
             [*(name for name in data.odd_columns if name in (data.columns or ())), *(data.columns or ())]

@@ -167,7 +167,9 @@ def _header_and_first_row(
     if header is not None:
         top = header - 1 if header and spans(rows[header - 1], rows[header]) else header
         return range(top, header + 1), _below_subheadings(rows, header, shape, options)
-    for top in dict.fromkeys((first, solid)):
+    # Whoever asks for V1, V2, ... has seen the file with no header.
+    is_by_number = options.columns and all(re.fullmatch(r"V\d+", name) for name in options.columns)
+    for top in () if is_by_number and not options.header else dict.fromkeys((first, solid)):
         row, data = rows[top], rows[top + 1 :]
         is_worded = shape.tally(row)[1] > 0
         verdict = is_numeric_header(row, data, corner=_has_corner(row, data, shape), worded=is_worded)
