@@ -474,3 +474,11 @@ def test_a_correlation_matrix_with_a_blank_diagonal_is_no_data(load):
 def test_sentences_with_a_number_at_one_place_are_not_split_at_spaces(save):
     texts = [f"we sold {at} cakes" for at in range(8)]
     assert io.read_corpus(save(table([["a", text] for text in texts], "id,kind,text"))).texts == texts
+
+
+def test_one_figure_that_agrees_by_chance_makes_no_total(save):
+    films = ["Total Recall", "Up", "Jaws"] * 5 + ["Max"]
+    log = pd.DataFrame({"item": films, "user": range(16), "rating": [1, 2, 3, 5, *[4] * 11, 5]})
+    assert (
+        len(io.read_ratings(save(log.rename(columns={"user": "user_id"}).to_csv(index=False))).values) == 16
+    )

@@ -14,7 +14,7 @@ import click
 
 from fewdims import io
 from fewdims.io.paths import folder_kind
-from fewdims.io.wording import advice, sentences
+from fewdims.io.wording import advice
 
 from .command import Decorator, Input, Output, option_group, paths
 from .large import is_large, large_options, require_room, site_for
@@ -158,7 +158,7 @@ class Source(io.ReadOptions):
             sign = f"{self.file} is a {data.square} matrix, and this command needs a sample in each row."
             doubts.append(f"{sign} {users} such a matrix.")
         if doubts:
-            raise ValueError(sentences([*doubts, advice("To go on regardless, give $as_is.", as_is=True)]))
+            raise ValueError(advice(*doubts, "To go on regardless, give $as_is.", as_is=True))
         return worded(data)
 
 

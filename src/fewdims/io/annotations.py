@@ -15,7 +15,7 @@ from .scanning.parts import annotated
 from .scanning.scan import Scan
 from .tables import readers_of
 from .tabular.table import Table
-from .wording import advice, count, listing, quote, sentences
+from .wording import advice, count, listing, quote
 
 
 def read_sheet(path: str, options: ReadOptions) -> Table:
@@ -57,12 +57,10 @@ def match_rows(
         2 * len(header.intersection(cells)) > len(cells) for cells in keys.values()
     ):
         sign = f"The names in {source} are those of the data's columns, and not of its rows."
-        raise ValueError(
-            sentences([sign, advice("If each column is a sample, give $transpose.", transpose=True)])
-        )
+        raise ValueError(advice(sign, "If each column is a sample, give $transpose.", transpose=True))
     if not wanted:
         fault = f"The data has no row names to match with those in {source}."
-        raise ValueError(sentences([fault, advice("Name their column with $id.", id=...)]))
+        raise ValueError(advice(fault, "Name their column with $id."))
     if absent:
         raise ValueError(f"{source} has no row for {listing(absent, 3)}.")
     if repeated := [name for name in wanted if counts[name] > 1]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .tabular.table import Table
-from .wording import advice, count, listing, sentences
+from .wording import advice, count, listing
 
 _NEGATIVE_CODES = (
     -9,
@@ -73,7 +73,7 @@ def codes_for_missing(table: Table, names: Sequence[str]) -> list[str]:
         f"{table.name} has {' or '.join(found)} in {count(n_cells, 'cell')}, far from the other values of "
         f"{where}."
     )
-    return [sentences([sign, advice("If that marks a missing value, give $missing.", missing=found)])]
+    return [advice(sign, "If that marks a missing value, give $missing.", missing=found)]
 
 
 def numbers_with_units(table: Table, names: Sequence[str]) -> list[str]:
@@ -87,7 +87,7 @@ def numbers_with_units(table: Table, names: Sequence[str]) -> list[str]:
     if not found:
         return []
     sign = f"The numbers in {listing(found, 5)} of {table.name} have a unit after them, and so are text."
-    return [sentences([sign, advice("Move the unit to the header, or give $drop.", drop=found)])]
+    return [advice(sign, "Move the unit to the header, or give $drop.", drop=found)]
 
 
 def odd_columns(table: Table, names: Sequence[str]) -> list[str]:

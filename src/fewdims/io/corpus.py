@@ -72,11 +72,7 @@ class Corpus:
 
 
 def read_corpus(
-    source: FilePath,
-    options: ReadOptions = _DEFAULTS,
-    *,
-    text: str | Names = (),
-    usual: Names = (),
+    source: FilePath, options: ReadOptions = _DEFAULTS, *, text: str | Names = (), usual: Names = ()
 ) -> Corpus:
     """Read documents.
 
@@ -161,10 +157,7 @@ def _text_column(table: Table) -> str:
     longest = [str(name) for name, size in sizes.items() if 2 * size > max(sizes.values())]
     if len(longest) != 1:
         doubt = f"may have its documents in {listing(longest)}" if longest else "has no column of sentences"
-        choice = [
-            f"{table.name} {doubt}. Name one of {listing(table.names)}",
-            advice("with $text.", text=...),
-        ]
+        choice = [f"{table.name} {doubt}. Name one of {listing(table.names)}", advice("with $text.")]
         raise ValueError(sentences(choice))
     name = longest[0]
     is_prose = len(name.split()) > 3 or (len(name) > 7 and not name.isascii())
@@ -173,7 +166,7 @@ def _text_column(table: Table) -> str:
     ):
         doubt = f"{quote(name)} may be the name of a column of {table.name}, or its first document."
         raise ValueError(
-            sentences([doubt, advice("Give $header or $data.", header=True, data=Parameter("header", False))])
+            advice(doubt, "Give $header or $data.", header=True, data=Parameter("header", False))
         )
     return name
 
@@ -236,7 +229,7 @@ def _refuse_tagged_records(source: str, lines: list[str]) -> None:
             "field "
             "of a record. Export the records as CSV or tab-delimited text."
         )
-        raise ValueError(sentences([fault, advice("If each line is a document, give $as_is.", as_is=True)]))
+        raise ValueError(advice(fault, "If each line is a document, give $as_is.", as_is=True))
 
 
 def _files(folder: Path, options: ReadOptions) -> Table:

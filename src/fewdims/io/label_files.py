@@ -22,7 +22,7 @@ from .tabular.chunks import TextFile
 from .tabular.readers import reader_for
 from .tabular.splitting import BLANKS, WHOLE_LINES
 from .tabular.table import Table
-from .wording import advice, listing, sentences
+from .wording import advice, listing
 
 _HEADER = re.compile(r"(?i)labels?|class(es)?|targets?|groups?|category|species")
 _LINES_JUDGED = 1000
@@ -44,9 +44,7 @@ def with_label_file(scan: Scan, path: str, encoding: str | None) -> Scan:
             f"{path} holds {len(labels):,} values: one for each column, and not for each of "
             f"{scan.n_rows:,} rows."
         )
-        raise ValueError(
-            sentences([sign, advice("If each column is a sample, give $transpose.", transpose=True)])
-        )
+        raise ValueError(advice(sign, "If each column is a sample, give $transpose.", transpose=True))
     labels, name = as_vector(labels, scan.n_rows, path), Path(path).name
     like = replace(scan.like, label_name=name, labels=labels[:0])
     return replace(scan, like=like, parts=annotated(scan.parts, pd.DataFrame({name: labels})))
@@ -63,12 +61,13 @@ def _table_labels(source: Source, kind: Format, scan: Scan, encoding: str | None
     columns = {name: cells for name, cells in typed.items() if cells[first:].any()} or typed
     if len(columns) > 2:
         fault = f"{source.name} has {len(columns)} columns, but a file of labels has one or two."
-        fix = advice(
-            "For a sample sheet, give $annotations, and name its column with $label.",
-            annotations=source.name,
-            label=...,
+        raise ValueError(
+            advice(
+                fault,
+                "For a sample sheet, give $annotations, and name its column with $label.",
+                annotations=source.name,
+            )
         )
-        raise ValueError(sentences([fault, fix]))
     *keys, labels = columns.values()
     names_columns = keys and set(keys[0][1:]) <= set(scan.like.columns or ())
     if keys and (scan.like.id_name is not None or names_columns):

@@ -31,9 +31,7 @@ def _like(labels: np.ndarray, classes: Sequence[Label]) -> pd.Series:
 def with_classes(scan: Scan, classes: Sequence[str]) -> Scan:
     """The rows that have one of these labels, each of which some row must have."""
     if scan.like.labels is None:
-        raise ValueError(
-            advice("$classes picks rows by their label, so it needs $label.", classes=..., label=...)
-        )
+        raise ValueError(advice("$classes picks rows by their label, so it needs $label."))
     is_there, seen = np.zeros(len(classes), bool), set[Label]()
     for labels in scan.each(lambda block, _: pd.unique(block.labels), "choosing rows"):
         is_there |= _like(labels, classes).isin(labels).to_numpy()

@@ -10,7 +10,7 @@ from fewdims.typing import FloatArray
 
 from .tabular.dates import looks_like_a_date, written_dates
 from .tabular.table import Table
-from .wording import advice, listing, quote, sentences
+from .wording import advice, listing, quote
 
 _COUNTS = r"(play|click|view|listen|purchase|visit)s?[\W_]?(count)?|counts?|quantity"
 COUNT_HEADER = re.compile(rf"(?i)(.*[\W_])?({_COUNTS})")
@@ -71,22 +71,12 @@ def find_columns(table: Table, given: dict[str, str | None]) -> LogColumns:
     """For each role: the column that is given, the one whose header says so, or else the next in order."""
     found = {role: table.finder.require([name])[0] for role, name in given.items() if name}
     if len(set(found.values())) < len(found):
-        raise ValueError(
-            advice(
-                "$user, $item, $value and $time must name different columns.",
-                user=...,
-                item=...,
-                value=...,
-                time=...,
-            )
-        )
+        raise ValueError(advice("$user, $item, $value and $time must name different columns."))
     names = usable_columns(table)
     times = [name for at, name in enumerate(names) if _holds_times(table, name, may_be_ids=at < 2)]
     if found.get("value") in times and not table.options.as_is:
         fault = f"Column {quote(found['value'])} of {table.name} holds times, which are no ratings."
-        raise ValueError(
-            sentences([fault, advice("Give it as $time, or give $as_is.", time=found["value"], as_is=True)])
-        )
+        raise ValueError(advice(fault, "Give it as $time, or give $as_is.", time=found["value"], as_is=True))
     times = [name for name in times if name not in found.values()]
     left = [name for name in names if name not in (*found.values(), *times)]
     for role in [role for role in given if role in HEADERS and role not in found]:
@@ -99,11 +89,9 @@ def find_columns(table: Table, given: dict[str, str | None]) -> LogColumns:
         lacking.remove("value")
     in_order = not table.header.named and len(table.names) <= _MOST_COLUMNS
     if lacking and (len(left) < len(lacking) or not (in_order or len(left) == len(lacking))):
-        options = advice(" and ".join(f"${role}" for role in lacking), **dict.fromkeys(lacking, ...))
+        options = advice(" and ".join(f"${role}" for role in lacking))
         choice = f"to pick among the columns of {table.name}, {listing(table.names)};"
-        raise ValueError(
-            sentences(["Give", options, choice, advice("or $wide, if each column is an item.", wide=True)])
-        )
+        raise ValueError(advice("Give", options, choice, "or $wide, if each column is an item.", wide=True))
     found |= zip(lacking, left, strict=False)
     time = found.get("time", next(iter(times), None))
     return LogColumns(found["user"], found["item"], found.get("value"), time, _sentence(found, time, lacking))
@@ -115,12 +103,12 @@ def _sentence(found: dict[str, str], time: str | None, guessed: list[str]) -> st
     sentence = f"{', '.join(parts[:-1])} and {parts[-1]}." + (f" Times come from {time}." if time else "")
     if "user" not in guessed or "item" not in guessed:
         return sentence
-    swap = advice(
+    return advice(
+        sentence,
         "That is a guess from their order: if items come first, give $user $item.",
         user=found["item"],
         item=found["user"],
     )
-    return sentences([sentence, swap])
 
 
 def _holds_times(table: Table, name: str, may_be_ids: bool) -> bool:

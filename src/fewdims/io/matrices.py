@@ -11,7 +11,7 @@ from .dataset import Dataset
 from .formats import Format
 from .names import ColumnFinder, default_name
 from .options import ReadOptions
-from .wording import advice, listing, quote, sentences
+from .wording import advice, listing, quote
 
 
 def matrix_dataset(name: str, kind: Format, arrays: Arrays, options: ReadOptions) -> Dataset:
@@ -27,9 +27,7 @@ def matrix_dataset(name: str, kind: Format, arrays: Arrays, options: ReadOptions
     if array.ndim == 0 or 0 in array.shape:
         raise ValueError(f"{name} holds no rows of numbers: its shape is {array.shape}.")
     if options.categorical:
-        raise ValueError(
-            advice(f"$categorical is for tables, and this is {kind.with_article}.", categorical=...)
-        )
+        raise ValueError(advice(f"$categorical is for tables, and this is {kind.with_article}."))
     values = without_codes(array.reshape(array.shape[0], math.prod(array.shape[1:])), options.missing)
     origin = f"Variable {quote(variable)} of {kind.with_article}" if variable else kind.sentence[:-1]
     storage = "" if isinstance(array, np.ndarray) else f", sparse with {array.nnz:,} entries"
@@ -63,8 +61,7 @@ def _only_matrix(name: str, arrays: Arrays, label: str | None) -> str:
     numeric = [key for key, array in arrays.items() if array.dtype.kind in "biufc" and key != label]
     matrices = [key for key in numeric if sum(side > 1 for side in arrays[key].shape) > 1]
     if len(matrices) != 1:
-        choice = advice("Choose one with $variable.", variable=...)
-        raise ValueError(sentences([f"{name} holds {_contents(arrays)}.", choice]))
+        raise ValueError(advice(f"{name} holds {_contents(arrays)}.", "Choose one with $variable."))
     return matrices[0]
 
 

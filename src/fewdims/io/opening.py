@@ -24,7 +24,7 @@ from .scanning.scan import Scan, Site
 from .scanning.survey import every_row
 from .source import Source, open_source, open_sources
 from .square import square_kind, with_square
-from .wording import advice, sentences
+from .wording import advice
 
 # Rows, and the annotations that a single-cell file has for them.
 Opened: TypeAlias = tuple[Scan, pd.DataFrame | None]
@@ -164,7 +164,7 @@ def _open_table(
         readers = [Leading(reader) for reader in readers[:2]]
     if options.transpose:
         if len(readers) > 1:
-            raise ValueError(advice("$transpose takes one file.", transpose=...))
+            raise ValueError(advice("$transpose takes one file."))
         turned = TransposedReader(readers[0], options)
         readers, options = [turned], turned.options
     table = Table(
@@ -209,7 +209,7 @@ def _require_streamable(path: str, sources: list[Source], kind: Format | None, o
         )
     if options.transpose:
         fault = f"{path} cannot be read a block at a time with its samples in columns."
-        raise ValueError(sentences([fault, advice("$transpose needs all of it in memory.", transpose=...)]))
+        raise ValueError(advice(fault, "$transpose needs all of it in memory."))
 
 
 def footprint(path: str) -> int | None:

@@ -12,6 +12,7 @@ import pandas as pd
 from fewdims.typing import Block, BoolArray, FilePath, FloatArray
 
 from .arrays import read_arrays
+from .checks import codes_for_missing
 from .formats import format_of
 from .log_columns import COUNT_HEADER, HEADERS, find_columns, looks_like_a_log, times_in, usable_columns
 from .matrices import matrix_dataset
@@ -24,7 +25,8 @@ from .source import open_source
 from .tables import readers_of, table_scan
 from .tabular.readers import reader_for
 from .tabular.table import Table
-from .wording import advice, count, quote, sentences
+from .tabular.transposed import TransposedReader
+from .wording import advice, count, quote
 
 _DEFAULTS = ReadOptions()
 _MOST_LEVELS = 21
@@ -82,7 +84,7 @@ def read_ratings(
     """
     if wide and (item or value or time):
         fault = "A wide table has a column for each item, so $item, $value and $time do not apply to it."
-        raise ValueError(advice(fault, item=..., value=..., time=...))
+        raise ValueError(advice(fault))
     if os.path.isdir(source):
         readers = readers_of(os.fspath(source), options)
     elif (kind := format_of(opened := open_source(source), options.skip)).holds_arrays:
@@ -91,8 +93,6 @@ def read_ratings(
     else:
         readers = [reader_for(opened, options)]
     if options.transpose:
-        from .tabular.transposed import TransposedReader
-
         turned = TransposedReader(readers[0], options)
         readers, options, wide = [turned], turned.options, True
     table = Table(readers, options)
@@ -120,8 +120,6 @@ def read_ratings(
 
 def _check_scale(table: Table, name: str, values: FloatArray) -> None:
     """Refuse a code for "unrated": one far from the scale, or zeros that lie apart from high ratings."""
-    from .checks import codes_for_missing
-
     doubts = codes_for_missing(table, [name])
     if (
         table.range(name)[0] == 0
@@ -134,9 +132,9 @@ def _check_scale(table: Table, name: str, values: FloatArray) -> None:
                 f"Column {quote(name)} of {table.name} has 0 in {count(int(n_zeros), 'row')}, and its "
                 f"other values are mostly near {np.median(values[values > 0]):g}."
             )
-            doubts.append(sentences([sign, advice("If 0 means unrated, give $missing.", missing=["0"])]))
+            doubts.append(advice(sign, "If 0 means unrated, give $missing.", missing=["0"]))
     if doubts:
-        raise ValueError(sentences([*doubts, advice("If it is a rating, give $as_is.", as_is=True)]))
+        raise ValueError(advice(*doubts, "If it is a rating, give $as_is.", as_is=True))
 
 
 def read_pairs(source: FilePath, options: ReadOptions, names: Sequence[str]) -> pd.DataFrame:
@@ -211,21 +209,17 @@ def _from_wide(table: Table, options: ReadOptions, insist: bool) -> Log:
     # Words that repeat, with nothing to name the rows, are the ids of a log.
     has_words = not set(table.texts).isdisjoint(kept)
     if not (insist or data.doubts) and ((has_words and data.id_name is None) or not np.isnan(values).any()):
-        fixes = advice(
-            "If it is one, give the code of an unrated cell, as in $missing, or give $wide. If each row "
-            "is one "
-            "rating, name the columns with $user, $item and $value.",
-            missing=["0"],
-            wide=True,
-            user=...,
-            item=...,
-            value=...,
-        )
         raise ValueError(
-            sentences([f"{table.name} does not look like a user × item table with empty cells.", fixes])
+            advice(
+                f"{table.name} does not look like a user × item table with empty cells.",
+                "If it is one, give the code of an unrated cell, as in $missing, or give $wide. If each row "
+                "is one rating, name the columns with $user, $item and $value.",
+                missing=["0"],
+                wide=True,
+            )
         )
     if data.doubts:
-        raise ValueError(sentences([*data.doubts, advice("Otherwise give $as_is.", as_is=True)]))
+        raise ValueError(advice(*data.doubts, "Otherwise give $as_is.", as_is=True))
     _check_ends(table.name, values, columns)
     notes = [f"A row for each user and a column for each item. {naming}."]
     if table.header.named:
@@ -247,18 +241,25 @@ def _check_ends(source: str, values: np.ndarray, columns: list[str]) -> None:
                 f"Column {quote(columns[end])} of {source} runs from {given.min():g} to {given.max():g}, "
                 f"and the others from {low:g} to {high:g}."
             )
-            fix = advice(
-                "Leave it out with $drop, or give $user if it holds ids.",
-                drop=[columns[end]],
-                user=columns[end],
+            raise ValueError(
+                advice(
+                    sign,
+                    "Leave it out with $drop, or give $user if it holds ids.",
+                    drop=[columns[end]],
+                    user=columns[end],
+                )
             )
-            raise ValueError(sentences([sign, fix]))
 
 
 def _from_matrix(source: str, values: Block, layout: tuple[str, ...], insist: bool) -> Log:
     if isinstance(values, np.ndarray) and not (insist or np.isnan(values).any()):
-        fix = advice("Give the code of an unrated one, as in $missing.", missing=["0"])
-        raise ValueError(sentences([f"{source} has no empty cells.", fix]))
+        raise ValueError(
+            advice(
+                f"{source} has no empty cells.",
+                "Give the code of an unrated one, as in $missing.",
+                missing=["0"],
+            )
+        )
     users, items = (pd.RangeIndex(1, side + 1) for side in values.shape)
     note = "A row for each user and a column for each item, both numbered from 1."
     return _from_cells(values, users, items, (note, *layout))

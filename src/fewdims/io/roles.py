@@ -11,7 +11,7 @@ from .options import ReadOptions
 from .tabular.dates import DateColumn, looks_like_a_date, numbered_dates, written_dates
 from .tabular.profile import MOST_LEVELS
 from .tabular.table import Table
-from .wording import advice, listing, quote, sentences
+from .wording import advice, listing, quote
 
 NO_VALUES, DROPPED, NOT_ASKED_FOR = "it has no values", "it was dropped", "it was not asked for"
 MOST_CLASSES = 20
@@ -254,14 +254,6 @@ def _restating(table: Table, label: str, names: list[str]) -> list[str]:
 def _nothing_to_use(table: Table, reasons: dict[str, str]) -> str:
     example = "".join(f" Column {quote(name)}: {why}." for name, why in list(reasons.items())[:1])
     fault = f"{table.name} has no numeric column to use among {listing(table.names)}.{example}"
-    return sentences(
-        [
-            fault,
-            advice(
-                "If the file was misread, give $sep, $decimal or $skip. For categories, use 'fewdims mca'.",
-                sep=...,
-                decimal=...,
-                skip=...,
-            ),
-        ]
+    return advice(
+        fault, "If the file was misread, give $sep, $decimal or $skip. For categories, use 'fewdims mca'."
     )

@@ -53,9 +53,7 @@ def cell_scan(source: str, cells: CellMatrix, options: ReadOptions, site: Site) 
     """The rows, named, with the genes that the options choose."""
     if options.transpose:
         raise ValueError(
-            advice(
-                "Single-cell files are read with a cell in each row, so leave out $transpose.", transpose=...
-            )
+            advice("Single-cell files are read with a cell in each row, so leave out $transpose.")
         )
     annotations = ColumnFinder(source, cells.obs.columns)
     annotations.require([name for name in (options.label, *options.categorical) if name])

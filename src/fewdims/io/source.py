@@ -218,7 +218,7 @@ def changed(name: str) -> ValueError:
 def damage_reported(name: str, kind: str, *also: type[BaseException]) -> Iterator[None]:
     """Turn a library's complaint about broken content into a ValueError that names the file."""
     broken = (EOFError, OSError, NotImplementedError, RuntimeError, zipfile.BadZipFile, zlib.error)
-    faults = (*broken, lzma.LZMAError, _ZLIB_NG_ERROR, *also)
+    faults: tuple[type[BaseException], ...] = (*broken, lzma.LZMAError, _ZLIB_NG_ERROR, *also)
     try:
         yield
     except (PermissionError, MemoryError):

@@ -20,7 +20,7 @@ from .tabular.block import Reader
 from .tabular.readers import hive_readers, shard_readers
 from .tabular.table import Table
 from .tabular.table_parts import View
-from .wording import advice, listing, sentences
+from .wording import advice, listing
 
 # "None" and "-" are not here, since they often name a category.
 _NO_CATEGORY = {"NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "?", "."}
@@ -97,10 +97,13 @@ def _no_category(table: Table, name: str) -> list[str]:
 def _odd_note(odd: Sequence[str]) -> list[str]:
     if not odd:
         return []
-    fix = advice(
-        "To leave out what is no measurement, give $drop.", drop=list(odd) if len(odd) <= 12 else ...
-    )
-    return [sentences([f"Unlike the other columns: {listing(odd)}.", fix])]
+    return [
+        advice(
+            f"Unlike the other columns: {listing(odd)}.",
+            "To leave out what is no measurement, give $drop.",
+            drop=list(odd) if len(odd) <= 12 else None,
+        )
+    ]
 
 
 def _omitted_columns(roles: Roles) -> list[str]:
@@ -108,5 +111,9 @@ def _omitted_columns(roles: Roles) -> list[str]:
         return []
     reasons = [f"{name!r} ({roles.reasons.get(name, 'it labels the rows')})" for name in roles.guessed[:8]]
     more = f" and {len(roles.guessed) - 8:,} more" if len(roles.guessed) > 8 else ""
-    fix = advice("To use such a column as numbers, name it with the others in $columns.", columns=...)
-    return [sentences([f"Not among the values: {', '.join(reasons)}{more}.", fix])]
+    return [
+        advice(
+            f"Not among the values: {', '.join(reasons)}{more}.",
+            "To use such a column as numbers, name it with the others in $columns.",
+        )
+    ]

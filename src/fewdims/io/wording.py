@@ -1,5 +1,6 @@
 """Small pieces of the sentences that readers write."""
 
+import re
 from collections.abc import Iterable
 
 from fewdims.messages import Message, Parameter
@@ -28,18 +29,17 @@ class _Keyword(Parameter):
         return f"{self.name}=..."
 
 
-def advice(template: str, /, **options: object) -> Message:
-    """A message in which ``$name`` is the reading option of that name, with its value unless that is ``...``.
+def advice(*texts: str, **values: object) -> Message:
+    """Some sentences, in the last of which ``$name`` is the reading option of that name.
 
-    It reads as a keyword in Python, and as a flag in the command.
+    An option reads as a keyword in Python and as a flag in the command, with its value if one is given.
     """
-    mentions = {
-        name: value
-        if isinstance(value, Parameter)
-        else (_Keyword if value is ... else Parameter)(name, value)
-        for name, value in options.items()
-    }
-    return Message(template, **mentions)
+    *facts, template = texts
+    mentions: dict[str, Parameter] = {name: _Keyword(name) for name in re.findall(r"\$([a-z_]+)", template)}
+    for name, value in values.items():
+        if value is not None:
+            mentions[name] = value if isinstance(value, Parameter) else Parameter(name, value)
+    return sentences([*facts, Message(template, **mentions)])
 
 
 def sentences(parts: Iterable[str]) -> Message:

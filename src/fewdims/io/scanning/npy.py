@@ -101,7 +101,7 @@ def npy_scan(sources: Sequence[Source], options: ReadOptions, site: Site) -> Sca
                 f"and that one's is {first.shape}."
             )
     if options.transpose:
-        raise ValueError(advice("$transpose takes one file.", transpose=...))
+        raise ValueError(advice("$transpose takes one file."))
     common = np.result_type(*{file.dtype.newbyteorder("=") for file in files})
     dtype = np.dtype({"?": "u1", "g": "f8", "G": "c16"}.get(common.char, common))
     spans = [

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..options import ReadOptions
-from ..wording import advice, count, sentences
+from ..wording import advice, count
 from .block import Cells
 from .cells import kind_of
 from .layout import Layout
@@ -169,6 +169,4 @@ class Body:
             fix = "Put quotes round any cell that holds the separator"
         else:
             fix = "The file may be cut short. Write NA for a missing value"
-        return ValueError(
-            sentences([fault, advice(f"{fix}, or give $sep if the separator is wrong.", sep=...)])
-        )
+        return ValueError(advice(fault, f"{fix}, or give $sep if the separator is wrong."))

@@ -66,13 +66,8 @@ def fault_message(
             f"{opening}, which is ambiguous: every {mark} has three digits after it, so it may mark "
             "decimals or thousands."
         )
-        return sentences(
-            [
-                fault,
-                advice(
-                    "Name the decimal mark: $decimal or $point.", decimal=",", point=Parameter("decimal", ".")
-                ),
-            ]
+        return advice(
+            fault, "Name the decimal mark: $decimal or $point.", decimal=",", point=Parameter("decimal", ".")
         )
 
     names = [header.names[place] for place in places]
@@ -97,7 +92,7 @@ def fault_message(
         parts.append(
             advice(f"Give $missing to read {'it' if len(words) == 1 else 'them'} as missing.", missing=words)
         )
-    dropped = names if len(names) <= _MOST_NAMED else ...
+    dropped = names if len(names) <= _MOST_NAMED else None
     parts.append(advice("Or correct the file, or give $drop.", drop=dropped))
     return sentences([*parts, *_if_no_data(spot, header)])
 

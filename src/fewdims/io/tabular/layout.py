@@ -12,7 +12,7 @@ from statistics import median_low
 from fewdims.messages import Parameter
 
 from ..options import ReadOptions
-from ..wording import advice, count, listing, quote, sentences
+from ..wording import advice, count, listing, quote
 from .block import Header
 from .cells import is_blank, kind_of
 from .header_rows import (
@@ -93,7 +93,7 @@ def find_layout(name: str, rows: list[Row], options: ReadOptions, is_aligned: bo
     notes = left_out(titles if options.transpose else [*titles, *subheadings], "above the data")
     header = replace(header, notes=notes, subheadings=tuple(row.cells for row in subheadings))
     if any(row.kinds.count("number") > 1 and not row.cells[0].startswith("#") for row in titles):
-        fix = advice("If they are data, give $skip and $header.", skip=..., header=...)
+        fix = advice("If they are data, give $skip and $header.")
         header = replace(header, omissions=(*notes, fix))
     for row in subheadings if not options.transpose else ():
         if labels_columns(row, words := shape.words(row)):
@@ -175,8 +175,9 @@ def _header_and_first_row(
         verdict = is_numeric_header(row, data, corner=_has_corner(row, data, shape), worded=is_worded)
         if verdict is None and options.header is None and not options.as_is:
             question = f"Line {row.line} of {name} is ambiguous: its numbers may be column names or data."
-            choices = advice("Give $header or $data.", header=True, data=Parameter("header", False))
-            raise ValueError(sentences([question, choices]))
+            raise ValueError(
+                advice(question, "Give $header or $data.", header=True, data=Parameter("header", False))
+            )
         if verdict:
             return range(top, top + 1), _below_subheadings(rows, top, shape, options)
     if first and not shape.is_aligned and _is_lone_header(rows[first - 1], rows[first], shape):
@@ -279,13 +280,15 @@ def _mismatch(name: str, header: Row, width: int) -> ValueError:
     fault = (
         f"Line {header.line} of {name} has {count(extent(header.cells), 'name')}, but the rows below have "
     )
-    fixes = advice(
-        "If that line is a title, give $skip. If the numbers hold commas, save the file with semicolons.",
-        skip=header.line,
+    return ValueError(
+        advice(
+            f"{fault}{width:,} cells.",
+            "If that line is a title, give $skip. If the numbers hold commas, save the file with semicolons.",
+            skip=header.line,
+        )
     )
-    return ValueError(sentences([f"{fault}{width:,} cells.", fixes]))
 
 
 def _samples_in_columns(name: str, row: Row, words: list[str]) -> str:
     sign = f"Line {row.line} of {name} labels the columns {listing(dict.fromkeys(words), 4)}."
-    return sentences([sign, advice("If each column is a sample, give $transpose.", transpose=True)])
+    return advice(sign, "If each column is a sample, give $transpose.", transpose=True)

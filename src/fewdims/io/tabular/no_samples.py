@@ -8,7 +8,7 @@ import numpy as np
 from fewdims.typing import FloatArray, IntArray
 
 from ..options import ReadOptions
-from ..wording import advice, count, listing, quote, sentences
+from ..wording import advice, count, listing, quote
 from .block import Header
 from .layout import left_out
 from .profile import RowMap
@@ -76,9 +76,7 @@ def with_account(header: Header, files: Sequence[NoSamples], options: ReadOption
                 f"Row {row + 1} of {file.source}, {quote(title)}, is near the sums or the means of the "
                 "rows above, but not equal to them."
             )
-            doubts.append(
-                sentences([sign, advice("Remove it, or give $keep_rows if it is a sample.", keep_rows=True)])
-            )
+            doubts.append(advice(sign, "Remove it, or give $keep_rows if it is a sample.", keep_rows=True))
     notes = [*lines, *rows]
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = ["More rows were left out in the same ways."]

@@ -45,8 +45,9 @@ def find_separator(name: str, lines: Sequence[str]) -> str:
     if ", " in text and _has_two_kinds_of_comma(lines):
         raise ValueError(
             advice(
-                f"Some commas in {name} have a space after them and some do not, so they may also be decimal "
-                "marks. If they are, give $sep and $decimal. If they all separate fields, give $plain.",
+                f"Some commas in {name} have a space after them and some do not, so they may be decimal "
+                "marks.",
+                "If they are, give $sep and $decimal. If they all separate fields, give $plain.",
                 sep=", ",
                 decimal=",",
                 plain=Parameter("sep", ","),

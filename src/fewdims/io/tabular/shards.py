@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..options import ReadOptions
-from ..wording import advice, listing, sentences
+from ..wording import advice, listing
 from .block import Header, Reader
 
 
@@ -26,10 +26,9 @@ def common_header(readers: Sequence[Reader], options: ReadOptions) -> Header:
         }
         if said := [f"{fault} {listing(columns, 5)}" for fault, columns in faults.items() if columns]:
             fault = f"{other.source} has other columns than {first.source}: it {', and '.join(said)}."
-            fix = advice(
-                "Leave that file out, or name in $columns some that all the files have.", columns=...
+            raise ValueError(
+                advice(fault, "Leave that file out, or name in $columns some that all the files have.")
             )
-            raise ValueError(sentences([fault, fix]))
         names |= dict.fromkeys(other.names)
         text |= other.text
     return replace(first, names=list(names), text=frozenset(text)) if others else first

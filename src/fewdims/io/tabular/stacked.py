@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from ..options import ReadOptions
-from ..wording import advice, count, quote, sentences
+from ..wording import advice, count, quote
 from .splitting import Row, extent
 
 _MOST_LISTED = 8
@@ -82,7 +82,10 @@ def choose(name: str, found: list[Section], options: ReadOptions) -> tuple[int, 
         for at, table in enumerate(found[:_MOST_LISTED], 1)
     ]
     more = "; ..." if len(found) > _MOST_LISTED else "."
-    choice = advice("Choose one, as in $table.", table=1)
     raise ValueError(
-        sentences([f"{name} holds {count(len(found), 'table')}: {'; '.join(described)}{more}", choice])
+        advice(
+            f"{name} holds {count(len(found), 'table')}: {'; '.join(described)}{more}",
+            "Choose one, as in $table.",
+            table=1,
+        )
     )

@@ -55,7 +55,7 @@ def statistical_table(source: Source, kind: Format, options: ReadOptions) -> tup
     origin = [kind.sentence]
     if named:
         origin.append(f"Value labels stand for the codes of {listing(named, 5)};")
-        origin.append(advice("name a variable in $columns to use its codes as numbers.", columns=...))
+        origin.append(advice("name a variable in $columns to use its codes as numbers."))
     return pa.Table.from_pandas(frame, preserve_index=False), sentences(origin)
 
 
@@ -75,8 +75,14 @@ def arff_table(source: Source, options: ReadOptions) -> tuple[pa.Table, str]:
         top = next((at for at, line in enumerate(lines, 1) if line.lower().startswith("@data")), None)
         if top is None or any(line.startswith("{") for line in lines[top:]):
             raise ValueError(f"{fault} Save it as CSV.") from error
-        fix = advice("To read the rows below its @data line, give $skip and $header.", skip=top, header=False)
-        raise ValueError(sentences([fault, fix])) from error
+        raise ValueError(
+            advice(
+                fault,
+                "To read the rows below its @data line, give $skip and $header.",
+                skip=top,
+                header=False,
+            )
+        ) from error
     columns = {name.strip("'\""): _attribute(rows[name]) for name in rows.dtype.names}
     nominal = [name for name, cells in columns.items() if pa.types.is_string(cells.type)]
     return pa.table(columns), nominal[-1] if nominal and nominal[-1] == list(columns)[-1] else ""

@@ -13,7 +13,7 @@ from ..names import CLASS_HEADER, COUNTER_HEADER, ID_HEADER
 from ..options import ReadOptions
 from ..scanning import parts
 from ..scanning.parts import Rows
-from ..wording import advice, quote, sentences
+from ..wording import advice, quote
 from .block import Header, Plan, Position, Reader
 from .cache import Cached
 from .classify import Cell
@@ -240,8 +240,13 @@ class Table:
             return ValueError(f"{self.name} holds no values: every cell is blank or marked as missing.")
         if self.header.typed:
             return ValueError(f"{self.name} holds no rows.")
-        fix = advice("If that line is data, give $header.", header=False)
-        return ValueError(sentences([f"{self.name} has a header but no rows of data.", fix]))
+        return ValueError(
+            advice(
+                f"{self.name} has a header but no rows of data.",
+                "If that line is data, give $header.",
+                header=False,
+            )
+        )
 
 
 def _cuts(rows: RowMap, height: int) -> Iterator[tuple[tuple[int, Position | None], int]]:

@@ -80,7 +80,11 @@ def _foot(
         foot = range(top, n_rows)
         is_median = [row for row in foot if _NAMED["median"].fullmatch(titles[row])]
         moments = _moments(blocks, top, gone, stated[(is_median or foot)[0]])
-        if all(row in gone or _is_statistic(titles[row], stated[row], moments) for row in foot):
+        # One figure equals the greatest or the median of a few ratings all the time.
+        is_telling = len(foot) > 1 or len(stated[top]) > 1 or _is_no_name(titles[top])
+        if is_telling and all(
+            row in gone or _is_statistic(titles[row], stated[row], moments) for row in foot
+        ):
             return Totals({row: titles[row] for row in foot}, suspect)
         if _is_nearly(titles[top], stated[top], moments):
             suspect[top] = titles[top]
@@ -138,9 +142,13 @@ def _is_statistic(title: str, figures: FloatArray, moments: _Moments) -> bool:
     return bool(given.any()) and any(agreement[given].all() for agreement in agreements[key])
 
 
+def _is_no_name(title: str) -> bool:
+    return bool(_NAMED["sum"].fullmatch(title) or _NAMED["mean"].fullmatch(title))
+
+
 def _is_nearly(title: str, figures: FloatArray, moments: _Moments) -> bool:
     """Whether a row that no sample would be named for has most of its figures near the sums or the means."""
-    if not (_NAMED["sum"].fullmatch(title) or _NAMED["mean"].fullmatch(title)):
+    if not _is_no_name(title):
         return False
     near = np.isclose(figures, [moments.sum, moments.sum / moments.count], rtol=0.02).any(axis=0)
     return 2 * near.sum() > np.isfinite(figures).sum()
@@ -174,6 +182,8 @@ def _subtotals(
     proven = add_up(sums.sum(axis=0), heights.sum(keepdims=True)) & (heights.sum() > 1)
     for side in (slice(None, -1), slice(1, None)):
         proven |= add_up(sums[side], heights[side]) & (heights[side] > 1)
+    if figures.shape[1] == 1 and proven.mean() < 0.5:  # Of many a "Total Recall", some add up by chance.
+        return {}
     if proven.any():  # A group of one row proves nothing alone.
         proven |= add_up(sums[:-1], heights[:-1])
     return {row: titles[row] for row in places[proven].tolist()}

@@ -65,7 +65,7 @@ def _read_sheet(source: Source, options: ReadOptions) -> tuple[list[Row], str]:
             break
     origin = [f"Sheet {quote(chosen)} of a workbook."]
     if others := [name for name in names if name != chosen]:
-        origin += [f"It also has {listing(others)};", advice("$sheet picks one.", sheet=...)]
+        origin += [f"It also has {listing(others)};", advice("$sheet picks one.")]
     return chosen_rows, sentences(origin)
 
 
