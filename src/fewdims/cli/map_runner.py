@@ -26,7 +26,7 @@ MapModel: TypeAlias = "fd.UMAP | fd.TSNE | fd.LocallyLinearEmbedding | fd.Classi
 
 
 @dataclass(frozen=True)
-class Job:
+class MapRequest:
     """What one command asks for.
 
     Attributes
@@ -47,14 +47,12 @@ class Job:
     clusters: int | Literal["auto"] | None = None
 
 
-def run_map(source: Source, preparation: Preparation, outputs: Outputs, job: Job) -> None:
+def run_map(source: Source, preparation: Preparation, outputs: Outputs, request: MapRequest) -> None:
     from fewdims.kernels.switch import reproducible
     from fewdims.report.maps import with_clusters
 
-    if job.clusters is None and wants_h5ad(outputs):
-        job = replace(job, clusters="auto")
-    fitting = _Fitting(job, preparation)
-    takes_distances = "metric" in job.model.get_params()
+    fitting = _Fitting(request, preparation, clusters_by_default=wants_h5ad(outputs))
+    takes_distances = "metric" in request.model.get_params()
     # A map magnifies rounding, so the steps before it take the same code on every run.
     with reproducible():
         run(
@@ -77,9 +75,12 @@ class _Fitting:
     coordinates: pd.DataFrame
     clusters: pd.Series | None = None
 
-    def __init__(self, job: Job, preparation: Preparation) -> None:
-        self.job, self.preparation = job, preparation
-        self.metric = job.model.get_params().get("metric", "euclidean")
+    def __init__(self, request: MapRequest, preparation: Preparation, *, clusters_by_default: bool) -> None:
+        self.request, self.preparation = request, preparation
+        self.n_clusters: int | Literal["auto"] | None = request.clusters or (
+            "auto" if clusters_by_default else None
+        )
+        self.metric = request.model.get_params().get("metric", "euclidean")
 
     def reduce(self, table: Prepared) -> Prepared:
         """Scale and reduce the rows, and impute any values that are still missing."""
@@ -88,7 +89,7 @@ class _Fitting:
         from fewdims.matrix import as_matrix, blocks
         from fewdims.preprocessing.datasets import all_rows
 
-        asked, usual = self.preparation.reduce, self.job.usual_components
+        asked, usual = self.preparation.reduce, self.request.usual_components
         if table.data.square:
             return self._of_distances(table)
         is_wide = asked is None and usual is not None and min(table.used.values.shape) > usual
@@ -112,8 +113,10 @@ class _Fitting:
                 "The file is a table of distances, which cannot be scaled, reduced, preprocessed or given "
                 "another metric. Leave those options out."
             )
-        self.metric = "precomputed"
-        self.job.model.set_params(metric=self.metric)
+        if self.request.clusters:
+            raise ValueError("k-means needs columns, and the file holds distances. Use 'fewdims tree'.")
+        self.metric, self.n_clusters = "precomputed", None
+        self.request.model.set_params(metric=self.metric)
         return table
 
     def fit(self, table: Prepared) -> MapModel:
@@ -122,16 +125,14 @@ class _Fitting:
 
         from fewdims.report.words import numbered
 
-        coordinates = np.asarray(self.job.model.fit_transform(table.X))
+        coordinates = np.asarray(self.request.model.fit_transform(table.X))
         self.coordinates = pd.DataFrame(
-            coordinates, columns=numbered(self.job.axis_prefix, coordinates.shape[1])
+            coordinates, columns=numbered(self.request.axis_prefix, coordinates.shape[1])
         )
-        if self.job.clusters is not None:
-            if self.metric == "precomputed":
-                raise ValueError("k-means needs columns, and the file holds distances. Use 'fewdims tree'.")
-            labels = fd.KMeans(self.job.clusters, metric=self.metric).fit(table.X).labels_
+        if self.n_clusters is not None:
+            labels = fd.KMeans(self.n_clusters, metric=self.metric).fit(table.X).labels_
             self.clusters = pd.Series(labels + 1, name="cluster")
-        return self.job.model
+        return self.request.model
 
     def describe(self, result: Result[MapModel]) -> Findings:
         from fewdims.manifold import map_quality
@@ -146,13 +147,13 @@ class _Fitting:
         has_columns = self.metric != "precomputed"
         linear = picture(principal_plane(rows, self.coordinates.shape[1])) if has_columns else None
         steps = step_words([step for _, step in result.table.reduction])
-        method = self.job.method(list(self.coordinates))
+        method = self.request.method(list(self.coordinates))
         return describe(method, result.table.data, steps, picture(self.coordinates), linear, self.clusters)
 
     def single_cell_output(
         self, source: Source, outputs: Outputs, result: Result[MapModel]
     ) -> dict[str | None, Writer]:
-        model = self.job.model
+        model = self.request.model
         if not (wants_h5ad(outputs) and isinstance(model, fd.UMAP | fd.TSNE)):
             return {}
         distances = model.distances_

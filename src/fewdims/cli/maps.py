@@ -11,7 +11,7 @@ import click
 import fewdims as fd
 
 from .command import Decorator, command
-from .map_runner import Job, run_map
+from .map_runner import MapRequest, run_map
 from .options import Count, Number, choice_option, count_option, seed_option
 from .outputs import Outputs, output_options
 from .preparation import Preparation, preparation_options
@@ -84,8 +84,10 @@ def umap(
     from fewdims.report.maps import of_umap
 
     model = fd.UMAP(neighbors, k, metric=metric, min_dist=min_dist, random_state=seed)
-    job = Job(model, "UMAP", lambda _: of_umap(model), _usual_components(preparation, no_reduce), clusters)
-    run_map(source, preparation, outputs, job)
+    request = MapRequest(
+        model, "UMAP", lambda _: of_umap(model), _usual_components(preparation, no_reduce), clusters
+    )
+    run_map(source, preparation, outputs, request)
 
 
 @command()
@@ -124,8 +126,10 @@ def tsne(
     from fewdims.report.maps import of_tsne
 
     model = fd.TSNE(k, perplexity=perplexity, metric=metric, random_state=seed)
-    job = Job(model, "tSNE", lambda _: of_tsne(model), _usual_components(preparation, no_reduce), clusters)
-    run_map(source, preparation, outputs, job)
+    request = MapRequest(
+        model, "tSNE", lambda _: of_tsne(model), _usual_components(preparation, no_reduce), clusters
+    )
+    run_map(source, preparation, outputs, request)
 
 
 @command()
@@ -149,7 +153,7 @@ def lle(
     from fewdims.report.maps import of_lle
 
     model = fd.LocallyLinearEmbedding(n_neighbors=neighbors, n_components=k, method=method)
-    run_map(source, preparation, outputs, Job(model, "LLE", lambda _: of_lle(model)))
+    run_map(source, preparation, outputs, MapRequest(model, "LLE", lambda _: of_lle(model)))
 
 
 @command()
@@ -173,7 +177,7 @@ def mds(source: Source, preparation: Preparation, outputs: Outputs, k: int, metr
         # The others are meant for counts and profiles, where one large column is no sign of mixed units.
         preparation = replace(preparation, scale=bool(preparation.scale))
     model = fd.ClassicalMDS(k, metric=metric)
-    run_map(source, preparation, outputs, Job(model, "MDS", partial(of_mds, model)))
+    run_map(source, preparation, outputs, MapRequest(model, "MDS", partial(of_mds, model)))
 
 
 @command("kernel-pca")
@@ -209,7 +213,7 @@ def kernel_pca(
     from fewdims.report.maps import of_kernel_pca
 
     model = fd.KernelPCA(k, kernel=kernel, gamma=gamma, degree=degree)
-    run_map(source, preparation, outputs, Job(model, "KPC", partial(of_kernel_pca, model)))
+    run_map(source, preparation, outputs, MapRequest(model, "KPC", partial(of_kernel_pca, model)))
 
 
 def _usual_components(preparation: Preparation, no_reduce: bool) -> int | None:
