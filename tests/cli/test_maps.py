@@ -81,10 +81,9 @@ def test_a_dominant_species_is_not_scaled_away(run):
 @pytest.mark.parametrize("command", ["umap", "tsne"])
 def test_single_cell_results_lie_where_scanpy_looks(run, command):
     anndata = pytest.importorskip("anndata")
-    with pd.option_context(
-        "future.infer_string", False
-    ):  # Some releases of anndata cannot write those strings.
-        anndata.AnnData(csr_array(counts().astype(np.float32))).write_h5ad("cells.h5ad")
+    # Some releases of anndata cannot write pandas' own strings.
+    obs, var = (pd.DataFrame(index=pd.Index(map(str, range(n)), dtype=object)) for n in counts().shape)
+    anndata.AnnData(csr_array(counts().astype(np.float32)), obs, var).write_h5ad("cells.h5ad")
     before = Path("cells.h5ad").read_bytes()
     run(f"{command} cells.h5ad --preprocess counts --top-columns 60 -o out.h5ad")
     cells = anndata.read_h5ad("out.h5ad")

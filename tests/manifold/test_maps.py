@@ -65,6 +65,15 @@ def test_the_same_map_on_any_threads_in_any_order_and_after_a_fork(compiled, qui
     assert not np.array_equal(quick(random_state=1).fit_transform(DIGITS), expected)
 
 
+@pytest.mark.parametrize("init", ["spectral", "pca"])
+def test_a_large_start_is_the_same_on_any_number_of_cpus(compiled, init):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(24_000, 5)) @ rng.normal(size=(5, 50))
+    one, many = (on_threads(n, lambda: fd.UMAP(n_epochs=1, init=init).fit(X)) for n in (1, 5))
+    assert one.recall_ < 1
+    assert_array_equal(one.embedding_, many.embedding_)
+
+
 @pytest.mark.parametrize("n_rows", [120, 1200])
 def test_the_compile_cache_does_not_choose_the_backends(monkeypatch, quick, n_rows):
     monkeypatch.setenv("FEWDIMS_KERNELS", "auto")

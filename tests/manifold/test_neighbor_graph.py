@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
-from scipy.spatial.distance import cdist
+from scipy.spatial import KDTree
 from sklearn import neighbors
 
 import fewdims as fd
@@ -14,8 +14,8 @@ NOISE = np.random.default_rng(0).normal(size=(3000, 9))
 
 def true_recall(X, graph):
     k = graph.nnz // len(X)
-    farthest = np.sort(cdist(X[::5], X))[:, k, None]
-    return np.mean(graph.data.reshape(-1, k)[::5] <= farthest * (1 + 1e-9))
+    farthest = KDTree(X).query(X, [k + 1])[0]
+    return np.mean(graph.data.reshape(-1, k) <= farthest * (1 + 1e-9))
 
 
 @pytest.mark.parametrize("kind", [np.asarray, untidy_csr])

@@ -48,13 +48,13 @@ class MapRequest:
 
 
 def run_map(source: Source, preparation: Preparation, outputs: Outputs, request: MapRequest) -> None:
-    from fewdims.kernels.switch import reproducible
+    from fewdims.matrix import pool
     from fewdims.report.maps import with_clusters
 
     fitting = _Fitting(request, preparation, clusters_by_default=wants_h5ad(outputs))
     takes_distances = "metric" in request.model.get_params()
     # A map magnifies rounding, so the steps before it take the same code on every run.
-    with reproducible():
+    with pool.same_rounding():
         run(
             source,
             preparation,

@@ -153,6 +153,12 @@ def reproducible(seconds: float = 0.0) -> AbstractContextManager[None]:
     return batch.joined()
 
 
+def is_reproducible() -> bool:
+    """Whether this call is inside `reproducible`."""
+    batch = _batch.get()
+    return batch is not None and batch.fixed_choice is not None
+
+
 def is_jit_disabled() -> bool:
     return os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0")
 

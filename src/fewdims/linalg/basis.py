@@ -152,7 +152,7 @@ class KrylovBasis:
 
     def _parts(self, n_vectors: int) -> list[slice]:
         """The coordinates that each thread works on."""
-        count = max(1, min(pool.cpus(), n_vectors * self.length // _CELLS_A_THREAD))
+        count = max(1, min(pool.n_shares(), n_vectors * self.length // _CELLS_A_THREAD))
         edges = (self.length * index // count for index in range(count + 1))
         return [slice(start, stop) for start, stop in pairwise(edges)]
 

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 
 from fewdims.base import Estimator, column_labels
 from fewdims.base.state import Data, Floats, Integers, OneOf, Record, State
-from fewdims.matrix import as_matrix, blocks, select_backend
+from fewdims.matrix import as_matrix, blocks, pool, select_backend
 from fewdims.neighbors import Distinct, Targets, in_memory, spans
 from fewdims.neighbors.distinct import largest
 from fewdims.preprocessing.imputation import IMPUTER, Imputer, apply_imputing, fit_imputing
@@ -61,7 +61,8 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def _training_rows(self, X: MatrixLike) -> tuple[Block, Imputer | None]:
         """The rows in memory with missing values imputed, and the imputer if there were any."""
         names = column_labels(X)
-        return fit_imputing(partial(in_memory, job=type(self).__name__, names=names), as_matrix(X), names)
+        with pool.same_rounding():
+            return fit_imputing(partial(in_memory, job=type(self).__name__, names=names), as_matrix(X), names)
 
     def _new_rows(self, X: MatrixLike) -> Block:
         matrix, job = self._matching(X), type(self).__name__

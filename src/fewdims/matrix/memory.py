@@ -93,7 +93,7 @@ class InMemory:
         most = min(work // fewest, self.shape[0])
         if most < 2:
             return 1
-        return min(most, ceil_div(work, cells * pool.cpus()) * pool.cpus())
+        return min(most, ceil_div(work, cells * pool.n_shares()) * pool.n_shares())
 
     def _cut(self, count: int) -> list[tuple[slice, Block]]:
         if count not in self._cuts:

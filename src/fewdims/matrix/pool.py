@@ -14,6 +14,8 @@ import numpy as np
 import scipy.linalg  # noqa: F401  # Loads SciPy's own BLAS, so that the controller finds it.
 from threadpoolctl import LibController, ThreadpoolController
 
+from fewdims.kernels.switch import is_reproducible, reproducible
+
 from . import progress
 from .overrides import Override
 from .protocol import Total, add
@@ -21,6 +23,7 @@ from .protocol import Total, add
 Item = TypeVar("Item")
 
 _WORTH_THREADS = 512
+_REPRODUCIBLE_SHARES = 4
 _LIMIT_VARIABLES = ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
@@ -83,6 +86,18 @@ def serial_blas() -> Iterator[int]:
     """
     with _one_blas_thread.held() as limits:
         yield min([cpus(), *(limits or _limits_beside_blas())])
+
+
+def n_shares() -> int:
+    """How many parts to cut a sum into. Its rounding follows the cut, which reproducible work must fix."""
+    return _REPRODUCIBLE_SHARES if is_reproducible() else cpus()
+
+
+@contextmanager
+def same_rounding() -> Iterator[None]:
+    """Make results agree to the last bit, whatever the threads and the compile cache, as a map needs."""
+    with reproducible(), serial_blas():
+        yield
 
 
 def blas_for(side: int) -> AbstractContextManager[object]:

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from fewdims.kernels.switch import reproducible
 from fewdims.linalg import orient
 from fewdims.linalg.lanczos import has_room, lanczos
 from fewdims.linalg.symmetric import operator_of
@@ -29,7 +28,7 @@ def pca_start(rows: Block, n_components: int) -> FloatArray:
     """The principal component scores. There are fewer if the rows have fewer."""
     from fewdims.decomposition import PCA
 
-    with reproducible():
+    with pool.same_rounding():
         return np.asarray(
             PCA(min(n_components, *rows.shape)).set_output(transform="default").fit_transform(rows)
         )
@@ -71,7 +70,7 @@ def _eigenmap(graph: csr_array, n_components: int, seed: int) -> FloatArray:
     normalized = csr_array((values, graph.indices, graph.indptr), graph.shape)
     trivial = roots[:, None] / np.linalg.norm(roots)
     progress.report("spectral start", 0)
-    with reproducible(), pool.serial_blas(), progress.watching(None):
+    with pool.same_rounding(), progress.watching(None):
         if has_room(size - 1, n_components):
             vectors = lanczos(
                 operator_of(InMemory(normalized)),
