@@ -33,7 +33,8 @@ class PortableBackend:
         return partial(_residuals, centres)
 
     def reference(self, centres: np.ndarray) -> np.ndarray | None:
-        return centres.astype(np.float64)
+        # Float64 sums of float32 rows have digits to spare.
+        return None if centres.dtype == np.float32 else centres.copy()
 
     def sums(self, block: Block, entries: Entries, reference: np.ndarray | None, n_clusters: int) -> Block:
         sums = np.zeros((n_clusters, block.shape[1]))
@@ -104,12 +105,13 @@ class _Ranker:
         rows = xp.astype(rows, self.normals.dtype, copy=False)
         if self.shift is not None:
             rows = rows - self.shift
+        row_squares = xp.vecdot(rows, rows)  # First, since it brings the rows into the cache in order.
         # BLAS is quicker with long rows on the left. With short ones the reductions rule, and those are
         # quicker along a contiguous line of scores for each centre.
         scores = (rows @ self.normals.T).T if rows.shape[1] >= _LONG_ROWS else self.normals @ rows.T
         scores -= self.intercepts
         best = xp.max(scores, axis=0)
-        slack = (xp.vecdot(rows, rows) + xp.abs(best)) * self.relative_slack + self.least_slack
+        slack = (row_squares + xp.abs(best)) * self.relative_slack + self.least_slack
         contenders = xp.astype(scores >= best - slack, self.indices.dtype)
         is_doubtful = (xp.sum(contenders, axis=0, dtype=contenders.dtype) != 1) | ~xp.isfinite(slack)
         contenders *= self.indices
