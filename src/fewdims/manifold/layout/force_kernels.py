@@ -6,7 +6,7 @@ from fewdims.kernels.compiler import inline, jit
 from fewdims.typing import FloatArray, IntArray
 
 from .edges import BLOCK_POINTS, JaggedGraph
-from .forces import LEAST_SQUARE, MOST_FORCE, SOFTENING
+from .guards import LEAST_SQUARE, MOST_FORCE, SOFTENING
 
 _ONE, _LEAST_SQUARE = np.float32(1), np.float32(LEAST_SQUARE)
 _SOFTENING, _MOST_FORCE = np.float32(SOFTENING), np.float32(MOST_FORCE)

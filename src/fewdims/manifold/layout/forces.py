@@ -16,11 +16,8 @@ from fewdims.neighbors import spans
 from fewdims.typing import FloatArray, IntArray
 
 from .edges import BLOCK_POINTS, JaggedGraph, jagged
+from .guards import LEAST_SQUARE, MOST_FORCE, SOFTENING
 
-# UMAP's guards against the pole of its repulsion.
-SOFTENING, MOST_FORCE = 1e-3, 4.0
-# It keeps sᵇ⁻¹ finite for points that coincide.
-LEAST_SQUARE = 1e-12
 # The portable backend's time for one pair of points.
 _PAIR_SECONDS = 1e-8
 _TASK_PAIRS = 2**17
