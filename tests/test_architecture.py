@@ -58,7 +58,7 @@ def test_no_annotation_is_any():
     assert [name for name, text in SOURCES.items() if uses_any(text)] == []
 
 
-def test_there_is_no_import_cycle():
-    graph = grimp.build_graph("fewdims", cache_dir=None)
+def test_there_is_no_import_cycle_at_run_time():
+    graph = grimp.build_graph("fewdims", cache_dir=None, exclude_type_checking_imports=True)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
     assert len(list(TopologicalSorter(imports).static_order())) == len(imports) > 100

@@ -13,7 +13,7 @@ An estimator lists its entries in ``_state``, each with a kind::
 The entry ``name_`` is the public attribute of that name, and the entry ``name`` is held in ``self._name``.
 Nothing else is saved. The column names, and ``n_features_in_`` as the axis ``d``, need no mention.
 
-Axes are parted by spaces. One name is one length throughout the estimator, at least 1 unless it is written
+Spaces separate the axes. One name is one length throughout the estimator, at least 1 unless it is written
 ``k?``. A number is itself, ``*`` is any length, and ``...`` alone is any shape. Kinds and axes are checked
 at saving and at loading, so compiled loops can trust them. See `Estimator._after_load` for other checks.
 """

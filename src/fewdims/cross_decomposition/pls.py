@@ -60,7 +60,7 @@ class PLSRegression(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Component
     x_scores_, y_scores_ : ndarray of shape (n_samples, n_components_) or None
         Of the training rows, for data in host memory. A model file leaves them out.
     explained_variance_ratio_, y_explained_variance_ratio_ : ndarray of shape (n_components_,)
-        Each component's share of the variance of the columns, and of the targets, after any scaling.
+        The explained variance ratio of each component, for X and for the targets, after any scaling.
     mean_, column_variance_ : ndarray of shape (n_features,)
     classes_ : ndarray or None
         For classes. Each is then a target of zeros and ones.

@@ -163,7 +163,7 @@ def whiten_wide(
     def within_classes(per_row: FloatArray) -> FloatArray:
         return per_row - (averaging @ per_row)[codes]
 
-    gram = within_classes(within_classes(columns.whole_gram[0]).T)
+    gram = within_classes(within_classes(columns.row_gram[0]).T)
     amount = max(shrinkage.amount(np.trace(gram) / n_rows, np.vdot(gram, gram) / n_rows**2), shrinkage.floor)
     share = (1 - amount) / n_rows
     root = cho_factor(_blend(gram, share, amount), overwrite_a=True, check_finite=False)

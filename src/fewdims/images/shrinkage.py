@@ -178,7 +178,7 @@ def _gram_spectrum(
     if factor.max() > 1e80:
         return None
     columns = Transposed(Standardized(matrix, summary, factor)) if summary.scatter.ndim == 1 else None
-    gram = columns.whole_gram[0] if columns else summary.scatter * factor * factor[:, None]
+    gram = columns.row_gram[0] if columns else summary.scatter * factor * factor[:, None]
     values = np.sqrt(np.maximum(np.linalg.eigvalsh(gram)[::-1], 0))
 
     def first_axes(k: int) -> FloatArray:

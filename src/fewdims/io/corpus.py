@@ -269,7 +269,7 @@ def _content(path: Path, encoding: str | None) -> str:
 
 
 def read_word_list(path: FilePath) -> list[str]:
-    """Entries in UTF-8, a line each or parted by commas, less the counts and tags of a jieba dictionary."""
+    """Entries in UTF-8, by lines or commas, without the counts and tags of a jieba dictionary."""
     source = open_source(path)
     try:
         lines = [line.strip() for line in TextFile(source).lines()]

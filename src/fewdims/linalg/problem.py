@@ -183,4 +183,4 @@ class Problem:
     @cached_property
     def _row_gram(self) -> tuple[np.ndarray, bool]:
         self.passes += 1
-        return self._columns.whole_gram
+        return self._columns.row_gram

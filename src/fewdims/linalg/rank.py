@@ -38,7 +38,7 @@ _FEW_ENTRIES = 10
 # What each method asks of a component, in the singular and the plural.
 _CRITERIA = {
     "threshold": ("stands above the noise", "stand above the noise"),
-    "cv": ("helps to predict held-out cells", "help to predict held-out cells"),
+    "cv": ("lowers the cross-validation error", "lower the cross-validation error"),
     "kaiser": ("has an eigenvalue over 1 (Kaiser's rule)", "have eigenvalues over 1 (Kaiser's rule)"),
 }
 

@@ -53,7 +53,7 @@ class Transposed:
         return uncentred_gram(InMemory(self.times(right)))
 
     @cached_property
-    def whole_gram(self) -> tuple[np.ndarray, bool]:
+    def row_gram(self) -> tuple[np.ndarray, bool]:
         """AAᵀ, and whether its sums were exact."""
         products, rounded = self._total(self._gram, self.shape[1] ** 2)
         return self._outward(adjoint(self._outward(products.conj()))), not rounded

@@ -98,7 +98,7 @@ def _coordinates(rows: FoldedRows) -> FloatArray:
     matrix, summary = rows.in_units, rows.training(None).rows
     n_rows, dtype = matrix.shape[0], blocks.float_dtype(rows.matrix.dtype)
     with pool.blas_for(n_rows):
-        squares, left = np.linalg.eigh(Transposed(Standardized(matrix, summary)).whole_gram[0])
+        squares, left = np.linalg.eigh(Transposed(Standardized(matrix, summary)).row_gram[0])
     # Centring leaves nothing of the smallest.
     squares, left = squares[:0:-1], left[:, :0:-1]
     rounding = np.finfo(dtype).eps ** 2 * (summary.squares + summary.count * summary.mean**2).max()
