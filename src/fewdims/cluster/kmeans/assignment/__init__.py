@@ -35,7 +35,7 @@ def _example(backend: Backend, variant: str) -> list[np.ndarray]:
         shifts = np.full(len(centres), 1.001 * n_columns**0.5)
         labels = assigner.moved(centres + 1, shifts)(rows, first.labels, first.bounds).labels
         entries = Entries(np.arange(len(rows)), labels, rng.normal(size=len(rows)))
-        sums = backend.sums(rows, entries, backend.reference(centres), len(centres))
+        sums = backend.sums(rows, entries, centres.astype(np.float64), len(centres))
         results += [labels, backend.residuals(centres)(rows, labels), np.asarray(sums)]
     return results
 
