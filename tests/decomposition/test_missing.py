@@ -197,7 +197,7 @@ def test_infinity_among_gaps_raises(method, n_rows, column):
 
 def test_held_out_cells_choose_the_rank_of_complete_data():
     found = fd.PCA("cv").fit(planted((300, 40), k=9)[1]).rank_
-    assert str(found) == "9 components help to predict held-out cells."
+    assert str(found) == "9 components lower the cross-validation error."
     assert found.errors[9] == pytest.approx(0.3, rel=0.3)
     assert not fd.PCA("cv").fit(planted(k=0)[1]).rank_.above_noise
 
