@@ -52,6 +52,19 @@ def test_scores_are_bm25_the_cosine_and_their_blend(query):
         np.testing.assert_allclose(found["score"], scores[found["document"]], atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [{"weighting": "counts"}, {"weighting": "damped"}, {"sublinear_tf": False}, {"ngram_range": (1, 2)}],
+)
+def test_a_query_is_placed_as_transform_places_it(options):
+    model = fd.LSI(3, vectorizer=fd.TextVectorizer(**options)).fit(LESSONS)
+    query = "The hot oven, a hot zebra and school"
+    place = model.transform([query])[0]
+    found = model.search(query, mode="semantic")
+    cosines = model.vectors_[found["document"]] @ place / np.linalg.norm(place)
+    np.testing.assert_allclose(found["score"], cosines, atol=1e-6)
+
+
 def test_documents_that_are_added_in_any_steps_are_scored_alike():
     texts = random_texts(100)
     model = fd.LSI(8).fit(texts[:10])

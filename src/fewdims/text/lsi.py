@@ -194,7 +194,7 @@ class LSI(TextEstimator):
         if not isinstance(query, str):
             raise TypeError(f"The query must be one string, not {type(query).__name__}.")
         check_choice("mode", mode, get_args(SearchMode))
-        top, vector = check_count("top", top), unit_rows(self._coordinates(self._tokenize([query])))[0]
+        top, vector = check_count("top", top), self._query_vector(query)
         weights: dict[str, float] = {}
         if self._index is not None and mode != "semantic":
             weights = self._index.query_weights(query, self.vectorizer_._analyzer)
@@ -306,6 +306,12 @@ class LSI(TextEstimator):
     def _coordinates(self, tokens: Sequences) -> np.ndarray:
         rows = self.vectorizer_.weigh(self.vectorizer_._count_tokens(tokens), np.float32)
         return coordinates(rows, self.components_, self._weights)
+
+    def _query_vector(self, query: str) -> np.ndarray:
+        self._require_fitted()
+        columns, values = self.vectorizer_._weigh_query(query)
+        scores = without_noise(values[None] @ self.components_.T[columns]) * self._weights
+        return unit_rows(scores)[0].astype(np.float32)
 
     def _match(self, weights: dict[str, float], vector: np.ndarray, passages: list[str]) -> np.ndarray:
         """The score of each passage: the weight of the query's words in it, blended with its cosine."""

@@ -1,6 +1,7 @@
 """An inverted index of every word and number, scored by BM25 (Robertson and Zaragoza, 2009)."""
 
 import math
+import threading
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from .words import Analyzer
 
 # BM25's usual k1 and b: how soon a repeated term stops counting, and how much a long document is discounted.
 _SATURATION, _LENGTH_NORMALISATION = 1.2, 0.75
+# Each thread keeps a number for each document, since touching fresh memory would cost more than the search.
+_SCRATCH = threading.local()
 
 
 class Segment(NamedTuple):
@@ -73,15 +76,13 @@ class TermIndex:
 
     def hits(self, query_weights: dict[str, float]) -> Hits:
         """The documents that hold any of the terms, in no order, with their BM25 scores."""
-        totals, touched = np.zeros(self.n_documents, np.float32), [np.empty(0, np.intp)]
+        documents, parts = [np.empty(0, np.intp)], [np.empty(0, np.float32)]
         for term, weight in query_weights.items():
-            for first, documents, values in self._postings(term):
-                positions = np.add(documents, first, dtype=np.intp)
-                before = totals.take(positions)
-                totals[positions] = before + weight * values
-                touched.append(positions[before == 0])
-        positions = np.concatenate(touched)
-        return Hits(positions, totals.take(positions))
+            for first, holders, values in self._postings(term):
+                documents.append(holders + np.intp(first) if first else holders)
+                parts.append(weight * values)
+        hits = Hits(np.concatenate(documents), np.concatenate(parts))
+        return _summed(hits, self.n_documents) if len(query_weights) > 1 else hits
 
     def _postings(self, term: str) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """For each segment, the position of its first document, and `Segment.of_term`."""
@@ -89,6 +90,20 @@ class TermIndex:
         for segment in self.segments:
             yield first, *segment.of_term(term)
             first += segment.postings.shape[1]
+
+
+def _summed(hits: Hits, n_documents: int) -> Hits:
+    """Add each document's scores into one of its entries, in time that does not grow with the corpus."""
+    positions, scores = hits
+    if len(getattr(_SCRATCH, "entries", ())) < n_documents:
+        _SCRATCH.entries = np.empty(n_documents, np.int32)
+    entries = np.arange(len(positions), dtype=np.int32)
+    _SCRATCH.entries[positions] = entries
+    chosen = _SCRATCH.entries.take(positions)
+    is_chosen = chosen == entries
+    repeats = np.flatnonzero(~is_chosen)
+    np.add.at(scores, chosen[repeats], scores[repeats])
+    return Hits(positions[is_chosen], scores[is_chosen])
 
 
 def _searchable_counts(tokens: Sequences, analyzer: Analyzer) -> tuple[np.ndarray, csr_matrix]:

@@ -1,5 +1,6 @@
 """Raw texts to a document-term matrix, as an estimator."""
 
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import pairwise, repeat
@@ -18,7 +19,7 @@ from fewdims.typing import MatrixLike
 from .counting import Sequences, tokenize
 from .inputs import TextEstimator, as_texts, warn_of_empty
 from .stop_words import CHINESE, ENGLISH, STOP_WORDS
-from .weighting import column_damping, inverse_document_frequency, tf_idf
+from .weighting import column_damping, inverse_document_frequency, term_frequencies, tf_idf
 from .words import Analyzer, WordRules
 
 Weighting: TypeAlias = Literal["tfidf", "counts", "damped"]
@@ -220,6 +221,16 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
         found = tokens if self._rules.ngram_range == (1, 1) else tokens.terms_by(self._analyzer)
         columns = np.fromiter(map(self.vocabulary_.get, found.terms.tolist(), repeat(-1)), np.int32)
         return found.counts(columns, len(self.terms_))
+
+    def _weigh_query(self, text: str) -> tuple[np.ndarray, np.ndarray]:
+        """The columns and the values of one text's row. Making a matrix would double the time of a search."""
+        counter = Counter(term for term in self._analyzer(text) if term in self.vocabulary_)
+        columns = np.array([self.vocabulary_[term] for term in counter], np.intp)
+        values = np.array(list(counter.values()), np.float64)
+        if self.weighting != "counts":
+            values = term_frequencies(values, self.sublinear_tf) * self.idf_[columns]
+            values /= np.sqrt(values @ values)
+        return columns, values if self.damping_ is None else values * self.damping_[columns]
 
     def _training_data_kept(self) -> str | None:
         if not self._n_unshared_terms:

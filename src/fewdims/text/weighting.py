@@ -11,9 +11,14 @@ def inverse_document_frequency(frequencies: np.ndarray, n_documents: int) -> np.
     return np.log((1 + n_documents) / (1 + frequencies)) + 1
 
 
+def term_frequencies(counts: np.ndarray, sublinear: bool) -> np.ndarray:
+    """A new float64 array of the counts, or of 1 + log(count)."""
+    return np.log(counts, dtype=np.float64) + 1 if sublinear else counts.astype(np.float64)
+
+
 def tf_idf(counts: csr_matrix, idf: np.ndarray, sublinear: bool) -> csr_matrix:
     """Rows of unit length, which share their indices with ``counts``."""
-    values = np.log(counts.data, dtype=np.float64) + 1 if sublinear else counts.data.astype(np.float64)
+    values = term_frequencies(counts.data, sublinear)
     values *= idf.take(counts.indices)
     sizes = counts.indptr[1:] - counts.indptr[:-1]
     lengths = np.sqrt(np.add.reduceat(values * values, counts.indptr[:-1][sizes > 0]))
