@@ -8,11 +8,11 @@ import numpy as np
 LEXICAL_SHARE = 0.8
 # How far two ways of summing a float32 cosine may differ.
 _ROUNDING = 2e-5
-_LONGEST_STRETCH = 512
+_LONGEST_STRETCH, _ROWS_IN_CACHE = 512, 512
 
 
 class Hits(NamedTuple):
-    """Distinct positions and their scores. A ranking has the best first, and ties go to the earlier one."""
+    """Positions and their scores. A ranking has the best first, and ties go to the earlier one."""
 
     positions: np.ndarray
     scores: np.ndarray
@@ -26,7 +26,7 @@ def unit_rows(rows: np.ndarray) -> np.ndarray:
 
 def largest(values: np.ndarray, count: int) -> np.ndarray:
     """The positions of the largest values, in order, as far as they are positive."""
-    candidates = np.flatnonzero(values >= max(_reached_by(values, count), np.finfo(values.dtype).tiny))
+    candidates = _leading(values, count)
     return _best(candidates, values[candidates], count).positions
 
 
@@ -43,7 +43,7 @@ def by_cosine(vectors: np.ndarray, query: np.ndarray, top: int, without: int | N
 
 def by_words(lexical: Hits, top: int) -> Hits:
     """The hits of highest lexical score, which is given as a share of the best."""
-    leading = np.flatnonzero(lexical.scores >= _reached_by(lexical.scores, top))
+    leading = _leading(lexical.scores, top)
     scores = lexical.scores[leading]
     return _best(lexical.positions[leading], scores / scores.max(initial=0), top)
 
@@ -64,7 +64,7 @@ def by_blend(vectors: np.ndarray, query: np.ndarray, lexical: Hits, top: int) ->
         candidates, lexical_parts = lexical.positions[in_reach], scale * lexical.scores[in_reach]
     else:
         all_parts = np.zeros(len(vectors), np.float32)
-        all_parts[lexical.positions] = scale * lexical.scores
+        np.add.at(all_parts, lexical.positions, scale * lexical.scores)
         cosines = _scan(vectors, query)
         # A row of zeros can still match by its words.
         cosines[lexical.positions[np.isinf(cosines[lexical.positions])]] = 0
@@ -84,12 +84,21 @@ def _scan(vectors: np.ndarray, query: np.ndarray) -> np.ndarray:
 
 def _cosines(vectors: np.ndarray, rows: np.ndarray, query: np.ndarray) -> np.ndarray:
     """Unlike BLAS, einsum gives equal rows equal cosines wherever they lie."""
-    return np.einsum("ij,j->i", vectors.take(rows, 0), query).clip(-1, 1)
+    cosines = np.empty(len(rows), vectors.dtype)
+    for start in range(0, len(rows), _ROWS_IN_CACHE):
+        part = slice(start, start + _ROWS_IN_CACHE)
+        cosines[part] = np.einsum("ij,j->i", vectors.take(rows[part], 0), query)
+    return cosines.clip(-1, 1)
 
 
 def _best(candidates: np.ndarray, scores: np.ndarray, top: int) -> Hits:
     order = np.lexsort((candidates, -scores))[:top]
     return Hits(candidates[order], scores[order])
+
+
+def _leading(scores: np.ndarray, top: int) -> np.ndarray:
+    """A few positions, among them those of the ``top`` highest positive scores."""
+    return np.flatnonzero(scores >= max(_reached_by(scores, top), np.finfo(scores.dtype).tiny))
 
 
 def _reached_by(scores: np.ndarray, top: int) -> float:

@@ -75,7 +75,10 @@ class TermIndex:
         return weights
 
     def hits(self, query_weights: dict[str, float]) -> Hits:
-        """The documents that hold any of the terms, in no order, with their BM25 scores."""
+        """The documents that hold any of the terms, in no order, with their BM25 scores.
+
+        A document may also come again, with a score of 0.
+        """
         documents, parts = [np.empty(0, np.intp)], [np.empty(0, np.float32)]
         for term, weight in query_weights.items():
             for first, holders, values in self._postings(term):
@@ -93,17 +96,17 @@ class TermIndex:
 
 
 def _summed(hits: Hits, n_documents: int) -> Hits:
-    """Add each document's scores into one of its entries, in time that does not grow with the corpus."""
+    """Add each document's scores into one of its entries, in place, and leave 0 in its others."""
     positions, scores = hits
     if len(getattr(_SCRATCH, "entries", ())) < n_documents:
         _SCRATCH.entries = np.empty(n_documents, np.int32)
     entries = np.arange(len(positions), dtype=np.int32)
     _SCRATCH.entries[positions] = entries
     chosen = _SCRATCH.entries.take(positions)
-    is_chosen = chosen == entries
-    repeats = np.flatnonzero(~is_chosen)
+    repeats = np.flatnonzero(chosen != entries)
     np.add.at(scores, chosen[repeats], scores[repeats])
-    return Hits(positions[is_chosen], scores[is_chosen])
+    scores[repeats] = 0
+    return hits
 
 
 def _searchable_counts(tokens: Sequences, analyzer: Analyzer) -> tuple[np.ndarray, csr_matrix]:
