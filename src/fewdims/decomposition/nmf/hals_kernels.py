@@ -50,7 +50,7 @@ class CompiledHals(PortableHals):
 
     def least_squares(self, splitting: Splitting, targets: np.ndarray) -> np.ndarray:
         out = np.empty((len(targets), len(splitting.scales)))
-        _least_squares(np.require(targets, requirements=["C", "W"]), *splitting, _tiles(targets), out)
+        _least_squares(np.require(targets, requirements=["C", "W"]), *splitting[:-1], _tiles(targets), out)
         return out
 
 

@@ -9,8 +9,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import nnls
 
-from fewdims.matrix.devices import namespace, to_device
+from fewdims.matrix.devices import namespace, to_device, to_host
 
 from .factors import reciprocal
 
@@ -22,6 +23,8 @@ TOLERANCE = 1e-11
 _STEPS_PER_CHECK = 8
 _NULL_EIGENVALUE = 1e-10
 _ROWS_AT_ONCE = 1024
+# Up to so many rows, the overhead of the steps is more than SciPy's active-set method takes for each in turn.
+_FEW_ROWS = 8
 
 
 class Splitting(NamedTuple):
@@ -31,6 +34,7 @@ class Splitting(NamedTuple):
     offset: np.ndarray
     reflection: np.ndarray
     scales: np.ndarray  # of x, since G was scaled to a unit diagonal; 0 for an empty component
+    roots: tuple[np.ndarray, np.ndarray] | None  # R and R⁻¹, where RᵀR = G; None if G is singular
 
 
 def split(gram: np.ndarray) -> Splitting:
@@ -49,13 +53,20 @@ def _split(content: bytes, k: int) -> Splitting:
     damped = vectors * ((1 - DAMPING) / (rho + values))
     # Where the unconstrained solution is not negative, the guess is the answer already.
     guess = vectors * reciprocal(2 * values) @ scaled
-    return Splitting(guess, damped @ scaled, damped * (rho - values) @ vectors.T, scales)
+    lengths = np.sqrt(values)
+    roots = ((vectors * lengths).T / scales, scaled.T / lengths) if values.all() else None
+    return Splitting(guess, damped @ scaled, damped * (rho - values) @ vectors.T, scales, roots)
 
 
 def solve(splitting: Splitting, targets: np.ndarray) -> np.ndarray:
     """x for each row b of ``targets``."""
     xp, n_rows = namespace(targets), targets.shape[0]
-    on_device = Splitting(*(to_device(targets, part) for part in splitting))
+    if splitting.roots is not None and 0 < n_rows <= _FEW_ROWS:
+        root, inverse = splitting.roots
+        solved = np.array([nnls(root, row, maxiter=MAX_STEPS)[0] for row in to_host(targets) @ inverse])
+        sizes = solved / splitting.scales
+        return to_device(targets, solved * (sizes > TOLERANCE * sizes.sum(axis=1, keepdims=True)))
+    on_device = Splitting(*(to_device(targets, part) for part in splitting[:-1]), roots=None)
     starts = range(0, n_rows, _ROWS_AT_ONCE)
     return xp.concat([_solve(on_device, targets[at : min(at + _ROWS_AT_ONCE, n_rows), :]) for at in starts])
 

@@ -23,7 +23,7 @@ MAX_STEPS = 1000
 TOLERANCE = 1e-3
 # Dropping solved rows costs about as much as a step, so it waits until only this share still moves.
 _STILL_MOVING, _FEW_ROWS = 0.8, 20
-_GATHERED_CELLS = 2**16
+_GATHERED_CELLS = 2**17
 
 # Of an extrapolated factor: its column sums, and its sum of squares.
 Totals: TypeAlias = tuple[np.ndarray, float]
