@@ -55,10 +55,6 @@ class Model:
             return fit_picks(strengths, None, settings.n_factors, settings.penalty, settings.seed)
         return fit_picks(strengths, relevant, PICK_FACTORS, None, settings.seed)
 
-    def prepare_lists(self) -> None:
-        """Fit now all that ranking by relevance needs."""
-        self._pick_scorer(np.arange(1))
-
     def lists(self, rows: np.ndarray, top: int, caution: float | None = None) -> Lists:
         """For fitted users, or `UNKNOWN` ones. With a ``caution`` they are ranked by rating alone."""
         if self.factors is not None and caution is not None:

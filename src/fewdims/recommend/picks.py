@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from .als import ALS
-from .ease import EASE, EASEFit
+from .ease import EASE
 from .ranking import Scorer
 
 # No score is under this times the item's popularity, which therefore orders the items that score nothing.
@@ -20,15 +20,12 @@ _POPULARITY_FLOOR = 1e-3
 
 @dataclass(frozen=True)
 class Blend:
-    """A score is ``als_weight`` times ALS's plus ``ease_weight`` times EASE's.
-
-    EASE's matrix is not held, since it can be far larger than the log that it follows from.
-    """
+    """A score is ``als_weight`` times ALS's plus ``ease_weight`` times EASE's, if there is one."""
 
     als: ALS
     als_weight: float
+    ease: EASE | None
     ease_weight: float
-    ease_penalty: float
 
 
 class HeadScores(NamedTuple):
@@ -46,10 +43,6 @@ class PickModel:
     blend: Blend
 
     @cached_property
-    def ease(self) -> EASE:
-        return EASEFit(self.strengths).run(self.blend.ease_penalty)
-
-    @cached_property
     def popularity(self) -> np.ndarray:
         return popularity(self.strengths)
 
@@ -60,8 +53,8 @@ class PickModel:
     def scorer(self, history: csr_array, factors: np.ndarray) -> Scorer:
         """For users with these strengths and ALS factors. One with no history gets the items' popularity."""
         blend, head = self.blend, None
-        if blend.ease_weight:
-            head = HeadScores(self.ease.head, self.ease.scorer(history, blend.ease_weight))
+        if blend.ease is not None:
+            head = HeadScores(blend.ease.head, blend.ease.scorer(history, blend.ease_weight))
         score = blended_scorer(
             np.float32(blend.als_weight) * factors, self._item_columns, head, self.popularity
         )

@@ -11,7 +11,7 @@ from fewdims.matrix import pool, progress, require_memory
 # Gives a new array with the score of every item for some of the users who are being ranked.
 Scorer: TypeAlias = Callable[[slice], np.ndarray]
 
-_SCORES_AT_ONCE, _MIN_USERS_AT_ONCE, _MAX_SCORES_AT_ONCE = 2**20, 64, 2**22
+_SCORES_AT_ONCE, _MIN_USERS_AT_ONCE, _MAX_SCORES_AT_ONCE = 2**20, 128, 2**22
 
 
 class Lists(NamedTuple):

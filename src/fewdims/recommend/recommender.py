@@ -151,7 +151,7 @@ class Recommender(RegressorMixin, FittedRecommender):
             )
         model = Model(merged.matrix, factors, settings)
         if feedback == "implicit":
-            model.prepare_lists()
+            model.blend = model.picks.blend
 
         self._forget_earlier_fit()
         self.users_, self.items_, self.ratings_, self._times = users, items, merged.matrix, merged.times

@@ -3,9 +3,10 @@
 import pandas as pd
 from scipy.sparse import csr_array
 
-from fewdims.base.state import Choice, Data, Floats, IfSet, ListOf, OrNone, Record, State
+from fewdims.base.state import Choice, Data, Floats, IfSet, Integers, ListOf, OrNone, Record, State
 
 from .als import ALS
+from .ease import EASE
 from .factorize import Settings
 from .factors import Factors, Vectors
 from .picks import Blend
@@ -63,8 +64,8 @@ STATE = State(
                 passes=int,
             ),
             als_weight=float,
+            ease=OrNone(Record(EASE, head=Integers("head", into="items"), weights=Floats("head head"))),
             ease_weight=float,
-            ease_penalty=float,
         )
     ),
 )

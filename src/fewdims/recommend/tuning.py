@@ -40,7 +40,7 @@ def fit_picks(
         fit = ALSFit(strengths, n_factors)
         fit.start(rng)
         als = fit.run(_ALS_PENALTIES[0] * fit.penalty_unit if penalty is None else penalty, 3 * _FIRST_PASSES)
-        return PickModel(strengths, Blend(als, 0.5, 0.5, _EASE_PENALTY))
+        return PickModel(strengths, Blend(als, 0.5, EASEFit(strengths).run(_EASE_PENALTY), 0.5))
 
     train = subset(strengths, ~held)
     validation = _Validation(train, Judge.of_sample(subset(strengths, targets), _VALIDATION_USERS, rng))
@@ -67,7 +67,9 @@ def fit_picks(
     fit = ALSFit(strengths, n_factors)
     fit.start(rng, als)
     als = fit.run(relative_penalty * fit.penalty_unit if penalty is None else penalty, _LATER_PASSES)
-    return PickModel(strengths, Blend(als, als_weight, ease_weight, ease_penalty))
+    del fit
+    final_ease = EASEFit(strengths).run(ease_penalty) if ease_weight else None
+    return PickModel(strengths, Blend(als, als_weight, final_ease, ease_weight))
 
 
 class _Validation:
