@@ -49,11 +49,12 @@ def browser():
 @pytest.fixture
 def open_page(browser):
     """Open a report with the network off, once its charts are drawn. Any complaint or request fails."""
-    context = browser.new_context(offline=True, viewport={"width": 1300, "height": 900})
+    context = browser.new_context(offline=True)
     trouble = []
 
-    def open_page(path):
+    def open_page(path, width=1300):
         page = context.new_page()
+        page.set_viewport_size({"width": width, "height": 900})
         page.on("pageerror", trouble.append)
         page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
         page.on("console", lambda line: line.type in ("error", "warning") and trouble.append(line.text))

@@ -1,5 +1,6 @@
 """The base of every estimator: scikit-learn's contract, on any kind of matrix."""
 
+import html
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import ClassVar
@@ -46,6 +47,15 @@ class Estimator(BaseEstimator):
         """
         self._require_fitted()
         write_model(path, {"model": self._exported()}, [self])
+
+    def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
+        """In a notebook, a fitted model shows its summary table under scikit-learn's diagram."""
+        shown = super()._repr_mimebundle_(**options)
+        if hasattr(self, "summary") and self.__sklearn_is_fitted__():
+            shown["text/plain"] = str(self)
+            if "text/html" in shown:
+                shown["text/html"] += f"<pre>{html.escape(self.summary())}</pre>"
+        return shown
 
     def _exported(self) -> dict[str, object]:
         return export_estimator(self, self._state)

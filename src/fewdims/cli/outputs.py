@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 P = TypeVar("P")
 Writer = Callable[[Path], object]
 
+_PLOT_OPTIONS = ("chart", "size", "dpi", "title", "axes", "ellipses")
+_ELLIPSE_LEVEL = 0.95
+
 TABLE = Output(".csv", ".tsv", ".npy", ".parquet", ".xlsx")
 
 
@@ -39,15 +42,26 @@ class Outputs:
     output: str | None = None
     plot: str | None = None
     chart: str = ""
+    size: str | None = None
+    dpi: float | None = None
+    title: str | None = None
+    axes: tuple[int, int] | None = None
+    ellipses: bool = False
     report: str | None = None
     tables: str | None = None
     model: str | None = None
     json: bool = False
+    verbose: bool = False
 
     def __post_init__(self) -> None:
-        chart_set_by = click.get_current_context().get_parameter_source("chart")
-        if chart_set_by is click.core.ParameterSource.COMMANDLINE and not self.plot:
-            raise click.UsageError("--chart picks what --plot draws, so it needs --plot.")
+        for name in _PLOT_OPTIONS:
+            set_by = click.get_current_context().get_parameter_source(name)
+            if set_by is click.core.ParameterSource.COMMANDLINE and not self.plot:
+                raise click.UsageError(f"--{name} changes what --plot draws, so it needs --plot.")
+        if self.size is not None:
+            from fewdims.plot.export import size_in_pixels
+
+            size_in_pixels(self.size)  # so that a slip is caught before the fit
         if self.report:
             vega.start_bundling()
 
@@ -87,10 +101,11 @@ class Outputs:
             return dataclasses.replace(findings, cautions=[*findings.cautions, *warnings_shown(ctx)])
 
         full_recipe = {"command": ctx.command.name, **(recipe or {})}
+        captions: list[str] = []
         writers: dict[str | None, Writer] = {
             self.model: lambda path: _save_model(model, full_recipe, path),
             self.output: lambda path: _write_rows(rows, path),
-            self.plot: lambda path: plot.save(findings.figure(self.chart).draw(), path),
+            self.plot: lambda path: captions.append(self._write_plot(findings, path)),
             self.tables: lambda path: _write_workbook(with_warnings(), path),
             self.report: lambda path: _write_page(with_warnings(), _subject(ctx), path),
             **(also or {}),
@@ -103,9 +118,28 @@ class Outputs:
         if self.json:
             click.echo(terminal.as_json(with_warnings()))
         else:
-            terminal.show(findings)
+            terminal.show(findings, self.verbose)
+        for caption in filter(None, captions):
+            say(f"Caption: {caption}")
         if asked:
             say(f"Wrote {', '.join(asked)}")
+
+    def _write_plot(self, findings: Findings, path: Path) -> str:
+        """Returns what the figure's caption should say."""
+        from fewdims.plot.export import DPI
+        from fewdims.report.findings import Figure, Plane
+
+        figure = findings.figure(self.chart)
+        if self.axes is None and not self.ellipses:
+            chart = figure.draw()
+        elif figure.draw_plane is not None:
+            chart = figure.draw_plane(Plane(self.axes or (1, 2), _ELLIPSE_LEVEL if self.ellipses else None))
+        else:
+            planes = [part.name for part in findings.parts() if isinstance(part, Figure) and part.draw_plane]
+            advice = f" They change --chart {' or '.join(planes)}." if planes else ""
+            raise click.UsageError(f"--axes and --ellipses do not apply to the chart {self.chart!r}.{advice}")
+        notes = plot.save(chart, path, size=self.size, dpi=self.dpi or DPI, title=self.title)
+        return f"{figure.note} {notes}".strip()
 
 
 def output_options(
@@ -143,6 +177,18 @@ def output_options(
                 show_default=True,
                 help=f"Which chart: {', '.join(charts)}.",
             ),
+            click.option("--size", metavar="W[xH]", help="The chart's size, as 85mm, 7x4in or 800x600."),
+            click.option(
+                "--dpi",
+                metavar="N",
+                type=click.IntRange(10, 2400),
+                help="A .png's resolution.  [default: 192]",
+            ),
+            click.option("--title", metavar="TEXT", help="A title above the chart."),
+            click.option(
+                "--axes", metavar="I,J", callback=_two_axes, help="The two components to draw, as 1,3."
+            ),
+            click.option("--ellipses", is_flag=True, help="Draw each group's 95% confidence ellipse."),
         ]
     options += [
         click.option("--report", type=Output(".html", ".htm"), help="Write all findings as one .html page."),
@@ -152,7 +198,19 @@ def output_options(
         help = "Save the model (.fdm), for 'fewdims apply'."
         options.append(click.option("--model", type=_ModelFile(), help=help))
     options.append(click.option("--json", is_flag=True, help="Print the result as JSON."))
+    options.append(
+        click.option("--verbose", is_flag=True, help="Also print the file's format and the solver's route.")
+    )
     return option_group("outputs", Outputs, "Results", options)
+
+
+def _two_axes(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[int, int] | None:
+    if value is None:
+        return None
+    numbers = [int(word) if word.strip().isdecimal() else 0 for word in value.split(",")]
+    if len(numbers) != 2 or min(numbers) < 1 or numbers[0] == numbers[1]:
+        raise click.BadParameter(f"{value!r} is not two different numbers from 1 up, such as 1,3.")
+    return numbers[0], numbers[1]
 
 
 class _ModelFile(Output):

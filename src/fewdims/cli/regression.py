@@ -175,7 +175,7 @@ def _errors_by_count(
     model: Model, used: Dataset, targets: pd.DataFrame, groups: np.ndarray | None
 ) -> pd.Series | None:
     """A given count is cross-validated now, on the rows at hand. None if those are too few."""
-    import pandas as pd
+    from fewdims.report.regression import errors_by_count
 
     if model.cv_counts_ is None:
         with suppress(ValueError):
@@ -184,7 +184,4 @@ def _errors_by_count(
                 targets.to_numpy() if targets.shape[1] > 1 else targets.iloc[:, 0].to_numpy(),
                 groups,
             )
-    if model.cv_counts_ is None:
-        return None
-    name = "held-out log-loss" if isinstance(model, fd.PCClassifier) else "RMSECV"
-    return pd.Series(model.cv_errors_, pd.Index(model.cv_counts_, name="components"), name=name)
+    return errors_by_count(model)

@@ -4,11 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from inspect import ismethod, signature
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 
-from fewdims.base import Estimator
+from fewdims.base import Estimator, row_labels
 from fewdims.base.saving import write_model
-from fewdims.typing import FilePath
+from fewdims.matrix import as_matrix, blocks
+from fewdims.typing import FilePath, MatrixLike
 
 Step = tuple[str, Estimator]
 
@@ -69,6 +71,23 @@ def split_steps(model: Estimator | Pipeline) -> tuple[list[Step], Estimator]:
     if not isinstance(model, Pipeline):
         return [], model
     return [step for step in model.steps[:-1] if step[1] not in (None, "passthrough")], model[-1]
+
+
+def through_steps(model: Estimator | Pipeline, X: MatrixLike) -> tuple[MatrixLike, int]:
+    """X as a model's estimator gets it, under its row labels; and how many leading rows differencing took."""
+    steps, estimator = split_steps(model)
+    if not steps:
+        return X, 0
+    rows, index = X, row_labels(X)
+    for _, step in steps:
+        rows = step.transform(rows)
+    n_dropped = np.shape(X)[0] - np.shape(rows)[0]
+    if index is not None:
+        import pandas as pd
+
+        values = blocks.to_dense(as_matrix(rows).collect())
+        rows = pd.DataFrame(values, index[n_dropped:], getattr(estimator, "feature_names_in_", None))
+    return rows, n_dropped
 
 
 def estimator_name(model: Estimator | Pipeline) -> str:

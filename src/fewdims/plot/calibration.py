@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from .cloud import cloud
 from .labels import Canvas
-from .style import HEIGHT, MUTED, Chart, extent, heading, zoom
+from .style import EQUAL_SCALES, HEIGHT, MUTED, Chart, extent, heading, zoom
 
 
 def predicted_against_measured(
@@ -33,10 +33,12 @@ def predicted_against_measured(
     Chart
     """
     rows = cloud(points, labels, names, 2)
-    span = extent(rows.marks[["c0", "c1"]].to_numpy())
+    span = extent(rows.spread())
     position = Canvas(span, span, HEIGHT, HEIGHT).position(rows.titles)
     diagonal = alt.Chart(pd.DataFrame({"x": span, "y": span})).mark_line(
         color=MUTED, strokeWidth=1, clip=True
     )
     layers = [diagonal.encode(**position), rows.layer(0, 1).encode(**position).add_params(zoom())]
-    return alt.layer(*layers, title=heading(title, rows.note), width=HEIGHT, height=HEIGHT)
+    return alt.layer(
+        *layers, title=heading(title, *rows.notes), width=HEIGHT, height=HEIGHT, description=EQUAL_SCALES
+    )

@@ -29,7 +29,7 @@ def scree(model: Components, X: MatrixLike | None = None) -> Chart:
     X : array, frame or sparse matrix, optional
         The rows that it was fitted on, to show components past those that were kept.
     """
-    shares = model.explained_variance_ratio_ if X is None else View(model, X).shares()
+    shares = model.explained_variance_ratio_ if X is None else View.of(model, X).shares()
     return spectrum(shares, len(model.components_))
 
 
@@ -54,6 +54,7 @@ def scores(
     *,
     names: ArrayLike | None = None,
     axes: tuple[int, int] = (1, 2),
+    ellipses: float | None = None,
 ) -> Chart:
     """The rows on two components, with each one's explained variance on its axis.
 
@@ -61,14 +62,17 @@ def scores(
     ----------
     model : fitted PCA or TruncatedSVD
     X : array, frame or sparse matrix
-    labels, names : array-like, optional
+    labels, names, ellipses
         As in `scatter`.
     axes : pair of int
         Which components.
     """
-    view, places = _view(model, X, axes)
+    view, places = View.of(model, X).on_axes(axes)
     return scatter(
-        view.points.iloc[:, places], view.by_row(labels, "labels"), names=view.by_row(names, "names")
+        view.points.iloc[:, places],
+        view.by_row(labels, "labels"),
+        names=view.by_row(names, "names"),
+        ellipses=ellipses,
     )
 
 
@@ -76,7 +80,7 @@ def score_grid(
     model: Components, X: MatrixLike, labels: ArrayLike | None = None, *, names: ArrayLike | None = None
 ) -> Chart:
     """The rows on each pair of the first three components. The parameters are those of `scores`."""
-    view = View(model, X).with_axes(3)
+    view = View.of(model, X).with_axes(3)
     return scatter_grid(view.points, view.by_row(labels, "labels"), names=view.by_row(names, "names"))
 
 
@@ -87,17 +91,22 @@ def biplot(
     *,
     names: ArrayLike | None = None,
     axes: tuple[int, int] = (1, 2),
+    ellipses: float | None = None,
 ) -> Chart:
     """The rows as points under the columns' loadings as arrows. The parameters are those of `scores`."""
-    view, places = _view(model, X, axes)
-    return biplot_of(view, view.by_row(labels, "labels"), view.by_row(names, "names"), places)
+    view, places = View.of(model, X).on_axes(axes)
+    return biplot_of(view, view.by_row(labels, "labels"), view.by_row(names, "names"), places, ellipses)
 
 
 def biplot_of(
-    view: View, labels: ArrayLike | None, names: ArrayLike | None, places: Sequence[int] = (0, 1)
+    view: View,
+    labels: ArrayLike | None,
+    names: ArrayLike | None,
+    places: Sequence[int],
+    ellipses: float | None,
 ) -> Chart:
     loadings = view.titled(view.interpretation.loadings).iloc[:, list(places)]
-    return arrows(view.points.iloc[:, list(places)], loadings, labels, names=names)
+    return arrows(view.points.iloc[:, list(places)], loadings, labels, names=names, ellipses=ellipses)
 
 
 def correlation_circle(
@@ -111,11 +120,11 @@ def correlation_circle(
 
     ``supplementary`` is a frame of further numeric columns, which took no part in the fit.
     """
-    view, places = _view(model, X, axes)
+    view, places = View.of(model, X).on_axes(axes)
     return circle_of(replace(view, supplementary=supplementary), places)
 
 
-def circle_of(view: View, places: Sequence[int] = (0, 1)) -> Chart:
+def circle_of(view: View, places: Sequence[int]) -> Chart:
     found, places = view.interpretation, list(places)
     others = (
         None
@@ -127,7 +136,7 @@ def circle_of(view: View, places: Sequence[int] = (0, 1)) -> Chart:
 
 def contributions(model: Components, X: MatrixLike, component: int = 1, *, top: int = 20) -> Chart:
     """The ``top`` columns that make up a component, in percent, against an equal share for all."""
-    view, places = _view(model, X, [component])
+    view, places = View.of(model, X).on_axes([component])
     return contributions_of(view, places[0], top)
 
 
@@ -141,11 +150,3 @@ def component_images(model: Components, shape: tuple[int, ...], count: int = 12)
     """The first ``count`` components as pictures, where each row of the data was an image of this shape."""
     pictures = model.components_[:count].reshape(-1, *shape)
     return images(pictures, axis_titles(model)[:count], signed=True)
-
-
-def _view(model: Components, X: MatrixLike, numbers: Sequence[int]) -> tuple[View, list[int]]:
-    """A view that has these components, and their places in it. Data with one column have only the first."""
-    view = View(model, X)
-    if min(numbers) < 1 or max(numbers) > max(view.most_axes, len(numbers)):
-        raise ValueError(f"Components are numbered from 1 to {view.most_axes}; got {tuple(numbers)}.")
-    return view.with_axes(max(numbers)), [number - 1 for number in numbers if number <= view.most_axes]

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import altair as alt
-import numpy as np
 import pandas as pd
 
 from .series import lines
@@ -13,12 +12,16 @@ _HEIGHT = 190
 # The axis is logarithmic, and would waste its height on values near zero.
 _DEPTH = 1e-2
 _CEILING = 1e300
+# A limit this far above every row would flatten the trace, so it is stated and not drawn.
+_FAR_ABOVE = 30
 
 
 def control_chart(
     statistics: pd.DataFrame, limits: Mapping[str, float], *, title: str | None = None
 ) -> Chart:
     """A panel for each statistic, with its limit as a dashed line and the rows past it in red.
+
+    The panels zoom together.
 
     Parameters
     ----------
@@ -27,22 +30,24 @@ def control_chart(
     limits : mapping of column to float
     title : str, optional
     """
-    panels: list[alt.LayerChart] = []
+    panels, notes = [], []
     across = "x:T" if isinstance(statistics.index, pd.DatetimeIndex) else "x:Q"
     for name, limit in limits.items():
         typical = statistics[name].median()
         curve = statistics[name].clip(_DEPTH * (typical if 0 < typical < limit else limit), _CEILING)
+        is_far = limit > _FAR_ABOVE * curve.max()
+        if is_far:
+            notes.append(f"The limit of {name}, {limit:.4g}, lies far above every row")
+        panel = lines(curve, levels={} if is_far else {"limit": limit}, log=True)
         alarms = curve[curve > limit]
         shown = alarms.iloc[:: 1 + len(alarms) // MOST_MARKS]
-        points = (
-            alt.Chart(pd.DataFrame({"x": shown.index, "y": shown.to_numpy(np.float64)}))
-            .mark_circle(color=RED, size=30 if len(shown) < 100 else 9, opacity=1, clip=True)
-            .encode(x=across, y="y:Q", tooltip=[across, alt.Tooltip("y:Q", format=".4~g")])
+        times = shown.index.tz_localize(None) if across == "x:T" else shown.index
+        points = alt.Chart(pd.DataFrame({"x": times, "y": shown.to_numpy(float)})).mark_circle(
+            color=RED, size=30 if len(shown) < 100 else 9, opacity=1, clip=True
         )
-        panel = lines(curve, levels={"limit": limit}, log=True)
-        panel = panel + points if len(shown) else panel
+        panel = panel + points.encode(x=across, y="y:Q") if len(shown) else panel
         assert isinstance(panel, alt.LayerChart)
         assert isinstance(panel.params, list)
-        panel.params[0].name = f"zoom{len(panels)}"  # Each panel zooms by itself.
+        panel.params[0].select["encodings"] = ["x"]
         panels.append(panel.properties(height=_HEIGHT))
-    return alt.vconcat(*panels, title=heading(title))
+    return alt.vconcat(*panels, title=heading(title, *notes)).resolve_scale(x="shared")

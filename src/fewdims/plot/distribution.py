@@ -6,7 +6,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .cloud import cloud
-from .style import WIDTH, Chart, heading, legend_filter
+from .style import WIDTH, Chart, filtered_opacity, heading, legend_filter
 
 _HEIGHT, _MAX_BINS = 300, 40
 
@@ -36,8 +36,6 @@ def histogram(values: pd.Series, labels: ArrayLike | None = None, *, title: str 
     )
     if labels is None:
         chart = chart.encode(color=rows.colour)
-    elif rows.grouped:
-        picked = legend_filter()
-        opacity = alt.when(picked).then(alt.value(1)).otherwise(alt.value(0.1))
-        chart = chart.encode(color=rows.colour, opacity=opacity).add_params(picked)
-    return alt.layer(chart, title=heading(title, rows.note), width=WIDTH, height=_HEIGHT)
+    elif rows.groups:
+        chart = chart.encode(color=rows.colour, opacity=filtered_opacity(1, 0.1)).add_params(legend_filter())
+    return alt.layer(chart, title=heading(title, *rows.notes), width=WIDTH, height=_HEIGHT)

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from rich.cells import cell_len
 
-from .text import shortened
+from .text import abbreviated
 
 _FONT_SIZE, _LINE_HEIGHT, _GAP = 11, 12.0, 6.0
 _LONGEST = 26
+_SMALLER = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3)  # scales of a resized plot
 # Where a name may sit, as steps to the right and down.
 _SIDES = np.array([(1, 0), (-1, 0), (0, -1), (0, 1), (1, -1), (1, 1), (-1, -1), (-1, 1)])
 
@@ -43,47 +44,62 @@ class Canvas:
         }
 
 
-def name_layer(marks: pd.DataFrame, canvas: Canvas, colour: str, n_arrows: int = 0) -> alt.Chart:
-    """Write each mark's ``name`` beside it, first come first served; one with no room is left out.
+def name_layer(marks: pd.DataFrame, canvas: Canvas, n_arrows: int = 0) -> alt.Chart:
+    """Write each mark's ``name`` beside it in its ``colour``, first come first served.
 
-    The first ``n_arrows`` marks are the tips of arrows from the middle of the canvas.
+    The first ``n_arrows`` marks are the tips of arrows from the middle of the canvas, and are always named.
+    Any other name with no room is left out, also when the plot is made smaller.
     """
     text = alt.Chart(placed(marks, canvas, n_arrows)).mark_text(
         dx=alt.ExprRef("datum.dx"),
         dy=alt.ExprRef("datum.dy"),
         align=alt.ExprRef("datum.align"),
         fontSize=_FONT_SIZE,
-        color=colour,
+        color=alt.ExprRef("datum.colour"),
         clip=True,
     )
+    text = text.transform_filter(alt.FieldLTEPredicate(field="least_scale", lte=1))
     return text.encode(x="x:Q", y="y:Q", text="name:N")
 
 
 def placed(marks: pd.DataFrame, canvas: Canvas, n_arrows: int = 0) -> pd.DataFrame:
-    """The marks whose names fit, with the offset ``dx``, ``dy`` and the ``align`` of each name."""
+    """The marks whose names fit, with each name's ``dx``, ``dy``, ``align`` and ``least_scale``."""
     centres = canvas.pixels(marks)
     taken = np.hstack([centres - 2.5, centres + 2.5])
     middle = np.array([canvas.width, canvas.height]) / 2
     shafts = np.tile(np.linspace(middle, centres[:n_arrows], 40).reshape(-1, 2), 2)
-    rows: list[dict] = []
-    for number, (mark, centre) in enumerate(zip(marks.to_dict("records"), centres, strict=True)):
-        name = shortened(mark["name"], _LONGEST)
+    marks = marks.assign(name=abbreviated(marks["name"], _LONGEST))
+    kept, rows = [], []
+    for number, (name, centre) in enumerate(zip(marks["name"], centres, strict=True)):
         sides = _facing(centre - middle) if number < n_arrows else _SIDES
         offsets, boxes = _candidates(centre, sides, _width(name))
         free = np.flatnonzero(_inside(boxes, canvas) & ~_overlaps(boxes, taken))
-        if free.size:
-            best = free[np.argmin(_overlaps(boxes[free], shafts))]
+        if free.size or number < n_arrows:
+            best = free[np.argmin(_overlaps(boxes[free], shafts))] if free.size else 0
             taken = np.vstack([taken, boxes[best]])
             dx, dy = offsets[best]
-            align = "left" if dx > 0 else "right" if dx < 0 else "center"
-            rows.append(mark | {"name": name, "dx": dx, "dy": dy, "align": align})
-    return pd.DataFrame(rows, columns=[*marks.columns, "dx", "dy", "align"])
+            kept.append(number)
+            rows.append((dx, dy, "left" if dx > 0 else "right" if dx < 0 else "center"))
+    names = marks.iloc[kept].reset_index(drop=True).join(pd.DataFrame(rows, columns=["dx", "dy", "align"]))
+    return names.assign(least_scale=_least_scales(centres[kept], taken[len(centres) :], n_arrows))
+
+
+def _least_scales(centres: np.ndarray, boxes: np.ndarray, n_always: int) -> np.ndarray:
+    """For each name, how far the plot can shrink before it runs into an earlier one."""
+    least = np.where(np.arange(len(boxes)) < n_always, 0.0, 1.0)
+    shown = np.ones(len(boxes), bool)
+    for scale in _SMALLER:
+        moved = boxes + (scale - 1) * np.tile(centres, 2)
+        for at in range(n_always, len(boxes)):
+            shown[at] &= not _overlaps(moved[[at]], moved[:at][shown[:at]])[0]
+        least[shown] = np.minimum(least[shown], scale - 0.05)
+    return least
 
 
 def _facing(direction: np.ndarray) -> np.ndarray:
-    """The sides from the most outward on, and then a line further off, since an arrow needs its name."""
+    """The sides from the most outward on, and then lines further off, since an arrow needs its name."""
     sides = _SIDES[np.argsort(-(_SIDES @ direction) / np.hypot(*_SIDES.T), kind="stable")]
-    return np.vstack([sides[:5], sides[:5] * (1, 2.2), sides[5:]])
+    return np.vstack([sides[:5], sides[:5] * (1, 2.2), sides[5:], sides * (1, 3.4), sides * (1, 4.6)])
 
 
 def _width(name: str) -> float:

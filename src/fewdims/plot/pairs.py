@@ -12,11 +12,16 @@ _PANEL = (330, 330)
 
 
 def scatter_pair(
-    views: Mapping[str, ArrayLike], labels: ArrayLike | None = None, *, names: ArrayLike | None = None
+    views: Mapping[str, ArrayLike],
+    labels: ArrayLike | None = None,
+    *,
+    names: ArrayLike | None = None,
+    ellipses: float | None = None,
 ) -> Chart:
     """Two titled sets of points, with one legend. The other parameters are those of `scatter`."""
     left, right = (
-        scatter(points, labels, names=names, title=title, size=_PANEL) for title, points in views.items()
+        scatter(points, labels, names=names, ellipses=ellipses, title=title, size=_PANEL)
+        for title, points in views.items()
     )
     assert isinstance(right.params, list)
     # The legend's filter serves both, but each zooms by itself.

@@ -3,15 +3,13 @@
 from itertools import combinations
 
 import altair as alt
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .cloud import Cloud, cloud
-from .labels import Canvas, name_layer
-from .style import FAINT, HEIGHT, MUTED, WIDTH, Chart, extent, heading, zoom
+from .cloud import cloud, on_axes
+from .labels import Canvas
+from .style import FAINT, HEIGHT, WIDTH, Chart, extent, heading, zoom
 
-_MOST_NAMED = 120
 _PANEL = 215
 
 
@@ -20,6 +18,9 @@ def scatter(
     labels: ArrayLike | None = None,
     *,
     names: ArrayLike | None = None,
+    axes: tuple[int, int] = (1, 2),
+    ellipses: float | None = None,
+    details: pd.DataFrame | None = None,
     title: str | None = None,
     size: tuple[int, int] = (WIDTH, HEIGHT),
 ) -> Chart:
@@ -28,20 +29,30 @@ def scatter(
     Parameters
     ----------
     points : array or DataFrame of shape (n_rows, 2 or more)
-        The first two columns are drawn. A frame's column names title the axes.
+        A frame's column names title the axes.
     labels : array-like of shape (n_rows,), optional
-        Groups, or a measurement, to colour by. A Series' name titles the legend.
+        Groups, or a measurement, to colour by. Groups get shapes too. A Series' name titles the legend.
     names : array-like of shape (n_rows,), optional
         Shown on hover and, for up to 120 rows, beside the points. By default a frame's index, if it is text.
+    axes : pair of int
+        Which columns to draw, from 1.
+    ellipses : float, optional
+        A level such as 0.95: draw the ellipse that holds so much of each group, if it is normal.
+    details : DataFrame, optional
+        Numeric columns to show on hover, such as the original measurements.
     title : str, optional
     size : (width, height) in pixels
+
+    Returns
+    -------
+    Chart
     """
-    rows = cloud(points, labels, names, 2)
-    canvas = _canvas(rows, 0, 1, size)
-    layers = [*origin(canvas), rows.layer(0, 1).encode(**canvas.position(rows.titles)).add_params(zoom())]
-    if rows.named and len(rows.marks) <= _MOST_NAMED:
-        layers.append(name_layer(outermost_first(rows.on(0, 1)), canvas, MUTED))
-    return alt.layer(*layers, title=heading(title, rows.note), width=size[0], height=size[1])
+    rows = cloud(on_axes(points, axes), labels, names, 2, ellipses=ellipses, details=details)
+    x, y = rows.spread().T
+    canvas = Canvas(extent(x), extent(y), *size)
+    dots = rows.layer(0, 1).encode(**canvas.position(rows.titles)).add_params(zoom())
+    layers = [*origin(canvas), dots, *rows.annotations(canvas)]
+    return alt.layer(*layers, title=heading(title, *rows.notes), width=size[0], height=size[1])
 
 
 def scatter_grid(
@@ -55,9 +66,10 @@ def scatter_grid(
     rows = cloud(points, labels, names, 3)
     panels = []
     for x, y in combinations(range(len(rows.titles)), 2):
-        position = _canvas(rows, x, y, (_PANEL, _PANEL)).position([rows.titles[x], rows.titles[y]])
+        canvas = Canvas(extent(rows.marks[f"c{x}"]), extent(rows.marks[f"c{y}"]), _PANEL, _PANEL)
+        position = canvas.position([rows.titles[x], rows.titles[y]])
         panels.append(rows.layer(x, y, scale=0.45).encode(**position).properties(width=_PANEL, height=_PANEL))
-    return alt.hconcat(*panels, title=heading(title, rows.note))
+    return alt.hconcat(*panels, title=heading(title, *rows.notes))
 
 
 def origin(canvas: Canvas) -> list[alt.Chart]:
@@ -67,14 +79,3 @@ def origin(canvas: Canvas) -> list[alt.Chart]:
         for axis, (low, high) in (("x", canvas.x), ("y", canvas.y))
         if low < 0 < high
     ]
-
-
-def outermost_first(marks: pd.DataFrame) -> pd.DataFrame:
-    """The rows far from the middle are the ones that a reader asks about, so they are named first."""
-    offsets = (marks[["x", "y"]] - marks[["x", "y"]].mean()).abs()
-    distance = (offsets / offsets.mean()).max(axis=1)
-    return marks.iloc[np.argsort(-distance.to_numpy(), kind="stable")]
-
-
-def _canvas(rows: Cloud, x: int, y: int, size: tuple[int, int]) -> Canvas:
-    return Canvas(extent(rows.marks[f"c{x}"]), extent(rows.marks[f"c{y}"]), *size)

@@ -17,10 +17,14 @@ from .style import (
     RED,
     WIDTH,
     Chart,
+    filtered_opacity,
     group_colour,
     heading,
     legend_filter,
     name_lookup,
+    number,
+    text_at,
+    tooltip,
     zoom,
 )
 from .text import visible
@@ -37,7 +41,7 @@ def spectrum(
     of: str = "variance",
     title: str | None = None,
 ) -> Chart:
-    """Each component's share as a bar, with the kept ones in colour and the running total on hover.
+    """A scree plot: explained variance ratios as bars, with the kept components in colour.
 
     Parameters
     ----------
@@ -53,20 +57,24 @@ def spectrum(
     """
     every = np.asarray(shares, dtype=np.float64)
     share = every[: min(max(20, kept + kept // 4 + 1), MOST_MARKS)]
-    number = np.arange(1, len(share) + 1)
+    places = np.arange(1, len(share) + 1)
     frame = pd.DataFrame(
-        {"component": number, "share": share, "total": share.cumsum(), "kept": number <= kept}
+        {"component": places, "share": share, "total": share.cumsum(), "kept": places <= kept}
     )
-    ticks = [1, *number[number % _tick_step(len(share)) == 0].tolist()]
+    ticks = [1, *places[places % _tick_step(len(share)) == 0].tolist()]
     base = alt.Chart(frame).encode(
         x=alt.X("component:O")
         .scale(paddingInner=0)
         .axis(title="Component", labelAngle=0, values=sorted(set(ticks))),
-        tooltip=["component:O", alt.Tooltip("share:Q", format=".2%"), alt.Tooltip("total:Q", format=".2%")],
+        tooltip=[
+            "component:O",
+            alt.Tooltip("share:Q", format=".2%", title="explained"),
+            alt.Tooltip("total:Q", format=".2%", title="cumulative"),
+        ],
     )
     layers = [
         base.mark_bar(width=alt.RelativeBandSize(0.9 if len(share) <= 60 else 1)).encode(
-            y=alt.Y("share:Q").axis(title=f"Share of the {of}", format="~%", tickCount=5),
+            y=alt.Y("share:Q").axis(title=f"Explained {of}", format="~%", tickCount=5),
             color=alt.when("datum.kept").then(alt.value(BLUE)).otherwise(alt.value(FAINT)),
         ),
     ]
@@ -95,16 +103,16 @@ def bars(
     order = np.argsort(-np.abs(numbers), kind="stable")[:top]
     names = [visible(name) for name in values.index[order]]
     frame = pd.DataFrame({"place": range(len(order)), "name": names, "value": numbers[order]})
-    chart = alt.Chart(frame).mark_bar(height=14, cornerRadiusEnd=2)
+    hover = tooltip(("name", "datum.name"), (visible(values.name or "value"), number("value")))
+    chart = alt.Chart(frame).mark_bar(height=alt.RelativeBandSize(0.67), cornerRadiusEnd=2, tooltip=hover)
     chart = chart.encode(
         x=alt.X("value:Q").axis(title=visible(values.name or ""), tickCount=6),
         y=alt.Y("place:O", axis=_named_axis(names)),
         color=alt.when("datum.value < 0").then(alt.value(RED)).otherwise(alt.value(BLUE)),
-        tooltip=["name:N", alt.Tooltip("value:Q", format=".4~g")],
     )
     note = f"The largest {top} of {len(values):,}" if len(values) > top else ""
     layers = [chart, *_levels(levels or {}, "x")]
-    return alt.layer(*layers, title=heading(title, note), width=width, height=21 * len(order))
+    return alt.layer(*layers, title=heading(title, note), width=width, height=alt.Step(21))
 
 
 def lines(
@@ -116,12 +124,12 @@ def lines(
     log: bool = False,
     title: str | None = None,
 ) -> Chart:
-    """Curves against numbers or dates, whose name titles the x axis. Long ones keep their extremes.
+    """Curves against an index of numbers, dates or text. Long ones keep their extremes.
 
     Parameters
     ----------
     curves : DataFrame or Series
-        A curve for each column.
+        A curve for each column. The index's name titles the x axis.
     y_title : str, optional
         By default the name of a lone curve.
     levels : mapping, optional
@@ -134,30 +142,32 @@ def lines(
     """
     frame = pd.DataFrame(curves)
     names = [visible(name) for name in frame.columns]
+    index, across, x_value = _x_axis(frame.index)
     each = [
-        _outline(curve[curve > 0] if log else curve, MOST_MARKS // len(names)) for _, curve in frame.items()
+        _outline(curve[curve > 0] if log else curve, MOST_MARKS // len(names))
+        for _, curve in frame.set_axis(index).items()
     ]
     marks = pd.concat([curve.assign(group=place, label=names[place]) for place, curve in enumerate(each)])
-    step = 1 if pd.api.types.is_integer_dtype(frame.index) else 0
+    several, is_short = len(names) > 1, len(frame) <= 60
     heights = alt.Scale(type="log", nice=False, padding=14) if log else alt.Scale(zero=False)
-    picked, several = legend_filter(), len(names) > 1
-    across = "x:T" if isinstance(frame.index, pd.DatetimeIndex) else "x:Q"
-    chart = alt.Chart(marks).mark_line(point=len(frame) <= 60, strokeWidth=2 if len(frame) <= 200 else 1)
-    chart = chart.encode(
-        x=alt.X(
-            across, axis=alt.Axis(title=visible(frame.index.name or ""), tickCount=8, tickMinStep=step)
-        ).scale(nice=False, padding=8, zero=False if across == "x:Q" else alt.Undefined),
+    base = alt.Chart(marks).encode(
+        x=across,
         y=alt.Y("y:Q", scale=heights).axis(
             title=visible(y_title or ("" if several else names[0])), tickCount=6
         ),
         color=group_colour(names, PALETTE) if several else alt.value(BLUE),
-        tooltip=["label:N", across, alt.Tooltip("y:Q", format=".4~g")],
+        opacity=filtered_opacity(1, 0.1) if several else alt.value(1),
     )
-    if several:
-        chart = chart.encode(
-            opacity=alt.when(picked).then(alt.value(1)).otherwise(alt.value(0.1))
-        ).add_params(picked)
-    layers = [chart.add_params(zoom()), *_levels(levels or {}, "y")]
+    hover = tooltip(
+        (visible(frame.index.name or "at"), x_value),
+        *([("curve", "datum.label")] if several else []),
+        (visible(y_title or ("value" if several else names[0])), number("y")),
+    )
+    curve = base.mark_line(strokeWidth=2 if len(frame) <= 200 else 1, aria=False).add_params(zoom())
+    # A line's own tooltip would give its first point, so long curves have unseen points to hover over.
+    dots = base.mark_circle(size=36, tooltip=hover, aria=False)
+    dots = dots if is_short else dots.encode(color=alt.value("transparent"))
+    layers = [curve.add_params(legend_filter()) if several else curve, dots, *_levels(levels or {}, "y")]
     layers += _levels({} if chosen is None else {"chosen": chosen}, "x", inside=True)
     note = f"The peaks and troughs of {len(frame):,} points" if len(frame) > MOST_MARKS // len(names) else ""
     return alt.layer(*layers, title=heading(title, note), width=WIDTH, height=_HEIGHT)
@@ -199,8 +209,29 @@ def heatmap(cells: pd.DataFrame, *, format: str = ".2f", title: str | None = Non
         else "The first {} × {} of {:,} × {:,}".format(*shown.shape, *cells.shape)
     )
     return alt.layer(
-        *layers, title=heading(title, note), width=step * len(across), height=min(step, 24) * len(down)
+        *layers, title=heading(title, note), width=step * len(across), height=alt.Step(min(step, 24))
     )
+
+
+def _x_axis(index: pd.Index) -> tuple[pd.Index, alt.X, str]:
+    """The index as numbers or times, the encoding of those as ``x``, and the expression that words one."""
+    title = visible(index.name or "")
+    if isinstance(index, pd.PeriodIndex):
+        index = index.to_timestamp()
+    if index.inferred_type in ("datetime64", "datetime", "date"):
+        times = pd.DatetimeIndex(index).tz_localize(None)
+        pattern = "%Y-%m-%d" if (times.dropna() == times.dropna().normalize()).all() else "%Y-%m-%d %H:%M:%S"
+        across = alt.X("x:T").axis(title=title, tickCount=8).scale(nice=False, padding=8)
+        return times, across, f"timeFormat(datum.x, '{pattern}')"
+    scale = alt.Scale(nice=False, padding=8, zero=False)
+    axis = alt.Axis(title=title, tickCount=8, tickMinStep=0 if index.dtype.kind == "f" else 1)
+    if pd.api.types.is_numeric_dtype(index):
+        return index, alt.X("x:Q", scale=scale, axis=axis), "format(datum.x, '.10~g')"
+    names = [visible(name) for name in index]
+    axis.values = list(range(0, len(names), 1 + len(names) // 25))
+    axis.labelExpr, axis.labelAngle, axis.labelOverlap = name_lookup(names), -45, False
+    axis.tickCount = len(names)
+    return pd.RangeIndex(len(names)), alt.X("x:Q", scale=scale, axis=axis), text_at(names, "datum.x")
 
 
 def _tick_step(count: int) -> int:

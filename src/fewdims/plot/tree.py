@@ -9,8 +9,20 @@ from numpy.typing import ArrayLike
 
 from fewdims.cluster.hierarchy import cut
 
-from .style import BLUE, INK, MUTED, PALETTE, RED, WIDTH, Chart, heading, name_lookup
-from .text import shortened
+from .style import (
+    BLUE,
+    INK,
+    MUTED,
+    PALETTE,
+    RED,
+    WIDTH,
+    Chart,
+    filtered_opacity,
+    heading,
+    legend_filter,
+    text_at,
+)
+from .text import abbreviated, shortened
 
 if TYPE_CHECKING:
     from fewdims.cluster import AgglomerativeClustering
@@ -52,9 +64,9 @@ def dendrogram(
     leaf = cut(tree, count)
     place = np.argsort(leaf[member[order]])[leaf]
     cluster = cut(tree, n_clusters)[member[lines.pop("node")]] + 1
-    lines["cluster"] = np.where(lines.pop("step") < n_rows - n_clusters, cluster, 0)
+    lines["group"] = np.where(lines.pop("step") < n_rows - n_clusters, cluster, 0)
 
-    texts = name_lookup(_leaf_names(place, names, labels))
+    texts = text_at(_leaf_names(place, names, labels), "datum.value")
     axis = alt.Axis(
         labelExpr=texts, labelColor=INK, values=list(range(count)), grid=False, labelOverlap=False, title=None
     )
@@ -67,6 +79,8 @@ def dendrogram(
         color=_colour(n_clusters),
         tooltip=[alt.Tooltip("rows:Q", format=","), alt.Tooltip("height:Q", format=".4~g")],
     )
+    if 1 < n_clusters <= len(PALETTE):
+        branches = branches.encode(opacity=filtered_opacity(1, 0.1)).add_params(legend_filter())
     layers = [branches]
     notes = [f"The top {count} branches of a tree of {n_rows:,} rows"] if count < n_rows else []
     if 1 < n_clusters < n_rows:
@@ -130,6 +144,8 @@ def _leaf_names(place: np.ndarray, names: ArrayLike | None, labels: ArrayLike | 
             )
     rows = pd.DataFrame({what: np.asarray(values) for what, values in given.items() if values is not None})
     named = rows["name"].dtype.kind not in "iu"
+    if named:
+        rows["name"] = abbreviated(rows["name"], 24)
     measured = (
         "label" in rows and rows["label"].dtype.kind in "iuf" and rows["label"].nunique() > len(PALETTE)
     )
@@ -137,7 +153,7 @@ def _leaf_names(place: np.ndarray, names: ArrayLike | None, labels: ArrayLike | 
 
 
 def _leaf_name(rows: pd.DataFrame, named: bool) -> str:
-    name = shortened(rows["name"].iloc[0], 24) if named else f"row {rows['name'].iloc[0]}"
+    name = rows["name"].iloc[0] if named else f"row {rows['name'].iloc[0]}"
     if len(rows) == 1:
         return name
     return f"{name} and {len(rows) - 1:,} more" if named and "label" not in rows else f"{len(rows):,} rows"
@@ -161,4 +177,4 @@ def _colour(n_clusters: int) -> alt.Color | alt.ColorValue:
         domain=[0, *numbers], range=[MUTED, *(PALETTE[(n - 1) % len(PALETTE)] for n in numbers)]
     )
     legend = alt.Legend(title="cluster", values=numbers) if n_clusters <= len(PALETTE) else None
-    return alt.Color("cluster:N", scale=colours, legend=legend)
+    return alt.Color("group:N", scale=colours, legend=legend)

@@ -7,19 +7,21 @@ from numpy.typing import ArrayLike
 
 from .cloud import cloud
 from .labels import Canvas, name_layer
-from .points import origin, outermost_first
-from .style import BLUE, FAINT, INK, MUTED, ORANGE, Chart, heading, zoom
+from .points import origin
+from .style import BLUE, EQUAL_SCALES, FAINT, INK, ORANGE, Chart, heading, number, tooltip, zoom
 from .text import visible
 
-_WIDTH, _HEIGHT = 720, 500  # wider than tall, as names are
-_MOST_ARROWS, _MOST_NAMED_ROWS = 20, 60
+_WIDTH, _HEIGHT = 680, 500  # wider than tall, as names are
+_MOST_ARROWS = 20
+# A summary names up to this many columns at each end of each axis, so those are always drawn.
+_AT_EACH_END = 5
 _ARROWHEAD = "M0,0L-0.7,2L0.7,2Z"  # its tip is on the point
 
 
 def circle(
     correlations: pd.DataFrame, supplementary: pd.DataFrame | None = None, *, title: str | None = None
 ) -> Chart:
-    """Columns as arrows in the unit circle. Of more than 20, the longest are drawn.
+    """Columns as arrows in the unit circle. Of many, the 20 longest are drawn, and any that lead an axis.
 
     Parameters
     ----------
@@ -36,13 +38,20 @@ def circle(
         tips = pd.concat([tips, _longest(supplementary)[0].assign(colour=ORANGE)])
     turn = np.linspace(0, 2 * np.pi, 181)
     rim = alt.Chart(pd.DataFrame({"x": np.cos(turn), "y": np.sin(turn), "turn": turn}).round(4))
-    position = canvas.position([visible(name) for name in correlations.columns[:2]])
+    titles = [visible(name) for name in correlations.columns[:2]]
+    position = canvas.position(titles)
     layers = [
         rim.mark_line(color=FAINT, strokeWidth=1.5).encode(order="turn:Q", **position).add_params(zoom())
     ]
-    layers += [*origin(canvas), *_arrow_layers(tips), name_layer(tips, canvas, INK, len(tips))]
+    layers += [
+        *origin(canvas),
+        *_arrow_layers(tips, titles),
+        name_layer(tips.assign(colour=INK), canvas, len(tips)),
+    ]
     notes = note, "" if supplementary is None else "Orange columns took no part in the fit"
-    return alt.layer(*layers, title=heading(title, *notes), width=_WIDTH, height=_HEIGHT)
+    return alt.layer(
+        *layers, title=heading(title, *notes), width=_WIDTH, height=_HEIGHT, description=EQUAL_SCALES
+    )
 
 
 def arrows(
@@ -51,6 +60,7 @@ def arrows(
     labels: ArrayLike | None = None,
     *,
     names: ArrayLike | None = None,
+    ellipses: float | None = None,
     title: str | None = None,
 ) -> Chart:
     """A biplot: rows as points, each axis in standard deviations, under the columns as arrows.
@@ -61,19 +71,22 @@ def arrows(
     """
     frame = pd.DataFrame(points).iloc[:, :2].astype(np.float64)
     frame /= frame.abs().max().replace(0, 1)  # so that no square overflows
-    rows = cloud(frame / frame.std().replace(0, 1), labels, names, 2)
-    reach = 1.08 * np.abs(rows.marks[["c0", "c1"]].to_numpy()).max(initial=1.0)
+    rows = cloud(frame / frame.std().replace(0, 1), labels, names, 2, ellipses=ellipses)
+    reach = 1.08 * np.abs(rows.spread()).max(initial=1.0)
     canvas = _canvas(reach)
     tips, note = _longest(loadings)
     tips[["x", "y"]] *= 0.8 * reach / (np.abs(tips[["x", "y"]].to_numpy()).max(initial=0) or 1)
     tips = tips.assign(colour=INK)
-    written = tips
-    if rows.named and len(rows.marks) <= _MOST_NAMED_ROWS:
-        written = pd.concat([tips, outermost_first(rows.on(0, 1))[["x", "y", "name"]].assign(colour=MUTED)])
-    text = name_layer(written, canvas, INK, len(tips)).encode(fill=alt.Fill("colour:N", scale=None))
     dots = rows.layer(0, 1, scale=0.8).encode(**canvas.position(rows.titles)).add_params(zoom())
-    layers = [*origin(canvas), dots, *_arrow_layers(tips), text]
-    return alt.layer(*layers, title=heading(title, rows.note, note), width=_WIDTH, height=_HEIGHT)
+    loading_titles = [f"loading on {title}" for title in rows.titles]
+    layers = [*origin(canvas), dots, *_arrow_layers(tips, loading_titles), *rows.annotations(canvas, tips)]
+    return alt.layer(
+        *layers,
+        title=heading(title, *rows.notes, note),
+        width=_WIDTH,
+        height=_HEIGHT,
+        description=EQUAL_SCALES,
+    )
 
 
 def _canvas(reach: float) -> Canvas:
@@ -86,18 +99,26 @@ def _longest(vectors: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     if vectors.shape[1] < 2:
         raise ValueError("Arrows need two axes, and these data have only one.")
     x, y = vectors.iloc[:, :2].to_numpy(dtype=np.float64).T
-    order = np.argsort(-np.hypot(x, y), kind="stable")[:_MOST_ARROWS]
-    tips = pd.DataFrame({"x": x[order], "y": y[order], "name": map(visible, vectors.index[order])}).dropna()
-    return tips, f"The {len(tips)} longest of {len(x):,} arrows" if len(x) > _MOST_ARROWS else ""
+    longest = np.argsort(-np.hypot(x, y), kind="stable")
+    drawn = np.isin(np.arange(len(x)), longest[:_MOST_ARROWS])
+    for along in x, -x, y, -y:
+        leaders = np.argsort(-along, kind="stable")[:_AT_EACH_END]
+        drawn[leaders[along[leaders] >= np.abs(np.nan_to_num(along)).max() / 2]] = True
+    tips = pd.DataFrame({"x": x, "y": y, "first": x, "second": y, "name": map(visible, vectors.index)})
+    tips = tips.iloc[longest[drawn[longest]]].dropna()
+    note = f"{len(tips)} of {len(x):,} arrows: the longest, and those that lead an axis"
+    return tips, "" if drawn.all() else note
 
 
-def _arrow_layers(tips: pd.DataFrame) -> list[alt.Chart]:
+def _arrow_layers(tips: pd.DataFrame, titles: list[str]) -> list[alt.Chart]:
+    """``first`` and ``second`` are the values of ``x`` and ``y`` before any stretching."""
     base = alt.Chart(tips.assign(turn=np.degrees(np.arctan2(tips["x"], tips["y"])) % 360))
-    base = base.encode(x="x:Q", y="y:Q", tooltip=alt.Tooltip("name:N", title="column"))
-    shafts = base.mark_rule(strokeWidth=1.3, clip=True).encode(
+    base = base.encode(x="x:Q", y="y:Q")
+    hover = tooltip(("column", "datum.name"), (titles[0], number("first")), (titles[1], number("second")))
+    shafts = base.mark_rule(strokeWidth=1.3, clip=True, tooltip=hover).encode(
         x2=alt.datum(0), y2=alt.datum(0), stroke=alt.Stroke("colour:N", scale=None)
     )
-    heads = base.mark_point(shape=_ARROWHEAD, size=90, filled=True, opacity=1, clip=True).encode(
-        angle=alt.Angle("turn:Q", scale=None), fill=alt.Fill("colour:N", scale=None)
-    )
+    heads = base.mark_point(
+        shape=_ARROWHEAD, size=90, filled=True, opacity=1, clip=True, tooltip=hover
+    ).encode(angle=alt.Angle("turn:Q", scale=None), fill=alt.Fill("colour:N", scale=None))
     return [shafts, heads]

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Protocol, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,8 @@ from fewdims.base import aligned, row_labels
 from fewdims.matrix import as_matrix
 
 if TYPE_CHECKING:
+    from sklearn.pipeline import Pipeline
+
     from fewdims.decomposition import PCA, TruncatedSVD
     from fewdims.decomposition.pca.interpretation import Interpretation
     from fewdims.typing import FloatArray, MatrixLike
@@ -37,6 +39,15 @@ class View:
     X: MatrixLike
     scores: Callable[[], FloatArray] | None = None
     supplementary: pd.DataFrame | None = None
+    n_dropped: int = 0  # leading rows that the steps of a pipeline took, as differencing does
+
+    @classmethod
+    def of(cls, model: Components | Pipeline, X: MatrixLike) -> View:
+        """A pipeline, as ``fewdims pca --preprocess`` saves, is seen through its last step."""
+        from fewdims.persistence.pipeline import split_steps, through_steps
+
+        rows, n_dropped = through_steps(model, X)
+        return cls(cast(Components, split_steps(model)[1]), rows, n_dropped=n_dropped)
 
     @property
     def n_axes(self) -> int:
@@ -51,11 +62,18 @@ class View:
         """This view, or one with a second axis if the model kept only one."""
         return self.with_axes(2)
 
+    def on_axes(self, numbers: Sequence[int]) -> tuple[View, list[int]]:
+        """A view that has these components, and their places in it. One column gives only the first."""
+        if min(numbers) < 1 or max(numbers) > max(self.most_axes, len(numbers)):
+            raise ValueError(f"Components are numbered from 1 to {self.most_axes}; got {tuple(numbers)}.")
+        view = self.plane if max(numbers) == 2 else self.with_axes(max(numbers))
+        return view, [number - 1 for number in numbers if number <= self.most_axes]
+
     def with_axes(self, count: int) -> View:
         """This view if it has so many axes, or else that of an unrotated fit with as many as can be had."""
         if min(count, self.most_axes) <= self.n_axes:
             return self
-        return View(self._refitted(count, self.X), self.X, supplementary=self.supplementary)
+        return replace(self, model=self._refitted(count, self.X), scores=None)
 
     @cached_property
     def points(self) -> pd.DataFrame:
@@ -65,6 +83,12 @@ class View:
 
     def by_row(self, values: ArrayLike | None, name: str) -> ArrayLike | None:
         """Labels or names in the order of X. A Series gets the index of `points`."""
+        if self.n_dropped and values is not None:
+            values = (
+                values.iloc[self.n_dropped :]
+                if isinstance(values, pd.Series)
+                else np.asarray(values)[self.n_dropped :]
+            )
         values = aligned(values, self.X, name)
         fits = isinstance(values, pd.Series) and len(values) == len(self.points)
         return pd.Series(values).set_axis(self.points.index) if fits else values

@@ -3,23 +3,18 @@
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from fewdims import plot
 from fewdims.base import Estimator
 from fewdims.io import Dataset
 from fewdims.persistence.pipeline import estimator_name
 
-from .dataset import among_shown, labels_of, shape_facts, what_was_read
-from .findings import Figure, Findings, Section, Table
+from .dataset import among_shown, rows_figure, shape_facts, what_was_read
+from .findings import Findings, Section, Table
 from .words import counted
 
 
 def describe(model: Estimator | Pipeline, data: Dataset, rows: pd.DataFrame) -> Findings:
     """``rows`` holds the scores, and comes from `dataset.by_row`."""
-    chart = Figure(
-        "rows",
-        "The first two scores",
-        lambda: plot.scatter(rows.reset_index(drop=True), labels_of(data), names=data.row_names),
-    )
+    chart = rows_figure("rows", "The first two scores", lambda: rows, data)
     lines = [
         f"Applied the saved {estimator_name(model)} to {counted(data.n_rows, 'row')}; -o writes the scores."
     ]

@@ -1,5 +1,7 @@
 """What an MCA or a FAMD found."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -13,7 +15,7 @@ from fewdims.preprocessing.datasets import named
 from fewdims.preprocessing.mixed import frame_for
 
 from . import factorial
-from .dataset import by_row, labels_of, shape_facts, what_was_read
+from .dataset import by_row, rows_figure, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
 from .per_row import PerRow
 from .words import by_sign, counted, listed
@@ -134,7 +136,7 @@ def _category_parts(model: MCA | FAMD, tables: FactorTables) -> list[Part]:
         "that contribute most, and the outermost supplementary ones."
     )
     parts: list[Part] = [
-        Figure("map", "Map of the categories", lambda: factorial.named_map(model, groups), note)
+        Figure.of_plane("map", "Map of the categories", partial(factorial.named_map, model, groups), note)
     ]
     if tables.correlations is None:
         parts.append(factorial.contributions_figure(shares, "categories"))
@@ -147,7 +149,9 @@ def _column_figures(model: MCA | FAMD, tables: FactorTables) -> list[Part]:
         "columns": factorial.leading_points(model, tables.column_coordinates, tables.column_contributions)
     }
     figures: list[Part] = [
-        Figure("columns", "Squared correlation ratios", lambda: factorial.named_map(model, groups), note)
+        Figure.of_plane(
+            "columns", "Squared correlation ratios", partial(factorial.named_map, model, groups), note
+        )
     ]
     if tables.correlations is None:
         return figures
@@ -163,10 +167,11 @@ def _column_figures(model: MCA | FAMD, tables: FactorTables) -> list[Part]:
 
 def _row_figure(model: MCA | FAMD, tables: FactorTables, data: Dataset) -> Figure:
     points = factorial.with_axis_titles(model, tables.row_coordinates)
-    return Figure(
+    return rows_figure(
         "rows",
         "The rows on the first two dimensions",
-        lambda: plot.scatter(points, labels_of(data), names=data.row_names),
+        lambda: points,
+        data,
         "Rows that lie close together are alike.",
     )
 

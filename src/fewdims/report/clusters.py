@@ -8,14 +8,13 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from fewdims import plot
 from fewdims.decomposition import FAMD
 from fewdims.io import Dataset
 from fewdims.preprocessing.datasets import named
 from fewdims.preprocessing.mixed import frame_for
 from fewdims.typing import IntArray, MatrixLike
 
-from .dataset import shape_facts, what_was_read
+from .dataset import scatter_of, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
 from .per_row import PerRow
 from .reduction import principal_plane, reduction_words, unit_cautions
@@ -92,10 +91,10 @@ def plane_figure(
     rows: Callable[[], MatrixLike], clusters: IntArray, data: Dataset, name: str = "clusters"
 ) -> Figure:
     groups = pd.Series(clusters, name="cluster").astype(str)
-    return Figure(
+    return Figure.of_plane(
         name,
         "The clusters in the principal plane",
-        lambda: plot.scatter(principal_plane(rows()), groups, names=data.row_names),
+        lambda plane: scatter_of(principal_plane(rows(), max(plane.axes)), data, plane, groups),
         "Clusters that overlap here may still lie apart along other components.",
     )
 

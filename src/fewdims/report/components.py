@@ -13,8 +13,8 @@ from fewdims.decomposition.factor.tables import simple_structure_order
 from fewdims.io import Dataset
 from fewdims.plot.view import View, component_names
 
-from .dataset import by_column, by_row, column_names, labels_of, picture_shape, shape_facts
-from .findings import Figure, Part, Table
+from .dataset import by_column, by_row, column_names, labels_of, picture_shape, scatter_of, shape_facts
+from .findings import Figure, Part, Plane, Table
 
 if TYPE_CHECKING:
     from fewdims.decomposition.pca.base import LinearComponents
@@ -79,16 +79,16 @@ def row_figures(view: View, data: Dataset) -> list[Part]:
     labels, names = labels_of(data), data.row_names
     note = "Rows that lie close together are alike."
     if view.n_axes == 1 < view.most_axes:
-        note += " Only the first component was kept; the second is drawn to spread the rows out."
+        note += " Only the first component was kept; the other axis is drawn to spread the rows out."
 
-    def plane() -> Chart:
+    def draw(plane: Plane) -> Chart:
+        shown, places = view.on_axes(plane.axes)
         if view.most_axes == 1:
             return plot.histogram(view.points.iloc[:, 0].reset_index(drop=True), labels)
-        return plot.scatter(view.plane.points, labels, names=names)
+        return scatter_of(shown.points.iloc[:, places], data, Plane(ellipses=plane.ellipses))
 
-    parts: list[Part] = [
-        Figure("scores", "The first two components" if view.most_axes > 1 else "The scores", plane, note)
-    ]
+    title = "The first two components" if view.most_axes > 1 else "The scores"
+    parts: list[Part] = [Figure.of_plane("scores", title, draw, note)]
     if view.n_axes >= N_DRAWN:
         parts.append(
             Figure(

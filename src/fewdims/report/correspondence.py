@@ -11,7 +11,7 @@ from fewdims.preprocessing.datasets import named
 
 from . import factorial
 from .dataset import column_names, shape_facts, what_was_read
-from .findings import Figure, Findings, Section, Table
+from .findings import Figure, Findings, Plane, Section, Table
 from .per_row import PerRow
 
 
@@ -27,7 +27,7 @@ def describe(
     row_points = tables.row_coordinates.set_axis(_row_names(used))
     row_shares = tables.row_contributions.set_axis(row_points.index)
 
-    def draw_map() -> Chart:
+    def draw_map(plane: Plane) -> Chart:
         every_row = rows().set_axis(_row_names(data))
         groups = {
             "rows": factorial.leading_points(model, row_points, row_shares),
@@ -37,7 +37,7 @@ def describe(
             ),
             "supplementary columns": factorial.outermost_points(tables.supplementary),
         }
-        return factorial.named_map(model, groups)
+        return factorial.named_map(model, groups, plane)
 
     meanings = [
         factorial.contrast(f"Among the {side}, {name}", points[name], shares[name])
@@ -65,7 +65,7 @@ def describe(
             Section(
                 "Rows and columns",
                 [
-                    Figure("map", "Symmetric map", draw_map, note),
+                    Figure.of_plane("map", "Symmetric map", draw_map, note),
                     factorial.contributions_figure(column_shares, "columns"),
                     Table("Column coordinates", column_points, formats="z.3f", shaded=True),
                     Table("Scores", rows, "The principal coordinates of the rows.", "z.3f"),

@@ -3,21 +3,29 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from fewdims import plot
 from fewdims.io import Dataset
-from fewdims.matrix import as_matrix, n_stored
+from fewdims.matrix import as_matrix, blocks, n_stored
 
+from .findings import Aside, Figure, Plane
 from .words import counted, listed, numbered
+
+if TYPE_CHECKING:
+    from fewdims.plot.style import Chart
 
 Results: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
 
 _MOST_COLUMNS_IN_BRIEF = 25
+_MOST_COLUMNS_ON_HOVER = 12
+# Of the reader's sentences on a file's layout, these tell of no guess and no choice.
+_USUAL_LAYOUT = ("Text separated by", "Text in one column", "Line 1 holds the column names.", "A NumPy array")
 _NUMBERED_NAME = re.compile(r"(\D*?)(\d+(?:\.\d+)?)\s*(.*)")
 _YEARS_IN = {"D": 1 / 365, "W": 1 / 52, "M": 1 / 12, "Y": 1.0}
 # Fewer numbered columns than this may as well be the items of a questionnaire.
@@ -53,7 +61,7 @@ def what_was_read(data: Dataset) -> list[str]:
             "The rows are read a block at a time. Fits and -o use them all; charts, tables of rows and tests "
             f"of predictions use a random sample of {data.values.shape[0]:,}."
         )
-    return [*lines, *_set_aside(data), *data.layout, *data.notes]
+    return [*lines, *_set_aside(data), *map(_aside_if_usual, data.layout), *data.notes]
 
 
 def shape_facts(data: Dataset) -> dict[str, object]:
@@ -129,6 +137,41 @@ def by_row(data: Dataset, values: Results, columns: Iterable[str] | None = None)
     if not levels:
         return frame
     return frame.set_axis(pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else pd.Index(levels[0]))
+
+
+def rows_figure(
+    name: str,
+    title: str,
+    points: Callable[[], pd.DataFrame],
+    data: Dataset,
+    note: str = "",
+    labels: pd.Series | None = None,
+) -> Figure:
+    """A scatter chart of the rows, with their names, and with their own labels unless others are given."""
+
+    def draw(plane: Plane) -> "Chart":
+        return scatter_of(points(), data, plane, labels)
+
+    return Figure.of_plane(name, title, draw, note)
+
+
+def scatter_of(points: pd.DataFrame, data: Dataset, plane: Plane, labels: pd.Series | None = None) -> "Chart":
+    """Hover also shows each row's values, if the table has only a few columns."""
+    details = None
+    if has_telling_names(data) and data.values.shape[1] <= _MOST_COLUMNS_ON_HOVER and not data.square:
+        details = pd.DataFrame(blocks.to_dense(data.values), columns=column_names(data))
+    return plot.scatter(
+        points.reset_index(drop=True),
+        labels_of(data) if labels is None else labels,
+        names=data.row_names,
+        axes=plane.axes,
+        ellipses=plane.ellipses,
+        details=details,
+    )
+
+
+def _aside_if_usual(sentence: str) -> str:
+    return Aside(sentence) if sentence.startswith(_USUAL_LAYOUT) else sentence
 
 
 def _label_counts(data: Dataset) -> str:

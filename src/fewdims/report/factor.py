@@ -15,13 +15,20 @@ from fewdims.decomposition.rotation import OBLIQUE
 from fewdims.io import Dataset
 
 from .components import loadings_figure, with_communalities
-from .dataset import column_names, has_few_columns, has_telling_names, labels_of, shape_facts, what_was_read
+from .dataset import (
+    column_names,
+    has_few_columns,
+    has_telling_names,
+    labels_of,
+    rows_figure,
+    shape_facts,
+    what_was_read,
+)
 from .findings import Figure, Findings, Part, Section, Table
 from .words import by_sign, counted, listed, numbered
 
 if TYPE_CHECKING:
     from fewdims.decomposition import FactorAnalysis
-    from fewdims.plot.style import Chart
 
 _MAX_DESCRIBED, _MIN_SCREE = 10, 20
 # The customary size from which a loading defines its factor.
@@ -232,12 +239,12 @@ def _scree(model: FactorAnalysis) -> list[Part]:
 
 
 def _scores_figure(model: FactorAnalysis, data: Dataset, scores: Callable[[], pd.DataFrame]) -> Figure:
-    def draw() -> Chart:
-        points = scores().reset_index(drop=True)
-        if model.n_components_ == 1:
-            return plot.histogram(points["F1"], labels_of(data))
-        return plot.scatter(points, labels_of(data), names=data.row_names)
-
     if model.n_components_ == 1:
-        return Figure("scores", "The factor scores", draw)
-    return Figure("scores", "The first two factors", draw, "Rows that lie close together are alike.")
+        return Figure(
+            "scores",
+            "The factor scores",
+            lambda: plot.histogram(scores()["F1"].reset_index(drop=True), labels_of(data)),
+        )
+    return rows_figure(
+        "scores", "The first two factors", scores, data, "Rows that lie close together are alike."
+    )

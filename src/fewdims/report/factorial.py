@@ -12,7 +12,7 @@ from fewdims.io import Dataset
 from fewdims.plot.style import Chart
 
 from .dataset import by_row
-from .findings import Figure, Part, Table
+from .findings import Figure, Part, Plane, Table
 from .words import counted, listed
 
 MOST_DESCRIBED = 3
@@ -51,9 +51,9 @@ def scree_figure(model: FactorialAnalysis) -> Figure:
 
 
 def with_axis_titles(model: FactorialAnalysis, points: pd.DataFrame) -> pd.DataFrame:
-    """The first two dimensions, each under its name and its share of the inertia."""
-    titles = [f"Dim{at + 1} ({ratio:.1%})" for at, ratio in enumerate(model.explained_variance_ratio_[:2])]
-    return points.iloc[:, :2].set_axis(titles, axis=1)
+    """The dimensions, each under its name and its share of the inertia."""
+    titles = [f"Dim{at + 1} ({ratio:.1%})" for at, ratio in enumerate(model.explained_variance_ratio_)]
+    return points.set_axis(titles[: points.shape[1]], axis=1)
 
 
 def leading_points(
@@ -72,13 +72,19 @@ def outermost_points(points: pd.DataFrame | None) -> pd.DataFrame | None:
     return points.iloc[np.sort(np.argsort(-distances, stable=True)[:_MOST_SUPPLEMENTARY])]
 
 
-def named_map(model: FactorialAnalysis, groups: Mapping[str, pd.DataFrame | None]) -> Chart:
-    """Groups of named points in the first plane."""
+def named_map(model: FactorialAnalysis, groups: Mapping[str, pd.DataFrame | None], plane: Plane) -> Chart:
+    """Groups of named points in a plane."""
     shown = {name: points for name, points in groups.items() if points is not None and len(points)}
     points = pd.concat(shown)
     kinds = pd.Series(points.index.get_level_values(0), name="kind") if len(shown) > 1 else None
     names = points.index.get_level_values(1).astype(str).to_numpy()
-    return plot.scatter(with_axis_titles(model, points.reset_index(drop=True)), kinds, names=names)
+    return plot.scatter(
+        with_axis_titles(model, points.reset_index(drop=True)),
+        kinds,
+        names=names,
+        axes=plane.axes,
+        ellipses=plane.ellipses,
+    )
 
 
 def contributions_figure(contributions: pd.DataFrame, of: str) -> Figure:

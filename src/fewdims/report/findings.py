@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -13,9 +13,13 @@ if TYPE_CHECKING:
     from fewdims.plot.style import Chart
 
 
+# The titles of the tables that have a line for each row, in the order of the file.
+ROW_TABLES = ("Scores", "Rows", "Predictions", "Coordinates", "Documents")
+
+
 @dataclass(frozen=True)
 class Table:
-    """A table. The terminal and the page show its first rows, and the workbook all of it.
+    """A table. The terminal shows its first rows, the page up to 10,000, and the workbook all of it.
 
     Parameters
     ----------
@@ -46,6 +50,14 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Plane:
+    """What a user may ask of a chart of rows: its two axes, from 1, and the level of confidence ellipses."""
+
+    axes: tuple[int, int] = (1, 2)
+    ellipses: float | None = None
+
+
+@dataclass(frozen=True)
 class Figure:
     """A chart, which ``draw`` makes only if it is shown. ``name`` is what ``--chart`` calls it."""
 
@@ -54,6 +66,16 @@ class Figure:
     draw: Callable[[], Chart]
     note: str = ""
     of_all_rows: bool = False  # even where a file is streamed
+    draw_plane: Callable[[Plane], Chart] | None = None
+
+    @classmethod
+    def of_plane(cls, name: str, title: str, draw: Callable[[Plane], Chart], note: str = "") -> Figure:
+        """A figure that ``--axes`` and ``--ellipses`` can change."""
+        return cls(name, title, partial(draw, Plane()), note, draw_plane=draw)
+
+
+class Aside(str):
+    """A sentence on what was obvious, for ``--verbose`` and the foot of the page."""
 
 
 @dataclass(frozen=True)
@@ -108,11 +130,11 @@ class Findings:
     details : sequence of Section
         For the page and the workbook, not the terminal.
     appendix : sequence of Table
-        For the workbook alone, such as a table with a line for each row.
+        For the workbook. The page also shows the one with a line for each row; see ``ROW_TABLES``.
     cautions : sequence of str
         What the reader must know first.
     accuracy : str
-        How the answer was computed, and how exact it is.
+        How the answer was computed, and how exact it is. For ``--verbose`` and the foot of the page.
     facts : mapping
         What ``--json`` prints. It may hold arrays, frames and dataclasses.
     """
@@ -126,11 +148,19 @@ class Findings:
     accuracy: str = ""
     facts: Mapping[str, object] = field(default_factory=dict)
 
-    def sections(self, *, brief: bool = False) -> list[Section]:
-        """Every section that has something in it, in reading order."""
-        opening = [Section("What was read", self.read), Section("What was found", self.found)]
-        closing = Section("Accuracy", [self.accuracy] if self.accuracy else [])
-        return [section for section in (*opening, *(() if brief else self.details), closing) if section.parts]
+    def sections(self, *, brief: bool = False, verbose: bool = True) -> list[Section]:
+        """Every section that has something in it, in reading order: the finding comes first."""
+        sections = [
+            Section("What was found", self.found),
+            Section("What was read", [part for part in self.read if not isinstance(part, Aside)]),
+            *(() if brief else self.details),
+            *([self.foot()] if verbose else []),
+        ]
+        return [section for section in sections if section.parts]
+
+    def foot(self) -> Section:
+        asides = [part for part in self.read if isinstance(part, Aside)]
+        return Section("How it was read and computed", [*asides, self.accuracy] if self.accuracy else asides)
 
     def parts(self) -> Iterator[Part]:
         return (part for section in self.sections() for part in section.parts)

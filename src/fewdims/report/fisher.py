@@ -14,8 +14,16 @@ from fewdims.io import Dataset
 from fewdims.preprocessing.datasets import named
 from fewdims.typing import FloatArray
 
-from .dataset import by_column, has_few_columns, has_telling_names, labels_of, shape_facts, what_was_read
-from .findings import Figure, Findings, Part, Section, Table
+from .dataset import (
+    by_column,
+    has_few_columns,
+    has_telling_names,
+    labels_of,
+    scatter_of,
+    shape_facts,
+    what_was_read,
+)
+from .findings import Figure, Findings, Part, Plane, Section, Table
 from .per_row import PerRow
 from .predictions import Confusion, Evaluation, accuracy_sentences, axis_names, imputation_sentences
 from .words import counted, listed
@@ -82,22 +90,24 @@ def _heaviest(weights: pd.DataFrame) -> list[str]:
 
 
 def _planes(model: LinearDiscriminantAnalysis, data: Dataset, pca: Callable[[], PCA]) -> Figure:
-    def draw() -> Chart:
+    def draw(plane: Plane) -> Chart:
         from fewdims.plot.view import View, axis_titles
 
         X, components = named(data), pca()
         theirs = View(components, X).points
         ours = pd.DataFrame(model.transform(X), columns=axis_titles(model, axis_names(model)))
+        if plane.axes != (1, 2):
+            return scatter_of(ours, data, plane)
         planes = {
             "Discriminant": pd.concat([ours, theirs], axis=1),
             "PCA, scaled" if components.scale else "PCA": theirs,
         }
-        return plot.scatter_pair(planes, labels_of(data), names=data.row_names)
+        return plot.scatter_pair(planes, labels_of(data), names=data.row_names, ellipses=plane.ellipses)
 
     note = "The discriminant finds what separates the classes. PCA finds what varies most, blind to them."
     if len(model.explained_variance_ratio_) == 1:
         note += " There is only one discriminant axis, so PC1 spreads the rows out."
-    return Figure("planes", "The discriminant's plane beside PCA's", draw, note)
+    return Figure.of_plane("planes", "The discriminant's plane beside PCA's", draw, note)
 
 
 def _shrinkage(model: LinearDiscriminantAnalysis) -> str:

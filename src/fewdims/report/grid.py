@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fewdims.plot.text import shortened
+from fewdims.plot.text import abbreviated, shortened
 
 from .findings import Table
 
 _LONGEST_CELL = 300
+_LONGEST_HEADING = 40
 
 
 @dataclass(frozen=True)
@@ -19,13 +20,14 @@ class Grid:
     header: list[str]
     rows: list[list[str]]
     numeric: list[bool]
+    n_names: int  # the leading columns that name the rows
     cut: str
 
 
 def grid(table: Table, most_rows: int, most_columns: int) -> Grid:
     """The row names come first, unless they are an unnamed count from 0."""
     frame = table.frame.iloc[:most_rows, :most_columns]
-    header = [_text(name) for name in frame.columns]
+    header = abbreviated(map(_text, frame.columns), _LONGEST_HEADING)
     columns = [_cells(column, _format_of(table, name), table.units_by_row) for name, column in frame.items()]
     numeric = [_is_numeric(column) for _, column in frame.items()]
     if has_row_names(frame):
@@ -35,7 +37,13 @@ def grid(table: Table, most_rows: int, most_columns: int) -> Grid:
     counts = zip(frame.shape, table.frame.shape, ("rows", "columns"), strict=True)
     cuts = [f"{shown:,} of {total:,} {what}" for shown, total, what in counts if shown < total]
     rows = [list(row) for row in zip(*columns, strict=True)]
-    return Grid(header, rows, numeric, f"The first {' and '.join(cuts)}." if cuts else "")
+    return Grid(
+        header,
+        rows,
+        numeric,
+        len(header) - frame.shape[1],
+        f"The first {' and '.join(cuts)}." if cuts else "",
+    )
 
 
 def has_row_names(frame: pd.DataFrame) -> bool:

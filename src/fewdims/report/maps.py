@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import pandas as pd
 
@@ -13,7 +14,7 @@ from fewdims.manifold import TSNE, UMAP, ClassicalMDS, LocallyLinearEmbedding
 from fewdims.manifold.quality import MapQuality
 from fewdims.preprocessing.imputation import Imputer
 
-from .dataset import by_row, labels_of, shape_facts, what_was_read
+from .dataset import by_row, labels_of, scatter_of, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
 from .words import counted
 
@@ -58,10 +59,12 @@ def describe(
         colours = ours.coordinates.iloc[:, 0]
     names = data.row_names
     figures = [
-        Figure(
+        Figure.of_plane(
             "embedding",
             method.chart_title,
-            lambda: plot.embedding(ours.coordinates, colours, names=names),
+            lambda plane: plot.embedding(
+                ours.coordinates, colours, names=names, axes=plane.axes, ellipses=plane.ellipses
+            ),
             method.chart_note,
         )
     ]
@@ -69,10 +72,10 @@ def describe(
     if linear is not None:
         note = "A straight projection, in the same colours."
         figures.append(
-            Figure(
+            Figure.of_plane(
                 "pca",
                 "Flattened by PCA",
-                lambda: plot.scatter(linear.coordinates, colours, names=names),
+                partial(scatter_of, linear.coordinates, data, labels=colours),
                 note,
             )
         )

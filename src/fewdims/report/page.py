@@ -1,17 +1,20 @@
 """Findings as one HTML page that holds its own data, styles and scripts."""
 
+from dataclasses import replace
+
 import jinja2
 import numpy as np
 import pandas as pd
 
-from fewdims import __version__, plot
+from fewdims import __version__
+from fewdims.plot.export import specification, take_caption
 from fewdims.plot.text import visible
 
 from . import vega
-from .findings import Cards, Figure, Findings, Table
-from .grid import grid
+from .findings import ROW_TABLES, Cards, Figure, Findings, Section, Table
+from .grid import Grid, grid, has_row_names
 
-_MOST_ROWS, _MOST_COLUMNS = 100, 10
+_MOST_ROWS, _MOST_COLUMNS, _MOST_CELLS = 10_000, 60, 100_000
 
 
 def page(findings: Findings, subject: str = "") -> str:
@@ -27,16 +30,34 @@ def page(findings: Findings, subject: str = "") -> str:
     pages.tests["table"] = lambda part: isinstance(part, Table)
     pages.tests["cards"] = lambda part: isinstance(part, Cards)
     pages.tests["figure"] = lambda part: isinstance(part, Figure)
-    pages.filters |= {"visible": visible, "shades": _shades, "specification": plot.specification}
-    pages.filters["grid"] = lambda table: grid(table, _MOST_ROWS, _MOST_COLUMNS)
+    pages.filters |= {"visible": visible, "cells": _cells, "shades": _shades, "drawn": _drawn}
+    rows = [table for table in findings.appendix if table.title.removesuffix(" (sample)") in ROW_TABLES]
+    sections = [*findings.sections(verbose=False), *([Section("Every row", rows)] if rows else [])]
     return pages.get_template("page.html").render(
-        findings=findings, subject=subject, vega=vega.script, version=__version__
+        findings=findings, sections=sections, subject=subject, vega=vega.script, version=__version__
     )
 
 
-def _shades(table: Table) -> list[list[float]]:
-    """Each cell's value as a share of the largest, from -1 to 1."""
-    shown = table.frame.iloc[:_MOST_ROWS, :_MOST_COLUMNS]
+def _drawn(figure: Figure) -> tuple[dict, str]:
+    """The chart's specification, and its whole caption."""
+    spec = specification(figure.draw())
+    return spec, f"{figure.note} {take_caption(spec)}".strip()
+
+
+def _cells(table: Table) -> Grid:
+    """A long table gives up columns before it gives up rows. Rows of the file show their numbers."""
+    frame = table.frame
+    n_columns = min(_MOST_COLUMNS, _MOST_CELLS // max(min(len(frame), _MOST_ROWS), 1))
+    if table.title in ROW_TABLES and not {"row", "line", "document"} & {*frame.index.names, *frame.columns}:
+        levels = map(frame.index.get_level_values, range(frame.index.nlevels if has_row_names(frame) else 0))
+        index = pd.MultiIndex.from_arrays([pd.RangeIndex(1, len(frame) + 1, name="row"), *levels])
+        table = replace(table, source=frame.set_axis(index))
+    return grid(table, _MOST_ROWS, n_columns)
+
+
+def _shades(table: Table, cells: Grid) -> list[list[float]]:
+    """Each cell's value as a share of the largest, from -1 to 1. Row names count as 0."""
+    shown = table.frame.iloc[: len(cells.rows), : len(cells.header) - cells.n_names]
     values = shown.apply(pd.to_numeric, errors="coerce").to_numpy(dtype=np.float64, na_value=0)
-    values = np.nan_to_num(values, posinf=0, neginf=0)
+    values = np.pad(np.nan_to_num(values, posinf=0, neginf=0), ((0, 0), (cells.n_names, 0)))
     return (values / (np.abs(values).max(initial=0) or 1)).round(2).tolist()

@@ -15,7 +15,7 @@ from fewdims.plot.view import View, axis_titles, component_names
 
 from .components import loadings_figure, n_visible, with_communalities
 from .dataset import by_column, by_row, column_positions, has_telling_names, labels_of
-from .findings import Figure, Part, Table
+from .findings import Figure, Part, Plane, Table
 from .words import by_sign
 
 if TYPE_CHECKING:
@@ -38,13 +38,13 @@ def column_figures(view: View, data: Dataset) -> list[Part]:
         figures.append(loadings_figure(loadings, "component"))
     return [
         *figures,
-        Figure(
+        Figure.of_plane(
             "circle",
             "The correlation circle",
             partial(_circle, view),
             "Columns that point the same way rise together. This plane shows those near the rim best.",
         ),
-        Figure(
+        Figure.of_plane(
             "biplot",
             "Rows and columns together",
             partial(_biplot, view, data),
@@ -165,16 +165,19 @@ def _by_row(view: View, data: Dataset, name: str) -> pd.DataFrame:
     return by_row(data, frame.to_numpy(), frame.columns)
 
 
-def _circle(view: View) -> Chart:
+def _circle(view: View, plane: Plane) -> Chart:
     from fewdims.plot.components import circle_of
 
-    return circle_of(view.plane)
+    if plane.ellipses:
+        raise ValueError("The correlation circle has no rows to draw ellipses round.")
+    return circle_of(*view.on_axes(plane.axes))
 
 
-def _biplot(view: View, data: Dataset) -> Chart:
+def _biplot(view: View, data: Dataset, plane: Plane) -> Chart:
     from fewdims.plot.components import biplot_of
 
-    return biplot_of(view.plane, labels_of(data), data.row_names)
+    shown, places = view.on_axes(plane.axes)
+    return biplot_of(shown, labels_of(data), data.row_names, places, plane.ellipses)
 
 
 def _contributions(view: View) -> Chart:

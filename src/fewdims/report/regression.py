@@ -106,6 +106,14 @@ def describe(model: Model, data: Dataset, rows: PerRow, evaluation: Evaluation) 
     )
 
 
+def errors_by_count(model: Model) -> pd.Series | None:
+    """The errors of cross-validation, if the model has them."""
+    if model.cv_counts_ is None:
+        return None
+    name = "held-out log-loss" if isinstance(model, PCClassifier) else "RMSECV"
+    return pd.Series(model.cv_errors_, pd.Index(model.cv_counts_, name="components"), name=name)
+
+
 def _title(model: Model) -> str:
     if isinstance(model, PLSRegression):
         return "PLS discriminant analysis" if has_classes(model) else "Partial least squares regression"

@@ -18,9 +18,10 @@ from .findings import Findings, Table
 
 _MOST_ROWS, _MOST_COLUMNS = 25, 8
 _PIPED_WIDTH = 200
+_THE_REST = "--report and --tables have the rest."
 
 
-def show(findings: Findings) -> None:
+def show(findings: Findings, verbose: bool = False) -> None:
     """Print the brief of the findings. Only `Text` reaches Rich, so nothing in it is read as markup."""
     console = Console()
     if not console.is_terminal:
@@ -28,13 +29,15 @@ def show(findings: Findings) -> None:
     blocks: list[list[Text | rich_table.Table]] = [
         [_line(caution, "bold yellow") for caution in findings.cautions]
     ]
-    for section in findings.sections(brief=True):
+    for section in findings.sections(brief=True, verbose=verbose):
         blocks.append([])
         for part in section.parts:
             if isinstance(part, Table):
                 blocks += [_table(part), []]
             elif isinstance(part, str):
                 blocks[-1].append(_line(part))
+    if further := [section.title.lower() for section in findings.details if section.parts]:
+        blocks.append([_line(f"--report FILE.html adds charts and tables: {'; '.join(further)}.", "dim")])
     for number, block in enumerate(filter(None, blocks)):
         console.line(number > 0)
         for item in block:
@@ -72,7 +75,8 @@ def _table(table: Table) -> list[Text | rich_table.Table]:
         drawn.add_column(Text(name), justify="right" if numeric else "left", overflow="fold")
     for row in cells.rows:
         drawn.add_row(*map(Text, row))
-    return [_line(table.title, "bold"), drawn, *([_line(cells.cut, "dim")] if cells.cut else [])]
+    notes = [note for note in (table.note, cells.cut and f"{cells.cut} {_THE_REST}") if note]
+    return [_line(table.title, "bold"), drawn, *(_line(note, "dim") for note in notes)]
 
 
 def _plain(value: object) -> object:
