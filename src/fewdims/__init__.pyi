@@ -40,6 +40,7 @@ from .matrix.scan import scan as scan
 from .persistence.files import load as load
 from .persistence.files import save as save
 from .recommend.recommender import Recommender as Recommender
+from .reports.python import report as report
 from .text.lsi import LSI as LSI
 from .text.vectorizer import TextVectorizer as TextVectorizer
 

@@ -130,7 +130,7 @@ def test_counts_are_of_all_the_rows_and_pictures_say_what_they_show(run, flock):
 
 
 def test_alarms_are_counted_in_all_the_rows(run, flock, monkeypatch):
-    monkeypatch.setattr("fewdims.report.alarms.MOST_LISTED", 3)
+    monkeypatch.setattr("fewdims.reports.alarms.MOST_LISTED", 3)
     run("anomaly flock.csv -k 2 --model m.fdm")
     flock.loc[[10, 400, 401, 899], "a"] += [20, 60, 50, 40]
     save(flock)

@@ -19,7 +19,7 @@ from .runner import Result, run
 
 if TYPE_CHECKING:
     from fewdims.preprocessing.prepared import Prepared
-    from fewdims.report.findings import Findings
+    from fewdims.reports.findings import Findings
 
 
 @command()
@@ -57,8 +57,8 @@ def anomaly(
     FILE holds rows that are mostly normal, in their order in time if they have one. Save a --model, and check
     new rows with 'fewdims apply'.
     """
-    from fewdims.report import anomaly as report
-    from fewdims.report.alarms import alarm_rows, check_rows
+    from fewdims.reports import anomaly as report
+    from fewdims.reports.alarms import alarm_rows, check_rows
 
     def fit(table: Prepared) -> fd.AnomalyDetector:
         return fd.AnomalyDetector(k, table.scale, false_alarm_rate, robust=robust).fit(table.X)
@@ -71,9 +71,9 @@ def anomaly(
 
 
 def apply_model(model: fd.AnomalyDetector, new: NewRows, outputs: Outputs) -> None:
-    from fewdims.report.alarms import alarm_rows, check_rows
-    from fewdims.report.anomaly import describe_applied
-    from fewdims.report.per_row import PerRow
+    from fewdims.reports.alarms import alarm_rows, check_rows
+    from fewdims.reports.anomaly import describe_applied
+    from fewdims.reports.per_row import PerRow
 
     data = new.stream()
     rows, alarms = check_rows(model, data)

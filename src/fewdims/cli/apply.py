@@ -48,8 +48,8 @@ def apply(model_file: str, source: Source, outputs: Outputs) -> None:
 def apply_model(model: Estimator, new: NewRows, outputs: Outputs) -> None:
     """Transform the rows. A command whose models do more has its own function of this name."""
     from fewdims.persistence.pipeline import estimator_name
-    from fewdims.report.applied import describe
-    from fewdims.report.per_row import PerRow, scores_of
+    from fewdims.reports.applied import describe
+    from fewdims.reports.per_row import PerRow, scores_of
 
     if not hasattr(model, "transform"):
         raise TypeError(

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from fewdims.decomposition.categorical.axes import ComponentCount
     from fewdims.io import Dataset
     from fewdims.preprocessing.prepared import Prepared
-    from fewdims.report.findings import Findings
+    from fewdims.reports.findings import Findings
 
 # MCA takes a column of whole numbers as codes if it has at most this many.
 _MOST_CODES = 10
@@ -59,7 +59,7 @@ def mca(
     Columns of text and of up to 10 whole numbers are categorical. Other numeric columns are supplementary.
     """
     from fewdims.preprocessing.mixed import mixed_rows
-    from fewdims.report.categorical import coordinates_of
+    from fewdims.reports.categorical import coordinates_of
 
     def fit(table: Prepared) -> fd.MCA:
         columns = [*_coded_columns(table.used), *table.used.categorical]
@@ -95,7 +95,7 @@ def famd(
 ) -> None:
     """Factor analysis of mixed data: numeric and categorical columns together."""
     from fewdims.preprocessing.mixed import mixed_rows
-    from fewdims.report.categorical import coordinates_of
+    from fewdims.reports.categorical import coordinates_of
 
     def fit(table: Prepared) -> fd.FAMD:
         return fd.FAMD(k, missing=missing_as).fit(mixed_rows(table.used))
@@ -118,8 +118,8 @@ def ca(
     supplementary_rows: tuple[str, ...],
 ) -> None:
     """Correspondence analysis of a table of counts."""
-    from fewdims.report.categorical import coordinates_of
-    from fewdims.report.correspondence import describe
+    from fewdims.reports.categorical import coordinates_of
+    from fewdims.reports.correspondence import describe
 
     def read(source: Source) -> Dataset:
         # A table of counts may be symmetric, and its supplementary rows must be found by name.
@@ -161,23 +161,23 @@ def ca(
 
 def apply_model(model: fd.MCA | fd.FAMD | fd.CA, new: NewRows, outputs: Outputs) -> None:
     """Give new rows their coordinates."""
-    from fewdims.report.applied import describe
-    from fewdims.report.categorical import coordinates_of
-    from fewdims.report.per_row import PerRow
+    from fewdims.reports.applied import describe
+    from fewdims.reports.categorical import coordinates_of
+    from fewdims.reports.per_row import PerRow
 
     rows = PerRow(read_for(model, new), partial(coordinates_of, model))
     outputs.deliver(describe(model, rows.data, rows()), rows=rows)
 
 
 def _describe(result: Result[fd.MCA] | Result[fd.FAMD]) -> Findings:
-    from fewdims.report.categorical import describe
+    from fewdims.reports.categorical import describe
 
     return describe(result.model, result.table.data, supplementary_of(result.table.data), result.rows)
 
 
 def _coded_columns(data: Dataset) -> list[str]:
     from fewdims.matrix.frames import frame_of
-    from fewdims.report.dataset import column_names
+    from fewdims.reports.dataset import column_names
 
     numbers = frame_of(replace(data, categorical=()))
     is_coded = (numbers.nunique() <= _MOST_CODES) & (numbers.fillna(0) % 1 == 0).all()

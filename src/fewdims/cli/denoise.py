@@ -55,7 +55,7 @@ def denoise(source: Source, outputs: Outputs, noise: Noise | None, target: str |
 
 def _table(source: Source, outputs: Outputs, noise: Noise | None, target: str | None) -> None:
     from fewdims.preprocessing.datasets import complete_rows
-    from fewdims.report.denoise import cleaned_table, describe
+    from fewdims.reports.denoise import cleaned_table, describe
 
     data = source.read()
     used = complete_rows(data)
@@ -70,7 +70,7 @@ def _table(source: Source, outputs: Outputs, noise: Noise | None, target: str | 
 def _image(source: Source, outputs: Outputs, noise: Noise | None, target: str | None) -> None:
     """The lines of one image are the rows."""
     from fewdims.io.images import as_pixels, read_image, size_in_words, write_image
-    from fewdims.report.denoise import describe
+    from fewdims.reports.denoise import describe
 
     picture = read_image(source.file)
     pixels = picture.pixels
@@ -83,7 +83,7 @@ def _image(source: Source, outputs: Outputs, noise: Noise | None, target: str | 
 
 def _folder(source: Source, outputs: Outputs, noise: Noise | None, target: str | None) -> None:
     from fewdims.io.images import write_images, writing_folder
-    from fewdims.report.denoise import describe
+    from fewdims.reports.denoise import describe
 
     if target and Path(target).suffix.lower() in (*TABLE.suffixes, *IMAGE.suffixes):
         raise click.UsageError(f"A folder of images is written to a new folder, and {target} names a file.")

@@ -68,7 +68,7 @@ def factor(
 
     FILE has a sample in each row, and may have missing values. Or it is a correlation or covariance matrix.
     """
-    from fewdims.report.factor import describe, factor_names
+    from fewdims.reports.factor import describe, factor_names
 
     def read(source: Source) -> Dataset:
         return covariance.checked(source.stream(square=covariance.KINDS), n_samples, preparation, outputs)
@@ -100,7 +100,7 @@ def factor(
 
 def apply_model(model: fd.FactorAnalysis, new: NewRows, outputs: Outputs) -> None:
     """As for any transformer, but a model that was saved from Python also names its scores F1, F2..."""
-    from fewdims.report.factor import factor_names
+    from fewdims.reports.factor import factor_names
 
     from . import apply
 

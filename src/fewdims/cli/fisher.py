@@ -20,7 +20,7 @@ from .runner import Result, run
 
 if TYPE_CHECKING:
     from fewdims.preprocessing.prepared import Prepared
-    from fewdims.report.findings import Findings
+    from fewdims.reports.findings import Findings
 
 
 @command()
@@ -56,9 +56,9 @@ def fisher(
     from fewdims.matrix import as_matrix
     from fewdims.preprocessing.datasets import all_rows
     from fewdims.preprocessing.observed import observed_moments
-    from fewdims.report import fisher as report
-    from fewdims.report.dataset import has_telling_names
-    from fewdims.report.predictions import prediction_rows
+    from fewdims.reports import fisher as report
+    from fewdims.reports.dataset import has_telling_names
+    from fewdims.reports.predictions import prediction_rows
 
     supervision = Supervision(source, "classify", groups)
 

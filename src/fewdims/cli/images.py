@@ -41,7 +41,7 @@ def image(
 ) -> None:
     """Compress an image to a few singular vectors."""
     from fewdims.io.images import read_image, write_image
-    from fewdims.report.image import describe, explored_rank
+    from fewdims.reports.image import describe, explored_rank
 
     if k and psnr:
         raise click.UsageError("-k and --psnr both set the rank. Leave one out.")
@@ -84,7 +84,7 @@ def faces(
     """
     import numpy as np
 
-    from fewdims.report.faces import as_stack, describe, weights
+    from fewdims.reports.faces import as_stack, describe, weights
 
     data = Source(file=folder).images(grey=True, sub_folders_only=True)
     model = fd.Eigenfaces(k, method=method, threshold=threshold).fit(as_stack(data), np.asarray(data.labels))
@@ -107,7 +107,7 @@ def _held_out(model: fd.Eigenfaces, data: Dataset) -> HeldOut | None:
 
 
 def apply_model(model: fd.Eigenfaces, new: NewRows, outputs: Outputs) -> None:
-    from fewdims.report.faces import describe_applied, recognised
+    from fewdims.reports.faces import describe_applied, recognised
 
     new.source.refuse_table_options()
     data = new.source.images(grey=True, size=model.image_shape_)

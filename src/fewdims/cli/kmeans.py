@@ -22,7 +22,7 @@ from .single_cell import clusters_output
 
 if TYPE_CHECKING:
     from fewdims.preprocessing.prepared import Prepared
-    from fewdims.report.findings import Findings
+    from fewdims.reports.findings import Findings
 
 
 @command()
@@ -60,7 +60,7 @@ def kmeans(
     FILE has a sample in each row. It may be '-' for standard input, or a bundled sample such as sample:iris.
     A table with categorical columns besides its label is clustered through FAMD.
     """
-    from fewdims.report.kmeans import assigned, describe
+    from fewdims.reports.kmeans import assigned, describe
 
     def fit(table: Prepared) -> fd.KMeans:
         check_count("-k", k, table.used, by_columns=False)
@@ -90,9 +90,9 @@ def kmeans(
 
 def apply_model(model: fd.KMeans, new: NewRows, outputs: Outputs) -> None:
     """Give each new row its nearest centre."""
-    from fewdims.report.clusters import describe_new
-    from fewdims.report.kmeans import assigned
-    from fewdims.report.per_row import PerRow
+    from fewdims.reports.clusters import describe_new
+    from fewdims.reports.kmeans import assigned
+    from fewdims.reports.per_row import PerRow
 
     rows = PerRow(read_for(model, new), partial(assigned, model))
     outputs.deliver(describe_new(model, rows, "the nearest of the saved centres"), rows=rows)

@@ -31,8 +31,8 @@ def lsi(source: Source, words: Words, outputs: Outputs, k: int, no_passages: boo
     FILE is a folder of text files, a file with a document on each line, or a table with a column of text.
     The model file holds each document's name, label and text, to show in results.
     """
-    from fewdims.report.corpus import names_and_labels
-    from fewdims.report.lsi import by_document, describe
+    from fewdims.reports.corpus import names_and_labels
+    from fewdims.reports.lsi import by_document, describe
 
     is_saved = outputs.model is not None
     model = fd.LSI(k, vectorizer=words.vectorizer(), term_index=is_saved, keep_texts=not no_passages)
@@ -48,7 +48,7 @@ def lsi(source: Source, words: Words, outputs: Outputs, k: int, no_passages: boo
 
 
 def apply_model(model: fd.LSI, new: NewRows, outputs: Outputs) -> None:
-    from fewdims.report.lsi import by_document, describe_new
+    from fewdims.reports.lsi import by_document, describe_new
 
     corpus = read_new_corpus(new)
     scores = model.transform(corpus.texts)
@@ -70,7 +70,7 @@ def search(model_file: str, query: tuple[str, ...], top: int, mode: SearchMode, 
 
     MODEL comes from 'fewdims lsi --model'.
     """
-    from fewdims.report.lsi import describe_search
+    from fewdims.reports.lsi import describe_search
 
     model, asked = load_made_by("lsi", fd.LSI, model_file), " ".join(query)
     matches = model.search(asked, top, mode=mode)

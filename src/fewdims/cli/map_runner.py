@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from fewdims.preprocessing.prepared import Prepared
-    from fewdims.report.findings import Findings
-    from fewdims.report.maps import Method, Picture
+    from fewdims.reports.findings import Findings
+    from fewdims.reports.maps import Method, Picture
 
 MapModel: TypeAlias = "fd.UMAP | fd.TSNE | fd.LocallyLinearEmbedding | fd.ClassicalMDS | fd.KernelPCA"
 
@@ -49,7 +49,7 @@ class MapRequest:
 
 def run_map(source: Source, preparation: Preparation, outputs: Outputs, request: MapRequest) -> None:
     from fewdims.matrix import pool
-    from fewdims.report.maps import with_clusters
+    from fewdims.reports.maps import with_clusters
 
     fitting = _Fitting(request, preparation, clusters_by_default=wants_h5ad(outputs))
     takes_distances = "metric" in request.model.get_params()
@@ -123,7 +123,7 @@ class _Fitting:
         import numpy as np
         import pandas as pd
 
-        from fewdims.report.words import numbered
+        from fewdims.reports.words import numbered
 
         coordinates = np.asarray(self.request.model.fit_transform(table.X))
         self.coordinates = pd.DataFrame(
@@ -136,8 +136,8 @@ class _Fitting:
 
     def describe(self, result: Result[MapModel]) -> Findings:
         from fewdims.manifold import map_quality
-        from fewdims.report.maps import Picture, describe, step_words
-        from fewdims.report.reduction import principal_plane
+        from fewdims.reports.maps import Picture, describe, step_words
+        from fewdims.reports.reduction import principal_plane
 
         rows = result.table.sample
 

@@ -81,7 +81,7 @@ def umap(
     FILE has a sample in each row, or is a square table of distances. A saved model holds the rows, since
     'fewdims apply' places a new row among its neighbours.
     """
-    from fewdims.report.maps import of_umap
+    from fewdims.reports.maps import of_umap
 
     model = fd.UMAP(neighbors, k, metric=metric, min_dist=min_dist, random_state=seed)
     request = MapRequest(
@@ -123,7 +123,7 @@ def tsne(
     FILE has a sample in each row, or is a square table of distances. A saved model holds the rows, since
     'fewdims apply' places a new row among its neighbours.
     """
-    from fewdims.report.maps import of_tsne
+    from fewdims.reports.maps import of_tsne
 
     model = fd.TSNE(k, perplexity=perplexity, metric=metric, random_state=seed)
     request = MapRequest(
@@ -150,7 +150,7 @@ def lle(
 
     A saved model holds the rows, since 'fewdims apply' places a new row among its neighbours.
     """
-    from fewdims.report.maps import of_lle
+    from fewdims.reports.maps import of_lle
 
     model = fd.LocallyLinearEmbedding(n_neighbors=neighbors, n_components=k, method=method)
     run_map(source, preparation, outputs, MapRequest(model, "LLE", lambda _: of_lle(model)))
@@ -171,7 +171,7 @@ def mds(source: Source, preparation: Preparation, outputs: Outputs, k: int, metr
 
     FILE has a sample in each row, or is a square table of distances.
     """
-    from fewdims.report.maps import of_mds
+    from fewdims.reports.maps import of_mds
 
     if metric not in ("euclidean", "manhattan", "chebyshev"):
         # The others are meant for counts and profiles, where one large column is no sign of mixed units.
@@ -210,7 +210,7 @@ def kernel_pca(
 
     A saved model holds the rows, since 'fewdims apply' compares a new row with each of them.
     """
-    from fewdims.report.maps import of_kernel_pca
+    from fewdims.reports.maps import of_kernel_pca
 
     model = fd.KernelPCA(k, kernel=kernel, gamma=gamma, degree=degree)
     run_map(source, preparation, outputs, MapRequest(model, "KPC", partial(of_kernel_pca, model)))

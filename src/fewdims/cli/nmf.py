@@ -62,7 +62,7 @@ def nmf(
     FILE is a table, a matrix or a folder of images, with no negative cell. It may be '-' for standard input,
     or a bundled sample such as sample:digits. For the topics of texts, use 'fewdims topics'.
     """
-    from fewdims.report.nmf import describe, part_names
+    from fewdims.reports.nmf import describe, part_names
 
     if l1_ratio and not alpha:
         raise click.UsageError("--l1-ratio divides the penalty, so it needs --alpha.")

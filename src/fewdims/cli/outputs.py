@@ -13,7 +13,7 @@ import click
 
 from fewdims import io, plot
 from fewdims.messages import Message
-from fewdims.report import vega
+from fewdims.reports import vega
 
 from .command import Decorator, Input, Output, option_group, say, warnings_shown
 from .progress import end_progress
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
     from fewdims.base import Estimator
     from fewdims.persistence.pipeline import CommandModel
-    from fewdims.report.findings import Findings
+    from fewdims.reports.findings import Findings
 
 P = TypeVar("P")
 Writer = Callable[[Path], object]
@@ -80,17 +80,17 @@ class Outputs:
         ----------
         findings : Findings
         rows : function
-            Gives the table for ``-o``; see `fewdims.report.dataset.by_row`. After `Source.stream` it must be
-            a `fewdims.report.per_row.PerRow`.
+            Gives the table for ``-o``; see `fewdims.reports.dataset.by_row`. After `Source.stream` it must be
+            a `fewdims.reports.per_row.PerRow`.
         model, recipe
             The estimator for ``--model``, and what ``fewdims apply`` will need; see `recipe.recipe_for`.
         also : mapping
             For a command's own outputs: a path, or None, and a function that writes to the path it is given.
         """
-        from fewdims.report import terminal
+        from fewdims.reports import terminal
 
         if rows is not None:
-            from fewdims.report.per_row import PerRow, marked_as_sample
+            from fewdims.reports.per_row import PerRow, marked_as_sample
 
             findings = marked_as_sample(findings, rows.data) if isinstance(rows, PerRow) else findings
         ctx = click.get_current_context()
@@ -127,7 +127,7 @@ class Outputs:
     def _write_plot(self, findings: Findings, path: Path) -> str:
         """Returns what the figure's caption should say."""
         from fewdims.plot.export import DPI
-        from fewdims.report.findings import Figure, Plane
+        from fewdims.reports.findings import Figure, Plane
 
         figure = findings.figure(self.chart)
         if self.axes is None and not self.ellipses:
@@ -247,7 +247,7 @@ def _save_model(model: Estimator | CommandModel | None, recipe: Mapping[str, obj
 
 
 def _write_rows(rows: Callable[[], pd.DataFrame] | None, path: Path) -> None:
-    from fewdims.report.per_row import PerRow
+    from fewdims.reports.per_row import PerRow
 
     assert rows is not None
     if isinstance(rows, PerRow):
@@ -257,7 +257,7 @@ def _write_rows(rows: Callable[[], pd.DataFrame] | None, path: Path) -> None:
 
 
 def _write_workbook(findings: Findings, path: Path) -> None:
-    from fewdims.report.workbook import sheets
+    from fewdims.reports.workbook import sheets
 
     io.write_workbook(sheets(findings), path)
 
@@ -270,6 +270,6 @@ def _subject(ctx: click.Context) -> str:
 
 
 def _write_page(findings: Findings, subject: str, path: Path) -> None:
-    from fewdims.report.page import page
+    from fewdims.reports.page import page
 
     path.write_text(page(findings, subject), encoding="utf-8")

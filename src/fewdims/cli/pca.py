@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from fewdims.decomposition.rotation import RotationName
     from fewdims.io import Dataset
     from fewdims.preprocessing.prepared import Prepared
-    from fewdims.report.findings import Findings
+    from fewdims.reports.findings import Findings
 
 _CHARTS = [
     *("scores", "grid", "time", "circle", "biplot", "curves", "contributions", "loadings", "images"),
@@ -73,7 +73,7 @@ def pca(
     for standard input, or a bundled sample such as sample:iris.
     """
     from fewdims.plot.view import component_names
-    from fewdims.report.pca import describe, describe_covariance
+    from fewdims.reports.pca import describe, describe_covariance
 
     if factors and (rotation or robust):
         raise click.UsageError(

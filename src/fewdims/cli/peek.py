@@ -17,7 +17,7 @@ from .recipe import as_options, recipe_of
 @reading_options()
 def peek(source: Source, json: bool) -> None:
     """Show how a file will be read, or what a model holds."""
-    from fewdims.report.peek import describe_data, describe_model
+    from fewdims.reports.peek import describe_data, describe_model
 
     if source.file.lower().endswith(".fdm") or io.is_archive(source.file):
         model = fd.load(source.file)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from fewdims.base import Estimator
     from fewdims.io import Dataset
-    from fewdims.report.predictions import Evaluation, Predictor
+    from fewdims.reports.predictions import Evaluation, Predictor
     from fewdims.typing import MatrixLike
 
 Task: TypeAlias = Literal["regress", "classify"]
@@ -121,7 +121,7 @@ class Supervision:
         import numpy as np
 
         from fewdims.model_selection.validation import held_out_classes
-        from fewdims.report.predictions import Evaluation
+        from fewdims.reports.predictions import Evaluation
 
         folds = ""
         if groups is not None and self.group_column is not None:
@@ -141,7 +141,7 @@ class Supervision:
         """With a caution where the other would make sense too."""
         import numpy as np
 
-        from fewdims.report.predictions import as_numbers
+        from fewdims.reports.predictions import as_numbers
 
         numbers = as_numbers(np.unique(np.asarray(data.labels)))
         count, n_words, name = len(numbers), int(np.isnan(numbers).sum()), data.label_name
@@ -183,8 +183,8 @@ class Supervision:
 
 
 def apply_model(model: Predictor, new: NewRows, outputs: Outputs) -> None:
-    from fewdims.report.per_row import PerRow
-    from fewdims.report.predictions import describe_applied, prediction_rows
+    from fewdims.reports.per_row import PerRow
+    from fewdims.reports.predictions import describe_applied, prediction_rows
 
     data = new.stream()
     rows = PerRow(data, partial(prediction_rows, model))
@@ -226,7 +226,7 @@ def _as_quantity(data: Dataset) -> Dataset:
 def _quantities(values: np.ndarray, name: str | None) -> np.ndarray:
     import numpy as np
 
-    from fewdims.report.predictions import as_numbers
+    from fewdims.reports.predictions import as_numbers
 
     numbers = as_numbers(values)
     if len(words := values[~np.isfinite(numbers)]):
@@ -240,7 +240,7 @@ def _quantities(values: np.ndarray, name: str | None) -> np.ndarray:
 
 
 def _as_kind(kind: str, labels: np.ndarray) -> np.ndarray:
-    from fewdims.report.predictions import as_numbers
+    from fewdims.reports.predictions import as_numbers
 
     if kind == "f":
         return as_numbers(labels)

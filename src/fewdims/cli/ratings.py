@@ -86,7 +86,7 @@ def ratings(
     from fewdims.io.ratings import read_ratings
     from fewdims.recommend.evaluation import MIN_ENTRIES
     from fewdims.recommend.interactions import is_mostly_zero
-    from fewdims.report.ratings import describe
+    from fewdims.reports.ratings import describe
 
     log = read_ratings(source.file, source, user=user, item=item, value=value, time=time, wide=wide)
     titles = _read_names(names, log.pairs.columns[1], source.encoding)
@@ -158,7 +158,7 @@ def recommend(
     if sum(map(bool, (users, everyone, rated, picked, like))) != 1:
         raise click.UsageError("Give one of --user, --all, --rated, --picked and --like.")
     from fewdims.io.ratings import ids_like
-    from fewdims.report.recommendations import describe_list
+    from fewdims.reports.recommendations import describe_list
 
     model = load_made_by("ratings", fd.Recommender, model_file)
     titles = _names_of(model, _read_names(names, _pair_names(model)[1], encoding))
@@ -186,7 +186,7 @@ def apply_model(model: fd.Recommender, new: NewRows, outputs: Outputs) -> None:
     import pandas as pd
 
     from fewdims.io.ratings import ids_like, read_pairs
-    from fewdims.report.recommendations import describe_predictions
+    from fewdims.reports.recommendations import describe_predictions
 
     pairs = read_pairs(new.source.file, new.source, new.source.columns or _pair_names(model))
     known = {0: ids_like(model.users_, pairs.iloc[:, 0]), 1: ids_like(model.items_, pairs.iloc[:, 1])}

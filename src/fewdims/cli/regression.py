@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 
     from fewdims.io import Dataset
     from fewdims.preprocessing.prepared import Prepared
-    from fewdims.report.findings import Findings
-    from fewdims.report.regression import Model
+    from fewdims.reports.findings import Findings
+    from fewdims.reports.regression import Model
 
 _task_option = choice_option(
     "--task",
@@ -113,7 +113,7 @@ def pls(
     supervision = Supervision(_labelled_by(first, source), task, groups, more, text_classes=True)
 
     def estimator(table: Prepared) -> Model:
-        from fewdims.report.dataset import column_positions, has_telling_names
+        from fewdims.reports.dataset import column_positions, has_telling_names
 
         may_mix_units = has_telling_names(table.used) and column_positions(table.used) is None
         scale = table.scale or (preparation.scale is None and may_mix_units)
@@ -136,8 +136,8 @@ def _run(
 ) -> None:
     from sklearn.base import clone
 
-    from fewdims.report import regression
-    from fewdims.report.predictions import prediction_rows
+    from fewdims.reports import regression
+    from fewdims.reports.predictions import prediction_rows
 
     groups: np.ndarray | None = None
 
@@ -175,7 +175,7 @@ def _errors_by_count(
     model: Model, used: Dataset, targets: pd.DataFrame, groups: np.ndarray | None
 ) -> pd.Series | None:
     """A given count is cross-validated now, on the rows at hand. None if those are too few."""
-    from fewdims.report.regression import errors_by_count
+    from fewdims.reports.regression import errors_by_count
 
     if model.cv_counts_ is None:
         with suppress(ValueError):

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from fewdims.base import Estimator
     from fewdims.io import Dataset
     from fewdims.preprocessing.prepared import Prepared
-    from fewdims.report.findings import Findings
-    from fewdims.report.per_row import PerRow
+    from fewdims.reports.findings import Findings
+    from fewdims.reports.per_row import PerRow
 
 E = TypeVar("E", bound="Estimator")
 
@@ -89,7 +89,7 @@ def run(
 
     from fewdims.matrix import MissingValueError
     from fewdims.persistence.pipeline import with_steps
-    from fewdims.report.per_row import PerRow, scores_of
+    from fewdims.reports.per_row import PerRow, scores_of
 
     table = _prepare(raw, preparation, select)
     if preparation.scale_is_step:

@@ -50,8 +50,8 @@ def svd(
     FILE may be '-' for standard input, or a bundled sample such as sample:iris.
     """
     from fewdims.plot.view import component_names
-    from fewdims.report.per_row import scores_of
-    from fewdims.report.svd import describe, left_vectors_of
+    from fewdims.reports.per_row import scores_of
+    from fewdims.reports.svd import describe, left_vectors_of
 
     if left_vectors and not outputs.output:
         raise click.UsageError("--left-vectors picks what -o writes, so it needs -o.")

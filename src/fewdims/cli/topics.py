@@ -44,7 +44,7 @@ def topics(
     FILE is a folder of text files, a file with a document on each line, or a table with a column of text.
     """
     from fewdims.persistence.pipeline import with_steps
-    from fewdims.report.topics import by_document, describe
+    from fewdims.reports.topics import by_document, describe
     from fewdims.text.topic_fit import fit_to_texts
 
     vectorizer = words.vectorizer(_MIN_DF)
@@ -61,7 +61,7 @@ def topics(
 
 
 def apply_model(model: CommandModel, new: NewRows, outputs: Outputs) -> None:
-    from fewdims.report.topics import by_document, describe_new
+    from fewdims.reports.topics import by_document, describe_new
     from fewdims.text.topic_fit import apply_to_texts
 
     corpus = read_new_corpus(new)

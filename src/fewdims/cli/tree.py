@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from fewdims.cluster.hierarchy.build import Method
     from fewdims.io import Dataset
     from fewdims.preprocessing.prepared import Prepared
-    from fewdims.report.findings import Findings
+    from fewdims.reports.findings import Findings
 
 
 @command()
@@ -63,7 +63,7 @@ def tree(
     its label is clustered through FAMD. A saved model holds the rows, so that 'fewdims apply' can give a new
     row the cluster of the nearest.
     """
-    from fewdims.report.tree import describe, fitted_clusters
+    from fewdims.reports.tree import describe, fitted_clusters
 
     if k is not None and height is not None:
         raise click.UsageError("-k and --height both say where to cut. Leave one out.")
@@ -113,9 +113,9 @@ def tree(
 
 def apply_model(model: fd.AgglomerativeClustering, new: NewRows, outputs: Outputs) -> None:
     """Give each new row the cluster of the nearest training row."""
-    from fewdims.report.clusters import describe_new
-    from fewdims.report.per_row import PerRow
-    from fewdims.report.tree import new_clusters
+    from fewdims.reports.clusters import describe_new
+    from fewdims.reports.per_row import PerRow
+    from fewdims.reports.tree import new_clusters
 
     if (kind := getattr(model, "matrix_kind_", "distance")) != "distance":
         raise ValueError(

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fewdims.report import terminal, workbook
-from fewdims.report.findings import Figure, Findings, Section, Table
-from fewdims.report.grid import grid
-from fewdims.report.page import page
-from fewdims.report.words import counted, listed
+from fewdims.reports import terminal, workbook
+from fewdims.reports.findings import Figure, Findings, Section, Table
+from fewdims.reports.grid import grid
+from fewdims.reports.page import page
+from fewdims.reports.words import counted, listed
 
 
 def never():

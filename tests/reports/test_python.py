@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fewdims as fd
-from fewdims.report import vega
+from fewdims.reports import vega
 
 X, KIND = load_iris(return_X_y=True, as_frame=True)
 TEXTS = ["rocket orbit moon launch", "goal match team score", "moon rocket crew", "team goal coach"] * 5
