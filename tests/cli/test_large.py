@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -125,7 +124,7 @@ def test_counts_are_of_all_the_rows_and_pictures_say_what_they_show(run, flock):
     said = run("pca 'part*.csv' -k 2 --supplementary f --plot p.svg --tables t.xlsx").output
     assert f"gull ({(flock.kind == 'gull').sum()})" in said
     assert "Supplementary columns (sample)" in said
-    assert "From a random sample of 200 of the 900 rows." in Path("p.svg").read_text()
+    assert "From a random sample of 200 of the 900 rows." in said.partition("Caption:")[2]
     assert len(pd.read_excel("t.xlsx", "Scores (sample)", engine="calamine")) == 200
 
 

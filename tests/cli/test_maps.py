@@ -117,7 +117,7 @@ def test_the_page_draws_every_row_with_its_own_name(run, birds, open_page):
     marks = open_page("r.html").evaluate(
         """() => {
             const walk = (item) => item.marktype == "symbol" && item.role == "mark"
-                ? item.items.map((mark) => [mark.datum.name, mark.datum.label])
+                ? item.items.map((mark) => Object.values(mark.tooltip).slice(0, 2))
                 : (item.items ?? []).flatMap(walk);
             return walk(charts[0].view.scenegraph().root);
         }"""

@@ -97,7 +97,7 @@ def test_the_dendrogram_has_scipys_leaves_and_heights(n_rows, n_leaves):
         (np.array(expected["icoord"])[np.argsort(np.array(expected["dcoord"])[:, 1])][:, 1:3] - 5) / 10,
     )
     assert_allclose(joins["x"], tree[1 - n_leaves :, 2])
-    assert (joins["cluster"] == 0).sum() == 1
+    assert (joins["group"] == 0).sum() == 1
     sizes = [name.strip("()") if name.startswith("(") else None for name in expected["ivl"]]
     names = [
         f"{size} rows" if size else f"row {leaf + 1}"

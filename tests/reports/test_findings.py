@@ -25,8 +25,8 @@ def test_the_terminal_shows_the_brief_and_computes_nothing_else(capsys):
     found = ["answer", Table("Sizes", pd.DataFrame({"size": range(1000, 1100)}))]
     terminal.show(Findings("Title", ["input"], found, details, [Table("Rows", never)], ["careful"], "exact"))
     lines = [line.strip() for line in capsys.readouterr().out.splitlines() if line]
-    assert lines[:5] == ["careful", "input", "answer", "Sizes", "size"]
-    assert lines[-3:] == ["1,024", "The first 25 of 100 rows.", "exact"]
+    assert lines[:4] == ["careful", "answer", "Sizes", "size"]
+    assert lines[-3:] == ["1,024", "The first 25 of 100 rows. --report and --tables have the rest.", "input"]
 
 
 def test_json_is_strict():
@@ -54,10 +54,9 @@ def test_the_workbook_has_every_table_that_fits():
 def test_the_page_shades_the_numbers_of_a_mixed_table():
     table = Table("Mixed", pd.DataFrame({"weight": [-2.0, 1.0], "word": ["<i>", "b"]}), shaded=True)
     html = page(Findings("Title", [], [table]))
-    assert (
-        '<td class="number shaded negative" style="--size:1.0">-2.000</td><td>&lt;i&gt;</td>'
-        in html.replace("\n", "").replace("  ", "")
-    )
+    assert '<td class="shaded negative" style="--size:1.0">-2.000<td class="text">&lt;i&gt;' in html.replace(
+        "\n", ""
+    ).replace("  ", "")
 
 
 @given(st.lists(st.floats(-1e300, 1e300), min_size=1, max_size=5))

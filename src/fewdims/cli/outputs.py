@@ -119,6 +119,9 @@ class Outputs:
             click.echo(terminal.as_json(with_warnings()))
         else:
             terminal.show(findings, self.verbose)
+            further = [section.title.lower() for section in findings.details if section.parts]
+            if further and not self.report:
+                say(f"--report FILE.html adds charts and tables: {'; '.join(further)}.")
         for caption in filter(None, captions):
             say(f"Caption: {caption}")
         if asked:

@@ -1,5 +1,6 @@
 """Control charts: statistics in the order of their rows, against their limits."""
 
+import warnings
 from collections.abc import Mapping
 
 import altair as alt
@@ -50,4 +51,7 @@ def control_chart(
         assert isinstance(panel.params, list)
         panel.params[0].select["encodings"] = ["x"]
         panels.append(panel.properties(height=_HEIGHT))
-    return alt.vconcat(*panels, title=heading(title, *notes)).resolve_scale(x="shared")
+    with warnings.catch_warnings():
+        # Altair merges the panels' equal zooms into one, as is meant here.
+        warnings.filterwarnings("ignore", "Automatically deduplicated")
+        return alt.vconcat(*panels, title=heading(title, *notes)).resolve_scale(x="shared")

@@ -35,7 +35,7 @@ from fewdims.preprocessing.datasets import named
 from fewdims.preprocessing.observed import observed_moments
 from fewdims.preprocessing.prepared import Prepared
 from fewdims.text.lsi import LSI
-from fewdims.text.topics import apply_to_texts
+from fewdims.text.topic_fit import apply_to_texts
 from fewdims.text.vectorizer import TextVectorizer
 
 from . import (

@@ -41,7 +41,8 @@ function narrow(spec, width, room) {
 
 function roomFor(place) {
   const section = place.closest("section");
-  return section.clientWidth - 2 * parseFloat(getComputedStyle(section).paddingLeft);
+  const margin = parseFloat(getComputedStyle(place.closest("figure")).marginRight);
+  return section.clientWidth - 2 * parseFloat(getComputedStyle(section).paddingLeft) - margin;
 }
 
 async function draw(chart) {

@@ -36,8 +36,6 @@ def show(findings: Findings, verbose: bool = False) -> None:
                 blocks += [_table(part), []]
             elif isinstance(part, str):
                 blocks[-1].append(_line(part))
-    if further := [section.title.lower() for section in findings.details if section.parts]:
-        blocks.append([_line(f"--report FILE.html adds charts and tables: {'; '.join(further)}.", "dim")])
     for number, block in enumerate(filter(None, blocks)):
         console.line(number > 0)
         for item in block:
