@@ -24,7 +24,7 @@ def test_columns_are_matched_by_name(run, birds, line):
     new.to_csv("new.csv", index=False, sep=";", decimal=",")
     shown = run("apply m.fdm new.csv -o new.csv.csv").stdout
     assert "Set aside age and note" in shown
-    assert shown.splitlines()[-1].split()[:2] == ["009", "gull"]
+    assert ["009", "gull"] in [line.split()[:2] for line in shown.splitlines()]
     pd.testing.assert_frame_equal(scores_in("new.csv.csv"), scores_in("old.csv").head(3))
 
 

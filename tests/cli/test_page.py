@@ -80,7 +80,8 @@ def apart(points):
 
 def assert_charts_fit_unscaled(page):
     sizes = page.evaluate(
-        "charts.map(({place}) => place.querySelector('canvas')).map(c => [c.width / 2, c.offsetWidth, c.getBoundingClientRect().right])"
+        "[...document.querySelectorAll('canvas')]"
+        ".map(c => [c.width / 2, c.offsetWidth, c.getBoundingClientRect().right])"
     )
     drawn, shown, right = np.transpose(sizes)
     assert np.allclose(drawn, shown, atol=1)
