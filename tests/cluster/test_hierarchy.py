@@ -80,12 +80,11 @@ def test_ward_by_rounds_on_hard_rows(kind):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("n_rows", [400, 2500])
-def test_ties_are_broken_alike_with_and_without_kernels(monkeypatch, method, n_rows):
-    X, trees = np.random.default_rng(0).integers(7, size=(n_rows, 4)), []
-    for side in ("portable", "compiled"):
-        monkeypatch.setenv("FEWDIMS_KERNELS", side)
-        trees.append(fd.linkage(X, method))
-    assert_same_tree(*trees)
+def test_ties_are_broken_alike_with_and_without_kernels(request, method, n_rows):
+    X = np.random.default_rng(0).integers(7, size=(n_rows, 4))
+    portable = fd.linkage(X, method)
+    request.getfixturevalue("compiled")
+    assert_same_tree(fd.linkage(X, method), portable)
 
 
 @pytest.mark.parametrize("method", ["weighted", "centroid", "median", "ward"])

@@ -21,6 +21,7 @@ JOBS: dict[str, str] = {
     "kmeans": "fewdims.cluster.kmeans.assignment:KMEANS",
     "linkage_chain": "fewdims.cluster.hierarchy.chain:CHAIN",
     "minkowski": "fewdims.cluster.hierarchy.minkowski:MINKOWSKI",
+    "prim": "fewdims.cluster.hierarchy.prim:PRIM",
     "monitoring": "fewdims.decomposition.monitoring.distances:JOB",
     "recommender_descent": "fewdims.recommend.backends:DESCENT",
 }

@@ -64,13 +64,13 @@ def test_bounds_never_change_an_iteration(n_rows, n_columns, k, dtype, shape, we
     }[shape].astype(dtype)
     weights = rng.choice([0, 0.3, 1, 1e12], n_rows, p=[0.2, 0.4, 0.39, 0.01]) if weighted else None
     starts = X[rng.integers(n_rows, size=k)]
-    for backend in (KMEANS.load(X.dtype.name), KMEANS.portable):
+    for backend in (KMEANS.compiled(), KMEANS.portable):
         check_iterations(X, starts, backend, weights, n_rows - 1)
 
 
 @pytest.mark.parametrize("n_columns", [WIDE, 600])
 def test_many_centres_share_bounds_where_memory_is_short(n_columns):
-    X, backend = blobs(700, n_columns, np.float32), KMEANS.load("float32")
+    X, backend = blobs(700, n_columns, np.float32), KMEANS.compiled()
     with memory_limit(2 * 700 * 4 * 20):
         lower = backend.assigner(X[:130], as_matrix(X))(X, None, None).bounds[1]
         assert 8 <= lower.shape[1] <= 20
@@ -80,7 +80,7 @@ def test_many_centres_share_bounds_where_memory_is_short(n_columns):
 def test_bounds_spare_most_rows():
     X = make_blobs(3000, WIDE, centers=8, random_state=0)[0].astype(np.float32)
     centres = fd.KMeans(8).fit(X).cluster_centers_
-    assigner = KMEANS.load("float32").assigner(centres, as_matrix(X))
+    assigner = KMEANS.compiled().assigner(centres, as_matrix(X))
     labels, bounds, _ = assigner(X, None, None)
     upper = bounds[0].copy()
     moved = assigner.moved(centres + np.float32(0.01), np.full(8, 0.01 * WIDE**0.5))

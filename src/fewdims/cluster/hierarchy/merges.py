@@ -13,7 +13,7 @@ from fewdims.typing import Block
 
 from . import metrics, minkowski
 from .chain import merge_by_chain
-from .prim import spanning_tree
+from .prim import spanning_tree_of_matrix
 from .ward import ward_merges
 
 
@@ -37,18 +37,15 @@ def of_rows(rows: Block, method: str, metric: str) -> Edges:
 
 def of_distances(distances: np.ndarray, method: str, *, overwrite: bool) -> Edges:
     """The merges from a symmetric matrix, which must be float64 and in C order to be overwritten."""
-    n_rows, order = len(distances), np.argsort(fingerprints(distances, by_column=False), stable=True)
+    n_rows, order = len(distances), _order_by_values(distances)
     if method == "single":
-        edges = spanning_tree(
-            lambda i: distances[order[i]].take(order).astype(np.float64, copy=False), n_rows
-        )
-        return Edges(order[edges.ends], np.maximum(edges.lengths, 0))
+        return spanning_tree_of_matrix(distances, order)
     if not overwrite:
         metrics.require_room(n_rows)
     held, unit = distances if overwrite else np.empty((n_rows, n_rows)), unit_for(extremes(distances[0])[1])
 
     def reorder_columns(stripe: slice) -> None:
-        part = distances[stripe].take(order, axis=1).astype(np.float64, copy=False)
+        part = distances[stripe].take(order, axis=1, mode="clip").astype(np.float64, copy=False)
         if unit != 1:
             part *= unit
         if method == "ward":
@@ -59,6 +56,19 @@ def of_distances(distances: np.ndarray, method: str, *, overwrite: bool) -> Edge
     pool.each(reorder_columns, spans(n_rows, n_rows, 2**16))
     edges = merge_by_chain(held, np.ones(n_rows), method, order)
     return Edges(order[edges.ends], np.maximum(edges.lengths, 0) / unit)
+
+
+def _order_by_values(distances: np.ndarray) -> np.ndarray:
+    """An order of the rows that depends only on the set of distances in each."""
+
+    def bit_sums(stripe: slice) -> np.ndarray:
+        return distances[stripe].astype(np.float64, copy=False).view(np.uint64).sum(axis=1)
+
+    # Plain sums tell most rows apart, in a fraction of the time of a hash. Doubling drops the sign of −0.
+    keys = 2 * np.concatenate(pool.each(bit_sums, spans(len(distances), 1, metrics.STRIPE)))
+    if len(np.unique(keys)) < len(keys):
+        keys = fingerprints(distances, by_column=False)
+    return np.argsort(keys, stable=True)
 
 
 def linkage_matrix(edges: Edges) -> np.ndarray:
@@ -88,7 +98,7 @@ def distance_matrix(rows: Block, metric: str) -> np.ndarray:
 def _spanning_tree(rows: Block, metric: str) -> Edges:
     n_rows = rows.shape[0]
     if metrics.worth_holding(rows):
-        return spanning_tree(distance_matrix(rows, metric).__getitem__, n_rows)
+        return spanning_tree_of_matrix(distance_matrix(rows, metric), np.arange(n_rows))
     if metric in minkowski.METRICS:
         return minkowski.points_of(blocks.to_dense(rows), metric).spanning_tree()
     edges = shortest_joins(Targets(rows), np.arange(n_rows))

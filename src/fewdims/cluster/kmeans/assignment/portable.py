@@ -106,9 +106,12 @@ class _Ranker:
         if self.shift is not None:
             rows = rows - self.shift
         row_squares = xp.vecdot(rows, rows)  # First, since it brings the rows into the cache in order.
-        # BLAS is quicker with long rows on the left. With short ones the reductions rule, and those are
-        # quicker along a contiguous line of scores for each centre.
-        scores = (rows @ self.normals.T).T if rows.shape[1] >= _LONG_ROWS else self.normals @ rows.T
+        # The reductions run along a contiguous line of scores for each centre. With long rows, BLAS is so
+        # much quicker the other way round that a copy into that layout pays.
+        if rows.shape[1] >= _LONG_ROWS:
+            scores = xp.reshape(xp.reshape((rows @ self.normals.T).T, (-1,)), (-1, rows.shape[0]))
+        else:
+            scores = self.normals @ rows.T
         scores -= self.intercepts
         best = xp.max(scores, axis=0)
         slack = (row_squares + xp.abs(best)) * self.relative_slack + self.least_slack
