@@ -10,6 +10,7 @@ from typing import NamedTuple
 _HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 _HAN_RUNS = re.compile(f"([{_HAN}]+)")
 _IS_HAN = _HAN_RUNS.match
+_ASCII = bytes(range(128))
 # For bytes.translate: ASCII letters go to lower case, and other ASCII but digits to spaces.
 _SPACED_ASCII = bytes(c if c > 127 or chr(c).isalnum() else 32 for c in range(256)).lower()
 # Soft hyphens, joiners and variation selectors lie unseen inside words.
@@ -49,6 +50,7 @@ class Analyzer:
         self.dictionary |= {phrase for phrase, spaced in pieces if any(self.are_words(spaced.split()))}
         self.ngram_sizes = range(ngram_range[0], ngram_range[1] + 1)
         self._entry_lengths = sorted({len(entry) for entry in self.dictionary}, reverse=True)
+        self._has_phrases = any(" " in entry for entry in self.dictionary)
         self._entry_starts = _entry_starts(self.dictionary)
 
     def __call__(self, text: str) -> list[str]:
@@ -84,16 +86,17 @@ class Analyzer:
         texts = [_ATTACHMENT.sub("", text) if "\n" in text else text for text in texts]
         if not self.dictionary:
             return _spaced([text if text.isascii() else folded(text) for text in texts])
-        return [self._spaced_with_entries(folded(text)) for text in texts]
-
-    def _spaced_with_entries(self, text: str) -> str:
-        parts = list(self._split_at_entries(" ".join(text.replace(INNER_SPACE, "|").split())))
-        parts[::2] = _spaced(parts[::2])
-        return " ".join(parts)
+        split = [list(self._split_at_entries(folded(text))) for text in texts]
+        between = iter(_spaced([part for parts in split for part in parts[::2]]))
+        for parts in split:
+            parts[::2] = [next(between) for _ in parts[::2]]
+        return [" ".join(parts) for parts in split]
 
     def _split_at_entries(self, text: str) -> Iterator[str]:
         """Other text and the dictionary's entries in turn. Entries go from the left, the longest first."""
-        done = 0
+        text, done = text.replace(INNER_SPACE, "|"), 0
+        if self._has_phrases:
+            text = " ".join(text.split())
         for start in self._entry_starts.finditer(text):
             at = start.start()
             if at >= done and (entry := self._entry_at(text, at)):
@@ -111,11 +114,19 @@ class Analyzer:
 
 def folded(text: str) -> str:
     """The text in lower case, with full-width letters, ligatures and accents in one standard form."""
-    text = _INVISIBLE.sub("", text)
+    if text.isascii():
+        return text.lower()
+    if _INVISIBLE.search(_past_ascii(text)):
+        text = _INVISIBLE.sub("", text)
     if not unicodedata.is_normalized("NFKC", text):
         # Most lines are in that form already, which is quick to see.
         text = "\n".join([unicodedata.normalize("NFKC", line) for line in text.split("\n")])
     return text.lower()
+
+
+def _past_ascii(text: str) -> str:
+    """A text's other characters. In Latin script they are few, and far quicker to search than the whole."""
+    return text.encode("utf-8", "replace").translate(None, _ASCII).decode()
 
 
 def _entries(typed: Iterable[str]) -> frozenset[str]:
@@ -145,8 +156,10 @@ def _spaced(texts: Sequence[str]) -> list[str]:
 
 
 def _spaced_past_ascii(text: str) -> str:
-    parts = _HAN_RUNS.split(text)  # Other scripts and Chinese take turns.
-    parts[::2] = _punctuation().sub(" ", "|".join(parts[::2])).split("|")
+    others = _past_ascii(text)
+    parts = _HAN_RUNS.split(text) if _HAN_RUNS.search(others) else [text]  # Other scripts and Chinese in turn
+    if not others.isalnum():
+        parts[::2] = _punctuation().sub(" ", "|".join(parts[::2])).split("|")
     if len(parts) > 1:
         import rjieba
 
