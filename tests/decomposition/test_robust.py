@@ -58,6 +58,31 @@ def test_heavy_tails_flags_and_counts_are_no_faults():
     assert len(outliers(sparse.csr_array(random.poisson(0.05, (600, 100))))) <= 3
 
 
+@pytest.mark.parametrize("in_subspace", [False, True])
+def test_a_mode_of_a_fifth_of_the_rows_is_normal_and_the_faults_beside_it_are_not(in_subspace):
+    X, faulty = low_rank(1000), np.arange(0, 1000, 33)
+    X[800:] += 12 * noise(3, 20, 99)[0] if in_subspace else 5 * noise(1, 20, 4)
+    assert len(outliers(X)) <= 5
+    X[faulty, np.arange(len(faulty)) % 20] += 30
+    found = outliers(X)
+    assert np.isin(faulty, found).all()
+    assert len(found) <= len(faulty) + 5
+
+
+def test_a_fifth_of_scattered_faults_are_no_mode():
+    X, faulty = low_rank(), np.arange(0, 600, 5)
+    X[faulty] += 10 * noise(120, 20, 3)
+    assert np.isin(faulty, outliers(X)).all()
+
+
+def test_pca_and_the_detector_leave_out_the_same_rows_of_a_drifting_series():
+    X = np.cumsum(noise(1000, 20), axis=0) + noise(1000, 20, 1)
+    X[[5, 700], 3] += 200
+    found = fd.PCA(3, robust=True).fit(X).outliers_
+    assert_array_equal(found, [5, 700])
+    assert_array_equal(fd.AnomalyDetector().fit(X).outliers_, found)
+
+
 def test_the_few_rows_that_differ_from_a_resting_state_are_kept():
     assert not len(outliers(np.vstack([np.ones((50, 5)), noise(10, 5)])))
 

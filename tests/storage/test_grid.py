@@ -202,7 +202,7 @@ def test_missing_cells_run_on_files_and_are_refused_elsewhere(tmp_path):
         fd.PCA(2).fit_transform(shards(gappy, tmp_path, ".npy")), fd.PCA(2).fit_transform(gappy), atol=1e-6
     )
     for rows in lazy(gappy), strict(gappy):
-        with pytest.raises(ValueError, match="cannot have missing cells"):
+        with pytest.raises(ValueError, match="cannot have missing values"):
             fd.PCA(2).fit(rows)
 
 

@@ -18,12 +18,9 @@ from fewdims.linalg.rank import Rank, choose_rank, rank_of_summary
 from fewdims.matrix import (
     Matrix,
     MissingValueError,
-    as_matrix,
-    as_vector,
     blocks,
     materialized,
     row_numbers,
-    take_rows,
 )
 from fewdims.matrix.devices import to_host
 from fewdims.matrix.hashing import hashed_uniform
@@ -33,7 +30,6 @@ from fewdims.model_selection.summaries import FoldedRows
 from fewdims.typing import Block, FloatArray, IntArray
 
 _FOLDS = 10
-_NEGLIGIBLE_SHARE, _MOST_PROBES = 0.01, 1000
 # Held-out statistics are kept for a sample in which this many alarms are expected, but no larger than this.
 _EXPECTED_ALARMS, _MOST_HELD_OUT = 500, 200_000
 # What the planner is told to expect, where the count is not known yet.
@@ -63,39 +59,15 @@ def train(
     start = fit_robustly(matrix, seed, names, rate=rate) if robust else None
     expected = n_components if isinstance(n_components, int) else min(_LIKELY_COMPONENTS, *matrix.shape)
 
-    def fit_without(outliers: IntArray) -> Trained:
-        read = partial(
-            FoldedRows,
-            n_components=expected,
-            scale=scale,
-            folds=consecutive_folds(matrix, _FOLDS, outliers),
-            names=names,
-        )
-        try:
-            rows = read(matrix)
-        except MissingValueError:
-            subspace = (start or fit_robustly(matrix, seed, names, support=1)).subspace
-            rows = read(materialized(matrix.map(impute, subspace, True)))
-        return _fit(rows, n_components, rate, outliers)
-
-    trained = fit_without(start.outliers(matrix, names) if start else np.empty(0, np.intp))
-    confirmed = _confirmed_outliers(matrix, trained)
-    return trained if confirmed is None else fit_without(confirmed)
-
-
-def _confirmed_outliers(matrix: Matrix, trained: Trained) -> IntArray | None:
-    """The left-out rows that raise an alarm, or None if too few of them are normal to matter.
-
-    The robust start takes the rows as independent, and so leaves out too many of a slowly drifting series.
-    The limits allow for drift.
-    """
-    outliers, negligible = trained.outliers, _NEGLIGIBLE_SHARE * matrix.shape[0]
-    if len(outliers) <= negligible:
-        return None
-    probes = take_rows(matrix, outliers[:: 1 + len(outliers) // _MOST_PROBES])
-    if np.mean(trained.monitor.scores(as_matrix(probes)) <= 1) * len(outliers) <= negligible:
-        return None
-    return outliers[to_host(as_vector(trained.monitor.scores(matrix)))[outliers] > 1]
+    outliers = start.outliers(matrix, names) if start else np.empty(0, np.intp)
+    folds = consecutive_folds(matrix, _FOLDS, outliers)
+    read = partial(FoldedRows, n_components=expected, scale=scale, folds=folds, names=names)
+    try:
+        rows = read(matrix)
+    except MissingValueError:
+        subspace = (start or fit_robustly(matrix, seed, names, support=1)).subspace
+        rows = read(materialized(matrix.map(impute, subspace, True)))
+    return _fit(rows, n_components, rate, outliers)
 
 
 def _fit(

@@ -12,7 +12,7 @@ from fewdims.linalg.ranges import in_units, summarise_in_range
 from fewdims.matrix import Matrix, Moments, blocks, rereads_freely
 from fewdims.matrix.checks import fits_in_memory
 from fewdims.matrix.moments import block_moments
-from fewdims.matrix.protocol import LARGE_BLOCK_CELLS, all_but_one
+from fewdims.matrix.protocol import BLOCK_CELLS, LARGE_BLOCK_CELLS, all_but_one
 from fewdims.typing import Block, FloatArray, IntArray
 
 from .folds import Folds, fold_parts
@@ -21,6 +21,7 @@ from .folds import Folds, fold_parts
 _NARROW = 256
 # Up to this many, it costs less than an iteration for each fold would.
 _WORTH_SHARING = 1500
+_GATHERED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -79,9 +80,11 @@ def summarize_folds(
         parts = fold_parts(block, assignment)
         return None, {fold: JointSummary.of(rows, y[places], full) for fold, places, rows in parts}
 
+    # A block's rows may have to be gathered, and a small copy stays in cache.
+    cells = LARGE_BLOCK_CELLS if folds is None else max(BLOCK_CELLS // 2, _GATHERED_ROWS * matrix.shape[1])
     with np.errstate(all="ignore"):
         state = targets, None if folds is None else folds.assignment
-        return matrix.sweep(step, state=state, cells=LARGE_BLOCK_CELLS)[1]
+        return matrix.sweep(step, state=state, cells=cells)[1]
 
 
 def is_wide(matrix: Matrix) -> bool:

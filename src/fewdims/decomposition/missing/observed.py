@@ -152,7 +152,7 @@ def sample_has_missing(matrix: Matrix) -> bool:
 
 
 def require_dense(matrix: Matrix) -> None:
-    refusal = "cannot have missing cells (NaN), or held-out ones. Fill them, or pass a dense array."
+    refusal = "cannot have missing values (NaN), or held-out ones. Fill them, or pass a NumPy array."
     require_dense_on_host(matrix, refusal, MissingValueError)
 
 

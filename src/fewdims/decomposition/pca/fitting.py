@@ -14,6 +14,7 @@ from fewdims.messages import Message, Parameter
 
 from ..missing.incomplete import IncompleteTable
 from ..missing.observed import sample_has_missing, summarize_columns
+from ..robust import find_outliers, inlier_weights
 from .minka import most_likely_rank
 
 Rule: TypeAlias = Literal["auto", "cv", "mle"]
@@ -56,8 +57,6 @@ def solve_rows(matrix: Matrix, settings: Settings, weights: np.ndarray | None, n
 
 def solve_robustly(matrix: Matrix, settings: Settings, weights: np.ndarray | None, names: Names) -> Solution:
     """`solve_rows` without the outlying rows."""
-    from ..robust import find_outliers, inlier_weights
-
     if weights is not None:
         advice = "$robust takes no sample_weight. Drop or repeat the rows instead."
         raise ValueError(Message(advice, robust=Parameter("robust", True)))
