@@ -91,5 +91,5 @@ def test_denoise_a_table_keeps_every_row_and_column(run, birds):
     found = pd.read_csv("clean.csv", dtype={"ring": str})
     assert set(found) == {*birds, "remark"}
     assert found["ring"].tolist() == birds["ring"].tolist()
-    assert_allclose(found.loc[3, columns].astype(float), birds.loc[3, columns].astype(float))
-    assert_allclose(found[columns].dropna(), fd.denoise(birds[columns].dropna()))
+    assert found[columns].notna().all(axis=None)
+    assert_allclose(found[columns], fd.denoise(birds[columns]))

@@ -85,7 +85,17 @@ def test_refusals():
     with pytest.raises(ValueError, match="one for each of 30"):
         fd.denoise(NOISY, [1, 2])
     with pytest.raises(ValueError, match="row 0, column 0"):
+        fd.denoise(NOISY * np.inf)
+    with pytest.raises(ValueError, match="Every value in column 0 is missing"):
         fd.denoise(NOISY * np.nan)
+
+
+def test_missing_values_are_imputed_and_cleaned():
+    signal = noise(300, 2) @ noise(2, 30, 1)
+    missing = noise(300, 30, 2) > 1.3
+    errors = fd.denoise(np.where(missing, np.nan, signal + 0.5 * noise(300, 30, 3))) - signal
+    assert errors[missing].std() < 0.2
+    assert errors[~missing].std() < 0.2
 
 
 def test_noisy_faces_gain_five_decibels(faces):

@@ -54,17 +54,25 @@ def denoise(source: Source, outputs: Outputs, noise: Noise | None, target: str |
 
 
 def _table(source: Source, outputs: Outputs, noise: Noise | None, target: str | None) -> None:
-    from fewdims.preprocessing.datasets import complete_rows
+    from fewdims.matrix import MissingValueError
     from fewdims.reports.denoise import cleaned_table, describe
 
     data = source.read()
-    used = complete_rows(data)
-    found, cleaned = _clean(used, noise, "even" if data.image_shape else "auto")
-    findings = describe(found, used, cleaned)
-    if n_incomplete := data.values.shape[0] - len(cleaned):
-        caution = f"Rows with missing values ({n_incomplete:,}) stay as they are."
-        findings = replace(findings, cautions=[*findings.cautions, caution])
+    default: Noise = "even" if data.image_shape else "auto"
+    try:
+        found, cleaned = _clean(data, noise, default)
+    except MissingValueError:
+        data = _imputed(data)
+        found, cleaned = _clean(data, noise, default)
+    findings = describe(found, data, cleaned)
     outputs.deliver(findings, also={target: lambda path: io.write_table(cleaned_table(data, cleaned), path)})
+
+
+def _imputed(data: io.Dataset) -> io.Dataset:
+    from fewdims.preprocessing import Imputer
+
+    imputer = Imputer().fit(data.values)
+    return replace(data, values=imputer.transform(data.values), notes=(*data.notes, imputer.describe()))
 
 
 def _image(source: Source, outputs: Outputs, noise: Noise | None, target: str | None) -> None:

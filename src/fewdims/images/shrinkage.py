@@ -88,6 +88,7 @@ def denoise(X: MatrixLike, noise: Noise = "auto") -> FloatArray:
     Parameters
     ----------
     X : array, frame or sparse matrix of shape (n_samples, n_features)
+        Missing values (NaN) are imputed first.
     noise : "auto", "even", float or array of shape (n_features,), default="auto"
         The noise's deviation. "auto" estimates one for each column, so that their units do not matter.
         "even" estimates one for all, as suits pixels. A column whose noise is 0 is left as it is.
@@ -111,8 +112,13 @@ def denoise(X: MatrixLike, noise: Noise = "auto") -> FloatArray:
     >>> bool(np.std(fd.denoise(noisy) - signal) < 0.3)
     True
     """
-    matrix = as_matrix(X)
-    return labelled_like(fit_denoiser(matrix, noise, column_labels(X))(matrix), X)
+    from fewdims.preprocessing.imputation import (
+        fit_imputing,
+    )  # It loads scikit-learn, which the command spares.
+
+    names = column_labels(X)
+    cleaned, _ = fit_imputing(lambda rows: fit_denoiser(rows, noise, names)(rows), as_matrix(X), names)
+    return labelled_like(cleaned, X)
 
 
 class _Spectrum(NamedTuple):

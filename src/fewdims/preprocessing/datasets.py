@@ -61,11 +61,6 @@ def is_unlabelled(labels: np.ndarray, marks: Sequence[str] = ()) -> BoolArray:
     return pd.Series(labels).isin(missing).to_numpy()
 
 
-def complete_rows(data: Dataset) -> Dataset:
-    """The rows with no missing value, for a method that can use no others."""
-    return _rows_where(is_complete, data, "with missing values")
-
-
 def labelled_rows(data: Dataset, marks: Sequence[str] = (), column: str | None = None) -> Dataset:
     """The rows that have a label, or a value in another column. ``marks`` are the user's own for none."""
     labels = _labels_in(column, data)

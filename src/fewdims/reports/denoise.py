@@ -67,11 +67,7 @@ def _cautions(found: Denoiser) -> list[str]:
 
 
 def cleaned_table(data: Dataset, cleaned: np.ndarray) -> pd.DataFrame:
-    """All the rows and columns of the file. ``cleaned`` stands for the complete rows."""
-    if len(cleaned) < data.values.shape[0]:
-        every = data.values.astype(cleaned.dtype)
-        every[~np.isnan(every).any(axis=1)] = cleaned
-        cleaned = every
+    """The cleaned columns, with the others of the file."""
     table = by_row(data, cleaned, column_names(data))
     if data.columns is None:
         return table
