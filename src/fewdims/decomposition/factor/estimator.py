@@ -22,7 +22,7 @@ from fewdims.matrix import MissingValueError, as_matrix, blocks
 from fewdims.typing import FloatArray, MatrixLike, RandomState
 
 from ..covariance import as_covariance, is_labelled_covariance
-from ..missing.imputation import warn_of_new_missing_values
+from ..missing.conditional import warn_of_new_missing_values
 from ..missing.observed import sample_has_missing
 from ..rotation import METHODS, OBLIQUE, RotationName
 from .correlations import Correlations, from_covariance, from_rows

@@ -12,7 +12,7 @@ from fewdims.base.state import Booleans, Floats, Record
 from fewdims.matrix import Matrix, blocks
 
 from ..gaussian import LowRankGaussian
-from ..missing.imputation import Imputer
+from ..missing.conditional import ConditionalModel
 from ..missing.model import LatentModel
 from ..missing.observed import Scaling, has_missing
 from .correlations import Correlations
@@ -44,13 +44,15 @@ class FactorModel:
         return cls(varying, Projector(with_constants(weights, varying), correlations.mean), gaussian)
 
     @cached_property
-    def imputer(self) -> Imputer:
+    def imputer(self) -> ConditionalModel:
         gaussian = self.gaussian
         strong = gaussian.variances > 1
         loadings = gaussian.axes[strong].T * np.sqrt(gaussian.variances[strong] - 1)
         model = LatentModel(np.column_stack([loadings, np.zeros(len(loadings))]), 1.0)
         mean = np.asarray(self.projector.mean, np.float64)
-        return Imputer(Scaling(mean, with_constants(gaussian.scale, self.varying, 1), self.varying), model)
+        return ConditionalModel(
+            Scaling(mean, with_constants(gaussian.scale, self.varying, 1), self.varying), model
+        )
 
     def log_density(self, matrix: Matrix, names: Sequence[object] | None) -> tuple[np.ndarray, bool]:
         """Of each row's observed cells, and whether any were missing."""

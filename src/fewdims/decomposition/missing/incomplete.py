@@ -11,9 +11,9 @@ from fewdims.linalg.rank import Rank, choose_rank
 from fewdims.matrix import InMemory, Matrix, materialized, n_stored, require_memory
 
 from .backend import choose_backend
+from .conditional import ConditionalModel
 from .cross_validation import cross_validated_rank
 from .em import EMResult, fit_em, fit_roughly
-from .imputation import Imputer
 from .observed import MAX_LATENT, ColumnSummary, Observed
 from .regularization import SUPPORTED_EXCESS
 
@@ -124,7 +124,7 @@ class IncompleteTable:
         return Diagnostics("em", reason, result.n_iter + _PASSES_BEFORE_EM, result.change, True)
 
     def _of_imputed(self, result: EMResult, wanted: int | float) -> IncompleteFit:
-        imputed = materialized(Imputer(self.scaling, result.model).lazily(self.summary.matrix))
+        imputed = materialized(ConditionalModel(self.scaling, result.model).lazily(self.summary.matrix))
         found = decompose(
             imputed, wanted, centre=True, scale=self.scale, weights=self.summary.weights, seed=self.seed
         )

@@ -11,7 +11,7 @@ from fewdims.matrix.devices import namespace
 from fewdims.matrix.hashing import hashed_uniform
 from fewdims.typing import Block, FloatArray
 
-from ..missing.imputation import Imputer
+from ..missing.conditional import ConditionalModel
 from ..missing.observed import Scaling
 from .distances import distances
 from .subspace import Subspace
@@ -53,7 +53,7 @@ def _fill(rows: np.ndarray, subspace: Subspace, at_random: bool) -> FloatArray:
     noise = math.sqrt(subspace.residual_variances.sum() / n_left)
     deviations, residuals = np.sqrt(subspace.variances), np.sqrt(subspace.residual_variances)
     with np.errstate(over="ignore", invalid="ignore"):
-        filled = Imputer.from_axes(units, subspace.loadings, deviations, noise, residuals).impute(
+        filled = ConditionalModel.from_axes(units, subspace.loadings, deviations, noise, residuals).impute(
             as_matrix(rows), None
         )
     if at_random:

@@ -20,7 +20,7 @@ from fewdims.messages import Message, Parameter
 from fewdims.typing import FloatArray, IntArray, MatrixLike, RandomState
 
 from ..covariance import as_covariance, is_labelled_covariance
-from ..missing.imputation import warn_of_new_missing_values
+from ..missing.conditional import warn_of_new_missing_values
 from ..missing.observed import has_missing, sample_has_missing
 from ..rotation import METHODS, ROTATION, Rotation, RotationName
 from .base import LinearComponents, Normalizer, Solver

@@ -10,7 +10,7 @@ from fewdims.base import Projector
 from fewdims.base.state import Booleans, Floats, OrNone, Record
 
 from ..gaussian import LowRankGaussian
-from ..missing.imputation import Imputer
+from ..missing.conditional import ConditionalModel
 from ..missing.observed import Scaling
 from .fitting import Solution
 
@@ -68,19 +68,19 @@ class ProbabilisticPCA:
         return LowRankGaussian(self.mean, self.scale * unit, self.axes, variances, noise)
 
     @cached_property
-    def imputer(self) -> Imputer:
+    def imputer(self) -> ConditionalModel:
         """It trusts each column by its own residuals, and extrapolates as far as the fit did."""
         shrinkage = 1 if self.spread.shrinkage is None else self.spread.shrinkage
         return self._imputer(self.scale / shrinkage, self.spread.residuals * shrinkage)
 
     @cached_property
-    def marginals(self) -> Imputer:
+    def marginals(self) -> ConditionalModel:
         """It follows `gaussian` exactly, and so gives the likelihood of a row's observed cells."""
         return self._imputer(self.scale, np.zeros(len(self.mean)))
 
-    def _imputer(self, scale: np.ndarray, residuals: np.ndarray) -> Imputer:
+    def _imputer(self, scale: np.ndarray, residuals: np.ndarray) -> ConditionalModel:
         scaling = Scaling(self.mean, scale, self.spread.varying)
-        return Imputer.from_axes(scaling, self.axes, self.spread.along, self.spread.noise, residuals)
+        return ConditionalModel.from_axes(scaling, self.axes, self.spread.along, self.spread.noise, residuals)
 
 
 def forward_map(

@@ -24,7 +24,7 @@ class _InfinityError(ValueError):
 
 
 @dataclass(frozen=True)
-class Imputer:
+class ConditionalModel:
     """Gives each missing value its conditional mean, given the rest of its row.
 
     ``model`` describes the columns as ``scaling`` standardises them. Every method that takes a matrix refuses
@@ -37,7 +37,7 @@ class Imputer:
     @classmethod
     def from_axes(
         cls, scaling: Scaling, axes: np.ndarray, stds: np.ndarray, noise_std: float, residual_stds: np.ndarray
-    ) -> "Imputer":
+    ) -> "ConditionalModel":
         """From a PCA: the standard deviations along its axes, across them, and of each column's residuals.
 
         A column whose residuals exceed the noise counts for less. With mixed units, trusting it would impute
