@@ -54,26 +54,35 @@ def pairwise_distances(rows: Block, *, squared: bool = False) -> FloatArray:
     n_rows = rows.shape[0]
     require_memory(8 * n_rows**2, f"The distances between {n_rows:,} rows", "Use a sample of the rows.")
     targets = Targets(rows.astype(np.float64, copy=False))
-    out = np.empty((n_rows, n_rows))
-
     whole = select_backend(rows, dense=_small_whole_numbers, csr=lambda _: None)(targets)
 
-    def fill(stripe: slice) -> None:
+    def fill(out: FloatArray, stripe: slice) -> None:
         if whole is None:
             part = _squared_distances(targets.points[stripe], targets, stripe.stop)
         else:
             part = (-2 * whole[stripe]) @ whole[: stripe.stop].T + targets.norms[: stripe.stop]
             part += targets.norms[stripe, None]
-        if not squared:
-            np.sqrt(part, out=part)
-        triangle = np.tril(part[:, stripe])
-        part[:, stripe] = triangle + triangle.T
-        out[stripe, : stripe.stop] = part
+        if squared:
+            out[stripe, : stripe.stop] = part
+        else:
+            np.sqrt(part, out=out[stripe, : stripe.stop])
+
+    return distance_matrix(n_rows, fill)
+
+
+def distance_matrix(n_rows: int, fill: Callable[[FloatArray, slice], None]) -> FloatArray:
+    """A symmetric matrix from ``fill(out, stripe)``, which writes a stripe of rows up to the diagonal."""
+    out = np.empty((n_rows, n_rows))
+
+    def fill_and_mirror(stripe: slice) -> None:
+        fill(out, stripe)
+        triangle = np.tril(out[stripe, stripe], -1)
+        out[stripe, stripe] = triangle + triangle.T
         for tile in spans(stripe.start, 1, _STRIPE_ROWS):
-            out[tile, stripe] = part[:, tile].T
+            out[tile, stripe] = out[stripe, tile].T
         progress.report("distances", n_rows**2 - stripe.start**2, n_rows**2)
 
-    pool.each(fill, reversed(list(spans(n_rows, 1, _STRIPE_ROWS))))
+    pool.each(fill_and_mirror, reversed(list(spans(n_rows, 1, _STRIPE_ROWS))))
     return out
 
 

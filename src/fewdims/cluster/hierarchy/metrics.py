@@ -8,10 +8,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fewdims.cluster.directions import nonzero_rows, unit_rows
-from fewdims.matrix import blocks, pool, progress, require_memory, select_backend
+from fewdims.matrix import blocks, require_memory, select_backend
 from fewdims.matrix.checks import fits_in_memory
 from fewdims.messages import Message, Parameter, Row
-from fewdims.neighbors import Targets, distinct, search, spans
+from fewdims.neighbors import Targets, distance_matrix, distinct, search
 from fewdims.neighbors.distinct import extremes
 from fewdims.typing import Block
 
@@ -74,30 +74,14 @@ def require_room(n_rows: int, copies: int = 1) -> None:
     )
 
 
-def symmetric_matrix(n_rows: int, fill: Callable[[np.ndarray, slice], None]) -> np.ndarray:
-    """A matrix from ``fill(out, stripe)``, which writes a stripe of rows at least up to the diagonal."""
-    require_room(n_rows)
-    out = np.empty((n_rows, n_rows))
-
-    def work(stripe: slice) -> None:
-        fill(out, stripe)
-        triangle = np.tril(out[stripe, stripe], -1)
-        out[stripe, stripe] = triangle + triangle.T
-        for tile in spans(stripe.start, 1, STRIPE):
-            out[tile, stripe] = out[stripe, tile].T
-        progress.report("distances", n_rows**2 - stripe.start**2, n_rows**2)
-
-    pool.each(work, reversed(list(spans(n_rows, 1, STRIPE))))
-    return out
-
-
 def minkowski_matrix(rows: np.ndarray, metric: str) -> np.ndarray:
     points = minkowski.points_of(rows, metric)
 
     def fill(out: np.ndarray, stripe: slice) -> None:
         out[stripe, : stripe.stop] = points.distances(rows[stripe], stripe.stop)
 
-    return symmetric_matrix(len(rows), fill)
+    require_room(len(rows))
+    return distance_matrix(len(rows), fill)
 
 
 def other_distances(rows: Block, metric: Metric) -> np.ndarray:

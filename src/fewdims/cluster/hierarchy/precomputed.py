@@ -6,11 +6,11 @@ import numpy as np
 
 from fewdims.matrix import as_matrix, pool, require_finite, select_backend
 from fewdims.messages import Message, Row
-from fewdims.neighbors import spans
+from fewdims.neighbors import distance_matrix, spans
 from fewdims.neighbors.distinct import extremes
 from fewdims.typing import Block
 
-from .metrics import STRIPE, symmetric_matrix
+from .metrics import STRIPE, require_room
 
 # Distances from a float32 product miss symmetry and a zero diagonal by less than this share of the largest.
 _ROUNDING = 1e-3
@@ -34,7 +34,8 @@ def unfolded(condensed: np.ndarray) -> np.ndarray:
             start = row * (row - 1) // 2
             out[row, :row] = backwards[start : start + row]
 
-    square, (least, largest) = symmetric_matrix(n_rows, fill), extremes(backwards[::-1])
+    require_room(n_rows)
+    square, (least, largest) = distance_matrix(n_rows, fill), extremes(backwards[::-1])
     if least < 0 or not math.isfinite(largest):  # The square matrix has the rows to name.
         require_finite(as_matrix(square[::-1, ::-1]))
         _check_values(square[::-1, ::-1])
