@@ -35,8 +35,9 @@ from .cutoffs import RATE, tail_cutoff
 _SUPPORT = 0.75
 # Among fewer rows, a far one cannot be told from a wide spread.
 _FEWEST_ROWS = 12
-# Drift is allowed for once more than this share of the rows would be left out.
-_NEGLIGIBLE_SHARE, _RUNS = 0.01, 10
+# Drift is allowed for once more than this share of the rows would be left out, if
+# consecutive rows resemble each other.
+_NEGLIGIBLE_SHARE, _LEAST_AUTOCORRELATION, _RUNS = 0.01, 0.1, 10
 # More rows than this share, if they lie together, are taken for normal.
 _MOST_FAULTY_SHARE = 0.11
 _MOST_SAMPLED, _FEWEST_SAMPLED, _SAMPLE_CELLS = 3000, 200, 2**20
@@ -113,7 +114,8 @@ def _fit_mode(
     cutoffs = np.array([tail_cutoff(column, support, min(rate, RATE)) for column in measured.T])
     regions = [Monitor(subspace, yardstick.limits_at(cutoffs))]
     kept = np.flatnonzero((excesses <= cutoffs).all(axis=1))
-    if len(kept) < (1 - _NEGLIGIBLE_SHARE) * len(measured):
+    drifts = _autocorrelations(np.exp(excesses[kept] / 3)).max() > _LEAST_AUTOCORRELATION
+    if drifts and len(kept) < (1 - _NEGLIGIBLE_SHARE) * len(measured):
         regions.append(_allowing_for_drift(blocks.take(sample, kept), subspace, seed))
     return RobustFit(subspace, tuple(regions))
 
