@@ -54,7 +54,7 @@ def open_page(browser):
 
     def open_page(path, width=1300):
         page = context.new_page()
-        page.set_viewport_size({"width": width, "height": 900})
+        page.set_viewport_size({"width": width, "height": 1200})
         page.on("pageerror", trouble.append)
         page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
         page.on("console", lambda line: line.type in ("error", "warning") and trouble.append(line.text))

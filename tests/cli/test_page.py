@@ -118,7 +118,7 @@ def test_hover_zoom_and_the_legend(run, birds, open_page, width):
 def test_charts_follow_a_window_that_is_resized(run, birds, open_page):
     run("fisher birds.csv --report r.html")
     page = open_page("r.html", 1920)
-    page.set_viewport_size({"width": 640, "height": 900})
+    page.set_viewport_size({"width": 640, "height": 1200})
     page.wait_for_timeout(600)
     assert len(marks(page, "planes", "mark symbol")) == 80
     assert_charts_fit_unscaled(page)

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from fewdims.base import Estimator, row_labels
 from fewdims.base.saving import write_model
 from fewdims.matrix import as_matrix, blocks
-from fewdims.typing import FilePath, MatrixLike
+from fewdims.typing import FilePath, MatrixLike, Shaped
 
 Step = tuple[str, Estimator]
 
@@ -73,6 +73,11 @@ def split_steps(model: Estimator | Pipeline) -> tuple[list[Step], Estimator]:
     return [step for step in model.steps[:-1] if step[1] not in (None, "passthrough")], model[-1]
 
 
+def count_rows(X: MatrixLike) -> int:
+    """Of numbers, a frame with categories, or a list of texts."""
+    return int(X.shape[0] or 0) if isinstance(X, Shaped) else len(np.asarray(X, object))
+
+
 def through_steps(model: Estimator | Pipeline, X: MatrixLike) -> tuple[MatrixLike, int]:
     """X as a model's estimator gets it, under its row labels; and how many leading rows differencing took."""
     steps, estimator = split_steps(model)
@@ -81,7 +86,7 @@ def through_steps(model: Estimator | Pipeline, X: MatrixLike) -> tuple[MatrixLik
     rows, index = X, row_labels(X)
     for _, step in steps:
         rows = step.transform(rows)
-    n_dropped = np.shape(X)[0] - np.shape(rows)[0]
+    n_dropped = count_rows(X) - count_rows(rows)
     if index is not None:
         import pandas as pd
 

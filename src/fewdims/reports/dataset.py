@@ -25,7 +25,7 @@ Results: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
 _MOST_COLUMNS_IN_BRIEF = 25
 _MOST_COLUMNS_ON_HOVER = 12
 # Of the reader's sentences on a file's layout, these tell of no guess and no choice.
-_USUAL_LAYOUT = ("Text separated by", "Text in one column", "Line 1 holds the column names.", "A NumPy array")
+_USUAL_LAYOUT = re.compile(r"Text [\w ]+\.|Line 1 holds the column names\.|An? \w+ (file\.|array: .*)")
 _NUMBERED_NAME = re.compile(r"(\D*?)(\d+(?:\.\d+)?)\s*(.*)")
 _YEARS_IN = {"D": 1 / 365, "W": 1 / 52, "M": 1 / 12, "Y": 1.0}
 # Fewer numbered columns than this may as well be the items of a questionnaire.
@@ -171,7 +171,7 @@ def scatter_of(points: pd.DataFrame, data: Dataset, plane: Plane, labels: pd.Ser
 
 
 def _aside_if_usual(sentence: str) -> str:
-    return Aside(sentence) if sentence.startswith(_USUAL_LAYOUT) else sentence
+    return Aside(sentence) if _USUAL_LAYOUT.fullmatch(sentence) else sentence
 
 
 def _label_counts(data: Dataset) -> str:

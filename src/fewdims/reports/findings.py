@@ -150,9 +150,12 @@ class Findings:
 
     def sections(self, *, brief: bool = False, verbose: bool = True) -> list[Section]:
         """Every section that has something in it, in reading order: the finding comes first."""
+        found = Section("What was found", self.found)
+        read = Section("What was read", [part for part in self.read if not isinstance(part, Aside)])
+        # Bare tables, as from peek, need the sentences on reading to introduce them.
+        has_headline = any(isinstance(part, str) for part in self.found)
         sections = [
-            Section("What was found", self.found),
-            Section("What was read", [part for part in self.read if not isinstance(part, Aside)]),
+            *((found, read) if has_headline else (read, found)),
             *(() if brief else self.details),
             *([self.foot()] if verbose else []),
         ]

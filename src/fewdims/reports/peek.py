@@ -11,7 +11,7 @@ import pandas as pd
 from fewdims.io import Dataset
 
 from .dataset import by_row, column_names, shape_facts, what_was_read
-from .findings import Findings, Table
+from .findings import Aside, Findings, Table
 from .words import counted, listed
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ def describe_data(data: Dataset, only_head: bool = False) -> Findings:
     if data.columns and isinstance(data.values, np.ndarray):
         tables.insert(0, Table("Columns used", lambda: _column_summary(data), formats=".6g"))
     lines, cautions = what_was_read(data), [f"Commands will stop here. {doubt}" for doubt in data.doubts]
+    lines = [str(line) if isinstance(line, Aside) else line for line in lines]  # Here they are the answer.
     if data.time_name is not None:
         lines.append(f"Times come from {data.time_name}.")
     if only_head:

@@ -14,7 +14,7 @@ from fewdims.base import Estimator, aligned, column_labels, row_labels
 from fewdims.decomposition import FAMD, MCA
 from fewdims.io import Corpus, Dataset, writing
 from fewdims.matrix import as_matrix
-from fewdims.persistence.pipeline import split_steps, through_steps
+from fewdims.persistence.pipeline import count_rows, split_steps, through_steps
 from fewdims.recommend.recommender import Recommender
 from fewdims.typing import FilePath, MatrixLike
 
@@ -109,7 +109,7 @@ def report(
 
 def _per_row(values: ArrayLike, X: MatrixLike, what: str) -> pd.DataFrame:
     frame = pd.DataFrame(aligned(values, X, what)).reset_index(drop=True)
-    n_rows = len(X) if isinstance(X, list | tuple) else np.shape(X)[0]
+    n_rows = count_rows(X)
     if len(frame) != n_rows:
         raise ValueError(f"{what} has {len(frame):,} values for {n_rows:,} rows.")
     return frame.rename(columns=lambda name: name if isinstance(name, str) else f"{what}{name or ''}")
