@@ -37,6 +37,13 @@ class EASE:
         # `blocks.times` works in float64, and would convert all the weights for each block of users.
         return lambda rows: inputs[rows] @ self.weights
 
+    def pair_scores(self, history: csr_array, columns: np.ndarray) -> np.ndarray:
+        """The score of one item for each row of strengths, or 0 for an item outside the head."""
+        inputs = history[:, self.head].tocoo()
+        places = self.head.searchsorted(columns).clip(max=len(self.head) - 1)
+        terms = inputs.data * self.weights[inputs.col, places[inputs.row]]
+        return np.bincount(inputs.row, terms, len(columns)) * (self.head[places] == columns)
+
     def scores(self, history: csr_array) -> np.ndarray:
         """The scores of the head for a few thousand users at once."""
         scores, score = np.empty((history.shape[0], len(self.head)), np.float32), self.scorer(history)

@@ -12,12 +12,13 @@ from .factors import Effects, Factors
 from .feedback import count_strengths, like_threshold, rating_strengths
 from .ids import UNKNOWN
 from .picks import Blend, PickModel
-from .ranking import Lists, Scorer, for_user_blocks, top_unseen
+from .ranking import Lists, Scorer, top_unseen
 from .tuning import fit_picks
 
 RankBy: TypeAlias = Literal["relevance", "rating"]
 
 PICK_FACTORS = 128
+_PAIRS_AT_ONCE = 1024
 
 
 @dataclass
@@ -92,16 +93,11 @@ class Model:
         """The rating of each pair, or its pick score, which is 0 for a new item."""
         if self.factors is not None:
             return self.factors.predict(rows, columns)
-        users, owners = np.unique(rows, return_inverse=True)
-        order = np.argsort(owners, kind="stable")
-        starts = np.searchsorted(owners[order], np.arange(len(users) + 1))
-        scores, score = np.empty(len(rows)), self._pick_scorer(users)[1]
-
-        def work(block: slice) -> None:
-            pairs = order[starts[block.start] : starts[block.stop]]
-            scores[pairs] = score(block)[owners[pairs] - block.start, columns[pairs]]
-
-        for_user_blocks(work, len(users), self.matrix.shape[1])
+        picks, scores = self.picks, np.empty(len(rows))
+        for start in range(0, len(rows), _PAIRS_AT_ONCE):
+            part = slice(start, start + _PAIRS_AT_ONCE)
+            history, factors = _rows_of(picks.strengths, rows[part]), picks.blend.als.users[rows[part]]
+            scores[part] = picks.pair_scores(history, factors, columns[part])
         return np.where(columns == UNKNOWN, 0, scores)
 
     def complete(self) -> np.ndarray:

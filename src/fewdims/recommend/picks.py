@@ -67,6 +67,14 @@ class PickModel:
 
         return score_all
 
+    def pair_scores(self, history: csr_array, factors: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """What `scorer` gives each user for one item, without scoring the others."""
+        blend, shares = self.blend, self.popularity[columns]
+        scores = blend.als_weight * np.vecdot(factors, blend.als.items[columns])
+        if blend.ease is not None:
+            scores += blend.ease_weight * blend.ease.pair_scores(history, columns)
+        return np.where(np.diff(history.indptr) == 0, shares, np.maximum(scores, _POPULARITY_FLOOR * shares))
+
     def similarities(self, column: int) -> np.ndarray:
         """The mean of two cosines with every item: of the ALS factors, and of the users who picked them."""
         items, strengths = self.blend.als.items, self.strengths
