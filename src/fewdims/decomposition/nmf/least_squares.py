@@ -66,7 +66,8 @@ def solve(splitting: Splitting, targets: np.ndarray) -> np.ndarray:
         solved = np.array([nnls(root, row, maxiter=MAX_STEPS)[0] for row in to_host(targets) @ inverse])
         sizes = solved / splitting.scales
         return to_device(targets, solved * (sizes > TOLERANCE * sizes.sum(axis=1, keepdims=True)))
-    on_device = Splitting(*(to_device(targets, part) for part in splitting[:-1]), roots=None)
+    guess, offset, reflection, scales = (to_device(targets, part) for part in splitting[:-1])
+    on_device = Splitting(guess, offset, reflection, scales, None)
     starts = range(0, n_rows, _ROWS_AT_ONCE)
     return xp.concat([_solve(on_device, targets[at : min(at + _ROWS_AT_ONCE, n_rows), :]) for at in starts])
 

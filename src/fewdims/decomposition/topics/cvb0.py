@@ -82,12 +82,14 @@ class PortableCvb0:
     ) -> np.ndarray:
         # Each range of rows makes tallies of its own, so it must not be much smaller than those.
         n_entries = max(_CELLS_AT_ONCE, 0 if tallies is None else tallies.size) // len(scales) + 1
-        edges = {0, *block.indptr.searchsorted(np.arange(0, block.nnz, n_entries)).tolist(), block.shape[0]}
-        fitted = []
-        for first, end in pairwise(sorted(edges)):
+        firsts = block.indptr.searchsorted(np.arange(0, block.nnz, n_entries)).tolist()
+        edges, fitted = sorted({0, *firsts, block.shape[0]}), []
+        # Fresh memory for each step would cost a fifth of the time.
+        scratch = np.empty((2, np.diff(block.indptr[edges]).max(), len(scales)), np.float32)
+        for first, end in pairwise(edges):
             rows: csr_array = blocks.slice_rows(block, first, end)
             numbers = np.arange(first, end)
-            entries = _Entries(rows.data, words.take(rows.indices, 0), np.diff(rows.indptr))
+            entries = _Entries(rows.data, words.take(rows.indices, 0), np.diff(rows.indptr), scratch)
             _converge(entries, numbers, documents, scales, rule)
             shares, norms, _ = _step(entries, numbers, documents, scales, rule)
             if tallies is not None:
@@ -112,14 +114,18 @@ class PortableCvb0:
 class _Entries:
     """The stored entries of some documents: their counts, their words' N_wk + β, and how many each has."""
 
-    def __init__(self, counts: np.ndarray, word_counts: np.ndarray, sizes: np.ndarray) -> None:
+    def __init__(
+        self, counts: np.ndarray, word_counts: np.ndarray, sizes: np.ndarray, scratch: np.ndarray
+    ) -> None:
         self.counts, self.word_counts, self.sizes = counts, word_counts, sizes
+        self.documents, self.scratch = np.arange(len(sizes)).repeat(sizes), scratch[:, : len(counts)]
         starts = np.append(0, sizes.cumsum())
         self._by_document = csr_array((counts, np.arange(len(counts)), starts), (len(sizes), len(counts)))
 
     def of_documents(self, is_kept: np.ndarray) -> "_Entries":
         entries = np.flatnonzero(is_kept.repeat(self.sizes))
-        return _Entries(self.counts[entries], self.word_counts.take(entries, 0), self.sizes[is_kept])
+        word_counts = self.word_counts.take(entries, 0)
+        return _Entries(self.counts[entries], word_counts, self.sizes[is_kept], self.scratch)
 
     def document_sums(self, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
         self._by_document.data = weights
@@ -153,12 +159,12 @@ def _step(
 def _responsibilities(
     entries: _Entries, document_counts: np.ndarray, scales: np.ndarray, rule: DocumentRule
 ) -> np.ndarray:
-    """(N_wk + β) · (N_dk + α) for each entry, with one occurrence of it left out."""
-    word_counts = entries.word_counts
-    own = (document_counts * scales).repeat(entries.sizes, 0)
+    """(N_wk + β) · (N_dk + α) for each entry, with one occurrence of it left out, in the scratch."""
+    word_counts, (own, shares) = entries.word_counts, entries.scratch
+    (document_counts * scales).take(entries.documents, 0, out=own, mode="clip")  # "raise" would buffer.
     own *= word_counts
     own *= (np.minimum(entries.counts, 1) / (own @ np.ones_like(scales)))[:, None]
-    shares = document_counts.repeat(entries.sizes, 0)
+    document_counts.take(entries.documents, 0, out=shares, mode="clip")
     shares -= own
     shares.clip(rule.alpha, np.inf, out=shares)
     if rule.left_out:
