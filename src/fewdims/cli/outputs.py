@@ -136,7 +136,9 @@ class Outputs:
         if self.axes is None and not self.ellipses:
             chart = figure.draw()
         elif figure.draw_plane is not None:
-            chart = figure.draw_plane(Plane(self.axes or (1, 2), _ELLIPSE_LEVEL if self.ellipses else None))
+            chart = figure.draw_plane(
+                Plane(self.axes or figure.axes, _ELLIPSE_LEVEL if self.ellipses else None)
+            )
         else:
             planes = [part.name for part in findings.parts() if isinstance(part, Figure) and part.draw_plane]
             advice = f" They change --chart {' or '.join(planes)}." if planes else ""

@@ -47,8 +47,8 @@ class Canvas:
 def name_layer(marks: pd.DataFrame, canvas: Canvas, n_arrows: int = 0) -> alt.Chart:
     """Write each mark's ``name`` beside it in its ``colour``, first come first served.
 
-    The first ``n_arrows`` marks are the tips of arrows from the middle of the canvas, and are always named.
-    Any other name with no room is left out, also when the plot is made smaller.
+    The first ``n_arrows`` marks are the tips of arrows from the middle of the canvas. A name with no room is
+    left out, also when the plot is made smaller, unless its mark has ``always`` set.
     """
     text = alt.Chart(placed(marks, canvas, n_arrows)).mark_text(
         dx=alt.ExprRef("datum.dx"),
@@ -69,28 +69,29 @@ def placed(marks: pd.DataFrame, canvas: Canvas, n_arrows: int = 0) -> pd.DataFra
     middle = np.array([canvas.width, canvas.height]) / 2
     shafts = np.tile(np.linspace(middle, centres[:n_arrows], 40).reshape(-1, 2), 2)
     marks = marks.assign(name=abbreviated(marks["name"], _LONGEST))
+    always = marks["always"].eq(True).to_numpy() if "always" in marks else np.zeros(len(marks), bool)
     kept, rows = [], []
     for number, (name, centre) in enumerate(zip(marks["name"], centres, strict=True)):
         sides = _facing(centre - middle) if number < n_arrows else _SIDES
         offsets, boxes = _candidates(centre, sides, _width(name))
         free = np.flatnonzero(_inside(boxes, canvas) & ~_overlaps(boxes, taken))
-        if free.size or number < n_arrows:
+        if free.size or always[number]:
             best = free[np.argmin(_overlaps(boxes[free], shafts))] if free.size else 0
             taken = np.vstack([taken, boxes[best]])
             dx, dy = offsets[best]
             kept.append(number)
             rows.append((dx, dy, "left" if dx > 0 else "right" if dx < 0 else "center"))
     names = marks.iloc[kept].reset_index(drop=True).join(pd.DataFrame(rows, columns=["dx", "dy", "align"]))
-    return names.assign(least_scale=_least_scales(centres[kept], taken[len(centres) :], n_arrows))
+    return names.assign(least_scale=_least_scales(centres[kept], taken[len(centres) :], always[kept]))
 
 
-def _least_scales(centres: np.ndarray, boxes: np.ndarray, n_always: int) -> np.ndarray:
+def _least_scales(centres: np.ndarray, boxes: np.ndarray, always: np.ndarray) -> np.ndarray:
     """For each name, how far the plot can shrink before it runs into an earlier one."""
-    least = np.where(np.arange(len(boxes)) < n_always, 0.0, 1.0)
+    least = np.where(always, 0.0, 1.0)
     shown = np.ones(len(boxes), bool)
     for scale in _SMALLER:
         moved = boxes + (scale - 1) * np.tile(centres, 2)
-        for at in range(n_always, len(boxes)):
+        for at in np.flatnonzero(~always):
             shown[at] &= not _overlaps(moved[[at]], moved[:at][shown[:at]])[0]
         least[shown] = np.minimum(least[shown], scale - 0.05)
     return least

@@ -12,8 +12,8 @@ from .style import BLUE, EQUAL_SCALES, FAINT, INK, ORANGE, Chart, heading, numbe
 from .text import visible
 
 _WIDTH, _HEIGHT = 680, 500  # wider than tall, as names are
-_MOST_ARROWS = 20
-# A summary names up to this many columns at each end of each axis, so those are always drawn.
+_FEW_ARROWS, _MOST_ARROWS = 12, 20
+# A summary names up to this many columns at each end of each axis, so those are always drawn and named.
 _AT_EACH_END = 5
 _ARROWHEAD = "M0,0L-0.7,2L0.7,2Z"  # its tip is on the point
 
@@ -100,12 +100,14 @@ def _longest(vectors: pd.DataFrame) -> tuple[pd.DataFrame, str]:
         raise ValueError("Arrows need two axes, and these data have only one.")
     x, y = vectors.iloc[:, :2].to_numpy(dtype=np.float64).T
     longest = np.argsort(-np.hypot(x, y), kind="stable")
-    drawn = np.isin(np.arange(len(x)), longest[:_MOST_ARROWS])
+    always = np.full(len(x), len(x) <= _FEW_ARROWS)
     for along in x, -x, y, -y:
         leaders = np.argsort(-along, kind="stable")[:_AT_EACH_END]
-        drawn[leaders[along[leaders] >= np.abs(np.nan_to_num(along)).max() / 2]] = True
+        always[leaders[along[leaders] >= np.abs(np.nan_to_num(along)).max() / 2]] = True
     tips = pd.DataFrame({"x": x, "y": y, "first": x, "second": y, "name": map(visible, vectors.index)})
-    tips = tips.iloc[longest[drawn[longest]]].dropna()
+    drawn = always | np.isin(np.arange(len(x)), longest[:_MOST_ARROWS])
+    tips = tips.assign(always=always).iloc[longest[drawn[longest]]].dropna()
+    tips = tips.sort_values("always", ascending=False, kind="stable")
     note = f"{len(tips)} of {len(x):,} arrows: the longest, and those that lead an axis"
     return tips, "" if drawn.all() else note
 

@@ -61,7 +61,7 @@ def what_was_read(data: Dataset) -> list[str]:
             "The rows are read a block at a time. Fits and -o use them all; charts, tables of rows and tests "
             f"of predictions use a random sample of {data.values.shape[0]:,}."
         )
-    return [*lines, *_set_aside(data), *map(_aside_if_usual, data.layout), *data.notes]
+    return [*lines, *_set_aside(data), *map(aside_if_usual, data.layout), *data.notes]
 
 
 def shape_facts(data: Dataset) -> dict[str, object]:
@@ -145,14 +145,10 @@ def rows_figure(
     points: Callable[[], pd.DataFrame],
     data: Dataset,
     note: str = "",
-    labels: pd.Series | None = None,
+    axes: tuple[int, int] = (1, 2),
 ) -> Figure:
-    """A scatter chart of the rows, with their names, and with their own labels unless others are given."""
-
-    def draw(plane: Plane) -> "Chart":
-        return scatter_of(points(), data, plane, labels)
-
-    return Figure.of_plane(name, title, draw, note)
+    """A scatter chart of the rows, with their names and labels."""
+    return Figure.of_plane(name, title, lambda plane: scatter_of(points(), data, plane), note, axes)
 
 
 def scatter_of(points: pd.DataFrame, data: Dataset, plane: Plane, labels: pd.Series | None = None) -> "Chart":
@@ -170,7 +166,8 @@ def scatter_of(points: pd.DataFrame, data: Dataset, plane: Plane, labels: pd.Ser
     )
 
 
-def _aside_if_usual(sentence: str) -> str:
+def aside_if_usual(sentence: str) -> str:
+    """A sentence of the reader's, as an `Aside` if it tells of nothing but a usual format."""
     return Aside(sentence) if _USUAL_LAYOUT.fullmatch(sentence) else sentence
 
 

@@ -67,11 +67,19 @@ class Figure:
     note: str = ""
     of_all_rows: bool = False  # even where a file is streamed
     draw_plane: Callable[[Plane], Chart] | None = None
+    axes: tuple[int, int] = (1, 2)  # those of ``draw``
 
     @classmethod
-    def of_plane(cls, name: str, title: str, draw: Callable[[Plane], Chart], note: str = "") -> Figure:
+    def of_plane(
+        cls,
+        name: str,
+        title: str,
+        draw: Callable[[Plane], Chart],
+        note: str = "",
+        axes: tuple[int, int] = (1, 2),
+    ) -> Figure:
         """A figure that ``--axes`` and ``--ellipses`` can change."""
-        return cls(name, title, partial(draw, Plane()), note, draw_plane=draw)
+        return cls(name, title, partial(draw, Plane(axes)), note, draw_plane=draw, axes=axes)
 
 
 class Aside(str):

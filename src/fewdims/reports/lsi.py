@@ -9,7 +9,7 @@ from fewdims.text.lsi import LSI, SearchMode
 from fewdims.text.ranking import LEXICAL_SHARE, largest
 
 from .corpus import corpus_facts, what_was_read
-from .dataset import by_row, labels_of
+from .dataset import by_row, rows_figure
 from .findings import Figure, Findings, Section, Table
 from .words import counted, numbered
 
@@ -126,10 +126,6 @@ def _first(lists: dict[str, pd.Series]) -> dict[str, pd.Series]:
 
 def _map(name: str, corpus: Corpus, scores: np.ndarray) -> Figure:
     """The first component mostly tells how common a document's words are, so the next two show more."""
-    start = int(scores.shape[1] > 2)
-    points = pd.DataFrame(scores[:, start : start + 2], columns=_names(scores.shape[1])[start : start + 2])
-    return Figure(
-        name,
-        "A map of the documents",
-        lambda: plot.scatter(points, labels_of(corpus.rows), names=corpus.rows.row_names),
-    )
+    points = pd.DataFrame(scores, columns=_names(scores.shape[1]), copy=False)
+    axes = (2, 3) if scores.shape[1] > 2 else (1, 2)
+    return rows_figure(name, "A map of the documents", lambda: points, corpus.rows, axes=axes)

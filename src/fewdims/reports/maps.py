@@ -68,7 +68,9 @@ def describe(
             method.chart_note,
         )
     ]
-    found = [*steps, *method.found]
+    kept = f"The map keeps {ours.quality.neighbors_kept:.1%} of each row's nearest neighbours"
+    kept += "." if linear is None else f", where PCA keeps {linear.quality.neighbors_kept:.1%}."
+    found = [kept, *steps, *method.found]
     if linear is not None:
         note = "A straight projection, in the same colours."
         figures.append(

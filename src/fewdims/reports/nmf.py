@@ -10,7 +10,7 @@ from fewdims import plot
 from fewdims.decomposition import NMF, PCA
 from fewdims.io import Dataset
 
-from .dataset import by_column, by_row, labels_of, picture_shape, shape_facts, what_was_read
+from .dataset import by_column, by_row, picture_shape, rows_figure, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
 from .words import counted, listed, numbered
 
@@ -133,9 +133,12 @@ def _image_figures(model: NMF, data: Dataset, pca_of: Callable[[int], PCA]) -> l
 def _rows_figure(
     weights: np.ndarray, sizes: np.ndarray, shares: np.ndarray, names: list[str], data: Dataset
 ) -> Figure:
-    def draw() -> "Chart":
-        largest = np.argsort(-shares, kind="stable")[:2]
-        points = pd.DataFrame(weights[:, largest] * sizes[largest], columns=[names[i] for i in largest])
-        return plot.scatter(points, labels_of(data), names=data.row_names)
-
-    return Figure("rows", "The two largest parts", draw, "How much of each row's total they supply.")
+    first, second = [*(np.argsort(-shares, kind="stable") + 1).tolist(), 2][:2]
+    return rows_figure(
+        "rows",
+        "The two largest parts",
+        lambda: pd.DataFrame(weights * sizes, columns=names),
+        data,
+        "How much of each row's total they supply.",
+        (first, second),
+    )

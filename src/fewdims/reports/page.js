@@ -149,6 +149,7 @@ function enliven(figure) {
       const block = printed.appendChild(document.createElement("table"));
       const copy = (row, part) => part.insertRow().append(...columns.map(at => row.cells[at].cloneNode(true)));
       copy(table.rows[0], block.createTHead());
+      for (const button of block.querySelectorAll("button")) button.replaceWith(button.textContent);
       const part = block.createTBody();
       for (const row of shown) copy(row, part);
     }

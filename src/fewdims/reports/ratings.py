@@ -9,6 +9,7 @@ from fewdims import plot
 from fewdims.recommend.evaluation import POPULARITY, Evaluation
 from fewdims.recommend.recommender import RATING_FACTORS, Recommender
 
+from .dataset import aside_if_usual
 from .findings import Figure, Findings, Part, Section, Table
 from .words import counted
 
@@ -28,13 +29,13 @@ def describe(
         accuracy += " The held-out figures come from a second one."
     return Findings(
         "Ratings" if model.feedback_ == "explicit" else "Implicit feedback",
-        read=[_what_was_read(model), *notes],
+        read=[_what_was_read(model), *map(aside_if_usual, notes)],
         found=[*tested, _what_was_fitted(model)],
         details=[
             Section("Learning", _learning_curve(evaluation) if evaluation else []),
-            Section("The items", _item_parts(model, items)),
+            Section("The items", [*_item_parts(model, items), Table("Items", items)]),
         ],
-        appendix=[Table("Items", items), Table("Users", lambda: _user_table(model))],
+        appendix=[Table("Users", lambda: _user_table(model))],
         cautions=evaluation.shortfalls if evaluation else [],
         accuracy=accuracy,
         facts=_facts(model, evaluation),
