@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import fewdims as fd
+
 AWKWARD = [
     "</script><script>alert(1)</script>",
     "<img src=x onerror=alert(1)>",
@@ -60,7 +62,7 @@ def awkward(run):
 
 def hover(page, mark):
     page.mouse.move(float(mark["x"]), float(mark["y"]))
-    page.locator("#vg-tooltip-element.visible").wait_for(timeout=3000)
+    page.locator("#vg-tooltip-element.visible").wait_for()
     cells = page.locator("#vg-tooltip-element.visible td").all_inner_texts()
     return dict(zip((key.strip() for key in cells[::2]), cells[1::2], strict=True))
 
@@ -69,7 +71,7 @@ def zoom_in(page):
     page.keyboard.down("Control")
     page.mouse.wheel(0, -300)
     page.keyboard.up("Control")
-    page.wait_for_timeout(300)
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
 
 
 def apart(points):
@@ -119,7 +121,7 @@ def test_charts_follow_a_window_that_is_resized(run, birds, open_page):
     run("fisher birds.csv --report r.html")
     page = open_page("r.html", 1920)
     page.set_viewport_size({"width": 640, "height": 1200})
-    page.wait_for_timeout(600)
+    page.wait_for_function("charts[0].room < 640")
     assert len(marks(page, "planes", "mark symbol")) == 80
     assert_charts_fit_unscaled(page)
     points = marks(page, "planes", "mark symbol")
@@ -263,3 +265,29 @@ def test_the_page_for_mnist_is_small(run, data):
     run(f"pca '{images}' --label '{labels}' --report r.html")
     assert Path("r.html").stat().st_size < 5e6
     assert "Showing 5,000 of 60,000 rows" in Path("r.html").read_text(encoding="utf-8")
+
+
+def test_the_headline_is_the_run_of_alarms_and_not_a_lone_one(run, data):
+    np.savetxt("normal.dat", np.loadtxt(data / "plant/d00.dat.gz").T)
+    run("anomaly normal.dat --model plant.fdm")
+    said = run(f"apply plant.fdm '{data}/plant/d01_te.dat.gz'").stdout
+    assert re.match(r"A run of \d+ alarms starts at row 163 ", said)
+
+
+def test_a_rotated_pca_shows_loadings(run, data):
+    said = run(f"pca '{data}/tables/bfi.csv' --columns A1:O5 -k 5 --scale --rotation varimax").stdout
+    loadings = re.search(r"^N1 +(.*)", said, re.MULTILINE)[1].split()[:5]
+    assert max(map(float, loadings)) == pytest.approx(0.79, abs=0.015)
+
+
+def test_a_report_from_python_draws_in_a_notebooks_frame(run, browser):
+    X = fd.read("sample:iris")
+    Path("notebook.html").write_text(fd.report(fd.PCA(2).fit(X), X)._repr_html_(), encoding="utf-8")
+    with browser.new_context(offline=True) as context:
+        page = context.new_page()
+        page.goto(Path("notebook.html").resolve().as_uri())
+        frame = page.frames[1]
+        frame.evaluate("async () => { await drawn; }")
+        frame.get_by_role("link", name="Every row").click()
+        assert frame.locator("canvas").count() == frame.locator(".chart").count() > 3
+        assert frame.evaluate("scrollY") > 1000

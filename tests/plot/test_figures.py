@@ -54,6 +54,11 @@ def test_notes_go_to_the_caption_and_not_into_the_file(tmp_path):
     assert "Showing" not in drawn
 
 
+def test_a_narrow_dendrogram_keeps_a_line_for_each_name(tmp_path):
+    fd.plot.save(fd.plot.dendrogram(fd.linkage(POINTS[:50], "ward"), 2), tmp_path / "t.svg", size="85mm")
+    assert float(ElementTree.parse(tmp_path / "t.svg").getroot().get("height")) > 50 * 12
+
+
 def test_an_ellipse_holds_its_level_of_the_rows():
     points = POINTS @ [[2, 1], [0, 0.5]] + [3, -1]
     outline = ellipse_outlines(points, np.zeros(len(points)), 0.95)[["x", "y"]].to_numpy()

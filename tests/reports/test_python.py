@@ -76,6 +76,17 @@ def test_the_index_names_and_labels_the_rows_and_stays_text(tmp_path):
     assert html.unescape(re.search('srcdoc="([^"]*)"', report._repr_html_())[1]) == report.html
 
 
+def test_a_plain_index_and_coded_categories():
+    assert (
+        "Labels come from species"
+        in fd.report(fd.PCA(2).fit(fd.read("sample:iris")), fd.read("sample:iris")).html
+    )
+    dated = X.set_axis(pd.date_range("2020-01-01", periods=150, name="day"))
+    assert "2020-05-29" in fd.report(fd.PCA(2).fit(X), dated).html
+    codes = X.round().astype(int)
+    assert "Multiple correspondence" in heading(fd.report(fd.MCA(2).fit(codes), codes))
+
+
 def test_mistakes():
     with pytest.raises(NotFittedError):
         fd.report(fd.PCA(2), X)

@@ -121,7 +121,7 @@ class Outputs:
             terminal.show(findings, self.verbose)
             further = [section.title.lower() for section in findings.details if section.parts]
             if further and not self.report:
-                say(f"--report FILE.html adds charts and tables: {'; '.join(further)}.")
+                click.echo(f"\n--report FILE.html adds charts and tables: {'; '.join(further)}.")
         for caption in filter(None, captions):
             say(f"Caption: {caption}")
         if asked:

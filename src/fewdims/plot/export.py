@@ -12,7 +12,7 @@ import vl_convert
 from fewdims.io import writing
 from fewdims.typing import FilePath
 
-from .style import CAPTION_STYLE, CONFIG, EQUAL_SCALES, Chart
+from .style import CAPTION_STYLE, CONFIG, EQUAL_SCALES, NAMED_LINES, Chart
 from .text import visible
 
 DPI = 192
@@ -168,7 +168,8 @@ def _resized(spec: dict, across: float, down: float) -> dict:
     """A copy with its plots scaled, and without the names that would then overlap. page.js does the same."""
     resized = {key: value if key == "datasets" else deepcopy(value) for key, value in spec.items()}
     for view in _views(resized):
-        for side, scale in ("width", across), ("height", down):
+        keeps_height = view.get("description") == NAMED_LINES
+        for side, scale in ("width", across), ("height", 1 if keeps_height else down):
             if isinstance(view.get(side), int | float):
                 view[side] *= scale
         for step in view.get("transform", ()):

@@ -24,9 +24,11 @@ PALETTE = [
 
 SHAPES = ["circle", "triangle-up", "square", "cross", "diamond", "triangle-down", "triangle-right"]
 
-# Marks on a specification: a title that holds notes for a caption, and a plot that must be resized evenly.
+# Marks on a specification: a title with notes for a caption, a plot that must be resized evenly, and one
+# that must keep its height.
 CAPTION_STYLE = ["group-title", "caption"]
 EQUAL_SCALES = "A plot with one scale on both axes"
+NAMED_LINES = "A plot with a line for each name"
 _LONGEST_NAME = 36
 
 CONFIG = {

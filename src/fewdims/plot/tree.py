@@ -13,6 +13,7 @@ from .style import (
     BLUE,
     INK,
     MUTED,
+    NAMED_LINES,
     PALETTE,
     RED,
     WIDTH,
@@ -88,7 +89,11 @@ def dendrogram(
         layers.append(alt.Chart(level).mark_rule(color=RED, strokeDash=[5, 4]).encode(x="x:Q"))
         notes.append(f"The dashed line cuts it into {n_clusters:,} clusters")
     return alt.layer(
-        *layers, title=heading(title, *notes), width=WIDTH - 100, height=max(_LEAF_HEIGHT * count, 90)
+        *layers,
+        title=heading(title, *notes),
+        width=WIDTH - 100,
+        height=max(_LEAF_HEIGHT * count, 90),
+        description=NAMED_LINES,
     )
 
 

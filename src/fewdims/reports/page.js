@@ -174,3 +174,11 @@ function enliven(figure) {
 }
 
 document.querySelectorAll("figure.table").forEach(enliven);
+
+// In a notebook's frame, a link would lead to the notebook itself.
+for (const link of document.querySelectorAll("nav a")) {
+  link.addEventListener("click", event => {
+    event.preventDefault();
+    document.querySelector(link.getAttribute("href")).scrollIntoView();
+  });
+}

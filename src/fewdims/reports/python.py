@@ -117,8 +117,10 @@ def _per_row(values: ArrayLike, X: MatrixLike, what: str) -> pd.DataFrame:
 
 def _dataset(X: MatrixLike, estimator: Estimator) -> Dataset:
     if isinstance(estimator, MCA | FAMD):
-        frame = pd.DataFrame(X).rename(columns=str).reset_index(drop=True)
-        numeric = frame.select_dtypes("number")
+        frame = pd.DataFrame(X).reset_index(drop=True)
+        if not hasattr(estimator, "feature_names_in_"):
+            raise ValueError("A report on categories needs a model fitted on a frame with named columns.")
+        numeric = frame.iloc[:, :0] if isinstance(estimator, MCA) else frame.select_dtypes("number")
         categories = frame.drop(columns=numeric.columns)
         values = numeric.to_numpy(np.float64, na_value=np.nan)
         return Dataset(values, tuple(numeric), extras=categories, categorical=tuple(categories))
@@ -133,7 +135,7 @@ def _named(
     """The index that `fewdims.read` gives holds any row names, and then any labels and text columns."""
     levels = pd.DataFrame()
     if index is not None and not index.equals(pd.RangeIndex(len(index))):
-        levels = index.to_frame(index=False, allow_duplicates=True)
+        levels = index.to_frame(index=False)
         levels = levels.rename(columns=lambda name: name if isinstance(name, str) else "index")
     is_unique = np.array([column.is_unique for _, column in levels.items()], bool)
     names = levels.loc[:, is_unique] if names is None else names
