@@ -25,7 +25,9 @@ Results: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
 _MOST_COLUMNS_IN_BRIEF = 25
 _MOST_COLUMNS_ON_HOVER = 12
 # Of the reader's sentences on a file's layout, these tell of no guess and no choice.
-_USUAL_LAYOUT = re.compile(r"Text [\w ]+\.|Line 1 holds the column names\.|An? \w+ (file\.|array: .*)")
+_USUAL_LAYOUT = re.compile(
+    r"Text [\w ]+\.|Line 1 holds the column names\.|An? \w+ (file|array)(\.|: [\d,]+ × .*)"
+)
 _NUMBERED_NAME = re.compile(r"(\D*?)(\d+(?:\.\d+)?)\s*(.*)")
 _YEARS_IN = {"D": 1 / 365, "W": 1 / 52, "M": 1 / 12, "Y": 1.0}
 # Fewer numbered columns than this may as well be the items of a questionnaire.
