@@ -93,5 +93,5 @@ def corpus_recipe(source: Source, corpus: io.Corpus) -> dict[str, object]:
 def read_new_corpus(new: NewRows) -> io.Corpus:
     """New documents, from the model's own columns where the file has them, or from those in --columns."""
     source, recipe = new.source, new.recipe
-    options = io.ReadOptions(**recipe.get("reading", {}) | source.given())
+    options = io.ReadOptions.of(recipe.get("reading", {}) | source.given())
     return io.read_corpus(source.file, options, text=source.columns, usual=recipe.get("columns") or ())
