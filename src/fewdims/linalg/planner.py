@@ -29,7 +29,6 @@ _LARGEST_WIDE_GRAM = 2_500
 # Lanczos must promise this much gain, since a flat spectrum takes it more steps.
 _MARGIN = 2
 _FEWEST_STEPS = 10
-_PASS_SET_UP = 2e7
 # A forecast costs a twentieth of this.
 _WORTH_A_SAMPLE = 1.5e9
 # Portable code reads dense rows twice for each step, and BLAS is slow with a thin operand.
@@ -198,12 +197,9 @@ def _wide_block(side: int, k: int) -> int:
     return max(min(k + k // 2 + 24, (side - 2 * k) // 5) // BLOCK_WIDTH, 1) * BLOCK_WIDTH
 
 
-def eigen_patience(side: int, k: int, n_by_lapack: int | None = None) -> int:
-    """The Lanczos steps worth trying on a dense symmetric matrix before LAPACK; zero for none.
-
-    ``n_by_lapack`` is how many pairs LAPACK would have to find, if more than ``k``.
-    """
-    break_even = int(_lapack_cost(side, n_by_lapack or k) / (_eigen_step_cost(side, k) + _PASS_SET_UP))
+def eigen_patience(side: int, k: int) -> int:
+    """The Lanczos steps worth trying on a dense symmetric matrix before LAPACK; zero for none."""
+    break_even = int(_lapack_cost(side, k) / _eigen_step_cost(side, k))
     return break_even if break_even > _steps(k) and has_room(side, k) else 0
 
 

@@ -154,7 +154,7 @@ class Problem:
             self.remarks.append("small values needed a pass in double precision")
             self._summarise(full=True, single=False)
             return self._gram(plan, k)
-        if rereads_freely(self.matrix) and eigen_patience(len(gram), k, len(gram)) and not self.tried_lanczos:
+        if rereads_freely(self.matrix) and eigen_patience(len(gram), k) and not self.tried_lanczos:
             # A few components of many cost less with the large ones locked than all the trailing axes do.
             narrow = self.plan(k, "lanczos")
             if narrow.transposed == plan.transposed and (locked := self._lanczos(narrow, k)) is not None:

@@ -1,4 +1,4 @@
-"""The two products that orthogonalise a thin block against a basis. Both hold their vectors as rows."""
+"""The products of a thin block with a basis, or any dense matrix. Both hold their vectors as rows."""
 
 from functools import reduce
 from typing import Protocol

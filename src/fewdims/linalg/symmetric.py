@@ -4,16 +4,20 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from fewdims.matrix import InMemory, Matrix, pool
+from fewdims.kernels.buffers import ceil_div
+from fewdims.matrix import Matrix, pool
+from fewdims.matrix.devices import adjoint
 from fewdims.matrix.projected import project
 
 from .lanczos import Operator, lanczos
 from .lapack import largest_eigenpairs
 from .planner import eigen_patience
+from .projection import projection_for
 from .promise import EPS, NOISE
 
 # Up to this size LAPACK starts no threads.
 _UNTHREADED = 32
+_CELLS_A_THREAD = 2**20
 
 
 def top_eigenpairs(matrix: np.ndarray, k: int, tol: float = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -27,9 +31,7 @@ def top_eigenpairs(matrix: np.ndarray, k: int, tol: float = 0) -> tuple[np.ndarr
         def allowed(values: np.ndarray) -> np.ndarray:
             return np.maximum(tol * values, NOISE * EPS * np.abs(values).max())
 
-        # A real symmetric matrix is its own transpose, and rows are read faster than columns.
-        rows = matrix.T if matrix.flags.f_contiguous and matrix.dtype.kind == "f" else matrix
-        pairs = lanczos(operator_of(InMemory(rows)), size, k, allowed, dtype=matrix.dtype, max_steps=patience)
+        pairs = lanczos(_dense_operator(matrix), size, k, allowed, dtype=matrix.dtype, max_steps=patience)
         if pairs.converged:
             return pairs.values, pairs.vectors
     with pool.blas_for(size) if size > _UNTHREADED else nullcontext():
@@ -37,5 +39,23 @@ def top_eigenpairs(matrix: np.ndarray, k: int, tol: float = 0) -> tuple[np.ndarr
 
 
 def operator_of(matrix: Matrix) -> Operator:
-    """The function that multiplies a square matrix by a block of columns."""
+    """The function that multiplies a square matrix of any storage by a block of columns."""
     return lambda block: project(matrix, None, block, None, block.dtype).collect()
+
+
+def _dense_operator(matrix: np.ndarray) -> Operator:
+    """Multiplies the matrix by a thin block, as the inner products of its rows with that block."""
+    # A real symmetric matrix is its own transpose, which spares a copy of a column-major one.
+    is_own_transpose = matrix.flags.f_contiguous and matrix.dtype.kind == "f"
+    rows = np.require(matrix.T if is_own_transpose else matrix, requirements=["C", "W"])
+    parts = np.array_split(rows, min(pool.n_shares(), ceil_div(rows.size, _CELLS_A_THREAD)))
+    all_columns = slice(0, len(rows))
+
+    def apply(block: np.ndarray) -> np.ndarray:
+        vectors = np.ascontiguousarray(adjoint(block))
+        projection = projection_for(rows, vectors)
+        return np.concatenate(
+            pool.each(lambda part: projection.inner_products(part, vectors, all_columns), parts)
+        )
+
+    return apply
