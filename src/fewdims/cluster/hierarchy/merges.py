@@ -78,9 +78,10 @@ def linkage_matrix(edges: Edges) -> np.ndarray:
     # Each end is replaced by the cluster that holds it at the time, found with path halving.
     children: list[int] = edges.ends[order].ravel().tolist()
     for place, node in enumerate(children):
-        while parents[node] != node:
-            parents[node] = parents[parents[node]]
-            node = parents[node]
+        parent = parents[node]
+        while parent != node:
+            grandparent = parents[node] = parents[parent]
+            node, parent = grandparent, parents[grandparent]
         children[place], parents[node] = node, n_rows + place // 2
         if place % 2:
             sizes.append(sizes[node] + sizes[children[place - 1]])
