@@ -14,8 +14,8 @@ from fewdims.typing import Block
 from .chain import merge_by_chain
 from .metrics import require_room, worth_holding
 
-# Below this many clusters, a matrix of their distances costs less than further rounds.
-_FEW_CLUSTERS = 400
+# The distances between so many clusters take 8 MB.
+_FEW_CLUSTERS = 1000
 
 
 def ward_merges(rows: Block, sizes: np.ndarray) -> Edges:
