@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Kernels are tested with bounds checks. Two test processes share the cores, so BLAS gets one thread in each.
 CHECKED := NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/.numba_cache OPENBLAS_NUM_THREADS=1
 
-.PHONY: demo test bench clean
+.PHONY: demo test docs bench clean
 
 demo: .venv/.ready
 	$(BIN)/fewdims pca sample:digits -k 10 --plot digits.png --report digits.html
@@ -15,6 +15,11 @@ test: .venv/.ready-test
 	$(BIN)/lint-imports
 	$(CHECKED) FEWDIMS_VECTOR_BYTES=32 $(BIN)/pytest -q -n 2 --dist loadfile
 	$(CHECKED) FEWDIMS_VECTOR_BYTES=64 $(BIN)/pytest -q -n 2 tests/kernels/test_table.py
+
+# A warning, such as a broken link or a missing docstring, fails the build.
+docs: .venv/.ready-docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --jobs auto docs docs/_build/html
+	@echo "The manual is at docs/_build/html/index.html"
 
 # The two variables would hold the peers to an older BLAS kernel. CASES picks cases by name.
 bench: .venv/.ready-bench
@@ -32,4 +37,4 @@ $(BIN)/python:
 	touch $@
 
 clean:
-	rm -rf .venv .numba_cache digits.png digits.html
+	rm -rf docs/_build docs/reference .venv .numba_cache digits.png digits.html
