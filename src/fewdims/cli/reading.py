@@ -116,7 +116,7 @@ class Source(io.ReadOptions):
         import numpy as np
 
         from fewdims.io.images import read_images
-        from fewdims.io.labels import keep_classes
+        from fewdims.io.scanning.classes import keep_classes
 
         data = read_images(self.file, grey=grey, size=size, sub_folders_only=sub_folders_only)
         self.refuse_table_options("classes", "as_is", *(["label"] if self.label == data.label_name else []))

@@ -10,10 +10,10 @@ import pandas as pd
 from .columns import as_labels, as_text
 from .names import ColumnFinder, tidy_name
 from .options import ReadOptions
-from .roles import MOST_CLASSES
 from .scanning.parts import annotated
 from .scanning.scan import Scan
-from .tables import readers_of
+from .tabular.opening import open_table
+from .tabular.roles import MOST_CLASSES
 from .tabular.table import Table
 from .wording import advice, count, listing, quote
 
@@ -22,7 +22,7 @@ def read_sheet(path: str, options: ReadOptions) -> Table:
     own = ReadOptions(
         encoding=options.encoding, label=options.label, categorical=options.categorical, keep_rows=True
     )
-    return Table(readers_of(path, own), own)
+    return open_table(path, own)
 
 
 def with_sheet(scan: Scan, sheet: Table, options: ReadOptions) -> Scan:

@@ -21,14 +21,13 @@ from .names import ColumnFinder
 from .opening import Opening, with_other_files
 from .options import ReadOptions
 from .paths import folder_kind, natural_order
-from .roles import Use
 from .scanning.scan import Scan, Site
 from .scanning.survey import every_row
 from .source import Source, open_source
-from .tables import readers_of, table_scan
 from .tabular.chunks import TextFile
-from .tabular.readers import reader_for
-from .tabular.records import ArrowReader
+from .tabular.datasets import table_scan
+from .tabular.opening import arrow_table, open_table
+from .tabular.roles import Use
 from .tabular.splitting import WHOLE_LINES
 from .tabular.table import Table
 from .wording import advice, count, listing, quote, sentences
@@ -100,12 +99,12 @@ def read_corpus(
         return _corpus(_files(Path(source).expanduser(), options), ["text"], options)
     as_table: ReadOptions | None = replace(options, keep_rows=True)
     if kind:
-        readers = readers_of(os.fspath(source), options)
+        files: str | list[Source] = os.fspath(source)
     elif as_table := _table_options(opened := open_source(source), options, names, usual):
-        readers = [reader_for(opened, as_table)]
+        files = [opened]
     else:
         return _corpus(_lines(opened, options), ["text"], options)
-    table = Table(readers, as_table or options, text=names or usual)
+    table = open_table(files, as_table or options, text=names or usual)
     if not names and len(table.finder.present(usual)) == len(usual):
         names = usual
     columns = table.finder.require(names) or [_text_column(table)]
@@ -119,9 +118,7 @@ def _corpus(table: Table, columns: list[str], options: ReadOptions) -> Corpus:
 
     def open_table(own: Callable[[ColumnFinder], ReadOptions]) -> Scan:
         chosen = replace(own(table.finder), columns=(), drop=(), categorical=())
-        return table_scan(
-            table, chosen, Site(), Use(documents=columns, labelled=chosen.label != options.label)
-        )
+        return table_scan(table, chosen, Site(), Use(documents=columns))
 
     rows = every_row(with_other_files(lambda own: (open_table(own), None), options, Opening()))
     cells = zip(*(rows.extras[name].tolist() for name in columns), strict=True)
@@ -175,12 +172,10 @@ def _documents(
     source: str, columns: dict[str, Sequence[object]], origin: str, notes: tuple[str, ...] = ()
 ) -> Table:
     """A table whose first column names the documents. A column "folder" or "label" labels them."""
-    reader = ArrowReader(source, pa.table(columns), origin)
     label = next((name for name in ("folder", "label") if name in columns), None)
-    reader.header = replace(reader.header, index=(next(iter(columns)),), label=label, notes=notes)
     if not columns["text"]:
         raise ValueError(f"{source} holds no text.")
-    return Table([reader], ReadOptions(keep_rows=True))
+    return arrow_table(source, pa.table(columns), origin, label=label, notes=notes)
 
 
 def _lines(source: Source, options: ReadOptions) -> Table:

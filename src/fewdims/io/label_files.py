@@ -19,9 +19,8 @@ from .scanning.scan import Scan
 from .source import Source, open_source
 from .tabular.cells import as_number, kind_of
 from .tabular.chunks import TextFile
-from .tabular.readers import reader_for
+from .tabular.opening import open_table
 from .tabular.splitting import BLANKS, WHOLE_LINES
-from .tabular.table import Table
 from .wording import advice, listing
 
 _HEADER = re.compile(r"(?i)labels?|class(es)?|targets?|groups?|category|species")
@@ -55,7 +54,7 @@ def _table_labels(source: Source, kind: Format, scan: Scan, encoding: str | None
     file = TextFile(source, encoding)
     sep = _separator(file) if kind is Format.TEXT else None
     options = ReadOptions(sep=sep, header=False, skip=0, encoding=encoding, keep_rows=True)
-    table = Table([reader_for(source, options)], options)
+    table = open_table([source], options)
     first = 0 if table.header.typed else 1
     typed = {name: as_text(cells) for name, cells in table.frame(table.names, table.names).items()}
     columns = {name: cells for name, cells in typed.items() if cells[first:].any()} or typed

@@ -13,11 +13,11 @@ import pandas as pd
 from .arrays import read_arrays
 from .dataset import Dataset
 from .formats import Format, format_of
-from .labels import with_classes
 from .matrices import matrix_dataset
 from .names import ColumnFinder
 from .options import ReadOptions
 from .paths import folder_kind, matching
+from .scanning.classes import with_classes
 from .scanning.npy import npy_scan
 from .scanning.parts import Loaded
 from .scanning.scan import Scan, Site
@@ -146,40 +146,23 @@ def _open(path: str, options: ReadOptions, opening: Opening, own: OwnOptions) ->
         arrays = read_arrays(sources[0], kind)
         data = matrix_dataset(sources[0].name, kind, arrays, own(ColumnFinder(path, arrays)))
         return Scan(data.take([]), [Loaded(data.n_rows, data)], opening.site), None
-    return _open_table(path, sources, options, opening, own), None
+    return _open_table(sources or path, options, opening, own), None
 
 
-def _open_table(
-    path: str, sources: list[Source], options: ReadOptions, opening: Opening, own: OwnOptions
-) -> Scan:
-    from .roles import Use
-    from .tables import readers_of, table_scan
-    from .tabular.block import Leading
-    from .tabular.readers import shard_readers
-    from .tabular.table import Table
-    from .tabular.transposed import TransposedReader
+def _open_table(files: str | list[Source], options: ReadOptions, opening: Opening, own: OwnOptions) -> Scan:
+    from .tabular.datasets import table_scan
+    from .tabular.opening import open_table
+    from .tabular.roles import Use
 
-    readers = shard_readers(sources, options) if sources else readers_of(path, options)
-    if opening.only_head:
-        readers = [Leading(reader) for reader in readers[:2]]
-    if options.transpose:
-        if len(readers) > 1:
-            raise ValueError(advice("$transpose takes one file."))
-        turned = TransposedReader(readers[0], options)
-        readers, options = [turned], turned.options
-    table = Table(
-        readers,
+    table = open_table(
+        files,
         options,
         numeric=() if opening.mixed else options.columns,
-        in_memory=opening.in_memory or opening.only_head,
+        in_memory=opening.in_memory,
+        only_head=opening.only_head,
         report=lambda share: opening.site.report("counting rows", round(1000 * share), 1000),
     )
-    chosen = own(table.finder)
-    chosen = replace(chosen, id=options.id, drop=tuple(name for name in chosen.drop if name in options.drop))
-    is_labelled = chosen.label != options.label
-    use = Use(mixed=opening.mixed, labelled=is_labelled, preview=opening.preview)
-    once = not (options.classes or options.annotations or is_labelled)
-    return table_scan(table, chosen, opening.site, use, once)
+    return table_scan(table, own(table.finder), opening.site, Use(opening.mixed, preview=opening.preview))
 
 
 def _own(options: ReadOptions, elsewhere: list[str], finder: ColumnFinder) -> ReadOptions:

@@ -12,20 +12,19 @@ import pandas as pd
 from fewdims.typing import Block, BoolArray, FilePath, FloatArray
 
 from .arrays import read_arrays
-from .checks import codes_for_missing
 from .formats import format_of
 from .log_columns import COUNT_HEADER, HEADERS, find_columns, looks_like_a_log, times_in, usable_columns
 from .matrices import matrix_dataset
 from .names import tidy_name
 from .options import ReadOptions
-from .roles import Use
 from .scanning.scan import Site
 from .scanning.survey import every_row
 from .source import open_source
-from .tables import readers_of, table_scan
-from .tabular.readers import reader_for
+from .tabular.checks import codes_for_missing
+from .tabular.datasets import table_scan
+from .tabular.opening import open_table
+from .tabular.roles import Use
 from .tabular.table import Table
-from .tabular.transposed import TransposedReader
 from .wording import advice, count, quote
 
 _DEFAULTS = ReadOptions()
@@ -86,16 +85,13 @@ def read_ratings(
         fault = "A wide table has a column for each item, so $item, $value and $time do not apply to it."
         raise ValueError(advice(fault))
     if os.path.isdir(source):
-        readers = readers_of(os.fspath(source), options)
+        table = open_table(os.fspath(source), options)
     elif (kind := format_of(opened := open_source(source), options.skip)).holds_arrays:
         data = matrix_dataset(opened.name, kind, read_arrays(opened, kind), options)
         return _from_matrix(opened.name, data.values, data.layout, wide)
     else:
-        readers = [reader_for(opened, options)]
-    if options.transpose:
-        turned = TransposedReader(readers[0], options)
-        readers, options, wide = [turned], turned.options, True
-    table = Table(readers, options)
+        table = open_table([opened], options)
+    options, wide = table.options, wide or options.transpose
     if wide or not (item or value or time or looks_like_a_log(table)):
         return _from_wide(table, replace(options, id=user or options.id), insist=wide)
 
@@ -139,7 +135,7 @@ def _check_scale(table: Table, name: str, values: FloatArray) -> None:
 
 def read_pairs(source: FilePath, options: ReadOptions, names: Sequence[str]) -> pd.DataFrame:
     """The users and items in a file: the columns of these names if it has them, or else found as in a log."""
-    table = Table([reader_for(open_source(source), options)], options)
+    table = open_table([open_source(source)], options)
     user, item = (name if table.finder.present([name]) else None for name in names)
     columns = find_columns(table, {"user": user, "item": item})
     return _pairs(table, [columns.user, columns.item], np.ones(table.n_rows, bool))
@@ -148,7 +144,7 @@ def read_pairs(source: FilePath, options: ReadOptions, names: Sequence[str]) -> 
 def read_names(source: FilePath, key: str, encoding: str | None = None) -> pd.Series:
     """A name for each item. Ids are in the column ``key`` or the first, and names in the next with text."""
     options = ReadOptions(encoding=encoding)
-    table = Table([reader_for(open_source(source), options)], options)
+    table = open_table([open_source(source)], options)
     key = [*table.finder.present([key]), *table.names][0]
     texts = [name for name in table.texts if name != key]
     if not texts:

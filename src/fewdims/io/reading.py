@@ -138,9 +138,8 @@ def read_table(
     >>> read_table("sample:iris")["species"][0]
     'setosa'
     """
-    from .tables import readers_of
-    from .tabular.table import Table
+    from .tabular.opening import open_table
 
-    table = Table(readers_of(os.fspath(source), options), options, numeric=numeric, text=text)
+    table = open_table(os.fspath(source), options, numeric=numeric, text=text)
     table.require_numbers(table.finder.require(numeric))
     return table.frame(table.names, table.finder.require(text))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fewdims.io import Dataset
-from fewdims.io.labels import among
+from fewdims.io.scanning.classes import among
 from fewdims.io.wording import count
 from fewdims.matrix import select_backend
 from fewdims.typing import Block, BoolArray, MatrixLike

@@ -10,11 +10,11 @@ import pandas as pd
 
 from fewdims.typing import BoolArray
 
-from .dataset import Dataset
-from .scanning.parts import Loaded
-from .scanning.scan import Label, Scan, Site
-from .scanning.survey import every_row
-from .wording import advice, count, listing
+from ..dataset import Dataset
+from ..wording import advice, count, listing
+from .parts import Loaded
+from .scan import Label, Scan, Site
+from .survey import every_row
 
 _MOST_LISTED = 1000
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .names import CLASS_HEADER, COUNTER_HEADER, DATE_HEADER, ID_HEADER
-from .options import ReadOptions
-from .tabular.dates import DateColumn, looks_like_a_date, numbered_dates, written_dates
-from .tabular.profile import MOST_LEVELS
-from .tabular.table import Table
-from .wording import advice, listing, quote
+from ..names import CLASS_HEADER, COUNTER_HEADER, DATE_HEADER, ID_HEADER
+from ..options import ReadOptions
+from ..wording import advice, listing, quote
+from .dates import DateColumn, looks_like_a_date, numbered_dates, written_dates
+from .profile import MOST_LEVELS
+from .table import Table
 
 NO_VALUES, DROPPED, NOT_ASKED_FOR = "it has no values", "it was dropped", "it was not asked for"
 MOST_CLASSES = 20

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .tabular.table import Table
-from .wording import advice, count, listing
+from ..wording import advice, count, listing
+from .table import Table
 
 _NEGATIVE_CODES = (
     -9,

@@ -1,42 +1,36 @@
 """From a path to a typed table, and from that to rows with roles."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from . import samples
+from ..columns import as_labels
+from ..dataset import Dataset
+from ..options import ReadOptions
+from ..scanning.scan import Scan, Site
+from ..wording import advice, listing
 from .checks import codes_for_missing, numbers_with_units, odd_columns
-from .columns import as_labels
-from .dataset import Dataset
-from .options import ReadOptions
 from .roles import DROPPED, NO_VALUES, Roles, Use, assign_roles
-from .scanning.scan import Scan, Site
-from .source import open_sources
-from .tabular.block import Reader
-from .tabular.readers import hive_readers, shard_readers
-from .tabular.table import Table
-from .tabular.table_parts import View
-from .wording import advice, listing
+from .table import Table
+from .table_parts import View
 
 # "None" and "-" are not here, since they often name a category.
 _NO_CATEGORY = {"NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "?", "."}
 
 
-def readers_of(path: str, options: ReadOptions) -> list[Reader]:
-    """Of a sample, a folder of Parquet files, a file or a pattern."""
-    if path.startswith(samples.PREFIX):
-        return [samples.sample_reader(path)]
-    if os.path.isdir(folder := Path(path).expanduser()):
-        return hive_readers(folder)
-    return shard_readers(open_sources(path), options)
+def table_scan(table: Table, options: ReadOptions, site: Site, use: Use) -> Scan:
+    """The rows of a table, with a role for each column.
 
-
-def table_scan(table: Table, options: ReadOptions, site: Site, use: Use, once: bool = False) -> Scan:
-    """The rows of a table, with a role for each column. Rows to be read only ``once`` are freed."""
+    ``options`` are those of the table, less any names that belong to a sample sheet or a file of labels.
+    """
+    own = table.options
+    options = replace(options, id=options.id if options.id != own.id and not options.transpose else own.id)
+    if options.transpose:
+        options = replace(options, drop=tuple(name for name in options.drop if name in own.drop))
+    use = replace(use, labelled=use.labelled or options.label != own.label)
+    once = not (options.classes or options.annotations or use.labelled)
     roles = assign_roles(table, options, use)
     categories = roles.categorical if use.mixed else table.finder.present(options.categorical)
     text = [*categories, *use.documents, *([roles.id] if roles.id else [])]

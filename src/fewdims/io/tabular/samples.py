@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from .tabular.records import ArrowReader
-from .wording import listing
+from ..wording import listing
+from .records import ArrowReader
 
 PREFIX = "sample:"
 # The name of each sample's label column.
