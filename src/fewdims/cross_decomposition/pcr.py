@@ -156,6 +156,7 @@ class PCClassifier(_KeepsComponents, LinearClassifier, ComponentSearch):
     tol : float, default=1e-6
         The gradient of the mean loss at which to stop.
     max_iter : int, default=1000
+        The most iterations of the optimiser.
     random_state : int, default=0
         Seeds the folds.
 
@@ -171,6 +172,11 @@ class PCClassifier(_KeepsComponents, LinearClassifier, ComponentSearch):
         None if no training value was missing.
     components_, explained_variance_ratio_, mean_, scale_, column_variance_, diagnostics_
         As in `PCA`.
+
+    References
+    ----------
+    Aguilera, Escabias and Valderrama (2006). Using principal components for estimating logistic regression
+    with high-dimensional multicollinear data. Computational Statistics & Data Analysis 50(8).
 
     Examples
     --------
@@ -246,8 +252,10 @@ class PCClassifier(_KeepsComponents, LinearClassifier, ComponentSearch):
 
         Parameters
         ----------
-        X, y, groups
-            As in `fit`.
+        X : array, frame or sparse matrix of shape (n_samples, n_features)
+        y : array of shape (n_samples,)
+        groups : array of shape (n_samples,), optional
+            Rows of one group share a fold. By default, near-copies do.
 
         Returns
         -------

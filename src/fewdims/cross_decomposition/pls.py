@@ -43,7 +43,7 @@ class PLSRegression(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Component
         A number of shuffled folds, or one of scikit-learn's splitters.
     max_components : int, optional
         The largest count to try; by default 30.
-    max_iter, tol, copy
+    max_iter, tol, copy : ignored
         Have no effect: each component is solved directly, and the input is never written to.
     random_state : int, default=0
         Seeds the folds.
@@ -282,6 +282,7 @@ class PLSRegression(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Component
 
     @property
     def n_iter_(self) -> list[int]:
+        """The iterations of each component: 1, since each is solved directly."""
         return [1] * self.n_components_
 
     @property

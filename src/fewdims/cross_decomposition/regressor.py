@@ -101,8 +101,10 @@ class ComponentRegressor(RegressorMixin, ComponentSearch):
 
         Parameters
         ----------
-        X, y, groups
-            As in `fit`.
+        X : array, frame or sparse matrix of shape (n_samples, n_features)
+        y : array of shape (n_samples,) or (n_samples, n_targets)
+        groups : array of shape (n_samples,), optional
+            Rows of one group share a fold. By default, near-copies do.
 
         Returns
         -------

@@ -50,6 +50,7 @@ class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
     scale : bool, default=False
         Give each column unit variance first.
     max_iter : int, default=10000
+        The most steps. Reaching it warns.
     tol : float, default=1e-14
         Stop when a step lowers the loss by less than this fraction of the variance.
     random_state : int, generator or None, default=0

@@ -56,6 +56,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
     n_components : int, optional
         How many axes ``transform`` gives. By default all: min(n_classes − 1, n_features).
     store_covariance : bool, default=False
+        Keep ``covariance_``, whatever the solver and the shape.
     tol : float, default=1e-4
         The covariance is singular if a unit mix of standardised columns has a smaller deviation than this.
         It is then shrunk by at least ``tol**2``.

@@ -33,16 +33,7 @@ class Compressed:
 
     Attributes
     ----------
-    image : ndarray
-        In the original's shape and dtype: rounded and clipped if that holds whole numbers.
-    k : int
-        The rank of each channel.
-    psnr : float
-        The peak signal-to-noise ratio of ``image``, in decibels.
-    error : float
-        The norm of its difference from the original, over the original's.
-    storage : float
-        The numbers in the factors, over the numbers in the original.
+    original : ndarray
     U, s, Vt : ndarray of shape (channels, height, k), (channels, k) and (channels, k, width)
     peak : float
         The value of white, to which ``psnr`` refers.
@@ -56,10 +47,12 @@ class Compressed:
 
     @property
     def k(self) -> int:
+        """The rank of each channel."""
         return self.s.shape[1]
 
     @cached_property
     def image(self) -> np.ndarray:
+        """The approximation, in the original's shape and dtype: rounded and clipped if that is integer."""
         image = np.empty(np.atleast_3d(self.original).shape, self.original.dtype)
 
         def fill(lines: slice) -> None:
@@ -71,14 +64,17 @@ class Compressed:
 
     @property
     def psnr(self) -> float:
+        """The peak signal-to-noise ratio, in decibels."""
         return float(self._decibels(self._squared_error))
 
     @property
     def error(self) -> float:
+        """The relative error, in the Frobenius norm."""
         return float(np.sqrt(self._squared_error / (self._squared_norm or 1)))
 
     @property
     def storage(self) -> float:
+        """The numbers in the factors, over the numbers in the original."""
         return (self.U.size + self.s.size + self.Vt.size) / self.original.size
 
     def truncated(self, k: int) -> "Compressed":
@@ -87,6 +83,7 @@ class Compressed:
         Parameters
         ----------
         k : int
+            The new rank.
 
         Returns
         -------
@@ -153,6 +150,7 @@ def compress(image: ImageLike, k: int | None = None, *, psnr: float | None = Non
     ----------
     image : array of shape (height, width) or (height, width, channels), Pillow image, or path
     k : int, optional
+        The rank of each channel.
     psnr : float, optional
         Instead of ``k``: take the lowest rank that reaches this many decibels. White is 255 for uint8 and
         65,535 for uint16. For other dtypes it is the first of 1, 255 and 65,535 that no value far exceeds.
@@ -161,6 +159,10 @@ def compress(image: ImageLike, k: int | None = None, *, psnr: float | None = Non
     -------
     Compressed
         With ``image``, ``k``, ``psnr``, ``error``, ``storage`` and the factors.
+
+    References
+    ----------
+    Eckart and Young (1936). The approximation of one matrix by another of lower rank. Psychometrika 1(3).
 
     Examples
     --------

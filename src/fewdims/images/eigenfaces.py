@@ -22,7 +22,17 @@ _OTHER_SCALE = 16
 
 
 class Matches(NamedTuple):
-    """For each image: the nearest known person, the distance, and the number of that fitted image."""
+    """The nearest known image of each image.
+
+    Attributes
+    ----------
+    names : ndarray of shape (n_images,)
+        The person in the known image.
+    distances : ndarray of shape (n_images,)
+        From 0 to 2.
+    images : ndarray of shape (n_images,)
+        The position of the known image among those that were fitted.
+    """
 
     names: np.ndarray
     distances: np.ndarray
@@ -258,14 +268,17 @@ class Eigenfaces(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierMi
 
     @property
     def mean_face_(self) -> np.ndarray:
+        """The mean of the training images."""
         return self._space.mean.reshape(self.image_shape_)
 
     @property
     def eigenfaces_(self) -> np.ndarray:
+        """The principal components, as images."""
         return self._as_images(self._space.eigenfaces)
 
     @property
     def fisherfaces_(self) -> np.ndarray | None:
+        """The discriminant axes, as images, or None without them."""
         fisher = self._space.fisher
         return None if fisher is None else self._as_images(fisher.T @ self._space.eigenfaces)
 

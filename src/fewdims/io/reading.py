@@ -44,6 +44,10 @@ def read(path: FilePath, **options: Unpack[ReadKeywords]) -> pd.DataFrame | np.n
     UserWarning
         Once, if rows or numeric columns are left out or the file may be misread. It says what to pass.
 
+    See Also
+    --------
+    scan : Leave a file on disk, and read it in blocks.
+
     Examples
     --------
     >>> import fewdims as fd

@@ -43,6 +43,10 @@ def warm_up(report: Callable[[str, int, int], object] | None = None) -> None:
     report : function, optional
         Called before each job with its name, the number of jobs done, and their total.
 
+    See Also
+    --------
+    fewdims.linalg.plan : Ask which solver a decomposition would take.
+
     Examples
     --------
     >>> import fewdims as fd

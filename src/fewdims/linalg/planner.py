@@ -69,13 +69,17 @@ def plan(X: MatrixLike, k: int | None = None) -> Plan:
 
     Parameters
     ----------
-    X : array, frame, sparse matrix or scanned file
+    X : array, frame, sparse matrix or scanned file of shape (n_samples, n_features)
     k : int, optional
         The number of components. By default all.
 
     Returns
     -------
     Plan
+
+    See Also
+    --------
+    fewdims.svd : Its result's ``diagnostics`` say what did run.
 
     Examples
     --------

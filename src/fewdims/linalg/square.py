@@ -22,7 +22,7 @@ def eigh(A: MatrixLike, k: int | None = None) -> tuple[np.ndarray, np.ndarray]:
 
     Parameters
     ----------
-    A : array, frame or sparse matrix
+    A : array, frame or sparse matrix of shape (n, n)
     k : int, optional
         By default all.
 
@@ -31,6 +31,10 @@ def eigh(A: MatrixLike, k: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     values : ndarray of shape (k,)
     vectors : ndarray of shape (n, k)
         Orthonormal columns, the largest entry of each positive.
+
+    References
+    ----------
+    Golub and Van Loan (2013). Matrix Computations, 4th edition, chapter 8. Johns Hopkins University Press.
 
     Examples
     --------
@@ -52,13 +56,17 @@ def eig(A: MatrixLike) -> tuple[np.ndarray, np.ndarray]:
 
     Parameters
     ----------
-    A : array, frame or sparse matrix
+    A : array, frame or sparse matrix of shape (n, n)
 
     Returns
     -------
     values : ndarray of shape (n,)
     vectors : ndarray of shape (n, n)
         Unit columns. Both results are real where the matrix and all its eigenvalues are.
+
+    References
+    ----------
+    Golub and Van Loan (2013). Matrix Computations, 4th edition, chapter 7. Johns Hopkins University Press.
 
     Examples
     --------
@@ -85,6 +93,10 @@ def polar(A: MatrixLike) -> tuple[np.ndarray, np.ndarray]:
     P : ndarray of shape (n, n)
         The positive factor √(AᴴA).
 
+    References
+    ----------
+    Higham (2008). Functions of Matrices: Theory and Computation, chapter 8. SIAM.
+
     Examples
     --------
     >>> import fewdims as fd
@@ -101,11 +113,15 @@ def sqrtm(A: MatrixLike) -> np.ndarray:
 
     Parameters
     ----------
-    A : array, frame or sparse matrix
+    A : array, frame or sparse matrix of shape (n, n)
 
     Returns
     -------
     ndarray of shape (n, n)
+
+    References
+    ----------
+    Higham (2008). Functions of Matrices: Theory and Computation, chapter 6. SIAM.
 
     Examples
     --------

@@ -18,7 +18,18 @@ from .planner import checked_rank
 
 @dataclass(frozen=True)
 class SVD:
-    """``X ≈ U · diag(s) · Vt``. It unpacks to ``U, s, Vt``."""
+    """``X ≈ U · diag(s) · Vt``. It unpacks to ``U, s, Vt``.
+
+    Attributes
+    ----------
+    U : ndarray of shape (n_rows, k)
+        The left singular vectors.
+    s : ndarray of shape (k,)
+        The singular values, descending.
+    Vt : ndarray of shape (k, n_columns)
+        The right singular vectors.
+    diagnostics : Diagnostics
+    """
 
     U: np.ndarray
     s: np.ndarray
@@ -50,6 +61,10 @@ def svd(X: MatrixLike, k: int | None = None, *, tol: float | None = None) -> SVD
     -------
     SVD
         Unpacks to ``U, s, Vt``, and has ``diagnostics``.
+
+    References
+    ----------
+    Golub and Van Loan (2013). Matrix Computations, 4th edition, chapter 2. Johns Hopkins University Press.
 
     Examples
     --------

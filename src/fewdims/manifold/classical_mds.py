@@ -37,10 +37,12 @@ class ClassicalMDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
     Parameters
     ----------
     n_components : int, default=2
+        The dimensions of the embedding.
     metric : str or callable, default="euclidean"
         Any of ``sklearn.metrics.pairwise_distances``, or "precomputed" if X holds the dissimilarities.
         The Euclidean case is PCA, and builds no square matrix.
     metric_params : dict, optional
+        Keyword arguments of the metric.
 
     Attributes
     ----------

@@ -46,6 +46,7 @@ def kneighbors_graph(
     ----------
     X : array, frame or sparse matrix of shape (n_samples, n_features)
     n_neighbors : int
+        How many neighbours each row gets.
     mode : {"connectivity", "distance"}, default="connectivity"
         Whether an entry is 1 or the distance.
     metric : str or callable, default="minkowski"
@@ -53,6 +54,7 @@ def kneighbors_graph(
     p : float, default=2
         The power of the Minkowski metric.
     metric_params : dict, optional
+        Keyword arguments of the metric.
     include_self : bool or "auto", default=False
         Whether a row is its own first neighbour. "auto" means so for connectivity only.
     n_jobs : int, optional
@@ -67,6 +69,10 @@ def kneighbors_graph(
     -------
     NeighborGraph of shape (n_samples, n_samples)
         A CSR array with each row's entries in order of distance, and the attribute ``recall``.
+
+    See Also
+    --------
+    fewdims.UMAP, fewdims.TSNE : Maps, which take such a graph with ``metric="precomputed"``.
 
     Examples
     --------

@@ -53,6 +53,11 @@ def map_quality(
     -------
     MapQuality
 
+    References
+    ----------
+    Venna and Kaski (2001). Neighborhood preservation in nonlinear projection methods: an experimental study.
+    International Conference on Artificial Neural Networks.
+
     Examples
     --------
     >>> import numpy as np

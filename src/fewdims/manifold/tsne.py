@@ -39,15 +39,17 @@ class TSNE(NeighborEmbedding):
         "euclidean" and "cosine" take our search, and other metrics scikit-learn's. With "precomputed", X is a
         square matrix of distances, or a sparse graph of them such as `kneighbors_graph` gives.
     metric_params : dict, optional
+        Keyword arguments of the metric.
     init : {"pca", "spectral", "random"} or array of shape (n_samples, n_components), default="pca"
         Precomputed distances take "spectral" in place of "pca".
     verbose : int, default=0
         Whether to write progress to standard error.
     random_state : int, generator or None, default=0
+        Seeds the start, and an approximate neighbour search.
     method : {"barnes_hut", "fft", "exact"}, default="barnes_hut"
         The first two both mean attraction to the nearest neighbours and repulsion by FFT on a grid. "exact"
         takes all pairs for both.
-    angle, n_iter_without_progress, min_grad_norm, n_jobs
+    angle, n_iter_without_progress, min_grad_norm, n_jobs : ignored
         Have no effect: there is no tree, every iteration runs, and threads follow ``threadpool_limits``.
 
     Attributes

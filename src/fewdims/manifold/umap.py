@@ -26,8 +26,10 @@ class UMAP(NeighborEmbedding):
     Parameters
     ----------
     n_neighbors : int, default=15
-        The size of a neighbourhood, with the row itself. Copies of a row count once.
+        The size of a neighbourhood, with the row itself. More keep more of the overall shape. Copies of a row
+        count once.
     n_components : int, default=2
+        The dimensions of the embedding.
     metric : str or callable, default="euclidean"
         "euclidean" and "cosine" take our search, and other metrics scikit-learn's. With "precomputed", X is a
         square matrix of distances, or a sparse graph of them such as `kneighbors_graph` gives.
@@ -48,14 +50,16 @@ class UMAP(NeighborEmbedding):
     local_connectivity : float, default=1.0
         How many neighbours of each row get full weight.
     repulsion_strength : float, default=1.0
+        The weight of the repelling points.
     negative_sample_rate : int, default=5
         Repelling points for each unit of edge weight.
     a, b : float, optional
         The similarity on the map is 1/(1 + a·d²ᵇ). By default they follow ``min_dist`` and ``spread``.
     random_state : int, generator or None, default=0
+        Seeds the start, the repelling points, and an approximate neighbour search.
     verbose : bool, default=False
         Whether to write progress to standard error.
-    low_memory, n_jobs
+    low_memory, n_jobs : ignored
         Have no effect: threads follow ``threadpool_limits``.
 
     Attributes

@@ -30,11 +30,16 @@ def scan(path: FilePath, **options: Unpack[ReadKeywords]) -> Scanned:
     matrix
         It has a ``shape``, a ``dtype`` and, if the file names them, ``columns``.
 
+    See Also
+    --------
+    read : Load a file into memory.
+
     Examples
     --------
-    >>> import numpy as np, fewdims as fd, tempfile
-    >>> np.save(path := tempfile.mkdtemp() + "/rows.npy", np.eye(5, 3))
-    >>> fd.scan(path).shape
+    >>> import numpy as np
+    >>> import fewdims as fd
+    >>> np.save("rows.npy", np.eye(5, 3))
+    >>> fd.scan("rows.npy").shape
     (5, 3)
     """
     # Categorical columns come along, for the methods that can use them.

@@ -26,6 +26,7 @@ def save(model: Estimator | Pipeline, path: FilePath) -> None:
     Parameters
     ----------
     model : estimator of fewdims, or scikit-learn Pipeline of them
+        It must be fitted.
     path : str or path
         By convention it ends in ``.fdm``.
 
@@ -34,13 +35,17 @@ def save(model: Estimator | Pipeline, path: FilePath) -> None:
     TrainingDataWarning
         If a method needs its training rows or text, so that the file holds them.
 
+    See Also
+    --------
+    load : Open the file.
+
     Examples
     --------
     >>> import fewdims as fd
     >>> from sklearn.datasets import load_iris
     >>> from sklearn.pipeline import make_pipeline
     >>> model = make_pipeline(fd.PCA(2), fd.KMeans(3)).fit(load_iris().data)
-    >>> fd.save(model, "iris.fdm")  # doctest: +SKIP
+    >>> fd.save(model, "iris.fdm")
     """
     if isinstance(model, Pipeline):
         steps, last = split_steps(model)
@@ -63,6 +68,7 @@ def load(path: FilePath) -> Estimator | Pipeline:
     Parameters
     ----------
     path : str or path
+        The model file.
 
     Returns
     -------
@@ -75,10 +81,16 @@ def load(path: FilePath) -> Estimator | Pipeline:
     ValueError
         If the file is damaged, is not a model file, or comes from a newer fewdims.
 
+    See Also
+    --------
+    save : Write a model file.
+
     Examples
     --------
     >>> import fewdims as fd
-    >>> model = fd.load("iris.fdm")  # doctest: +SKIP
+    >>> fd.PCA(2).fit(fd.read("sample:iris")).save("iris.fdm")
+    >>> fd.load("iris.fdm").components_.shape
+    (2, 4)
     """
     document = read_archive(path)
     try:

@@ -27,10 +27,22 @@ def predicted_against_measured(
     names : array-like of shape (n_rows,), optional
         Shown on hover.
     title : str, optional
+        Written above the chart.
 
     Returns
     -------
     Chart
+
+    See Also
+    --------
+    fewdims.PLSRegression : Its ``cv_predictions_`` are held-out predictions to draw.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import fewdims as fd
+    >>> points = pd.DataFrame({"Measured": [85, 87, 89], "Predicted": [85.2, 86.9, 88.7]})
+    >>> chart = fd.plot.predicted_against_measured(points)
     """
     rows = cloud(points, labels, names, 2)
     span = extent(rows.spread())

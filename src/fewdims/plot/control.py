@@ -29,7 +29,23 @@ def control_chart(
     statistics : DataFrame
         A column for each statistic. The index, of numbers or dates, is the x axis.
     limits : mapping of column to float
+        The control limit of each statistic. One 30 times above every row is stated, and not drawn.
     title : str, optional
+        Written above the chart.
+
+    Returns
+    -------
+    Chart
+
+    See Also
+    --------
+    fewdims.AnomalyDetector : It gives SPE and Hotelling's T², with their limits.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import fewdims as fd
+    >>> chart = fd.plot.control_chart(pd.DataFrame({"SPE": [0.4, 0.7, 2.5]}), {"SPE": 1.0})
     """
     panels, notes = [], []
     across = "x:T" if isinstance(statistics.index, pd.DatetimeIndex) else "x:Q"

@@ -21,10 +21,21 @@ def histogram(values: pd.Series, labels: ArrayLike | None = None, *, title: str 
     labels : array-like of shape (n_rows,), optional
         Groups to stack the bars by.
     title : str, optional
+        Written above the chart.
 
     Returns
     -------
     Chart
+
+    See Also
+    --------
+    scatter : Rows on two axes.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import fewdims as fd
+    >>> chart = fd.plot.histogram(pd.Series([0.1, 0.3, 1.8], name="Score"), ["a", "a", "b"])
     """
     rows = cloud(values.to_frame(), labels, None, 1)
     n_bins = int(np.clip(2 * np.sqrt(len(rows.marks)), 5, _MAX_BINS))

@@ -32,10 +32,21 @@ def specification(chart: Chart) -> dict:
     Parameters
     ----------
     chart : Altair chart
+        Any chart, of fewdims or your own.
 
     Returns
     -------
     dict
+
+    See Also
+    --------
+    save : Write a chart as a figure.
+
+    Examples
+    --------
+    >>> import fewdims as fd
+    >>> "datasets" in fd.plot.specification(fd.plot.spectrum([0.7, 0.2, 0.1], 2))
+    True
     """
     with alt.data_transformers.enable("default", max_rows=None):
         spec = chart.to_dict(validate=False)
@@ -50,7 +61,9 @@ def save(
     Parameters
     ----------
     chart : Altair chart
+        Any chart, of fewdims or your own.
     path : str or path
+        It ends in .png, .svg or .pdf.
     size : str, optional
         The width, or the width and height, of the whole figure: ``"85mm"``, ``"7x4in"``, ``"12x9cm"`` or
         ``"800x600"`` (pixels, at 96 to the inch). The plot is resized, and the text keeps its size.
@@ -64,10 +77,14 @@ def save(
     str
         The notes for a caption, such as that the rows were sampled. They are not drawn in the file.
 
+    See Also
+    --------
+    specification : The chart as Vega-Lite, for a web page.
+
     Examples
     --------
     >>> import fewdims as fd
-    >>> fd.plot.save(fd.plot.spectrum([0.7, 0.2, 0.1], 2), "scree.pdf", size="85x60mm")  # doctest: +SKIP
+    >>> fd.plot.save(fd.plot.spectrum([0.7, 0.2, 0.1], 2), "scree.pdf", size="85x60mm")
     '2 kept (blue), with 90.0% of the variance.'
     """
     suffix = Path(path).suffix.lower()

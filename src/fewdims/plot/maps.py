@@ -36,13 +36,20 @@ def embedding(
         Groups, or a measurement, to colour by. A Series' name titles the legend.
     names : array-like of shape (n_rows,), optional
         Shown on hover and, for up to 120 rows, beside the points.
-    axes, ellipses
-        As in `scatter`.
+    axes : pair of int, default=(1, 2)
+        Which columns to draw, from 1.
+    ellipses : float, optional
+        A level such as 0.95: draw the ellipse that holds so much of each group, if it is normal.
     title : str, optional
+        Written above the chart.
 
     Returns
     -------
-    altair.LayerChart
+    Chart
+
+    See Also
+    --------
+    scatter : With a scale for each axis.
 
     Examples
     --------

@@ -31,11 +31,27 @@ def images(
     pictures : iterable of arrays of shape (height, width) or (height, width, 3)
         8-bit images are shown as they are. Others are stretched from their lowest to their highest value.
     captions : sequence, optional
+        One for each image.
     signed : bool
         Show zero as white, positive values in blue and negative ones in red. (Colour images: zero as grey.)
     side : int
         The length in pixels at which the longer side is shown.
     title : str, optional
+        Written above the chart.
+
+    Returns
+    -------
+    Chart
+
+    See Also
+    --------
+    component_images : A model's components as pictures.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fewdims as fd
+    >>> chart = fd.plot.images([np.eye(8), np.tri(8)], ["diagonal", "triangle"])
     """
     arrays = [np.asarray(picture) for picture in pictures]
     shape = arrays[0].shape[:2]

@@ -41,11 +41,23 @@ def scatter(
     details : DataFrame, optional
         Numeric columns to show on hover, such as the original measurements.
     title : str, optional
-    size : (width, height) in pixels
+        Written above the chart.
+    size : pair of int, optional
+        The width and the height, in pixels.
 
     Returns
     -------
     Chart
+
+    See Also
+    --------
+    scores : The rows on a model's components.
+    embedding : For up to 100,000 rows.
+
+    Examples
+    --------
+    >>> import fewdims as fd
+    >>> chart = fd.plot.scatter([[0, 1], [2, 0], [3, 2]], ["a", "a", "b"])
     """
     rows = cloud(on_axes(points, axes), labels, names, 2, ellipses=ellipses, details=details)
     x, y = rows.spread().T
@@ -62,7 +74,32 @@ def scatter_grid(
     names: ArrayLike | None = None,
     title: str | None = None,
 ) -> Chart:
-    """Each pair of the first three columns, side by side. The parameters are those of `scatter`."""
+    """Each pair of the first three columns, side by side.
+
+    Parameters
+    ----------
+    points : array or DataFrame of shape (n_rows, 2 or more)
+        A frame's column names title the axes.
+    labels : array-like of shape (n_rows,), optional
+        Groups, or a measurement, to colour by.
+    names : array-like of shape (n_rows,), optional
+        Shown on hover.
+    title : str, optional
+        Written above the chart.
+
+    Returns
+    -------
+    Chart
+
+    See Also
+    --------
+    scatter : One pair of columns.
+
+    Examples
+    --------
+    >>> import fewdims as fd
+    >>> chart = fd.plot.scatter_grid(fd.read("sample:iris"))
+    """
     rows = cloud(points, labels, names, 3)
     panels = []
     for x, y in combinations(range(len(rows.titles)), 2):

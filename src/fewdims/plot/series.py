@@ -54,6 +54,20 @@ def spectrum(
     of : str
         What they are shares of.
     title : str, optional
+        Written above the chart.
+
+    Returns
+    -------
+    Chart
+
+    See Also
+    --------
+    scree : The same from a fitted model.
+
+    Examples
+    --------
+    >>> import fewdims as fd
+    >>> chart = fd.plot.spectrum([0.7, 0.2, 0.1], kept=2)
     """
     every = np.asarray(shares, dtype=np.float64)
     share = every[: min(max(20, kept + kept // 4 + 1), MOST_MARKS)]
@@ -95,9 +109,34 @@ def bars(
     title: str | None = None,
     width: int = 420,
 ) -> Chart:
-    """The ``top`` values of greatest size as named bars. The Series' name titles the axis.
+    """The values of greatest size, as named bars.
 
-    ``levels`` are named values to mark with a dashed line.
+    Parameters
+    ----------
+    values : Series
+        Its index names the bars, and its name titles the axis.
+    top : int, default=20
+        The most bars.
+    levels : mapping, optional
+        Named values to mark with a dashed line.
+    title : str, optional
+        Written above the chart.
+    width : int, default=420
+        In pixels.
+
+    Returns
+    -------
+    Chart
+
+    See Also
+    --------
+    word_lists : Several such panels.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import fewdims as fd
+    >>> chart = fd.plot.bars(pd.Series({"height": 0.8, "age": -0.3}, name="Loading"))
     """
     numbers = values.to_numpy(dtype=np.float64)
     order = np.argsort(-np.abs(numbers), kind="stable")[:top]
@@ -139,6 +178,21 @@ def lines(
     log : bool
         Whether the y axis is logarithmic. Values that are not positive are then left out.
     title : str, optional
+        Written above the chart.
+
+    Returns
+    -------
+    Chart
+
+    See Also
+    --------
+    control_chart : A panel for each curve, with its limit.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import fewdims as fd
+    >>> chart = fd.plot.lines(pd.Series([0.9, 0.4, 0.5], [1, 2, 3], name="Error"), chosen=2)
     """
     frame = pd.DataFrame(curves)
     names = [visible(name) for name in frame.columns]
@@ -174,7 +228,30 @@ def lines(
 
 
 def heatmap(cells: pd.DataFrame, *, format: str = ".2f", title: str | None = None) -> Chart:
-    """A table as coloured cells, up to 60 by 60. Wide cells show their values in d3's ``format``."""
+    """A table as coloured cells, up to 60 by 60.
+
+    Parameters
+    ----------
+    cells : DataFrame
+        Its labels name the rows and the columns.
+    format : str, default=".2f"
+        The d3 format of the values, which wide cells show.
+    title : str, optional
+        Written above the chart.
+
+    Returns
+    -------
+    Chart
+
+    See Also
+    --------
+    bars : One column of values.
+
+    Examples
+    --------
+    >>> import fewdims as fd
+    >>> chart = fd.plot.heatmap(fd.read("sample:iris").corr())
+    """
     shown = cells.iloc[:_MOST_CELLS_A_SIDE, :_MOST_CELLS_A_SIDE]
     values = shown.to_numpy(dtype=np.float64)
     row, column = np.indices(values.shape).reshape(2, -1)

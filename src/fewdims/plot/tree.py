@@ -46,6 +46,7 @@ def dendrogram(
     Parameters
     ----------
     tree : fitted AgglomerativeClustering, or a linkage matrix
+        The merges to draw.
     n_clusters : int, optional
         Where to draw the cut, and so what to colour. By default a model's own.
     names : array-like of shape (n_rows,), optional
@@ -55,6 +56,21 @@ def dendrogram(
     leaves : int, optional
         The most leaves to draw; the rest of the tree is folded into them. By default 60 rows or 40 branches.
     title : str, optional
+        Written above the chart.
+
+    Returns
+    -------
+    Chart
+
+    See Also
+    --------
+    fewdims.AgglomerativeClustering, fewdims.linkage : They build the tree.
+
+    Examples
+    --------
+    >>> import fewdims as fd
+    >>> tree = fd.linkage([[0.0], [1], [8], [10]], "ward")
+    >>> chart = fd.plot.dendrogram(tree, 2, names=["a", "b", "c", "d"])
     """
     n_clusters = getattr(tree, "n_clusters_", 1) if n_clusters is None else n_clusters
     tree = _checked(np.asarray(getattr(tree, "linkage_", tree)), n_clusters, leaves)

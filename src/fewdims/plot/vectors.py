@@ -30,6 +30,22 @@ def circle(
     supplementary : DataFrame, optional
         The same for columns that took no part in the fit. They are drawn in another colour.
     title : str, optional
+        Written above the chart.
+
+    Returns
+    -------
+    Chart
+
+    See Also
+    --------
+    correlation_circle : The same from a fitted PCA.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import fewdims as fd
+    >>> loadings = pd.DataFrame({"PC1": [0.9, 0.2], "PC2": [-0.1, 0.8]}, ["height", "age"])
+    >>> chart = fd.plot.circle(loadings)
     """
     canvas = _canvas(1.12)
     tips, note = _longest(correlations)
@@ -65,9 +81,37 @@ def arrows(
 ) -> Chart:
     """A biplot: rows as points, each axis in standard deviations, under the columns as arrows.
 
-    ``loadings`` has a row for each column of the data and a column for each axis. All arrows are stretched
-    alike to fill the chart, and both axes have one scale, so their angles are true. The other parameters
-    are those of `scatter`.
+    All arrows are stretched alike to fill the chart, and both axes have one scale, so their angles are true.
+
+    Parameters
+    ----------
+    points : array or DataFrame of shape (n_rows, 2 or more)
+        A frame's column names title the axes.
+    loadings : DataFrame
+        A row for each column of the data, and a column for each axis.
+    labels : array-like of shape (n_rows,), optional
+        Groups, or a measurement, to colour by.
+    names : array-like of shape (n_rows,), optional
+        Shown on hover and, for up to 120 rows, beside the points.
+    ellipses : float, optional
+        A level such as 0.95: draw the ellipse that holds so much of each group, if it is normal.
+    title : str, optional
+        Written above the chart.
+
+    Returns
+    -------
+    Chart
+
+    See Also
+    --------
+    biplot : The same from a fitted PCA.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import fewdims as fd
+    >>> loadings = pd.DataFrame({"PC1": [0.9, 0.2], "PC2": [-0.1, 0.8]}, ["height", "age"])
+    >>> chart = fd.plot.arrows([[0, 1], [2, 0], [-2, -1]], loadings)
     """
     frame = pd.DataFrame(points).iloc[:, :2].astype(np.float64)
     frame /= frame.abs().max().replace(0, 1)  # so that no square overflows

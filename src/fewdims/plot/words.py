@@ -20,6 +20,21 @@ def word_lists(lists: Mapping[str, pd.Series], *, title: str | None = None) -> C
     lists : mapping
         A heading, and the weights that go under it, indexed by word. Each panel has its own scale.
     title : str, optional
+        Written above the chart.
+
+    Returns
+    -------
+    Chart
+
+    See Also
+    --------
+    bars : A single list.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import fewdims as fd
+    >>> chart = fd.plot.word_lists({"Topic 1": pd.Series({"bread": 0.4, "flour": 0.2})})
     """
     shown = {visible(name): words for name, words in list(lists.items())[:_MOST_LISTS]}
     marks = pd.DataFrame(

@@ -35,6 +35,7 @@ class Imputer(RowTransformer):
     strategy : {"pca", "mean"}, default="pca"
         With "mean", each missing value gets its column's mean.
     random_state : int, default=0
+        Seeds the choice of the number of components.
 
     Attributes
     ----------

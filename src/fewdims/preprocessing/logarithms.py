@@ -34,6 +34,11 @@ class LogTransform(_OfNonNegative):
         0 for positive data. Otherwise the result is log(1 + x / pseudocount), with a pseudocount of 1; or of
         the smallest positive value if none is over 1, as with proportions.
 
+    See Also
+    --------
+    CountNormalizer : For counts whose rows have different totals.
+    CenteredLogRatio : For compositions.
+
     Examples
     --------
     >>> from fewdims.preprocessing import LogTransform
@@ -122,6 +127,11 @@ class CountNormalizer(_OfNonNegative):
     Attributes
     ----------
     total_ : float
+
+    References
+    ----------
+    Luecken and Theis (2019). Current best practices in single-cell RNA-seq analysis: a tutorial. Molecular
+    Systems Biology 15(6).
 
     Examples
     --------

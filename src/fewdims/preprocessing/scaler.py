@@ -28,6 +28,10 @@ class Scaler(RowTransformer):
         None if the data is not centred.
     scale_ : ndarray of shape (n_features,)
 
+    See Also
+    --------
+    fewdims.PCA : With ``scale=True`` it standardises the columns itself, with no copy.
+
     Examples
     --------
     >>> from fewdims.preprocessing import Scaler

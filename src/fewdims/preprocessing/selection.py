@@ -25,6 +25,10 @@ class TopColumns(RowTransformer):
     columns_ : ndarray of shape (n_columns,)
         Their positions.
 
+    See Also
+    --------
+    CountNormalizer : The usual step before this one, for gene counts.
+
     Examples
     --------
     >>> from fewdims.preprocessing import TopColumns

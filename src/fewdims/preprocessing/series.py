@@ -16,7 +16,10 @@ class LagTransformer(Transformer):
     """A step that compares each row with the one before it. The first row has no result."""
 
     def change(self, earlier: Block, later: Block) -> Block:
-        """The results for consecutive rows, unchecked."""
+        """The results for consecutive rows, unchecked.
+
+        :meta private:
+        """
         raise NotImplementedError
 
     def _check_values(self, matrix: Matrix, names: Names) -> None:
@@ -30,6 +33,10 @@ class LagTransformer(Transformer):
 
 class Difference(LagTransformer):
     """First differences: each row less the one before it. The result has one row fewer.
+
+    See Also
+    --------
+    Returns : Relative changes, for prices.
 
     Examples
     --------
@@ -49,6 +56,10 @@ class Returns(LagTransformer):
     """Simple returns of positive prices: each row over the one before it, less 1. There is one row fewer.
 
     For log returns, use `LogTransform` and then `Difference`.
+
+    See Also
+    --------
+    Difference : Absolute changes, for rates and yields.
 
     Examples
     --------

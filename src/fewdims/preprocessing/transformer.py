@@ -62,14 +62,22 @@ class Transformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         return self._transform(self.checked(X))
 
     def checked(self, X: MatrixLike) -> Matrix:
-        """New rows as a matrix, if they have the fitted columns and values that the step can take."""
+        """New rows as a matrix, if they have the fitted columns and values that the step can take.
+
+        :meta private:
+        """
         matrix = self._matching(X)
         self._check_storage(matrix)
         self._check_values(matrix, column_labels(X))
         return matrix
 
     def describe(self) -> str:
-        """What the fitted step does, in a sentence."""
+        """What the fitted step does, in a sentence.
+
+        Returns
+        -------
+        str
+        """
         raise NotImplementedError
 
     def _fit(self, matrix: Matrix, names: Names) -> None:
@@ -99,11 +107,17 @@ class RowTransformer(Transformer):
     """A step that treats each row alone once it is fitted, and so works a block at a time."""
 
     def lazily(self, matrix: Matrix) -> Matrix:
-        """The transformed rows, unchecked, worked out a block at a time whenever they are read."""
+        """The transformed rows, unchecked, worked out a block at a time whenever they are read.
+
+        :meta private:
+        """
         return matrix.map(self.transform_block)
 
     def transform_block(self, block: Block) -> Block:
-        """`transform` of one block of rows, unchecked."""
+        """`transform` of one block of rows, unchecked.
+
+        :meta private:
+        """
         raise NotImplementedError
 
     def _transform(self, matrix: Matrix) -> Block | Matrix:

@@ -23,8 +23,9 @@ Cells = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """The result of `Recommender.evaluate`. Each series compares ``model`` with ``most rated``, which lists
-    the most popular unseen items.
+    """How well a recommender does on held-out interactions.
+
+    Each series compares ``model`` with ``most rated``, which lists the most popular unseen items.
 
     Attributes
     ----------

@@ -37,38 +37,47 @@ class FittedRecommender(Estimator):
 
     @property
     def mean_(self) -> float:
+        """The global mean rating."""
         return self._effects.mean
 
     @property
     def user_bias_(self) -> np.ndarray:
+        """The bias of each user."""
         return self._effects.user_bias
 
     @property
     def item_bias_(self) -> np.ndarray:
+        """The bias of each item."""
         return self._effects.item_bias
 
     @property
     def user_factors_(self) -> np.ndarray:
+        """The factors of each user."""
         return self._effects.user_factors
 
     @property
     def item_factors_(self) -> np.ndarray:
+        """The factors of each item."""
         return self._effects.item_factors
 
     @property
     def item_counts_(self) -> np.ndarray:
+        """How many users each item has."""
         return self._model.item_counts
 
     @property
     def n_components_(self) -> int:
+        """The factors that the data support."""
         return self._blend.als.items.shape[1] if self._factors is None else self._factors.n_factors
 
     @property
     def n_iter_(self) -> int:
+        """The passes over the data."""
         return self._blend.als.passes if self._factors is None else self._factors.passes
 
     @property
     def noise_(self) -> float:
+        """The estimated standard deviation of a rating round its true value."""
         return np.nan if self._factors is None else self._factors.scale * self._factors.noise**0.5
 
     @cached_property

@@ -50,12 +50,13 @@ class Recommender(RegressorMixin, FittedRecommender):
         False leaves out the mean and both biases, so that a rating is the dot product alone.
     penalty : "auto" or float, default="auto"
         A number fixes the L2 regularisation: the weight of the squared biases and factors against the squared
-        errors, with ratings scaled to unit size.
+        errors, with ratings scaled to unit size. For implicit feedback it is the λ of ALS.
     max_iter : int, default=300
         The most passes over the ratings. Like ``biases`` and ``tol``, it has no effect on implicit feedback.
     tol : float, default=0.02
         Stop when a pass moves the predicted ratings by less than this share of ``noise_``.
     random_state : int, generator or None, default=0
+        Seeds the start, and what is held out.
 
     Attributes
     ----------
@@ -82,16 +83,19 @@ class Recommender(RegressorMixin, FittedRecommender):
 
     References
     ----------
-    Y. J. Lim and Y. W. Teh (2007). Variational Bayesian approach to movie rating prediction.
-    Y. Hu, Y. Koren and C. Volinsky (2008). Collaborative filtering for implicit feedback datasets.
-    H. Steck (2019). Embarrassingly shallow autoencoders for sparse data.
+    Lim and Teh (2007). Variational Bayesian approach to movie rating prediction. KDD Cup and Workshop.
+
+    Hu, Koren and Volinsky (2008). Collaborative filtering for implicit feedback datasets. ICDM.
+
+    Steck (2019). Embarrassingly shallow autoencoders for sparse data. The Web Conference.
 
     Examples
     --------
+    >>> import fewdims as fd
     >>> pairs = [("ann", "tea"), ("ann", "jam"), ("bo", "tea"), ("bo", "rye")]
-    >>> Recommender().fit(pairs).recommend("ann")["item"].tolist()
+    >>> fd.Recommender().fit(pairs).recommend("ann")["item"].tolist()
     ['rye']
-    >>> Recommender().fit(pairs, [5, 3, 4, 1]).feedback_
+    >>> fd.Recommender().fit(pairs, [5, 3, 4, 1]).feedback_
     'explicit'
     """
 
@@ -237,6 +241,7 @@ class Recommender(RegressorMixin, FittedRecommender):
         Parameters
         ----------
         user : id, or a list or array of ids
+            A user who was not in the fit gets the items that most users would like, with a warning.
         top : int, default=10
             The most items for each user.
         rank_by : {"relevance", "rating"}, default="relevance"
@@ -273,7 +278,11 @@ class Recommender(RegressorMixin, FittedRecommender):
         ----------
         ratings : mapping of item to rating
             For implicit feedback, a list of items, or a mapping of items to counts.
-        top, rank_by, caution
+        top : int, default=10
+            The most items.
+        rank_by : {"relevance", "rating"}, default="relevance"
+            By how likely the user is to pick the item and to like it, or by the predicted rating alone.
+        caution : float, optional
             As in `recommend`.
 
         Returns
@@ -297,7 +306,9 @@ class Recommender(RegressorMixin, FittedRecommender):
         Parameters
         ----------
         item : id
+            An item that was in the fit.
         top : int, default=10
+            The most items.
         rank_by : {"relevance", "rating"}, default="relevance"
             "rating" compares only how the items are rated, and not who picks them.
 

@@ -27,7 +27,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Report:
-    """One self-contained page, as the text ``html``. A notebook shows it."""
+    """One self-contained page. A notebook shows it.
+
+    Attributes
+    ----------
+    html : str
+        The whole page.
+    """
 
     html: str = field(repr=False)
 
@@ -75,6 +81,10 @@ def report(
     -------
     Report
         Show it in a notebook, or ``save`` it.
+
+    See Also
+    --------
+    fewdims.plot.save : Write a single chart as a figure.
 
     Examples
     --------

@@ -121,6 +121,7 @@ class LSI(TextEstimator):
         Parameters
         ----------
         X : iterable of str
+            The texts.
         y : ignored
 
         Returns
@@ -131,7 +132,18 @@ class LSI(TextEstimator):
         return self
 
     def fit_transform(self, X: Iterable[str], y: object = None) -> FloatArray:
-        """`fit` and `transform`, in one reading of the texts."""
+        """Fit, and place the same texts in the space, in one reading of them.
+
+        Parameters
+        ----------
+        X : iterable of str
+            The texts.
+        y : ignored
+
+        Returns
+        -------
+        float32 ndarray of shape (n_texts, n_components_)
+        """
         return self._fit(X)
 
     def transform(self, X: Iterable[str]) -> FloatArray:
@@ -140,6 +152,7 @@ class LSI(TextEstimator):
         Parameters
         ----------
         X : iterable of str
+            The texts.
 
         Returns
         -------
@@ -156,6 +169,7 @@ class LSI(TextEstimator):
         Parameters
         ----------
         texts : iterable of str
+            The new documents.
 
         Returns
         -------
@@ -179,7 +193,9 @@ class LSI(TextEstimator):
         Parameters
         ----------
         query : str
+            Any text.
         top : int, default=10
+            The most results.
         mode : {"hybrid", "lexical", "semantic"}, default="hybrid"
             "lexical" scores by BM25, as a share of the best document's, and "semantic" by the cosine in the
             latent space. "hybrid" is 0.8 of the first plus 0.2 of the second, or the cosine alone in a model
@@ -219,7 +235,17 @@ class LSI(TextEstimator):
         )
 
     def unknown_terms(self, query: str) -> list[str]:
-        """The words of a query that play no part in `search`, stop words aside."""
+        """The words of a query that play no part in `search`, stop words aside.
+
+        Parameters
+        ----------
+        query : str
+            Any text.
+
+        Returns
+        -------
+        list of str
+        """
         self._require_fitted()
         if self._index is None:
             return self.vectorizer_.unknown_terms(query)
@@ -234,6 +260,7 @@ class LSI(TextEstimator):
         document : int
             A position in the corpus.
         top : int, default=10
+            The most results.
 
         Returns
         -------
@@ -256,7 +283,9 @@ class LSI(TextEstimator):
         Parameters
         ----------
         term : str
+            A word of the vocabulary.
         top : int, default=10
+            The most results.
 
         Returns
         -------
@@ -272,7 +301,16 @@ class LSI(TextEstimator):
         return as_frame("term", Hits(self.vectorizer_.terms_[found.positions], found.scores))
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
-        """lsi0, lsi1, ..."""
+        """The names of the dimensions: lsi0, lsi1 and so on.
+
+        Parameters
+        ----------
+        input_features : ignored
+
+        Returns
+        -------
+        ndarray of str
+        """
         self._require_fitted()
         return np.array([f"lsi{number}" for number in range(self.n_components_)], object)
 

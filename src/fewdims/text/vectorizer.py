@@ -61,6 +61,11 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
     damping_ : ndarray of shape (n_terms,) or None
         The factor of each column under "damped".
 
+    References
+    ----------
+    Manning, Raghavan and Schütze (2008). Introduction to Information Retrieval, chapter 6. Cambridge
+    University Press.
+
     Examples
     --------
     >>> import fewdims as fd
@@ -109,6 +114,7 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
         Parameters
         ----------
         X : iterable of str
+            The texts.
         y : ignored
 
         Returns
@@ -119,7 +125,18 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
         return self
 
     def fit_transform(self, X: Iterable[str], y: object = None) -> csr_matrix:
-        """`fit` and `transform`, in one reading of the texts."""
+        """Learn the terms, and weigh those of the same texts, in one reading of them.
+
+        Parameters
+        ----------
+        X : iterable of str
+            The texts.
+        y : ignored
+
+        Returns
+        -------
+        csr_matrix of shape (n_texts, n_terms)
+        """
         counts = self.fit_counts(X)
         warn_of_empty(np.diff(counts.indptr))
         return self.weigh(counts)
@@ -130,6 +147,7 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
         Parameters
         ----------
         X : iterable of str
+            The texts.
 
         Returns
         -------
@@ -141,16 +159,32 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
         return self.weigh(counts)
 
     def fit_counts(self, X: Iterable[str]) -> csr_matrix:
-        """Fit, and return the plain counts of the same texts."""
+        """Fit, and return the plain counts of the same texts.
+
+        :meta private:
+        """
         return self._fit_tokens(tokenize(as_texts(X), self.build_analyzer()))
 
     def counts(self, X: Iterable[str]) -> csr_matrix:
-        """How often each text holds each known term, whatever the weighting."""
+        """How often each text holds each known term, whatever the weighting.
+
+        Parameters
+        ----------
+        X : iterable of str
+            The texts.
+
+        Returns
+        -------
+        csr_matrix of shape (n_texts, n_terms)
+        """
         self._require_fitted()
         return self._count_tokens(tokenize(as_texts(X), self._analyzer))
 
     def weigh(self, counts: csr_matrix, dtype: DTypeLike | None = None) -> csr_matrix:
-        """Apply the weighting to plain counts, whose indices the result shares."""
+        """Apply the weighting to plain counts, whose indices the result shares.
+
+        :meta private:
+        """
         if self.weighting == "counts":
             return counts.astype(dtype or counts.dtype, copy=False)
         if counts.format != "csr" or counts.shape[1:] != self.idf_.shape:
@@ -162,21 +196,54 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
         return rows
 
     def unknown_terms(self, text: str) -> list[str]:
-        """The terms of a text that have no column."""
+        """The terms of a text that have no column.
+
+        Parameters
+        ----------
+        text : str
+            A document or a query.
+
+        Returns
+        -------
+        list of str
+        """
         self._require_fitted()
         return [term for term in dict.fromkeys(self._analyzer(text)) if term not in self.vocabulary_]
 
     def build_analyzer(self) -> Analyzer:
-        """A function from a text to its terms, which scikit-learn's vectorizers take as ``analyzer``."""
+        """A function from a text to its terms, which scikit-learn's vectorizers take as ``analyzer``.
+
+        Returns
+        -------
+        callable
+        """
         return Analyzer(*self._word_rules())
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
-        """The term of each column."""
+        """The term of each column.
+
+        Parameters
+        ----------
+        input_features : ignored
+
+        Returns
+        -------
+        ndarray of shape (n_terms,)
+        """
         self._require_fitted()
         return self.terms_.copy()
 
     def inverse_transform(self, X: MatrixLike) -> list[np.ndarray]:
-        """The terms that each row of a document-term matrix holds."""
+        """The terms that each row of a document-term matrix holds.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_texts, n_terms)
+
+        Returns
+        -------
+        list of ndarray of str
+        """
         self._require_fitted()
         rows = csr_array(X)
         if not (rows.has_canonical_format and rows.data.all()):
@@ -186,6 +253,7 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
 
     @cached_property
     def vocabulary_(self) -> dict[str, int]:
+        """The column of each term."""
         return {term: column for column, term in enumerate(self.terms_.tolist())}
 
     @cached_property

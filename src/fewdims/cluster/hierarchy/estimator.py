@@ -37,7 +37,7 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
         Cut by height instead: no merge at or above it is made. ``n_clusters`` must then be None.
     connectivity : array, sparse matrix or callable, optional
         Which rows may be merged. scikit-learn then builds the dendrogram.
-    memory, compute_full_tree, compute_distances
+    memory, compute_full_tree, compute_distances : ignored
         Have no effect: the whole dendrogram and its heights are always kept, and `cut` cuts it again.
 
     Attributes
@@ -144,6 +144,7 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
         Parameters
         ----------
         n_clusters : int or "auto", optional
+            How many clusters to cut into.
         height : float, optional
             No merge at or above it is made. Give either this or ``n_clusters``.
 
@@ -186,13 +187,21 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
         return self.labels_[apply_imputing(nearest, matrix, self.imputer_, mean)]
 
     def imputed(self, X: MatrixLike) -> Block:
-        """The training rows X as they were clustered: an array or CSR, with any missing values imputed."""
+        """The training rows X as they were clustered: an array or CSR, with any missing values imputed.
+
+        :meta private:
+        """
         matrix = self._matching(X)
         filled = matrix if self.imputer_ is None else self.imputer_.lazily(matrix)
         return in_memory(filled, "Hierarchical clustering", column_labels(X))
 
     def summary(self) -> str:
-        """The size of each cluster, as a table. ``print(model)`` shows it too."""
+        """The size of each cluster, as a table. ``print(model)`` shows the same.
+
+        Returns
+        -------
+        str
+        """
         self._require_fitted()
         sizes = np.bincount(self.labels_)
         table = {

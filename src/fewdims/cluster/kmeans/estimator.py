@@ -56,6 +56,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     verbose : int, default=0
         Print the iterations and the inertia at the end.
     random_state : int, generator or None, default=0
+        Seeds the initial centres, the swaps and any sample of the rows.
     copy_x : bool, default=True
         Has no effect: X is never written to.
     algorithm : {"lloyd", "elkan"}, default="lloyd"
@@ -82,6 +83,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     References
     ----------
     Arthur and Vassilvitskii (2007). k-means++: the advantages of careful seeding. SODA.
+
     Elkan (2003). Using the triangle inequality to accelerate k-means. ICML.
 
     Examples
@@ -185,11 +187,25 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         return self
 
     def predict(self, X: MatrixLike) -> IntArray:
-        """The index of the nearest centre to each row of X, as an array of shape (n_samples,)."""
+        """Assign each row to its nearest centre.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Row numbers of ``cluster_centers_``.
+        """
         return self._on_rows(X, FittedCentres.labels)
 
     def nearest(self, X: MatrixLike) -> tuple[IntArray, FloatArray]:
         """The nearest centre to each row of X, without the table of all distances.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_samples, n_features)
 
         Returns
         -------
@@ -201,30 +217,81 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         return self._on_rows(X, FittedCentres.nearest)
 
     def score(self, X: MatrixLike, y: object = None, sample_weight: ArrayLike | None = None) -> float:
-        """Minus the inertia of the rows of X about the fitted centres."""
+        """The negative inertia of rows about the fitted centres, so that higher is better.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array of shape (n_samples,), optional
+            How many times each row counts.
+
+        Returns
+        -------
+        float
+        """
         weights = aligned(sample_weight, X, "sample_weight")
         return -self._on_rows(
             X, lambda centres, rows: centres.inertia(rows, as_weights(weights, rows.shape[0]))
         )
 
     def transform(self, X: MatrixLike) -> FloatArray:
-        """The distance from each row of X to each centre, Euclidean or 1 − cos: (n_samples, n_clusters)."""
+        """The distance from each row to each centre.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_clusters)
+            Euclidean distances, or 1 − cos for "cosine".
+        """
         return self._on_rows(X, FittedCentres.distances)
 
     def fit_transform(
         self, X: MatrixLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> FloatArray:
-        """``fit(X).transform(X)``."""
+        """Find the clusters, and return the distance from each row to each centre.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array of shape (n_samples,), optional
+            How many times each row counts.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_clusters)
+        """
         return self.fit(X, sample_weight=sample_weight).transform(X)
 
     def fit_predict(
         self, X: MatrixLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> IntArray:
-        """``fit(X).labels_``."""
+        """Find the clusters, and return ``labels_``.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array of shape (n_samples,), optional
+            How many times each row counts.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
         return self.fit(X, sample_weight=sample_weight).labels_
 
     def summary(self) -> str:
-        """The size and inertia of each cluster, as a table. ``print(model)`` shows it too."""
+        """The size and inertia of each cluster, as a table. ``print(model)`` shows the same.
+
+        Returns
+        -------
+        str
+        """
         self._require_fitted()
         table = {
             "cluster": [str(number) for number in range(self.n_clusters_)],

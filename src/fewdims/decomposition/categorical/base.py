@@ -51,7 +51,12 @@ class FactorialAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         return self._projector(self._features(X))
 
     def summary(self) -> str:
-        """The eigenvalues, as a table. ``print(model)`` shows it too."""
+        """The eigenvalues, as a table. ``print(model)`` shows the same.
+
+        Returns
+        -------
+        str
+        """
         self._require_fitted()
         table = eigenvalue_table(self.eigenvalues_, self.total_inertia_)
         columns = {

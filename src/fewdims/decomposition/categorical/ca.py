@@ -107,6 +107,7 @@ class CA(FactorialAnalysis):
 
     @property
     def column_coordinates_(self) -> FloatArray:
+        """The principal coordinates of the columns."""
         return ratio(self.components_.T * np.sqrt(self.eigenvalues_), np.sqrt(self.column_masses_)[:, None])
 
     def interpret(self, X: MatrixLike, supplementary: Supplementary = None) -> FactorTables:

@@ -70,7 +70,17 @@ class MixedAnalysis(FactorialAnalysis):
         return self
 
     def fit_transform(self, X: MatrixLike, y: object = None) -> FloatArray:
-        """``fit(X).transform(X)``, with the table encoded once."""
+        """Fit, and return the principal coordinates of the same rows, with the table encoded once.
+
+        Parameters
+        ----------
+        X : frame, array, scanned file or Dask frame of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        array of shape (n_samples, n_components_)
+        """
         features = self._fit(X)
         return self._projector(features)
 
@@ -109,7 +119,10 @@ class MixedAnalysis(FactorialAnalysis):
         return self._encoding.categories_by_column
 
     def lazily(self, X: MatrixLike) -> Matrix:
-        """`transform` as a matrix that is worked out when it is read, for a table larger than memory."""
+        """`transform` as a matrix that is worked out when it is read, for a table larger than memory.
+
+        :meta private:
+        """
         return self._projector.lazily(self._features(X))
 
     def __sklearn_tags__(self) -> Tags:

@@ -64,9 +64,10 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
     tol : float, optional
         Stop once a step of EM would add less than about this to the log-likelihood. By default, converge.
     max_iter : int, default=1000
+        The most steps of the optimiser.
     noise_variance_init : array of shape (n_features,), optional
         Start from these variances, and from nowhere else.
-    svd_method, iterated_power, copy
+    svd_method, iterated_power, copy : ignored
         These have no effect: every step is exact, and the input is never written to.
     random_state : int, generator or None, default=0
         Seeds parallel analysis, and the further starts that are tried where there may be several optima.
@@ -102,7 +103,9 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         matrix is singular, and a test also without a sample size or degrees of freedom.
     loglike_ : list of float
         The log-likelihood after each step, or for least squares at the end.
-    n_components_, n_iter_, dof_, n_missing_ : int
+    dof_ : int
+        Degrees of freedom. Under 0, there are too many factors for the loadings to be determined.
+    n_components_, n_iter_, n_missing_ : int
     n_samples_ : int or None
         The sample size of the tests.
 
@@ -227,12 +230,22 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         return scores
 
     def get_covariance(self) -> FloatArray:
-        """The model's covariance matrix."""
+        """The model's covariance matrix.
+
+        Returns
+        -------
+        ndarray of shape (n_features, n_features)
+        """
         self._require_fitted()
         return self._model.square(self._model.gaussian.covariance()).astype(self.components_.dtype)
 
     def get_precision(self) -> FloatArray:
-        """The inverse of `get_covariance`, with zeros for constant columns."""
+        """The inverse of `get_covariance`, with zeros for constant columns.
+
+        Returns
+        -------
+        ndarray of shape (n_features, n_features)
+        """
         self._require_fitted()
         return self._model.square(self._model.gaussian.precision()).astype(self.components_.dtype)
 
@@ -255,11 +268,26 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         return densities
 
     def score(self, X: MatrixLike, y: object = None) -> float:
-        """The mean of `score_samples`, over the rows that have any value."""
+        """The mean log-likelihood of the rows that have any value; see `score_samples`.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        float
+        """
         return float(np.nanmean(self.score_samples(X)))
 
     def summary(self) -> str:
-        """The sorted loadings, the factors and the fit, as tables. ``print(model)`` shows them too."""
+        """The sorted loadings, the factors and the fit, as tables. ``print(model)`` shows the same.
+
+        Returns
+        -------
+        str
+        """
         self._require_fitted()
         names = list(getattr(self, "feature_names_in_", self._other_labels or range(self.n_features_in_)))
         loadings = loading_cells(names, self.loadings_, self.communalities_, self.uniquenesses_)
@@ -277,11 +305,13 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
 
     @property
     def structure_(self) -> FloatArray:
+        """The correlations of the columns with the factors."""
         self._require_fitted()
         return self.loadings_ @ self.factor_correlations_
 
     @property
     def parallel_analysis_(self) -> ParallelAnalysis | None:
+        """The evidence for a number of factors."""
         self._require_fitted()
         return None if self._spectrum is None else self._spectrum.analysis
 

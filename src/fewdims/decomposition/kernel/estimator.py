@@ -41,12 +41,14 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     n_components : int, optional
         By default all that have a positive eigenvalue.
     kernel : {"linear", "poly", "rbf", "sigmoid", "cosine", "precomputed"} or callable, default="linear"
+        A callable takes two rows. With "precomputed", X is the kernel matrix.
     gamma : float or "scale", optional
         The coefficient of the "rbf", "poly" and "sigmoid" kernels. By default it is 1/n_features, which suits
         standardised columns. "scale" is 1 over the total variance, which suits any units.
     degree : float, default=3
+        The degree of "poly".
     coef0 : float, default=1
-        The degree of "poly", and the constant of "poly" and "sigmoid".
+        The constant of "poly" and "sigmoid".
     kernel_params : dict, optional
         Keyword arguments of a callable kernel.
     alpha : float, default=1.0
@@ -57,7 +59,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         The relative residual of each eigenvector. 0 means 1e-9.
     remove_zero_eig : bool, default=False
         Whether to drop the components whose eigenvalue is 0. Otherwise their scores are 0.
-    eigen_solver, max_iter, iterated_power, random_state, copy_X, n_jobs
+    eigen_solver, max_iter, iterated_power, random_state, copy_X, n_jobs : ignored
         Have no effect: the solver is always exact, and the rows are always copied.
 
     Attributes

@@ -57,7 +57,9 @@ class NMF(NonNegativeTransformer):
     init : {"rotated", "nndsvd", "nndsvda", "nndsvdar", "random", "counts", "custom"} or None, default=None
         The initialisation. None means "counts" under Kullback-Leibler loss: an SVD of the data's damped
         roots. Under Frobenius loss it means "rotated", the singular vectors rotated towards the positive
-        orthant, or "random" for more components than rows or columns.
+        orthant, or "random" (half-normal values) for more components than rows or columns. "nndsvd" takes
+        the larger non-negative half of each singular pair; "nndsvda" fills its zeros with a small constant,
+        and "nndsvdar" with smaller random values. "custom" takes the W and H that `fit` is given.
     solver : {"cd", "mu"}, default="cd"
         Has no effect: the loss decides the algorithm.
     beta_loss : {"frobenius", "kullback-leibler", "itakura-saito"} or float, default="frobenius"
@@ -68,6 +70,7 @@ class NMF(NonNegativeTransformer):
     max_iter : int, default=1000
         The most iterations. Reaching it warns.
     random_state : int, Generator or None, default=0
+        Seeds the initialisation.
     alpha_W : float, default=0
         The regularisation of W, which is multiplied by the number of columns.
     alpha_H : float or "same", default="same"
@@ -145,9 +148,10 @@ class NMF(NonNegativeTransformer):
 
         Parameters
         ----------
-        X : array, frame, sparse matrix or scanned file, of shape (n_samples, n_features)
+        X : array, frame, sparse matrix or scanned file of shape (n_samples, n_features)
         y : ignored
-        W, H : arrays, optional
+        W : array of shape (n_samples, n_components), optional
+        H : array of shape (n_components, n_features), optional
             The initial factors for ``init="custom"``. They are not changed.
 
         Returns
@@ -160,7 +164,15 @@ class NMF(NonNegativeTransformer):
     def fit_transform(
         self, X: MatrixLike, y: object = None, W: MatrixLike | None = None, H: MatrixLike | None = None
     ) -> FloatArray:
-        """``fit(X).transform(X)``, with the parameters of `fit`.
+        """Fit, and return the weights W of the same rows. This equals ``fit(X).transform(X)``.
+
+        Parameters
+        ----------
+        X : array, frame, sparse matrix or scanned file of shape (n_samples, n_features)
+        y : ignored
+        W : array of shape (n_samples, n_components), optional
+        H : array of shape (n_components, n_features), optional
+            The initial factors for ``init="custom"``. They are not changed.
 
         Returns
         -------
@@ -173,7 +185,7 @@ class NMF(NonNegativeTransformer):
 
         Parameters
         ----------
-        X : array, frame, sparse matrix or scanned file, of shape (n_samples, n_features)
+        X : array, frame, sparse matrix or scanned file of shape (n_samples, n_features)
 
         Returns
         -------

@@ -119,7 +119,14 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
     def fit_transform(
         self, X: MatrixLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> FloatArray:
-        """Fit, and return the scores of the same rows. The parameters are those of `fit`.
+        """Fit, and return the scores of the same rows.
+
+        Parameters
+        ----------
+        X : array, frame, sparse matrix or scanned file of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array of shape (n_samples,), optional
+            How many times each row counts.
 
         Returns
         -------
@@ -137,10 +144,17 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
         return (left * found.values @ (found.axes @ weights)).astype(self.components_.dtype)
 
     def partial_fit(self, X: MatrixLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Add a batch of rows. The parameters are those of `fit`.
+        """Add a batch of rows.
 
         The result is that of one `fit` on all the batches so far, in any order and from any threads. It
         continues earlier calls of itself, and never a `fit`, which keeps only the components.
+
+        Parameters
+        ----------
+        X : array, frame, sparse matrix or scanned file of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array of shape (n_samples,), optional
+            How many times each row counts.
 
         Returns
         -------
@@ -195,7 +209,12 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
         return self._inverse_projector()(scores)
 
     def summary(self) -> str:
-        """The explained variance of each component, as a table. ``print(model)`` shows it too."""
+        """The explained variance of each component, as a table. ``print(model)`` shows the same.
+
+        Returns
+        -------
+        str
+        """
         self._require_fitted()
         ratios = self.explained_variance_ratio_
         table = {

@@ -43,7 +43,8 @@ class PCA(LinearComponents):
     ----------
     n_components : int, float, {"auto", "cv", "mle"} or None, default=None
         How many to keep; or the explained variance ratio to exceed; or those above the noise; or the choice
-        of cross-validation; or Minka's estimate; or None for all.
+        of cross-validation; or Minka's estimate, which needs as many rows as columns; or None for all.
+        0 fits noise alone, as a baseline for `score`.
     scale : bool, default=False
         Give every column unit variance first. Sparse data stays sparse, and constant columns get weight 0.
     whiten : bool, default=False
@@ -57,7 +58,7 @@ class PCA(LinearComponents):
     tol : float, optional
         The residual to reach. By default (None or 0) 1e-9, or 1e-5 for float32. With missing values, the
         gain in log-likelihood for each observed cell at which to stop: by default 1e-7.
-    copy, iterated_power, n_oversamples, power_iteration_normalizer
+    copy, iterated_power, n_oversamples, power_iteration_normalizer : ignored
         These have no effect: the input is never written to, and there is no randomised solver to tune.
     random_state : int, generator or None, default=0
         Seeds the Lanczos start, which moves the answer only within ``tol``, and the draws behind ``"cv"``,
@@ -88,8 +89,10 @@ class PCA(LinearComponents):
 
     References
     ----------
-    Tipping, M. E. and Bishop, C. M. (1999). Probabilistic principal component analysis. Journal of the
-    Royal Statistical Society B, 61(3), 611–622.
+    Jolliffe (2002). Principal Component Analysis, 2nd edition. Springer.
+
+    Tipping and Bishop (1999). Probabilistic principal component analysis. Journal of the Royal Statistical
+    Society B 61(3).
 
     Examples
     --------
@@ -246,6 +249,7 @@ class PCA(LinearComponents):
         ----------
         X : array or frame of shape (n_samples, n_features)
         count : int, default=5
+            How many rows to list.
 
         Returns
         -------
@@ -259,11 +263,21 @@ class PCA(LinearComponents):
         return unusual_rows(self._matching(X), self._model, count, column_labels(X))
 
     def get_covariance(self) -> FloatArray:
-        """The model's covariance matrix, in the original units: the components plus isotropic noise."""
+        """The model's covariance matrix, in the original units: the components plus isotropic noise.
+
+        Returns
+        -------
+        ndarray of shape (n_features, n_features)
+        """
         return self._model.gaussian.covariance().astype(self.components_.dtype)
 
     def get_precision(self) -> FloatArray:
-        """The inverse of `get_covariance`, or its pseudo-inverse where no noise is left."""
+        """The inverse of `get_covariance`, or its pseudo-inverse where no noise is left.
+
+        Returns
+        -------
+        ndarray of shape (n_features, n_features)
+        """
         return self._model.gaussian.precision().astype(self.components_.dtype)
 
     def score_samples(self, X: MatrixLike) -> FloatArray:
@@ -287,11 +301,22 @@ class PCA(LinearComponents):
         return scores
 
     def score(self, X: MatrixLike, y: object = None) -> float:
-        """The mean of `score_samples`, over the rows that have any value."""
+        """The mean log-likelihood of the rows that have any value; see `score_samples`.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        float
+        """
         return float(np.nanmean(self.score_samples(X)))
 
     @property
     def loadings_(self) -> FloatArray:
+        """The components times the standard deviations of their scores."""
         self._require_fitted()
         return (self.components_.T * self._score_stds).astype(self.components_.dtype)
 

@@ -29,7 +29,7 @@ class TruncatedSVD(LinearComponents):
         The route to prefer. All meet the same accuracy.
     tol : float, optional
         The residual to reach. By default (None or 0) 1e-9, or 1e-5 for float32.
-    n_iter, n_oversamples, power_iteration_normalizer
+    n_iter, n_oversamples, power_iteration_normalizer : ignored
         These have no effect: they tune scikit-learn's randomised solver.
     random_state : int, generator or None, default=0
         Seeds the Lanczos start. It moves the answer only within ``tol``.
@@ -44,6 +44,10 @@ class TruncatedSVD(LinearComponents):
     n_components_, n_samples_ : int
     diagnostics_ : Diagnostics
         The route that ran and why, its passes over the data and its residual.
+
+    References
+    ----------
+    Eckart and Young (1936). The approximation of one matrix by another of lower rank. Psychometrika 1(3).
 
     Examples
     --------

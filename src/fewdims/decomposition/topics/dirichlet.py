@@ -30,7 +30,7 @@ class LatentDirichletAllocation(TopicModel):
         The number of topics.
     doc_topic_prior, topic_word_prior : float, optional
         α and β: the pseudo-counts of each topic in a document, and of each word in a topic. Both default
-        to ``1 / n_components``.
+        to ``1 / n_components``. Smaller means fewer topics in a document, or fewer words in a topic.
     learning_method : {"batch", "online"}, default="batch"
         Whether ``fit`` updates the topics after all the documents, or after every ``batch_size``. "batch"
         turns to large minibatches past 16 million non-zeros, or 512 MB of documents' own counts.
@@ -55,6 +55,7 @@ class LatentDirichletAllocation(TopicModel):
     verbose : int, default=0
         Print the passes and the perplexity at the end.
     random_state : int, Generator or None, default=0
+        Seeds the initial topics and the order of minibatches.
 
     Attributes
     ----------
@@ -201,7 +202,15 @@ class LatentDirichletAllocation(TopicModel):
         return self._mixtures(self._new_counts(X), normalize)
 
     def fit_transform(self, X: MatrixLike, y: object = None, *, normalize: bool = True) -> FloatArray:
-        """``fit(X).transform(X)``, with the parameters of both.
+        """Find the topics, and infer those of the same documents.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_documents, n_words)
+            Word counts.
+        y : ignored
+        normalize : bool, default=True
+            If False, give each topic's expected count plus α.
 
         Returns
         -------
@@ -211,7 +220,7 @@ class LatentDirichletAllocation(TopicModel):
 
     @property
     def exp_dirichlet_component_(self) -> FloatArray:
-        """exp E[log P(word | topic)]."""
+        """The exponential of E[log P(word | topic)]."""
         totals = self.components_.sum(axis=1, keepdims=True)
         return np.exp(special.digamma(self.components_) - special.digamma(totals))
 

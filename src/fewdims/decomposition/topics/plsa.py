@@ -31,6 +31,7 @@ class PLSA(TopicModel):
     max_iter : int, default=1000
         The most iterations. Reaching it warns.
     random_state : int, Generator or None, default=0
+        Seeds the initial topics.
 
     Attributes
     ----------
@@ -85,7 +86,13 @@ class PLSA(TopicModel):
         return self
 
     def fit_transform(self, X: MatrixLike, y: object = None) -> FloatArray:
-        """``fit(X).transform(X)``, with the parameters of `fit`.
+        """Find the topics, and fold the same documents in.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (n_documents, n_words)
+            Word counts.
+        y : ignored
 
         Returns
         -------

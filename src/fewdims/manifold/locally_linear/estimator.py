@@ -24,8 +24,10 @@ class LocallyLinearEmbedding(Embedding):
     Parameters
     ----------
     n_neighbors : int, default=5
-        Duplicates of a row count once. From 10 to 15 suits most manifolds of two dimensions.
+        Duplicates of a row count once. From 10 to 15 suits most manifolds of two dimensions: too many
+        reach across the folds.
     n_components : int, default=2
+        The dimensions of the embedding.
     reg : float, default=1e-3
         The regularisation of the weights, relative to the trace of each local Gram matrix.
     eigen_solver : {"auto", "arpack", "dense"}, default="auto"
@@ -37,12 +39,11 @@ class LocallyLinearEmbedding(Embedding):
     method : {"standard", "modified", "hessian", "ltsa"}, default="standard"
         "modified" keeps several weight vectors for each row, and distorts less. The last two are solved by
         scikit-learn.
-    hessian_tol : float, default=1e-4
-    modified_tol : float, default=1e-12
+    hessian_tol, modified_tol : float, default=1e-4 and 1e-12
         The thresholds under which those methods take a vector for 0.
     random_state : int, generator or None, default=0
         Seeds the Lanczos start. It moves the answer only within ``tol``.
-    neighbors_algorithm, n_jobs
+    neighbors_algorithm, n_jobs : ignored
         Have no effect: neighbours are always exact, and threads follow ``threadpool_limits``.
 
     Attributes
