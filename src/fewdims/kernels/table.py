@@ -19,6 +19,7 @@ JOBS: dict[str, str] = {
     "multiplicative": "fewdims.decomposition.nmf.kullback_leibler:MULTIPLICATIVE",
     "cvb0": "fewdims.decomposition.topics.steps:CVB0",
     "kmeans": "fewdims.cluster.kmeans.assignment:KMEANS",
+    "kmeans_csr": "fewdims.cluster.kmeans.assignment.csr:CSR_STEPS",
     "linkage_chain": "fewdims.cluster.hierarchy.chain:CHAIN",
     "minkowski": "fewdims.cluster.hierarchy.minkowski:MINKOWSKI",
     "prim": "fewdims.cluster.hierarchy.prim:PRIM",

@@ -13,7 +13,12 @@ from sklearn.datasets import make_blobs
 
 import fewdims as fd
 from fewdims.cluster.kmeans.assignment import KMEANS
+from fewdims.cluster.kmeans.fitting import from_centres
 from fewdims.cluster.kmeans.iteration import Iteration
+from fewdims.cluster.kmeans.lloyd import Stopping
+from fewdims.cluster.kmeans.points import prepare
+from fewdims.cluster.kmeans.sampling import whole
+from fewdims.cluster.kmeans.splits import split
 from fewdims.matrix import as_matrix, memory_limit
 from fewdims.matrix.devices import to_host
 
@@ -178,3 +183,39 @@ def test_a_start_too_far_to_square(either_side, shape):
     model = fd.KMeans(2, init=np.vstack([X[0], np.full(shape[1], 1e30)])).fit(X)
     assert model.cluster_sizes_.min() > len(X) / 10
     assert_array_equal(model.labels_, model.predict(X))
+
+
+def documents(n_rows, seed):
+    """Counts of 400 words in 5 topics. Some documents are empty."""
+    rng = np.random.default_rng(seed)
+    topics = rng.gamma(0.1, size=(5, 400))
+    return rng.poisson(topics[rng.integers(5, size=n_rows)] * rng.uniform(0, 0.3, (n_rows, 1))) * rng.random(
+        400
+    )
+
+
+@pytest.mark.filterwarnings("ignore:.*all zeros")
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize(("tol", "heavy"), [(0, 1), (0.3, 1), (0, 1e12)])
+def test_running_sums_of_sparse_rows_give_the_dense_iterations(either_side, metric, tol, heavy):
+    for seed, k in enumerate([2, 7, 19]):
+        X, weights = documents(500, seed), np.random.default_rng(seed).choice([0, 0.5, 2], 500)
+        weights[::97] *= heavy
+        start = X[:k] + X.mean(axis=0)
+        ours, dense = (
+            fd.KMeans(k, metric=metric, init=start, tol=tol).fit(rows, sample_weight=weights)
+            for rows in (csr_array(X), X)
+        )
+        assert ours.n_iter_ == dense.n_iter_
+        assert_allclose(ours.cluster_centers_, dense.cluster_centers_, atol=1e-9)
+        assert_array_equal(ours.labels_, ours.predict(csr_array(X)))
+        assert_array_equal(ours.labels_[:1], ours.predict(csr_array(X[:1])))
+
+
+def test_splits_of_sparse_rows_are_those_of_dense_ones():
+    X = documents(600, 0)
+    samples = [whole(prepare(as_matrix(rows), None, False)) for rows in (csr_array(X), X)]
+    found = from_centres(samples[1].points, X[:4] + X.mean(axis=0), Stopping(100, 0))
+    sparse, dense = (split(sample, found, KMEANS.portable, 0) for sample in samples)
+    assert_allclose(sparse.gains, dense.gains)
+    assert_allclose(sparse.halves(2), dense.halves(2), atol=1e-12)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fewdims.matrix import n_stored, rereads_freely
+from fewdims.matrix import n_stored
 
 from . import sampling, seeding
 from .hartigan import refine
@@ -83,10 +83,10 @@ def sample_size(points: Points, k: int) -> int:
 
 
 def _weighted_sample(points: Points, k: int, rng: np.random.Generator) -> Sample:
-    matrix, count = points.matrix, sample_size(points, k)
-    # Where dense centres outweigh sparse rows, an iteration on a sample would be no quicker.
-    centres_rule = rereads_freely(matrix) and n_stored(matrix) <= 2 * k * matrix.shape[1]
-    if centres_rule or points.n_weighted <= _WORTH_SAMPLING * count:
+    n_rows, n_columns = points.matrix.shape
+    # The centres of sparse rows would fit the noise of a sample that had fewer entries than they have cells.
+    count = max(sample_size(points, k), 2 * k * n_columns * n_rows // max(n_stored(points.matrix), 1))
+    if points.n_weighted <= _WORTH_SAMPLING * count:
         return sampling.whole(points)
     rough_centres = seeding.plus_plus(sampling.draw(points, max(count // 4, 2 * k), rng), k, rng)
     return sampling.draw(points, count, rng, rough_centres)

@@ -11,7 +11,7 @@ from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
 from fewdims.neighbors import spans
 from fewdims.typing import Block
 
-from .assignment.protocol import Assigner, Backend, Bounds, Entries
+from .assignment.protocol import Assigner, Backend, Bounds, Entries, Residuals
 
 _State: TypeAlias = tuple[np.ndarray | None, np.ndarray, Bounds]  # weights, labels and bounds
 
@@ -70,7 +70,7 @@ class Iteration:
     ) -> None:
         """Assign the rows to their nearest ``centres``, or as ``assigner`` does from these ``bounds``."""
         self.matrix, self.weights, self.backend = matrix, weights, backend
-        self.centres = np.asarray(centres, order=backend.order)
+        self.centres = centres
         self._assigner = assigner or backend.assigner(self.centres, matrix)
         self._custom_start = None if assigner is None else bounds
         self._start()
@@ -78,14 +78,13 @@ class Iteration:
     def _start(self) -> None:
         n_clusters = len(self.centres)
         self.reference = self.backend.reference(self.centres)
-        self._sums = np.zeros(self.centres.shape, order=self.backend.order)
+        self._sums = np.zeros(self.centres.shape)
         self.sizes, self.counts = np.zeros(n_clusters), np.zeros(n_clusters, np.int64)
         self._peak_sizes, self._travel = np.zeros(n_clusters), np.zeros(n_clusters)
         self._sweep(None, self._custom_start)
 
     def assign(self, centres: np.ndarray) -> int:
         """Reassign the rows to centres that have moved, and count those that changed cluster."""
-        centres = np.asarray(centres, order=self.backend.order)
         self.shifts = paired_distances(centres, self.centres)
         self.centres, self._assigner = centres, self._assigner.moved(centres, self.shifts)
         self._travel += self.shifts
@@ -105,6 +104,10 @@ class Iteration:
         if is_empty.any():
             means[is_empty] = self.centres[is_empty]
         return means
+
+    def residuals(self) -> tuple[np.ndarray, np.ndarray]:
+        """`measure` of the present labels and centres."""
+        return measure(self.matrix, self.weights, self.labels, self.backend, self.centres)
 
     @np.errstate(over="ignore", invalid="ignore")  # A far centre, or a row without weight, may overflow.
     def _sweep(self, labels: np.ndarray | None, bounds: Bounds) -> int:
@@ -134,6 +137,28 @@ class Iteration:
         return bool(((peaks > _STALE * self.sizes * norms) & (self.counts > 0)).any())
 
 
+@np.errstate(over="ignore", invalid="ignore")
+def measure(
+    matrix: Matrix, weights: np.ndarray | None, labels: np.ndarray, backend: Backend, centres: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's squared distance to its own centre, and their weighted sum in each cluster."""
+    residuals = backend.residuals(centres)
+    return matrix.sweep(_measure, residuals, len(centres), state=(weights, labels), cells=LARGE_BLOCK_CELLS)
+
+
+def _measure(
+    block: Block, state: tuple[np.ndarray | None, np.ndarray], residuals: Residuals, n_clusters: int
+) -> tuple[np.ndarray, np.ndarray]:
+    weights, labels = state
+    squares = residuals(block, labels)
+    return squares, np.bincount(to_host(labels), weighted(squares, weights), n_clusters)
+
+
+def weighted(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """Their product. A row without weight gives 0 even if its value has overflowed."""
+    return values if weights is None else np.where(weights > 0, values, 0) * weights
+
+
 def row_norms(points: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("ij,ij->i", points, points, dtype=np.float64))
 
@@ -158,7 +183,7 @@ def _reassign(
     weights, labels, bounds = state
     previous = None if labels is None else to_host(labels).copy()
     labels, bounds, _ = assigner(block, labels, bounds)
-    entries, n_moved = _entries(to_host(labels), previous, weights)
+    entries, n_moved = moved_entries(to_host(labels), previous, weights)
     changes = _Changes(
         backend.sums(block, entries, reference, n_clusters),
         np.bincount(entries.clusters, entries.weights, n_clusters),
@@ -168,7 +193,7 @@ def _reassign(
     return (weights, labels, bounds), changes
 
 
-def _entries(
+def moved_entries(
     labels: np.ndarray, previous: np.ndarray | None, weights: np.ndarray | None
 ) -> tuple[Entries, int]:
     """Each weighted row that moved enters its new cluster and leaves its old one. Also give their number."""

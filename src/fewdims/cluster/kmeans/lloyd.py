@@ -5,16 +5,18 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fewdims.matrix import Matrix, blocks, progress
+from fewdims.matrix import Matrix, blocks, host_rows, progress
 from fewdims.matrix.devices import to_host
-from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
 from fewdims.typing import Block
 
 from .assignment import backend_for
+from .assignment.csr import CsrBackend, has_offset
 from .assignment.protocol import Assigner, Residuals
-from .iteration import Iteration, row_norms
+from .iteration import Iteration, measure, row_norms, weighted
 from .points import Points
+from .sparse_iteration import SparseIteration
 
+AnyIteration: TypeAlias = Iteration | SparseIteration
 _Candidates: TypeAlias = list[tuple[float, np.ndarray]]  # rows, each with its squared distance
 
 _EPS = float(np.finfo(np.float64).eps)
@@ -48,35 +50,48 @@ class Clustering:
         return float(self.inertias.sum())
 
 
-def start(points: Points, centres: np.ndarray, stopping: Stopping) -> Iteration:
+def start(points: Points, centres: np.ndarray, stopping: Stopping) -> AnyIteration:
     """Assign the rows to their first centres."""
-    backend = backend_for(
-        points.matrix, len(centres), centres.dtype, min(stopping.max_iter, _TYPICAL_ITERATIONS)
-    )
-    return Iteration(points.matrix, points.weights, backend, centres)
+    matrix, n_passes = points.matrix, min(stopping.max_iter, _TYPICAL_ITERATIONS)
+    backend, rows = backend_for(matrix, len(centres), centres.dtype, n_passes), host_rows(matrix)
+    if isinstance(backend, CsrBackend) and rows is not None and not has_offset(rows):
+        return SparseIteration(rows, points.weights, backend, centres)
+    return Iteration(matrix, points.weights, backend, centres)
 
 
-def lloyd(points: Points, iteration: Iteration, stopping: Stopping) -> Clustering:
+def lloyd(points: Points, iteration: AnyIteration, stopping: Stopping) -> Clustering:
     """Iterate until convergence."""
     n_moved, n_iter = points.matrix.shape[0], 0
     while n_moved > stopping.n_moving and n_iter < stopping.max_iter:
         n_iter += 1
         progress.report("k-means iterations", n_iter)
-        centres = _next_centres(points, iteration)
-        relocated = not iteration.counts.all() and _relocate_empty(points, iteration, centres)
-        n_moved = iteration.assign(centres)
+        n_moved, relocated = _step(points, iteration)
         if relocated:
             continue
         if stopping.tol and iteration.shifts @ iteration.shifts <= stopping.tol * points.variance:
             n_moved = 0
         elif not n_moved and n_iter < stopping.max_iter:
             n_iter += 1  # As in scikit-learn, the iteration that finds no move counts.
-    squares, inertias = _residuals(iteration, iteration.centres)
+    if isinstance(iteration, SparseIteration) and (not n_moved or n_iter == stopping.max_iter):
+        iteration.finish()
+    squares, inertias = iteration.residuals()
     sizes, counts = iteration.sizes.copy(), iteration.counts.copy()
     return Clustering(iteration.centres, iteration.labels, squares, sizes, counts, inertias, n_iter, n_moved)
 
 
-def _next_centres(points: Points, iteration: Iteration) -> np.ndarray:
+def _step(points: Points, iteration: AnyIteration) -> tuple[int, bool]:
+    """One iteration: how many rows it moved, and whether it relocated the centre of an empty cluster."""
+    if (
+        isinstance(iteration, SparseIteration)
+        and (n_moved := iteration.advance(points.space.cosine)) is not None
+    ):
+        return n_moved, False
+    centres = _next_centres(points, iteration)
+    relocated = not iteration.counts.all() and _relocate_empty(points, iteration, centres)
+    return iteration.assign(centres), relocated
+
+
+def _next_centres(points: Points, iteration: AnyIteration) -> np.ndarray:
     """The mean of each cluster, or its direction."""
     means = iteration.means()
     if points.space.cosine:
@@ -84,21 +99,6 @@ def _next_centres(points: Points, iteration: Iteration) -> np.ndarray:
         means /= np.where(norms > 0, norms, 1)[:, None]
         means[norms == 0] = iteration.centres[norms == 0]
     return means.astype(iteration.centres.dtype, copy=False)
-
-
-@np.errstate(over="ignore", invalid="ignore")
-def _residuals(iteration: Iteration, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's squared distance to its own centre, and their weighted sum in each cluster."""
-    residuals, state = iteration.backend.residuals(centres), (iteration.weights, iteration.labels)
-    return iteration.matrix.sweep(_measure, residuals, len(centres), state=state, cells=LARGE_BLOCK_CELLS)
-
-
-def _measure(
-    block: Block, state: tuple[np.ndarray | None, np.ndarray], residuals: Residuals, n_clusters: int
-) -> tuple[np.ndarray, np.ndarray]:
-    weights, labels = state
-    squares = residuals(block, labels)
-    return squares, np.bincount(to_host(labels), weighted(squares, weights), n_clusters)
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -131,12 +131,7 @@ def _label_and_measure(
     return (labels, squares), float(weighted(squares, weights).sum())
 
 
-def weighted(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    """Their product. A row without weight gives 0 even if its value has overflowed."""
-    return values if weights is None else np.where(weights > 0, values, 0) * weights
-
-
-def _relocate_empty(points: Points, iteration: Iteration, centres: np.ndarray) -> bool:
+def _relocate_empty(points: Points, iteration: AnyIteration, centres: np.ndarray) -> bool:
     """Put the centres of empty clusters on the rows that lie farthest from their own, if any lie apart."""
     empty = np.flatnonzero(iteration.counts == 0)
     # The mean of equal rows misses them by this much.
@@ -146,7 +141,8 @@ def _relocate_empty(points: Points, iteration: Iteration, centres: np.ndarray) -
     def merge(first: _Candidates, second: _Candidates) -> _Candidates:
         return sorted(first + second, key=lambda candidate: -candidate[0])[: len(empty)]
 
-    state = points.weights, iteration.labels, _residuals(iteration, centres)[0]
+    squares = measure(points.matrix, points.weights, iteration.labels, iteration.backend, centres)[0]
+    state = points.weights, iteration.labels, squares
     _, candidates = points.matrix.sweep(_farthest, len(empty), noise, state=state, merge=merge)
     for cluster, (_, row) in zip(empty, candidates, strict=False):
         centres[cluster] = row

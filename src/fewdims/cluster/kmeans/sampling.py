@@ -9,7 +9,8 @@ from fewdims import neighbors
 from fewdims.matrix import as_matrix, blocks, host_rows, row_numbers, take_rows
 from fewdims.typing import Block
 
-from .lloyd import nearest_centres, weighted
+from .iteration import weighted
+from .lloyd import nearest_centres
 from .points import Points
 
 _GOLDEN_RATIO = 0.6180339887498949

@@ -8,13 +8,13 @@ import numpy as np
 from fewdims.kernels.switch import Job
 from fewdims.matrix import Matrix, as_matrix, n_stored, select_backend
 
-from .csr import CsrBackend
+from .csr import CSR_STEPS, CsrBackend
 from .portable import PortableBackend
 from .protocol import Backend, Entries
 
 # What the portable backend spends in an iteration, in seconds: on each cell, on each pair of a row and a
-# centre, and on each multiplication.
-_CELL_SECONDS, _PAIR_SECONDS, _PRODUCT_SECONDS = 4e-10, 1e-9, 1.5e-11
+# centre, on each multiplication, and on each multiplication of a sparse entry.
+_CELL_SECONDS, _PAIR_SECONDS, _PRODUCT_SECONDS, _ENTRY_SECONDS = 4e-10, 1e-9, 1.5e-11, 5e-10
 
 
 def _compiled() -> Backend:
@@ -49,4 +49,10 @@ def backend_for(matrix: Matrix, n_clusters: int, dtype: np.dtype, n_passes: int 
     seconds = n_passes * (n_stored(matrix) * cell_seconds + matrix.shape[0] * n_clusters * _PAIR_SECONDS)
     variant = "uint8" if matrix.dtype == np.uint8 and dtype == np.float64 else dtype.name
     dense: Callable[[], Backend] = partial(KMEANS.choose, variant, seconds)
-    return select_backend(matrix, dense=dense, csr=CsrBackend, device=PortableBackend)()
+
+    def csr() -> Backend:
+        return CsrBackend(
+            CSR_STEPS.choose("float64", seconds + n_passes * n_stored(matrix) * n_clusters * _ENTRY_SECONDS)
+        )
+
+    return select_backend(matrix, dense=dense, csr=csr, device=PortableBackend)()

@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from typing import Literal
 
 import numpy as np
 
@@ -24,8 +23,6 @@ BOUND_BYTES = 2**27
 
 
 class CompiledBackend:
-    order: Literal["C", "F"] = "C"
-
     def assigner(self, centres: np.ndarray, iterated: Matrix | None = None) -> Assigner:
         n_clusters = len(centres)
         n_groups = 1 if iterated is None else _count_groups(iterated, n_clusters)

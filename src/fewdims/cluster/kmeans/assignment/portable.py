@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from typing import Literal
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -24,8 +23,6 @@ _LONG_ROWS = 256
 
 
 class PortableBackend:
-    order: Literal["C", "F"] = "C"
-
     def assigner(self, centres: np.ndarray, iterated: Matrix | None = None) -> Assigner:
         return ProductAssigner(centres)
 

@@ -1,7 +1,7 @@
 """What k-means asks of a backend. Each operation works on one block of rows, inside a sweep."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -39,10 +39,6 @@ class Assigner(Protocol):
 
 
 class Backend(Protocol):
-    @property
-    def order(self) -> Literal["C", "F"]:
-        """The memory layout of centres that spares a copy."""
-
     def assigner(self, centres: np.ndarray, iterated: Matrix | None = None) -> Assigner:
         """``iterated`` is the matrix on which iterations will follow, if any will."""
 
