@@ -21,6 +21,7 @@ from .decomposition.pca.truncated_svd import TruncatedSVD as TruncatedSVD
 from .decomposition.topics.dirichlet import LatentDirichletAllocation as LatentDirichletAllocation
 from .decomposition.topics.plsa import PLSA as PLSA
 from .discriminant_analysis.estimator import LinearDiscriminantAnalysis as LinearDiscriminantAnalysis
+from .embeddings.estimator import EmbeddingReducer as EmbeddingReducer
 from .images.compression import compress as compress
 from .images.eigenfaces import Eigenfaces as Eigenfaces
 from .images.shrinkage import denoise as denoise

@@ -30,6 +30,7 @@ COMMANDS = {
     "lle": "maps",
     "mds": "maps",
     "kernel-pca": "maps",
+    "embeddings": "embeddings",
     "ratings": "ratings",
     "recommend": "ratings",
     "anomaly": "anomaly",

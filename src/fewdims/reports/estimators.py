@@ -27,6 +27,7 @@ from fewdims.decomposition import (
     TruncatedSVD,
 )
 from fewdims.discriminant_analysis import LinearDiscriminantAnalysis
+from fewdims.embeddings import EmbeddingReducer
 from fewdims.io import Corpus, Dataset
 from fewdims.manifold import TSNE, UMAP, ClassicalMDS, LocallyLinearEmbedding, map_quality
 from fewdims.matrix import as_matrix
@@ -45,6 +46,7 @@ from . import (
     categorical,
     clusters,
     correspondence,
+    embeddings,
     factor,
     fisher,
     kmeans,
@@ -91,6 +93,8 @@ def of_rows(model: Estimator, data: Dataset, targets: pd.DataFrame | None) -> Fi
             _require_training_rows(model, len(model.labels_), data)
             rows = PerRow(data, partial(tree.fitted_clusters, model))
             return tree.describe(model, Prepared(data, data), rows, None)
+        case EmbeddingReducer():
+            return embeddings.describe(model, data)
         case AnomalyDetector():
             return anomaly.describe_applied(model, data, *alarms.check_rows(model, data))
         case LinearDiscriminantAnalysis() | PCClassifier() | PCRegressor() | PLSRegression():
