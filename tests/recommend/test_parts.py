@@ -11,6 +11,7 @@ import fewdims as fd
 from fewdims.recommend import descent, ids
 from fewdims.recommend.backends import choose_descent
 from fewdims.recommend.ease import EASEFit
+from fewdims.recommend.inverse import regularized_inverse
 from fewdims.recommend.ranking import top_unseen
 
 
@@ -46,6 +47,14 @@ def test_a_sampled_curvature_gives_nearly_the_same_descent():
     exact, sampled = (step(16, [300, 700, 1000], sampled=way) for way in (False, True))
     assert sampled[2] == pytest.approx(exact[2], rel=0.06)
     assert sampled[0] == pytest.approx(sampled[2], rel=0.15)
+
+
+@pytest.mark.parametrize("size", [1, 256, 600])
+def test_the_tiled_inverse_is_the_inverse(size):
+    table = (np.random.default_rng(0).random((200, size)) < 0.2).astype(np.float32)
+    gram, ridge = table.T @ table, np.linspace(5, 9, size, dtype=np.float32)
+    expected = np.linalg.inv(gram + np.diag(ridge.astype(float)))
+    np.testing.assert_allclose(regularized_inverse(gram, ridge), expected, atol=1e-4 * expected.max())
 
 
 def test_ease_regresses_each_item_on_the_others():

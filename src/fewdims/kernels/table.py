@@ -25,6 +25,7 @@ JOBS: dict[str, str] = {
     "prim": "fewdims.cluster.hierarchy.prim:PRIM",
     "monitoring": "fewdims.decomposition.monitoring.distances:JOB",
     "recommender_descent": "fewdims.recommend.backends:DESCENT",
+    "ease_products": "fewdims.recommend.products:PRODUCTS",
 }
 
 

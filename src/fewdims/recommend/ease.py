@@ -1,14 +1,15 @@
 """EASE (Steck, 2019): a ridge regression of each popular item on the others, from one matrix inverse."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
 from fewdims.matrix import blocks, pool
 
-from .ranking import Scorer, for_user_blocks
+from .inverse import regularized_inverse
+from .products import choose_products
 
 # The weights are a square matrix, so they are kept for the most popular items alone.
 _MAX_ITEMS, _MAX_ITEMS_PER_USER = 6_000, 1.5
@@ -18,8 +19,6 @@ _MIN_ENTRIES_PER_ITEM, _ALWAYS_ITEMS = 12, 300
 _MAX_PAIRS = 2e8
 # The share of an item's penalty that is proportional to its popularity.
 _FREQUENCY_SHARE = 0.3
-# Above this density, BLAS multiplies sooner than a sparse product does.
-_DENSE_SHARE = 0.04
 
 
 @dataclass(frozen=True)
@@ -29,13 +28,16 @@ class EASE:
     head: np.ndarray
     weights: np.ndarray
 
-    def scorer(self, history: csr_array, weight: float = 1) -> Scorer:
-        """Scores the head for users with these strengths, times ``weight``."""
+    def adder(self, history: csr_array, weight: float) -> Callable[[np.ndarray, slice], None]:
+        """Adds ``weight`` times the head's scores to a block, for some of the users with these strengths."""
         inputs = history[:, self.head] * np.float32(weight)
-        if inputs.nnz > _DENSE_SHARE * inputs.shape[0] * inputs.shape[1]:
-            return lambda rows: inputs[rows].toarray() @ self.weights
-        # `blocks.times` works in float64, and would convert all the weights for each block of users.
-        return lambda rows: inputs[rows] @ self.weights
+        weights = np.ascontiguousarray(self.weights, np.float32)
+        products = choose_products(inputs.nnz * len(weights) / 8)
+
+        def add(block: np.ndarray, rows: slice) -> None:
+            products.add_product(block, self.head, blocks.slice_rows(inputs, rows.start, rows.stop), weights)
+
+        return add
 
     def pair_scores(self, history: csr_array, columns: np.ndarray) -> np.ndarray:
         """The score of one item for each row of strengths, or 0 for an item outside the head."""
@@ -43,16 +45,6 @@ class EASE:
         places = self.head.searchsorted(columns).clip(max=len(self.head) - 1)
         terms = inputs.data * self.weights[inputs.col, places[inputs.row]]
         return np.bincount(inputs.row, terms, len(columns)) * (self.head[places] == columns)
-
-    def scores(self, history: csr_array) -> np.ndarray:
-        """The scores of the head for a few thousand users at once."""
-        scores, score = np.empty((history.shape[0], len(self.head)), np.float32), self.scorer(history)
-
-        def work(rows: slice) -> None:
-            scores[rows] = score(rows)
-
-        for_user_blocks(work, *scores.shape)
-        return scores
 
 
 class EASEFit:
@@ -70,18 +62,13 @@ class EASEFit:
                 break
             size = max(int(size * min(_MAX_PAIRS / n_pairs, 0.7)), 2)
         with pool.serial_blas():
-            self.gram = blocks.gram(rows, np.zeros(size, np.float32))[0].astype(np.float32)
+            self.gram = choose_products(n_pairs).gram(rows)
 
     def run(self, relative_penalty: float) -> EASE:
         """The penalty is given in units of the mean of the Gram matrix's diagonal."""
         squares = self.gram.diagonal()
         penalties = relative_penalty * ((1 - _FREQUENCY_SHARE) * squares.mean() + _FREQUENCY_SHARE * squares)
-        matrix = self.gram.copy()
-        np.fill_diagonal(matrix, squares + penalties)
-        with pool.serial_blas():  # Threads would change the rounding, and with it the choices of the tuning.
-            factor, _ = lapack.spotrf(matrix.T, overwrite_a=True)
-            triangle, _ = lapack.spotri(factor, overwrite_c=True)
-        weights = np.add(triangle, triangle.T, order="C")
-        weights /= -triangle.diagonal()
+        weights = regularized_inverse(self.gram, penalties)
+        weights *= -1 / weights.diagonal()
         np.fill_diagonal(weights, 0)
         return EASE(self.head, weights)

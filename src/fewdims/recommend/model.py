@@ -11,7 +11,7 @@ from .factorize import Settings
 from .factors import Effects, Factors
 from .feedback import count_strengths, like_threshold, rating_strengths
 from .ids import UNKNOWN
-from .picks import Blend, PickModel
+from .picks import Blend, PickModel, popularity
 from .ranking import Lists, Scorer, top_unseen
 from .tuning import fit_picks
 
@@ -45,16 +45,7 @@ class Model:
 
     @cached_property
     def picks(self) -> PickModel:
-        # ``matrix`` is public, and SciPy may sort it in place, so the strengths share none of its arrays.
-        matrix, settings = self.matrix.sorted_indices(), self.settings
-        strengths = csr_array((self._strengths(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
-        relevant = None if self.factors is None else matrix.data >= self.liked
-        del matrix
-        if self.blend is not None:
-            return PickModel(strengths, self.blend)
-        if self.factors is None:
-            return fit_picks(strengths, None, settings.n_factors, settings.penalty, settings.seed)
-        return fit_picks(strengths, relevant, PICK_FACTORS, None, settings.seed)
+        return PickModel(self.blend or self._fit_blend(), popularity(self.item_counts, self.matrix.shape[0]))
 
     def lists(self, rows: np.ndarray, top: int, caution: float | None = None) -> Lists:
         """For fitted users, or `UNKNOWN` ones. With a ``caution`` they are ranked by rating alone."""
@@ -81,7 +72,7 @@ class Model:
     def similar(self, column: int, top: int, rank_by: RankBy) -> Lists:
         cosines = []
         if rank_by == "relevance":
-            cosines.append(self.picks.similarities(column))
+            cosines.append(self.picks.similarities(self._all_strengths, column))
         if self.factors is not None and self.factors.n_factors:
             cosines.append(self.factors.similarities(column, self.item_counts))
         if not cosines:
@@ -96,14 +87,15 @@ class Model:
         picks, scores = self.picks, np.empty(len(rows))
         for start in range(0, len(rows), _PAIRS_AT_ONCE):
             part = slice(start, start + _PAIRS_AT_ONCE)
-            history, factors = _rows_of(picks.strengths, rows[part]), picks.blend.als.users[rows[part]]
+            history, factors = self._history(rows[part]), picks.blend.als.users[rows[part]]
             scores[part] = picks.pair_scores(history, factors, columns[part])
         return np.where(columns == UNKNOWN, 0, scores)
 
     def complete(self) -> np.ndarray:
         """The matrix, with predictions in its empty cells."""
         if self.factors is None:
-            table = self._pick_scorer(np.arange(self.matrix.shape[0]))[1](slice(None)).astype(np.float64)
+            n_users = self.matrix.shape[0]
+            table = self._pick_scorer(np.arange(n_users))[1](slice(0, n_users)).astype(np.float64)
         else:
             table = self.factors.as_ratings(self.factors.users.rows[:-1] @ self.factors.items.rows[:-1].T)
         table[self.matrix.tocoo().coords] = self.matrix.data
@@ -115,6 +107,24 @@ class Model:
         als = self.picks.blend.als
         return Effects(0.0, np.zeros(len(als.users)), np.zeros(len(als.items)), als.users, als.items)
 
+    def _fit_blend(self) -> Blend:
+        # ``matrix`` is public, and SciPy may have sorted it or not, which must not change the fit.
+        matrix, settings = self.matrix.sorted_indices(), self.settings
+        relevant = None if self.factors is None else matrix.data >= self.liked
+        matrix.data = self._strengths(matrix.data)
+        if self.factors is None:
+            return fit_picks(matrix, None, settings.n_factors, settings.penalty, settings.seed)
+        return fit_picks(matrix, relevant, PICK_FACTORS, None, settings.seed)
+
+    def _history(self, rows: np.ndarray) -> csr_array:
+        history = _rows_of(self.matrix, rows)
+        history.data = self._strengths(history.data)
+        return history
+
+    @cached_property
+    def _all_strengths(self) -> csr_array:
+        return self._history(np.arange(self.matrix.shape[0]))
+
     def _strengths(self, values: np.ndarray) -> np.ndarray:
         if self.factors is None:
             return count_strengths(values, self._typical_count)
@@ -122,7 +132,10 @@ class Model:
 
     @cached_property
     def _typical_count(self) -> float:
-        return float(np.median(self.matrix.data))
+        counts = self.matrix.data
+        least = counts.min()
+        # Most logs are mostly single clicks, and counting those is far quicker than a partition.
+        return float(least if 2 * np.count_nonzero(counts == least) > len(counts) else np.median(counts))
 
     @cached_property
     def _like_boundary(self) -> float:
@@ -131,7 +144,7 @@ class Model:
         return self.liked / 2 + float(values.max(where=values < self.liked, initial=values.min())) / 2
 
     def _pick_scorer(self, rows: np.ndarray) -> tuple[csr_array, Scorer]:
-        history = _rows_of(self.picks.strengths, rows)
+        history = self._history(rows)
         return history, self.picks.scorer(history, self.picks.blend.als.users[rows])
 
     def _times_like(self, pick: Scorer, factors: Factors, vectors: np.ndarray) -> Scorer:

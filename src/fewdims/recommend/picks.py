@@ -5,7 +5,6 @@ ALS wins where tastes have few dimensions and the log is sparse. EASE wins where
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -28,44 +27,31 @@ class Blend:
     ease_weight: float
 
 
-class HeadScores(NamedTuple):
-    """What EASE adds to the scores of the items in ``columns``."""
-
-    columns: np.ndarray
-    score: Scorer
-
-
 @dataclass
 class PickModel:
-    """A `Blend`, and the strengths of the interactions that it was fitted to."""
+    """A `Blend`, and the share of the users who picked each item."""
 
-    strengths: csr_array
     blend: Blend
-
-    @cached_property
-    def popularity(self) -> np.ndarray:
-        return popularity(self.strengths)
+    popularity: np.ndarray
 
     @cached_property
     def _item_columns(self) -> np.ndarray:
-        return np.ascontiguousarray(self.blend.als.items.T)
+        return np.ascontiguousarray(self.blend.als.items.T, np.float32)
 
     def scorer(self, history: csr_array, factors: np.ndarray) -> Scorer:
         """For users with these strengths and ALS factors. One with no history gets the items' popularity."""
-        blend, head = self.blend, None
-        if blend.ease is not None:
-            head = HeadScores(blend.ease.head, blend.ease.scorer(history, blend.ease_weight))
-        score = blended_scorer(
-            np.float32(blend.als_weight) * factors, self._item_columns, head, self.popularity
-        )
-        is_new = np.diff(history.indptr) == 0
+        blend, item_columns, floor = self.blend, self._item_columns, _POPULARITY_FLOOR * self.popularity
+        users, is_new = np.multiply(blend.als_weight, factors, dtype=np.float32), np.diff(history.indptr) == 0
+        add_ease = None if blend.ease is None else blend.ease.adder(history, blend.ease_weight)
 
-        def score_all(rows: slice) -> np.ndarray:
-            block = score(rows)
+        def score(rows: slice) -> np.ndarray:
+            block = users[rows] @ item_columns
+            if add_ease is not None:
+                add_ease(block, rows)
             block[is_new[rows]] = self.popularity
-            return block
+            return np.maximum(block, floor, out=block)
 
-        return score_all
+        return score
 
     def pair_scores(self, history: csr_array, factors: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """What `scorer` gives each user for one item, without scoring the others."""
@@ -75,9 +61,9 @@ class PickModel:
             scores += blend.ease_weight * blend.ease.pair_scores(history, columns)
         return np.where(np.diff(history.indptr) == 0, shares, np.maximum(scores, _POPULARITY_FLOOR * shares))
 
-    def similarities(self, column: int) -> np.ndarray:
+    def similarities(self, strengths: csr_array, column: int) -> np.ndarray:
         """The mean of two cosines with every item: of the ALS factors, and of the users who picked them."""
-        items, strengths = self.blend.als.items, self.strengths
+        items = self.blend.als.items
         picked = np.zeros(len(items), np.float32)
         picked[column] = 1
         of_factors = _shrunk_cosines(items @ items[column], np.vecdot(items, items), column)
@@ -86,26 +72,9 @@ class PickModel:
         return (of_factors + of_users) / 2
 
 
-def blended_scorer(
-    users: np.ndarray, item_columns: np.ndarray, head: HeadScores | None, popularity: np.ndarray
-) -> Scorer:
-    """Scores the products of the factors plus the head's scores. All are above 0."""
-    floor = _POPULARITY_FLOOR * popularity
-
-    def score(rows: slice) -> np.ndarray:
-        block = users[rows] @ item_columns
-        if head is not None:
-            cells = np.arange(len(block))[:, None] * block.shape[1] + head.columns
-            np.add.at(block.ravel(), cells.ravel(), head.score(rows).ravel())
-        return np.maximum(block, floor, out=block)
-
-    return score
-
-
-def popularity(strengths: csr_array) -> np.ndarray:
+def popularity(item_counts: np.ndarray, n_users: int) -> np.ndarray:
     """The share of the users who picked each item, and never 0."""
-    counts = np.bincount(strengths.indices, minlength=strengths.shape[1])
-    return (np.maximum(counts, 0.5) / strengths.shape[0]).astype(np.float32)
+    return (np.maximum(item_counts, 0.5) / n_users).astype(np.float32)
 
 
 def _shrunk_cosines(products: np.ndarray, squares: np.ndarray, column: int) -> np.ndarray:

@@ -1,12 +1,12 @@
-"""Fitting a `PickModel`, with its penalties and its blend chosen on held-out interactions."""
+"""Fitting a `Blend`, with its penalties and its weights chosen on held-out interactions."""
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from .als import ALS, ALSFit
-from .ease import EASEFit
+from .ease import EASE, EASEFit
 from .holdout import Judge, subset
-from .picks import Blend, HeadScores, PickModel, blended_scorer, popularity
+from .picks import Blend, PickModel, popularity
 from .ranking import Lists, top_unseen
 
 # Each penalty is in the unit of its model.
@@ -25,7 +25,7 @@ _FIRST_FACTORS, _MIN_ENTRIES_FOR_MORE = 64, 32
 
 def fit_picks(
     strengths: csr_array, relevant: np.ndarray | None, max_factors: int, penalty: float | None, seed: int
-) -> PickModel:
+) -> Blend:
     """Tune on a part of the interactions, and then fit them all.
 
     ``relevant`` marks the entries that a list should find, or is None for all. A ``penalty`` fixes ALS's.
@@ -40,7 +40,7 @@ def fit_picks(
         fit = ALSFit(strengths, n_factors)
         fit.start(rng)
         als = fit.run(_ALS_PENALTIES[0] * fit.penalty_unit if penalty is None else penalty, 3 * _FIRST_PASSES)
-        return PickModel(strengths, Blend(als, 0.5, EASEFit(strengths).run(_EASE_PENALTY), 0.5))
+        return Blend(als, 0.5, EASEFit(strengths).run(_EASE_PENALTY), 0.5)
 
     train = subset(strengths, ~held)
     validation = _Validation(train, Judge.of_sample(subset(strengths, targets), _VALIDATION_USERS, rng))
@@ -59,17 +59,15 @@ def fit_picks(
             als, als_lists, n_factors = wider, wider_lists, max_factors
         del fit, wider
 
-    ease = EASEFit(train)
-    ease_penalty, ease_scores = _tune_ease(ease, validation)
-    als_weight, ease_weight = _tune_blend(als, als_lists, ease.head, ease_scores, validation)
-    del ease, ease_scores, train
+    ease_penalty, ease, ease_lists = _tune_ease(EASEFit(train), validation)
+    als_weight, ease_weight = _tune_blend(als, als_lists, ease, ease_lists, validation)
+    del ease, train
 
     fit = ALSFit(strengths, n_factors)
     fit.start(rng, als)
     als = fit.run(relative_penalty * fit.penalty_unit if penalty is None else penalty, _LATER_PASSES)
     del fit
-    final_ease = EASEFit(strengths).run(ease_penalty) if ease_weight else None
-    return PickModel(strengths, Blend(als, als_weight, final_ease, ease_weight))
+    return Blend(als, als_weight, EASEFit(strengths).run(ease_penalty) if ease_weight else None, ease_weight)
 
 
 class _Validation:
@@ -77,16 +75,25 @@ class _Validation:
 
     def __init__(self, train: csr_array, judge: Judge) -> None:
         self.users, self.ndcg = judge.users, judge.ndcg
-        self.history, self.popularity = train[judge.users], popularity(train)
+        self.history = train[judge.users]
+        self.popularity = popularity(np.bincount(train.indices, minlength=train.shape[1]), train.shape[0])
 
-    def lists(self, als: ALS, als_weight: float = 1, head: HeadScores | None = None) -> Lists:
-        item_columns = np.ascontiguousarray(als.items.T)
-        score = blended_scorer(als_weight * als.users[self.users], item_columns, head, self.popularity)
-        return top_unseen(score, self.history, _VALIDATION_TOP)
+    def lists(self, als: ALS, als_weight: float = 1, ease: EASE | None = None, weight: float = 0) -> Lists:
+        model = PickModel(Blend(als, als_weight, ease, weight), self.popularity)
+        return top_unseen(model.scorer(self.history, als.users[self.users]), self.history, _VALIDATION_TOP)
 
-    def head_lists(self, head: np.ndarray, scores: np.ndarray) -> Lists:
-        lists = top_unseen(lambda rows: scores[rows].copy(), self.history[:, head], _VALIDATION_TOP)
-        return Lists(head[lists.columns], lists.scores)
+    def ease_lists(self, ease: EASE) -> Lists:
+        """Of the head alone."""
+        history, size = self.history[:, ease.head], len(ease.head)
+        add = EASE(np.arange(size), ease.weights).adder(history, 1)
+
+        def score(rows: slice) -> np.ndarray:
+            block = np.zeros((rows.stop - rows.start, size), np.float32)
+            add(block, rows)
+            return block
+
+        lists = top_unseen(score, history, _VALIDATION_TOP)
+        return Lists(ease.head[lists.columns], lists.scores)
 
 
 def _tune_als(fit: ALSFit, validation: _Validation, penalty: float | None) -> tuple[ALS, Lists]:
@@ -106,34 +113,31 @@ def _tune_als(fit: ALSFit, validation: _Validation, penalty: float | None) -> tu
     return best
 
 
-def _tune_ease(fit: EASEFit, validation: _Validation) -> tuple[float, np.ndarray]:
-    """The penalty at a local maximum, and the sample's scores under it."""
+def _tune_ease(fit: EASEFit, validation: _Validation) -> tuple[float, EASE, Lists]:
+    """The penalty at a local maximum, with its model and its lists."""
 
-    def trial(penalty: float) -> tuple[float, np.ndarray]:
-        scores = fit.run(penalty).scores(validation.history)
-        return validation.ndcg(validation.head_lists(fit.head, scores)), scores
+    def trial(penalty: float) -> tuple[float, EASE, Lists]:
+        ease = fit.run(penalty)
+        return penalty, ease, validation.ease_lists(ease)
 
-    penalty = _EASE_PENALTY
-    best_ndcg, best_scores = trial(penalty)
+    best = trial(_EASE_PENALTY)
     for step in (_EASE_PENALTY_STEP, 1 / _EASE_PENALTY_STEP):
         for _ in range(_MAX_EASE_STEPS):
-            ndcg, scores = trial(penalty * step)
-            if ndcg <= best_ndcg:
+            # Only the better one is kept, since the weights are large.
+            wanted = best[0] * step
+            best = max(best, trial(wanted), key=lambda tried: validation.ndcg(tried[2]))
+            if best[0] != wanted:
                 break
-            penalty, best_ndcg, best_scores = penalty * step, ndcg, scores
-        if penalty != _EASE_PENALTY:
+        if best[0] != _EASE_PENALTY:
             break
-    return penalty, best_scores
+    return best
 
 
 def _tune_blend(
-    als: ALS, als_lists: Lists, head: np.ndarray, ease_scores: np.ndarray, validation: _Validation
+    als: ALS, als_lists: Lists, ease: EASE, ease_lists: Lists, validation: _Validation
 ) -> tuple[float, float]:
     """The weights of ALS and of EASE. EASE's share is a weighted mean of those near the best."""
-    als_size, ease_size = (
-        float(np.abs(lists.scores[lists.filled]).sum())
-        for lists in (als_lists, validation.head_lists(head, ease_scores))
-    )
+    als_size, ease_size = (float(np.abs(one.scores[one.filled]).sum()) for one in (als_lists, ease_lists))
     if not als_size or not ease_size:
         return 1.0, 0.0
 
@@ -141,8 +145,7 @@ def _tune_blend(
         return 1 - share, share * als_size / ease_size
 
     def trial(als_weight: float, ease_weight: float) -> float:
-        added = HeadScores(head, lambda rows: ease_weight * ease_scores[rows])
-        return validation.ndcg(validation.lists(als, als_weight, added))
+        return validation.ndcg(validation.lists(als, als_weight, ease, ease_weight))
 
     ndcgs = {0.0: validation.ndcg(als_lists)}
     for share in _EASE_SHARES:
