@@ -42,6 +42,7 @@ from .persistence.files import load as load
 from .persistence.files import save as save
 from .recommend.recommender import Recommender as Recommender
 from .reports.python import report as report
+from .serving.export import to_onnx as to_onnx
 from .text.lsi import LSI as LSI
 from .text.vectorizer import TextVectorizer as TextVectorizer
 

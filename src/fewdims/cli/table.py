@@ -38,6 +38,7 @@ COMMANDS = {
     "denoise": "denoise",
     "faces": "images",
     "apply": "apply",
+    "export": "export",
     "peek": "peek",
     "warm-up": "warm_up",
 }

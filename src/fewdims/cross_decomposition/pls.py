@@ -172,7 +172,7 @@ class PLSRegression(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Component
         ndarray of shape (n_samples, n_components_), or a pair of them
         """
         self._require_fitted()
-        scores = self._project(Projector(self.x_rotations_ / self._x_scale[:, None], self._predictor.mean), X)
+        scores = self._project(self._projector(), X)
         if y is None:
             return scores
         y = aligned(y, X)
@@ -228,6 +228,9 @@ class PLSRegression(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Component
         classes, codes = as_classes(y, n_rows)
         indicators = (codes[:, None] == np.arange(len(classes))).astype(np.float64)
         return replace(Targets.of(indicators), codes=codes, classes=classes)
+
+    def _projector(self) -> Projector:
+        return Projector(self.x_rotations_ / self._x_scale[:, None], self._predictor.mean)
 
     def _default_most(self, shape: tuple[int, int]) -> int:
         return _DEFAULT_MOST

@@ -158,7 +158,7 @@ class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
             The values of the hidden units.
         """
         matrix = self._matching(X)
-        return Projector(self.encoder_, self.mean_)(matrix, column_labels(X))
+        return self._projector()(matrix, column_labels(X))
 
     def inverse_transform(self, X: MatrixLike) -> FloatArray:
         """Decode rows.
@@ -176,6 +176,9 @@ class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         if codes.shape[1] != len(self.decoder_):
             raise ValueError(f"Expected {len(self.decoder_)} codes a row, but X has {codes.shape[1]}.")
         return Projector(self.decoder_, intercept=self.mean_)(codes)
+
+    def _projector(self) -> Projector:
+        return Projector(self.encoder_, self.mean_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

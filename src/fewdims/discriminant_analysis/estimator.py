@@ -193,8 +193,8 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         ndarray of shape (n_samples, n_components)
         """
         matrix = self._matching(X)
-        projector = Projector(self.scalings_[:, : self._n_features_out], self._mean)
-        return apply_imputing(partial(projector, names=column_labels(X)), matrix, self.imputer_, self._mean)
+        project = partial(self._projector(), names=column_labels(X))
+        return apply_imputing(project, matrix, self.imputer_, self._mean)
 
     def _add(
         self,
@@ -296,6 +296,9 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
                 "Pass every class as classes= in the first call of partial_fit."
             )
         return classes
+
+    def _projector(self) -> Projector:
+        return Projector(self.scalings_[:, : self._n_features_out], self._mean)
 
     @property
     def _training_mean(self) -> FloatArray:
