@@ -169,7 +169,7 @@ def test_refusals(run, flock, line, status, message):
 
 
 def test_a_workbook_that_cannot_hold_the_rows_is_refused_before_the_fit(run, flock, monkeypatch):
-    monkeypatch.setattr("fewdims.io.writers._SHEET_ROWS", N)
+    monkeypatch.setattr("fewdims.io.writers.tables._SHEET_ROWS", N)
     monkeypatch.setattr(survey, "sample_of", None)
     assert "a sheet holds at most 899" in run("pca 'part*.csv' -o s.xlsx", 1).output
 

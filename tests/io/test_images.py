@@ -3,7 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from fewdims.io.images import read_image, read_images, write_image, writing_folder
+from fewdims.io.images import read_image, read_images, write_image
+from fewdims.io.writers.drafts import writing_folder
 
 COLOUR = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
 GREY = COLOUR[..., 0].copy()

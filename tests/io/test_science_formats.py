@@ -103,14 +103,15 @@ def test_a_hive_folder_is_read_as_pandas_reads_it(tmp_path):
 
 @pytest.fixture(params=[sparse.csr_matrix, np.asarray])
 def cells(request, tmp_path):
-    with pd.option_context("future.infer_string", False):
-        obs = pd.DataFrame(
-            {"type": list("ab") * 200, "depth": np.arange(400.0)}, [f"c{at}" for at in range(400)]
-        )
-        var = pd.DataFrame(index=[f"g{at}" for at in range(9)])
-        anndata.AnnData(request.param(COUNTS), obs, var, layers={"twice": 2 * COUNTS}).write_h5ad(
-            tmp_path / "a.h5ad"
-        )
+    # anndata cannot write the string type of pandas 3.
+    kinds = pd.Categorical.from_codes([0, 1] * 200, pd.Index(["a", "b"], object))
+    obs = pd.DataFrame(
+        {"type": kinds, "depth": np.arange(400.0)}, pd.Index([f"c{at}" for at in range(400)], object)
+    )
+    var = pd.DataFrame(index=pd.Index([f"g{at}" for at in range(9)], object))
+    anndata.AnnData(request.param(COUNTS), obs, var, layers={"twice": 2 * COUNTS}).write_h5ad(
+        tmp_path / "a.h5ad"
+    )
     return tmp_path / "a.h5ad"
 
 
@@ -172,10 +173,10 @@ def test_results_go_where_scanpy_looks_and_the_input_is_unchanged(cells, classes
         path := cells.with_name("b.h5ad"), data, source=cells, variance=[3, 2, 1], n_neighbors=5, **results
     )
     found = anndata.read_h5ad(path)
-    assert (found.shape, found.obs_names.tolist()) == ((n_rows, 9), data.row_names.tolist())
-    assert (set(found.obsm), set(found.layers)) == ({"X_pca", "X_umap"}, {"twice"})
+    assert (found.obs_names.tolist(), found.obs["type"].tolist()) == (list(data.row_names), list(data.labels))
+    assert (set(found.obsm), set(found.layers)) == ({"X_pca", "X_umap"}, set() if classes else {"twice"})
     assert found.obs["cluster"].cat.categories.tolist() == list(map(str, range(11)))
-    assert found.varm["PCs"][:, 0].tolist() == [0] + [1] * 8
+    assert found.varm["PCs"][:, 0].tolist() == ([1] * 8 if classes else [0] + [1] * 8)
     assert found.obsp[found.uns["neighbors"]["connectivities_key"]].nnz == n_rows - 1
     with pytest.raises(ValueError, match="would overwrite the input"):
         io.write_h5ad(cells, data, source=cells)

@@ -164,7 +164,7 @@ def test_an_archive_refuses_other_objects(tmp_path):
 
 @pytest.mark.parametrize("inline_bytes", [0, 100])
 def test_damage_to_any_byte_is_reported_or_harmless(tmp_path, save, monkeypatch, inline_bytes):
-    monkeypatch.setattr("fewdims.io.archive._INLINE_BYTES", inline_bytes)
+    monkeypatch.setattr("fewdims.io.archive.values._INLINE_BYTES", inline_bytes)
     io.write_archive(tmp_path / "a.fdm", {"x": np.arange(3.0)})
     good = (tmp_path / "a.fdm").read_bytes()
     for at in range(len(good)):

@@ -8,7 +8,7 @@ from sklearn.datasets import load_digits, load_iris, load_wine
 from sklearn.metrics import adjusted_rand_score
 
 import fewdims as fd
-from fewdims.io.archive import read_archive
+from fewdims.io.archive.files import read_archive
 from fewdims.matrix import as_matrix
 from fewdims.model_selection.folds import UNUSED, consecutive_folds, make_folds, shuffled_folds
 from fewdims.model_selection.replicates import replicate_groups

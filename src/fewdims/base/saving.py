@@ -9,7 +9,8 @@ from typing import ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 
-from fewdims.io.archive import is_storable, write_archive
+from fewdims.io.archive.files import write_archive
+from fewdims.io.archive.values import is_storable
 from fewdims.typing import FilePath
 
 from .parameters import as_seed

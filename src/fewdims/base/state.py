@@ -27,7 +27,7 @@ from typing import ClassVar, TypeAlias
 
 import numpy as np
 
-from fewdims.io.archive import is_storable
+from fewdims.io.archive.values import is_storable
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,8 @@ def _image(source: Source, outputs: Outputs, noise: Noise | None, target: str | 
 
 
 def _folder(source: Source, outputs: Outputs, noise: Noise | None, target: str | None) -> None:
-    from fewdims.io.images import write_images, writing_folder
+    from fewdims.io.images import write_images
+    from fewdims.io.writers.drafts import writing_folder
     from fewdims.reports.denoise import describe
 
     if target and Path(target).suffix.lower() in (*TABLE.suffixes, *IMAGE.suffixes):

@@ -82,7 +82,7 @@ def _footprint(file: str) -> int:
     """0 where it cannot be told before the file is read."""
     from fewdims.io.opening import footprint
 
-    return footprint(file) or 0
+    return footprint(file)
 
 
 def site_for(workers: int | None = None, scheduler: str | None = None, device: str | None = None) -> Site:

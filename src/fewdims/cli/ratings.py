@@ -83,7 +83,7 @@ def ratings(
     """
     import pandas as pd
 
-    from fewdims.io.ratings import read_ratings
+    from fewdims.io.ratings.reading import read_ratings
     from fewdims.recommend.evaluation import MIN_ENTRIES
     from fewdims.recommend.interactions import is_mostly_zero
     from fewdims.reports.ratings import describe
@@ -157,7 +157,7 @@ def recommend(
     """
     if sum(map(bool, (users, everyone, rated, picked, like))) != 1:
         raise click.UsageError("Give one of --user, --all, --rated, --picked and --like.")
-    from fewdims.io.ratings import ids_like
+    from fewdims.io.ratings.reading import ids_like
     from fewdims.reports.recommendations import describe_list
 
     model = load_made_by("ratings", fd.Recommender, model_file)
@@ -185,7 +185,7 @@ def apply_model(model: fd.Recommender, new: NewRows, outputs: Outputs) -> None:
     """Predict the rating, or the score, of each row's user for its item."""
     import pandas as pd
 
-    from fewdims.io.ratings import ids_like, read_pairs
+    from fewdims.io.ratings.reading import ids_like, read_pairs
     from fewdims.reports.recommendations import describe_predictions
 
     pairs = read_pairs(new.source.file, new.source, new.source.columns or _pair_names(model))
@@ -201,14 +201,14 @@ def _pair_names(model: fd.Recommender) -> list[str]:
 
 
 def _read_names(path: str | None, key: str, encoding: str | None) -> pd.Series | None:
-    from fewdims.io.ratings import read_names
+    from fewdims.io.ratings.reading import read_names
 
     return None if path is None else read_names(path, key, encoding)
 
 
 def _names_of(model: fd.Recommender, titles: pd.Series | None) -> pd.Series | None:
     """The names, in the order of the model's items."""
-    from fewdims.io.ratings import ids_like
+    from fewdims.io.ratings.reading import ids_like
 
     if titles is None:
         return None

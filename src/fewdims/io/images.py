@@ -1,30 +1,27 @@
 """Image files and folders of them, as arrays: upright, on white, in grey or RGB."""
 
 import os
-import secrets
-import shutil
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
+from fewdims.typing import FilePath
+
 from .dataset import Dataset
 from .memory import require_memory
-from .paths import natural_order
+from .paths import files_in, natural_order, top_folder
 from .source import damage_reported
 from .wording import count, listing
-from .writers import PathLike, writing
+from .writers.drafts import writing
 
-_SUFFIXES = ".png .jpg .jpeg .jfif .tif .tiff .bmp .webp .gif .pgm .ppm .pbm .pnm"
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "PPM")
 _DEEP = (".png", ".tif", ".tiff", ".pgm", ".ppm")
-# What file managers and archivers leave about, beside names that start with a dot.
-_LITTER = ("__macosx", "thumbs.db", "desktop.ini", "@eadir")
+_SUFFIXES = (*_DEEP, ".jpg", ".jpeg", ".jfif", ".bmp", ".webp", ".gif", ".pbm", ".pnm")
 _SIXTEEN_BITS = 257
 _PHOTOMETRIC = ExifTags.Base.PhotometricInterpretation
 _ON_WHITE = "Transparent parts were laid on white."
@@ -40,7 +37,7 @@ class Picture:
     notes: tuple[str, ...] = ()
 
 
-def read_image(path: PathLike, *, grey: bool = False) -> Picture:
+def read_image(path: FilePath, *, grey: bool = False) -> Picture:
     """Read an image as a viewer shows it. With ``grey``, colour is turned to brightness."""
     unreadable = (SyntaxError, ValueError, Image.DecompressionBombError)
     with open(os.path.expanduser(path), "rb") as file, damage_reported(str(path), "image", *unreadable):
@@ -58,14 +55,10 @@ def read_image(path: PathLike, *, grey: bool = False) -> Picture:
 
 def _has_deep_colour(image: ImageFile.ImageFile) -> bool:
     """Pillow opens such a file as if it had 8 bits. Only how it means to decode the file tells."""
-    if len(image.getbands()) == 1 or image.format not in ("PNG", "TIFF", "PPM"):
-        return False
-    settings = [
-        item for tile in image.tile for item in (tile[3] if isinstance(tile[3], tuple) else [tile[3]])
-    ]
+    settings = [it for tile in image.tile for it in (tile[3] if isinstance(tile[3], tuple) else [tile[3]])]
     if image.format == "PPM":
-        return any(isinstance(largest, int) and largest > 255 for largest in settings)
-    return any(";16" in str(mode) for mode in settings)
+        return image.mode == "RGB" and any(isinstance(top, int) and top > 255 for top in settings)
+    return image.format != "BMP" and len(image.getbands()) > 1 and any(";16" in str(it) for it in settings)
 
 
 def as_picture(image: Image.Image, *, grey: bool = False) -> Picture:
@@ -75,7 +68,9 @@ def as_picture(image: Image.Image, *, grey: bool = False) -> Picture:
     is_negative = image.mode.startswith("I;16") and getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == 0
     image = ImageOps.exif_transpose(image)
     if image.mode == "F" or image.mode.startswith("I"):
-        pixels = _deep(np.asarray(image))
+        pixels = np.asarray(image)
+        fits = pixels.dtype.kind in "iu" and pixels.min() >= 0 and pixels.max() < 2**16
+        pixels = pixels.astype(np.uint16 if fits else np.float32)
         if (clear := pixels == image.info.get("transparency", np.nan)).any():
             pixels[clear], notes = np.iinfo(np.uint16).max, [*notes, _ON_WHITE]
         return Picture(~pixels if is_negative else pixels, tuple(notes))
@@ -91,13 +86,8 @@ def as_picture(image: Image.Image, *, grey: bool = False) -> Picture:
     return Picture(pixels, tuple(notes))
 
 
-def _deep(pixels: np.ndarray) -> np.ndarray:
-    whole = pixels.dtype.kind in "iu" and pixels.min() >= 0 and pixels.max() < 2**16
-    return pixels.astype(np.uint16 if whole else np.float32)
-
-
 def read_images(
-    path: PathLike, *, grey: bool = False, size: Size | None = None, sub_folders_only: bool = False
+    path: FilePath, *, grey: bool = False, size: Size | None = None, sub_folders_only: bool = False
 ) -> Dataset:
     """Read one image, or all in a folder and below it, each as a row.
 
@@ -108,19 +98,21 @@ def read_images(
     root = Path(os.path.expanduser(path))
     if not root.exists():
         raise FileNotFoundError(f"There is no folder or file {path}.")
-    files, others = _find(root) if root.is_dir() else ([root], [])
-    loose = [file.name for file in files if sub_folders_only and root in (file, file.parent)]
-    if loose and not (files := [file for file in files if root not in (file, file.parent)]):
+    names = sorted(files_in(root), key=natural_order) if root.is_dir() else [root.name]
+    others = [name for name in names if root.is_dir() and not is_image(name)]
+    loose = [name for name in names if sub_folders_only and is_image(name) and not top_folder(name)]
+    passed_over = {*others, *loose}
+    if not (names := [name for name in names if name not in passed_over]) and loose:
         raise ValueError(f"{path} has no sub-folders of images. Put each person's in a folder of their name.")
-    if not files:
+    if not names:
         found = f" It holds {listing(others, 3)}: to read a table, name its file." if others else ""
         raise ValueError(f"There are no images ({', '.join(_FORMATS)}) in the folder {path}.{found}")
+    files = [root / name for name in names] if root.is_dir() else [root]
     require_memory(2 * len(files) * read_image(files[0], grey=grey).pixels.nbytes, f"Reading {path}")
     pictures = [read_image(file, grey=grey) for file in files]
     _require_one_scale([picture.pixels for picture in pictures], files)
     pixels = stack_images([picture.pixels for picture in pictures], files, size)
-    names = [file.relative_to(root).as_posix() if file != root else root.name for file in files]
-    folders = np.array([name.partition("/")[0] if "/" in name else "" for name in names], dtype=object)
+    folders = np.array(list(map(top_folder, names)), object)
     notes = [*dict.fromkeys(note for picture in pictures for note in picture.notes)]
     if loose:
         notes.append(f"Passed over {count(len(loose), 'image')} in no sub-folder: {listing(loose, 3)}.")
@@ -128,7 +120,7 @@ def read_images(
         notes.append(f"Passed over {count(len(others), 'other file')}: {listing(others, 3)}.")
     return Dataset(
         pixels.reshape(len(files), -1),
-        row_names=np.array(names, dtype=object),
+        row_names=np.array(names, object),
         id_name="file",
         labels=folders if any(folders) else None,
         label_name="folder" if any(folders) else None,
@@ -149,30 +141,8 @@ def _require_one_scale(images: list[np.ndarray], files: list[Path]) -> None:
         )
 
 
-def _find(root: Path) -> tuple[list[Path], list[str]]:
-    """The image files, and the names of the others."""
-    files, seen = [], set()
-    for folder, inner, names in os.walk(root, onerror=_raise, followlinks=True):
-        seen.add(os.path.realpath(folder))
-        fresh = (name for name in inner if os.path.realpath(Path(folder, name)) not in seen)
-        inner[:] = filter(_is_shown, fresh)
-        files += [Path(folder, name) for name in names if _is_shown(name)]
-    files.sort(key=lambda file: [*map(natural_order, file.parts)])
-    return [*filter(is_image, files)], [
-        file.relative_to(root).as_posix() for file in files if not is_image(file)
-    ]
-
-
-def is_image(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES.split()
-
-
-def _raise(error: OSError) -> None:
-    raise error
-
-
-def _is_shown(name: str) -> bool:
-    return not name.startswith(".") and name.lower() not in _LITTER
+def is_image(path: FilePath) -> bool:
+    return Path(path).suffix.lower() in _SUFFIXES
 
 
 def stack_images(
@@ -205,7 +175,7 @@ def as_pixels(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return values.astype(dtype, copy=False)
 
 
-def write_image(pixels: np.ndarray, path: PathLike) -> None:
+def write_image(pixels: np.ndarray, path: FilePath) -> None:
     """Write pixels in the format that the suffix names, at high quality if that is lossy."""
     suffix = Path(path).suffix.lower()
     if pixels.dtype.kind == "f" and suffix not in (".tif", ".tiff"):
@@ -223,24 +193,3 @@ def write_images(rows: np.ndarray, like: Dataset, folder: Path) -> None:
     for row, name in zip(rows, np.asarray(like.row_names), strict=True):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         write_image(as_pixels(row, like.values.dtype).reshape(like.image_shape or -1), folder / name)
-
-
-@contextmanager
-def writing_folder(path: PathLike) -> Iterator[Path]:
-    """Yield a temporary folder, which becomes ``path`` only if the block succeeds. Nothing is overwritten."""
-    target = Path(os.path.realpath(os.path.expanduser(path)))
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
-        raise FileExistsError(f"{path} exists and is not an empty folder. Name a new folder.")
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"There is no folder {Path(path).parent} to write {path} in.")
-    draft = target.with_name(f".fewdims-{secrets.token_hex(6)}")
-    draft.mkdir()
-    try:
-        yield draft
-        if target.exists():  # It may be the working folder, or be shared, so it stays and is filled.
-            for entry in [*draft.iterdir()]:
-                entry.rename(target / entry.name)
-        else:
-            draft.rename(target)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)

@@ -1,38 +1,36 @@
 """From a path to a `Scan` of its rows. `fewdims.read`, `fewdims.scan` and every command come this way."""
 
+import glob
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from .arrays import read_arrays
+from .annotations import with_columns, with_other_files
+from .arrays.matrix import Matrix, load_matrix, matrix_scan
+from .arrays.shards import npy_matrix
+from .arrays.single_cell import h5ad_bytes, h5ad_matrix, tenx_bytes, tenx_matrix
 from .dataset import Dataset
 from .formats import Format, format_of
-from .matrices import matrix_dataset
-from .names import ColumnFinder
 from .options import ReadOptions
 from .paths import folder_kind, matching
 from .scanning.classes import with_classes
-from .scanning.npy import npy_scan
-from .scanning.parts import Loaded
 from .scanning.scan import Scan, Site
 from .scanning.survey import every_row
 from .source import Source, open_source, open_sources
 from .square import square_kind, with_square
+from .tabular.datasets import table_scan
+from .tabular.opening import open_table
+from .tabular.records import parquet_bytes
+from .tabular.roles import Use
+from .tabular.table import Table
 from .wording import advice
 
-# Rows, and the annotations that a single-cell file has for them.
-Opened: TypeAlias = tuple[Scan, pd.DataFrame | None]
-# Gives the options that concern a file with these columns.
-OwnOptions: TypeAlias = Callable[[ColumnFinder], ReadOptions]
-
 _CORNER = 50
-_STREAMED = (Format.TEXT, Format.PARQUET, Format.NPY, Format.H5AD)
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,19 @@ class Opening:
 
 def open_rows(path: str, options: ReadOptions, opening: Opening) -> Scan:
     """The rows of a file, a pattern, a folder or a sample, with their annotations and labels."""
-    return with_other_files(partial(_open, path, options, opening), options, opening)
+    if isinstance(content := open_content(path, options, opening), Table):
+        use = Use(opening.mixed, preview=opening.preview)
+        scan_with = partial(table_scan, content, site=opening.site, use=use)
+    else:
+        scan_with = partial(_annotated_matrix, content, options, opening.site)
+    scan = with_other_files(scan_with, content.finder, options, opening.only_head)
+    like = opening.roles(scan.like) if opening.roles else scan.like
+    if opening.extras is not None:
+        categories = like.categorical if opening.mixed else ()
+        wanted = [like.id_name, like.label_name, like.time_name, *categories, *opening.extras]
+        like = replace(like, extras=like.extras.loc[:, like.extras.columns.isin(wanted)])
+    scan = replace(scan, like=like)
+    return with_classes(scan, options.classes) if options.classes and not opening.only_head else scan
 
 
 def read_rows(path: str, options: ReadOptions, opening: Opening) -> Dataset:
@@ -76,154 +86,76 @@ def square_in(scan: Scan) -> Dataset | None:
     return data if data.square else None
 
 
-def with_other_files(
-    open_data: Callable[[OwnOptions], Opened], options: ReadOptions, opening: Opening
-) -> Scan:
-    """Open rows, join their annotations and their file of labels, and keep the classes asked for."""
-    sheet = None
-    if options.annotations:
-        from .annotations import read_sheet
-
-        sheet = read_sheet(options.annotations, options)
-    scan, obs = open_data(partial(_own, options, sheet.names if sheet else []))
-    if obs is not None:
-        from .annotations import with_columns
-
-        scan = with_columns(
-            scan, obs.reset_index(drop=True).drop(columns=[scan.like.id_name], errors="ignore"), options
-        )
-    if sheet is not None:
-        from .annotations import with_sheet
-
-        scan = with_sheet(scan, sheet, options)
-    if (file := options.label_file([scan.like.label_name])) and not opening.only_head:
-        from .label_files import with_label_file
-
-        scan = with_label_file(scan, file, options.encoding)
-    like = opening.roles(scan.like) if opening.roles else scan.like
-    if opening.extras is not None:
-        categories = like.categorical if opening.mixed else ()
-        wanted = like.extras.columns.isin(
-            [like.id_name, like.label_name, like.time_name, *categories, *opening.extras]
-        )
-        like = replace(like, extras=like.extras.loc[:, wanted])
-    scan = replace(scan, like=like)
-    return with_classes(scan, options.classes) if options.classes and not opening.only_head else scan
-
-
-def _open(path: str, options: ReadOptions, opening: Opening, own: OwnOptions) -> Opened:
-    folder = folder_kind(path)
-    if folder == "other":
-        raise IsADirectoryError(
-            f"{path} is a folder, but not of Parquet files nor from 10x Genomics. Name a file in it."
-        )
+def open_content(path: str, options: ReadOptions, opening: Opening) -> Table | Matrix:
+    """What a path holds, before its columns have roles."""
+    if (folder := folder_kind(path)) == "other":
+        raise IsADirectoryError(f"{path} is a folder, but not of Parquet files or 10x's. Name a file in it.")
+    if folder == "10x":
+        return tenx_matrix(Path(path).expanduser(), opening.in_memory)
     if not opening.in_memory and (path == "-" or path.startswith("sample:") or Path(path).is_fifo()):
         raise ValueError(f"Only a file can be read a block at a time, and {path} is none.")
+    if options.transpose and not opening.in_memory:
+        raise ValueError(advice(f"{path} cannot be streamed:", "$transpose needs all of it in memory."))
     sources = [] if folder or path.startswith("sample:") else open_sources(path)
-    kind = format_of(sources[0], options.skip) if sources else None
-    for source in sources[1:]:
-        if (other := format_of(source, options.skip)) is not kind and kind is not None:
-            raise ValueError(
-                f"{source.name} is {other.with_article}, but {sources[0].name} is {kind.with_article}."
-            )
-    if not opening.in_memory:
-        _require_streamable(path, sources, kind, options)
-    if len(sources) > 1 and kind and (kind.holds_arrays or kind is Format.H5AD) and kind is not Format.NPY:
-        raise ValueError(f"{path} matches several files, and those of this format are read one at a time.")
-
-    if folder == "10x" or kind is Format.H5AD:
-        from .single_cell import cell_scan, read_h5ad, read_tenx
-
-        if folder:
-            cells = read_tenx(Path(path).expanduser(), opening.in_memory)
-        else:
-            cells = read_h5ad(sources[0], options.variable, opening.in_memory)
-        chosen = own(ColumnFinder(path, [*cells.genes, *cells.obs]))
-        return cell_scan(path, cells, chosen, opening.site), cells.obs
-    if kind is Format.NPY and not (opening.in_memory and len(sources) == 1):
-        return npy_scan(sources, own(ColumnFinder(path, [])), opening.site), None
+    kind = _common_format(sources, options, opening.in_memory)
+    if kind is Format.NPY and (len(sources) > 1 or not opening.in_memory):
+        return npy_matrix(sources)
+    if kind is Format.H5AD:
+        return h5ad_matrix(sources[0], options.variable or "X", opening.in_memory)
     if kind and kind.holds_arrays:
-        arrays = read_arrays(sources[0], kind)
-        data = matrix_dataset(sources[0].name, kind, arrays, own(ColumnFinder(path, arrays)))
-        return Scan(data.take([]), [Loaded(data.n_rows, data)], opening.site), None
-    return _open_table(sources or path, options, opening, own), None
-
-
-def _open_table(files: str | list[Source], options: ReadOptions, opening: Opening, own: OwnOptions) -> Scan:
-    from .tabular.datasets import table_scan
-    from .tabular.opening import open_table
-    from .tabular.roles import Use
-
-    table = open_table(
-        files,
+        return load_matrix(sources[0], kind, options)
+    return open_table(
+        sources or path,
         options,
         numeric=() if opening.mixed else options.columns,
         in_memory=opening.in_memory,
         only_head=opening.only_head,
         report=lambda share: opening.site.report("counting rows", round(1000 * share), 1000),
     )
-    return table_scan(table, own(table.finder), opening.site, Use(opening.mixed, preview=opening.preview))
 
 
-def _own(options: ReadOptions, elsewhere: list[str], finder: ColumnFinder) -> ReadOptions:
-    """The options, less any names that the file lacks and that are annotations or a file of labels."""
-    others = ColumnFinder("", elsewhere)
-
-    def is_own(name: str) -> bool:
-        return bool(finder.present([name]) or not others.present([name]))
-
-    label = options.label
-    if label and not finder.present([label]) and (not is_own(label) or os.path.isfile(label)):
-        label = None
-    drop, categorical = (tuple(filter(is_own, names)) for names in (options.drop, options.categorical))
-    return replace(options, label=label, drop=drop, categorical=categorical)
+def _common_format(sources: list[Source], options: ReadOptions, in_memory: bool) -> Format | None:
+    """The format of some files, if they can be read together and in the way that is asked for."""
+    kinds = [format_of(source, options.skip) for source in sources]
+    for source, kind in zip(sources, kinds, strict=True):
+        fault = f"{source.name} is {kind.with_article}"
+        if kind is not kinds[0]:
+            raise ValueError(f"{fault}, but {sources[0].name} is {kinds[0].with_article}.")
+        if len(sources) > 1 and kind is not Format.NPY and (kind.holds_arrays or kind is Format.H5AD):
+            raise ValueError(f"{fault}, and those are read one at a time.")
+        if not (in_memory or _can_stream(source, kind)):
+            raise ValueError(
+                f"{source.name} cannot be read a block at a time, being {kind.with_article}. That takes "
+                "a table in text, a 10x folder, or a .npy, Parquet or .h5ad file that is not compressed."
+            )
+    return kinds[0] if kinds else None
 
 
 def _can_stream(source: Source, kind: Format) -> bool:
-    return kind is Format.TEXT or (kind in _STREAMED and not source.is_packed)
+    return kind is Format.TEXT or (kind in (Format.PARQUET, Format.NPY, Format.H5AD) and not source.is_packed)
 
 
-def _require_streamable(path: str, sources: list[Source], kind: Format | None, options: ReadOptions) -> None:
-    if kind and not _can_stream(sources[0], kind):
-        being = f"a compressed {kind}" if kind in _STREAMED else kind.with_article
-        raise ValueError(
-            f"{sources[0].name} cannot be read a block at a time, being {being}. That takes .npy, Parquet, "
-            ".h5ad, a 10x folder, or a table in text, which may be compressed."
-        )
-    if options.transpose:
-        fault = f"{path} cannot be read a block at a time with its samples in columns."
-        raise ValueError(advice(fault, "$transpose needs all of it in memory."))
+def _annotated_matrix(matrix: Matrix, given: ReadOptions, site: Site, options: ReadOptions) -> Scan:
+    """The variables of a file that names its cells are annotations."""
+    scan = matrix_scan(matrix, options, site)
+    obs = {name: cells for name, cells in matrix.variables.items() if name != scan.like.id_name}
+    return with_columns(scan, pd.DataFrame(obs), given) if obs and matrix.like.id_name else scan
 
 
-def footprint(path: str) -> int | None:
-    """About how many bytes the numbers in these files take in memory. None if they cannot be streamed."""
-    folder = folder_kind(path)
-    if folder == "10x":
-        from .single_cell import tenx_bytes
-
+def footprint(path: str) -> int:
+    """About how many bytes the numbers in these files take in memory. 0 if they cannot be streamed."""
+    if (folder := folder_kind(path)) == "10x":
         return tenx_bytes(Path(path).expanduser())
-    names = (
-        list(map(str, Path(path).expanduser().rglob("[!._]*.parq*")))
-        if folder == "Parquet"
-        else matching(path)
-    )
-    sizes = [_footprint(open_source(name)) for name in names if os.path.isfile(os.path.expanduser(name))]
-    return None if not sizes or None in sizes else sum(filter(None, sizes))
+    names = matching(f"{glob.escape(path)}/**/[!_]*.parq*" if folder == "Parquet" else path)
+    return sum(_footprint(open_source(name)) for name in names if os.path.isfile(os.path.expanduser(name)))
 
 
-def _footprint(source: Source) -> int | None:
-    kind = format_of(source, skip=1)
-    if not _can_stream(source, kind):
-        return None
-    if kind is Format.PARQUET:
-        from .tabular.records import parquet_bytes
-
-        return parquet_bytes(source)
-    if kind is Format.H5AD:
-        from .single_cell import h5ad_bytes
-
-        return h5ad_bytes(source)
+def _footprint(source: Source) -> int:
+    if not _can_stream(source, kind := format_of(source, skip=1)):
+        return 0
+    if kind is Format.TEXT:
+        n_fields = max(sum(map(source.start.count, b",;\t|\n")), source.start.count(b" "))
+        return source.unpacked_size() * max(len(source.start), 8 * n_fields) // len(source.start)
     if kind is Format.NPY:
         return source.size
-    n_fields = max(sum(map(source.start.count, b",;\t|\n")), source.start.count(b" "))
-    return source.unpacked_size() * max(len(source.start), 8 * n_fields) // len(source.start)
+    return parquet_bytes(source) if kind is Format.PARQUET else h5ad_bytes(source)

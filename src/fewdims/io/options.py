@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict
 
@@ -103,10 +102,6 @@ class ReadOptions:
         """From keywords in any of the forms that `ReadKeywords` allows."""
         return cls(**keywords)  # type: ignore[arg-type]  # `__post_init__` brings them to one form.
 
-    def label_file(self, columns: Container[str | None]) -> str | None:
-        """``label``, if it names a file. One that also names one of these columns means the column."""
-        return self.label if self.label and self.label not in columns and os.path.isfile(self.label) else None
-
     def __post_init__(self) -> None:
         for name in ("missing", "classes", "columns", "drop", "categorical"):
             object.__setattr__(self, name, _texts(getattr(self, name)))
@@ -127,12 +122,9 @@ class ReadOptions:
 
     def _require(self, name: str, holds: bool, rule: str) -> None:
         if not holds:
+            value = repr(getattr(self, name))
             raise ValueError(
-                Message(
-                    f"$option {rule}, but it is $value.",
-                    option=Parameter(name),
-                    value=repr(getattr(self, name)),
-                )
+                Message(f"$option {rule}, but it is $value.", option=Parameter(name), value=value)
             )
 
 
@@ -163,10 +155,6 @@ class ReadKeywords(TypedDict, total=False):
 
 
 def _texts(given: OneOrMore | FilePath | None) -> tuple[str, ...]:
-    if given is None:
-        return ()
-    return (
-        tuple(map(str, given))
-        if isinstance(given, Iterable) and not isinstance(given, str)
-        else (str(given),)
-    )
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return tuple(map(str, given))
+    return () if given is None else (str(given),)

@@ -1,10 +1,14 @@
-"""Patterns of file names, the order that people expect of them, and folders that hold one data set."""
+"""Patterns of file names, the files in a folder, and the folders that hold one data set."""
 
 import glob
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NoReturn
+
+# Hidden files, and what file managers, archivers and Office leave about.
+_LITTER = re.compile(r"(?i)\.|~\$|(__macosx|thumbs\.db|desktop\.ini|@eadir)$")
 
 
 def is_pattern(name: str) -> bool:
@@ -16,49 +20,57 @@ def matching(name: str) -> list[str]:
     """The files that a pattern matches, in natural order; or the name alone if it is no pattern."""
     if not is_pattern(name):
         return [name]
-    found = filter(os.path.isfile, glob.glob(os.path.expanduser(name), recursive=True))
-    return sorted(found, key=lambda path: [natural_order(part) for part in path.split(os.sep)])
+    found = glob.glob(os.path.expanduser(name), recursive=True)
+    return sorted(filter(os.path.isfile, found), key=natural_order)
 
 
-def natural_order(name: str) -> tuple[list[int | str], str]:
+def natural_order(path: str) -> list[tuple[list[int | str], str]]:
     """2.txt comes before 10.txt, whatever the letters' case."""
-    parts = re.split(r"(\d+)", name.casefold())
-    return [int(part) if at % 2 else part for at, part in enumerate(parts)], name
+    return [
+        ([int(run) if run.isdecimal() else run for run in re.split(r"(\d+)", name.casefold())], name)
+        for name in Path(path).parts
+    ]
+
+
+def files_in(folder: Path) -> Iterator[str]:
+    """The paths within a folder of its files at any depth, in no order and without litter."""
+
+    def fail(error: OSError) -> NoReturn:
+        raise error
+
+    seen = set()
+    for place, inner, names in os.walk(folder, onerror=fail, followlinks=True):
+        seen.add(os.path.realpath(place))
+        inner[:] = [
+            it for it in inner if not (_LITTER.match(it) or os.path.realpath(Path(place, it)) in seen)
+        ]
+        above = Path(place).relative_to(folder)
+        yield from ((above / name).as_posix() for name in names if not _LITTER.match(name))
+
+
+def top_folder(path: str) -> str:
+    """The first folder of a path from `files_in`, or ""."""
+    return path.partition("/")[0] if "/" in path else ""
 
 
 def tenx_files(folder: Path) -> list[Path]:
-    """The matrix, the barcodes and the features in a folder from 10x Genomics; none for any other folder."""
-    matrices = sorted(path for path in folder.glob("*matrix.mtx*") if not path.name.startswith("."))
-    if not matrices:
-        return []
-    prefix = matrices[0].name.rpartition("matrix.mtx")[0]
-    if others := [path.name for path in matrices if not path.name.startswith(f"{prefix}matrix.mtx")]:
-        raise ValueError(
-            f"{folder} holds {matrices[0].name} and {others[0]}. Give each sample its own folder."
-        )
-    found = [matrices[0]]
-    for stems in (["barcodes"], ["features", "genes"]):
-        paths = (folder / f"{prefix}{stem}.tsv{suffix}" for stem in stems for suffix in ("", ".gz"))
-        if (path := next(filter(Path.is_file, paths), None)) is None:
-            raise FileNotFoundError(
-                f"{folder} has {matrices[0].name}, but no {prefix}{stems[0]}.tsv beside it."
-            )
-        found.append(path)
+    """The matrix, the barcodes and the features in a folder from 10x Genomics. They may have a prefix."""
+    found = []
+    for names in (["matrix.mtx"], ["barcodes.tsv"], ["features.tsv", "genes.tsv"]):
+        paths = sorted(path for name in names for path in folder.glob(f"*{name}*") if path.name[0] != ".")
+        if len({path.name.removesuffix(".gz") for path in paths}) != 1:
+            raise ValueError(f"{folder} needs just one {names[0]}. Give each sample a folder of its own.")
+        found.append(paths[0])
     return found
 
 
 def folder_kind(name: str) -> Literal["10x", "Parquet", "other"] | None:
-    """What a folder holds, going by its first visible files. None if this is no folder."""
-    if not (folder := Path(name).expanduser()).is_dir():
+    """What a folder holds. None if this is no folder."""
+    if not (folder := Path(os.path.expanduser(name))).is_dir():
         return None
-    if tenx_files(folder):
+    if any(folder.glob("*matrix.mtx*")):
         return "10x"
-    for _, inner, files in os.walk(folder):
-        inner[:] = [name for name in inner if not name.startswith((".", "_"))]
-        if visible := [name for name in files if not name.startswith((".", "_"))]:
-            return (
-                "Parquet"
-                if all(name.lower().endswith((".parquet", ".parq")) for name in visible)
-                else "other"
-            )
-    return "other"
+    # Spark and Hive start the names of their own notes with an underscore.
+    files = (path for path in files_in(folder) if "/_" not in f"/{path}")
+    are_parquet = (path.lower().endswith((".parquet", ".parq")) for path in files)
+    return "Parquet" if next(are_parquet, False) and all(are_parquet) else "other"

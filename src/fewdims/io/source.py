@@ -6,13 +6,14 @@ import bz2
 import io
 import lzma
 import os
+import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, cast
 
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 MAX_EXPANSION, FREE_EXPANSION = 500, 1 << 26
 _PIECE, _START = 1 << 20, 1 << 16
 _ZLIB_NG_ERROR = cast(type[Exception], zlib_ng.error)  # Its stub calls it an instance.
-_PACKED_SUFFIXES = {".gz", ".bz2", ".xz", ".zst", ".zip"}
+_DAMAGE = (EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, _ZLIB_NG_ERROR)
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,11 @@ class Source:
     name: str
     suffix: str
     content: Path | bytes
-    is_packed: bool = False
+    unpack: Callable[..., io.BufferedIOBase] | None = None
+
+    @property
+    def is_packed(self) -> bool:
+        return self.unpack is not None
 
     @property
     def size(self) -> int:
@@ -50,8 +55,8 @@ class Source:
 
     @property
     def path(self) -> Path:
-        if isinstance(self.content, bytes):
-            raise ValueError(f"Only a file can be read a block at a time, and {self.name} is none.")
+        if isinstance(self.content, bytes) or self.is_packed:
+            raise ValueError(f"{self.name} is compressed or a pipe, so it cannot be read a block at a time.")
         return self.content
 
     @property
@@ -59,25 +64,23 @@ class Source:
         """Differs once the file has been written again."""
         return self.size, 0 if isinstance(self.content, bytes) else self.content.stat().st_mtime_ns
 
-    @contextmanager
-    def open(self) -> Iterator[BinaryIO]:
-        """The unpacked content. Only that of a file which is not packed can seek."""
-        with self._stored() as stream:
-            yield io.BufferedReader(_Unpacked(self, stream)) if self.is_packed else stream
-
     @cached_property
     def start(self) -> bytes:
         """The first bytes, which tell the format."""
         with self.open() as stream:
             return stream.read(_START)
 
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        """The unpacked content. Only that of a file which is not packed can seek."""
+        with io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb") as file:
+            yield io.BufferedReader(_Unpacked(self.name, file, self.unpack)) if self.unpack else file
+
     def read(self) -> bytes:
         """All of the unpacked content."""
+        require_memory(self.size, f"Reading {self.name}")
         with self.open() as stream:
-            if self.is_packed:
-                return _drain(stream, self.name)
-            require_memory(self.size, f"Reading {self.name}")
-            return stream.read()
+            return _drain(stream, self.name) if self.is_packed else stream.read()
 
     def unpacked(self) -> Source:
         """A source that can seek, held in memory if this one is packed."""
@@ -85,34 +88,36 @@ class Source:
 
     def unpacked_size(self) -> int:
         """In bytes. For a packed file this is an estimate, from how its start unpacks."""
-        if not self.is_packed:
+        if self.unpack is None:
             return self.size
-        with self._stored() as stream:
-            content, n_bytes = _Unpacked(self, stream), 0
-            while piece := content.read(_PIECE):
+        with replace(self, unpack=None).open() as stored:
+            content, n_bytes = _Unpacked(self.name, stored, self.unpack), 0
+            while not _PIECE < stored.tell() < self.size and (piece := content.read(_PIECE)):
                 n_bytes += len(piece)
-                if _PIECE < stream.tell() < self.size:
-                    return n_bytes * self.size // stream.tell()
-            return n_bytes
+            return n_bytes * self.size // stored.tell()
 
     def members(self) -> list[str]:
-        """The names inside a ZIP file; none for any other file."""
+        """The files inside a ZIP file; none for any other file."""
         if not self.start.startswith(b"PK\x03\x04"):
             return []
         with damage_reported(self.name, "ZIP file"), self.unpacked().open() as stream:
-            return zipfile.ZipFile(stream).namelist()
-
-    def _stored(self) -> BinaryIO:
-        return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
+            return [it for it in zipfile.ZipFile(stream).namelist() if not re.search("/$|^__MACOSX", it)]
 
 
 def open_source(path: FilePath) -> Source:
     """Find a file, or take standard input for ``"-"``."""
     source = _locate(os.fspath(path))
-    if member := _zipped_file(source):
-        source = replace(source, suffix=Path(member).suffix.lower(), is_packed=True)
-    elif _compression(source.start):
-        source = replace(source, is_packed=True)
+    members = source.members()
+    if "model.json" in members:
+        raise ValueError(f"{source.name} is a model file, not data.")
+    if members and not (is_workbook_zip(members) or all(name.endswith(".npy") for name in members)):
+        if len(members) > 1:
+            raise ValueError(
+                f"{source.name} holds several files: {listing(members)}. Unpack it and name one."
+            )
+        source = replace(source, suffix=Path(members[0]).suffix.lower(), unpack=partial(_unzip, members[0]))
+    elif magic := next((magic for magic in _CODECS if re.match(magic, source.start)), None):
+        source = replace(source, unpack=_CODECS[magic])
     if not source.start:
         raise ValueError(f"{source.name} is empty.")
     return source
@@ -125,6 +130,10 @@ def open_sources(path: str) -> list[Source]:
     return list(map(open_source, names))
 
 
+def is_workbook_zip(names: list[str]) -> bool:
+    return "[Content_Types].xml" in names or "content.xml" in names
+
+
 def _locate(name: str) -> Source:
     if name == "-":
         return Source("standard input", "", _drain(sys.stdin.buffer, "standard input"))
@@ -134,38 +143,38 @@ def _locate(name: str) -> Source:
         raise FileNotFoundError(f"There is no file {name}.{advice}")
     if path.is_dir():
         raise IsADirectoryError(f"{name} is a folder. Name a file in it.")
-    suffixes = ["", *(suffix for suffix in map(str.lower, path.suffixes) if suffix not in _PACKED_SUFFIXES)]
+    suffix = Path(re.sub(r"\.(gz|bz2|xz|zst)$", "", path.name.lower())).suffix
     if path.is_file():
-        return Source(name, suffixes[-1], path.absolute())
+        return Source(name, suffix, path.absolute())
     with path.open("rb") as pipe:
-        return Source(name, suffixes[-1], _drain(pipe, name))
+        return Source(name, suffix, _drain(pipe, name))
 
 
-def _compression(start: bytes) -> str | None:
-    if start.startswith(b"BZh") and start[4:10] == b"1AY&SY":
-        return "bzip2"
-    magics = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\x00": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
-    return next((name for magic, name in magics.items() if start.startswith(magic)), None)
+def _unzip(member: str, stored: BinaryIO) -> io.BufferedIOBase:
+    return cast(io.BufferedIOBase, zipfile.ZipFile(stored).open(member))
+
+
+def _unzstd(stored: BinaryIO) -> io.BufferedIOBase:
+    import pyarrow as pa
+
+    return pa.CompressedInputStream(stored, "zstd")
+
+
+_CODECS: dict[bytes, Callable[..., io.BufferedIOBase]] = {
+    rb"\x1f\x8b": gzip_ng.open,
+    rb"BZh\d1AY&SY": bz2.open,
+    rb"\xfd7zXZ\0": lzma.open,
+    rb"\x28\xb5\x2f\xfd": _unzstd,
+}
 
 
 class _Unpacked(io.RawIOBase):
     """The content of a packed file, which reports damage and enforces the limit on expansion."""
 
-    def __init__(self, source: Source, stored: BinaryIO) -> None:
-        self._name, self._done = source.name, 0
-        compression = _compression(stored.read(10))
-        stored.seek(0)
-        with damage_reported(self._name, "compressed file"):
-            if compression == "zstd":
-                import pyarrow as pa
-
-                self._stream = pa.CompressedInputStream(stored, "zstd")
-            elif compression:
-                self._stream = {"gzip": gzip_ng, "bzip2": bz2, "xz": lzma}[compression].open(stored)
-            else:
-                archive = zipfile.ZipFile(stored)
-                self._stream = archive.open(_files_among(archive.namelist())[0])
-        self._stored = stored
+    def __init__(self, name: str, stored: BinaryIO, unpack: Callable[..., io.BufferedIOBase]) -> None:
+        self._name, self._stored, self._done = name, stored, 0
+        with damage_reported(name, "compressed file"):
+            self._stream = unpack(stored)
 
     def readable(self) -> bool:
         return True
@@ -180,26 +189,6 @@ class _Unpacked(io.RawIOBase):
                 f"anything larger than {in_units(FREE_EXPANSION)}. If it really is data, unpack it first."
             )
         return n_bytes
-
-
-def _files_among(members: list[str]) -> list[str]:
-    return [name for name in members if not name.endswith("/") and not name.startswith("__MACOSX")]
-
-
-def _zipped_file(source: Source) -> str | None:
-    """The one file in a ZIP file that is not itself a workbook or a set of arrays."""
-    names = _files_among(source.members())
-    if not names or is_workbook_zip(names) or all(name.endswith(".npy") for name in names):
-        return None
-    if "model.json" in names:
-        raise ValueError(f"{source.name} is a model file, not data.")
-    if len(names) > 1:
-        raise ValueError(f"{source.name} holds several files: {listing(names)}. Unpack it and name one.")
-    return names[0]
-
-
-def is_workbook_zip(names: list[str]) -> bool:
-    return "[Content_Types].xml" in names or "content.xml" in names
 
 
 def _drain(stream: BinaryIO, name: str) -> bytes:
@@ -217,13 +206,11 @@ def changed(name: str) -> ValueError:
 @contextmanager
 def damage_reported(name: str, kind: str, *also: type[BaseException]) -> Iterator[None]:
     """Turn a library's complaint about broken content into a ValueError that names the file."""
-    broken = (EOFError, OSError, NotImplementedError, RuntimeError, zipfile.BadZipFile, zlib.error)
-    faults: tuple[type[BaseException], ...] = (*broken, lzma.LZMAError, _ZLIB_NG_ERROR, *also)
+    faults: tuple[type[BaseException], ...] = (*_DAMAGE, *also)
     try:
         yield
     except (PermissionError, MemoryError):
         raise
     except faults as error:
-        raise ValueError(
-            f"{name} is not a readable {kind}; it may be damaged or cut short ({error})."
-        ) from error
+        message = f"{name} is not a readable {kind}; it may be damaged or cut short ({error})."
+        raise ValueError(message) from error

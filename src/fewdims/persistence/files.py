@@ -8,8 +8,8 @@ import fewdims
 from fewdims.base import Estimator
 from fewdims.base.saving import write_model
 from fewdims.base.state import Walk
-from fewdims.io.archive import read_archive
-from fewdims.io.archive_containers import ContainerBuilder
+from fewdims.io.archive.files import read_archive
+from fewdims.io.archive.values import ContainerBuilder
 from fewdims.typing import FilePath
 
 from .migrations import upgrade

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..arrays.matrix import take
 from ..columns import labels_as
 from ..dataset import Dataset
 from ..memory import free_bytes
-from .npy import take
 from .scan import Label, Scan
 
 # As many as a chart draws.

@@ -3,7 +3,7 @@
 An object there is a dict with the key "@". No class is looked up here: a record becomes a dict of its fields.
 """
 
-from fewdims.io.archive_containers import ContainerBuilder
+from fewdims.io.archive.values import ContainerBuilder
 
 from .saved import Entries
 

@@ -1,28 +1,26 @@
 """Whether a table is a log, and which of its columns hold the users, the items, the values and the times."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from fewdims.typing import FloatArray
 
-from .tabular.dates import looks_like_a_date, written_dates
-from .tabular.table import Table
-from .wording import advice, listing, quote
+from ..tabular.dates import looks_like_a_date, written_dates
+from ..tabular.table import Table
+from ..wording import advice, listing, quote
 
 _COUNTS = r"(play|click|view|listen|purchase|visit)s?[\W_]?(count)?|counts?|quantity"
 COUNT_HEADER = re.compile(rf"(?i)(.*[\W_])?({_COUNTS})")
+_USERS = "user|customer|reviewer|reader|member|person|listener|visitor|用户"
+_ITEMS = "item|movie|film|product|book|song|joke|game|artist|track"
 HEADERS = {
-    "user": re.compile(
-        r"(?i)(user|customer|reviewer|reader|member|person|listener|visitor|用户)[\W_]?(id|name)?|uid"
-    ),
-    "item": re.compile(
-        r"(?i)(item|movie|film|product|book|song|joke|game|artist|track)[\W_]?(id)?|iid|isbn|asin"
-    ),
+    "user": re.compile(rf"(?i)({_USERS})[\W_]?(id|name)?|uid"),
+    "item": re.compile(rf"(?i)({_ITEMS})[\W_]?(id)?|iid|isbn|asin"),
     "value": re.compile(rf"(?i)(.*[\W_])?(ratings?|score|stars|value|overall|评分|{_COUNTS})"),
 }
+_PLURALS = {"user": "Users come", "item": "items", "value": "ratings", "time": "times"}
 _TIME_HEADER = re.compile(r"(?i).*(?<![a-z])(time|timestamp|date|datetime)|unix.*time|created[\W_]?at")
 # User, item, rating and time, as in MovieLens.
 _MOST_COLUMNS = 4
@@ -30,15 +28,6 @@ _MOST_COLUMNS = 4
 _EARLIEST = 1e8
 # A rating scale has no more steps than this, and a column with more whole values holds ids.
 _MOST_STEPS = 11
-
-
-@dataclass(frozen=True)
-class LogColumns:
-    user: str
-    item: str
-    value: str | None
-    time: str | None
-    sentence: str
 
 
 def usable_columns(table: Table) -> list[str]:
@@ -54,21 +43,17 @@ def looks_like_a_log(table: Table) -> bool:
     if not 2 <= len(names) <= _MOST_COLUMNS:
         return False
     ids = table.frame(names[:2])
-    if table.header.named and ids[names[0]].is_unique:
-        return False
-    if len(names) == 2 and any(cells.dtype.kind == "f" and (cells % 1 > 0).any() for _, cells in ids.items()):
-        return False
+    numbers = ids.select_dtypes("number")
+    is_unique, has_fractions = ids[names[0]].is_unique, (numbers % 1 > 0).any(axis=None)
     if not ids.isna().any(axis=None):
-        return True
+        return not ((table.header.named and is_unique) or (len(names) == 2 and has_fractions))
     # A blank is a lost id among ids, but an unrated item among ratings.
-    numbers = [cells for _, cells in ids.select_dtypes("number").items()]
-    are_whole = not any((cells % 1 > 0).any() for cells in numbers)
-    are_many = max(cells.nunique() for cells in numbers) > _MOST_STEPS
-    return are_whole and are_many and ids.isna().mean().max() < 0.1 and not ids[names[0]].is_unique
+    are_ids = not (is_unique or has_fractions) and numbers.nunique().max() > _MOST_STEPS
+    return bool(are_ids and ids.isna().mean().max() < 0.1)
 
 
-def find_columns(table: Table, given: dict[str, str | None]) -> LogColumns:
-    """For each role: the column that is given, the one whose header says so, or else the next in order."""
+def find_columns(table: Table, given: dict[str, str | None]) -> tuple[dict[str, str], str]:
+    """The column of each role, and a sentence on that. It is given, or named so, or the next in order."""
     found = {role: table.finder.require([name])[0] for role, name in given.items() if name}
     if len(set(found.values())) < len(found):
         raise ValueError(advice("$user, $item, $value and $time must name different columns."))
@@ -93,32 +78,23 @@ def find_columns(table: Table, given: dict[str, str | None]) -> LogColumns:
         choice = f"to pick among the columns of {table.name}, {listing(table.names)};"
         raise ValueError(advice("Give", options, choice, "or $wide, if each column is an item.", wide=True))
     found |= zip(lacking, left, strict=False)
-    time = found.get("time", next(iter(times), None))
-    return LogColumns(found["user"], found["item"], found.get("value"), time, _sentence(found, time, lacking))
-
-
-def _sentence(found: dict[str, str], time: str | None, guessed: list[str]) -> str:
-    parts = [f"Users come from {found['user']}", f"items from {found['item']}"]
-    parts += [f"ratings from {found['value']}"] if "value" in found else []
-    sentence = f"{', '.join(parts[:-1])} and {parts[-1]}." + (f" Times come from {time}." if time else "")
-    if "user" not in guessed or "item" not in guessed:
-        return sentence
-    return advice(
-        sentence,
-        "That is a guess from their order: if items come first, give $user $item.",
-        user=found["item"],
-        item=found["user"],
-    )
+    if times:
+        found.setdefault("time", times[0])
+    *parts, last = (f"{_PLURALS[role]} from {found[role]}" for role in _PLURALS if role in found)
+    sentence = f"{', '.join(parts)} and {last}."
+    if "user" in lacking and "item" in lacking:
+        guess = "That is a guess from their order: if items come first, give $user $item."
+        sentence = advice(sentence, guess, user=found["item"], item=found["user"])
+    return found, sentence
 
 
 def _holds_times(table: Table, name: str, may_be_ids: bool) -> bool:
     if _TIME_HEADER.fullmatch(name):
         return True
-    if table.is_numeric(name):
-        return table.range(name)[0] > _EARLIEST and not (
-            may_be_ids or HEADERS["item"].fullmatch(name) or HEADERS["user"].fullmatch(name)
-        )
-    return any(map(looks_like_a_date, table.levels(name)))
+    if not table.is_numeric(name):
+        return any(map(looks_like_a_date, table.levels(name)))
+    may_be_ids = may_be_ids or any(HEADERS[role].fullmatch(name) for role in ("user", "item"))
+    return table.range(name)[0] > _EARLIEST and not may_be_ids
 
 
 def times_in(table: Table, name: str, insist: bool) -> FloatArray | None:
