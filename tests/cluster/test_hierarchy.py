@@ -16,6 +16,7 @@ from sklearn.neighbors import kneighbors_graph
 from sklearn.utils.estimator_checks import check_estimator
 
 import fewdims as fd
+from fewdims.cluster.hierarchy import ward
 from fewdims.matrix import memory_limit
 from tests.neighbors.situations import after_fork, on_threads, untidy_csr
 
@@ -85,6 +86,33 @@ def test_ties_are_broken_alike_with_and_without_kernels(request, method, n_rows)
     portable = fd.linkage(X, method)
     request.getfixturevalue("compiled")
     assert_same_tree(fd.linkage(X, method), portable)
+
+
+@pytest.mark.parametrize("method", ["ward", "single"])
+@pytest.mark.parametrize(("n_columns", "levels"), [(4, 5), (19, 2), (120, 2)])
+def test_ties_that_rounding_breaks_go_alike_too(request, monkeypatch, method, n_columns, levels):
+    monkeypatch.setattr(ward, "_FEW_CLUSTERS", 10)
+    X = np.random.default_rng(0).integers(levels, size=(500, n_columns)) * np.resize([0.1, 0.3], n_columns)
+    portable = fd.linkage(X, method)
+    request.getfixturevalue("compiled")
+    assert_array_equal(fd.linkage(X, method), portable)
+
+
+@pytest.mark.parametrize("kind", ["noise", "offset", "repeats", "outlier", "tight", "mirrored", "curve"])
+def test_ward_of_wide_rows_is_exact_whatever_float32_loses(compiled, monkeypatch, kind):
+    monkeypatch.setattr(ward, "_FEW_CLUSTERS", 10)
+    X, t = noise(300, 100), np.linspace(1, 3, 300)[:, None] ** 3
+    X = {
+        "noise": X,
+        "offset": X + 1.7e9,
+        "repeats": X[np.arange(450) % 300],
+        "outlier": np.vstack([X, 1e25 * X[0]]),
+        "tight": 1e3 * X[np.arange(300) % 3] + X,
+        "mirrored": np.vstack([X + 1, -X - 1]),
+        "curve": t * X[0] + np.sqrt(t) * X[1],
+    }[kind]
+    expected = hierarchy.cophenet(hierarchy.linkage(X, "ward"))
+    assert_allclose(hierarchy.cophenet(fd.linkage(X, "ward")), expected, rtol=1e-9)
 
 
 @pytest.mark.parametrize("method", ["weighted", "centroid", "median", "ward"])

@@ -21,6 +21,7 @@ JOBS: dict[str, str] = {
     "kmeans": "fewdims.cluster.kmeans.assignment:KMEANS",
     "kmeans_csr": "fewdims.cluster.kmeans.assignment.csr:CSR_STEPS",
     "linkage_chain": "fewdims.cluster.hierarchy.chain:CHAIN",
+    "wide_ward": "fewdims.cluster.hierarchy.ward:WIDE_WARD",
     "minkowski": "fewdims.cluster.hierarchy.minkowski:MINKOWSKI",
     "prim": "fewdims.cluster.hierarchy.prim:PRIM",
     "monitoring": "fewdims.decomposition.monitoring.distances:JOB",

@@ -4,7 +4,7 @@ Prepare the points to measure against once, as `Targets`. `nearest` and `squared
 block of any kind and use one thread, so a sweep's step can call them; `search` is `nearest` on the pool.
 """
 
-from .distances import distance_matrix, pairwise_distances, spans, squared_distances
+from .distances import pairwise_distances, spans, squared_distances, symmetric_matrix
 from .distinct import Distinct, distinct, in_memory
 from .graph import Neighbors, own_neighbors, query_neighbors
 from .metrics import Metric, MetricName, precomputed_neighbors
@@ -20,7 +20,6 @@ __all__ = [
     "Neighbors",
     "Tags",
     "Targets",
-    "distance_matrix",
     "distinct",
     "in_memory",
     "nearest",
@@ -32,4 +31,5 @@ __all__ = [
     "shortest_joins",
     "spans",
     "squared_distances",
+    "symmetric_matrix",
 ]

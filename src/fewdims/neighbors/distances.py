@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy.sparse import csr_array, random_array
 
 from fewdims.kernels.buffers import spans
@@ -67,22 +68,28 @@ def pairwise_distances(rows: Block, *, squared: bool = False) -> FloatArray:
         else:
             np.sqrt(part, out=out[stripe, : stripe.stop])
 
-    return distance_matrix(n_rows, fill)
+    return symmetric_matrix(n_rows, fill)
 
 
-def distance_matrix(n_rows: int, fill: Callable[[FloatArray, slice], None]) -> FloatArray:
-    """A symmetric matrix from ``fill(out, stripe)``, which writes a stripe of rows up to the diagonal."""
-    out = np.empty((n_rows, n_rows))
+def symmetric_matrix(
+    n_rows: int, fill: Callable[[FloatArray, slice], object], dtype: DTypeLike = np.float64
+) -> FloatArray:
+    """A matrix with a diagonal of zeros, from ``fill(out, stripe)``, which writes some rows up to it."""
+    out, stripes = np.empty((n_rows, n_rows), dtype), list(spans(n_rows, 1, _STRIPE_ROWS))
 
-    def fill_and_mirror(stripe: slice) -> None:
+    def fill_stripe(stripe: slice) -> None:
         fill(out, stripe)
+        progress.report("distances", n_rows**2 - stripe.start**2, n_rows**2)
+
+    def mirror(stripe: slice) -> None:
         triangle = np.tril(out[stripe, stripe], -1)
         out[stripe, stripe] = triangle + triangle.T
         for tile in spans(stripe.start, 1, _STRIPE_ROWS):
             out[tile, stripe] = out[stripe, tile].T
-        progress.report("distances", n_rows**2 - stripe.start**2, n_rows**2)
 
-    pool.each(fill_and_mirror, reversed(list(spans(n_rows, 1, _STRIPE_ROWS))))
+    # Mirroring at once would have the threads race to touch the same fresh pages.
+    pool.each(fill_stripe, reversed(stripes))
+    pool.each(mirror, reversed(stripes))
     return out
 
 
@@ -146,7 +153,10 @@ class DenseBackend:
             products *= -2
         return products, own_norms, to_device(block, targets.norms[:stop])
 
-    def paired(self, block: Block, rows: IntArray, targets: Targets, columns: IntArray) -> FloatArray:
+    def paired(
+        self, block: Block, rows: IntArray, targets: Targets, columns: IntArray, *, in_order: bool = False
+    ) -> FloatArray:
+        """With ``in_order``, the terms are added one by one, which a kernel can repeat to the last bit."""
         xp, points = namespace(block), to_device(block, targets.points)
         # A device may lack float64.
         dtype = np.dtype(np.float64) if xp is np else targets.as_precise_as(numpy_dtype(block)).points.dtype
@@ -154,7 +164,7 @@ class DenseBackend:
         def measure(part: slice) -> FloatArray:
             steps = cast(xp.take(block, rows[part], axis=0), dtype)
             steps -= cast(xp.take(points, columns[part], axis=0), dtype)
-            return blocks.row_squares(steps)
+            return np.cumsum(steps * steps, axis=1)[:, -1].copy() if in_order else blocks.row_squares(steps)
 
         return xp.concat([measure(part) for part in spans(rows.shape[0], block.shape[1], 2**16)])
 

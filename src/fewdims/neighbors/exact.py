@@ -118,7 +118,11 @@ def _candidates(
         # NaN rules nothing out.
         cells = xp.nonzero(xp.reshape(~(scores > bound[:, None]), (-1,)))[0]
         rows, columns = cells // len(targets), cells % len(targets)
-        squares = backend.paired(block, rows, targets, columns) if cells.shape[0] else np.empty(0)
+        squares = (
+            backend.paired(block, rows, targets, columns, in_order=bool(tags))
+            if cells.shape[0]
+            else np.empty(0)
+        )
     if tags:
         squares = apply_tags(squares, tags[0][rows], tags[1][columns])
     return _Pairs(rows, columns, squares)

@@ -5,6 +5,7 @@ from typing import TypeAlias
 import numpy as np
 
 from fewdims.kernels.buffers import aligned, ceil_div, read_only, round_up
+from fewdims.kernels.compiler import exact_inline
 from fewdims.kernels.simd import (
     REGISTER_BYTES,
     bits_at_most,
@@ -12,7 +13,9 @@ from fewdims.kernels.simd import (
     jit,
     lanes,
     load,
+    lowest,
     lowest_bit,
+    minimum,
     splat,
     store,
     subroutine,
@@ -121,13 +124,16 @@ def _pack(
         norms[j] = np.inf
 
 
-@inline
-def _squared_distance(first: np.ndarray, second: np.ndarray) -> float:
+def _sum_of_squares(first: np.ndarray, second: np.ndarray) -> float:
     square = 0.0
     for t in range(np.uint64(len(first))):
         step = np.float64(first[t]) - np.float64(second[t])
         square += step * step
     return square
+
+
+# With tags, rounding breaks the ties of a dendrogram, so it must be that of the portable search.
+_squared_distance, _in_order = inline(_sum_of_squares), exact_inline(_sum_of_squares)
 
 
 @inline
@@ -144,6 +150,15 @@ def _insert(indices: np.ndarray, squares: np.ndarray, index: int, square: float)
 
 
 @inline
+def _least(scores: np.ndarray) -> float:
+    a = b = c = splat(scores, np.inf)
+    for j in range(0, len(scores), _PANEL):
+        a, b = minimum(load(scores, j), a), minimum(load(scores, j + lanes(scores)), b)
+        c = minimum(load(scores, j + 2 * lanes(scores)), c)
+    return lowest(minimum(a, minimum(b, c)))
+
+
+@inline
 def _count_under(scores: np.ndarray, limit: float) -> float:
     counts = zero = splat(scores, 0)
     limits = splat(scores, limit)
@@ -155,6 +170,8 @@ def _count_under(scores: np.ndarray, limit: float) -> float:
 @subroutine
 def _kth_least_bound(scores: np.ndarray, offset: float, high: float, k: int) -> float:
     """By bisection, a value up to ``high`` that ``k`` of ``scores + offset``, and few more, lie under."""
+    if _count_under(scores, high - offset) <= k + k // 2 + 1:
+        return high
     low = _UNDERFLOW + offset * _EPS
     for _ in range(_BISECTIONS):
         middle = np.sqrt(low * high)
@@ -193,7 +210,7 @@ def _search(
     panels, norms, chunk_order, origin, scale = layout
     depth, chunk_size, k, tagged = len(origin), scores.shape[1], indices.shape[1], len(terms) > 0
     error, to_scores = min((depth + 8) * _EPS, 0.2), scale * scale * (1 + 16 * _EPS)
-    offsets = np.empty(len(shifted))
+    offsets, most_term = np.empty(len(shifted)), terms.max() if tagged else 0.0
     for top in range(0, len(rows), len(shifted)):
         height = min(len(shifted), len(rows) - top)
         for r in range(height):
@@ -214,22 +231,23 @@ def _search(
                 for r in range(min(_TILE_ROWS, height - strip)):
                     i, row, offset = rows[top + strip + r], scores[r], offsets[strip + r]
                     is_far, slack = offset == -_FAR, 8 * error * abs(offset) + 8 * _UNDERFLOW
+                    bound = min(squares[i, k - 1] * to_scores + _UNDERFLOW, _FAR)
+                    least = _least(row)
+                    if least > bound * (own_terms[i] + most_term if tagged else 1.0) - offset:
+                        continue
                     if tagged:
                         _apply_tags(row, offset, own, i, other, first)
-                        offset, slack = 0.0, slack / own_terms[i]
-                    bound = min(squares[i, k - 1] * to_scores + _UNDERFLOW, _FAR)
-                    count = _count_under(row, bound - offset)
-                    if count == 0:
-                        continue
-                    if count > k + k // 2 + 1 and not is_far:
-                        kth = _kth_least_bound(row, offset, bound, k)
+                        offset, slack, least = 0.0, slack / own_terms[i], _least(row)
+                    if not is_far:
+                        kth = least + offset if k == 1 else _kth_least_bound(row, offset, bound, k)
                         bound = min(bound, (kth + slack) / (1 - 4 * error))
                     for j in range(0, chunk_size, lanes(scores)):
                         bits = bits_at_most(load(row, j), bound - offset)
                         while bits:
                             target = first + j + lowest_bit(bits)
                             bits &= bits - 1
-                            square = _squared_distance(block[i], points[target])
                             if tagged:
-                                square /= own_terms[i] + terms[target]
+                                square = _in_order(block[i], points[target]) / (own_terms[i] + terms[target])
+                            else:
+                                square = _squared_distance(block[i], points[target])
                             _insert(indices[i], squares[i], labels[target], square)

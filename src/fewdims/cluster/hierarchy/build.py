@@ -8,7 +8,7 @@ from scipy.spatial.distance import squareform
 
 from fewdims.base import check_choice, column_labels
 from fewdims.io.square import square_kind
-from fewdims.matrix import Matrix, as_matrix, blocks, pool
+from fewdims.matrix import Matrix, as_matrix, blocks, pool, require_in_memory
 from fewdims.messages import Message, Parameter
 from fewdims.neighbors import Edges, in_memory
 from fewdims.typing import Block, FloatArray, MatrixLike
@@ -99,10 +99,13 @@ def checked_metric(method: str, metric: Metric) -> Metric:
 
 def checked_rows(matrix: Matrix, metric: Metric, names: list[object] | None) -> Block:
     """At least two finite rows in host memory."""
-    rows = in_memory(matrix, "Hierarchical clustering", names)
+    job = "Hierarchical clustering"
+    rows = require_in_memory(matrix, job) if metric == "precomputed" else in_memory(matrix, job, names)
     if rows.shape[0] < 2:
         raise ValueError("The data has only 1 sample, and hierarchical clustering needs at least two rows.")
-    if metric != "precomputed" and square_kind(blocks.stored_values(rows)) == "distance":
+    if metric == "precomputed":
+        return precomputed.checked_square(rows, names)
+    if square_kind(blocks.stored_values(rows)) == "distance":
         from scipy.cluster.hierarchy import ClusterWarning
 
         advice = Message(
@@ -116,7 +119,7 @@ def checked_rows(matrix: Matrix, metric: Metric, names: list[object] | None) -> 
 def linkage_of(rows: Block, method: str, metric: Metric) -> FloatArray:
     """The linkage matrix of checked rows, under a checked metric."""
     if metric == "precomputed":
-        edges = merges.of_distances(precomputed.checked_square(rows), method, overwrite=False)
+        edges = merges.of_distances(np.asarray(rows), method, overwrite=False)
     elif isinstance(metric, str) and metric in metrics.built_in_metrics(rows):
         with pool.serial_blas():
             edges = merges.of_rows(rows, method, metric)
@@ -132,7 +135,7 @@ def _of_unfolded(square: Block, method: str) -> FloatArray:
 
 def _condensed(rows: Block, metric: Metric) -> FloatArray:
     if metric == "precomputed":
-        square = precomputed.checked_square(rows)
+        square = np.asarray(rows)
     elif metric == "euclidean":
         square = merges.distance_matrix(rows, "euclidean")
     else:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewdims.kernels.compiler import exact_inline
-from fewdims.kernels.simd import bits_at_most, inline, jit, lanes, load, minimum, splat, store
+from fewdims.kernels.simd import bits_at_most, inline, jit, lanes, load, lowest, minimum, splat
 
 from .lance_williams import AVERAGE, COMPLETE, WARD, lance_williams
 
@@ -27,7 +27,7 @@ class _History(NamedTuple):
 
 
 @inline
-def _argmin(values: np.ndarray, scratch: np.ndarray) -> int:
+def argmin(values: np.ndarray) -> int:
     lane, n_in_runs = lanes(values), len(values) - len(values) % _RUN
     best, start = np.inf, 0
     for first in range(0, n_in_runs, _RUN):
@@ -35,12 +35,9 @@ def _argmin(values: np.ndarray, scratch: np.ndarray) -> int:
         for j in range(first, first + _RUN, 4 * lane):
             a, b = minimum(load(values, j), a), minimum(load(values, j + lane), b)
             c, d = minimum(load(values, j + 2 * lane), c), minimum(load(values, j + 3 * lane), d)
-        lowest = minimum(minimum(a, b), minimum(c, d))
-        if bits_at_most(lowest, best):
-            store(scratch, 0, lowest)
-            for j in range(lane):
-                if scratch[j] < best:
-                    best, start = scratch[j], first
+        least = minimum(minimum(a, b), minimum(c, d))
+        if bits_at_most(least, best) and lowest(least) < best:
+            best, start = lowest(least), first
     for j in range(n_in_runs, len(values)):
         if values[j] < best:
             best, start = values[j], j
@@ -50,12 +47,10 @@ def _argmin(values: np.ndarray, scratch: np.ndarray) -> int:
 
 
 @inline
-def _replay(
-    method: int, row: np.ndarray, size: float, history: _History, start: int, stop: int, scratch: np.ndarray
-) -> None:
+def _replay(method: int, row: np.ndarray, size: float, history: _History, start: int, stop: int) -> None:
     # Reading a cold row in order first is several times quicker than missing the cache at random.
     if stop - start > len(row) // 64:
-        _argmin(row, scratch)
+        argmin(row)
     for t in range(np.uint64(start), np.uint64(stop)):
         a, b = history.ends[t, 0], history.ends[t, 1]
         size_a, size_b = history.sizes[t, 0], history.sizes[t, 1]
@@ -87,23 +82,23 @@ def chain(
     n = len(distances)
     history = _History(np.empty((n - 1, 2), np.uint32), np.empty((n - 1, 2)), np.empty(n - 1))
     stack, links, n_replayed = np.zeros(n, np.int64), np.full(n, np.inf), np.zeros(n, np.int64)
-    scratch, depth = np.empty(lanes(distances)), 0
+    depth = 0
     for step in range(n - 1):
         if not depth:
             stack[0], depth = 0, 1
         while True:
             tip = stack[depth - 1]
             row = distances[lines[tip]]
-            _replay(method, row, sizes[tip], history, n_replayed[tip], step, scratch)
+            _replay(method, row, sizes[tip], history, n_replayed[tip], step)
             n_replayed[tip], row[tip] = step, np.inf
-            nearest = _argmin(row, scratch)
+            nearest = argmin(row)
             if not row[nearest] < links[depth - 1] or _contains(stack, depth, nearest):
                 break
             stack[depth], links[depth] = nearest, row[nearest]
             depth += 1
         depth -= 2
         other, length = stack[depth], links[depth + 1]
-        _replay(method, distances[lines[other]], sizes[other], history, n_replayed[other], step, scratch)
+        _replay(method, distances[lines[other]], sizes[other], history, n_replayed[other], step)
         a, b = min(tip, other), max(tip, other)
         kept, gone = distances[lines[a]], distances[lines[b]]
         # With a constant method, the loop has no branch and is vectorised.

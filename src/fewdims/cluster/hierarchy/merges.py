@@ -45,13 +45,10 @@ def of_distances(distances: np.ndarray, method: str, *, overwrite: bool) -> Edge
     held, unit = distances if overwrite else np.empty((n_rows, n_rows)), unit_for(extremes(distances[0])[1])
 
     def reorder_columns(stripe: slice) -> None:
-        part = distances[stripe].take(order, axis=1, mode="clip").astype(np.float64, copy=False)
-        if unit != 1:
-            part *= unit
+        part = np.multiply(distances[stripe], unit, dtype=np.float64)  # In order, which fills the cache.
         if method == "ward":
-            np.square(part, out=held[stripe])
-        else:
-            held[stripe] = part
+            part *= part
+        part.take(order, axis=1, out=held[stripe], mode="clip")
 
     pool.each(reorder_columns, spans(n_rows, n_rows, 2**16))
     edges = merge_by_chain(held, np.ones(n_rows), method, order)

@@ -11,7 +11,7 @@ from fewdims.cluster.directions import nonzero_rows, unit_rows
 from fewdims.matrix import blocks, require_memory, select_backend
 from fewdims.matrix.checks import fits_in_memory
 from fewdims.messages import Message, Parameter, Row
-from fewdims.neighbors import Targets, distance_matrix, distinct, search
+from fewdims.neighbors import Targets, distinct, search, symmetric_matrix
 from fewdims.neighbors.distinct import extremes
 from fewdims.typing import Block
 
@@ -81,7 +81,7 @@ def minkowski_matrix(rows: np.ndarray, metric: str) -> np.ndarray:
         out[stripe, : stripe.stop] = points.distances(rows[stripe], stripe.stop)
 
     require_room(len(rows))
-    return distance_matrix(len(rows), fill)
+    return symmetric_matrix(len(rows), fill)
 
 
 def other_distances(rows: Block, metric: Metric) -> np.ndarray:

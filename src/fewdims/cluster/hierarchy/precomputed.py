@@ -1,12 +1,14 @@
 """Checks on the distances that a user gives, as a square matrix or as SciPy's condensed vector."""
 
 import math
+from functools import partial
+from typing import NoReturn
 
 import numpy as np
 
 from fewdims.matrix import as_matrix, pool, require_finite, select_backend
 from fewdims.messages import Message, Row
-from fewdims.neighbors import distance_matrix, spans
+from fewdims.neighbors import spans, symmetric_matrix
 from fewdims.neighbors.distinct import extremes
 from fewdims.typing import Block
 
@@ -35,20 +37,21 @@ def unfolded(condensed: np.ndarray) -> np.ndarray:
             out[row, :row] = backwards[start : start + row]
 
     require_room(n_rows)
-    square, (least, largest) = distance_matrix(n_rows, fill), extremes(backwards[::-1])
-    if least < 0 or not math.isfinite(largest):  # The square matrix has the rows to name.
-        require_finite(as_matrix(square[::-1, ::-1]))
-        _check_values(square[::-1, ::-1])
+    square = symmetric_matrix(n_rows, fill)
+    _check_values(square[::-1, ::-1], *extremes(backwards[::-1]))
     return square
 
 
-def checked_square(distances: Block) -> np.ndarray:
-    """Finite values, if they are a dense symmetric matrix of distances."""
+def checked_square(distances: Block, names: list[object] | None) -> np.ndarray:
+    """The values, if they are a dense symmetric matrix of finite distances."""
     square = select_backend(distances, dense=_as_array, csr=_refuse_sparse)(distances)
     if square.shape[0] != square.shape[1]:
         raise ValueError(f"Precomputed distances must be a square matrix; got shape {square.shape}.")
-    allowed = _ROUNDING * _check_values(square)
-    pool.each(lambda stripe: _check_symmetry(square, stripe, allowed), spans(len(square), 1, STRIPE))
+    stripes = list(spans(len(square), 1, STRIPE))
+    leasts, largests, asymmetries = np.transpose(pool.each(partial(_survey, square), reversed(stripes)))
+    _check_values(square, min(leasts.min(), 0), largests.max(), names)
+    if asymmetries.max() > _ROUNDING * largests.max():
+        _refuse_asymmetry(square, stripes[-1 - asymmetries.argmax()])
     return square.T if square.flags.f_contiguous else square
 
 
@@ -62,9 +65,24 @@ def _refuse_sparse(distances: Block) -> np.ndarray:
     )
 
 
-def _check_values(distances: np.ndarray) -> float:
-    """Give the largest."""
-    least, largest = extremes(distances)
+def _survey(distances: np.ndarray, stripe: slice) -> tuple[float, float, float]:
+    """The least, the largest and the greatest asymmetry of some rows up to the diagonal, and their mirror."""
+    ends, asymmetry = [], 0.0
+    for tile in spans(stripe.stop, 1, STRIPE):
+        below, above = distances[stripe, tile].copy(), distances[tile, stripe].copy().T
+        ends += [below.min(), below.max()]
+        if not np.array_equal(below, above):
+            ends += [above.min(), above.max()]
+            with np.errstate(invalid="ignore"):
+                asymmetry = max(asymmetry, np.abs(np.subtract(below, above, dtype=np.float64)).max())
+    return float(np.min(ends)), float(np.max(ends)), asymmetry
+
+
+def _check_values(
+    distances: np.ndarray, least: float, largest: float, names: list[object] | None = None
+) -> None:
+    if not math.isfinite(largest - least):
+        require_finite(as_matrix(distances), names)
     if least < -1e-6 * _ROUNDING * largest:
         first, second = map(Row, np.argwhere(distances == least)[0].tolist())
         text = "Negative values in data: the distance between $first and $second is under 0."
@@ -74,22 +92,18 @@ def _check_values(distances: np.ndarray) -> float:
             "The distance from $row to itself is not 0. If these are similarities, make them distances first."
         )
         raise ValueError(Message(text, row=Row(int(distances.diagonal().argmax()))))
-    return largest
 
 
-def _check_symmetry(distances: np.ndarray, stripe: slice, allowed: float) -> None:
-    for tile in spans(stripe.stop, 1, STRIPE):
-        below, above = distances[stripe, tile], distances[tile, stripe].T
-        if np.array_equal(below, above):
-            continue
-        faults = np.argwhere(np.abs(np.subtract(below, above, dtype=np.float64)) > allowed)
-        if len(faults):
-            row, column = (faults[0] + (stripe.start, tile.start)).tolist()
-            raise ValueError(
-                Message(
-                    f"The distances are not symmetric: from $first to $second is {distances[row, column]:g}, "
-                    f"but back is {distances[column, row]:g}. Fill both halves alike.",
-                    first=Row(row),
-                    second=Row(column),
-                )
-            )
+def _refuse_asymmetry(distances: np.ndarray, stripe: slice) -> NoReturn:
+    gaps = np.abs(
+        np.subtract(distances[stripe, : stripe.stop], distances[: stripe.stop, stripe].T, dtype=np.float64)
+    )
+    row, column = (np.argwhere(gaps == gaps.max())[0] + (stripe.start, 0)).tolist()
+    raise ValueError(
+        Message(
+            f"The distances are not symmetric: from $first to $second is {distances[row, column]:g}, "
+            f"but back is {distances[column, row]:g}. Fill both halves alike.",
+            first=Row(row),
+            second=Row(column),
+        )
+    )

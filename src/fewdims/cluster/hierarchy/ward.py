@@ -5,8 +5,12 @@ nearer to any other. So a round merges all such reciprocal nearest neighbours, a
 their nearest search again. Once few clusters are left, the chain finishes on a matrix of their distances.
 """
 
+from collections.abc import Callable
+from typing import TypeAlias
+
 import numpy as np
 
+from fewdims.kernels.switch import Job
 from fewdims.matrix import progress, select_backend
 from fewdims.neighbors import Edges, Tags, Targets, pairwise_distances, search
 from fewdims.typing import Block
@@ -16,12 +20,17 @@ from .metrics import require_room, worth_holding
 
 # The distances between so many clusters take 8 MB.
 _FEW_CLUSTERS = 1000
+# What the float64 matrix and its chain take for each pair of rows, and for each of their columns.
+_PAIR_SECONDS, _PRODUCT_SECONDS = 5e-9, 1e-11
+
+# It gives None where rounding would decide, or float32 rules out too little.
+_WideWard: TypeAlias = Callable[[np.ndarray, np.ndarray], Edges | None]
 
 
 def ward_merges(rows: Block, sizes: np.ndarray) -> Edges:
     """The merges of distinct float64 rows, each of which counts ``sizes`` times."""
     # The centroids of sparse rows fill up, so those need the matrix from the start.
-    return select_backend(rows, dense=_by_rounds, csr=_by_matrix)(rows, sizes)
+    return select_backend(rows, dense=_of_dense_rows, csr=_by_matrix)(rows, sizes)
 
 
 def _by_matrix(centroids: Block, sizes: np.ndarray) -> Edges:
@@ -34,10 +43,17 @@ def _by_matrix(centroids: Block, sizes: np.ndarray) -> Edges:
     return merge_by_chain(squares, sizes, "ward")
 
 
+def _of_dense_rows(rows: Block, sizes: np.ndarray) -> Edges:
+    if len(sizes) <= _FEW_CLUSTERS:
+        return _by_matrix(rows, sizes)
+    if not worth_holding(rows):
+        return _by_rounds(rows, sizes)
+    seconds = len(sizes) ** 2 * (_PAIR_SECONDS + rows.shape[1] * _PRODUCT_SECONDS)
+    return WIDE_WARD.choose("float64", seconds)(np.asarray(rows), sizes) or _by_matrix(rows, sizes)
+
+
 def _by_rounds(rows: Block, sizes: np.ndarray) -> Edges:
     n_rows = rows.shape[0]
-    if n_rows <= _FEW_CLUSTERS or worth_holding(rows):
-        return _by_matrix(rows, sizes)
     centroids, sizes, members = Targets(rows).shifted, sizes.copy(), np.arange(n_rows)
     partners, costs = np.full(n_rows, -1), np.zeros(n_rows)
     ends, heights = [], []
@@ -63,3 +79,19 @@ def _by_rounds(rows: Block, sizes: np.ndarray) -> Edges:
         progress.report("merges", n_rows - len(members), n_rows - 1)
     last = _by_matrix(centroids, sizes)
     return Edges(np.concatenate([*ends, members[last.ends]]), np.concatenate([*heights, last.lengths]))
+
+
+def _compiled() -> _WideWard:
+    from .ward_kernels import ward_by_gram
+
+    return ward_by_gram
+
+
+def _example(ward: _WideWard, variant: str) -> list[np.ndarray]:
+    rng = np.random.default_rng(0)
+    edges = ward(rng.normal(size=(90, 7)), rng.integers(1, 4, 90).astype(np.float64))
+    assert edges is not None
+    return [edges.ends, edges.lengths]
+
+
+WIDE_WARD: Job[_WideWard] = Job("wide_ward", _by_matrix, _compiled, _example)

@@ -5,7 +5,20 @@ from fewdims.kernels.compiler import REGISTER_BYTES, inline, jit, subroutine
 from .lowering import Lanes
 from .masks import bits_at_most, lowest_bit, where_less
 from .tiles import tile
-from .vectors import converted, fma, lanes, load, maximum, minimum, prefetch, splat, sqrt, store, total
+from .vectors import (
+    converted,
+    fma,
+    lanes,
+    load,
+    lowest,
+    maximum,
+    minimum,
+    prefetch,
+    splat,
+    sqrt,
+    store,
+    total,
+)
 
 __all__ = [
     "REGISTER_BYTES",
@@ -17,6 +30,7 @@ __all__ = [
     "jit",
     "lanes",
     "load",
+    "lowest",
     "lowest_bit",
     "maximum",
     "minimum",

@@ -90,19 +90,25 @@ def splat(typing: object, array: ArrayType, scalar: types.Type, count: types.Typ
     return vector(array, vector.dtype, count or types.none), emit
 
 
-@intrinsic_of(float)
-def total(typing: object, vector: Vector) -> Lowering:
-    """The sum of the lanes."""
+def _across_lanes(operation: Callable[[Builder, ir.Value, ir.Value], ir.Value]) -> Callable[..., float]:
+    @intrinsic_of(float)
+    def reduce(typing: object, vector: Vector) -> Lowering:
+        def emit(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
+            value, count = args[0], vector.count
+            while count > 1:
+                count //= 2
+                halves = (shuffle(builder, value, list(range(start, start + count))) for start in (0, count))
+                value = operation(builder, *halves)
+            return builder.extract_element(value, I32(0))
 
-    def emit(context: Context, builder: Builder, signature: Signature, args: Values) -> ir.Value:
-        value, count = args[0], vector.count
-        while count > 1:
-            count //= 2
-            halves = (shuffle(builder, value, list(range(start, start + count))) for start in (0, count))
-            value = builder.fadd(*halves)
-        return builder.extract_element(value, I32(0))
+        return vector.dtype(vector), emit
 
-    return vector.dtype(vector), emit
+    return reduce
+
+
+# The sum of the lanes, and the least of them.
+total = _across_lanes(lambda builder, x, y: builder.fadd(x, y))
+lowest = _across_lanes(lambda builder, x, y: builder.select(builder.fcmp_ordered("<", x, y), x, y))
 
 
 @vector_intrinsic
