@@ -89,6 +89,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     for target in re.findall(r"!\[[^]]*\]\((.+?)\)", prose(page)):
         with Image.open(Path(target).name) as drawn:
             if os.environ.get("FEWDIMS_REDRAW"):
+                drawn.thumbnail((1000, 640))
                 small = drawn.convert("RGB").quantize(
                     128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE
                 )
