@@ -96,9 +96,7 @@ def umap(
     "--perplexity",
     type=Number(min=1),
     metavar="N",
-    default=30,
-    show_default=True,
-    help="The effective number of neighbours.",
+    help="The effective number of neighbours. By default 30, or a third of the rows if that is less.",
 )
 @_metric_option
 @_clusters_option
@@ -112,7 +110,7 @@ def tsne(
     preparation: Preparation,
     outputs: Outputs,
     k: int,
-    perplexity: float,
+    perplexity: float | None,
     metric: str,
     clusters: int | Literal["auto"] | None,
     seed: int,
@@ -125,7 +123,7 @@ def tsne(
     """
     from fewdims.reports.maps import of_tsne
 
-    model = fd.TSNE(k, perplexity=perplexity, metric=metric, random_state=seed)
+    model = fd.TSNE(k, perplexity=perplexity or "auto", metric=metric, random_state=seed)
     request = MapRequest(
         model, "tSNE", lambda _: of_tsne(model), _usual_components(preparation, no_reduce), clusters
     )

@@ -2,12 +2,14 @@
 
 import math
 import sys
+import warnings
 from collections.abc import Mapping
 from typing import Literal, Self
 
 from scipy.sparse import csr_array
 
 from fewdims.base import check_choice, check_count, check_number
+from fewdims.messages import Message, Parameter
 from fewdims.neighbors import Metric, MetricName, Neighbors
 from fewdims.typing import FloatArray, MatrixLike, RandomState
 
@@ -15,7 +17,8 @@ from .layout.affinities import joint_probabilities
 from .layout.optimizers import TsneSettings, optimize_tsne
 from .neighbor_embedding import Init, NeighborEmbedding
 
-_NEIGHBORS_PER_PERPLEXITY, _LEAST_PERPLEXITY = 3, 1.5
+_NEIGHBORS_PER_PERPLEXITY = 3
+_LEAST_PERPLEXITY, _USUAL_PERPLEXITY = 1.5, 30.0
 
 
 class TSNE(NeighborEmbedding):
@@ -27,8 +30,9 @@ class TSNE(NeighborEmbedding):
     ----------
     n_components : int, default=2
         In two dimensions the time is linear in the rows, and in any other number it is quadratic.
-    perplexity : float, default=30.0
-        The effective number of neighbours. It is lowered to a third of the neighbours that there are.
+    perplexity : float or "auto", default="auto"
+        The effective number of neighbours. "auto" is 30, or a third of the neighbours that there are if that
+        is less. A number that there are too few for becomes that third too, with a warning.
     early_exaggeration : float, default=12.0
         Multiplies the attraction in the first 250 iterations.
     learning_rate : float or "auto", default="auto"
@@ -95,7 +99,7 @@ class TSNE(NeighborEmbedding):
         self,
         n_components: int = 2,
         *,
-        perplexity: float = 30.0,
+        perplexity: float | Literal["auto"] = "auto",
         early_exaggeration: float = 12.0,
         learning_rate: float | Literal["auto"] = "auto",
         max_iter: int = 750,
@@ -143,7 +147,10 @@ class TSNE(NeighborEmbedding):
         check_count("max_iter", self.max_iter)
         if self.learning_rate != "auto":
             check_number("learning_rate", self.learning_rate, positive=True)
-        perplexity = check_number("perplexity", self.perplexity, positive=True)
+        is_auto = self.perplexity == "auto"
+        perplexity = (
+            _USUAL_PERPLEXITY if is_auto else check_number("perplexity", self.perplexity, positive=True)
+        )
         n_neighbors = math.ceil(_NEIGHBORS_PER_PERPLEXITY * perplexity)
         self._fit_map(
             X,
@@ -151,12 +158,20 @@ class TSNE(NeighborEmbedding):
             sys.maxsize if self.method == "exact" else n_neighbors,
             check_count("n_components", self.n_components),
         )
+        if not is_auto and self.perplexity_ < perplexity:
+            text = (
+                f"The rows have too few neighbours for $asked, so it was lowered to {self.perplexity_:.3g}."
+            )
+            warnings.warn(Message(text, asked=Parameter("perplexity", self.perplexity)), stacklevel=2)
         return self
 
     def _usable_perplexity(self, neighbors: Neighbors) -> float:
-        """Nearer to the count of neighbours, all of them would get about the same weight."""
-        most = max(neighbors.indices.shape[1] / _NEIGHBORS_PER_PERPLEXITY, _LEAST_PERPLEXITY)
-        return min(float(self.perplexity), most)
+        """Near the count of neighbours they all get about the same weight, and none can lie above it."""
+        count = neighbors.indices.shape[1]
+        third = max(count / _NEIGHBORS_PER_PERPLEXITY, _LEAST_PERPLEXITY)
+        if self.perplexity == "auto":
+            return min(_USUAL_PERPLEXITY, third)
+        return float(self.perplexity) if self.perplexity < count else min(float(self.perplexity), third)
 
     def _edge_weights(self, neighbors: Neighbors) -> csr_array:
         return joint_probabilities(neighbors, self._usable_perplexity(neighbors))

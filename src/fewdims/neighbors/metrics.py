@@ -42,6 +42,8 @@ class Metric:
         if self.is_euclidean or self.name == "cosine":
             return self._from_euclidean(own_neighbors(rows, k, exact=exact, seed=seed))
         distances, indices = self._fitted(rows).kneighbors(n_neighbors=k)
+        if (distances < 0).any():
+            raise ValueError("The metric gives negative distances. It must give 0 or more.")
         return Neighbors(indices, distances)
 
     def query_neighbors(self, new: Block, targets: Targets, k: int) -> Neighbors:

@@ -371,6 +371,8 @@ class PCA(LinearComponents):
             rotated = rotate_components(kept.axes, spread.along, self.rotation)
 
         super()._keep(solution, dtype)
+        if self.n_components == "mle":  # scikit-learn's is a NumPy integer, and its gallery relies on that.
+            self.n_components_ = cast(int, np.intp(self.n_components_))
         self.__dict__.pop("_model", None)
         self.rank_, self.n_missing_, self.outliers_ = solution.rank, solution.n_missing, solution.outliers
         self.mean_, self._spread = kept.mean.astype(dtype), spread

@@ -1,5 +1,6 @@
 """Latent Dirichlet allocation, as an estimator."""
 
+from copy import deepcopy
 from typing import Literal, Self
 
 import numpy as np
@@ -67,6 +68,10 @@ class LatentDirichletAllocation(TopicModel):
     doc_topic_prior_, topic_word_prior_ : float
     n_iter_, n_batch_iter_ : int
         Passes of ``fit``, and updates of the topics.
+    exp_dirichlet_component_ : ndarray of shape (n_components, n_features)
+        The exponential of E[log P(word | topic)].
+    random_state_ : RandomState
+        Seeded from ``random_state``. Drawing from it does not affect the model.
 
     References
     ----------
@@ -223,6 +228,12 @@ class LatentDirichletAllocation(TopicModel):
         """The exponential of E[log P(word | topic)]."""
         totals = self.components_.sum(axis=1, keepdims=True)
         return np.exp(special.digamma(self.components_) - special.digamma(totals))
+
+    @property
+    def random_state_(self) -> np.random.RandomState:
+        """A generator seeded from ``random_state``. Drawing from it does not affect the model."""
+        self._require_fitted()
+        return np.random.RandomState(np.random.MT19937(as_seed(deepcopy(self.random_state))))
 
     def _fold_in(self, counts: csr_array) -> np.ndarray:
         max_steps = check_count("max_doc_update_iter", self.max_doc_update_iter)
