@@ -106,6 +106,20 @@ def test_mixed_tables_are_clustered_through_famd(run, pets, command):
     assert "FAMD" not in run(f"{command} pets.csv --drop coat,home").stdout
 
 
+@pytest.mark.parametrize("command", ["kmeans", "tree"])
+def test_unrelated_categories_do_not_multiply_the_clusters(run, command):
+    rng = np.random.default_rng(0)
+    truth, site, sex = rng.integers([3, 3, 2], size=(240, 3)).T
+    centres = np.array([[0, 0, 0, 0], [9, 9, 0, 0], [0, 0, 9, 9]])
+    table = pd.DataFrame(centres[truth] + rng.normal(size=(240, 4)), columns=list("abcd"))
+    table.assign(kind=truth, site=np.take(list("xyz"), site), sex=np.take(list("fm"), sex)).to_csv(
+        "t.csv", index=False
+    )
+    assert "FAMD" in run(f"{command} t.csv --label kind -o out.csv").stdout
+    clusters = pd.read_csv("out.csv")["cluster"]
+    assert clusters.nunique() == len(set(zip(clusters, truth, strict=True))) == 3
+
+
 def test_pca_of_a_mostly_categorical_table_names_the_other_commands(run, pets):
     assert "'fewdims famd'" in run("pca pets.csv --drop walks,age", 1).output
     run("pca pets.csv --drop walks,age --as-is")

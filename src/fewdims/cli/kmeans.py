@@ -60,11 +60,15 @@ def kmeans(
     FILE has a sample in each row. It may be '-' for standard input, or a bundled sample such as sample:iris.
     A table with categorical columns besides its label is clustered through FAMD.
     """
+    from fewdims.preprocessing.mixed import MixedTable
     from fewdims.reports.kmeans import assigned, describe
 
     def fit(table: Prepared) -> fd.KMeans:
         check_count("-k", k, table.used, by_columns=False)
-        return fd.KMeans(k, metric=metric, n_init=starts or "auto", random_state=seed).fit(table.X)
+        model = fd.KMeans(k, metric=metric, n_init=starts or "auto", random_state=seed)
+        return model.fit(
+            table.X, silhouette_weights=table.shared_variance if isinstance(table, MixedTable) else None
+        )
 
     def findings(result: Result[fd.KMeans]) -> Findings:
         from fewdims.persistence.pipeline import split_steps

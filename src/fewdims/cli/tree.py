@@ -63,6 +63,9 @@ def tree(
     its label is clustered through FAMD. A saved model holds the rows, so that 'fewdims apply' can give a new
     row the cluster of the nearest.
     """
+    import numpy as np
+
+    from fewdims.preprocessing.mixed import MixedTable
     from fewdims.reports.tree import describe, fitted_clusters
 
     if k is not None and height is not None:
@@ -90,7 +93,10 @@ def tree(
             linkage=method or ("ward" if distance == "euclidean" else "average"),
             metric=distance,
             distance_threshold=height,
-        ).fit(table.X)
+        )
+        if model.n_clusters == "auto" and isinstance(table, MixedTable):
+            model.n_clusters = model.fit(np.asarray(table.X) * np.sqrt(table.shared_variance)).n_clusters_
+        model.fit(table.X)
         if table.used.square:
             model._annotate(matrix_kind_=table.used.square)
         elif outputs.model:

@@ -5,18 +5,21 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from fewdims.decomposition import FAMD
 from fewdims.io import Dataset
 from fewdims.matrix.frames import ScannedTable, frame_of
-from fewdims.typing import MatrixLike
+from fewdims.typing import FloatArray, MatrixLike
 
 from .prepared import Prepared
 
 # Distances use a dimension for each numeric column, within these limits. The last dimensions of categories
 # each single out a rare one, which would then become a cluster.
 _FEWEST_DIMENSIONS, _MOST_DIMENSIONS = 5, 50
+# Unrelated columns then count alike, where they would not count at all.
+_LEAST_EIGENVALUE = 1.01
 
 
 def mixed_rows(data: Dataset, columns: Sequence[str] | None = None) -> pd.DataFrame | ScannedTable:
@@ -47,6 +50,14 @@ class MixedTable(Prepared):
         step = self.reduction[0][1]
         assert isinstance(step, FAMD)
         return step
+
+    @property
+    def shared_variance(self) -> FloatArray:
+        """The share of each dimension's variance beyond the 1 that a column gives by itself.
+
+        Any combination of categories is a group apart, so only this share is evidence of clusters.
+        """
+        return 1 - 1 / np.maximum(self.famd.eigenvalues_, _LEAST_EIGENVALUE)
 
     @cached_property
     def sample(self) -> MatrixLike:

@@ -40,7 +40,8 @@ def preparation_words(model: object) -> list[str]:
         kept, ratio = counted(step.n_components_, "FAMD dimension"), step.explained_variance_ratio_.sum()
         lines = [
             f"Numeric and categorical columns count alike, through {kept} with {ratio:.1%} of the inertia. "
-            "--supplementary keeps a column out of the distances."
+            "--supplementary keeps a column out of the distances. Unless you set it, the number of "
+            "clusters is judged on the variance that the columns share."
         ]
     if getattr(model, "imputer_", None) is not None:
         lines.append("Each missing value was imputed from the rest of its row.")

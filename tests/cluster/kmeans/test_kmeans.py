@@ -120,6 +120,15 @@ def test_auto_looks_past_a_first_peak():
     assert fd.KMeans("auto").fit(grid(980)[0]).n_clusters_ == 49
 
 
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+def test_silhouette_weights_judge_the_count(form):
+    model = fd.KMeans("auto").fit(form(IRIS), silhouette_weights=[0, 1, 4, 9])
+    assert model.choice_.silhouette == pytest.approx(silhouette_score(IRIS * [0, 1, 2, 3], model.labels_))
+    for weights in [1, 1], [0, 0, 0, 0], [1, 1, 1, -1], [1, 1, 1, np.nan]:
+        with pytest.raises(ValueError, match="silhouette_weights must be 4 finite"):
+            model.fit(IRIS, silhouette_weights=weights)
+
+
 def test_auto_says_when_there_is_nothing_to_find():
     model = fd.KMeans("auto").fit(np.random.default_rng(0).standard_normal((400, 8)))
     assert model.n_clusters_ <= 10

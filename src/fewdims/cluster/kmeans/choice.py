@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fewdims import neighbors
-from fewdims.matrix import progress
+from fewdims.matrix import blocks, progress
+from fewdims.messages import Message, Parameter
+from fewdims.typing import Block
 
 from . import fitting
 from .lloyd import Clustering, Stopping, nearest_centres
@@ -84,10 +87,15 @@ class CountSearch:
     It has random numbers of its own, so that the count does not depend on the user's seed.
     """
 
-    def __init__(self, points: Points) -> None:
+    def __init__(self, points: Points, column_weights: ArrayLike | None = None) -> None:
         rng = np.random.default_rng(0)
         self.sample = fitting.uniform_sample(points, min(_SAMPLE_ROWS, fitting.sample_size(points, 16)), rng)
-        self.distances = neighbors.pairwise_distances(self.sample.rows, squared=points.space.cosine)
+        rows = (
+            self.sample.rows
+            if column_weights is None
+            else _weighted_columns(self.sample.rows, column_weights)
+        )
+        self.distances = neighbors.pairwise_distances(rows, squared=points.space.cosine)
         n_rows = len(self.distances)
         counts = [*range(1, max(min(_FEW, n_rows // 2), 1) + 1), *(k for k in _MANY if 8 * k <= n_rows)]
         # Each seed is picked without regard to later ones, so the first few are a start for fewer clusters.
@@ -138,6 +146,14 @@ class CountSearch:
         mean = np.average(scores, weights=weights)
         variance = np.average((scores - mean) ** 2, weights=weights)
         return _Trial(centres, float(mean), float(np.sqrt(variance / len(scores))), inertia)
+
+
+def _weighted_columns(rows: Block, column_weights: ArrayLike) -> Block:
+    weights = np.asarray(column_weights, np.float64)
+    if weights.shape != rows.shape[1:] or weights.min() < 0 or not 0 < weights.max() < np.inf:
+        text = f"$weights must be {rows.shape[1]:,} finite numbers from 0 up, and not all 0."
+        raise ValueError(Message(text, weights=Parameter("silhouette_weights")))
+    return blocks.affine(rows, np.sqrt(weights / weights.max()), None, weights.dtype)
 
 
 def silhouette_samples(distances: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -143,7 +143,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         self.copy_x = copy_x
         self.algorithm = algorithm
 
-    def fit(self, X: MatrixLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: MatrixLike,
+        y: object = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        silhouette_weights: ArrayLike | None = None,
+    ) -> Self:
         """Find the clusters.
 
         Parameters
@@ -153,6 +160,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         y : ignored
         sample_weight : array of shape (n_samples,), optional
             How many times each row counts. A row of weight 0 gets a label, and has no other effect.
+        silhouette_weights : array of shape (n_features,), optional
+            For ``n_clusters="auto"``, the weight of each column's squared differences in the silhouettes.
+            The clustering itself weighs all columns alike.
 
         Returns
         -------
@@ -167,7 +177,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
                 lambda rows: prepare(rows, weights, is_cosine, names), matrix, names, weights
             )
             if self.n_clusters == "auto":
-                search = CountSearch(points)
+                search = CountSearch(points, silhouette_weights)
                 found = self._best_run(X, points, search.best, [search.trials[search.best].centres])
                 choice = search.evidence(found)
             else:
