@@ -1,20 +1,45 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Kernels are tested with bounds checks. Two test processes share the cores, so BLAS gets one thread in each.
-CHECKED := NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/.numba_cache OPENBLAS_NUM_THREADS=1
 
-.PHONY: demo test docs bench clean
+# Kernels are tested with bounds checks. Test processes share the cores, so each gets one thread. They also
+# share cached bytecode, and glibc keeps the memory that they free, which spares a tenth of their time.
+CHECKED := env -u PYTHONDONTWRITEBYTECODE NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/.numba_cache \
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=268435456
+# SlipCover puts probes in the bytecode, which Numba cannot compile and Dask cannot send to its workers.
+COMPILED := *kernels.py,*compiled.py,*/kernels/simd/*
+ON_A_CLUSTER := tests/storage tests/cli/test_large.py::test_on_a_cluster
+
+.PHONY: demo test test-covered test-uncovered test-lowest lint docs bench clean
 
 demo: .venv/.ready
 	$(BIN)/fewdims pca sample:digits -k 10 --plot digits.png --report digits.html
 
-test: .venv/.ready-test
+test: .venv/.ready-test .venv/.ready-docs
+	@$(MAKE) --no-print-directory --keep-going --jobs 3 $(if $(filter output-sync,$(.FEATURES)),--output-sync) \
+		test-covered lint test-uncovered docs
+	@awk 'END { print "Line coverage: " $$NF "%. coverage.txt lists the lines that no test ran." }' coverage.txt
+
+test-covered: .venv/.ready-test
+	$(CHECKED) FEWDIMS_VECTOR_BYTES=32 $(BIN)/python -m slipcover --source src/fewdims --omit '$(COMPILED)' \
+		--out coverage.txt -m pytest -q -n 2 --dist worksteal $(addprefix --deselect=,$(ON_A_CLUSTER))
+
+# The kernels' other vector width, and the tests that SlipCover cannot watch.
+test-uncovered: .venv/.ready-test
+	$(CHECKED) FEWDIMS_VECTOR_BYTES=64 $(BIN)/pytest -q tests/kernels/test_table.py $(ON_A_CLUSTER)
+
+# Each dependency at the lowest version that pyproject.toml allows, and the test tools at the newest that fit.
+test-lowest: .venv/.ready-test
+	$(BIN)/uv venv -q --clear --python $(BIN)/python .venv-lowest
+	$(BIN)/uv pip install -q --python .venv-lowest --resolution lowest-direct -e ".[anndata,dask,onnx]"
+	$(BIN)/uv pip freeze -q --python .venv-lowest --exclude-editable > .venv-lowest/pins.txt
+	$(BIN)/uv pip install -q --python .venv-lowest --constraints .venv-lowest/pins.txt -e ".[test]"
+	$(CHECKED) .venv-lowest/bin/pytest -q -n 2 --dist worksteal $(TESTS)
+
+lint: .venv/.ready-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(CHECKED) FEWDIMS_VECTOR_BYTES=32 $(BIN)/pytest -q -n 2 --dist loadfile
-	$(CHECKED) FEWDIMS_VECTOR_BYTES=64 $(BIN)/pytest -q -n 2 tests/kernels/test_table.py
 
 # A warning, such as a broken link or a missing docstring, fails the build.
 docs: .venv/.ready-docs
@@ -37,4 +62,4 @@ $(BIN)/python:
 	touch $@
 
 clean:
-	rm -rf docs/_build docs/reference .venv .numba_cache digits.png digits.html
+	rm -rf docs/_build docs/reference .venv .venv-lowest .numba_cache coverage.txt digits.png digits.html

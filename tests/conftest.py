@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -13,7 +14,14 @@ settings.load_profile("seeded")
 os.environ.setdefault("FEWDIMS_KERNELS", "portable")
 os.environ["FEWDIMS_BACKGROUND_COMPILE"] = "0"
 
-pytest_plugins = ["tests.kernels.fixtures"]
+# With so many libraries loaded, collecting garbage as usual would take a tenth of the run.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_modifyitems(items):
+    """The browser starts once, and last: Playwright keeps an event loop running, which Dask's would meet."""
+    items.sort(key=lambda item: "browser" in getattr(item, "fixturenames", ()))
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -36,7 +36,7 @@ def birds(run):
     return frame
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def browser():
     if not (chromium := shutil.which("chromium")):
         pytest.skip("Chromium is not installed")
