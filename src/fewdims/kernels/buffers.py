@@ -20,8 +20,12 @@ def round_up(count: int, multiple: int) -> int:
 
 def spans(count: int, width: int, cells: int = CACHED_CELLS) -> Iterator[slice]:
     """Slices that cover ``count`` items of ``width`` cells each, with about ``cells`` cells in a slice."""
-    step = max(cells // width, 1)
-    return (slice(start, min(start + step, count)) for start in range(0, count, step))
+    return runs_of(slice(0, count), max(cells // width, 1))
+
+
+def runs_of(whole: slice, length: int) -> Iterator[slice]:
+    """Slices of at most ``length`` items that cover ``whole``."""
+    return (slice(start, min(start + length, whole.stop)) for start in range(whole.start, whole.stop, length))
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:

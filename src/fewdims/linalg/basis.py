@@ -4,12 +4,13 @@ from itertools import pairwise
 
 import numpy as np
 
+from fewdims.kernels.buffers import runs_of
 from fewdims.matrix import pool
 from fewdims.matrix.devices import adjoint
 
 from .drift import DriftBound
 from .lapack import largest_eigenpairs
-from .projection import projection_for, runs_of
+from .projection import projection_for
 
 # A vector that keeps this share of its length through a projection is orthogonal to working precision.
 _KEPT = 0.02

@@ -1,10 +1,12 @@
 """The products of a thin block with a basis, or any dense matrix. Both hold their vectors as rows."""
 
+from collections.abc import Iterator
 from functools import reduce
 from typing import Protocol
 
 import numpy as np
 
+from fewdims.kernels.buffers import runs_of
 from fewdims.kernels.switch import Job
 from fewdims.matrix.devices import adjoint
 
@@ -38,14 +40,7 @@ class PortableProjection:
             block[:, run] -= mix @ basis[:, run]
 
 
-def runs_of(columns: slice, length: int) -> list[slice]:
-    return [
-        slice(start, min(start + length, columns.stop))
-        for start in range(columns.start, columns.stop, length)
-    ]
-
-
-def _small_runs(basis: np.ndarray, block: np.ndarray, columns: slice) -> list[slice]:
+def _small_runs(basis: np.ndarray, block: np.ndarray, columns: slice) -> Iterator[slice]:
     return runs_of(columns, max(_SMALL_PRODUCT // max(len(basis) * len(block), 1), _SHORTEST_RUN))
 
 
@@ -59,7 +54,7 @@ def _example(projection: Projection, variant: str) -> list[np.ndarray]:
     random = np.random.default_rng(0)
     basis, block, columns = (
         random.standard_normal((7, 2100)),
-        random.standard_normal((4, 2100)),
+        random.standard_normal((8, 2100)),
         slice(3, 2100),
     )
     coefficients = projection.inner_products(basis, block, columns)
@@ -72,7 +67,7 @@ PROJECTION = Job("krylov_projection", _PORTABLE, _compiled, _example)
 
 
 def projection_for(basis: np.ndarray, block: np.ndarray) -> Projection:
-    """Only real blocks of four are too thin for BLAS."""
-    if basis.dtype != np.float64 or len(block) != 4:
+    """Only real blocks of four or eight are too thin for BLAS."""
+    if basis.dtype != np.float64 or len(block) not in (4, 8):
         return _PORTABLE
     return PROJECTION.choose("float64", 2 * basis.size * len(block) * _SECONDS_A_PRODUCT)

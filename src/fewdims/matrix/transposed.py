@@ -74,7 +74,7 @@ class Transposed:
         return self.columns.sweep(step, state=(self.origin, self.column_weights), cells=cells)[1]
 
     def _centre(self, operand: np.ndarray) -> np.ndarray:
-        return operand if self.level is None else operand - self.level * (self.level.T @ operand)
+        return operand if self.level is None else operand - self.level.dot(self.level.T @ operand)
 
     def _inward(self, operand: np.ndarray) -> np.ndarray:
         return self._centre(operand) if self.roots is None else self._centre(operand) * self.roots

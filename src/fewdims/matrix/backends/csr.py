@@ -1,12 +1,13 @@
 """CSR blocks: views and shifts of them, and their products by SciPy."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.sparse import csr_array
 
 from ..devices import adjoint
 from ..protocol import BLOCK_CELLS
-from .dense import PortableDense
-from .protocol import Products, Sums
+from .protocol import Sums
 
 # Above this share of stored cells, BLAS beats SciPy's product of two sparse matrices.
 _DENSE_ENOUGH = 0.03
@@ -37,33 +38,39 @@ def shifted(block: csr_array, origin: np.ndarray | None) -> csr_array:
     return block - csr_array(np.ones((block.shape[0], 1))) @ csr_array(origin[None, :])
 
 
-def gram_of_dense_parts(
-    dense: Products, block: csr_array, origin: np.ndarray, weights: np.ndarray | None
-) -> Sums:
-    """The Gram matrix of a block so full that dense products are faster, made dense a few rows at a time."""
-    n_rows, n_columns = block.shape
-    origin = origin.astype(np.promote_types(origin.dtype, np.float64))
-    height = max(4 * BLOCK_CELLS // n_columns, n_columns)
-    total = Sums(np.zeros((n_columns, n_columns), origin.dtype), np.zeros_like(origin))
-    for start in range(0, n_rows, height):
-        stop = min(start + height, n_rows)
-        part = _in_double(row_range(block, start, stop), None).toarray()
-        sums = dense.gram(part, origin, None if weights is None else weights[start:stop])
-        total.products[:] += sums.products
-        total.totals[:] += sums.totals
-    return total
+def gram_by_row_length(
+    block: csr_array,
+    origin: np.ndarray,
+    weights: np.ndarray | None,
+    sparse_gram: Callable[[csr_array, np.ndarray | None], np.ndarray],
+    dense_enough: float,
+) -> np.ndarray:
+    """AᵀWA, by BLAS for rows that are ``dense_enough``, and by ``sparse_gram`` for the rest.
+
+    A sparse row costs the square of its length, so a few long ones, such as common genes, would dominate.
+    """
+    block = _in_double(block, origin)
+    n_columns = block.shape[1]
+    is_long = np.diff(block.indptr) > dense_enough * n_columns
+    if not is_long.any():
+        return sparse_gram(block, weights)
+    products = sparse_gram(block[~is_long], None if weights is None else weights[~is_long])
+    long_rows, height = np.flatnonzero(is_long), max(4 * BLOCK_CELLS // n_columns, n_columns)
+    for start in range(0, len(long_rows), height):
+        rows = long_rows[start : start + height]
+        part = block[rows].toarray()
+        if weights is not None:
+            part *= np.sqrt(weights[rows])[:, None]
+        products += adjoint(part) @ part
+    return products
 
 
 class PortableCsr:
     """`CsrProducts` on SciPy, in double precision."""
 
     def gram(self, block: csr_array, origin: np.ndarray, weights: np.ndarray | None) -> Sums:
-        if block.nnz > _DENSE_ENOUGH * block.shape[0] * block.shape[1]:
-            return gram_of_dense_parts(PortableDense(), block, origin, weights)
-        block = _in_double(block, origin)
-        weighted = _weighted(block, weights)
-        columns: csr_array = adjoint(block)
-        return Sums((columns.tocsr() @ weighted).toarray(), weighted.sum(axis=0))
+        products = gram_by_row_length(block, origin, weights, _sparse_gram, _DENSE_ENOUGH)
+        return Sums(products, self.squares(block, origin, weights).totals)
 
     def squares(self, block: csr_array, origin: np.ndarray, weights: np.ndarray | None) -> Sums:
         block = _in_double(block, origin)
@@ -110,7 +117,8 @@ def _in_double(block: csr_array, origin: np.ndarray | None) -> csr_array:
     return shifted(block if block.dtype == dtype else with_values(block, block.data.astype(dtype)), origin)
 
 
-def _weighted(block: csr_array, weights: np.ndarray | None) -> csr_array:
-    if weights is None:
-        return block
-    return with_values(block, block.data * np.repeat(weights, np.diff(block.indptr)))
+def _sparse_gram(block: csr_array, weights: np.ndarray | None) -> np.ndarray:
+    columns: csr_array = adjoint(block)
+    if weights is not None:
+        block = with_values(block, block.data * np.repeat(weights, np.diff(block.indptr)))
+    return (columns.tocsr() @ block).toarray()

@@ -10,24 +10,19 @@ from fewdims.kernels.csr import csr_arrays
 
 from .. import pool
 from . import csr_kernels as kernels
-from .csr import gram_of_dense_parts, row_range, shifted
-from .dense import PortableDense
+from .csr import gram_by_row_length, row_range, shifted
 from .protocol import Sums
 
 # Above this share of stored cells, BLAS beats scattered pairs.
-_DENSE_ENOUGH = 0.15
+_DENSE_ENOUGH = 0.12
 
 
 class CompiledCsr:
     """`CsrProducts` for real blocks."""
 
     def gram(self, block: csr_array, origin: np.ndarray, weights: np.ndarray | None) -> Sums:
-        n_rows, n_columns = block.shape
-        if block.nnz > _DENSE_ENOUGH * n_rows * n_columns:
-            return gram_of_dense_parts(PortableDense(), block, origin, weights)
-        half = np.zeros((n_columns, n_columns))
-        kernels.add_half_gram(csr_arrays(shifted(block, origin)), _weights(weights), half)
-        return Sums(half + half.T, self.squares(block, origin, weights).totals)
+        products = gram_by_row_length(block, origin, weights, _sparse_gram, _DENSE_ENOUGH)
+        return Sums(products, self.squares(block, origin, weights).totals)
 
     def squares(self, block: csr_array, origin: np.ndarray, weights: np.ndarray | None) -> Sums:
         out = np.zeros((block.shape[1], 2))
@@ -70,7 +65,9 @@ class CompiledCsr:
     ) -> np.ndarray:
         padded = _padded(right)
         out = np.empty(padded.shape)
-        kernels.multiply_normal(csr_arrays(shifted(block, origin)), _weights(weights), padded, out)
+        is_wide = padded.shape[1] % (2 * kernels.GROUP) == 0
+        multiply = kernels.multiply_normal_wide if is_wide else kernels.multiply_normal
+        multiply(csr_arrays(shifted(block, origin)), _weights(weights), padded, out)
         return out[:, : right.shape[1]]
 
     def transpose(self, block: csr_array) -> csr_array:
@@ -96,6 +93,12 @@ class CompiledCsr:
 
     def has_duplicates(self, block: csr_array) -> bool:
         return kernels.has_duplicates(csr_arrays(block), block.shape[1])
+
+
+def _sparse_gram(block: csr_array, weights: np.ndarray | None) -> np.ndarray:
+    half = np.zeros((block.shape[1],) * 2)
+    kernels.add_half_gram(csr_arrays(block), _weights(weights), half)
+    return half + half.T
 
 
 def _weights(weights: np.ndarray | None) -> np.ndarray:

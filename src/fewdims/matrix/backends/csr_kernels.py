@@ -1,5 +1,7 @@
 """Compiled loops over CSR rows. Dense operands are float64, in groups of ``GROUP`` columns."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fewdims.kernels.csr import CsrArrays
@@ -53,35 +55,42 @@ def multiply_transposed(rows: CsrArrays, left: np.ndarray, out: np.ndarray) -> N
                 store(out, target + j, fma(value, term, load(out, target + j, GROUP)))
 
 
-@jit
-def multiply_normal(rows: CsrArrays, weights: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
-    """``out = rowsᵀ · weights · rows · right``, reading each row once for each group."""
-    starts, columns, values = rows
-    one, two, line, width = np.uint64(1), np.uint64(2), 2 * GROUP, right.shape[1]
-    # A column's operand and result share a cache line, so fetching one brings the other.
-    lines = np.empty((len(right) + 1) * line)
-    lines = lines[-(np.int64(lines.ctypes.data) // 8) % line :]
-    for j in range(0, width, GROUP):
-        for column in range(len(right)):
-            store(lines, column * line, load(right, column * width + j, GROUP))
-            store(lines, column * line + GROUP, splat(lines, 0, GROUP))
-        for row in range(len(starts) - 1):
-            start, stop = np.uint64(starts[row]), np.uint64(starts[row + 1])
-            # Two sums, so that an addition need not wait for the one before it.
-            even = odd = splat(lines, 0, GROUP)
-            at = start
-            while at + one < stop:
-                even = fma(values[at], load(lines, columns[at] * line, GROUP), even)
-                odd = fma(values[at + one], load(lines, columns[at + one] * line, GROUP), odd)
-                at += two
-            if at < stop:
-                even = fma(values[at], load(lines, columns[at] * line, GROUP), even)
-            score = (even + odd) * weights[row] if len(weights) else even + odd
-            for entry in range(start, stop):
-                target = columns[entry] * line + GROUP
-                store(lines, target, fma(values[entry], score, load(lines, target, GROUP)))
-        for column in range(len(right)):
-            store(out, column * width + j, load(lines, column * line + GROUP, GROUP))
+def _normal_kernel(group: int) -> Callable[[CsrArrays, np.ndarray, np.ndarray, np.ndarray], None]:
+    @jit
+    def multiply_normal(rows: CsrArrays, weights: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
+        """``out = rowsᵀ · weights · rows · right``, reading each row once for each ``group`` columns."""
+        starts, columns, values = rows
+        one, two, line, width = np.uint64(1), np.uint64(2), 2 * group, right.shape[1]
+        # A column's operand and result lie side by side, so fetching one brings the other.
+        lines = np.empty((len(right) + 1) * line)
+        lines = lines[-(np.int64(lines.ctypes.data) // 8) % line :]
+        for j in range(0, width, group):
+            for column in range(len(right)):
+                store(lines, column * line, load(right, column * width + j, group))
+                store(lines, column * line + group, splat(lines, 0, group))
+            for row in range(len(starts) - 1):
+                start, stop = np.uint64(starts[row]), np.uint64(starts[row + 1])
+                # Two sums, so that an addition need not wait for the one before it.
+                even = odd = splat(lines, 0, group)
+                at = start
+                while at + one < stop:
+                    even = fma(values[at], load(lines, columns[at] * line, group), even)
+                    odd = fma(values[at + one], load(lines, columns[at + one] * line, group), odd)
+                    at += two
+                if at < stop:
+                    even = fma(values[at], load(lines, columns[at] * line, group), even)
+                score = (even + odd) * weights[row] if len(weights) else even + odd
+                for entry in range(start, stop):
+                    target = columns[entry] * line + group
+                    store(lines, target, fma(values[entry], score, load(lines, target, group)))
+            for column in range(len(right)):
+                store(out, column * width + j, load(lines, column * line + group, group))
+
+    return multiply_normal
+
+
+# Finding an entry's place costs more than its arithmetic, so twice the columns take only a fifth longer.
+multiply_normal, multiply_normal_wide = _normal_kernel(GROUP), _normal_kernel(2 * GROUP)
 
 
 @jit
