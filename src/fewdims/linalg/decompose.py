@@ -134,8 +134,9 @@ def decompose(
     ``summary`` is the weighted rows' full moments, if they are at hand. ``both_sides`` tells the planner
     that the caller will want the left vectors too.
     """
-    request = Request(centre, scale, weights, matrix.dtype, Promise.of(matrix.dtype, tol), route, seed)
     k = k if isinstance(k, float) else int(k)
+    promise = Promise.of(matrix.dtype, tol)
+    request = Request(centre, scale, weights, matrix.dtype, promise, route, seed, isinstance(k, float))
     first = k if isinstance(k, int) else min(_FIRST_GUESS, *matrix.shape)
     masked = mask_weightless_rows(matrix, weights)
     if masked is not matrix:

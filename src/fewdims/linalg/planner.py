@@ -10,6 +10,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from fewdims.kernels.buffers import round_up
 from fewdims.matrix import Matrix, Traits, as_matrix, runs_on_kernels
 from fewdims.matrix.checks import fits_in_memory
 from fewdims.messages import Message, Parameter
@@ -26,6 +27,8 @@ _SMALL_WORK = 200_000
 _LARGEST_GRAM = 16_000
 # Above this side, a few more passes over wide rows on disk or on a cluster beat their columns' Gram matrix.
 _LARGEST_WIDE_GRAM = 2_500
+# Up to this side, the scattered sums of a sparse Gram matrix stay in cache.
+_CACHED_SIDE = 1_000
 # Lanczos must promise this much gain, since a flat spectrum takes it more steps.
 _MARGIN = 2
 _FEWEST_STEPS = 10
@@ -33,6 +36,15 @@ _FEWEST_STEPS = 10
 _WORTH_A_SAMPLE = 1.5e9
 # Portable code reads dense rows twice for each step, and BLAS is slow with a thin operand.
 _PORTABLE_SLOWDOWN = 2
+# What the kernels' switch takes a portable pass to cost, for each cell.
+_PORTABLE_PASS = 40
+# Rounding to 16 bits must promise this much gain, since its check may fail.
+_ROUNDING_MARGIN = 1.2
+_TIGHTEST_ROUNDED = 1e-9
+# Its errors average out over the rows: with this many for each column, float32 mostly needs no correction.
+_AMPLE_ROWS_A_COLUMN = 16
+# Vectors past the wanted ones keep those apart from what a correction does not cover. A register holds 8.
+_FEWEST_GUARDS, _REGISTER = 4, 8
 
 
 @dataclass(frozen=True)
@@ -90,7 +102,7 @@ def plan(X: MatrixLike, k: int | None = None) -> Plan:
     """
     matrix = as_matrix(X, allow_complex=True)
     k = checked_rank(k, matrix.shape)
-    forecast = Forecast(matrix, Promise.of(matrix.dtype).residual)
+    forecast = Forecast(matrix, Promise.of(matrix.dtype))
     return direct_plan(matrix, None, k) or choose_route(matrix, k, None, forecast)
 
 
@@ -146,7 +158,7 @@ def choose_route(matrix: Matrix, k: int, wish: str | None = None, forecast: Fore
         gram_wins = side <= max(n_rows, _LARGEST_WIDE_GRAM)
     if wish != "lanczos" and side <= _LARGEST_GRAM and gram_wins:
         return gram
-    width = BLOCK_WIDTH if traits.resident and traits.host else _wide_block(side, k)
+    width = _block_width(traits, side, k)
     patience = int(max(break_even, 4 * _steps(k) if wish == "lanczos" else 1.5 * steps))
     return Plan(
         "lanczos",
@@ -172,6 +184,42 @@ def multiplies_in_single(matrix: Matrix, promise: Promise) -> bool:
     return matrix.dtype == np.float32 and promise.allows_single and not matrix.traits.sparse
 
 
+def gains_by_rounding(matrix: Matrix, k: int, forecast: Forecast) -> bool:
+    """Whether the Gram matrix is likely to come sooner from rows that are rounded to 16 bits."""
+    n_rows, side = matrix.shape
+    if matrix.traits.sparse or matrix.dtype.char not in "fd" or not forecast.can_sample:
+        return False
+    # The smallest values of a spectrum would often drown, and one correction gains only so many digits.
+    if n_rows < side or 2 * k > side or forecast.promise.residual < _TIGHTEST_ROUNDED:
+        return False
+    dtype = np.dtype(
+        np.float32 if multiplies_in_single(matrix, forecast.promise) and 4 * k <= side else np.float64
+    )
+    exact = _gram_cost(side, n_rows, dtype, matrix.traits)
+    rounded = _rounded_gram_cost(matrix, k, forecast)
+    if exact < max(_WORTH_A_SAMPLE, _ROUNDING_MARGIN * rounded):
+        return False
+    # On a flat spectrum even one correction leaves too much, and integers need no rounding.
+    if forecast.integer_work or forecast.is_flat:
+        return False
+    passes_saved = int((exact - rounded) / (_PORTABLE_PASS * n_rows * side))
+    return runs_on_kernels(matrix, passes_saved, matrix.dtype)
+
+
+def correction_width(k: int) -> int:
+    """The vectors that a pass multiplies to correct ``k`` components of a rounded Gram matrix."""
+    return round_up(k + _FEWEST_GUARDS, _REGISTER)
+
+
+def _rounded_gram_cost(matrix: Matrix, k: int, forecast: Forecast) -> float:
+    (n_rows, side), width = matrix.shape, correction_width(k)
+    cost = _gram_cost(side, n_rows, np.dtype(np.uint8), matrix.traits)
+    if multiplies_in_single(matrix, forecast.promise) and n_rows >= _AMPLE_ROWS_A_COLUMN * side:
+        return cost
+    product = n_rows * side * (width * matrix.dtype.itemsize / 4 + 10)
+    return cost + product + min(_steps(k) * _eigen_step_cost(side, k), _lapack_cost(side, k))
+
+
 def _compare_costs(
     matrix: Matrix, side: int, basis_side: int, k: int, forecast: Forecast | None, may_sample: bool
 ) -> tuple[float, float]:
@@ -187,6 +235,8 @@ def _compare_costs(
         pass_cost *= _PORTABLE_SLOWDOWN
     elif sample and (share := sample.integer_work):
         forming = share * _gram_cost(side, length, np.dtype(np.uint8), traits)
+    elif sample and gains_by_rounding(matrix, k, sample):
+        forming = _rounded_gram_cost(matrix, k, sample)
     step_cost = pass_cost + _orthogonalising_cost(basis_side, k)
     # The Gram matrix is solved by LAPACK, or by the same steps on itself.
     saving = max(step_cost - _eigen_step_cost(side, k), 1)
@@ -196,9 +246,14 @@ def _compare_costs(
     return break_even, steps
 
 
-def _wide_block(side: int, k: int) -> int:
-    """Where a pass is dear and arithmetic cheap, a block wider than ``k`` needs the fewest passes."""
-    return max(min(k + k // 2 + 24, (side - 2 * k) // 5) // BLOCK_WIDTH, 1) * BLOCK_WIDTH
+def _block_width(traits: Traits, side: int, k: int) -> int:
+    """The vectors in a Lanczos block. A wider one takes fewer passes, but more vectors in all."""
+    if not (traits.resident and traits.host):
+        # Where a pass is dear and arithmetic cheap, a block wider than k needs the fewest passes.
+        return max(min(k + k // 2 + 24, (side - 2 * k) // 5) // BLOCK_WIDTH, 1) * BLOCK_WIDTH
+    # A sparse pass is bound by finding its entries, so twice the vectors take it only a fifth longer.
+    is_pass_bound = traits.sparse and traits.stored > 50 * side and k >= 24
+    return 2 * BLOCK_WIDTH if is_pass_bound else BLOCK_WIDTH
 
 
 def eigen_patience(side: int, k: int) -> int:
@@ -234,5 +289,5 @@ def _gram_cost(side: int, length: int, dtype: np.dtype, traits: Traits) -> float
     dense, merging = length * side**2 / 2, 600 * side**2
     if traits.sparse:
         # Real rows differ in length, which about triples the pairs of entries.
-        return min(dense, 45 * traits.stored**2 / length) + merging
-    return dense / (3 if dtype.itemsize == 1 else 2 if dtype == np.float32 else 1) + merging
+        return min(dense, (45 if side <= _CACHED_SIDE else 120) * traits.stored**2 / length) + merging
+    return dense / (3.3 if dtype.itemsize == 1 else 2 if dtype == np.float32 else 1) + merging

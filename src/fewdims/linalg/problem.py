@@ -16,6 +16,7 @@ from fewdims.matrix import (
     rereads_freely,
 )
 from fewdims.matrix.checks import fits_in_memory
+from fewdims.matrix.rounded import RoundedMoments, rounded_moments
 from fewdims.matrix.transposed import Transposed
 
 from . import routes
@@ -23,8 +24,9 @@ from .axes import other_side
 from .diagnostics import Diagnostics, Spectrum, warn_unconverged
 from .forecast import Forecast
 from .lanczos import BLOCK_WIDTH, MAX_STEPS
-from .planner import Plan, choose_route, eigen_patience, multiplies_in_single
+from .planner import Plan, choose_route, eigen_patience, gains_by_rounding, multiplies_in_single
 from .promise import EPS, Promise
+from .rounded import RoundedGram, from_rounded_gram
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Request:
     promise: Promise
     route: str | None
     seed: int
+    may_grow: bool  # whether the number of components is only a first guess
 
 
 def unit_deviation(summary: Moments, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
@@ -48,23 +51,32 @@ def unit_deviation(summary: Moments, dtype: np.dtype) -> tuple[np.ndarray, np.nd
 
 
 class Problem:
-    """Makes the first pass at once, so that the caller can check it before anything is solved."""
+    """Makes the first pass at once, so that the caller can check it before anything is solved.
+
+    That pass is planned for ``k`` components, though more may be asked for if the request ``may_grow``.
+    """
 
     def __init__(self, matrix: Matrix, request: Request, k: int, summary: Moments | None = None) -> None:
         self.matrix, self.request = matrix, request
         self.summary: Moments
+        self.rounded: RoundedMoments | None = None
         self.passes, self.tried_lanczos = 0, False
-        self.forecast = Forecast(matrix, request.promise.residual, request.scale)
+        self.forecast = Forecast(matrix, request.promise, request.scale)
         self.remarks: list[str] = []
         self.single = multiplies_in_single(matrix, request.promise)
         if summary is not None:
             self.summary, self.passes = summary, 1
             return
         plan = self.plan(k)
-        # The smaller values of a long spectrum would mostly drown in single precision.
-        self._summarise(
-            plan.route == "gram" and not plan.transposed, self.single and 4 * k <= matrix.shape[1]
-        )
+        full = plan.route == "gram" and not plan.transposed
+        # Each new guess would need its own correcting pass, which single precision mostly does without.
+        may_round = full and request.weights is None and (self.single or not request.may_grow)
+        if may_round and gains_by_rounding(matrix, k, self.forecast):
+            self.rounded = rounded_moments(matrix, request.seed)
+            self.summary, self.passes = self.rounded.exact, 1
+        else:
+            # The smaller values of a long spectrum would mostly drown in single precision.
+            self._summarise(full, self.single and 4 * k <= matrix.shape[1])
 
     def plan(self, k: int, wish: str | None = None) -> Plan:
         matrix = self.matrix
@@ -89,7 +101,7 @@ class Problem:
     def solve(self, k: int) -> tuple[Spectrum, Diagnostics]:
         """At least ``k`` values with their right vectors."""
         # A scatter matrix that is at hand already beats any iteration.
-        at_hand = self.summary.scatter.ndim == 2 and not self.request.route
+        at_hand = (self.rounded or self.summary.scatter.ndim == 2) and not self.request.route
         plan = self.plan(k, "gram" if at_hand else None)
         found = self._lanczos(plan, k) if plan.route == "lanczos" else None
         if found is None:
@@ -132,17 +144,35 @@ class Problem:
             )
         return found
 
+    def _rounded_gram(self, rounded: RoundedMoments, k: int) -> Spectrum | None:
+        """None where the rounding was too coarse for this spectrum."""
+        summary = rounded.rounded
+        # Rounding at random has a standard deviation of at most half a step.
+        deviation = rounded.step / 2 * (1 if self.factor is None else self.factor)
+        gram = RoundedGram(self._gram_of(summary), summary.count, deviation, summary.rounding)
+        dtype = np.dtype(np.float32 if self.single else np.float64)
+        found, is_kept = from_rounded_gram(gram, self._rows, k, self.request.promise, dtype)
+        if is_kept:
+            return found
+        self.rounded = None
+        self.passes += found.passes
+        self.remarks.append("16 bits were too few for this spectrum, so it was summed again")
+        return None
+
+    def _gram_of(self, summary: Moments) -> np.ndarray:
+        gram = summary.scatter if self.request.centre else summary.about_zero()
+        return gram if self.factor is None else gram * self.factor * self.factor[:, None]
+
     def _gram(self, plan: Plan, k: int) -> Spectrum:
+        if self.rounded and (from_rounded := self._rounded_gram(self.rounded, k)):
+            return from_rounded
         if plan.transposed:
             gram, exact = self._row_gram
             rounding, hidden = 0.0 if exact else EPS, self._columns.hidden
         else:
             if self.summary.scatter.ndim == 1:
                 self._summarise(full=True, single=False)
-            gram = self.summary.scatter if self.request.centre else self.summary.about_zero()
-            if self.factor is not None:
-                gram = gram * self.factor * self.factor[:, None]
-            rounding, hidden = self.summary.rounding, 0.0
+            gram, rounding, hidden = self._gram_of(self.summary), self.summary.rounding, 0.0
         found, noise = routes.from_gram(gram, k, rounding, hidden)
         drowned = noise > self.request.promise.slack(found.values**2, found.values[0] ** 2)
         if self.request.centre and k == self.matrix.shape[0]:

@@ -11,7 +11,7 @@ from .axes import graded_svd
 from .diagnostics import Spectrum
 from .lanczos import lanczos
 from .promise import EPS, NOISE, WELL_CONDITIONED, Promise
-from .symmetric import top_eigenpairs
+from .symmetric import top_of_gram
 
 # Vectors whose eigenvalue is above this share of the largest are good enough to project out.
 _TRAILING = 1e-5
@@ -42,18 +42,9 @@ def from_gram(gram: np.ndarray, k: int, rounding: float, hidden: float) -> tuple
     ``rounding`` is that of the matrix's entries, and ``hidden`` the norm of what was subtracted from it.
     """
     diagonal = gram.diagonal().real
-    (live,) = (diagonal > 0).nonzero()
-    found = min(k, len(live))
-    if len(live) == len(gram):
-        squares, vectors = top_eigenpairs(gram, k)
-    else:
-        squares, vectors = np.zeros(k), np.zeros((len(gram), k), gram.dtype)
-        if found:
-            squares[:found], vectors[live, :found] = top_eigenpairs(gram.take(live, 0).take(live, 1), found)
-        # Constant columns are exact null axes.
-        vectors[np.flatnonzero(diagonal <= 0)[: k - found], np.arange(found, k)] = 1
+    squares, vectors = top_of_gram(gram, k)
     noise = NOISE * (EPS * (squares[0] + hidden) + rounding * (diagonal @ np.abs(vectors) ** 2))
-    noise[found:] = 0
+    noise[np.count_nonzero(diagonal > 0) :] = 0
     residual = NOISE * (EPS * np.sqrt(len(gram)) + rounding / 4 + EPS * hidden / (squares[0] or 1))
     return Spectrum(np.sqrt(np.maximum(squares, 0)), vectors, 0, residual), noise
 

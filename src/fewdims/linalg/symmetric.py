@@ -38,6 +38,20 @@ def top_eigenpairs(matrix: np.ndarray, k: int, tol: float = 0) -> tuple[np.ndarr
         return largest_eigenpairs(matrix, k)
 
 
+def top_of_gram(gram: np.ndarray, k: int, tol: float = 0) -> tuple[np.ndarray, np.ndarray]:
+    """`top_eigenpairs` of a Gram matrix. Columns of zeros take no part, and are exact null axes."""
+    is_live = gram.diagonal().real > 0
+    if is_live.all():
+        return top_eigenpairs(gram, k, tol)
+    live = np.flatnonzero(is_live)
+    found = min(k, len(live))
+    squares, vectors = np.zeros(k), np.zeros((len(gram), k), gram.dtype)
+    if found:
+        squares[:found], vectors[live, :found] = top_eigenpairs(gram.take(live, 0).take(live, 1), found, tol)
+    vectors[np.flatnonzero(~is_live)[: k - found], np.arange(found, k)] = 1
+    return squares, vectors
+
+
 def operator_of(matrix: Matrix) -> Operator:
     """The function that multiplies a square matrix of any storage by a block of columns."""
     return lambda block: project(matrix, None, block, None, block.dtype).collect()

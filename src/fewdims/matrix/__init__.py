@@ -13,7 +13,7 @@ from .inputs.vectors import as_vector, as_weights, distinct_values, map_vector, 
 from .memory import InMemory
 from .moments import Moments, moments
 from .protocol import Matrix, RowState, Traits, add
-from .rows import row_numbers, sample_rows, take_rows
+from .rows import has_random_access, row_numbers, sample_rows, take_rows
 from .standardized import Operand, Standardized
 from .storage import (
     blas_threads_for,
@@ -44,6 +44,7 @@ __all__ = [
     "blocks",
     "centering_origin",
     "distinct_values",
+    "has_random_access",
     "host_rows",
     "map_vector",
     "mask_weightless_rows",

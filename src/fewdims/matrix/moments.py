@@ -15,7 +15,9 @@ from .protocol import LARGE_BLOCK_CELLS, Matrix
 
 _FEWEST_SAMPLED, _MOST_SAMPLED, _SAMPLE_CELLS = 12, 32, 2**16
 # A mean this many variances from the origin, squared, starts to cost digits.
-FAR = 4
+_FAR = 4
+# Shifting sparse rows copies them, which is worth it only where over two digits would be lost.
+_FAR_IF_SPARSE = 256
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,10 @@ class Moments:
         """Which columns vary by no more than the rounding of data of this dtype."""
         resolution = np.finfo(blocks.float_dtype(dtype)).eps if dtype.kind in "fc" else 0
         return np.sqrt(self.squares / self.count) <= resolution * np.abs(self.mean)
+
+    def is_far(self, offset: np.ndarray, sparse: bool = False) -> np.ndarray:
+        """Which columns would lose digits in products about an origin this far from their mean."""
+        return self.count * np.abs(offset) ** 2 > (_FAR_IF_SPARSE if sparse else _FAR) * self.squares
 
     def __add__(self, other: "Moments") -> "Moments":
         if not (self.count and other.count):
@@ -95,27 +101,36 @@ def block_moments(
     if issparse(block):
         origin = np.zeros(block.shape[1], work)
     else:
-        n_sampled = min(max(_SAMPLE_CELLS // block.shape[1], _FEWEST_SAMPLED), _MOST_SAMPLED)
-        sample = to_host(block[:: ceil_div(block.shape[0], n_sampled), :]).astype(wide)
+        sample = sampled_rows(block)
         if full and weights is None and (exact := blocks.exact_gram(block, sample)):
-            return _centred(count, *exact, rounding=0.0)
-        # Differences from one row, so that a constant column gets its own value exactly.
-        first = sample[0].copy()
-        sample -= first
-        origin = (first + sample.sum(axis=0) / len(sample)).astype(work, copy=False)
+            return centred_moments(count, *exact, rounding=0.0)
+        origin = sampled_origin(sample).astype(work, copy=False)
 
     def summarise(origin: np.ndarray) -> Moments:
         products, sums = (blocks.gram if full else blocks.squares)(block, origin, weights)
-        return _centred(count, origin.astype(wide), products, sums, float(np.finfo(work).eps))
+        return centred_moments(count, origin.astype(wide), products, sums, float(np.finfo(work).eps))
 
     found = summarise(origin)
-    far = count * np.abs(found.offset) ** 2 > FAR * found.squares
+    far = found.is_far(found.offset, issparse(block) and not full)
     return summarise(np.where(far, found.mean, origin).astype(work)) if far.any() else found
 
 
-def _centred(
+def sampled_rows(block: np.ndarray) -> np.ndarray:
+    """A few evenly spaced rows of a dense block, on the host in double precision."""
+    count = min(max(_SAMPLE_CELLS // block.shape[1], _FEWEST_SAMPLED), _MOST_SAMPLED)
+    rows = to_host(block[:: ceil_div(block.shape[0], count), :])
+    return rows.astype(np.promote_types(rows.dtype, np.float64))
+
+
+def sampled_origin(sample: np.ndarray) -> np.ndarray:
+    """The mean, from differences to one row, so that a constant column gets its own value exactly."""
+    return sample[0] + (sample - sample[0]).sum(axis=0) / len(sample)
+
+
+def centred_moments(
     count: float, origin: np.ndarray, products: np.ndarray, sums: np.ndarray, rounding: float
 ) -> Moments:
+    """The summary of rows whose products and sums were taken about ``origin``. It overwrites ``products``."""
     offset = sums / (count or 1)
     products -= _square(offset, count, products.ndim)
     return Moments(count, origin, offset, products, rounding)

@@ -22,7 +22,7 @@ from .protocol import Total, add
 
 Item = TypeVar("Item")
 
-_WORTH_THREADS = 512
+_WORTH_THREADS = 1024
 _REPRODUCIBLE_SHARES = 4
 _LIMIT_VARIABLES = ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 

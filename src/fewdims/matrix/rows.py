@@ -3,12 +3,14 @@
 import numpy as np
 from scipy.sparse import issparse
 
+from fewdims.io.arrays.matrix import take
 from fewdims.typing import Block
 
 from . import blocks
 from .devices import to_host
 from .memory import InMemory
 from .protocol import Matrix
+from .streamed import Streamed
 
 
 def row_numbers(matrix: Matrix) -> np.ndarray:
@@ -20,11 +22,20 @@ def row_numbers(matrix: Matrix) -> np.ndarray:
     return np.arange(matrix.shape[0])
 
 
+def has_random_access(matrix: Matrix) -> bool:
+    """Whether the rows lie in host memory or in .npy files, where any of them is quick to read again."""
+    if isinstance(matrix, Streamed):
+        return take(matrix.pieces, np.zeros(1, int)) is not None
+    return isinstance(matrix, InMemory) and matrix.traits.host
+
+
 def take_rows(matrix: Matrix, numbers: np.ndarray) -> Block:
-    """A few rows, on the host: an array, or CSR. It costs a pass unless they are in memory."""
+    """A few rows, on the host: an array, or CSR. Without random access it costs a pass."""
     if isinstance(matrix, InMemory):
         return _take_to_host(matrix.source, numbers)
     wanted, order = np.unique(numbers, return_inverse=True)
+    if isinstance(matrix, Streamed) and (taken := take(matrix.pieces, wanted)) is not None:
+        return taken[order]
 
     def step(block: Block, rows: np.ndarray) -> tuple[None, list[Block]]:
         inside = wanted[np.searchsorted(wanted, rows[0]) : np.searchsorted(wanted, rows[-1], "right")]

@@ -9,7 +9,7 @@ from fewdims.typing import Block
 from . import blocks
 from .devices import numpy_dtype
 from .memory import InMemory
-from .moments import FAR, Moments
+from .moments import Moments
 from .projected import project
 from .protocol import LARGE_BLOCK_CELLS, Matrix
 
@@ -112,7 +112,7 @@ def uncentred_gram(matrix: Matrix, weights: np.ndarray | None = None) -> np.ndar
 
 def _split_mean(matrix: Matrix, summary: Moments) -> tuple[np.ndarray | None, np.ndarray]:
     dtype, mean = blocks.float_dtype(matrix.dtype), summary.mean
-    far = summary.count * mean**2 > FAR * summary.squares
+    far = summary.is_far(mean, matrix.traits.sparse)
     if not far.any() and (matrix.traits.sparse or dtype == np.float64):
         return None, mean
     # Only a nearly full column can be far from zero, so a sparse matrix gains few entries.

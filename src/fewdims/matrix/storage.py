@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy.sparse import issparse
 
 from fewdims.io.memory import fits_in_memory, require_memory
@@ -48,10 +49,12 @@ def host_rows(matrix: Matrix) -> "Block | None":
     return matrix.source if isinstance(matrix, InMemory) and matrix.traits.host else None
 
 
-def runs_on_kernels(matrix: Matrix, passes: int) -> bool:
+def runs_on_kernels(matrix: Matrix, passes: int, dtype: DTypeLike = np.float64) -> bool:
     """Whether so many products with these rows would run compiled. If so, their kernels are loaded now."""
     rows = host_rows(matrix)
-    return rows is not None and not is_portable(products_for(rows, np.dtype(np.float64), passes=passes))
+    if rows is None:
+        rows, passes = matrix.example(), passes * matrix.shape[0]
+    return not is_portable(products_for(rows, np.dtype(dtype), passes=passes))
 
 
 def blas_threads_for(matrix: Matrix, side: int) -> AbstractContextManager[object]:

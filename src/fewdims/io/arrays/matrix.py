@@ -195,7 +195,7 @@ def _cuts(start: int, stop: int, height: int) -> Iterator[tuple[int, int]]:
     return pairwise([*range(start, stop, max(height, 1)), stop])
 
 
-def take(pieces: Sequence[Part], numbers: np.ndarray) -> np.ndarray | None:
+def take(pieces: Sequence[Piece], numbers: np.ndarray) -> np.ndarray | None:
     """Rows by their numbers, in the file's order. None if that takes a pass, or they have names or labels."""
     taken, top = [], 0
     for part in pieces:

@@ -30,7 +30,8 @@ def tile(rows: int, vectors: int) -> Callable[..., None]:
     ``vectors`` registers of ``j``. Positions and steps count elements. ``a`` and ``b`` share a dtype, in
     which the sum is taken; ``c`` may be wider. An int32 stands for two int16, multiplied pair by pair.
     ``depth`` may also be ``(array, at, count)``: a list of the only values of ``t`` to visit.
-    A last argument ``(array, at, step)`` names an element to prefetch for each ``t``.
+    A further argument ``(array, at, step)`` names an element to prefetch for each ``t``, and a last one
+    ``(array, i_at, j_at)`` names the factors of the rows and of the columns that multiply each sum.
     """
 
     @void_intrinsic
@@ -44,6 +45,7 @@ def tile(rows: int, vectors: int) -> Callable[..., None]:
         b_at: types.BaseTuple,
         depth: types.Type,
         prefetch: types.Type | None = None,
+        factors: types.Type | None = None,
     ) -> Lowering:
         width = register_lanes(b.dtype)
         multiply_add = _add_pairs if b.dtype == types.int32 else _add_floats
@@ -64,15 +66,19 @@ def tile(rows: int, vectors: int) -> Callable[..., None]:
                     a_cell = broadcast(builder, left.load_scalar(left.element(0, i, t)), width)
                     for slot, vector in zip(row, b_row, strict=True):
                         builder.store(multiply_add(builder, a_cell, vector, builder.load(slot)), slot)
-            for i, row in enumerate(sums):
-                for j, slot in enumerate(row):
-                    _accumulate(out, out.element(j * width, i), builder.load(slot))
+            terms = [[_widened(out, builder.load(slot)) for slot in row] for row in sums]
+            if isinstance(factors, types.BaseTuple):
+                array, *starts = cgutils.unpack_tuple(builder, args[8])
+                terms = _scaled(terms, Buffer(context, builder, signature.args[8][0], array), *starts)
+            for i, row in enumerate(terms):
+                for j, term in enumerate(row):
+                    pointer = out.element(j * width, i)
+                    out.store(pointer, builder.fadd(out.load(pointer, width), term, flags=FUSED))
 
         pair, triple = types.UniTuple(types.intp, 2), types.UniTuple(types.intp, 3)
         depths = types.intp if isinstance(depth, types.Integer) else depth
-        signature = types.void(
-            c, pair, a, triple, b, pair, depths, types.none if prefetch is None else prefetch
-        )
+        options = (types.none if option is None else option for option in (prefetch, factors))
+        signature = types.void(c, pair, a, triple, b, pair, depths, *options)
         return (signature, emit) if a.dtype == b.dtype else None
 
     return add
@@ -124,11 +130,27 @@ def _add_pairs(builder: Builder, left: ir.Value, right: ir.Value, running: ir.Va
     return builder.add(running, builder.add(even, odd))
 
 
-def _accumulate(out: Buffer, pointer: ir.Value, value: ir.Value) -> None:
-    builder = out.builder
-    before = out.load(pointer, value.type.count)
+def _widened(out: Buffer, value: ir.Value) -> ir.Value:
+    """A vector in the dtype of ``out``."""
+    wide = ir.VectorType(out.array.data.type.pointee, value.type.count)
     if isinstance(value.type.element, ir.IntType):
-        value = builder.sitofp(value, before.type)
-    elif value.type != before.type:
-        value = builder.fpext(value, before.type)
-    out.store(pointer, builder.fadd(before, value))
+        return out.builder.sitofp(value, wide)
+    return value if value.type == wide else out.builder.fpext(value, wide)
+
+
+def _scaled(
+    terms: list[list[ir.Value]], factors: Buffer, first_row: ir.Value, first_column: ir.Value
+) -> list[list[ir.Value]]:
+    """Each term times the factor of its row and those of its columns."""
+    builder, width = factors.builder, terms[0][0].type.count
+
+    def place(first: ir.Value, offset: int) -> ir.Value:
+        return builder.gep(factors.at(first), [first.type(offset)])
+
+    of_columns = [factors.load(place(first_column, j * width), width) for j in range(len(terms[0]))]
+    scaled = []
+    for i, row in enumerate(terms):
+        of_row = broadcast(builder, factors.load_scalar(place(first_row, i)), width)
+        pairs = zip(row, of_columns, strict=True)
+        scaled.append([builder.fmul(builder.fmul(*pair), of_row, flags=FUSED) for pair in pairs])
+    return scaled

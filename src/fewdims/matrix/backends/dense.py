@@ -6,7 +6,7 @@ import numpy as np
 
 from ..devices import adjoint, cast, namespace, numpy_dtype, to_device, to_host
 from ..protocol import BLOCK_CELLS, LARGE_BLOCK_CELLS
-from .protocol import Sums
+from .protocol import RoundedSums, Sums
 
 # A part of this size is still in the second-level cache when it is read again.
 _CACHED_CELLS = 2**16
@@ -43,6 +43,11 @@ class PortableDense:
         move = _BYTE_MIDDLE - origin
         moved_totals = totals + len(block) * move
         return Sums(products + np.outer(totals, move) + np.outer(move, moved_totals), moved_totals)
+
+    def rounded_gram(self, block: np.ndarray, origin: np.ndarray, random: np.random.Generator) -> RoundedSums:
+        sums = self.gram(block, origin.astype(np.float64), None)  # BLAS gains nothing by rounding.
+        exact = Sums(sums.products.diagonal().copy(), sums.totals)
+        return RoundedSums(sums, exact, np.zeros(len(origin)))
 
     def squares(self, block: np.ndarray, origin: np.ndarray, weights: np.ndarray | None) -> Sums:
         squares, totals = _zeros(block, origin, n_axes=1), _zeros(block, origin, n_axes=1)

@@ -11,7 +11,7 @@ from fewdims.kernels.compiler import REGISTER_BYTES
 
 from . import gram_kernels
 from .product_kernels import PRODUCT_DEPTH, THIN_ROWS, multiply
-from .protocol import Sums
+from .protocol import RoundedSums, Sums
 from .row_kernels import TILE_ROWS, TILE_VECTORS, Buffer, Strided, column_sums
 
 _NO_WEIGHTS = np.empty(0)
@@ -28,6 +28,7 @@ _WHOLE_ROW, _SPAN = 3072, 1024
 _SAMPLE_ROWS = 32
 # Above this share of zeros, skipping them pays.
 _MOSTLY_ZERO = 0.7
+_DITHER_LEVELS = 4096
 
 
 class CompiledDense:
@@ -35,18 +36,30 @@ class CompiledDense:
 
     def gram(self, block: np.ndarray, origin: np.ndarray, weights: np.ndarray | None) -> Sums:
         roots = _NO_WEIGHTS if weights is None else np.sqrt(_weights(weights))
-        buffers = _gram_buffers(block, origin.dtype, origin.dtype)
+        buffers = _gram_buffers(block, origin.dtype, origin.dtype, block.shape[1] + 1)
         gram_kernels.float_gram(_strided(block), np.array(origin), roots, *buffers)
         return _unpacked(buffers.packed, block.shape[1])
 
     def integer_gram(self, block: np.ndarray, origin: np.ndarray, factor: int) -> Sums | None:
         dtype = np.result_type(block.dtype, np.float32)
         rule = (1, 0, gram_kernels.LARGEST_INTEGER) if factor == 1 else (factor, np.finfo(dtype).eps, factor)
-        buffers = _gram_buffers(block, dtype, np.dtype(np.int32))
+        buffers = _gram_buffers(block, dtype, np.dtype(np.int32), block.shape[1] + 1)
         exact = gram_kernels.integer_gram(
             _strided(block), origin.astype(dtype), np.array(rule, dtype), *buffers
         )
         return _unpacked(buffers.packed, block.shape[1]) if exact else None
+
+    def rounded_gram(self, block: np.ndarray, origin: np.ndarray, random: np.random.Generator) -> RoundedSums:
+        n_rows, n_columns = block.shape
+        # Each row reads a shuffled grid from a random place on, so its roundings are fair and its own.
+        grid = (random.permutation(_DITHER_LEVELS) + 0.5) / _DITHER_LEVELS
+        uniform = np.resize(grid, _DITHER_LEVELS + n_columns).astype(origin.dtype)
+        dither = uniform, random.integers(0, _DITHER_LEVELS, n_rows).astype(np.uint16)
+        buffers = _gram_buffers(block, origin.dtype, np.dtype(np.int32), n_columns)
+        squares, totals, rounded_totals, step = out = np.zeros((4, n_columns))
+        gram_kernels.rounded_gram(_strided(block), np.array(origin), dither, out, *buffers)
+        rounded = Sums(_symmetric(buffers.packed, n_columns), rounded_totals)
+        return RoundedSums(rounded, Sums(squares, totals), step)
 
     def squares(self, block: np.ndarray, origin: np.ndarray, weights: np.ndarray | None) -> Sums:
         out = np.zeros((2, block.shape[1]))
@@ -206,9 +219,9 @@ class _GramBuffers(NamedTuple):
     packed: np.ndarray  # the result, by column panel
 
 
-def _gram_buffers(block: np.ndarray, row_dtype: np.dtype, dtype: np.dtype) -> _GramBuffers:
+def _gram_buffers(block: np.ndarray, row_dtype: np.dtype, dtype: np.dtype, n_columns: int) -> _GramBuffers:
     width = _panel_width(dtype)
-    padded = round_up(block.shape[1] + 1, width)
+    padded = round_up(n_columns, width)
     group = _GROUP if block.strides[1] == block.itemsize else _LONG_GROUP
     buffer = _buffer(group, padded, (padded, 1), row_dtype)
     return _GramBuffers(
@@ -220,7 +233,12 @@ def _gram_buffers(block: np.ndarray, row_dtype: np.dtype, dtype: np.dtype) -> _G
 
 
 def _unpacked(packed: np.ndarray, n_columns: int) -> Sums:
-    products = np.empty((n_columns, n_columns))
-    gram_kernels.unpack_gram(packed, products)
+    """The sums, from the Gram matrix of rows that had a 1 appended."""
     panel, lane = divmod(n_columns, packed.shape[2])
-    return Sums(products, packed[panel, :n_columns, lane].copy())
+    return Sums(_symmetric(packed, n_columns), packed[panel, :n_columns, lane].copy())
+
+
+def _symmetric(packed: np.ndarray, size: int) -> np.ndarray:
+    products = np.empty((size, size))
+    gram_kernels.unpack_gram(packed, products)
+    return products

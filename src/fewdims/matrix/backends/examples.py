@@ -19,6 +19,9 @@ def dense_example(products: DenseProducts, variant: str) -> list[np.ndarray]:
     results += _every_product(products, np.asfortranarray(block), origin)
     if work == np.float64:
         results += products.integer_gram(block, origin, 1) or products.gram(block, origin, None)
+    if stored == work:
+        rounded, exact, step = products.rounded_gram(block, origin, np.random.default_rng(0))
+        results += [*exact, np.abs(rounded.totals - exact.totals) <= len(block) * step]
     return results
 
 

@@ -1,4 +1,4 @@
-"""Compiled Gram matrices of a dense block, in floats or exactly in 16-bit integers."""
+"""Compiled Gram matrices of a dense block: in floats, or in 16-bit integers, exact or rounded."""
 
 import numpy as np
 
@@ -13,6 +13,8 @@ PAIR_ROWS = 8 if REGISTER_BYTES == 64 else 3
 DEPTH = 128
 # That many pairs of such values keep a sum of products under 2³¹.
 LARGEST_INTEGER = 2047
+# The largest norm of a column's chunk that keeps its sums under 2³¹ after rounding, and the largest value.
+_LARGEST_NORM, _LARGEST_VALUE = 46_300, 32_760
 # After this many rows with no zeros to skip, the rest are not worth a look.
 _FULL_RUN = 12
 
@@ -53,8 +55,13 @@ def _add_gram(panels: np.ndarray, depth: int, n_columns: int, gram: np.ndarray, 
 
 
 @jit
-def _add_integer_gram(panels: np.ndarray, depth: int, gram: np.ndarray, nonzero: np.ndarray) -> None:
-    """Add the upper tiles for pairs of int16. A tile skips rows of zeros, common in counts and images."""
+def _add_integer_gram(
+    panels: np.ndarray, depth: int, units: np.ndarray, gram: np.ndarray, nonzero: np.ndarray
+) -> None:
+    """Add the upper tiles for pairs of int16, which count each column in its own unit.
+
+    A tile skips rows of zeros, common in counts and images.
+    """
     n_panels, n_depths = panels.shape[0], panels.shape[1]
     width = TILE_VECTORS * lanes(panels)
     counts = np.empty(len(nonzero), np.int64)
@@ -77,10 +84,12 @@ def _add_integer_gram(panels: np.ndarray, depth: int, gram: np.ndarray, nonzero:
             left, i = divmod(strip * PAIR_ROWS, width)
             c = ((right * gram.shape[1] + strip * PAIR_ROWS) * width, width)
             a = (left * n_depths * width + i, 1, width)
+            factors = (units, strip * PAIR_ROWS, right * width)
             if counts[strip] == depth:
-                _pair_tile(gram, c, panels, a, panels, b, depth)
+                _pair_tile(gram, c, panels, a, panels, b, depth, None, factors)
             elif counts[strip]:
-                _pair_tile(gram, c, panels, a, panels, b, (nonzero, strip * n_depths, counts[strip]))
+                listed = (nonzero, strip * n_depths, counts[strip])
+                _pair_tile(gram, c, panels, a, panels, b, listed, None, factors)
 
 
 @jit
@@ -142,7 +151,7 @@ def integer_gram(
     n_rows, n_columns, n_depths = block[1], len(origin), panels.shape[1]
     factor, slack, largest = rule[0], rule[1], rule[2]
     nothing = np.zeros((1, n_columns), rows.dtype)
-    pairs = np.zeros(rows.shape[1], np.int32)
+    pairs, units = np.zeros(rows.shape[1], np.int32), np.ones(rows.shape[1])
     nonzero = np.empty((_ceil_div(n_columns, PAIR_ROWS), n_depths), np.uint16)
     for chunk in range(0, n_rows, 2 * n_depths):
         depth = min(2 * n_depths, n_rows - chunk)
@@ -164,5 +173,73 @@ def integer_gram(
                     return False
                 pairs[n_columns] = 1 | paired << 16
                 _pack(pairs, 0, panels, (start + i) // 2)
-        _add_integer_gram(panels, (depth + 1) // 2, gram, nonzero)
+        _add_integer_gram(panels, (depth + 1) // 2, units, gram, nonzero)
     return True
+
+
+@subroutine
+def _add_statistics(rows: np.ndarray, count: int, n_columns: int, out: np.ndarray) -> None:
+    """Update the rows of ``out``: each column's sum of squares, its sum, and its largest square."""
+    for i in range(0, count, 2):
+        paired = i + 1 < count
+        for j in range(np.uint64(n_columns)):
+            x, y = np.float64(rows[i, j]), np.float64(rows[i + paired, j]) * paired
+            larger = x * x if x * x > y * y else y * y
+            out[0, j] += x * x + y * y
+            out[1, j] += x + y
+            out[2, j] = larger if larger > out[2, j] else out[2, j]
+
+
+@jit
+def rounded_gram(
+    block: Strided,
+    origin: np.ndarray,
+    dither: tuple[np.ndarray, np.ndarray],
+    out: np.ndarray,
+    buffer: Buffer,
+    rows: np.ndarray,
+    panels: np.ndarray,
+    gram: np.ndarray,
+) -> None:
+    """The Gram matrix of ``block − origin``, rounded at random to the finest step that each chunk allows.
+
+    ``dither`` holds numbers from 0 to 1, and the place in them at which each row starts. The rows of ``out``
+    get each column's exact squares, its exact sum, its sum after rounding, and its largest step.
+    """
+    n_rows, n_columns, n_depths = block[1], len(origin), panels.shape[1]
+    origins, (uniform, starts) = origin.reshape(1, -1), dither
+    pairs, steps = np.zeros(rows.shape[1], np.int32), np.zeros(rows.shape[1])
+    levels, rounded_sums = np.empty_like(origin), np.empty(n_columns, np.int32)
+    statistics = np.empty((3, n_columns))
+    nonzero = np.empty((_ceil_div(n_columns, PAIR_ROWS), n_depths), np.uint16)
+    smallest_step = np.finfo(origin.dtype).tiny
+    for chunk in range(0, n_rows, 2 * n_depths):
+        depth = min(2 * n_depths, n_rows - chunk)
+        statistics[:] = 0
+        for start in range(0, depth, len(rows)):
+            count = min(len(rows), depth - start)
+            shift_rows(block, (chunk + start, count, 0, n_columns), origins, buffer)
+            _add_statistics(rows, count, n_columns, statistics)
+        for j in range(n_columns):
+            steps[j] = np.sqrt(max(statistics[0, j] / _LARGEST_NORM**2, statistics[2, j] / _LARGEST_VALUE**2))
+            levels[j] = 1 / steps[j] if steps[j] > smallest_step else 0
+        rounded_sums[:] = 0
+        for start in range(0, depth, len(rows)):
+            count = min(len(rows), depth - start)
+            shift_rows(block, (chunk + start, count, 0, n_columns), origins, buffer)
+            for i in range(0, count, 2):
+                paired = np.int32(i + 1 < count)
+                second, row = i + paired, chunk + start + i
+                at_x, at_y = np.uint64(starts[row]), np.uint64(starts[row + paired])
+                for j in range(np.uint64(n_columns)):
+                    low = np.int32(np.floor(rows[i, j] * levels[j] + uniform[at_x + j]))
+                    high = np.int32(np.floor(rows[second, j] * levels[j] + uniform[at_y + j])) * paired
+                    rounded_sums[j] += low + high
+                    pairs[j] = (low & 0xFFFF) | high << 16
+                _pack(pairs, 0, panels, (start + i) // 2)
+        _add_integer_gram(panels, (depth + 1) // 2, steps, gram, nonzero)
+        for j in range(n_columns):
+            out[0, j] += statistics[0, j]
+            out[1, j] += statistics[1, j]
+            out[2, j] += rounded_sums[j] * steps[j]
+            out[3, j] = max(out[3, j], steps[j])

@@ -15,6 +15,14 @@ class Sums(NamedTuple):
     totals: np.ndarray
 
 
+class RoundedSums(NamedTuple):
+    """The sums of rows whose values were each moved by less than their column's ``step``."""
+
+    rounded: Sums
+    exact: Sums  # only the diagonal
+    step: np.ndarray
+
+
 class Products(Protocol):
     """Each works on A = block − origin without forming it, and W is the diagonal of the weights."""
 
@@ -46,6 +54,9 @@ class Products(Protocol):
 class DenseProducts(Products, Protocol):
     def integer_gram(self, block: np.ndarray, origin: np.ndarray, factor: int) -> Sums | None:
         """The exact Gram matrix of ``block · factor − origin``, or None if the values don't allow that."""
+
+    def rounded_gram(self, block: np.ndarray, origin: np.ndarray, random: np.random.Generator) -> RoundedSums:
+        """`gram`, faster, of values that may be rounded up or down, at random and without bias."""
 
 
 class CsrProducts(Products, Protocol):
