@@ -29,5 +29,6 @@ html_theme = "furo"
 html_title = f"fewdims {release}"
 html_static_path = ["_static"]
 html_css_files = ["manual.css"]
+html_search_scorer = "_extensions/scorer.js"
 html_copy_source = False
 html_show_copyright = False

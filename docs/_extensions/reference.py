@@ -61,6 +61,7 @@ RESULTS = [
     "decomposition.HeywoodWarning",
     "base.TrainingDataWarning",
 ]
+SPELLINGS = {"centre": "center", "colour": "color", "neighbour": "neighbor"}
 
 
 def title(text, rule="="):
@@ -73,9 +74,9 @@ def entry(path):
     thing = resolve_name(path)
     if inspect.isclass(thing):
         directive = f".. autoclass:: {name}\n   :members:\n   :undoc-members:\n"
-        attributes = NumpyDocString(inspect.getdoc(thing) or "")["Attributes"]
-        if attributes:
-            directive += f"   :exclude-members: {', '.join(each.name for each in attributes)}\n"
+        sections = NumpyDocString(inspect.getdoc(thing) or "")
+        if described := sections["Parameters"] + sections["Attributes"]:
+            directive += f"   :exclude-members: {', '.join(each.name for each in described)}\n"
         if hasattr(thing, "fit"):
             directive += "   :inherited-members: BaseEstimator, _MetadataRequester, _SetOutputMixin\n"
     else:
@@ -185,33 +186,43 @@ def escape_shapes(app, what, name, thing, options, lines):
             lines[number] = re.sub(r"(?<=\w)_(?=[,) ])|\*(?=\w)", r"\\\g<0>", line)
 
 
+def target_of(code):
+    """The domain, role and target of the entry in the reference that a piece of inline code names, if any."""
+    if command := re.fullmatch(r"fewdims ([a-z][a-z-]*)", code):
+        return "std", "doc", f"/reference/commands/{command[1]}"
+    name = re.fullmatch(r"fd\.([\w.]+)(\(.*\))?", code)
+    if not name:
+        return None
+    if name[1] in MODULES:
+        return "std", "doc", f"/reference/api/fewdims.{name[1]}"
+    return "py", "obj", f"fewdims.{name[1]}"
+
+
 def link_code(app, doctree):
     """Link `fd.PCA` and `fewdims pca` in a guide to the reference. A name that is not there is a warning."""
     if app.env.docname.startswith("reference/") or app.env.docname == "changelog":
         return
     for code in list(doctree.findall(nodes.literal)):
-        if (
-            isinstance(code.parent, nodes.reference | nodes.title)
-            or code.parent.parent.tagname == "pending_xref"
-        ):
-            continue
-        if name := re.fullmatch(r"fd\.([\w.]+)(\(.*\))?", code.astext()):
-            kind = {"refdomain": "py", "reftype": "obj", "reftarget": f"fewdims.{name[1]}"}
-            if name[1] in MODULES:
-                kind = {
-                    "refdomain": "std",
-                    "reftype": "doc",
-                    "reftarget": f"/reference/api/fewdims.{name[1]}",
-                }
-        elif command := re.fullmatch(r"fewdims ([a-z][a-z-]*)", code.astext()):
-            kind = {"refdomain": "std", "reftype": "doc", "reftarget": f"/reference/commands/{command[1]}"}
-        else:
+        in_link = any(
+            isinstance(node, nodes.reference | pending_xref) for node in (code.parent, code.parent.parent)
+        )
+        if in_link or isinstance(code.parent, nodes.title) or not (target := target_of(code.astext())):
             continue
         link = pending_xref(
-            "", code.deepcopy(), refdoc=app.env.docname, refexplicit=True, refwarn=True, **kind
+            "", nodes.inline("", code.astext()), refdoc=app.env.docname, refexplicit=True, refwarn=True
         )
+        link["refdomain"], link["reftype"], link["reftarget"] = target
         link.source, link.line = code.source, code.line
-        code.replace_self(link)
+        code[:] = [link]
+
+
+def index_american_spellings(app, doctree):
+    """Let a search for "visualization" or "neighbors" find a page that spells them the British way."""
+    text = doctree.astext().lower()
+    words = {f"{stem}iz{end}" for stem, end in re.findall(r"\b(\w{4,})is(e|ed|es|ing|ation)\b", text)}
+    words |= {american for british, american in SPELLINGS.items() if british in text}
+    if words:
+        doctree.append(nodes.meta(name="keywords", content=", ".join(sorted(words))))
 
 
 def setup(app):
@@ -221,4 +232,5 @@ def setup(app):
     app.connect("autodoc-process-docstring", require_docstring, priority=400)
     app.connect("autodoc-process-docstring", escape_shapes, priority=400)
     app.connect("doctree-read", link_code)
+    app.connect("doctree-read", index_american_spellings)
     return {"parallel_read_safe": True}

@@ -31,7 +31,7 @@ SUBJECTS = {
     ],
 }
 ENDINGS = ["Thanks for your help", "This is urgent", "I ordered last week", "I am a loyal customer"]
-CHANCES = {"March": [0.35, 0.3, 0.1, 0.25], "April": [0.2, 0.2, 0.45, 0.15]}
+CHANCES = {"March": [0.42, 0.28, 0.1, 0.2], "April": [0.3, 0.15, 0.45, 0.1]}
 
 rng = np.random.default_rng(0)
 
