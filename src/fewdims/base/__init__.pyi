@@ -8,5 +8,6 @@ from .parameters import check_choice as check_choice
 from .parameters import check_count as check_count
 from .parameters import check_number as check_number
 from .projector import Projector as Projector
+from .reducer import Reducer as Reducer
 from .saving import TrainingDataWarning as TrainingDataWarning
 from .summary import format_table as format_table

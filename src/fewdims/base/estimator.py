@@ -1,9 +1,12 @@
 """The base of every estimator: scikit-learn's contract, on any kind of matrix."""
 
 import html
+import threading
 from collections.abc import Mapping
+from functools import cached_property
 from types import MappingProxyType
 from typing import ClassVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -17,6 +20,9 @@ from fewdims.typing import FilePath, MatrixLike
 from .labels import column_labels
 from .saving import export_estimator, write_model
 from .state import State
+
+# Locks live outside the models, which must stay picklable.
+_BATCH_LOCKS: WeakKeyDictionary[object, threading.Lock] = WeakKeyDictionary()
 
 
 class Estimator(BaseEstimator):
@@ -48,6 +54,9 @@ class Estimator(BaseEstimator):
         self._require_fitted()
         write_model(path, {"model": self._exported()}, [self])
 
+    def __str__(self) -> str:
+        return self.summary() if hasattr(self, "summary") and self.__sklearn_is_fitted__() else repr(self)
+
     def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
         """In a notebook, a fitted model shows its summary table under scikit-learn's diagram."""
         shown = super()._repr_mimebundle_(**options)
@@ -72,13 +81,26 @@ class Estimator(BaseEstimator):
         self._annotations = {**self._annotations, **attributes}
         self.__dict__.update(attributes)
 
-    def _drop_annotations(self) -> None:
-        for name in self.__dict__.pop("_annotations", ()):
+    def _forget_last_fit(self) -> None:
+        """Drop its annotations, and whatever was cached from it."""
+        cached = [name for name in vars(self) if isinstance(getattr(type(self), name, None), cached_property)]
+        for name in (*self.__dict__.pop("_annotations", ()), *cached):
             self.__dict__.pop(name, None)
+
+    @property
+    def _batch_lock(self) -> threading.Lock:
+        """Hold it in ``partial_fit``, so that batches from several threads are all counted."""
+        return _BATCH_LOCKS.setdefault(self, threading.Lock())
+
+    @property
+    def _fitted_labels(self) -> list[str] | None:
+        """The column labels that `fit` saw, as text."""
+        names = getattr(self, "feature_names_in_", None)
+        return self._other_labels if names is None else names.tolist()
 
     def _learn_columns(self, X: MatrixLike) -> None:
         """Call once a fit has succeeded, so that a failed one leaves the estimator as it was."""
-        self._drop_annotations()
+        self._forget_last_fit()
         self.__dict__.pop("feature_names_in_", None)
         labels = column_labels(X)
         if labels is not None and all(isinstance(label, str) for label in labels):
@@ -100,12 +122,14 @@ class Estimator(BaseEstimator):
         return matrix
 
     def _check_labels(self, X: MatrixLike, labels: list[object]) -> None:
-        names = getattr(self, "feature_names_in_", None)
-        known = self._other_labels if names is None else names.tolist()
-        given = [str(label) for label in labels]
+        known, given = self._fitted_labels, [str(label) for label in labels]
         if known is None or given == known:
             return
-        if names is not None and all(isinstance(label, str) for label in labels) and hasattr(X, "iloc"):
+        if (
+            self._other_labels is None
+            and all(isinstance(label, str) for label in labels)
+            and hasattr(X, "iloc")
+        ):
             validate_data(self, X, reset=False, skip_check_array=True)  # It lists the names that differ.
         only_positions = set(given) != set(known) and (_are_positions(given) or _are_positions(known))
         if len(given) != len(known) or only_positions:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import warnings
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,7 +74,7 @@ def aligned(values: T, X: object, name: str = "y") -> T:
             f"To match them by position, pass {name}.to_numpy().",
             stacklevel=3,
         )
-    return values.take(positions)  # type: ignore[attr-defined]
+    return cast("pd.Series | pd.DataFrame", values).take(positions)
 
 
 def _is_default(index: pd.Index) -> bool:

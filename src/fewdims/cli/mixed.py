@@ -45,8 +45,8 @@ def read_mixed(
     reasons = {name: reason for name, reason in data.set_aside.items() if name not in active}
     reasons |= dict.fromkeys(_named(source, data, supplementary), SUPPLEMENTARY)
     if data.label_name in active:
-        data = _changed(data, label_name=None, labels=None)
-    return _changed(data, categorical=active, set_aside=reasons)
+        data = _changed(data, lambda part: replace(part, label_name=None, labels=None))
+    return _changed(data, lambda part: replace(part, categorical=active, set_aside=reasons))
 
 
 def supplementary_of(data: Dataset) -> pd.DataFrame | None:
@@ -95,7 +95,7 @@ def _named(source: Source, data: Dataset, names: Sequence[str]) -> list[str]:
     return found
 
 
-def _changed(data: Dataset, **changes: object) -> Dataset:
+def _changed(data: Dataset, change: Callable[[Dataset], Dataset]) -> Dataset:
     """The blocks of a streamed file change too."""
-    whole = None if data.whole is None else replace(data.whole, like=replace(data.whole.like, **changes))  # type: ignore[arg-type]
-    return replace(data, whole=whole, **changes)  # type: ignore[arg-type]
+    whole = None if data.whole is None else replace(data.whole, like=change(data.whole.like))
+    return replace(change(data), whole=whole)

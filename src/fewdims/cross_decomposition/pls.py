@@ -4,9 +4,8 @@ from dataclasses import replace
 from typing import Literal
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from fewdims.base import Projector, aligned
+from fewdims.base import Projector, Reducer, aligned
 from fewdims.base.state import Floats, Labels, OrNone
 from fewdims.decomposition.monitoring import Subspace
 from fewdims.discriminant_analysis.classifier import take_classes
@@ -26,7 +25,7 @@ from .regressor import ComponentRegressor, Targets
 _DEFAULT_MOST = 30
 
 
-class PLSRegression(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ComponentRegressor):
+class PLSRegression(ComponentRegressor, Reducer):
     """Partial least squares (PLS) regression, on the components that covary most with the targets.
 
     It takes one or more targets. Text or categorical ``y`` is taken as classes (PLS-DA), which `predict` then
@@ -214,13 +213,12 @@ class PLSRegression(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Component
         -------
         ndarray of shape (n_samples, n_features), or a pair with one of shape (n_samples, n_targets)
         """
-        self._require_fitted()
-        rows = Projector(self.x_loadings_.T * self._x_scale, intercept=self._predictor.mean)(as_matrix(X))
+        scores, predictor = self._matching_scores(X), self._predictor
+        rows = Projector(self.x_loadings_.T * self._x_scale, intercept=predictor.mean)(scores)
         if y is None:
             return rows
-        return rows, Projector(self.y_loadings_.T * self._y_scale, intercept=self._predictor.intercept)(
-            as_matrix(y)
-        )
+        to_targets = Projector(self.y_loadings_.T * self._y_scale, intercept=predictor.intercept)
+        return rows, to_targets(self._matching_scores(y))
 
     def _targets(self, y: MatrixLike, n_rows: int) -> Targets:
         if not holds_classes(y):
@@ -287,10 +285,6 @@ class PLSRegression(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Component
     def n_iter_(self) -> list[int]:
         """The iterations of each component: 1, since each is solved directly."""
         return [1] * self.n_components_
-
-    @property
-    def _n_features_out(self) -> int:
-        return self.n_components_
 
     def _after_load(self) -> None:
         super()._after_load()

@@ -7,11 +7,9 @@ from typing import Self
 
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
 
-from fewdims.base import Estimator, Projector, as_seed, check_choice, check_count, check_number, column_labels
-from fewdims.base.state import Floats, Length, State
+from fewdims.base import Projector, Reducer, as_seed, check_choice, check_count, check_number, column_labels
+from fewdims.base.state import Floats, State
 from fewdims.linalg import decompose, warn_unconverged
 from fewdims.linalg.planner import checked_rank
 from fewdims.linalg.problem import unit_deviation
@@ -37,7 +35,7 @@ _SHORT_SIDE = 2000
 _FIRST_ROUND, _LONGEST_ROUND = 8, 100
 
 
-class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class LinearAutoencoder(Reducer):
     """A linear autoencoder: pass rows through a narrow linear layer with the least squared error.
 
     The best such network reconstructs rows as PCA does, but its hidden units are any mix of the components:
@@ -87,7 +85,6 @@ class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         n_iter_=int,
         loss_curve_=Floats("*"),
         loss_=float,
-        n_features_out=Length("k"),
     )
 
     def __init__(
@@ -138,7 +135,7 @@ class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
 
         size = unit * scale if self.scale else scale
         self.encoder_, self.decoder_ = encoder / size[:, None], decoder.T * size
-        self.mean_, self.n_iter_, self._n_features_out = summary.mean * unit, len(losses) - 1, k
+        self.mean_, self.n_iter_ = summary.mean * unit, len(losses) - 1
         with np.errstate(over="ignore", invalid="ignore"):
             self.loss_curve_ = losses * (total / n_rows / n_columns) * (1 if self.scale else unit[0] ** 2)
         self.loss_ = float(self.loss_curve_[-1])
@@ -171,20 +168,15 @@ class LinearAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         -------
         ndarray of shape (n_samples, n_features)
         """
-        self._require_fitted()
-        codes = as_matrix(X)
-        if codes.shape[1] != len(self.decoder_):
-            raise ValueError(f"Expected {len(self.decoder_)} codes a row, but X has {codes.shape[1]}.")
+        codes = self._matching_scores(X)
         return Projector(self.decoder_, intercept=self.mean_)(codes)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.decoder_)
 
     def _projector(self) -> Projector:
         return Projector(self.encoder_, self.mean_)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 @dataclass(frozen=True)

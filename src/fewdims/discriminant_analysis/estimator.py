@@ -1,19 +1,15 @@
 """The estimator of linear discriminant analysis."""
 
-import threading
 import warnings
 from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Literal, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
 
-from fewdims.base import Projector, aligned, check_choice, check_count, check_number, column_labels
+from fewdims.base import Projector, Reducer, aligned, check_choice, check_count, check_number, column_labels
 from fewdims.base.state import Floats, IfSet, Integers, OrNone, Record
 from fewdims.linalg.ranges import in_units
 from fewdims.matrix import Matrix, as_matrix, blocks, pool, require_finite
@@ -30,15 +26,13 @@ from .training import CovarianceEstimator, Seen, pooled_covariance
 
 # A model file holds the scatter matrix of up to this many columns, for `partial_fit`.
 _MOST_SAVED_COLUMNS = 1024
-# Locks live outside the models, which must stay picklable.
-_BATCH_LOCKS: WeakKeyDictionary[object, threading.Lock] = WeakKeyDictionary()
 
 _SUMMARY = Record(
     ClassSummary, counts=Integers("c"), origin=Floats("d"), offsets=Floats("c d"), within=Floats("d d")
 )
 
 
-class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LinearClassifier):
+class LinearDiscriminantAnalysis(LinearClassifier, Reducer):
     """Linear discriminant analysis: the directions that best separate the classes, and a classifier.
 
     Missing values (NaN) are imputed from the rest of their row.
@@ -94,7 +88,6 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
     _fit_only_parameters = ("covariance_estimator", "priors")
     _state = LinearClassifier._state.plus(
         mean=Floats("d"),
-        n_features_out=int,
         scalings_=Floats("d *"),
         explained_variance_ratio_=Floats("*"),
         means_=Floats("c d"),
@@ -161,7 +154,7 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         -------
         self
         """
-        with _BATCH_LOCKS.setdefault(self, threading.Lock()):
+        with self._batch_lock:
             fitted = self.__sklearn_is_fitted__()
             matrix, names = self._matching(X) if fitted else as_matrix(X), column_labels(X)
             labels = as_labels(aligned(y, X), matrix.shape[0])
@@ -243,8 +236,8 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
 
         dtype = blocks.float_dtype(matrix.dtype)
         self._keep_rule(found.rule, classes, dtype)
-        self._mean, self._n_features_out = found.mean, self.n_components or len(found.between_variances)
-        ratios = found.between_variances[: self._n_features_out] / (found.between_variances.sum() or 1)
+        self._mean = found.mean
+        ratios = found.between_variances[: self.n_components] / (found.between_variances.sum() or 1)
         self.scalings_, self.explained_variance_ratio_ = found.axes.astype(dtype), ratios.astype(dtype)
         self.means_ = ((summary.origin + summary.offsets) * unit).astype(dtype)
         self.xbar_ = found.mean.astype(dtype)
@@ -304,6 +297,10 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
     def _training_mean(self) -> FloatArray:
         return self._mean
 
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.explained_variance_ratio_)
+
     def _after_load(self) -> None:
         self._seen = self._shareable
 
@@ -311,8 +308,3 @@ class LinearDiscriminantAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMix
         return (
             "the only training row of a class, as its mean" if getattr(self, "_has_lone_row", False) else None
         )
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags

@@ -8,12 +8,11 @@ from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from fewdims.base import (
-    Estimator,
     Projector,
+    Reducer,
     as_seed,
     check_choice,
     check_count,
@@ -38,7 +37,7 @@ _MOST_STEPS = 32
 _REFUSAL = "cannot be searched as embeddings. Pass a dense NumPy array, or a file from fd.scan."
 
 
-class EmbeddingReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class EmbeddingReducer(Reducer):
     """Reduce embeddings to the fewest dimensions at which a vector index still finds their true neighbours.
 
     `fit` holds out queries, and searches all the rows exactly at many sizes, both on centred components
@@ -216,12 +215,9 @@ class EmbeddingReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
             f"recall@{self.n_neighbors} is {self.recall_:.3f} ± {self.recall_error_:.3f}."
         )
 
-    def __str__(self) -> str:
-        return self.summary() if self.__sklearn_is_fitted__() else repr(self)
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.sparse = False
         return tags
 
     def _split(self, corpus: Matrix, given: MatrixLike | None, seed: int) -> tuple[Queries, FloatArray]:
@@ -280,10 +276,6 @@ class EmbeddingReducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
     @property
     def _is_cosine(self) -> bool:
         return self.metric == "cosine"
-
-    @property
-    def _n_features_out(self) -> int:
-        return self.n_components_
 
 
 def default_sizes(most: int) -> list[int]:

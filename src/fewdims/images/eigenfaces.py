@@ -4,10 +4,10 @@ from numbers import Real
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from fewdims.base import Estimator, Projector, aligned, check_choice
+from fewdims.base import Projector, Reducer, aligned, check_choice
 from fewdims.base.state import Choice, Floats, Integers, Labels, Length, ListOf, OrNone, Record, State
 from fewdims.matrix import InMemory, Matrix, as_matrix, blocks, require_finite, require_in_memory
 from fewdims.messages import Message, Parameter
@@ -39,7 +39,7 @@ class Matches(NamedTuple):
     images: np.ndarray
 
 
-class Eigenfaces(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierMixin, Estimator):
+class Eigenfaces(ClassifierMixin, Reducer):
     """Face recognition by eigenfaces or Fisherfaces: name the person by the nearest known image.
 
     Faces must be cropped and aligned alike.
@@ -263,10 +263,6 @@ class Eigenfaces(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierMi
         )
 
     @property
-    def _n_features_out(self) -> int:
-        return self.n_components_
-
-    @property
     def mean_face_(self) -> np.ndarray:
         """The mean of the training images."""
         return self._space.mean.reshape(self.image_shape_)
@@ -310,5 +306,5 @@ class Eigenfaces(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClassifierMi
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = tags.input_tags.sparse = True
+        tags.input_tags.three_d_array = True
         return tags

@@ -6,10 +6,9 @@ from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from fewdims.base import Estimator, Projector, check_count, column_labels
+from fewdims.base import Projector, Reducer, check_count, column_labels
 from fewdims.base.records import projector_record
 from fewdims.base.state import Data, Floats, OneOf, OrNone, Record, State
 from fewdims.decomposition import PCA
@@ -31,7 +30,7 @@ _ROUNDING = 1e-3
 _TOO_LARGE = "Fit a sample of the rows and transform the rest. The Euclidean metric needs no such matrix."
 
 
-class ClassicalMDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class ClassicalMDS(Reducer):
     """Classical multidimensional scaling (PCoA): coordinates whose distances match the dissimilarities.
 
     Parameters
@@ -183,7 +182,6 @@ class ClassicalMDS(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator)
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = self.metric != "precomputed"
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
 

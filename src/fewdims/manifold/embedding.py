@@ -6,10 +6,9 @@ from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from fewdims.base import Estimator, column_labels
+from fewdims.base import Reducer, column_labels
 from fewdims.base.state import Data, Floats, Integers, OneOf, Record, State
 from fewdims.matrix import as_matrix, blocks, pool, select_backend
 from fewdims.neighbors import Distinct, Targets, in_memory, spans
@@ -21,7 +20,7 @@ _FARTHEST = 1e150
 _BATCH_CELLS = 2**22
 
 
-class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class Embedding(Reducer):
     """``_places`` holds the embedding of ``_points``, the distinct training rows."""
 
     _state = State(
@@ -101,5 +100,6 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64"]
+        tags.input_tags.allow_nan = True
         return tags

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -48,7 +48,7 @@ def as_frames(X: MatrixLike) -> Frames:
     if isinstance(X, ScannedTable):
         return X
     if is_dask(X) and hasattr(X, "to_delayed") and hasattr(X, "columns"):
-        return _DaskFrames(X)  # type: ignore[arg-type]
+        return _DaskFrames(cast("dask.dataframe.DataFrame", X))
     table = X.to_pandas() if hasattr(X, "to_pandas") else X
     if isinstance(table, list | tuple) or (isinstance(table, np.ndarray) and table.dtype.kind in "OUSb"):
         cells = np.asarray(table, object)

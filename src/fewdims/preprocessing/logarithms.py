@@ -1,10 +1,9 @@
 """Logarithms of skewed measurements, of counts, and of compositions."""
 
-from numbers import Real
-
 import numpy as np
 from sklearn.utils import Tags
 
+from fewdims.base import check_number
 from fewdims.base.state import State
 from fewdims.matrix import Matrix, blocks, n_stored
 from fewdims.matrix.devices import namespace, numpy_dtype, to_host
@@ -157,8 +156,8 @@ class CountNormalizer(_OfNonNegative):
         return blocks.with_values(block, namespace(cells).log1p(cells))
 
     def _fit(self, matrix: Matrix, names: Names) -> None:
-        if self.total is not None and not (isinstance(self.total, Real) and 0 < self.total < np.inf):
-            raise ValueError(f"total must be a positive number or None; got {self.total!r}.")
+        if self.total is not None:
+            check_number("total", self.total, positive=True)
         totals = np.concatenate(matrix.sweep(lambda block, _: (None, [_row_totals(block)]))[1])
         if not np.isfinite(totals).all():
             refuse_infinity(matrix, names)

@@ -100,17 +100,13 @@ class FittedRecommender(Estimator):
     def _item_ids(self) -> Lookup:
         return Lookup(self.items_, "item")
 
-    def _forget_earlier_fit(self) -> None:
-        for name in ("_model", "_blend", "_effects", "_user_ids", "_item_ids"):
-            self.__dict__.pop(name, None)
-
     def _positions(self, X: Table) -> tuple[np.ndarray, np.ndarray]:
         """The row and the column of each pair."""
         users, items = two_columns(self._in_fitted_order(X), FEW)
         return self._user_ids.positions(users), self._item_ids.positions(items)
 
     def _in_fitted_order(self, X: Table) -> Table:
-        known, labels = list(getattr(self, "feature_names_in_", self._other_labels or [])), column_labels(X)
+        known, labels = self._fitted_labels, column_labels(X)
         if not (self._from_pairs and known and labels and isinstance(X, pd.DataFrame)):
             return X
         given = list(map(str, labels))

@@ -157,12 +157,11 @@ class Recommender(RegressorMixin, FittedRecommender):
         if feedback == "implicit":
             model.blend = model.picks.blend
 
-        self._forget_earlier_fit()
+        self._learn_columns(table)
         self.users_, self.items_, self.ratings_, self._times = users, items, merged.matrix, merged.times
         self.feedback_, self.n_repeats_ = feedback, n_repeats
         self._from_pairs, self._is_labelled = from_pairs, is_labelled
         self._model, self._factors, self._settings = model, factors, settings
-        self._learn_columns(table)
         return self
 
     def predict(self, X: MatrixLike) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +12,7 @@ from fewdims.base import Estimator
 from fewdims.messages import Message, Row
 
 
-class TextEstimator(TransformerMixin, Estimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class TextEstimator(TransformerMixin, Estimator):
     """An estimator whose samples are strings."""
 
     def __sklearn_tags__(self) -> Tags:
@@ -23,12 +22,6 @@ class TextEstimator(TransformerMixin, Estimator, auto_wrap_output_keys=None):  #
 
     def __sklearn_is_fitted__(self) -> bool:
         return any(name.endswith("_") for name in vars(self))
-
-    def _forget_last_fit(self) -> None:
-        self._drop_annotations()
-        for name in list(vars(self)):
-            if isinstance(getattr(type(self), name, None), cached_property):
-                delattr(self, name)
 
 
 def as_texts(given: object) -> list[str]:

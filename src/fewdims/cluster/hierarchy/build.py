@@ -11,7 +11,7 @@ from fewdims.io.square import square_kind
 from fewdims.matrix import Matrix, as_matrix, blocks, pool, require_in_memory
 from fewdims.messages import Message, Parameter
 from fewdims.neighbors import Edges, in_memory
-from fewdims.typing import Block, FloatArray, MatrixLike
+from fewdims.typing import Block, FloatArray, MatrixLike, Shaped
 
 from . import merges, metrics, precomputed
 from .metrics import Metric
@@ -68,7 +68,7 @@ def linkage(
     [[0.0, 1.0, 1.0, 2.0], [2.0, 3.0, 5.0, 3.0]]
     """
     check_choice("method", method, get_args(Method) + get_args(SciPyMethod))
-    is_condensed = np.ndim(X) == 1  # type: ignore[arg-type]
+    is_condensed = len(X.shape if isinstance(X, Shaped) else np.shape(X)) == 1
     metric = checked_metric(method, "precomputed" if is_condensed else metric)
     if is_condensed:
         rows = precomputed.unfolded(np.asarray(X))

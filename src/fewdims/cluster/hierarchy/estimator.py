@@ -210,9 +210,6 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
         }
         return f"{self!r} on {self.n_leaves_:,} rows × {self.n_features_in_:,} columns\n{format_table(table)}"
 
-    def __str__(self) -> str:
-        return self.summary() if self.__sklearn_is_fitted__() else repr(self)
-
     def _after_load(self) -> None:
         children, n_merges = self.linkage_[:, :2], len(self.linkage_)
         exists = (children >= 0) & (children < self.n_leaves_ + np.arange(n_merges)[:, None])

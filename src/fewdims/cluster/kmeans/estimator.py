@@ -4,16 +4,24 @@ import copy
 import warnings
 from collections.abc import Callable
 from functools import partial
-from numbers import Real
 from typing import Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
-from fewdims.base import Estimator, aligned, as_seed, check_choice, check_count, column_labels, format_table
+from fewdims.base import (
+    Reducer,
+    aligned,
+    as_seed,
+    check_choice,
+    check_count,
+    check_number,
+    column_labels,
+    format_table,
+)
 from fewdims.base.state import Data, Floats, Integers, Length, OrNone, Record, State
 from fewdims.cluster.directions import unit_rows
 from fewdims.matrix import Matrix, as_matrix, as_weights, blocks, pool, require_memory
@@ -34,7 +42,7 @@ _CENTRE_BYTES = 64
 _RANDOM_STARTS = 10
 
 
-class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
+class KMeans(ClusterMixin, Reducer):
     """k-means clustering: minimise the sum of squared distances from the rows to their cluster centres.
 
     Parameters
@@ -312,21 +320,17 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         choice = [] if self.choice_ is None else [str(self.choice_)]
         return "\n".join([heading, format_table(table), *choice])
 
-    def __str__(self) -> str:
-        return self.summary() if self.__sklearn_is_fitted__() else repr(self)
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]  # ClusterMixin clears it.
         return tags
 
     def _check_parameters(self, shape: tuple[int, int]) -> None:
         check_choice("metric", self.metric, ("euclidean", "cosine"))
         check_choice("algorithm", self.algorithm, ("lloyd", "elkan"))
         check_count("max_iter", self.max_iter)
-        if not (isinstance(self.tol, Real) and self.tol >= 0):
-            raise ValueError(Message("$tol must be a number from 0 up.", tol=Parameter("tol", self.tol)))
+        check_number("tol", self.tol)
         if self.n_init != "auto":
             check_count("n_init", self.n_init)
         if isinstance(self.init, str):

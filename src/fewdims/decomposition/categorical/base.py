@@ -4,10 +4,9 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from fewdims.base import Estimator, Projector, format_table, row_labels
+from fewdims.base import Projector, Reducer, format_table, row_labels
 from fewdims.base.records import DIAGNOSTICS
 from fewdims.base.state import Floats, Length, State
 from fewdims.matrix import Matrix, blocks
@@ -17,7 +16,7 @@ from .axes import Axes, ComponentCount
 from .interpretation import by_dimension, eigenvalue_table, ratio, squared_distances
 
 
-class FactorialAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class FactorialAnalysis(Reducer):
     """A subclass finds `Axes` in ``fit``, and gives the features of new rows in ``_features``."""
 
     n_components: ComponentCount
@@ -68,12 +67,9 @@ class FactorialAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         heading = f"{self!r} on {self.n_features_in_:,} columns: total inertia {self.total_inertia_:.4g}"
         return f"{heading}\n{format_table(columns)}"
 
-    def __str__(self) -> str:
-        return self.summary() if self.__sklearn_is_fitted__() else repr(self)
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64"]
         return tags
 
     def _features(self, X: MatrixLike) -> Matrix:
@@ -95,13 +91,8 @@ class FactorialAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         return Projector(self.components_.T * np.sqrt(self._factor), self._feature_mean)
 
     @property
-    def _n_features_out(self) -> int:
-        return self.n_components_
-
-    @property
     def _column_index(self) -> pd.Index:
-        names = getattr(self, "feature_names_in_", self._other_labels)
-        return pd.Index(range(self.n_features_in_) if names is None else names, name="column")
+        return pd.Index(self._fitted_labels or range(self.n_features_in_), name="column")
 
     def _row_tables(
         self, X: MatrixLike, features: Matrix, masses: FloatArray | float

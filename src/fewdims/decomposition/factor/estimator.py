@@ -6,11 +6,10 @@ from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from fewdims.base import (
-    Estimator,
+    Reducer,
     as_seed,
     check_choice,
     check_count,
@@ -42,7 +41,7 @@ class HeywoodWarning(UserWarning):
     """The factors leave almost no unique variance in some column, so the solution is improper."""
 
 
-class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class FactorAnalysis(Reducer):
     """Exploratory factor analysis: explain the correlations by a few common factors and unique noise.
 
     The fit does not depend on the columns' units. NaN is a missing value: each correlation then uses the rows
@@ -289,7 +288,7 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         str
         """
         self._require_fitted()
-        names = list(getattr(self, "feature_names_in_", self._other_labels or range(self.n_features_in_)))
+        names = list(self._fitted_labels or range(self.n_features_in_))
         loadings = loading_cells(names, self.loadings_, self.communalities_, self.uniquenesses_)
         oblique = self.factor_correlations_ if self.rotation in OBLIQUE else None
         factors = factor_cells(self.explained_variance_ratio_, self.alpha_, self.omega_, oblique)
@@ -299,9 +298,6 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         if self.fit_indices_ is not None:
             lines.append(describe_indices(self.fit_indices_))
         return "\n".join(lines)
-
-    def __str__(self) -> str:
-        return self.summary() if self.__sklearn_is_fitted__() else repr(self)
 
     @property
     def structure_(self) -> FloatArray:
@@ -315,14 +311,9 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         self._require_fitted()
         return None if self._spectrum is None else self._spectrum.analysis
 
-    @property
-    def _n_features_out(self) -> int:
-        return self.n_components_
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.allow_nan = True
         return tags
 
     def _settings(self, shape: tuple[int, int]) -> Settings:
@@ -382,7 +373,7 @@ class FactorAnalysis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         self.communalities_ = with_constants(np.sum(factors.loadings**2, axis=1), varying).astype(dtype)
         self.factor_correlations_ = rotation.correlations.astype(dtype)
         self.explained_variance_ratio_ = (rotation.variances / correlations.size).astype(dtype)
-        self.n_components_: int = loadings.shape[1]
+        self.n_components_ = loadings.shape[1]
         with np.errstate(over="ignore"):
             self.noise_variance_ = (uniquenesses * std**2).astype(dtype)
 

@@ -7,11 +7,10 @@ from typing import Literal, Self
 import numpy as np
 import scipy.linalg
 from scipy.sparse import csr_array
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from fewdims.base import Estimator, Projector, check_choice, check_count, check_number, column_labels
+from fewdims.base import Projector, Reducer, check_choice, check_count, check_number, column_labels
 from fewdims.base.records import projector_record
 from fewdims.base.state import Data, Floats, IfSet, OneOf, OrNone, Record, State
 from fewdims.matrix import as_matrix, blocks, moments
@@ -33,7 +32,7 @@ _KERNELS = ("linear", "poly", "rbf", "sigmoid", "cosine", "precomputed")
 _TOO_LARGE = "Fit a sample of the rows and transform the rest, or use UMAP, whose memory is linear."
 
 
-class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class KernelPCA(Reducer):
     """Kernel PCA: the principal components of the rows in a kernel's feature space.
 
     Parameters
@@ -234,7 +233,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         if not hasattr(self, "dual_coef_"):
             wanted = Parameter("fit_inverse_transform", True)
             raise NotFittedError(Message("The inverse transform needs a fit with $wanted.", wanted=wanted))
-        scores = in_memory(as_matrix(X), _JOB)
+        scores = in_memory(self._matching_scores(X), _JOB)
         projector = Projector(self.dual_coef_)
         return project_in_batches(scores, self._kernel_of_scores, projector, blocks.float_dtype(scores.dtype))
 
@@ -283,7 +282,5 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
         tags.input_tags.pairwise = self.kernel == "precomputed"
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

@@ -4,10 +4,9 @@ from numbers import Real
 from typing import Literal, Self, get_args
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from fewdims.base import Estimator, Projector, as_seed, check_choice, check_count, check_number, column_labels
+from fewdims.base import Projector, Reducer, as_seed, check_choice, check_count, check_number, column_labels
 from fewdims.base.state import Floats, Length, OrNone, State
 from fewdims.matrix import Matrix, as_matrix, blocks
 from fewdims.matrix.devices import to_host
@@ -24,7 +23,7 @@ _BETAS = {"frobenius": 2.0, "kullback-leibler": 1.0, "itakura-saito": 0.0}
 _LOSSES = {2.0: FROBENIUS, 1.0: KULLBACK_LEIBLER}
 
 
-class NonNegativeTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class NonNegativeTransformer(Reducer):
     """An estimator that takes non-negative data, dense or sparse, and gives a weight for each component."""
 
     components_: FloatArray
@@ -42,8 +41,7 @@ class NonNegativeTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.positive_only = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.positive_only = True
         return tags
 
 
@@ -209,10 +207,7 @@ class NMF(NonNegativeTransformer):
         ndarray of shape (n_samples, n_features)
             W·H.
         """
-        self._require_fitted()
-        weights = as_matrix(X)
-        if weights.shape[1] != self.n_components_:
-            raise ValueError(f"Expected {self.n_components_} weights a row, but X has {weights.shape[1]}.")
+        weights = self._matching_scores(X)
         return Projector(self.components_)(weights)
 
     def _fit(self, X: MatrixLike, W: MatrixLike | None, H: MatrixLike | None) -> FloatArray:

@@ -1,18 +1,14 @@
 """What PCA and TruncatedSVD share: fitting at once or in batches, projecting, and the printed table."""
 
-import threading
 from collections.abc import Callable
 from numbers import Integral, Real
 from types import FunctionType
 from typing import TYPE_CHECKING, ClassVar, Literal, Self, TypeAlias
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
 
-from fewdims.base import Estimator, Projector, aligned, as_seed, check_choice, column_labels, format_table
+from fewdims.base import Projector, Reducer, aligned, as_seed, check_choice, column_labels, format_table
 from fewdims.base.records import DIAGNOSTICS, TRIANGLE
 from fewdims.base.state import Floats, Length, OrNone, State
 from fewdims.linalg import Decomposition, Diagnostics, Triangle
@@ -40,9 +36,6 @@ ROUTES = {
     "lanczos": "lanczos",
 }
 
-# Locks live outside the models, which must stay picklable.
-_BATCH_LOCKS: WeakKeyDictionary[object, threading.Lock] = WeakKeyDictionary()
-
 
 class CannotContinueError(ValueError, AttributeError):
     """``partial_fit`` is not available. As an AttributeError, this makes ``hasattr`` say so."""
@@ -63,7 +56,7 @@ class _AvailableInBatches:
         return self.method.__get__(model, owner)
 
 
-class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class LinearComponents(Reducer):
     """Subclasses say whether they centre, how they project, and which attributes they keep."""
 
     n_components: int | float | str | None
@@ -76,7 +69,6 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
     explained_variance_: FloatArray
     explained_variance_ratio_: FloatArray
     scale_: FloatArray | None
-    n_components_: int
     n_samples_: float | None
     diagnostics_: Diagnostics
 
@@ -163,7 +155,7 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
         self._check_parameters()
         if self._reweights:
             raise ValueError("robust=True needs all the rows at once. Call fit with them.")
-        with _BATCH_LOCKS.setdefault(self, threading.Lock()):
+        with self._batch_lock:
             fitted = self.__sklearn_is_fitted__()
             matrix = self._matching(X) if fitted else as_matrix(X)
             weights = as_weights(aligned(sample_weight, X, "sample_weight"), matrix.shape[0])
@@ -202,10 +194,7 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
         ndarray of shape (n_samples, n_features)
             In the original units.
         """
-        self._require_fitted()
-        scores = as_matrix(X)
-        if scores.shape[1] != len(self.components_):
-            raise ValueError(f"Expected {len(self.components_)} scores a row, but X has {scores.shape[1]}.")
+        scores = self._matching_scores(X)
         return self._inverse_projector()(scores)
 
     def summary(self) -> str:
@@ -227,15 +216,6 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
         return (
             f"{self!r} on {rows} {self.n_features_in_:,} columns\n{format_table(table)}\n{self.diagnostics_}"
         )
-
-    def __str__(self) -> str:
-        return self.summary() if self.__sklearn_is_fitted__() else repr(self)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
     def _fit(self, X: MatrixLike, matrix: Matrix, sample_weight: ArrayLike | None) -> Decomposition | None:
         """None stands for a fit to something other than rows."""
@@ -321,10 +301,6 @@ class LinearComponents(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estima
     def _reweights(self) -> bool:
         """Whether the fit gives the rows weights of its own."""
         return False
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.components_)
 
     @property
     def _saved_triangle(self) -> Triangle | None:

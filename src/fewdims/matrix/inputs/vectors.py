@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from array_api_compat import is_dask_array
 from numpy.typing import DTypeLike
 
 from fewdims.messages import Message, Parameter, Row
@@ -58,17 +59,17 @@ def mask_weightless_rows(matrix: Matrix, weights: np.ndarray | None) -> Matrix:
 
 def map_vector(values: np.ndarray, f: Callable[[np.ndarray], np.ndarray], dtype: DTypeLike) -> np.ndarray:
     """``f(values)`` of the same shape, for an ``f`` that treats each row alone. It is lazy on a cluster."""
-    if not is_dask(values):
+    if not is_dask_array(values):
         return f(values)
-    return values.map_blocks(f, meta=np.empty((0,) * values.ndim, dtype))  # type: ignore[attr-defined]
+    return values.map_blocks(f, meta=np.empty((0,) * values.ndim, dtype))
 
 
 def distinct_values(values: np.ndarray, distinct: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """``distinct(values)`` of a vector. On a cluster, only each chunk's own are fetched."""
-    if not is_dask(values):
+    if not is_dask_array(values):
         return distinct(values)
     import dask
 
-    chunks = values.to_delayed().ravel()  # type: ignore[attr-defined]
+    chunks = values.to_delayed().ravel()
     found = dask.compute(*map(dask.delayed(distinct), chunks))
     return distinct(np.concatenate([part for part in found if len(part)]))
