@@ -90,14 +90,16 @@ def open_content(path: str, options: ReadOptions, opening: Opening) -> Table | M
     """What a path holds, before its columns have roles."""
     if (folder := folder_kind(path)) == "other":
         raise IsADirectoryError(f"{path} is a folder, but not of Parquet files or 10x's. Name a file in it.")
-    if folder == "10x":
-        return tenx_matrix(Path(path).expanduser(), opening.in_memory)
     if not opening.in_memory and (path == "-" or path.startswith("sample:") or Path(path).is_fifo()):
         raise ValueError(f"Only a file can be read a block at a time, and {path} is none.")
-    if options.transpose and not opening.in_memory:
-        raise ValueError(advice(f"{path} cannot be streamed:", "$transpose needs all of it in memory."))
     sources = [] if folder or path.startswith("sample:") else open_sources(path)
     kind = _common_format(sources, options, opening.in_memory)
+    if options.transpose and (folder == "10x" or kind is Format.H5AD):
+        raise ValueError(advice("Single-cell files are read with a cell in each row: leave out $transpose."))
+    if options.transpose and (len(sources) > 1 or not opening.in_memory):
+        raise ValueError(advice("$transpose takes one file, and needs all of it in memory."))
+    if folder == "10x":
+        return tenx_matrix(Path(path).expanduser(), opening.in_memory)
     if kind is Format.NPY and (len(sources) > 1 or not opening.in_memory):
         return npy_matrix(sources)
     if kind is Format.H5AD:
@@ -121,7 +123,10 @@ def _common_format(sources: list[Source], options: ReadOptions, in_memory: bool)
         fault = f"{source.name} is {kind.with_article}"
         if kind is not kinds[0]:
             raise ValueError(f"{fault}, but {sources[0].name} is {kinds[0].with_article}.")
-        if len(sources) > 1 and kind is not Format.NPY and (kind.holds_arrays or kind is Format.H5AD):
+        is_shard = not (kind.holds_arrays or kind is Format.H5AD) or (
+            kind is Format.NPY and not source.is_packed
+        )
+        if len(sources) > 1 and not is_shard:
             raise ValueError(f"{fault}, and those are read one at a time.")
         if not (in_memory or _can_stream(source, kind)):
             raise ValueError(

@@ -43,6 +43,7 @@ class Source:
     suffix: str
     content: Path | bytes
     unpack: Callable[..., io.BufferedIOBase] | None = None
+    found_as: tuple[int, int] | None = None
 
     @property
     def is_packed(self) -> bool:
@@ -55,14 +56,15 @@ class Source:
 
     @property
     def path(self) -> Path:
-        if isinstance(self.content, bytes) or self.is_packed:
-            raise ValueError(f"{self.name} is compressed or a pipe, so it cannot be read a block at a time.")
+        """That of the file, which must still be as it was found."""
+        if isinstance(self.content, bytes) or _stamp(self.content) != self.found_as:
+            raise changed(self.name)
         return self.content
 
     @property
     def stamp(self) -> tuple[int, int]:
         """Differs once the file has been written again."""
-        return self.size, 0 if isinstance(self.content, bytes) else self.content.stat().st_mtime_ns
+        return (self.size, 0) if isinstance(self.content, bytes) else _stamp(self.content)
 
     @cached_property
     def start(self) -> bytes:
@@ -73,7 +75,7 @@ class Source:
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
         """The unpacked content. Only that of a file which is not packed can seek."""
-        with io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb") as file:
+        with io.BytesIO(self.content) if isinstance(self.content, bytes) else self.path.open("rb") as file:
             yield io.BufferedReader(_Unpacked(self.name, file, self.unpack)) if self.unpack else file
 
     def read(self) -> bytes:
@@ -145,9 +147,13 @@ def _locate(name: str) -> Source:
         raise IsADirectoryError(f"{name} is a folder. Name a file in it.")
     suffix = Path(re.sub(r"\.(gz|bz2|xz|zst)$", "", path.name.lower())).suffix
     if path.is_file():
-        return Source(name, suffix, path.absolute())
+        return Source(name, suffix, path.absolute(), found_as=_stamp(path))
     with path.open("rb") as pipe:
         return Source(name, suffix, _drain(pipe, name))
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    return (status := path.stat()).st_size, status.st_mtime_ns
 
 
 def _unzip(member: str, stored: BinaryIO) -> io.BufferedIOBase:

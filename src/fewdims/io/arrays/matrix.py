@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,10 +17,9 @@ from ..formats import Format
 from ..names import ColumnFinder, default_name
 from ..options import ReadOptions
 from ..pieces import Piece
-from ..scanning import parts
 from ..scanning.parts import Loaded, Part, Rows, annotated
 from ..scanning.scan import Scan, Site
-from ..source import Source, changed
+from ..source import Source
 from ..wording import advice, listing, quote
 from .readers import Arrays, read_arrays
 
@@ -39,7 +38,6 @@ class Matrix:
     variables: Mapping[str, Block] = field(default_factory=dict)
     unusual: Sequence[str] = ()
     n_stored: int | None = None
-    is_transposed: bool = False
 
     @property
     def finder(self) -> ColumnFinder:
@@ -50,10 +48,7 @@ class Matrix:
 def load_matrix(source: Source, kind: Format, options: ReadOptions) -> Matrix:
     """The array that the options name, or else the only matrix, with any further axes flattened."""
     arrays = read_arrays(source, kind)
-    variable = options.variable or ("" if "" in arrays else _only_matrix(source.name, arrays, options.label))
-    if variable not in arrays:
-        known = "one array with no name" if "" in arrays else _contents(arrays)
-        raise ValueError(f"{source.name} has no variable {quote(variable)}. It holds {known}.")
+    variable = _chosen_array(source.name, arrays, options)
     array = arrays.pop(variable)
     require_numbers(source.name, array.shape, array.dtype)
     origin = f"Variable {quote(variable)} of {kind.with_article}" if variable else kind.sentence[:-1]
@@ -63,66 +58,69 @@ def load_matrix(source: Source, kind: Format, options: ReadOptions) -> Matrix:
     if options.transpose:
         values = values.T if isinstance(values, np.ndarray) else values.T.tocsr()
         layout.append("It is transposed: each of its columns is a sample.")
-    like = Dataset(
-        values[:0],
-        label_name="label" if kind is Format.LIBSVM else None,
-        image_shape=array.shape[1:] if array.ndim > 2 and not options.transpose else None,
-        layout=tuple(layout),
-    )
-    return Matrix(
-        source.name, [Loaded(values.shape[0], Dataset(values))], like, arrays, is_transposed=options.transpose
-    )
+    label = "label" if kind is Format.LIBSVM else None
+    image_shape = array.shape[1:] if array.ndim > 2 and not options.transpose else None
+    like = Dataset(values[:0], label_name=label, image_shape=image_shape, layout=tuple(layout))
+    return Matrix(source.name, [Loaded(values.shape[0], Dataset(values))], like, arrays)
+
+
+def _chosen_array(source: str, arrays: Arrays, options: ReadOptions) -> str:
+    numeric = [key for key, array in arrays.items() if array.dtype.kind in "biufc" and key != options.label]
+    matrices = [key for key in numeric if sum(side > 1 for side in arrays[key].shape) > 1]
+    match [options.variable] if options.variable else matrices or list(arrays):
+        case [name] if name in arrays:
+            return name
+    if "" in arrays:
+        raise ValueError(advice(f"{source} holds one matrix, with no name.", "Leave out $variable."))
+    contents = listing(f"{key} ({in_words(array.shape)})" for key, array in arrays.items())
+    raise ValueError(advice(f"{source} holds {contents or 'no arrays'}.", "Choose one with $variable."))
 
 
 def matrix_scan(matrix: Matrix, options: ReadOptions, site: Site) -> Scan:
     """The chosen columns, with row names and labels from a variable or from a column."""
-    name, like, variables = matrix.name, matrix.like, ColumnFinder(matrix.name, matrix.variables)
-    if options.transpose and not matrix.is_transposed:
-        raise ValueError(
-            advice("$transpose is not for shards, nor for single cells, which come a cell a row.")
-        )
-    if like.columns:
-        matrix.finder.require([key for key in (options.id, options.label) if key])
+    like, variables = matrix.like, ColumnFinder(matrix.name, matrix.variables)
     if len(variables.present(options.categorical)) < len(options.categorical):
         raise ValueError(
-            advice(f"{name} holds a matrix.", "$categorical names a table's columns, or annotations.")
+            advice(f"{matrix.name} holds a matrix.", "$categorical is for tables and annotations.")
         )
-    names = like.columns or list(map(default_name, range(like.values.shape[1])))
-    columns = ColumnFinder(name, names, named=like.columns is not None)
-    id_name, label = (
-        next(iter(variables.present([given])), given) or own
-        for given, own in ((options.id, like.id_name), (options.label, like.label_name))
-    )
-    roles = [key for key in (id_name, label) if key]
-    within = {key: columns.places([key])[0] for key in roles if key not in matrix.variables}
-    drop = [key for key in (*options.drop, *within) if not variables.present([key])]
-    unwanted = set(columns.places(drop if options.columns else [*drop, *matrix.unusual]))
-    kept = [at for at in columns.places(options.columns) or range(len(names)) if at not in unwanted]
-    if not kept:
-        raise ValueError(f"No column of {name} is left to use.")
-    codes = np.asarray(pd.to_numeric(list(options.missing), errors="coerce"))
-    choice = Choice(kept if unwanted or options.columns else None, within, codes)
+    # A variable of the same name comes before a column.
+    id_name = [*variables.present([options.id]), options.id or like.id_name][0]
+    label = [*variables.present([options.label]), options.label or like.label_name][0]
+    roles = [name for name in (id_name, label) if name]
+    choice = _choice(matrix, options, [name for name in roles if name not in matrix.variables])
+    like = replace(like, values=choice.values(like.values), id_name=id_name, label_name=label)
+    if choice.kept:
+        like = replace(
+            like, columns=like.columns and tuple(like.columns[at] for at in choice.kept), image_shape=None
+        )
     like = replace(
-        like,
-        values=choice.values(like.values),
-        columns=like.columns and tuple(names[at] for at in kept),
-        row_names=np.empty(0, object) if id_name else None,
-        id_name=id_name,
-        labels=np.empty(0, np.int64) if label else None,
-        label_name=label,
-        image_shape=None if choice.kept else like.image_shape,
+        like, row_names=np.empty(0, object) if id_name else None, labels=np.arange(0) if label else None
     )
     scan = Scan(like, [Chosen(it.n_rows, it, choice) for it in matrix.pieces], site, n_stored=matrix.n_stored)
-    beside = {
-        key: as_vector(matrix.variables[key], scan.n_rows, f"Variable {quote(key)} of {name}")
-        for key in roles
-        if key not in within
+    vectors = {
+        name: as_vector(matrix.variables[name], scan.n_rows, f"Variable {quote(name)} of {matrix.name}")
+        for name in roles
+        if name in matrix.variables
     }
-    return replace(scan, parts=annotated(scan.parts, pd.DataFrame(beside))) if beside else scan
+    return replace(scan, parts=annotated(scan.parts, pd.DataFrame(vectors))) if vectors else scan
 
 
-@dataclass(frozen=True, eq=False)
-class Choice:
+def _choice(matrix: Matrix, options: ReadOptions, roles: list[str]) -> Choice:
+    names = matrix.like.columns or list(map(default_name, range(matrix.like.values.shape[1])))
+    columns = ColumnFinder(matrix.name, names, named=matrix.like.columns is not None)
+    if matrix.like.columns:
+        matrix.finder.require(roles)  # Its complaint names the annotations before the genes.
+    drop = [name for name in options.drop if name not in matrix.variables]
+    unwanted = set(columns.places([*drop, *roles, *(() if options.columns else matrix.unusual)]))
+    kept = [at for at in columns.places(options.columns) or range(len(names)) if at not in unwanted]
+    if not kept:
+        raise ValueError(f"No column of {matrix.name} is left to use.")
+    places = {name: columns.places([name])[0] for name in roles}
+    codes = np.asarray(pd.to_numeric(list(options.missing), errors="coerce"))
+    return Choice(kept if unwanted or options.columns else None, places, codes)
+
+
+class Choice(NamedTuple):
     """The places of the columns that are ``kept`` or have ``roles``, and the ``codes`` for missing values."""
 
     kept: list[int] | None
@@ -138,8 +136,9 @@ class Choice:
         return block
 
     def column(self, block: Block, name: str) -> pd.Series:
-        cells = replace(self, kept=[self.roles[name]]).values(block)
-        return pd.Series(as_vector(cells, block.shape[0], name))
+        return pd.Series(
+            as_vector(self._replace(kept=[self.roles[name]]).values(block), block.shape[0], name)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,45 +153,26 @@ class Chosen(Part):
     def take(self, numbers: np.ndarray) -> Block | None:
         """The values of the rows with these numbers. None if that would take a pass."""
         if isinstance(self.piece, Span) and self.piece.has_random_access:
-            return self.choice.values(self.piece.checked_read(self.piece.start + numbers))
+            return self.choice.values(self.piece.read(self.piece.start + numbers))
         return None
 
 
-@dataclass(frozen=True, eq=False)
-class Span:
+class Span(NamedTuple):
     """A `pieces.Piece` of a file that gives any slice of its rows to ``read``."""
 
     n_rows: int
     start: int
     row_bytes: int
-    read: Callable[[slice | np.ndarray], Block]
-    has_random_access: bool
-    source: Source
-    stamp: tuple[int, int]
+    read: Callable[..., Block]
+    has_random_access: bool = False
+
+    def split(self, n_bytes: int) -> list[Span]:
+        stop, height = self.start + self.n_rows, max(1, n_bytes // max(1, self.row_bytes))
+        starts = range(self.start, stop, height)
+        return [self._replace(n_rows=min(height, stop - start), start=start) for start in starts]
 
     def blocks(self, n_bytes: int) -> Iterator[Block]:
-        cuts = _cuts(self.start, self.start + self.n_rows, n_bytes // self.row_bytes)
-        return (self.checked_read(slice(start, stop)) for start, stop in cuts)
-
-    def checked_read(self, rows: slice | np.ndarray) -> Block:
-        if self.source.stamp != self.stamp:
-            raise changed(self.source.name)
-        return self.read(rows)
-
-
-def spans(
-    source: Source, read: Callable[..., Block], n_rows: int, n_bytes: int, has_random_access: bool = False
-) -> list[Span]:
-    """All the rows of a file, in pieces that a worker can hold."""
-    row_bytes = max(1, n_bytes // max(n_rows, 1))
-    return [
-        Span(stop - start, start, row_bytes, read, has_random_access, source, source.stamp)
-        for start, stop in _cuts(0, n_rows, parts.PART_BYTES // row_bytes)
-    ]
-
-
-def _cuts(start: int, stop: int, height: int) -> Iterator[tuple[int, int]]:
-    return pairwise([*range(start, stop, max(height, 1)), stop])
+        return (self.read(slice(span.start, span.start + span.n_rows)) for span in self.split(n_bytes))
 
 
 def take(pieces: Sequence[Piece], numbers: np.ndarray) -> np.ndarray | None:
@@ -227,15 +207,3 @@ def require_numbers(name: str, shape: tuple[int, ...], dtype: np.dtype) -> None:
 
 def in_words(shape: Sequence[int]) -> str:
     return " × ".join(f"{side:,}" for side in shape)
-
-
-def _only_matrix(name: str, arrays: Arrays, label: str | None) -> str:
-    numeric = [key for key, array in arrays.items() if array.dtype.kind in "biufc" and key != label]
-    matrices = [key for key in numeric if sum(side > 1 for side in arrays[key].shape) > 1] or list(arrays)
-    if len(matrices) != 1:
-        raise ValueError(advice(f"{name} holds {_contents(arrays)}.", "Choose one with $variable."))
-    return matrices[0]
-
-
-def _contents(arrays: Arrays) -> str:
-    return listing(f"{key} ({in_words(array.shape)})" for key, array in arrays.items()) or "no arrays"

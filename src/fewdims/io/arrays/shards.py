@@ -9,8 +9,9 @@ import numpy as np
 
 from ..dataset import Dataset
 from ..formats import Format
+from ..scanning import parts
 from ..source import Source, damage_reported
-from .matrix import Matrix, in_words, require_numbers, spans
+from .matrix import Matrix, Span, in_words, require_numbers
 from .npy import Header, read_header
 
 
@@ -26,11 +27,10 @@ def npy_matrix(sources: Sequence[Source]) -> Matrix:
     common = np.result_type(*{header.dtype.newbyteorder("=") for header in headers.values()})
     require_numbers(sources[0].name, shape, common)
     dtype = np.dtype({"?": "u1", "g": "f8", "G": "c16"}.get(common.char, common))
-    pieces = [
-        span
-        for file, it in headers.items()
-        for span in spans(file, partial(_mapped, file, it, dtype), it.shape[0], file.size, not it.fortran)
-    ]
+    pieces = []
+    for source, header in headers.items():
+        read, row_bytes = partial(_mapped, source, header, dtype), math.prod(sides) * dtype.itemsize
+        pieces += Span(header.shape[0], 0, row_bytes, read, not header.fortran).split(parts.PART_BYTES)
     example, layout = np.empty((0, math.prod(sides)), dtype), f"A NumPy array: {in_words(shape)}, {common}."
     like = Dataset(example, image_shape=shape[1:] if sides[1:] else None, layout=(layout,))
     return Matrix(sources[0].name, pieces, like)

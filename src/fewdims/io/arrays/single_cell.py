@@ -23,11 +23,12 @@ from ..formats import Format
 from ..memory import require_memory
 from ..names import distinct_names
 from ..paths import tenx_files
+from ..scanning import parts
 from ..scanning.parts import Loaded
 from ..source import Source, damage_reported, open_source
 from ..tabular.chunks import TextFile
 from ..wording import count, listing, quote
-from .matrix import Matrix, spans
+from .matrix import Matrix, Span
 from .readers import checked_csr, read_arrays
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ def _opened(source: Source) -> Iterator[h5py.File]:
     anndata_library()
     import h5py
 
-    content = source.content if isinstance(source.content, Path) else pa.BufferReader(source.content)
+    content = pa.BufferReader(source.content) if isinstance(source.content, bytes) else source.path
     with damage_reported(source.name, Format.H5AD, KeyError, TypeError), h5py.File(content) as file:
         yield file
 
@@ -99,16 +100,13 @@ def h5ad_matrix(source: Source, variable: str, in_memory: bool) -> Matrix:
         n_rows, width = map(int, file[key].shape if n_stored is None else file[key].attrs["shape"])
     names = [f"{variable}[{at}]" for at in range(width)] if key.startswith("obsm") else list(genes)
     layout = f"{key} of an AnnData file: {n_rows:,} cells × {width:,} variables."
-    id_name, rows = str(obs.index.name or "cell"), partial(_h5ad_rows, source, key)
+    whole = Span(n_rows, 0, n_bytes // max(n_rows, 1), partial(_h5ad_rows, source, key))
     require_memory(n_bytes if in_memory else 0, f"Loading {source.name}")
-    values = rows(slice(n_rows if in_memory else 1))
-    return Matrix(
-        source.name,
-        [Loaded(n_rows, Dataset(values))] if in_memory else spans(source, rows, n_rows, n_bytes),
-        Dataset(values[:0], tuple(distinct_names(names)), id_name=id_name, layout=(layout,)),
-        {str(name): _plain(cells) for name, cells in obs.items()} | {id_name: obs.index.to_numpy(object)},
-        n_stored=n_stored,
-    )
+    values, id_name = whole.read(slice(0, n_rows if in_memory else 1)), str(obs.index.name or "cell")
+    pieces = [Loaded(n_rows, Dataset(values))] if in_memory else whole.split(parts.PART_BYTES)
+    like = Dataset(values[:0], tuple(distinct_names(names)), id_name=id_name, layout=(layout,))
+    variables = {str(name): _plain(cells) for name, cells in obs.items()} | {id_name: np.asarray(obs.index)}
+    return Matrix(source.name, pieces, like, variables, n_stored=n_stored)
 
 
 def _plain(cells: pd.Series) -> np.ndarray:
