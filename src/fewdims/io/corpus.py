@@ -3,28 +3,31 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from fewdims.messages import Parameter
 from fewdims.typing import FilePath
 
 from .annotations import with_other_files
+from .arrays.matrix import Matrix, matrix_scan
 from .dataset import Dataset
 from .formats import Format, format_of
+from .names import ColumnFinder
 from .options import ReadOptions
 from .paths import files_in, folder_kind, natural_order, top_folder
 from .scanning.classes import with_classes
+from .scanning.parts import Loaded
 from .scanning.scan import Scan, Site
 from .scanning.survey import every_row
 from .source import Source, open_source
 from .tabular.chunks import TextFile
 from .tabular.datasets import table_scan
-from .tabular.opening import arrow_table, open_table
+from .tabular.opening import open_table
 from .tabular.roles import Use
 from .tabular.splitting import WHOLE_LINES
 from .tabular.table import Table
@@ -42,6 +45,7 @@ _TAGGED_LINES = [
 ]
 # As in Web of Science, RIS, MEDLINE and EndNote.
 _FIELD_TAG = re.compile(r"([A-Z][A-Z0-9]|[A-Z]{2,4}(?= *- )|%[A-Z0-9]|\.[A-Z])(\s|$)")
+_LINES_JUDGED = 1000
 _DEFAULTS = ReadOptions()
 
 Names = Sequence[str]
@@ -89,35 +93,50 @@ def read_corpus(
     if kind not in (None, "Parquet"):
         if names:
             raise ValueError(f"{path} is a folder, with no column {quote(names[0])}. Name a table in it.")
-        return _corpus(_files(Path(path).expanduser(), options), ["text"], options)
+        return _from_files(Path(path).expanduser(), options)
     files = [] if kind else [open_source(path)]
     if not (as_table := _table_options(files[0], options, names, usual) if files else options):
-        return _corpus(_lines(files[0], options), ["text"], options)
+        return _from_lines(files[0], options)
     table = open_table(files or path, as_table, text=names or usual)
     if not names and len(table.finder.present(usual)) == len(usual):
         names = usual
-    columns = table.finder.require(names) or [_text_column(table)]
-    corpus = _corpus(table, columns, options)
-    layout = (*corpus.rows.layout, f"The documents are in the column {listing(columns)}.")
-    return Corpus(corpus.texts, replace(corpus.rows, layout=layout), tuple(columns))
+    return _from_table(table, table.finder.require(names) or [_text_column(table)], options)
 
 
-def _corpus(table: Table, columns: list[str], options: ReadOptions) -> Corpus:
+def _from_table(table: Table, columns: list[str], options: ReadOptions) -> Corpus:
     """The names and labels are found as in any table, whose values here are none."""
+    rows = _rows(partial(table_scan, table, site=Site(), use=Use(documents=columns)), table.finder, options)
+    texts, *others = (rows.extras[name].tolist() for name in columns)
+    if others:
+        texts = ["\n".join(filter(None, parts)) for parts in zip(texts, *others, strict=True)]
+    layout = (*rows.layout, f"The documents are in the column {listing(columns)}.")
+    rows = replace(rows, extras=rows.extras.drop(columns=columns), layout=layout, columns=tuple(columns[:1]))
+    return _corpus(table.name, texts, rows, tuple(columns))
 
-    def scan_with(own: ReadOptions) -> Scan:
-        return table_scan(
-            table, replace(own, columns=(), drop=(), categorical=()), Site(), Use(documents=columns)
-        )
 
-    scan = with_other_files(scan_with, table.finder, options)
-    rows = every_row(with_classes(scan, options.classes) if options.classes else scan)
-    cells = zip(*(rows.extras[name].tolist() for name in columns), strict=True)
-    texts = ["\n".join(filter(None, parts)) for parts in cells]
+def _from_list(
+    source: str, texts: list[str], roles: dict[str, list[str]], options: ReadOptions, *account: str
+) -> Corpus:
+    """``roles`` has the documents' names, and then any labels. ``account`` is the layout, and any notes."""
+    numbers, (id_name, label, *_) = np.arange(len(texts))[:, None], [*roles, None]
+    like = Dataset(
+        numbers[:0], ("text",), id_name=id_name, label_name=label, layout=account[:1], notes=account[1:]
+    )
+    variables = {name: np.array(cells, object) for name, cells in roles.items()}
+    matrix = Matrix(source, [Loaded(len(texts), Dataset(numbers))], like, variables)
+    rows = _rows(partial(matrix_scan, matrix, site=Site()), matrix.finder, replace(options, missing=()))
+    return _corpus(source, [texts[at] for at in rows.values[:, 0].tolist()], rows)
+
+
+def _rows(scan_with: Callable[[ReadOptions], Scan], own: ColumnFinder, options: ReadOptions) -> Dataset:
+    scan = with_other_files(scan_with, own, replace(options, columns=(), drop=(), categorical=()))
+    return every_row(with_classes(scan, options.classes) if options.classes else scan)
+
+
+def _corpus(source: str, texts: list[str], rows: Dataset, columns: tuple[str, ...] = ()) -> Corpus:
     if not any(map(str.strip, texts)):
-        raise ValueError(f"{table.name} holds no text.")
-    rows = replace(rows, extras=rows.extras.drop(columns=columns), set_aside={})
-    return Corpus(texts, replace(rows, values=np.arange(len(texts))[:, None], columns=tuple(columns[:1])))
+        raise ValueError(f"{source} holds no text.")
+    return Corpus(texts, replace(rows, values=np.arange(len(texts))[:, None], set_aside={}), columns)
 
 
 def _table_options(source: Source, options: ReadOptions, text: Names, usual: Names) -> ReadOptions | None:
@@ -149,37 +168,37 @@ def _text_column(table: Table) -> str:
     return name
 
 
-def _lines(source: Source, options: ReadOptions) -> Table:
+def _from_lines(source: Source, options: ReadOptions) -> Corpus:
     """A blank line is an empty document, so that results line up with the file. Those at its end go."""
-    skip = (options.skip or 0) + bool(options.header)
-    lines = [line.rstrip("\r\n") for line in TextFile(source, options.encoding).lines()][skip:]
+    skip, content = (options.skip or 0) + bool(options.header), TextFile(source, options.encoding).whole()
+    lines = (re.sub("\r\n?", "\n", content) if "\r" in content else content).split("\n")[skip:]
     while lines and not lines[-1].strip():
         lines.pop()
-    if not (filled := [line for line in lines if line.strip()]):
+    if not lines:
         raise ValueError(f"{source.name} holds no text.")
-    if not options.as_is:
-        _refuse_tagged_records(source.name, filled)
-    tags, texts = ([], lines) if options.as_is else _without_tags(lines, len(filled))
-    numbered = {"line": range(skip + 1, skip + 1 + len(lines)), "text": texts}
-    if not tags:
-        return arrow_table(source.name, pa.table(numbered), "Each line is a document.")
+    tags, texts = ([], lines) if options.as_is else _without_tags(source.name, lines)
+    roles, layout = {"line": list(map(str, range(skip + 1, skip + 1 + len(lines))))}, "a document"
     if len(set(tags)) == len(lines) > 2:
-        named = pa.table({"name": tags, "text": texts})
-        return arrow_table(source.name, named, "Each line is a name and a document.")
-    labelled = pa.table(numbered | {"label": tags})
-    return arrow_table(source.name, labelled, "Each line is a document with a label.", label="label")
+        roles, layout = {"name": tags}, "a name and a document"
+    elif tags:
+        roles["label"], layout = tags, "a document with a label"
+    return _from_list(source.name, texts, roles, options, f"Each line is {layout}.")
 
 
-def _without_tags(lines: list[str], n_filled: int) -> tuple[list[str], list[str]]:
+def _without_tags(source: str, lines: list[str]) -> tuple[list[str], list[str]]:
     """The tag of each line, if most have one, and the rest of it."""
+    filled = list(filter(str.strip, lines))
+    _refuse_tagged_records(source, filled[:_LINES_JUDGED])
+    sample = filled[:: 1 + len(filled) // _LINES_JUDGED]
     for pattern in _TAGGED_LINES:
-        parts = [pattern.fullmatch(line) for line in lines]
+        if sum(bool(pattern.fullmatch(line)) for line in sample) < 0.8 * len(sample):
+            continue
+        parts = list(map(pattern.fullmatch, lines))
         tags = [found["tag"].strip(' "') if found else "" for found in parts]
         texts = [found["text"] if found else line for found, line in zip(parts, lines, strict=True)]
-        n_tagged, n_different = sum(map(bool, tags)), len(set(tags) - {""})
         # A tab after the first word is no accident, so there the tags need not repeat.
-        are_tags = 2 <= n_different <= n_tagged / 2 or pattern in _TAGGED_LINES[:2]
-        if are_tags and n_tagged >= 0.8 * n_filled and sum(map(len, tags)) < sum(map(len, texts)):
+        are_tags = 2 <= len(set(tags) - {""}) <= len(filled) / 2 or pattern in _TAGGED_LINES[:2]
+        if are_tags and sum(map(len, tags)) < sum(map(len, texts)):
             return tags, texts
     return [], lines
 
@@ -195,25 +214,29 @@ def _refuse_tagged_records(source: str, lines: list[str]) -> None:
         raise ValueError(advice(fault, "If each line is a document, give $as_is.", as_is=True))
 
 
-def _files(folder: Path, options: ReadOptions) -> Table:
+def _from_files(folder: Path, options: ReadOptions) -> Corpus:
     """The text files at any depth. The folders at the top label them."""
     names = sorted(files_in(folder), key=natural_order)
-    taken = [name for name in names if _TEXT_FILE.fullmatch(Path(name).name) and (folder / name).is_file()]
+    taken = [
+        it for it in names if _TEXT_FILE.fullmatch(it.rpartition("/")[2]) and os.path.isfile(f"{folder}/{it}")
+    ]
     if not taken:
         hint = f" To read a table, name it: the folder holds {listing(names, 3)}." if names else ""
         raise ValueError(f"{folder} holds no text files (.txt, .md, .rst, or with no ending).{hint}")
-    shown = [os.fsencode(name).decode(errors="replace") for name in taken]
-    columns = {"file": shown, "text": [_content(folder / name, options.encoding) for name in taken]}
-    if label := "folder" if len(set(map(top_folder, shown))) > 1 else None:
-        columns[label] = list(map(top_folder, shown))
-    others = sorted(set(names) - set(taken))
-    notes = (f"Left out {count(len(others), 'other file')}: {listing(others, 3)}.",) if others else ()
-    origin = "Each text file in the folder is a document."
-    return arrow_table(str(folder), pa.table(columns), origin, label=label, notes=notes)
+    roles = {"file": [os.fsencode(name).decode(errors="replace") for name in taken]}
+    if len(set(groups := list(map(top_folder, roles["file"])))) > 1:
+        roles["folder"] = groups
+    account = ["Each text file in the folder is a document."]
+    if others := sorted(set(names) - set(taken)):
+        account.append(f"Left out {count(len(others), 'other file')}: {listing(others, 3)}.")
+    texts = [_content(f"{folder}/{name}", options.encoding) for name in taken]
+    return _from_list(str(folder), texts, roles, options, *account)
 
 
-def _content(path: Path, encoding: str | None) -> str:
-    return TextFile(open_source(path), encoding).whole() if path.stat().st_size else ""
+def _content(path: str, encoding: str | None) -> str:
+    with open(path, "rb") as file:
+        is_packed = path.lower().endswith((".gz", ".bz2", ".xz", ".zst"))
+        return TextFile(open_source(path) if is_packed else Source(path, "", file.read()), encoding).whole()
 
 
 def read_word_list(path: FilePath) -> list[str]:

@@ -66,7 +66,7 @@ def as_picture(image: Image.Image, *, grey: bool = False) -> Picture:
     notes = ["Only the first frame is used."] if getattr(image, "is_animated", False) is True else []
     # Pillow turns such a TIFF file over only if it has 8 bits.
     is_negative = image.mode.startswith("I;16") and getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == 0
-    image = ImageOps.exif_transpose(image)
+    image = ImageOps.exif_transpose(image) if ExifTags.Base.Orientation in image.getexif() else image
     if image.mode == "F" or image.mode.startswith("I"):
         pixels = np.asarray(image)
         fits = pixels.dtype.kind in "iu" and pixels.min() >= 0 and pixels.max() < 2**16
@@ -74,14 +74,15 @@ def as_picture(image: Image.Image, *, grey: bool = False) -> Picture:
         if (clear := pixels == image.info.get("transparency", np.nan)).any():
             pixels[clear], notes = np.iinfo(np.uint16).max, [*notes, _ON_WHITE]
         return Picture(~pixels if is_negative else pixels, tuple(notes))
-    grey = grey or image.mode in ("1", "L", "LA")
+    mode = "L" if grey or image.mode in ("1", "L", "LA") else "RGB"
     if image.has_transparency_data:
         image = image.convert("RGBA")
         if image.getchannel("A").getextrema() != (255, 255):
             notes.append(_ON_WHITE)
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
-    pixels = np.asarray(image.convert("L" if grey else "RGB"))
-    if pixels.ndim == 3 and all(np.array_equal(pixels[..., 0], pixels[..., other]) for other in (1, 2)):
+    pixels = np.asarray(image if image.mode == mode else image.convert(mode))
+    # A few rows tell most colour from grey.
+    if mode == "RGB" and all((rows == rows[..., :1]).all() for rows in (pixels[::64], pixels)):
         pixels = np.ascontiguousarray(pixels[..., 0])
     return Picture(pixels, tuple(notes))
 

@@ -28,7 +28,7 @@ def natural_order(path: str) -> list[tuple[list[int | str], str]]:
     """2.txt comes before 10.txt, whatever the letters' case."""
     return [
         ([int(run) if run.isdecimal() else run for run in re.split(r"(\d+)", name.casefold())], name)
-        for name in Path(path).parts
+        for name in re.split(r"[/\\]", path)
     ]
 
 
@@ -44,8 +44,8 @@ def files_in(folder: Path) -> Iterator[str]:
         inner[:] = [
             it for it in inner if not (_LITTER.match(it) or os.path.realpath(Path(place, it)) in seen)
         ]
-        above = Path(place).relative_to(folder)
-        yield from ((above / name).as_posix() for name in names if not _LITTER.match(name))
+        above = "".join(f"{part}/" for part in Path(place).relative_to(folder).parts)
+        yield from (above + name for name in names if not _LITTER.match(name))
 
 
 def top_folder(path: str) -> str:

@@ -106,18 +106,19 @@ def matrix_scan(matrix: Matrix, options: ReadOptions, site: Site) -> Scan:
 
 
 def _choice(matrix: Matrix, options: ReadOptions, roles: list[str]) -> Choice:
+    drop = [name for name in options.drop if name not in matrix.variables]
+    codes = np.asarray(pd.to_numeric(list(options.missing), errors="coerce"))
+    if not (options.columns or drop or roles or matrix.unusual):
+        return Choice(None, {}, codes)
     names = matrix.like.columns or list(map(default_name, range(matrix.like.values.shape[1])))
     columns = ColumnFinder(matrix.name, names, named=matrix.like.columns is not None)
     if matrix.like.columns:
         matrix.finder.require(roles)  # Its complaint names the annotations before the genes.
-    drop = [name for name in options.drop if name not in matrix.variables]
     unwanted = set(columns.places([*drop, *roles, *(() if options.columns else matrix.unusual)]))
     kept = [at for at in columns.places(options.columns) or range(len(names)) if at not in unwanted]
     if not kept:
         raise ValueError(f"No column of {matrix.name} is left to use.")
-    places = {name: columns.places([name])[0] for name in roles}
-    codes = np.asarray(pd.to_numeric(list(options.missing), errors="coerce"))
-    return Choice(kept if unwanted or options.columns else None, places, codes)
+    return Choice(kept, {name: columns.places([name])[0] for name in roles}, codes)
 
 
 class Choice(NamedTuple):

@@ -2,8 +2,9 @@
 
 import io
 import math
-import re
 import struct
+from codecs import BOM_UTF8
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -20,7 +21,6 @@ Arrays: TypeAlias = dict[str, Block]
 
 _IDX_DTYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _MOST_EMPTY_LINES = 10_000_000
-_MATRIX_MARKET_HEAD = re.compile(rb"(?:%[^\n]*+\n|\s)*+")
 
 
 def read_arrays(source: Source, kind: Format) -> Arrays:
@@ -73,20 +73,31 @@ def _npz(source: Source) -> Arrays:
 def _matrix_market(source: Source) -> Arrays:
     from scipy.io import mminfo, mmread
 
-    content = _plain_text(source).rstrip() + b"\n"
-    n_rows, n_columns, n_entries, layout, field, symmetry = mminfo(io.BytesIO(content))
+    source = _unix_text(source)
+    with source.open() as stream:
+        head = bytearray()
+        for line in stream:  # Up to the first that is no comment, which has the sizes.
+            head += line
+            if line.lstrip()[:1] not in (b"%", b""):
+                break
+        n_rows, n_columns, n_entries, layout, field, symmetry = mminfo(io.BytesIO(head))
+        is_whole = field in ("integer", "pattern")
+        usual = b"0123456789+- \t\n" + (b"" if is_whole else b".eEnaNAifIFtyTY")
+        others = set().union(*(it.translate(None, usual) for it in iter(lambda: stream.read(2**18), b"")))
+        stream.seek(-1, io.SEEK_END)
+        has_last_line_end = stream.read() == b"\n"
+    # SciPy reads a number only up to a character that it does not know, so 1.5D+02 would be 1.5.
+    if wrong := others if is_whole else others - set(b"dD"):
+        raise ValueError(f"it has {chr(min(wrong))!r} among its {field} numbers")
     if layout == "array":
         n_entries = n_rows * n_columns if symmetry == "general" else n_rows * (n_rows - 1) // 2
     if 2 * n_entries > source.size:
         raise ValueError(f"its header claims {n_entries:,} entries in {source.size:,} bytes")
-    # SciPy reads a number only up to a character that it does not know, so 1.5D+02 would be 1.5.
-    top = len(next(_MATRIX_MARKET_HEAD.finditer(content))[0])
-    allowed = b"0123456789+- \t\n" + (b"" if field in ("integer", "pattern") else b".dDeEnaNAifIFtyTY")
-    if others := content[top:].translate(None, allowed):
-        raise ValueError(f"it has {chr(others[0])!r} among its {field} numbers")
-    if max(content.rfind(b"d"), content.rfind(b"D")) > top:
-        content = content[:top] + content[top:].translate(bytes.maketrans(b"dD", b"ee"))
-    matrix = mmread(io.BytesIO(content), spmatrix=False)
+    if others or not has_last_line_end:  # Without one, SciPy may crash.
+        body = source.read()[len(head) :].translate(bytes.maketrans(b"dD", b"ee"))
+        source = replace(source, content=bytes(head) + body + b"\n")
+    with source.open() as stream:
+        matrix = mmread(stream, spmatrix=False)
     return {"": matrix if layout == "array" else checked_csr(matrix)}
 
 
@@ -118,14 +129,17 @@ def _libsvm(source: Source) -> Arrays:
     from sklearn.datasets import load_svmlight_file
 
     # The format counts columns from 1, but scikit-learn writes them from 0.
-    matrix, labels = load_svmlight_file(io.BytesIO(_plain_text(source)), zero_based="auto")
+    matrix, labels = load_svmlight_file(io.BytesIO(_unix_text(source).read()), zero_based="auto")
     return {"": checked_csr(matrix), "label": labels}
 
 
-def _plain_text(source: Source) -> bytes:
+def _unix_text(source: Source) -> Source:
     """With no byte-order mark, and Unix's line ends."""
-    content = source.read().removeprefix(b"\xef\xbb\xbf")
-    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
+    if b"\r" not in source.start and not source.start.startswith(BOM_UTF8):
+        return source
+    return replace(
+        source, content=source.read().removeprefix(BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    )
 
 
 _READERS = {

@@ -19,6 +19,7 @@ def write_arrays(arrays: Mapping[str, ArrayLike], path: FilePath) -> None:
 
 
 def write_member(archive: zipfile.ZipFile, name: str, array: np.ndarray) -> None:
-    """With no date, so that the same array gives the same bytes."""
+    """With no date, so that the same array gives the same bytes. NumPy's own writer would copy it."""
     with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as stream:
-        np.lib.format.write_array(stream, array, allow_pickle=False)
+        np.lib.format.write_array_header_1_0(stream, np.lib.format.header_data_from_array_1_0(array))
+        stream.write(array.ravel("A").view(np.uint8).data)

@@ -14,7 +14,7 @@ _FORMULA = r"^(?:\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|inf)$"
 # A spreadsheet may split cells at any of these, and so find a formula in the middle of one.
 _SPLITTING = '[,;\t"\r\n]'
-_BLOCK_CELLS = 2**15
+_BLOCK_CELLS = 2**17
 
 
 def write_csv(frames: Iterable[pd.DataFrame], stream: IO[bytes], sep: str) -> None:
@@ -24,10 +24,11 @@ def write_csv(frames: Iterable[pd.DataFrame], stream: IO[bytes], sep: str) -> No
         runs, height = list(_runs(frame)), max(1, _BLOCK_CELLS // max(1, frame.shape[1]))
         for top in range(0, len(frame), height):
             # Each field starts with the separator before it, or with the end of the line above.
-            fields = [
-                _printed(run[top : top + height], sep if at else "\n", sep) for at, run in enumerate(runs)
-            ]
-            lines = fields[0] if len(fields) == 1 else pc.binary_join_element_wise(*fields, "")
+            fields: list[pa.Array | str] = []
+            for at, run in enumerate(runs):
+                lead, rows = sep if at else "\n", run[top : top + height]
+                fields += [_printed(rows, lead, sep)] if isinstance(rows, np.ndarray) else [lead, rows]
+            lines: pa.Array = fields[0] if len(fields) == 1 else pc.binary_join_element_wise(*fields, "")
             if frame.shape[1] == 1:  # Readers pass over a blank line.
                 lines = pc.if_else(pc.equal(lines, "\n"), '\n""', lines)
             stream.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
@@ -45,10 +46,8 @@ def _runs(frame: pd.DataFrame) -> Iterator[np.ndarray | pa.Array]:
             yield from (_escaped(cells.astype(str).where(cells.notna(), "")) for _, cells in run.items())
 
 
-def _printed(run: np.ndarray | pa.Array, lead: str, sep: str) -> pa.Array:
+def _printed(run: np.ndarray, lead: str, sep: str) -> pa.Array:
     """A string for each row, in which NaN is a blank and a whole number has no decimals."""
-    if not isinstance(run, np.ndarray):
-        return pc.binary_join_element_wise("", run, lead)
     listed = bytearray(orjson.dumps(run.ravel(), option=orjson.OPT_SERIALIZE_NUMPY))
     listed[0] = listed[-1] = ord(",")
     if b"n" in listed:

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".npy", ".parquet", ".xlsx")
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
-_BLOCK_BYTES = 2**20
 
 
 def write_table(frame: pd.DataFrame, path: FilePath) -> None:
@@ -96,8 +95,7 @@ def _write_npy(frames: Iterable[pd.DataFrame], n_rows: int, stream: IO[bytes]) -
             dtype = block.dtype
             header = {"descr": dtype.str, "fortran_order": False, "shape": (n_rows, block.shape[1])}
             np.lib.format.write_array_header_1_0(stream, header)
-        for rows in np.array_split(block, 1 + block.nbytes // _BLOCK_BYTES):  # Transposed within the cache.
-            stream.write(rows.ravel().data)
+        np.ascontiguousarray(block).tofile(stream)
 
 
 def _write_parquet(frames: Iterable[pd.DataFrame], stream: IO[bytes]) -> None:
@@ -110,7 +108,9 @@ def _write_parquet(frames: Iterable[pd.DataFrame], stream: IO[bytes]) -> None:
     fields = [it.with_type(pa.large_string()) if it.type == pa.null() else it for it in first.schema]
     schema = pa.schema(fields, first.schema.metadata)
     repeating = [field.name for field in fields if not pa.types.is_floating(field.type)]
-    with parquet.ParquetWriter(stream, schema, use_dictionary=repeating) as writer:
+    with parquet.ParquetWriter(
+        stream, schema, use_dictionary=repeating, write_statistics=repeating
+    ) as writer:
         for table in chain([first], tables):
             writer.write_table(table.cast(schema))
 
