@@ -368,6 +368,7 @@ def test_what_is_not_read_is_named_for_what_it_is(load, content, message):
 def test_no_value_is_changed_on_the_way_in(load, save):
     market = "%%MatrixMarket matrix coordinate {} general\n% Dated\n2 2 1\n1 2 {}\n".format
     assert load(market("real", "1.5D+02")).values[0, 1] == 150
+    assert load(market("real", "2 ")[:-1].replace("\n", "\r\n")).values[0, 1] == 2
     for text in (market("real", "1,5"), market("integer", "1.5")):
         with pytest.raises(ValueError, match="among its"):
             load(text)

@@ -72,6 +72,28 @@ def test_tables_read_back(tmp_path, suffix):
     assert suffix == ".npy" or data.row_names.tolist() == ["007", "b", "NA"]
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".tsv"])
+@pytest.mark.parametrize("seed", range(4))
+def test_csv_keeps_every_bit_of_any_mix_of_columns(tmp_path, monkeypatch, suffix, seed):
+    monkeypatch.setattr("fewdims.io.writers.delimited._BLOCK_CELLS", 100)
+    rng = np.random.default_rng(seed)
+    kinds = [
+        rng.normal(size=40) * 10.0 ** rng.integers(-300, 300, 40),
+        rng.choice([0.0, -0.0, 10.0, 1e22, 1.05, np.nan], 40),
+        rng.choice([np.inf, -np.inf, np.nan, 0.1], 40),
+        rng.normal(size=40).astype(np.float32),
+        rng.integers(-(2**63), 2**63, 40),
+        rng.choice(["null", "1.0,", "a\tb", "é"], 40),
+    ]
+    frame = pd.DataFrame({f"c{at}": kinds[kind] for at, kind in enumerate(rng.integers(6, size=14))})
+    io.write_blocks([frame[:7], frame[7:7], frame[7:]], 40, path := tmp_path / f"a{suffix}")
+    with path.open(newline="", encoding="utf-8") as stream:
+        header, *rows = csv.reader(stream, delimiter="," if suffix == ".csv" else "\t")
+    for name, cells in zip(header, zip(*rows, strict=True), strict=True):
+        expected = frame[name].to_numpy()
+        np.testing.assert_array_equal(np.array([cell or "nan" for cell in cells], expected.dtype), expected)
+
+
 def test_a_long_csv_keeps_its_order_and_its_blank_rows(tmp_path):
     values = np.r_[np.nan, np.arange(300_000.0)]
     io.write_table(pd.DataFrame({"x": values}), tmp_path / "a.csv")

@@ -206,7 +206,8 @@ def _from_cells(source: str, data: Dataset, items: pd.Index | None, insist: bool
             raise ValueError(_neither_log_nor_wide(source))
     else:
         cells = data.values.tocoo()
-        rows, columns, values = (it[~np.isnan(cells.data)] for it in (cells.row, cells.col, cells.data))
+        rated = ~np.isnan(cells.data)
+        (rows, columns), values = np.array(cells.coords, np.int64)[:, rated], cells.data[rated]
     users = rows + 1 if data.row_names is None else _ids(data.row_names)[rows]
     pairs = pd.DataFrame(
         {"user": users, "item": columns + 1 if items is None else items[columns]}, copy=False

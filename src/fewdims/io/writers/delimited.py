@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 _FORMULA = r"^(?:\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|inf)$"
 # A spreadsheet may split cells at any of these, and so find a formula in the middle of one.
-_SPLITTING = '[,;\t"\r\n]'
-_BLOCK_CELLS = 2**17
+_SPLITTING = ',;\t"\r\n'
+_BLOCK_CELLS = 2**16
 
 
 def write_csv(frames: Iterable[pd.DataFrame], stream: IO[bytes], sep: str) -> None:
@@ -23,16 +23,20 @@ def write_csv(frames: Iterable[pd.DataFrame], stream: IO[bytes], sep: str) -> No
             stream.write(sep.join(_escaped(frame.columns).to_pylist()).encode())
         runs, height = list(_runs(frame)), max(1, _BLOCK_CELLS // max(1, frame.shape[1]))
         for top in range(0, len(frame), height):
-            # Each field starts with the separator before it, or with the end of the line above.
-            fields: list[pa.Array | str] = []
-            for at, run in enumerate(runs):
-                lead, rows = sep if at else "\n", run[top : top + height]
-                fields += [_printed(rows, lead, sep)] if isinstance(rows, np.ndarray) else [lead, rows]
-            lines: pa.Array = fields[0] if len(fields) == 1 else pc.binary_join_element_wise(*fields, "")
-            if frame.shape[1] == 1:  # Readers pass over a blank line.
-                lines = pc.if_else(pc.equal(lines, "\n"), '\n""', lines)
-            stream.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
+            stream.write(_lines([run[top : top + height] for run in runs], sep, frame.shape[1]))
     stream.write(b"\n")
+
+
+def _lines(runs: list[np.ndarray | pa.Array], sep: str, width: int) -> pa.Buffer:
+    """Each field starts with the separator before it, or with the end of the line above."""
+    fields: list[pa.Array | str] = []
+    for at, run in enumerate(runs):
+        lead = sep if at else "\n"
+        fields += [_printed(run, lead, sep)] if isinstance(run, np.ndarray) else [lead, run]
+    lines: pa.Array = fields[0] if len(fields) == 1 else pc.binary_join_element_wise(*fields, "")
+    if width == 1:  # Readers pass over a blank line.
+        lines = pc.if_else(pc.equal(lines, "\n"), '\n""', lines)
+    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
 
 
 def _runs(frame: pd.DataFrame) -> Iterator[np.ndarray | pa.Array]:
@@ -64,9 +68,11 @@ def _printed(run: np.ndarray, lead: str, sep: str) -> pa.Array:
 def _escaped(texts: pd.Series | pd.Index) -> pa.Array:
     """With an apostrophe before a formula, and in quotes where a spreadsheet needs them."""
     cells = pa.table({"": texts.array})[0].combine_chunks().cast(pa.string())
-    if not pc.any(pc.match_substring_regex(cells, f"{_FORMULA}|{_SPLITTING}")).as_py():
-        return cells
-    runs = pc.and_not(pc.match_substring_regex(cells, _FORMULA), pc.match_substring_regex(cells, _NUMBER))
-    cells = pc.if_else(runs, pc.binary_join_element_wise("'", cells, ""), cells)
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
-    return pc.if_else(pc.match_substring_regex(cells, _SPLITTING), quoted, cells)
+    content = bytes(cells.buffers()[2] or b"")  # Far quicker to search than each cell is.
+    if any(mark in content for mark in b"=+-@\t\r"):
+        runs = pc.and_not(pc.match_substring_regex(cells, _FORMULA), pc.match_substring_regex(cells, _NUMBER))
+        cells = pc.if_else(runs, pc.binary_join_element_wise("'", cells, ""), cells)
+    if any(mark in content for mark in _SPLITTING.encode()):
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
+        cells = pc.if_else(pc.match_substring_regex(cells, f"[{_SPLITTING}]"), quoted, cells)
+    return cells
