@@ -4,7 +4,7 @@ from fewdims.cli.peek import peek
 from fewdims.cli.wording import in_command_terms, message_of
 from fewdims.io import ReadOptions, read_dataset
 from fewdims.io.scanning import parts
-from fewdims.io.tabular import delimited, table
+from fewdims.io.tabular import table
 
 
 @pytest.fixture
@@ -35,8 +35,7 @@ def small_blocks(monkeypatch):
     """Call this to cut every table into blocks of about so many bytes."""
 
     def shrink(n_bytes):
-        monkeypatch.setattr(table, "BLOCK_BYTES", n_bytes)
-        monkeypatch.setattr(delimited, "_BYTES_A_COLUMN", 1)
+        monkeypatch.setattr(table, "BLOCK_BYTES", 8 * n_bytes)
         monkeypatch.setattr(parts, "PART_BYTES", 2 * n_bytes)
 
     return shrink

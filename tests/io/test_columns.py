@@ -5,15 +5,13 @@ import json
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
-from hypothesis import example, given
+from hypothesis import given
 from hypothesis import strategies as st
 
 import fewdims as fd
 from fewdims.io import ReadOptions, read_dataset, read_table
-from fewdims.io.tabular.cells import kind_of, parse
-from fewdims.io.tabular.classify import Cell, classify
+from fewdims.io.tabular.cells import as_numbers
 
 BIRDS = """tag,species,mass,wing,year,note
 007,gull,1.5,20,2007,a
@@ -255,17 +253,34 @@ def test_samples():
         read_dataset("sample:mnist")
 
 
-@given(st.lists(st.text("00123456789.,eD-+ %$(<'−１\xa0Nan", max_size=9), max_size=8))
-@example(
-    ["+1", "1e999", "1,", ",5", "1.234e2", "(2)", "Na", "3-", "inf", "#N/A", "< 0,5", "1 200", "1.0D+02"]
-)
-def test_many_cells_at_once_mean_what_each_does_alone(cells):
-    found = classify(pa.array(cells, pa.large_string()), ReadOptions())
-    kinds = {Cell.BLANK: "blank", Cell.MARK: "mark", Cell.WORD: "word"}
-    assert [kinds.get(kind, "number") for kind in found.kinds] == list(map(kind_of, cells))
-    for mark, values in ((".", found.with_point), (",", found.with_comma)):
-        numbers = [parse(cell, mark) for cell in cells]
-        np.testing.assert_array_equal(values, [number.value if number else np.nan for number in numbers])
+@given(st.lists(st.text("00123456789.eE-+", max_size=7) | st.floats().map(repr), max_size=8))
+def test_plain_numbers_mean_what_they_do_to_python(cells):
+    def number(cell):
+        try:
+            return float(cell)
+        except ValueError:
+            return np.nan
+
+    # A sign after the digits is an accountant's, and several points group thousands.
+    cells = [cell for cell in cells if not cell.endswith("-") and cell.count(".") < 2]
+    np.testing.assert_array_equal(as_numbers(cells), list(map(number, cells)))
+
+
+def test_dressed_numbers():
+    numbers = {
+        "+1": 1,
+        "1,": 1,
+        ",5": 0.5,
+        "(2)": -2,
+        "1 200": 1200,
+        "1.0D+02": 100,
+        "-5 €": -5,
+        "1,00,000": 1e5,
+    }
+    assert as_numbers(numbers).tolist() == list(numbers.values())
+    assert np.isnan(
+        as_numbers(["Na", "#N/A", "< 0,5", "--2", "(-2)", "1e3%", "2½", "1,23,4", "2020-01-02"])
+    ).all()
 
 
 def test_a_long_column_is_text_only_if_its_words_are_many(load):

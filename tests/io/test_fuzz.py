@@ -132,8 +132,7 @@ def test_a_small_model_that_claims_a_huge_size(tmp_path, value):
         fd.load(tmp_path / "a.fdm")
 
 
-def test_a_small_table_that_stands_for_a_huge_one(load, monkeypatch):
-    monkeypatch.setattr("fewdims.io.tabular.body._FREE_BLANKS", 10_000)
+def test_a_small_table_that_stands_for_a_huge_one(load):
     with pytest.raises(ValueError, match="has 2 cells, but the table has 1,000 columns"):
         load(",".join(f"c{at}" for at in range(1000)) + "\n1,2" * 100)
 

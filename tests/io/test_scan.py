@@ -4,7 +4,7 @@ import bz2
 import gzip
 import lzma
 import pickle
-from itertools import repeat
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ from fewdims.io.scanning.survey import every_row, sample_of
 from fewdims.io.source import Source
 from fewdims.io.tabular.block import Position
 from fewdims.io.tabular.chunks import TextFile
+from fewdims.io.tabular.splitting import end_of_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:Reading")
 
@@ -176,7 +177,9 @@ def test_a_sample_knows_its_rows_numbers(tmp_path, monkeypatch, suffix):
 def test_chunks_hold_whole_rows(cells, size):
     rows = [('"' + cell.replace('"', '""') + '",5" disk\r\n').encode() for cell in cells]
     file = TextFile(Source("rows", "", b"".join(rows)))
-    cuts = np.cumsum([len(chunk.text) for chunk in file.chunks(Position(0), ",", repeat(size), bool)])
+    cuts = np.cumsum(
+        [len(chunk.text) for chunk in file.chunks(Position(0), size, partial(end_of_rows, sep=","))]
+    )
     assert set(cuts) <= set(np.cumsum(list(map(len, rows))))
     assert cuts[-1] == sum(map(len, rows))
 

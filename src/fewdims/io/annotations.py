@@ -19,7 +19,7 @@ from .options import ReadOptions
 from .scanning.parts import annotated
 from .scanning.scan import Scan
 from .source import Source, open_source
-from .tabular.cells import as_number
+from .tabular.cells import as_numbers
 from .tabular.chunks import TextFile
 from .tabular.opening import open_table
 from .tabular.roles import MOST_CLASSES
@@ -160,7 +160,9 @@ def _table_labels(file: TextFile, kind: Format, scan: Scan) -> np.ndarray:
         return next(cells for name, cells in columns.items() if name != key)[rows]
     if keys and len(set(keys[0][1:])) < table.n_rows - 1:
         raise ValueError(f"{name} has two columns, but the first does not name rows. Keep the labels alone.")
-    may_be_header = not table.header.typed and as_number(labels[0]) is None and labels[0] not in labels[1:]
+    may_be_header = (
+        not table.header.typed and np.isnan(as_numbers(labels[:1])[0]) and labels[0] not in labels[1:]
+    )
     if sep == WHOLE_LINES and len(labels) < scan.n_rows + may_be_header:
         _refuse_blank_lines(file)
     if len(labels) == scan.n_rows:
@@ -191,7 +193,7 @@ def _refuse_blank_lines(file: TextFile) -> None:
 
 def _typed(labels: np.ndarray) -> np.ndarray:
     """Numbers if every label is one, and none is a code such as 007. "None" may be a class."""
-    numbers = {label: as_number(label) for label in set(labels)}
-    if None in numbers.values() or any(re.fullmatch(r"0\d+", label) for label in numbers):
+    numbers = as_numbers(labels)
+    if np.isnan(numbers).any() or any(re.fullmatch(r"0\d+", label) for label in set(labels)):
         return labels
-    return as_labels(pd.Series(labels).map(numbers).astype(float))
+    return as_labels(pd.Series(numbers))

@@ -68,9 +68,9 @@ def as_dataset(rows: Rows, like: Dataset) -> Dataset:
 
 
 def rows_of(data: Dataset, extras: Sequence[str]) -> Rows:
-    """Those of a matrix, whose only other columns are its row names and labels."""
     roles = {data.id_name: data.row_names, data.label_name: data.labels}
-    return Rows(data.values, {name: pd.Series(roles[name]) for name in extras})
+    columns = {name: data.extras[name] if name in data.extras else pd.Series(roles[name]) for name in extras}
+    return Rows(data.values, columns, data.times)
 
 
 @dataclass(frozen=True, eq=False)

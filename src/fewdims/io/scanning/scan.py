@@ -49,8 +49,7 @@ class Scan:
     """``like`` has no rows. It gives each block its columns, its roles and the type of its labels.
 
     Once the rows have been sampled, ``label_counts`` holds those of a few labels, and ``complete`` says that
-    no value is missing. ``n_stored`` counts the entries of sparse rows. ``room`` is memory that the one
-    pass which collects all the values may fill.
+    no value is missing. ``n_stored`` counts the entries of sparse rows.
     """
 
     like: Dataset
@@ -59,7 +58,6 @@ class Scan:
     label_counts: dict[Label, int] | None = None
     complete: bool = False
     n_stored: int | None = None
-    room: np.ndarray | None = None
 
     @property
     def n_rows(self) -> int:

@@ -65,8 +65,7 @@ def every_row(scan: Scan) -> Dataset:
     for block, top in scan.each(lambda block, top: (block, top), "reading rows"):
         if isinstance(block.values, np.ndarray) and block.n_rows < scan.n_rows:
             if values is None:
-                shape = scan.n_rows, block.values.shape[1]
-                values = np.empty(shape, block.values.dtype) if scan.room is None else scan.room
+                values = np.empty((scan.n_rows, block.values.shape[1]), block.values.dtype)
             values[top : top + block.n_rows] = block.values
             block = replace(block, values=scan.like.values)
         blocks.append(block)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -14,7 +13,6 @@ import pyarrow as pa
 from fewdims.typing import IntArray
 
 from ..names import ColumnFinder, default_name, distinct_names
-from .cells import is_blank
 from .splitting import Row
 
 
@@ -24,8 +22,7 @@ class Header:
 
     ``unnamed`` columns are blank in the header. ``index`` and ``label`` have those roles in the file itself,
     and it declares ``text`` to be no numbers. If it is ``typed``, its numbers were never text.
-    ``subheadings`` are the rows of words under the header row. The last four fields are sentences,
-    as in `Dataset`.
+    ``subheadings`` are the rows of words under the header row. The last four fields are as in `Dataset`.
     """
 
     source: str
@@ -38,7 +35,7 @@ class Header:
     typed: bool = False
     points_may_group: bool = False
     image_shape: tuple[int, ...] | None = None
-    subheadings: tuple[list[str], ...] = ()
+    subheadings: Sequence[Row] = ()
     layout: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     omissions: tuple[str, ...] = ()
@@ -49,8 +46,8 @@ class Header:
         """From the cells of a header row, or as many blanks if there is none."""
         if not named:
             return cls(source, list(map(default_name, range(len(cells)))), named=False)
-        names = distinct_names(["" if is_blank(cell) else cell for cell in cells])
-        unnamed = frozenset(name for name, cell in zip(names, cells, strict=True) if is_blank(cell))
+        names = distinct_names(cells)
+        unnamed = frozenset(name for name, cell in zip(names, cells, strict=True) if not cell.strip())
         return cls(source, names, unnamed=unnamed)
 
     @cached_property
@@ -62,17 +59,17 @@ class Header:
         return {name: place for place, name in enumerate(self.names)}
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """How to parse. Columns in ``text`` stay as typed; others may be parsed with the mark ``decimal``.
 
-    With no ``decimal``, no number that has a mark is parsed. Columns that are not ``wanted`` may be absent.
+    With no ``decimal``, no number that has a mark is parsed. A block may take ``n_bytes`` of memory, and lack
+    the columns that are not ``wanted``.
     """
 
-    text: frozenset[str] = frozenset()
-    decimal: str | None = None
+    text: frozenset[str]
+    decimal: str | None
+    n_bytes: int
     wanted: frozenset[str] | None = None
-    n_bytes: int = 1 << 23
 
 
 class Position(NamedTuple):
@@ -88,55 +85,47 @@ class Numbers(NamedTuple):
     places: IntArray
     values: np.ndarray
 
+    @classmethod
+    def of(cls, places: Sequence[int], columns: Sequence[pa.ChunkedArray]) -> Numbers:
+        """From columns of one type, whose nulls become NaN."""
+        table = pa.table(columns, list(map(str, places)))
+        has_nulls = any(column.null_count for column in columns)
+        matrices = [batch.to_tensor(has_nulls, row_major=False).to_numpy() for batch in table.to_batches()]
+        values = matrices[0] if len(matrices) == 1 else np.concatenate(matrices)
+        return cls(np.array(places), values)
 
-def _no_places() -> IntArray:
-    return np.arange(0)
 
-
-@dataclass(frozen=True, eq=False)
-class Cells:
-    """A block of rows. Each column is either among ``numbers`` or in ``text``, one column after another.
+class Cells(NamedTuple):
+    """A block of rows, with its columns by their places in the header.
 
     ``start`` is set if reading can start here, and ``progress`` is the share of the file read so far.
     ``remarks`` are the lines that were left out as no data, and ``notes`` say what else was.
     """
 
     n_rows: int
-    numbers: Sequence[Numbers] = ()
-    text_places: IntArray = field(default_factory=_no_places)
-    text: pa.Array = field(default_factory=lambda: pa.array([], pa.large_string()))
+    numbers: Sequence[Numbers]
+    text: dict[int, pa.Array]
     lines: IntArray | None = None
     start: Position | None = None
     progress: float = 1.0
     remarks: Sequence[Row] = ()
     notes: Sequence[str] = ()
 
-    @cached_property
-    def _text_order(self) -> dict[int, int]:
-        return {place: order for order, place in enumerate(self.text_places.tolist())}
+    def column(self, place: int) -> np.ndarray:
+        """A column of numbers in its own type. It is NaN if this block lacks it."""
+        found = (values[:, np.argmax(places == place)] for places, values in self.numbers if place in places)
+        return next(found, np.full(self.n_rows, np.nan))
 
-    def has_text(self, place: int) -> bool:
-        return place in self._text_order
-
-    def column(self, place: int) -> pa.Array:
-        """One column, as text or as numbers. It is null if this block lacks it."""
-        if self.has_text(place):
-            return self.text.slice(self._text_order[place] * self.n_rows, self.n_rows)
+    def matrix(self, wanted: IntArray, dtype: np.dtype) -> np.ndarray:
+        """These columns of numbers side by side. It may share the block's memory."""
         for places, values in self.numbers:
-            if place in places:
-                return pa.array(values[:, np.argmax(places == place)], from_pandas=True)
-        return pa.nulls(self.n_rows, pa.float64())
-
-    def renumbered(self, places: IntArray) -> Cells:
-        """With column ``i`` as column ``places[i]``."""
-        numbers = [Numbers(places[group.places], group.values) for group in self.numbers]
-        return replace(self, numbers=numbers, text_places=places[self.text_places])
-
-
-def joined_text(columns: Sequence[pa.ChunkedArray]) -> pa.Array:
-    """Columns of text as `Cells.text`."""
-    pieces = [piece.cast(pa.large_string()) for column in columns for piece in column.chunks]
-    return pa.chunked_array(pieces, pa.large_string()).combine_chunks().fill_null("")
+            if np.array_equal(places, wanted):
+                return values.astype(dtype, copy=False)
+        matrix = np.full((self.n_rows, len(wanted)), np.nan, dtype, "F")
+        for places, values in self.numbers:
+            _, there, here = np.intersect1d(wanted, places, assume_unique=True, return_indices=True)
+            matrix.T[there] = values.T[here]
+        return matrix
 
 
 class Reader(Protocol):
@@ -149,11 +138,11 @@ class Reader(Protocol):
         """The rows from ``start`` on, or all of them."""
 
 
-class Leading:
-    """A reader of only the first blocks of another."""
+class Held(NamedTuple):
+    """A `Reader` of cells that are in memory."""
 
-    def __init__(self, reader: Reader) -> None:
-        self.header, self._reader = reader.header, reader
+    header: Header
+    cells: Sequence[Cells]
 
     def blocks(self, plan: Plan, start: Position | None = None) -> Iterator[Cells]:
-        return islice(self._reader.blocks(replace(plan, n_bytes=min(plan.n_bytes, 1 << 20))), 2)
+        return iter(self.cells)

@@ -1,109 +1,137 @@
-"""What one cell of text means: nothing, a mark for missing, a number as people write them, or a word."""
+"""What cells of text mean: nothing, a mark for missing, a number as people write them, or a word."""
 
-import re
-import unicodedata
-from functools import lru_cache
-from typing import Literal, NamedTuple, TypeAlias
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import NamedTuple
 
-Kind: TypeAlias = Literal["blank", "mark", "number", "word"]
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-MARK_PATTERN = (
+from fewdims.typing import BoolArray, FloatArray, IntArray
+
+from ..options import ReadOptions
+
+
+class Cell(IntEnum):
+    """The kinds of cell. Those from WHOLE on are numbers."""
+
+    BLANK = 0
+    MARK = 1  # NA
+    WORD = 2
+    LIMIT = 3  # <0.5
+    WHOLE = 4  # 12
+    PADDED = 5  # 07
+    CODE = 6  # 007
+    POINT = 7  # 1.5
+    COMMA = 8  # 1,5
+    AMBIGUOUS_POINT = 9  # 1.234
+    AMBIGUOUS_COMMA = 10  # 1,234
+    PARSED = 11  # A number whose text was not kept.
+
+
+UNITS = ("", "%", *"$€£¥₹₩")
+# Stray separators, left by saving a file once in each of two locales, count as nothing.
+_BLANK = r"^[\s,;\x1a\x00]*$"
+_MARKS = (
     r"[-+]?nan|n[/.]?a\.?|<na>|null|none|missing|\\n|[-–—:=]+|\.+|\*+|\?+|…"
     r"|#(n/a|na|nv|div/0!|value!|num!|null!|ref!|name\?)"
 )
-# The spellings that Arrow's parser is told of. The others are read too, more slowly.
-COMMON_MARKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "?", "-", ".", "***")
-UNITS = ("", "%", *"$€£¥₹₩")
-# Stray separators, left by saving a file once in each of two locales, count as nothing.
-NOTHING = " \t\r\n\xa0,;\x1a\0"
-
-_MARK = re.compile(MARK_PATTERN, re.IGNORECASE)
-_CURRENCY = f"[{''.join(UNITS[2:])}]"
-_NUMBER = re.compile(
-    rf"(?P<sign>[-+]?) ?(?P<before>{_CURRENCY}?) ?(?P<late_sign>-?)(?P<digits>[0-9.,][0-9.,' ]*?)"
-    rf"(?:[eE](?P<exponent>[-+]?[0-9]+)|[dD](?P<fortran>[-+][0-9]+))? ?(?P<after>%|{_CURRENCY}|)"
-)
+# Whatever does not match is surely a word, which spares a look at each of a million names or times.
+_MAYBE_NO_WORD = rf"(?i)^([^a-z:/²³¹]*([ed][-+−]?\d+\)?)?|[-+]?inf(inity)?|{_MARKS})$"
+_EXPONENT = r"[eE][-+]?\d+"
 # By decimal mark. Digits are grouped in threes, or in India in twos and a last three.
-_DIGITS = {
-    ".": re.compile(r"(\d+|[1-9]\d{0,2}(([,' ]\d{3})+|(,\d{2})+,\d{3}))(\.\d*)?|\.\d+"),
-    ",": re.compile(r"(\d+|[1-9]\d{0,2}([.' ]\d{3})+)(,\d*)?|,\d+"),
+_GROUPED = {".": r"(([,' ]\d{3})+|(,\d\d)+,\d{3})", ",": r"([.' ]\d{3})+"}
+_CURRENCY = f"[{''.join(UNITS[2:])}]"
+# Patterns and their replacements, which take ($1,200.50), < 0,5 or 1.2D+03 to a sign and digits.
+_UNDRESSING = {
+    r"\p{Cf}|^'|^[<≤]=? ?": "",
+    "[−–]": "-",
+    "’": "'",
+    r"^\((.*)\)$|^(.*)-$": r"-\1\2",
+    rf"^([-+]?) ?(?:{_CURRENCY} ?)?(.*?) ?(?:{_CURRENCY}|(%))?$": r"\1\2\3",
+    r"[dD]([-+]\d+)$": r"e\1",
 }
-_PLAIN = re.compile(r"[-+]?(?:[0-9]++[.,]?+[0-9]*+|[.,][0-9]++)(?:[eE][-+]?[0-9]++)?")
-_LONGEST_NUMBER = 400
+_SHARES_OF_LIMIT = {None: np.nan, "half": 0.5, "limit": 1.0, "zero": 0.0}
+_DEFAULTS = ReadOptions()
 
 
-class Number(NamedTuple):
-    value: float
-    unit: str = ""
+class Classified(NamedTuple):
+    """For each cell: its `Cell`, its value under each decimal mark or NaN, and its place in ``UNITS``."""
+
+    kinds: IntArray
+    with_point: FloatArray
+    with_comma: FloatArray
+    units: IntArray
 
 
-def is_blank(text: str) -> bool:
-    return not text.strip(NOTHING)
+def classify(cells: pa.Array, options: ReadOptions) -> Classified:
+    """Read trimmed cells, heeding the user's words for missing and the rule for detection limits."""
+    kinds, values = np.full(len(cells), Cell.WORD, "u1"), np.full((2, len(cells)), np.nan)
+    found = Classified(kinds, values[0], values[1], np.zeros_like(kinds))
+    unsure = matches(cells, _MAYBE_NO_WORD) | _is_among(cells, options.missing)
+    if unsure.any():
+        encoded = cells.filter(unsure).dictionary_encode()
+        for field, distinct in zip(found, _classify_each(encoded.dictionary, options), strict=True):
+            field[unsure] = distinct[encoded.indices.to_numpy()]
+    return found
 
 
-@lru_cache(4096)
-def _kind_of_short(text: str) -> Kind:
-    if is_blank(text):
-        return "blank"
-    if _MARK.fullmatch(text.strip()) and text.strip() != "Na":  # Sodium.
-        return "mark"
-    return "number" if parse(text, ".") or parse(text, ",") or detection_limit(text) else "word"
+def _classify_each(cells: pa.Array, options: ReadOptions) -> Classified:
+    bare, units, is_limit = cells, np.zeros(len(cells), int), np.zeros(len(cells), bool)
+    is_dressed = ~matches(cells, rf"^[-+]?[\d.,]+({_EXPONENT})?$") & matches(cells, "[0-9０-９]")
+    if is_dressed.any():
+        dressed = pc.utf8_normalize(cells.filter(is_dressed), "NFKC")
+        is_limit[is_dressed] = matches(dressed, "^[<≤]")
+        units[is_dressed] = np.argmax([matches(dressed, rf"\Q{unit}\E") & bool(unit) for unit in UNITS], 0)
+        for pattern, replacement in _UNDRESSING.items():
+            dressed = pc.replace_substring_regex(dressed, pattern, replacement)
+        bare = pc.replace_with_mask(cells, pa.array(is_dressed), dressed)
+    point, comma = _values(bare, "."), _values(bare, ",")
+    no_point, no_comma = np.isnan(point), np.isnan(comma)
+    is_mark = matches(cells, f"(?i)^({_MARKS})$") & ~_is_among(cells, ["Na"])  # Sodium.
+    first_to_hold = {
+        Cell.BLANK: matches(cells, _BLANK),
+        Cell.MARK: is_mark | (_is_among(cells, options.missing) & (is_limit | (no_point & no_comma))),
+        Cell.WORD: no_point & no_comma,
+        Cell.LIMIT: is_limit & (options.detection_limit is None),
+        Cell.POINT: no_comma,
+        Cell.COMMA: no_point,
+        Cell.AMBIGUOUS_POINT: np.abs(point) < np.abs(comma),
+        Cell.AMBIGUOUS_COMMA: point != comma,
+        Cell.CODE: matches(cells, r"^0\d\d+$"),
+        Cell.PADDED: matches(cells, r"^0\d$"),
+    }
+    kinds = np.select(list(first_to_hold.values()), list(first_to_hold), Cell.WHOLE)
+    share = np.select([kinds < Cell.WHOLE, is_limit], [np.nan, _SHARES_OF_LIMIT[options.detection_limit]], 1)
+    return Classified(kinds, share * point, share * comma, units)
 
 
-def kind_of(text: str) -> Kind:
-    """The kind of a cell, under either decimal mark. A value below a detection limit is a number."""
-    if _PLAIN.fullmatch(text):
-        return "number"
-    if len(text) > _LONGEST_NUMBER:
-        return "blank" if is_blank(text) else "word"
-    return _kind_of_short(text)
+def _values(cells: pa.Array, decimal: str) -> FloatArray:
+    """NaN where a cell is no number under this decimal mark."""
+    plain = rf"(\d+\{decimal}?\d*|\{decimal}\d+)({_EXPONENT}|%)?"
+    grouped = rf"[1-9]\d{{0,2}}{_GROUPED[decimal]}(\{decimal}\d*)?%?"
+    is_number = matches(cells, rf"^[-+]?({plain}|{grouped}|(?i:inf|infinity))$")
+    numbers, values = cells.filter(is_number), np.full(len(cells), np.nan)
+    for old, new in (("," if decimal == "." else ".", ""), ("'", ""), (" ", ""), (",", "."), ("%", "e-2")):
+        numbers = pc.replace_substring(numbers, old, new)
+    values[is_number] = numbers.cast(pa.float64()).to_numpy()
+    return values
 
 
-def detection_limit(text: str) -> str | None:
-    """The number in a cell such as ``<0.5``."""
-    sign, number = text.strip()[:1], text.strip()[1:].removeprefix("=")
-    return number if sign in ("<", "≤") and (parse(number, ".") or parse(number, ",")) else None
+def as_numbers(texts: Iterable[str]) -> FloatArray:
+    """The values of cells whose decimal mark is not known, taking a point where both would do; or NaN."""
+    found = classify(trimmed(pa.array(texts, pa.large_string())), _DEFAULTS)
+    return np.where(np.isnan(found.with_point), found.with_comma, found.with_point)
 
 
-def parse(text: str, decimal: str) -> Number | None:
-    """Read ``1,234.5``, ``1 234,5``, ``$12``, ``(12)``, ``12%`` or ``1.2D+03``, given the decimal mark."""
-    if len(text) > _LONGEST_NUMBER:
-        return None
-    text = _normalise(text)
-    if text.lstrip("+-").lower() in ("inf", "infinity"):
-        return Number(float("-inf" if text[0] == "-" else "inf"))
-    parts = _NUMBER.fullmatch(text)
-    if not parts or not _DIGITS[decimal].fullmatch(parts["digits"]):
-        return None
-    power = parts["exponent"] or parts["fortran"]
-    digits = re.sub(f"[^0-9{decimal}]", "", parts["digits"])
-    is_grouped = len(digits) < len(parts["digits"])
-    if (
-        (parts["sign"] and parts["late_sign"])
-        or (parts["before"] and parts["after"])
-        or (power and is_grouped)
-    ):
-        return None
-    exponent = int(power or 0) - (2 if parts["after"] == "%" else 0)
-    sign = parts["sign"] or parts["late_sign"]
-    return Number(float(f"{sign}{digits.replace(',', '.')}e{exponent}"), parts["before"] + parts["after"])
+def trimmed(cells: pa.Array) -> pa.Array:
+    return pc.utf8_trim_whitespace(cells)
 
 
-def as_number(text: str) -> float | None:
-    """The value of a cell whose decimal mark is not known, taking a point for one where both would do."""
-    number = parse(text, ".") or parse(text, ",")
-    return number.value if number else None
+def matches(cells: pa.Array, pattern: str) -> BoolArray:
+    return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
 
 
-def _normalise(text: str) -> str:
-    if not text.isascii():
-        # Only digits of other widths are digits: 10² is not 102.
-        text = "".join(
-            sign if unicodedata.category(sign) == "No" else unicodedata.normalize("NFKC", sign)
-            for sign in text
-            if unicodedata.category(sign) != "Cf"
-        ).translate(str.maketrans("−–’", "--'"))
-    text = text.strip().removeprefix("'")
-    if text.startswith("(") and text.endswith(")"):
-        return f"-{text[1:-1]}"
-    return f"-{text[:-1]}" if text.endswith("-") else text
+def _is_among(cells: pa.Array, words: Iterable[str]) -> BoolArray:
+    return pc.is_in(cells, pa.array(words, cells.type)).to_numpy(zero_copy_only=False)

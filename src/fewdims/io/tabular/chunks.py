@@ -1,30 +1,29 @@
-"""A text file as UTF-8, in lines or in chunks of whole rows, within the limit on a row's length."""
+"""A text file as UTF-8, in lines or in chunks of whole rows, within the limits on a line."""
 
 import io
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from ..source import Source
-from ..wording import advice, sentences
+from ..wording import advice
 from .block import Position
-from .splitting import count_lines, end_of_rows
+from .splitting import MAX_COLUMNS, TooWide, count_lines, end_of_lines, first_lines
 
 MAX_ROW_BYTES = 16_000_000
-_ENCODINGS = advice(
+FIRST_BYTES = 1 << 16
+_ENCODINGS = (
     "Name the file's encoding, as in $encoding. The usual ones are cp1252 or latin-1 (Western Europe), gbk "
-    '(Chinese), shift_jis (Japanese), cp1251 (Cyrillic) and utf-16 (Excel\'s "Unicode text").',
-    encoding="cp1252",
+    '(Chinese), shift_jis (Japanese), cp1251 (Cyrillic) and utf-16 (Excel\'s "Unicode text").'
 )
 
 
 class Chunk(NamedTuple):
     text: bytes
     start: Position
-    n_lines: int
-    is_last: bool
+    end: Position
 
 
 @dataclass(frozen=True)
@@ -36,94 +35,73 @@ class TextFile:
     def can_seek(self) -> bool:
         return not (self.source.is_packed or self.encoding)
 
-    def lines(self, keep_mark: bool = False) -> Iterator[str]:
-        """The lines, each with its end, whichever kind that is. A byte-order mark goes unless it is kept."""
-        with self._decoded() as stream:
-            line = stream.readline(MAX_ROW_BYTES + 1)
-            if "\0" in line.rstrip("\0\r\n")[:2]:
-                raise UnicodeError("it holds zero bytes")
-            line = line if keep_mark else line.lstrip("\ufeff")
-            while line:
-                self.require_short(len(line))
-                yield line
-                line = stream.readline(MAX_ROW_BYTES + 1)
+    def lines(self) -> Iterator[str]:
+        """The lines, each with its end, whichever kind that is."""
+        with self.faults_named():
+            for chunk in self.chunks(self.position(1), 1 << 20):
+                yield from io.StringIO(chunk.text.decode(), newline="")
 
     def whole(self) -> str:
         """All of the text, whose lines may have any length."""
-        with self.decoding():
+        with self.faults_named():
             text = self.source.read().decode(self.encoding or "utf-8")
             if "\0" in text[:2]:
                 raise UnicodeError("it holds zero bytes")
         return text.lstrip("\ufeff")
 
+    def position(self, line: int) -> Position:
+        """Where a line starts, or else the text ends. A byte-order mark is no part of the first."""
+        for text, start, end in self.chunks(Position(0, 1), FIRST_BYTES):
+            if not start.offset and b"\0" in text.rstrip(b"\0\r\n")[:2]:
+                raise UnicodeError("it holds zero bytes")
+            if line <= end.line:
+                mark = BOM_UTF8 if text.startswith(BOM_UTF8) and line == 1 else b""
+                return Position(start.offset + len(mark + first_lines(text, line - start.line)), line)
+        return end
+
     def chunks(
-        self, start: Position, sep: str, sizes: Iterator[int], may_end: Callable[[bytes], bool]
+        self, start: Position, size: int, cut: Callable[[bytes], int] = end_of_lines
     ) -> Iterator[Chunk]:
-        """Chunks of about these sizes. Each ends with a whole row, and where ``may_end`` agrees if it can."""
-        with self._reading(start.offset) as read:
-            text, size = b"", next(sizes)
-            while len(text := text + read(max(size - len(text), 1))) >= size:
-                end, is_overdue = end_of_rows(text, sep), len(text) > MAX_ROW_BYTES
-                if not end and is_overdue:  # A quote that is not closed by now is text.
-                    end = end_of_rows(text, None)
-                    self.require_short(0 if end else len(text))
-                if not (end and (may_end(rows := text[:end]) or is_overdue)):
-                    size = min(2 * size, MAX_ROW_BYTES + 1)
-                    continue
-                n_lines = count_lines(rows)
-                yield Chunk(rows, start, n_lines, is_last=False)
-                text, size = text[end:], next(sizes)
-                start = Position(start.offset + end, start.line + n_lines)
-            yield Chunk(text, start, count_lines(text), is_last=True)
+        """A small chunk, and then others of about this size. ``cut`` says where one may end, or gives 0."""
+        with self.source.open() as stream:
+            decoded = io.TextIOWrapper(stream, self.encoding or "utf-8", newline="")
+            read = (lambda n_bytes: decoded.read(n_bytes).encode()) if self.encoding else stream.read
+            text, ahead = b"", start.offset - (stream.seek(start.offset) if self.can_seek else 0)
+            while ahead > 0 and (piece := read(FIRST_BYTES)):
+                text, ahead = piece[ahead:], ahead - len(piece)
+            wanted = min(size, FIRST_BYTES)
+            while piece := read(max(wanted - len(text), 1)):
+                text += piece
+                is_overdue = len(text) > MAX_ROW_BYTES  # A quote that is not closed by now is text.
+                if end := len(text) >= wanted and (cut(text) or (is_overdue and end_of_lines(text))):
+                    yield (chunk := _chunk(text[:end], start))
+                    text, start, wanted = text[end:], chunk.end, min(size, MAX_ROW_BYTES)
+                elif is_overdue:
+                    raise self._too_long(f"{MAX_ROW_BYTES // 10**6} MB")
+                elif len(text) >= wanted:
+                    wanted = min(2 * wanted, MAX_ROW_BYTES + 1)
+            yield _chunk(text, start)
 
     @contextmanager
-    def decoding(self) -> Iterator[None]:
-        """Say what to do if the text read meanwhile is not in this encoding."""
+    def faults_named(self) -> Iterator[None]:
+        """Say what to do if the text that is read meanwhile is in another encoding, or too wide."""
         try:
             "".encode(self.encoding or "utf-8")
         except LookupError:
-            raise ValueError(
-                sentences([f"There is no text encoding {self.encoding!r}.", _ENCODINGS])
-            ) from None
+            fault = f"There is no text encoding {self.encoding!r}."
+            raise ValueError(advice(fault, _ENCODINGS, encoding="cp1252")) from None
         try:
             yield
         except UnicodeError as error:
             fault = f"{self.source.name} is not {self.encoding or 'UTF-8'} text, nor a known binary format."
-            raise ValueError(sentences([fault, _ENCODINGS])) from error
+            raise ValueError(advice(fault, _ENCODINGS, encoding="cp1252")) from error
+        except TooWide:
+            raise self._too_long(f"{MAX_COLUMNS:,} fields") from None
 
-    @contextmanager
-    def _decoded(self) -> Iterator[io.TextIOWrapper]:
-        with self.decoding(), self.source.open() as stream:
-            yield io.TextIOWrapper(stream, self.encoding or "utf-8", newline="")
-
-    @contextmanager
-    def _reading(self, offset: int) -> Iterator[Callable[[int], bytes]]:
-        """A function that gives at least so many further bytes of UTF-8, unless the text ends."""
-        if not self.encoding:
-            with self.source.open() as stream:
-                if self.can_seek:
-                    stream.seek(offset)
-                else:
-                    stream.read(offset)
-                yield partial(_read_lines, stream) if self.can_seek else stream.read
-            return
-        with self._decoded() as text:
-            while offset > 0 and (line := text.readline()):
-                offset -= len(line.encode())
-            yield lambda size: text.read(size).encode()
-
-    def require_short(self, n_bytes: int) -> None:
-        if n_bytes > MAX_ROW_BYTES:
-            raise ValueError(
-                f"{self.source.name} has a line of over {MAX_ROW_BYTES // 10**6} MB, which is the limit. "
-                "If it is a table that wide, save it as .npy or Parquet."
-            )
+    def _too_long(self, limit: str) -> ValueError:
+        fault = f"{self.source.name} has a line of over {limit}, which is the limit."
+        return ValueError(f"{fault} If it is a table that wide, save it as .npy or Parquet.")
 
 
-def _read_lines(stream: BinaryIO, size: int) -> bytes:
-    """So many bytes and the rest of the line, in one read, so that a chunk need not be cut and copied."""
-    start = stream.tell()
-    stream.seek(start + size)
-    size += len(stream.readline(size))
-    stream.seek(start)
-    return stream.read(size)
+def _chunk(text: bytes, start: Position) -> Chunk:
+    return Chunk(text, start, Position(start.offset + len(text), start.line + count_lines(text)))

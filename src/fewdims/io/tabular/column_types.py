@@ -1,7 +1,7 @@
 """Each column's type, from its counts: numbers if all its cells are numbers or missing, or else text."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,14 +10,13 @@ from fewdims.typing import BoolArray
 from ..names import ID_HEADER
 from ..options import ReadOptions
 from .block import Header
-from .classify import Cell
+from .cells import Cell
 from .profile import Profile
 
 _MOST_STRAY_WORDS = 20
 
 
-@dataclass(frozen=True, eq=False)
-class ColumnTypes:
+class ColumnTypes(NamedTuple):
     """A flag for each column, and the decimal mark that the whole file shows, if it shows one.
 
     A column ``is_faulty`` if it is meant to hold numbers, but some cells stand in the way; using it is an
@@ -42,19 +41,22 @@ def column_types(
     n_padded = counts[Cell.PADDED] + counts[Cell.CODE]
     is_meant = np.array([name not in text and name not in header.text for name in header.names])
     for place in np.flatnonzero(is_meant & (counts[Cell.WORD] + n_padded > 0)).tolist():
-        is_meant[place] = _mostly_numbers(profile, place) and not _are_codes(
-            profile, place, header.names[place]
+        # Leading zeros are meant, as in 007 or a postcode, unless they are one typist's slip.
+        is_slip = 20 * (n_padded[place] - 1) <= n_numbers[place] and not ID_HEADER.fullmatch(
+            header.names[place]
         )
+        has_zeros = counts[Cell.CODE, place] or (n_padded[place] and not is_slip)
+        are_codes = has_zeros and not counts[Cell.POINT : Cell.PARSED, place].any()
+        is_meant[place] = _mostly_numbers(profile, place) and not are_codes
     is_meant |= [name in numeric for name in header.names]
 
     points, commas = counts[Cell.POINT], counts[Cell.COMMA]
     shown = [mark for mark, votes in ((".", points), (",", commas)) if votes[is_meant].any()]
     usual = options.decimal or (shown[0] if len(shown) == 1 else None)
-    has_comma = np.where((points == commas) | bool(options.decimal), usual == ",", commas > points)
-    grouped_points = counts[Cell.AMBIGUOUS_POINT]
-    may_group = (counts[Cell.AMBIGUOUS_COMMA] > 0) | (
-        header.points_may_group & (grouped_points > 0) & (grouped_points < n_numbers)
-    )
+    has_comma = np.where((points == commas) | bool(options.decimal), usual == ",", commas > points) & is_meant
+    # Beside semicolons, a point may mark thousands, if some numbers have none.
+    some_points = (counts[Cell.AMBIGUOUS_POINT] > 0) & (counts[Cell.AMBIGUOUS_POINT] < n_numbers)
+    may_group = (counts[Cell.AMBIGUOUS_COMMA] > 0) | (header.points_may_group & some_points)
     is_ambiguous = is_meant & may_group & (points + commas == 0) & (usual is None and not options.as_is)
     is_mixed = (np.where(has_comma, points, commas) > 0) | (np.count_nonzero(profile.units, axis=0) > 1)
     is_faulty = is_meant & ((n_others > 0) | is_mixed | is_ambiguous)
@@ -74,14 +76,3 @@ def _mostly_numbers(profile: Profile, place: int) -> bool:
     if counts[Cell.WHOLE :].sum() == 0 or (n_different > _MOST_STRAY_WORDS and 10 * n_words > n_numbers):
         return False
     return bool(n_numbers >= n_words or len(profile.numerals[place]) > 2 * n_different)
-
-
-def _are_codes(profile: Profile, place: int, name: str) -> bool:
-    """Whether leading zeros are meant, as in 007 or a postcode, and not one typist's slip."""
-    counts = profile.counts[:, place]
-    n_padded = counts[Cell.PADDED] + counts[Cell.CODE]
-    if not n_padded or counts[Cell.POINT : Cell.PARSED].any():
-        return False
-    return bool(
-        counts[Cell.CODE] or 20 * (n_padded - 1) > counts[Cell.WHOLE :].sum() or ID_HEADER.fullmatch(name)
-    )

@@ -1,33 +1,21 @@
 """A column of dates or times, and the one format that all of its cells share."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-_DAYS = (
-    "%d/%m/%Y",
-    "%m/%d/%Y",
-    "%d.%m.%Y",
-    "%d-%m-%Y",
-    "%m-%d-%Y",
-    "%Y/%m/%d",
-    "%d/%m/%y",
-    "%m/%d/%y",
-    "%d-%b-%Y",
-    "%d-%b-%y",
-    "%d %b %Y",
-)
+_ORDERS = ("%d %m %Y", "%m %d %Y", "%Y %m %d", "%d %m %y", "%m %d %y", "%d %b %Y", "%d %b %y")
+_DAYS = ["%d.%m.%Y", *(order.replace(" ", mark) for order in _ORDERS for mark in "/- ")]
 _FORMATS = [day + time for day in _DAYS for time in ("", " %H:%M", " %H:%M:%S")]
 _ISO = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d.*)?)?")
 _LIKE_A_DATE = re.compile(r"\d{1,4}([-/. ])(\d\d?|[A-Za-z]{3})\1\d{1,4}([T ]\d\d?:\d\d.*)?")
 # Numbers under a header such as "date", by their range: a spreadsheet's days, 20200131, or Unix time.
-_NUMBERED = {"days": (1e4, 1e5), "%Y%m%d": (1e7, 1e8), "s": (1e8, 1e10), "ms": (1e11, 1e13)}
+_NUMBERED = {"D": (1e4, 1e5), "%Y%m%d": (1e7, 1e8), "s": (1e8, 1e10), "ms": (1e11, 1e13)}
 
 
-@dataclass(frozen=True)
-class DateColumn:
+class DateColumn(NamedTuple):
     """``form`` is a format for ``strptime``, "ISO8601", or the unit of a count."""
 
     name: str
@@ -35,10 +23,9 @@ class DateColumn:
 
     def times(self, cells: pd.Series) -> np.ndarray:
         """As datetime64, with NaT for what is no date. Times with a zone are given in UTC."""
-        if self.form == "days":
-            times = pd.to_datetime(pd.to_numeric(cells, "coerce"), unit="D", origin="1899-12-30", utc=True)
-        elif self.form in ("s", "ms"):
-            times = pd.to_datetime(pd.to_numeric(cells, "coerce"), unit=self.form, utc=True)
+        if self.form in ("D", "s", "ms"):
+            origin = "1899-12-30" if self.form == "D" else "unix"
+            times = pd.to_datetime(pd.to_numeric(cells, "coerce"), unit=self.form, origin=origin, utc=True)
         else:
             text = cells.astype(str).str.removesuffix(".0")
             times = pd.to_datetime(text, format=self.form, errors="coerce", utc=True)
@@ -62,7 +49,5 @@ def written_dates(name: str, cells: pd.Series) -> DateColumn | None:
 
 
 def numbered_dates(name: str, low: float, high: float) -> DateColumn | None:
-    return next(
-        (DateColumn(name, form) for form, (least, most) in _NUMBERED.items() if least < low <= high < most),
-        None,
-    )
+    forms = (form for form, (least, most) in _NUMBERED.items() if least < low <= high < most)
+    return next((DateColumn(name, form) for form in forms), None)

@@ -1,21 +1,25 @@
 """The table in some files, whatever their format, or in Arrow's columns."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
 
+from ..formats import Format, format_of
 from ..options import ReadOptions
-from ..source import Source, open_sources
+from ..source import Source, damage_reported, open_source, open_sources
 from ..wording import advice
-from . import samples
-from .block import Leading, Reader
-from .readers import hive_readers, shard_readers
-from .records import ArrowReader
+from . import libraries
+from .block import Held, Plan, Reader
+from .delimited import TextReader
+from .records import ParquetReader, arrow_reader
 from .table import Table
-from .transposed import TransposedReader
+from .transposed import transposed
+from .workbooks import sheet_reader
+
+_HEAD = Plan(frozenset(), None, 1 << 23)
 
 
 def open_table(
@@ -28,34 +32,56 @@ def open_table(
     only_head: bool = False,
     report: Callable[[float], None] = lambda share: None,
 ) -> Table:
-    """The table in a file, a pattern, a folder of Parquet files or a sample. The keywords are `Table`'s."""
+    """The table in some files, a pattern, a folder of Parquet files or a sample, or only its first rows."""
     readers = _readers(files, options)
     if only_head:
-        readers = [Leading(reader) for reader in readers[:2]]
+        plans = ((reader, _HEAD._replace(text=frozenset(reader.header.names))) for reader in readers[:2])
+        readers = [Held(reader.header, list(islice(reader.blocks(plan), 2))) for reader, plan in plans]
     if options.transpose:
         if len(readers) > 1:
             raise ValueError(advice("$transpose takes one file."))
-        turned = TransposedReader(readers[0], options)
-        readers, options = [turned], turned.options
-    return Table(
-        readers, options, numeric=numeric, text=text, in_memory=in_memory or only_head, report=report
-    )
+        readers[0], options = transposed(readers[0], options)
+    return Table(readers, options, numeric, text, in_memory or only_head, report)
 
 
 def arrow_table(
     source: str, columns: pa.Table, origin: str, *, label: str | None = None, notes: tuple[str, ...] = ()
 ) -> Table:
     """All the rows of these columns, of which the first names them."""
-    reader = ArrowReader(source, columns, origin)
-    reader.header = replace(reader.header, index=(reader.header.names[0],), label=label, notes=notes)
-    return Table([reader], ReadOptions(keep_rows=True))
+    header, cells = arrow_reader(source, columns, origin)
+    header = replace(header, index=(header.names[0],), label=label, notes=notes)
+    return Table([Held(header, cells)], ReadOptions(keep_rows=True))
 
 
 def _readers(files: str | Sequence[Source], options: ReadOptions) -> list[Reader]:
-    if not isinstance(files, str):
-        return shard_readers(files, options)
-    if files.startswith(samples.PREFIX):
-        return [samples.sample_reader(files)]
-    if os.path.isdir(folder := Path(files).expanduser()):
-        return hive_readers(folder)
-    return shard_readers(open_sources(files), options)
+    if isinstance(files, str) and files.startswith("sample:"):
+        return [libraries.sample_reader(files)]
+    if isinstance(files, str) and (folder := Path(files).expanduser()).is_dir():
+        from pyarrow import dataset
+
+        with damage_reported(files, "folder of Parquet files", pa.ArrowException):
+            found = list(dataset.dataset(folder, format="parquet", partitioning="hive").get_fragments())
+        keys = (dataset.get_partition_keys(file.partition_expression) for file in found)
+        return [ParquetReader(open_source(file.path), own) for file, own in zip(found, keys, strict=True)]
+    source, *others = open_sources(files) if isinstance(files, str) else files
+    if isinstance(first := _reader(source, options), TextReader):  # Later shards are split as the first is.
+        options = replace(options, sep=first.sep, header=first.header.named)
+    return [first, *(_reader(source, options) for source in others)]
+
+
+def _reader(source: Source, options: ReadOptions) -> Reader:
+    kind = format_of(source, options.skip)
+    if kind.holds_arrays or kind is Format.H5AD:
+        raise ValueError(f"{source.name} holds arrays ({kind}), but a table with columns is needed here.")
+    if kind is Format.PARQUET:
+        return ParquetReader(source)
+    if kind is Format.FEATHER:
+        with damage_reported(source.name, kind, pa.ArrowException):
+            return arrow_reader(source.name, pa.ipc.open_file(source.read()).read_all(), kind.sentence)
+    readers: dict[Format, Callable[[Source, ReadOptions], Reader]] = {
+        Format.TEXT: TextReader,
+        Format.WORKBOOK: sheet_reader,
+        Format.JSON: libraries.json_reader,
+        Format.ARFF: libraries.arff_reader,
+    }
+    return readers.get(kind, libraries.statistical_reader)(source, options)

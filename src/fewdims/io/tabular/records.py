@@ -1,9 +1,10 @@
 """The readers of tables that name and type their own columns, and so come as Arrow's tables."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -12,62 +13,51 @@ from pyarrow import parquet
 
 from ..formats import Format
 from ..source import Source, changed, damage_reported
-from .block import Cells, Header, Numbers, Plan, Position, joined_text
-from .parsing import as_matrix
+from .block import Cells, Header, Held, Numbers, Plan, Position
+from .cells import trimmed
 
-_INDEX_WITH_NO_NAME = "__index_level_"
-_FIRST_ROWS = 1024
+_INDEX_WITH_NO_NAME, _FIRST_ROWS = "__index_level_", 1024
 
 
 class _Fields:
     """How the fields of a schema spread over columns. ``lengths`` are those of its fields of vectors."""
 
     def __init__(self, source: str, schema: pa.Schema, lengths: Mapping[str, int], origin: str) -> None:
-        self.lengths, self.first_place = lengths, dict[str, int]()
-        self.owners: list[str] = []
-        names, is_text = list[str](), list[bool]()
-        for field in schema:
-            self.first_place[field.name] = len(names)
-            for name, cells in _leaves(field.name, pa.chunked_array([], field.type)):
-                length = lengths.get(name)
-                names += [f"{name}[{at}]" for at in range(length)] if length else [name]
-                is_text += [not (length or _is_number(cells.type))] * (length or 1)
-            self.owners += [field.name] * (len(names) - len(self.owners))
+        self._lengths, self._places, self.owners = lengths, dict[str, int](), list[str]()
+        names, text = list[str](), list[int]()
+        for field, name, cells in _leaves(pa.Table.from_batches([], schema)):
+            self._places[name], length = len(names), lengths.get(name)
+            text += [] if length or _is_number(cells.type) else [len(names)]
+            names += [f"{name}[{at}]" for at in range(length)] if length else [name]
+            self.owners += [field] * (length or 1)
         header = Header.of(source, ["" if name.startswith(_INDEX_WITH_NO_NAME) else name for name in names])
-        saved = (schema.pandas_metadata or {}).get("index_columns", [])
+        saved = [_index_name(level) for level in (schema.pandas_metadata or {}).get("index_columns", [])]
         index = tuple(header.names[names.index(name)] for name in saved if name in names)
-        text = frozenset(name for name, flag in zip(header.names, is_text, strict=True) if flag)
-        self.header = replace(header, index=index, text=text, typed=True, layout=(origin,))
+        self.header = replace(
+            header, index=index, text=frozenset(header.names[at] for at in text), typed=True, layout=(origin,)
+        )
 
     def cells(self, table: pa.Table) -> Cells:
         """Some rows of some of the fields."""
-        groups, plain, texts = list[Numbers](), dict[int, pa.ChunkedArray](), dict[int, pa.ChunkedArray]()
-        for field, column in zip(table.column_names, table.columns, strict=True):
-            place = self.first_place[field]
-            for name, cells in _leaves(field, column):
-                if length := self.lengths.get(name):
-                    groups.append(Numbers(np.arange(place, place + length), self._vectors(name, cells)))
-                elif _is_number(cells.type):
-                    plain[place] = cells
-                else:
-                    texts[place] = _as_text(cells)
-                place += length or 1
-        for _, alike in groupby(plain, lambda place: plain[place].type):
-            places = list(alike)
-            columns = [plain[place] for place in places]
-            groups.append(Numbers(np.array(places), as_matrix(pa.table(columns, list(map(str, places))))))
-        return Cells(len(table), groups, np.array(list(texts), int), joined_text(list(texts.values())))
+        groups, texts, by_type = list[Numbers](), dict[int, pa.Array](), defaultdict[str, dict](dict)
+        for _, name, cells in _leaves(table) if len(table) else ():
+            place = self._places[name]
+            if length := self._lengths.get(name):
+                groups.append(Numbers(np.arange(place, place + length), self._vectors(name, cells)))
+            elif _is_number(cells.type):
+                by_type[cells.type][place] = cells
+            else:
+                texts[place] = _as_text(cells)
+        groups += [Numbers.of(list(alike), list(alike.values())) for alike in by_type.values()]
+        return Cells(len(table), groups, texts)
 
     def _vectors(self, name: str, cells: pa.ChunkedArray) -> np.ndarray:
-        length = self.lengths[name]
-        if _vector_lengths(cells) - {length}:
+        lengths, numbers = _flattened(cells)
+        if lengths - {length := self._lengths[name]}:
             raise ValueError(
-                f"Not all the vectors in column {name!r} of {self.header.source} have {length:,} values."
+                f"Not all the vectors in {name!r} of {self.header.source} have {length:,} values."
             )
-        present = cells.drop_null()
-        while hasattr(present.type, "value_type"):
-            present = pc.list_flatten(present)
-        values = _plain(present).to_numpy().reshape(-1, length)
+        values = _plain(numbers).to_numpy().reshape(-1, length) if lengths else np.empty((0, length), "f4")
         if not cells.null_count:
             return values
         vectors = np.full((len(cells), length), np.nan, np.result_type(values, np.float32))
@@ -91,64 +81,57 @@ def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return cells.cast(pa.float32()) if pa.types.is_float16(kind) else cells
 
 
-def _leaves(name: str, cells: pa.ChunkedArray) -> Iterator[tuple[str, pa.ChunkedArray]]:
-    """A column, or each field of a struct."""
-    cells = _plain(cells)
-    if not pa.types.is_struct(cells.type):
-        yield name, cells
-        return
-    for field, inner in zip(cells.type, cells.flatten(), strict=True):
-        yield from _leaves(f"{name}.{field.name}", inner)
+def _leaves(table: pa.Table) -> Iterator[tuple[str, str, pa.ChunkedArray]]:
+    """Each column, or each field of a struct: the name of its column, its own, and its cells."""
+    for field, column in zip(table.column_names, map(_plain, table.columns), strict=True):
+        if pa.types.is_struct(column.type):
+            yield from ((field, *leaf[1:]) for leaf in _leaves(pa.table({field: column}).flatten()))
+        else:
+            yield field, field, column
 
 
-def _vector_lengths(cells: pa.ChunkedArray) -> set[int]:
-    """The count of numbers in a cell, which is 0 unless all are lists or tensors of one shape."""
+def _flattened(cells: pa.ChunkedArray) -> tuple[set[int], pa.ChunkedArray]:
+    """The count of numbers in a cell, which is 0 unless all are lists or tensors of one shape; and these."""
     cells, length = cells.drop_null(), 1
     if not (pa.types.is_nested(cells.type) and len(cells)):
-        return set()
-    while hasattr(cells.type, "value_type"):
+        return set(), cells
+    while hasattr(cells.type, "value_type") and length:
         sides = pc.unique(pc.list_value_length(cells)).to_pylist()
-        if len(sides) != 1 or not sides[0]:
-            return {0}
-        cells, length = pc.list_flatten(cells), length * sides[0]
-    return {length if _is_number(cells.type) else 0}
+        cells, length = pc.list_flatten(cells), length * (sides[0] or 0) * (len(sides) == 1)
+    return {length if _is_number(cells.type) else 0}, cells
 
 
-def _lengths_in(tables: Iterator[pa.Table]) -> dict[str, int]:
+def _lengths_in(tables: Iterable[pa.Table]) -> dict[str, int]:
     """The length of each column of vectors. A ragged column has none, and counts as text."""
-    found: dict[str, set[int]] = {}
-    for table in tables:
-        for field, column in zip(table.column_names, table.columns, strict=True):
-            for name, cells in _leaves(field, column):
-                found.setdefault(name, set()).update(_vector_lengths(cells))
+    found = defaultdict[str, set[int]](set)
+    for _, name, cells in (leaf for table in tables for leaf in _leaves(table)):
+        found[name] |= _flattened(cells)[0]
     return {name: max(lengths) for name, lengths in found.items() if len(lengths) == 1}
 
 
-def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+def _as_text(cells: pa.ChunkedArray) -> pa.Array:
     try:
-        return cells.cast(pa.large_string())
+        return trimmed(cells.cast(pa.large_string()).combine_chunks().fill_null(""))
     except pa.ArrowException:
         return texts_of(cells.to_pylist())
 
 
-def texts_of(values: Sequence[object]) -> pa.ChunkedArray:
+def texts_of(values: Iterable[object]) -> pa.Array:
     # JSON can spell half of a surrogate pair, which UTF-8 cannot.
     texts = ["" if value is None else str(value).encode(errors="replace").decode() for value in values]
-    return pa.chunked_array([texts], pa.large_string())
+    return pa.array(texts, pa.large_string())
 
 
-class ArrowReader:
-    """A `Reader` of a table in memory."""
+def _index_name(level: str | dict[str, str]) -> str:
+    """pandas saves a level of an index as the name of its column, or describes it if it is a range."""
+    return level if isinstance(level, str) else str(level["name"] or _INDEX_WITH_NO_NAME)
 
-    def __init__(self, source: str, table: pa.Table, origin: str) -> None:
-        metadata, names = table.schema.metadata, table.column_names
-        if len(set(names)) < len(names):
-            table = table.rename_columns(Header.of(source, names).names).replace_schema_metadata(metadata)
-        fields = _Fields(source, table.schema, _lengths_in(iter([table])), origin)
-        self.header, self._cells = fields.header, fields.cells(table)
 
-    def blocks(self, plan: Plan, start: Position | None = None) -> Iterator[Cells]:
-        yield self._cells
+def arrow_reader(source: str, table: pa.Table, origin: str) -> Held:
+    if len(set(names := table.column_names)) < len(names):
+        table = table.rename_columns(Header.of(source, names).names)
+    fields = _Fields(source, table.schema, _lengths_in([table]), origin)
+    return Held(fields.header, [fields.cells(table)])
 
 
 class ParquetReader:
@@ -158,17 +141,19 @@ class ParquetReader:
         self._source = source.unpacked()
         self._stamp = self._source.stamp
         with self._opened() as file:
-            schema, groups = file.schema_arrow, range(file.num_row_groups)
-            self._heights = [file.metadata.row_group(group).num_rows for group in groups]
-            self._keys = {key: value for key, value in (keys or {}).items() if key not in schema.names}
-            self._ranges = {} if keys else _saved_ranges(schema)
-            for name in [*self._keys, *self._ranges]:
-                schema = schema.append(
-                    pa.field(name, pa.large_string() if name in self._keys else pa.int64())
-                )
-            self._fields = _Fields(source.name, schema, self._lengths(file), Format.PARQUET.sentence)
-        if self._ranges:
-            self._fields.header = replace(self._fields.header, index=(self._fields.header.names[-1],))
+            schema, lengths = file.schema_arrow, self._lengths(file)
+            self._heights = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
+        # Columns that are not stored: the keys, and an index that is a range but not the rows' positions.
+        implied: dict[str, str | range] = {
+            key: "" if v is None else str(v) for key, v in (keys or {}).items()
+        }
+        for level in [] if keys else (schema.pandas_metadata or {}).get("index_columns", []):
+            if isinstance(level, dict) and (level["name"] or level["step"] != 1):
+                implied[_index_name(level)] = range(level["start"], level["stop"], level["step"])
+        self._implied = {name: value for name, value in implied.items() if name not in schema.names}
+        for name, value in self._implied.items():
+            schema = schema.append(pa.field(name, pa.string() if isinstance(value, str) else pa.int64()))
+        self._fields = _Fields(source.name, schema, lengths, Format.PARQUET.sentence)
         self.header = self._fields.header
 
     def blocks(self, plan: Plan, start: Position | None = None) -> Iterator[Cells]:
@@ -176,41 +161,35 @@ class ParquetReader:
             raise changed(self.header.source)
         owners = zip(self._fields.owners, self.header.names, strict=True)
         fields = dict.fromkeys(owner for owner, name in owners if plan.wanted is None or name in plan.wanted)
-        stored = [field for field in fields if field not in self._keys and field not in self._ranges]
-        height = max(1, plan.n_bytes // (4 * len(self.header.names)))
-        first = start.offset if start else 0
+        stored = [field for field in fields if field not in self._implied]
+        height, first = max(1, plan.n_bytes // (8 * len(self.header.names))), start.offset if start else 0
         top, n_rows = sum(self._heights[:first]), sum(self._heights)
         with self._opened() as file:
             for group in range(first, len(self._heights)):
                 for number, batch in enumerate(file.iter_batches(height, [group], stored)):
-                    cells = self._fields.cells(self._with_implied(batch, top))
-                    top += len(batch)
+                    table, rows = pa.table(batch), slice(top, top := top + len(batch))
+                    for name, value in self._implied.items():
+                        cells = pa.repeat(value, len(batch)) if isinstance(value, str) else value[rows]
+                        table = table.append_column(name, [cells])
                     position = None if number else Position(group)
-                    yield replace(cells, n_rows=len(batch), start=position, progress=top / n_rows)
-
-    def _with_implied(self, batch: pa.RecordBatch, top: int) -> pa.Table:
-        """With the columns that are not stored: the folder's keys, and an index saved as a range."""
-        columns = dict(zip(batch.column_names, batch.columns, strict=True))
-        for name, value in self._keys.items():
-            columns[name] = pa.repeat("" if value is None else str(value), len(batch))
-        for name, numbers in self._ranges.items():
-            columns[name] = pa.array(numbers.start + numbers.step * np.arange(top, top + len(batch)))
-        return pa.table(columns)
+                    yield self._fields.cells(table)._replace(start=position, progress=top / n_rows)
 
     def _lengths(self, file: parquet.ParquetFile) -> dict[str, int]:
         """From the first rows, if the file's counts of values bear them out; or else from all the rows."""
-        kinds = zip(file.schema_arrow.names, file.schema_arrow.types, strict=True)
-        nested = [name for name, kind in kinds if getattr(kind, "storage_type", kind).num_fields]
-        if not nested or not sum(self._heights):
+        fields, metadata = file.schema_arrow, file.metadata
+        nested = [
+            field.name for field in fields if getattr(field.type, "storage_type", field.type).num_fields
+        ]
+        if not (nested and metadata.num_rows):
             return {}
-        first = next(batch for batch in file.iter_batches(_FIRST_ROWS, columns=nested) if len(batch))
-        lengths = _lengths_in(iter([pa.table(first)]))
-        groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)]
-        n_values = sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
-        width = file.metadata.num_columns + sum(length - 1 for length in lengths.values())
-        if n_values == width * sum(self._heights):
-            return lengths
-        return _lengths_in(map(pa.table, file.iter_batches(_FIRST_ROWS, columns=nested)))
+        tables = (pa.table(batch) for batch in file.iter_batches(_FIRST_ROWS, columns=nested) if len(batch))
+        lengths = _lengths_in([first := next(tables)])
+        width = metadata.num_columns + sum(length - 1 for length in lengths.values())
+        return (
+            lengths
+            if _n_values(metadata) == width * metadata.num_rows
+            else _lengths_in(chain([first], tables))
+        )
 
     @contextmanager
     def _opened(self) -> Iterator[parquet.ParquetFile]:
@@ -223,21 +202,12 @@ class ParquetReader:
             yield file
 
 
-def _saved_ranges(schema: pa.Schema) -> dict[str, range]:
-    """The index, if pandas saved it as a range and it says more than the rows' positions."""
-    for saved in (schema.pandas_metadata or {}).get("index_columns", []):
-        if (
-            isinstance(saved, dict)
-            and (saved["name"] or saved["step"] != 1)
-            and saved["name"] not in schema.names
-        ):
-            return {saved["name"] or _INDEX_WITH_NO_NAME: range(saved["start"], saved["stop"], saved["step"])}
-    return {}
+def _n_values(metadata: parquet.FileMetaData) -> int:
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    return sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
 
 
 def parquet_bytes(source: Source) -> int:
     """About how much memory the values in a Parquet file take."""
     with damage_reported(source.name, Format.PARQUET, pa.ArrowException):
-        metadata = parquet.read_metadata(source.path)
-    groups = map(metadata.row_group, range(metadata.num_row_groups))
-    return 8 * sum(group.column(at).num_values for group in groups for at in range(group.num_columns))
+        return 8 * _n_values(parquet.read_metadata(source.path))

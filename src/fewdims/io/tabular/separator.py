@@ -1,106 +1,72 @@
-"""Finding the field separator from the first lines of a text file."""
+"""The separator of a text file and the shape of its table, judged from the first lines."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
 from itertools import compress
 
 from fewdims.messages import Parameter
 
+from ..options import ReadOptions
 from ..wording import advice
-from .cells import kind_of
-from .splitting import BLANKS, GAPS, Row, is_aligned, split
+from .splitting import ALIGNED, BLANK, BLANKS, GAPS, NUMBER, WORD, Row, count_lines, split
 
-MAX_COLUMNS = 500_000
-SEPARATORS = {
-    "\t": "tabs",
-    "::": "'::'",
-    ";": "semicolons",
-    "|": "bars",
-    ",": "commas",
-    BLANKS: "spaces",
-    GAPS: "gaps of two or more spaces",
-}
+SEPARATORS = {"\t": "tabs", "::": "'::'", ";": "semicolons", "|": "bars"}
 # These also occur inside fields, so they must do better than the others to win.
-_WEAK = (",", BLANKS, GAPS)
+_WEAK = {",": "commas", BLANKS: "spaces", GAPS: "gaps of two or more spaces"}
+SEPARATORS |= _WEAK
+_TWO_KINDS_OF_COMMA = re.compile(rb"(?m)^(?=.*\d,\d) *[-+]?\d+(,\d+)?(, +[-+]?\d+(,\d+)?)++\s*?$")
+_SEVERAL_NUMBERS = re.compile(r"[-+]?[\d.]+( [-+]?[\d.]+)+")
 
 
-def usual_width(rows: Iterable[Row]) -> int:
-    """The number of fields in a row of data. Rows with many numbers have the most say."""
-    votes: dict[int, int] = defaultdict(int)
-    for row in rows:
-        votes[len(row.cells)] += 1 + row.kinds.count("number")
-    return max(votes, key=lambda width: (votes[width], width), default=0)
+class Shape:
+    """What the rows of data look like: their ``width``, and which columns are mostly ``numeric``."""
+
+    def __init__(self, rows: list[Row], sep: str) -> None:
+        votes = Counter[int]()
+        for row in rows:  # Rows with many numbers have the most say.
+            votes[len(row.cells)] += 1 + row.kinds.count(NUMBER)
+        self.width = max(votes, key=lambda width: (votes[width], width), default=0)
+        columns = list(zip(*(row.kinds for row in rows if len(row.cells) == self.width), strict=True))
+        self.is_numeric = [kinds.count(NUMBER) >= (kinds.count(WORD) or 1) for kinds in columns]
+        self.numeric = list(compress(range(self.width), self.is_numeric))
+        self.n_used = sum(kinds.count(BLANK) < len(kinds) for kinds in columns)
+        self.is_aligned = sep in ALIGNED
+
+    def kinds(self, row: Row) -> str:
+        """Those of a row's cells in the numeric columns."""
+        return "".join(compress(row.kinds, self.is_numeric))
 
 
-def numeric_columns(rows: Iterable[Row], width: int) -> list[int]:
-    """Where rows of this width hold numbers at least as often as words."""
-    columns = zip(*(row.kinds for row in rows if len(row.cells) == width), strict=True)
-    return [at for at, kinds in enumerate(columns) if kinds.count("number") >= (kinds.count("word") or 1)]
-
-
-def find_separator(name: str, lines: Sequence[str]) -> str:
+def find_separator(name: str, text: bytes, options: ReadOptions) -> str:
     """The separator that splits the most lines alike, above all into numbers. For one column, a tab."""
-    text = "".join(lines)
-    if ", " in text and _has_two_kinds_of_comma(lines):
-        raise ValueError(
-            advice(
-                f"Some commas in {name} have a space after them and some do not, so they may be decimal "
-                "marks.",
-                "If they are, give $sep and $decimal. If they all separate fields, give $plain.",
-                sep=", ",
-                decimal=",",
-                plain=Parameter("sep", ","),
-            )
+    n_lines = count_lines(text.strip()) + 1
+    if b", " in text and 2 * len(_TWO_KINDS_OF_COMMA.findall(text)) > n_lines:
+        fault = (
+            f"Some commas in {name} have a space after them and some do not, so they may be decimal marks."
         )
+        fix = "If they are, give $sep and $decimal. If they all separate fields, give $plain."
+        raise ValueError(advice(fault, fix, sep=", ", decimal=",", plain=Parameter("sep", ",")))
     best, best_score, is_even = "\t", (0, False, 0), False
     for sep in SEPARATORS:
-        occurs = sep in text or (sep == BLANKS and "\t" in text)
-        if is_aligned(sep) and max(line.count(" ") for line in lines or [""]) >= MAX_COLUMNS:
+        occurs = sep.encode() in text or (sep == BLANKS and b"\t" in text)
+        if not occurs or best_score[:2] > (3 * n_lines, sep not in _WEAK):  # It cannot win.
             continue
-        if not occurs or best_score[:2] > (3 * len(lines), sep not in _WEAK):  # It cannot win.
-            continue
-        rows = list(split(text, sep))
-        width = usual_width(rows)
-        # Sentences that each have a number at the same place are still no table.
-        if is_aligned(sep) and is_even and 2 * len(numeric_columns(rows, width)) < width:
-            continue
-        if (score := _score(rows, sep)) > best_score:
-            best, best_score = sep, score
-            is_even = not is_aligned(sep) and 3 * sum(len(row.cells) == width for row in rows) > 2 * len(rows)
+        shape = Shape(rows := split(text, sep, options), sep)
+        alike = [row.cells for row in rows if len(row.cells) == shape.width]
+        if _is_table(rows, alike, shape, sep, is_even):
+            n_digits = sum(len("".join(compress(cells, shape.is_numeric))) for cells in alike)
+            if (score := (len(alike) * (3 if shape.numeric else 1), sep not in _WEAK, n_digits)) > best_score:
+                best, best_score, is_even = sep, score, sep not in ALIGNED and 3 * len(alike) > 2 * len(rows)
     return best
 
 
-def _has_two_kinds_of_comma(lines: Sequence[str]) -> bool:
-    """As in ``1,5, 2,5``, on most lines."""
-    filled = [line.strip() for line in lines if line.strip()]
-    mixed = (line for line in filled if ", " in line and re.search(r"\d,\d", line))
-    n_numeric = sum(
-        all(re.fullmatch(r"\s*[-+]?\d+(,\d+)?", cell) for cell in line.split(", ")) for line in mixed
-    )
-    return 2 * n_numeric > len(filled)
-
-
-def _score(rows: list[Row], sep: str) -> tuple[int, bool, int]:
-    """The rows of one width, whether the separator is a strong one, and the characters read as numbers."""
-    width = usual_width(rows)
-    alike = [row.cells for row in rows if len(row.cells) == width]
-    numeric = numeric_columns(rows, width) if width > 1 else []
-    if not numeric and (width < 2 or is_aligned(sep) or 2 * len(alike) <= len(rows)):
-        return 0, False, 0
-    if sep == "," and width == 2 and len(rows[0].cells) == 1 and _is_one_column_with_commas(rows):
-        return 0, False, 0
-    if sep == GAPS and 2 * sum(any(map(_are_numbers, cells)) for cells in alike) > len(alike):
-        return 0, False, 0
-    is_numeric = list(map(set(numeric).__contains__, range(width)))
-    characters = sum(len("".join(map(str.strip, compress(cells, is_numeric)))) for cells in alike)
-    return len(alike) * (3 if numeric else 1), sep not in _WEAK, characters
-
-
-def _are_numbers(cell: str) -> bool:
-    """Whether a cell is several numbers, as where wide ones leave a single blank between aligned columns."""
-    return kind_of(cell) == "word" and all(kind_of(word) == "number" for word in cell.split())
-
-
-def _is_one_column_with_commas(rows: list[Row]) -> bool:
-    return all(kind_of(",".join(row.cells)) != "word" for row in rows[1:])
+def _is_table(rows: list[Row], alike: list[list[str]], shape: Shape, sep: str, has_rival: bool) -> bool:
+    if shape.width < 2 or not (shape.numeric or (not shape.is_aligned and 2 * len(alike) > len(rows))):
+        return False
+    if sep == ",":  # One name above numbers such as 1,5 heads one column.
+        return shape.width > 2 or len(rows[0].cells) > 1 or any(WORD in row.kinds for row in rows[1:])
+    # Wide numbers may leave a single blank between aligned columns.
+    if sep == GAPS and 2 * sum(any(map(_SEVERAL_NUMBERS.fullmatch, cells)) for cells in alike) > len(alike):
+        return False
+    # Sentences that each have a number at the same place are still no table.
+    return not (shape.is_aligned and has_rival and 2 * len(shape.numeric) < shape.width)

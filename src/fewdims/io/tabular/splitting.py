@@ -1,133 +1,119 @@
-"""The grammar of delimited text: where rows end and fields part.
+"""The grammar of delimited text, for lines that need not be alike: where rows end and fields part.
 
 A quote opens a field only at its start, and only if the field ends at the closing quote. Any other quote is
-text, as in ``5" disk`` or ``"Big" Joe``. On text that has none of those, Arrow's parser agrees.
+text, as in ``5" disk`` or ``"Big" Joe``. On text that has none of those, Arrow's CSV parser agrees.
 """
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from .cells import Kind, is_blank, kind_of
+from ..options import ReadOptions
+from .cells import Cell, classify, trimmed
 
 BLANKS, GAPS = " ", "  "
 # No text holds this character, so each line is one field.
 WHOLE_LINES = "\x1f"
+ALIGNED = {BLANKS: rb"[ \t\v\f]+", GAPS: rb"[ \t]{2,}|\t"}
+LINE_END = rb"\r{0,2}\n|\r"
+MAX_COLUMNS = 500_000
+# The kinds of cell in a `Row`.
+BLANK, MARK, WORD, NUMBER = "-", "m", "w", "n"
 
-LINE_END = r"\r{0,2}\n|\r"
-_LINE = re.compile(rf"([^\r\n]*+)(?:{LINE_END}|\Z)")
-_INSIDE = r'(?:[^"]++|"")*+'
-_ALIGNED = {
-    BLANKS: re.compile(rf'"({_INSIDE})"(?![^\0- ])|([^\0- ]+)'),
-    GAPS: re.compile(rf'"({_INSIDE})"(?![^\0- ])|([^\0- ]+(?: [^\0- ]+)*)'),
-}
+# UTF-8 has none of these bytes, so they can stand for a quoted field, a separator and the end of a row.
+_QUOTED, _FIELD_END, _ROW_END = b"\xfd", b"\xfe", b"\xff"
 # A Markdown fence, or a rule in a table drawn with bars.
-_DRAWN = re.compile(r"```\w*|(?=.*---)(?=.*[|+])[-:|+ ]+")
-_LONGEST_GAP = 1000
-_EMPTY_LINES = re.compile(r"[\r\n]*+")
+_DRAWN = re.compile(rb"(?m)^(```\w*|(?=.*---)(?=.*[|+])[-:|+ ]+)$")
+_LETTERS = np.array(list(f"{BLANK}{MARK}{WORD}".ljust(len(Cell), NUMBER)), "S1")
 
 
-@dataclass
-class Row:
+class Row(NamedTuple):
+    """``kinds`` has a letter for each cell. A row is ``after_gap`` if the line above it is blank."""
+
     line: int
     cells: list[str]
-
-    @cached_property
-    def kinds(self) -> list[Kind]:
-        return list(map(kind_of, self.cells))
+    kinds: str
+    after_gap: bool
 
     @property
     def n_filled(self) -> int:
-        return self.kinds.count("word") + self.kinds.count("number")
+        return self.kinds.count(WORD) + self.kinds.count(NUMBER)
+
+    @property
+    def extent(self) -> int:
+        """The number of cells up to the last that is not blank."""
+        return len(self.kinds.rstrip(BLANK))
+
+    @property
+    def filled(self) -> list[str]:
+        """The cells, with "" for each that is blank."""
+        return ["" if kind == BLANK else cell for cell, kind in zip(self.cells, self.kinds, strict=True)]
 
     @property
     def text(self) -> str:
-        return " ".join(cell.strip() for cell in self.cells[:100] if not is_blank(cell))
+        return " ".join(filter(None, self.filled[:100]))
 
 
-def extent(cells: list[str]) -> int:
-    """The number of cells up to the last that is not blank."""
-    return next((at for at in range(len(cells), 0, -1) if not is_blank(cells[at - 1])), 0)
+class TooWide(Exception):
+    """A line has over ``MAX_COLUMNS`` fields."""
 
 
-def is_aligned(sep: str) -> bool:
-    return sep in _ALIGNED
-
-
-def split(text: str, sep: str, line: int = 1) -> Iterator[Row]:
+def split(text: bytes, sep: str, options: ReadOptions, line: int = 1) -> list[Row]:
     """The rows that are not blank. The text starts on this line."""
-    at = 0
-    while at < len(text) and (found := _LINE.match(text, at)):
-        if not found[1] and (empty := _EMPTY_LINES.match(text, at)):
-            line, at = line + count_lines(empty[0].encode()), empty.end()
-            continue
-        stop, n_lines = found.end(), 1
-        if is_aligned(sep):
-            cells = [bare or quoted.replace('""', '"') for quoted, bare in _ALIGNED[sep].findall(found[1])]
-        elif '"' not in found[1]:
-            cells = found[1].split(sep)
-        else:
-            cells, stop = _quoted_row(text, at, sep)
-            n_lines = 1 if stop == found.end() else count_lines(text[at:stop].encode())
-        is_drawn = (sep == "|" or len(cells) == 1) and _DRAWN.fullmatch("|".join(cells))
-        if not (is_drawn or all(map(is_blank, cells))):
-            yield Row(line, cells)
-        line, at = line + n_lines, stop
+    text.decode()  # Raises unless it is UTF-8.
+    pieces = _quoted_field(sep).split(text) if b'"' in text else [text]
+    bare = _DRAWN.sub(b"", re.sub(LINE_END, b"\n", _QUOTED.join(pieces[::2])))
+    bare = re.sub(ALIGNED.get(sep, re.escape(sep.encode())), _FIELD_END, bare)
+    if sep in ALIGNED:
+        bare = re.sub(rb"(?m)^[ \xfe]|[ \xfe]$", b"", bare)
+    pieces[::2] = bare.replace(b"\n", _ROW_END).split(_QUOTED)
+    pieces[1::2] = [field.replace(b'""', b'"') for field in pieces[1::2]]
+    lines = pc.split_pattern(pa.array([b"".join(pieces)]), _ROW_END).flatten()
+    places = pc.indices_nonzero(pc.binary_length(lines)).to_numpy().astype(int)
+    lines = lines.take(places)
+    fields = pc.split_pattern(lines, _FIELD_END)
+    ends = fields.offsets.to_numpy()
+    if np.diff(ends).max(initial=0) > MAX_COLUMNS:
+        raise TooWide
+    flat = trimmed(fields.flatten().cast(pa.large_string()))
+    cells, kinds = flat.to_pylist(), _LETTERS[classify(flat, options).kinds].tobytes().decode()
+    n_inner_ends = pc.count_substring(lines, "\n").to_numpy()
+    numbers = line + places + np.cumsum(n_inner_ends) - n_inner_ends
+    rows, previous = [], -1
+    for place, number, start, stop in np.column_stack([places, numbers, ends[:-1], ends[1:]]).tolist():
+        if kinds[start:stop].strip(BLANK):
+            rows.append(Row(number, cells[start:stop], kinds[start:stop], place > previous + 1))
+            previous = place
+    return rows
 
 
-def _quoted_row(text: str, at: int, sep: str) -> tuple[list[str], int]:
-    cells = []
-    while field := _field(sep).match(text, at):
-        quoted, bare, separator = field.groups()
-        cells.append(bare if quoted is None else quoted.replace('""', '"'))
-        at = field.end()
-        if not separator:
-            break
-    return cells, at
+def _quoted_field(sep: str, may_be_open: bool = False) -> re.Pattern[bytes]:
+    if sep in ALIGNED:
+        return re.compile(rb'(?<!\S)"((?:[^"\r\n]++|"")*+)"(?!\S)')
+    edge, otherwise = re.escape(sep), r"|\Z" if may_be_open else ""
+    closing = rf'(?:" *+(?={edge}|[\r\n]|\Z){otherwise})'
+    return re.compile(rf'(?:(?<![^\r\n])|(?<={edge})) *+"((?:[^"]++|"")*+){closing}'.encode())
 
 
-def _bare(sep: str) -> str:
-    return rf"[^{re.escape(sep)}\r\n]*+" if len(sep.encode()) == 1 else rf"(?:(?!{re.escape(sep)})[^\r\n])*+"
+def end_of_lines(text: bytes) -> int:
+    """Where the last whole line ends, in text that goes on."""
+    return text.rfind(b"\n") + 1 or text.rfind(b"\r", 0, -2) + 1
 
 
-@cache
-def _field(sep: str) -> re.Pattern[str]:
-    return re.compile(rf'(?: *+"({_INSIDE})" *+|({_bare(sep)}))(?:({re.escape(sep)})|{LINE_END}|\Z)')
-
-
-@cache
-def _whole_rows(sep: str) -> re.Pattern[bytes]:
-    quoted = rf' *+"{_INSIDE}" *+(?={re.escape(sep)}|[\r\n])'
-    undecided = rf' *+"{_INSIDE}"? *+\Z'
-    field = rf"(?>{quoted}|(?!{undecided}){_bare(sep)})"
-    return re.compile(rf"(?:{field}(?:{re.escape(sep)}{field})*+(?:{LINE_END}))*+".encode())
-
-
-def end_of_rows(text: bytes, sep: str | None) -> int:
-    """Where the last whole row ends, in text that goes on. Without ``sep``, a line is a row."""
-    end = text.rfind(b"\n") + 1 or text.rfind(b"\r", 0, -2) + 1
-    if sep and not is_aligned(sep) and b'"' in text and not has_regular_quotes(text[:end], sep):
-        rows = _whole_rows(sep).match(text, 0, end)
-        end = rows.end() if rows else 0
-    # Empty lines go with what follows, where they may set a title or a footnote apart.
-    filled = end_of_text(text, end)
-    line_end = re.compile(LINE_END.encode()).match(text, filled, end) if filled else None
-    return line_end.end() if line_end else end
-
-
-def end_of_text(text: bytes, end: int) -> int:
-    """Where the last line before ``end`` that is not empty stops, short of its line end."""
-    start = max(end - _LONGEST_GAP, 0)
-    return start + len(text[start:end].rstrip(b"\r\n"))
+def end_of_rows(text: bytes, sep: str) -> int:
+    """As `end_of_lines`, but not inside a quoted field."""
+    end = end_of_lines(text)
+    if b'"' not in text or has_regular_quotes(text[:end], sep):
+        return end
+    masked = _quoted_field(sep, may_be_open=True).sub(lambda field: b'"' * len(field[0]), text[:end])
+    return max(masked.rfind(b"\n"), masked.rfind(b"\r")) + 1
 
 
 def has_regular_quotes(text: bytes, sep: str) -> bool:
     """Whether every quote opens a field, closes one, or is doubled inside one, as in RFC 4180."""
-    if b'"' not in text:
-        return True
     content = np.frombuffer(text, np.uint8)
     quotes = np.flatnonzero(content == ord('"'))
     if len(quotes) % 2 or len(sep.encode()) > 1:
@@ -140,3 +126,8 @@ def has_regular_quotes(text: bytes, sep: str) -> bool:
 def count_lines(text: bytes) -> int:
     """The number of line ends."""
     return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n"))) or text.count(b"\r")
+
+
+def first_lines(text: bytes, n_lines: int) -> bytes:
+    found = re.match(rb"(?:[^\r\n]*+(?:%b)){%d}+" % (LINE_END, n_lines), text)
+    return found[0] if found else text

@@ -1,50 +1,36 @@
 """The rows of a typed table, as parts that can be read alone."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from fewdims.typing import IntArray
 
 from ..columns import as_text, with_integers
 from ..scanning.parts import Part, Rows
 from ..source import changed
-from .block import Cells, Plan, Position, Reader
-from .classify import as_typed
+from .block import Cells, Position
 from .dates import DateColumn
-from .numbers import Converter
-
-_LEAST_BLOCK_BYTES = 1 << 14
+from .shard import Shard
 
 
-@dataclass(frozen=True, eq=False)
-class Shard:
-    """One file of a table. ``places`` says where its columns stand in the table."""
-
-    reader: Reader
-    places: IntArray
-
-    def blocks(self, plan: Plan, start: Position | None = None) -> Iterator[Cells]:
-        return (cells.renumbered(self.places) for cells in self.reader.blocks(plan, start))
-
-
-@dataclass(frozen=True, eq=False)
-class View:
+class View(NamedTuple):
     """What to take from each block: the matrix of ``values``, and other columns as ``text`` or as numbers.
 
     ``no_category`` lists, for some columns of text, the cells that become "" as they mean a missing value.
     """
 
-    plan: Plan
-    converter: Converter
     places: dict[str, int]
     values: Sequence[str]
     text: frozenset[str]
-    dtype: np.dtype = field(default_factory=lambda: np.dtype(np.float64))
+    dtype: np.dtype
     dates: DateColumn | None = None
-    no_category: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    no_category: Mapping[str, Sequence[str]] = {}
+    is_last_pass: bool = False
 
     def rows(self, cells: Cells, extras: Sequence[str]) -> Rows:
         places = np.array([self.places[name] for name in self.values], int)
@@ -52,21 +38,19 @@ class View:
         times = (
             self.dates.times(columns[self.dates.name]) if self.dates and self.dates.name in columns else None
         )
-        return Rows(self.converter.matrix(cells, places, self.dtype), columns, times)
+        return Rows(cells.matrix(places, self.dtype), columns, times)
 
     def _column(self, cells: Cells, name: str) -> pd.Series:
         place = self.places[name]
-        column = cells.column(place)
-        if name in self.text:
-            text = (
-                as_typed(column).to_pandas()
-                if cells.has_text(place)
-                else pd.Series(as_text(column.to_pandas()), dtype=str)
-            )
-            return text.mask(text.isin(self.no_category[name]), "") if name in self.no_category else text
-        if cells.has_text(place) or self.converter.options.missing:
-            return with_integers(pd.Series(self.converter.matrix(cells, np.array([place]))[:, 0], copy=True))
-        return with_integers(column.to_pandas().copy())
+        if name not in self.text:
+            return with_integers(pd.Series(cells.column(place), copy=True))
+        if place in cells.text:
+            text = cells.text[place].to_pandas()
+            if not pc.all(pc.string_is_ascii(cells.text[place])).as_py():
+                text = text.str.normalize("NFC")  # So that what looks equal is equal.
+        else:
+            text = pd.Series(as_text(pd.Series(cells.column(place))), dtype=str)
+        return text.mask(text.isin(self.no_category[name]), "") if name in self.no_category else text
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,16 +64,16 @@ class TablePart(Part):
     left_out: IntArray
 
     def rows(self, n_bytes: int, extras: Sequence[str]) -> Iterator[Rows]:
-        view, top, stop = self.view, self.top, self.top + self.n_rows + len(self.left_out)
-        size = min(view.plan.n_bytes, max(n_bytes // 4, _LEAST_BLOCK_BYTES))
-        plan = replace(view.plan, wanted=frozenset([*view.values, *extras]), n_bytes=size)
-        for cells in self.shard.blocks(plan, self.start):
+        view, plan, top = self.view, self.shard.plan, self.top
+        stop, wanted = top + self.n_rows + len(self.left_out), frozenset([*view.values, *extras])
+        plan = plan._replace(
+            text=plan.text | (view.text & wanted), n_bytes=min(plan.n_bytes, n_bytes), wanted=wanted
+        )
+        for cells in self.shard.blocks(plan, self.start, view.is_last_pass):
             numbers = np.arange(top, top := top + cells.n_rows)
-            keep = (numbers < stop) & ~np.isin(numbers, self.left_out)
-            if keep.any():
+            if (keep := (numbers < stop) & ~np.isin(numbers, self.left_out)).any():
                 rows = view.rows(cells, extras)
                 yield rows if keep.all() else rows.only(keep)
-            if top >= stop and self.start is not None:
+            if top >= stop:
                 return
-        if top < stop:
-            raise changed(self.shard.reader.header.source)
+        raise changed(self.shard.reader.header.source)

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from functools import partial
+from itertools import takewhile
+from typing import TypeAlias
 
 import numpy as np
 
@@ -20,173 +20,102 @@ _STATISTICS = {
     "sd": r"sd|std?\.? ?dev|std",
     "count": "n|count",
 }
-_NAMED = {key: re.compile(rf"(?i)(grand |overall )?({names})[.:]?") for key, names in _STATISTICS.items()}
-SUMMARY = re.compile(rf"(?i)(grand |overall )?({'|'.join(_STATISTICS.values())})[.:]?")
-SUBTOTAL_PATTERN = r"(?i)(sub|\b)totals?\b"
-# Where more rows than this say "total", it is part of a name such as "total protein".
-MOST_TITLES = 10_000
-LONGEST_FOOT = 12
+_GROUPS = "|".join(f"(?P<{statistic}>{titles})" for statistic, titles in _STATISTICS.items())
+SUMMARY = re.compile(rf"(?i)(?:grand |overall )?(?:{_GROUPS})[.:]?")
 
 # Blocks of numbers, each with the numbers of its rows.
 Blocks: TypeAlias = Callable[[], Iterable[tuple[IntArray, FloatArray]]]
+# The sum in each column of a function of some rows. It takes a pass.
+Total: TypeAlias = Callable[[Callable[[FloatArray], np.ndarray]], FloatArray]
 
 
-class Totals(NamedTuple):
-    """Titles by row: of the rows that are proven totals, and of those that only nearly add up."""
+@np.errstate(all="ignore")
+def find_totals(last: dict[int, str], named: dict[int, str], blocks: Blocks) -> tuple[list[int], list[int]]:
+    """The rows that are proven totals, and those that only nearly add up.
 
-    proven: dict[int, str]
-    suspect: dict[int, str]
-
-
-@dataclass
-class _Moments:
-    """Of each column, over some rows."""
-
-    count: FloatArray
-    sum: FloatArray
-    squares: FloatArray
-    min: FloatArray
-    max: FloatArray
-    below: FloatArray
-    above: FloatArray
-    n_rows: int = 0
-
-
-def find_totals(titles: dict[int, str], n_rows: int, blocks: Blocks) -> Totals:
-    """``titles`` are those of the rows that may be totals, counted from 0. A nameless row has ``""``."""
-    if not titles:
-        return Totals({}, {})
+    ``last`` has the titles of the last rows, with "" for none, and ``named`` those of all that say "total".
+    """
+    foot = sorted(takewhile(lambda row: SUMMARY.fullmatch(last[row]), reversed(last)))
+    foot = foot or [row for row in list(last)[-1:] if not last[row]]
     stated: dict[int, FloatArray] = {}
-    for rows, values in blocks():
-        is_titled = np.isin(rows, list(titles))
+    for rows, values in blocks() if foot or named else ():
+        is_titled = np.isin(rows, [*foot, *named])
         stated |= zip(rows[is_titled].tolist(), values[is_titled], strict=True)
-    with np.errstate(all="ignore"):
-        subtotals = _subtotals(titles, stated, n_rows, blocks)
-        foot = _foot(titles, stated, n_rows, blocks, set(subtotals))
-    suspect = {row: title for row, title in foot.suspect.items() if row not in subtotals}
-    return Totals(dict(sorted((subtotals | foot.proven).items())), suspect)
+    proven, suspect = _subtotals(sorted(named), stated, blocks) if named else [], list[int]()
+    # The longest run of last rows that are all statistics of the rows above them.
+    for at, top in enumerate(foot):
+        total, figures = partial(_total, blocks, top, proven), stated[top]
+        counts, sums = total(lambda values: ~np.isnan(values)), total(lambda values: values)
+        # A sample may be called Max, and one figure equals the greatest of a few ratings all the time.
+        is_no_name = _statistic(last[top]) in ("sum", "mean")
+        is_telling = counts.max() > 1 and (is_no_name or len(figures) > 1 or top != foot[-1])
+        unproven = [row for row in foot[at:] if row not in proven]
+        if is_telling and all(_is_statistic(last[row], stated[row], counts, sums, total) for row in unproven):
+            return sorted(proven + unproven), suspect
+        is_near = np.isclose(figures, [sums, sums / counts], rtol=0.02).any(axis=0)
+        if is_telling and is_no_name and top in unproven and 2 * is_near.sum() > np.isfinite(figures).sum():
+            suspect.append(top)
+    return proven, suspect
 
 
-def _foot(
-    titles: dict[int, str], stated: dict[int, FloatArray], n_rows: int, blocks: Blocks, gone: set[int]
-) -> Totals:
-    """The longest run of last rows that are all statistics of the rows above them."""
-    first, suspect = n_rows, dict[int, str]()
-    while first > max(2, n_rows - LONGEST_FOOT) and first - 1 in titles:
-        if titles[first - 1] and not SUMMARY.fullmatch(titles[first - 1]):
-            break
-        first -= 1
-    for top in range(first, n_rows):
-        foot = range(top, n_rows)
-        is_median = [row for row in foot if _NAMED["median"].fullmatch(titles[row])]
-        moments = _moments(blocks, top, gone, stated[(is_median or foot)[0]])
-        # One figure equals the greatest or the median of a few ratings all the time.
-        is_telling = len(foot) > 1 or len(stated[top]) > 1 or _is_no_name(titles[top])
-        if is_telling and all(
-            row in gone or _is_statistic(titles[row], stated[row], moments) for row in foot
-        ):
-            return Totals({row: titles[row] for row in foot}, suspect)
-        if _is_nearly(titles[top], stated[top], moments):
-            suspect[top] = titles[top]
-    return Totals({}, suspect)
+def _statistic(title: str) -> str | None:
+    return found.lastgroup if (found := SUMMARY.fullmatch(title)) else None
 
 
-def _moments(blocks: Blocks, stop: int, gone: set[int], pivot: FloatArray) -> _Moments:
-    """Of the rows above ``stop``. ``below`` and ``above`` count the values on each side of ``pivot``."""
-    found = _Moments(
-        *np.zeros((3, len(pivot))), *np.full((2, len(pivot)), np.nan), *np.zeros((2, len(pivot)))
-    )
-    slack = _half_unit(pivot)
+def _total(
+    blocks: Blocks, stop: int, gone: list[int], term: Callable[[FloatArray], np.ndarray]
+) -> FloatArray:
+    kept = (values[(rows < stop) & ~np.isin(rows, gone)] for rows, values in blocks())
+    return np.sum([np.nansum(term(values), axis=0) for values in kept], axis=0)
+
+
+def _is_statistic(
+    title: str, figures: FloatArray, counts: FloatArray, sums: FloatArray, total: Total
+) -> bool:
+    given, slack = ~np.isnan(figures), _half_unit(figures)
+    are_sums, are_means = _agree(figures, sums, counts), _agree(figures, sums / counts)
+    match _statistic(title):
+        case "sum":  # Rates are averaged.
+            readings = [are_sums | (are_means & np.any(are_sums & (figures != 0)))]
+        case "mean":
+            readings = [are_means]
+        case "all":
+            readings = [are_sums, are_means]
+        case "count":
+            readings = [figures == counts]
+        case "sd":
+            squares = total(lambda values: (values - sums / counts) ** 2)
+            readings = [_agree(figures, np.sqrt(squares / (counts - lost))) for lost in (0, 1)]
+        case "median":
+            sides = total(lambda values: np.stack([values < figures - slack, values > figures + slack], 1))
+            readings = [2 * sides.max(axis=0) <= counts]
+        case "min" | "max" as end:
+            n_beyond = total(lambda values: values < figures if end == "min" else values > figures)
+            readings = [(n_beyond == 0) & (total(lambda values: values == figures) > 0)]
+        case _:  # With no name, the sums must be exact.
+            readings = [np.isclose(figures, sums, rtol=1e-9) & (np.count_nonzero(figures[given]) > 1)]
+    return bool(given.any()) and any(agrees[given].all() for agrees in readings)
+
+
+def _subtotals(places: list[int], stated: dict[int, FloatArray], blocks: Blocks) -> list[int]:
+    """Those of these rows that are the sum of the rows next above, next below, or of all."""
+    figures, others = np.array([stated[row] for row in places]), [row for row in stated if row >= places[-1]]
+    sums, heights = np.zeros((2, len(places) + 1, figures.shape[1]))
     for rows, values in blocks():
-        values = values[(rows < stop) & ~np.isin(rows, list(gone))]
-        if not len(values):
-            continue
-        count, total = np.sum(~np.isnan(values), axis=0), np.nansum(values, axis=0)
-        shift = np.nan_to_num(total / count - found.sum / found.count)  # Chan's update of the squares.
-        between = np.nan_to_num(shift**2 * count * found.count / (count + found.count))
-        found.squares += np.nansum((values - total / count) ** 2, axis=0) + between
-        found.count, found.sum, found.n_rows = (
-            found.count + count,
-            found.sum + total,
-            found.n_rows + len(values),
-        )
-        found.min, found.max = (
-            np.fmin(found.min, np.fmin.reduce(values)),
-            np.fmax(found.max, np.fmax.reduce(values)),
-        )
-        found.below += np.sum(values < pivot - slack, axis=0)
-        found.above += np.sum(values > pivot + slack, axis=0)
-    return found
+        is_given = ~np.isnan(values) & ~np.isin(rows, places + others)[:, None]
+        np.add.at(sums, np.searchsorted(places, rows), np.where(is_given, values, 0))
+        np.add.at(heights, np.searchsorted(places, rows), is_given)
 
+    def add_up(sums: FloatArray, heights: FloatArray, fewest: int) -> BoolArray:
+        agree = (_agree(figures, sums, heights) | np.isnan(figures)).all(axis=1)
+        return agree & np.nan_to_num(figures).any(axis=1) & (heights.max(axis=-1) >= fewest)
 
-def _is_statistic(title: str, figures: FloatArray, moments: _Moments) -> bool:
-    given = ~np.isnan(figures)
-    if not title:
-        are_sums = np.allclose(figures[given], moments.sum[given], rtol=1e-9)
-        return bool(are_sums and np.count_nonzero(figures[given]) > 1)
-    means = _agree(figures, moments.sum / moments.count)
-    sums = _agree(figures, moments.sum, moments.n_rows)
-    agreements = {
-        "sum": [sums, sums | means]
-        if np.any(sums & given & (figures != 0))
-        else [sums],  # Rates are averaged.
-        "mean": [means],
-        "all": [sums, means],
-        "median": [2 * np.maximum(moments.below, moments.above) <= moments.count],
-        "min": [figures == moments.min],
-        "max": [figures == moments.max],
-        "sd": [_agree(figures, np.sqrt(moments.squares / (moments.count - lost))) for lost in (0, 1)],
-        "count": [figures == moments.count],
-    }
-    key = next(key for key, pattern in _NAMED.items() if pattern.fullmatch(title))
-    return bool(given.any()) and any(agreement[given].all() for agreement in agreements[key])
-
-
-def _is_no_name(title: str) -> bool:
-    return bool(_NAMED["sum"].fullmatch(title) or _NAMED["mean"].fullmatch(title))
-
-
-def _is_nearly(title: str, figures: FloatArray, moments: _Moments) -> bool:
-    """Whether a row that no sample would be named for has most of its figures near the sums or the means."""
-    if not _is_no_name(title):
-        return False
-    near = np.isclose(figures, [moments.sum, moments.sum / moments.count], rtol=0.02).any(axis=0)
-    return 2 * near.sum() > np.isfinite(figures).sum()
-
-
-def _subtotals(
-    titles: dict[int, str], stated: dict[int, FloatArray], n_rows: int, blocks: Blocks
-) -> dict[int, str]:
-    """Rows anywhere that say "total", and are the sum of the rows next above, next below, or of all."""
-    places = np.array([row for row, title in titles.items() if re.search(SUBTOTAL_PATTERN, title)], int)
-    if not len(places):
-        return {}
-    figures = np.array([stated[row] for row in places.tolist()])
-    sums, heights = np.zeros((len(places) + 1, figures.shape[1])), np.zeros(len(places) + 1)
-    foot = (
-        [row for row in range(places[-1], n_rows) if row in titles]
-        if n_rows - places[-1] < LONGEST_FOOT
-        else []
-    )
-    for rows, values in blocks():
-        is_data = ~np.isin(rows, [*places, *foot])
-        groups, values = np.searchsorted(places, rows[is_data]), values[is_data]
-        for start, stop in pairwise([*np.unique(groups, return_index=True)[1], len(groups)]):
-            sums[groups[start]] += np.nansum(values[start:stop], axis=0)
-            heights[groups[start]] += stop - start
-
-    def add_up(totals: FloatArray, n_terms: FloatArray) -> BoolArray:
-        agree = _agree(figures, totals, n_terms[..., None]) | np.isnan(figures)
-        return agree.all(axis=1) & np.nan_to_num(figures).any(axis=1)
-
-    proven = add_up(sums.sum(axis=0), heights.sum(keepdims=True)) & (heights.sum() > 1)
-    for side in (slice(None, -1), slice(1, None)):
-        proven |= add_up(sums[side], heights[side]) & (heights[side] > 1)
+    proven = add_up(sums.sum(axis=0), heights.sum(axis=0), 2)
+    proven |= add_up(sums[:-1], heights[:-1], 2) | add_up(sums[1:], heights[1:], 2)
     if figures.shape[1] == 1 and proven.mean() < 0.5:  # Of many a "Total Recall", some add up by chance.
-        return {}
-    if proven.any():  # A group of one row proves nothing alone.
-        proven |= add_up(sums[:-1], heights[:-1])
-    return {row: titles[row] for row in places[proven].tolist()}
+        return []
+    proven |= proven.any() & add_up(sums[:-1], heights[:-1], 1)  # One row proves nothing alone.
+    return np.array(places)[proven].tolist()
 
 
 def _agree(figures: FloatArray, exact: FloatArray, n_terms: FloatArray | int = 0) -> BoolArray:
@@ -197,7 +126,5 @@ def _agree(figures: FloatArray, exact: FloatArray, n_terms: FloatArray | int = 0
 
 def _half_unit(figures: FloatArray) -> FloatArray:
     """Half a unit in the last decimal place of each figure."""
-    half = np.zeros(figures.shape)
-    for decimals in reversed(range(13)):
-        half[np.round(figures, decimals) == figures] = 0.5 * 10.0**-decimals
-    return half
+    is_exact = [np.round(figures, decimals) == figures for decimals in range(13)]
+    return np.select(is_exact, list(0.5 / 10.0 ** np.arange(13)))
