@@ -25,17 +25,19 @@ SECTIONS = {
     "cross_decomposition": "Regression and classification",
     "discriminant_analysis": "Regression and classification",
     "anomaly": "Anomaly detection",
-    "text": "Texts",
+    "text": "Texts and embeddings",
+    "embeddings": "Texts and embeddings",
     "recommend": "Recommending",
     "images": "Images",
     "linalg": "Matrices",
 }
-OTHER = "Files, reports and set-up"
+OTHER = "Files, reports and export"
 # These modules have a page each, for their names that `fewdims` itself lacks.
 MODULES = {
     "preprocessing": "Scaling, imputation and other steps of a pipeline.",
     "plot": "Charts.",
     "manifold": "The quality of a map.",
+    "text": "The built-in English and Chinese stop words, as a set.",
     "io": "The layers under `fewdims.read`, and safe writing.",
 }
 # What users meet but never construct: the records that results come in, and warnings.
@@ -80,7 +82,7 @@ def entry(path):
         if hasattr(thing, "fit"):
             directive += "   :inherited-members: BaseEstimator, _MetadataRequester, _SetOutputMixin\n"
     else:
-        directive = f".. {'autofunction' if callable(thing) else 'autodata'}:: {name}\n"
+        directive = f".. {'autofunction' if callable(thing) else 'data'}:: {name}\n"
     return f".. currentmodule:: {module}\n\n{directive}\n"
 
 
@@ -119,7 +121,10 @@ def api_pages():
     pages["results"] = title("Results and warnings") + "".join(entry(f"fewdims.{path}") for path in RESULTS)
     sections["Modules"].append(("results", "The records that results come in."))
 
-    index = title("API reference") + "The guides write ``fd`` for ``fewdims``: ``import fewdims as fd``.\n\n"
+    index = title("API reference") + (
+        "The guides write ``import fewdims as fd``. An estimator that scikit-learn has is also where it "
+        "would be there, so ``from fewdims.decomposition import PCA`` works too.\n\n"
+    )
     for heading in dict.fromkeys([*SECTIONS.values(), OTHER, "Modules"]):
         index += listing(heading, sections[heading])
     return pages | {"index": index + hidden_tree(pages)}

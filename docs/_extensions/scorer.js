@@ -13,7 +13,7 @@ var Scorer = {
   score: ([page, title, anchor, description, score]) => {
     const plain = (text) => text.toLowerCase().replace(/[\s-]+/g, " ").trim();
     const query = plain(new URLSearchParams(location.search).get("q"));
-    if (/^(benchmarks|changelog|architecture|extending|reference\/\w+\/index)$/.test(page)) return score - 12;
+    if (/^(benchmarks|changelog|architecture|extending|contributing|reference\/\w+\/index)$/.test(page)) return score - 12;
     if (page.startsWith("reference/")) return score - 2;
     return score + (plain(title).includes(query) ? 10 : 0) - (page.startsWith("studies/") ? 1 : 0);
   },
