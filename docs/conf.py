@@ -5,7 +5,8 @@ from pathlib import Path
 
 import fewdims
 
-sys.path.insert(0, str(Path(__file__).parent / "_extensions"))
+EXTENSIONS = Path(__file__).parent / "_extensions"
+sys.path.insert(0, str(EXTENSIONS))
 
 project = "fewdims"
 release = fewdims.__version__
@@ -29,6 +30,6 @@ html_theme = "furo"
 html_title = f"fewdims {release}"
 html_static_path = ["_static"]
 html_css_files = ["manual.css"]
-html_search_scorer = "_extensions/scorer.js"
+html_search_scorer = str(EXTENSIONS / "scorer.js")
 html_copy_source = False
 html_show_copyright = False
