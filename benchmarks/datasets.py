@@ -73,6 +73,14 @@ def tfidf() -> csr_array:
     return csr_array(TfidfVectorizer(min_df=2, stop_words="english").fit_transform(posts()))
 
 
+@cache
+def cells() -> csr_array:
+    """The logarithms of a 10x run's counts: 2,898 cells × 19,465 genes."""
+    from scipy.io import mmread
+
+    return csr_array(mmread(path("genes/10x/matrix.mtx.gz")).T).log1p()
+
+
 def falling(n_rows: int, n_columns: int, power: float = 0.5, seed: int = 1) -> np.ndarray:
     """Noise whose singular values fall about as ``rank ** -power``, along random axes."""
     from scipy.fft import dct

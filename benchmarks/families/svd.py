@@ -10,7 +10,7 @@ from sklearn.decomposition import PCA
 
 import fewdims as fd
 from benchmarks.case import Case, Race
-from benchmarks.datasets import faces, falling, mnist, scratch, tfidf
+from benchmarks.datasets import cells, faces, falling, mnist, scratch, tfidf
 from benchmarks.measures import RESIDUAL, RESIDUAL_32, pca_residual, residual
 
 TOLERANCE = 1e-9
@@ -34,8 +34,8 @@ def svd(load: Load, k: int) -> Race:
     return Race(partial(fd.svd, X, k), {"PROPACK": propack}, lambda found: residual(X, found[1], found[2]))
 
 
-def npy_file() -> Race:
-    X, path = falling(100_000, 512).astype(np.float32), scratch() / "rows.npy"
+def npy_file(dtype: type) -> Race:
+    X, path = floats(dtype), scratch() / "rows.npy"
     np.save(path, X)
     peer = PCA(50, svd_solver="covariance_eigh")
     return Race(
@@ -47,20 +47,36 @@ def npy_file() -> Race:
 
 
 def floats(dtype: type = np.float64) -> np.ndarray:
-    return falling(70_000, 784).astype(dtype, copy=False)
+    return falling(80_000, 768).astype(dtype, copy=False)
 
 
+singles = partial(floats, np.float32)
+noise = partial(falling, 80_000, 768, power=0.0)
 EIGH = "covariance_eigh"
 CASES = [
     Case("PCA, MNIST uint8, k = 50", "estimator", partial(pca, mnist, 50, EIGH), RESIDUAL, 3),
-    Case("PCA, 70,000 × 784 float64, k = 50", "estimator", partial(pca, floats, 50, EIGH), RESIDUAL, 1.2),
+    Case("PCA, 80,000 × 768 float64, k = 50", "estimator", partial(pca, floats, 50, EIGH), RESIDUAL, 1.5),
+    Case("PCA, 80,000 × 768 float32, k = 50", "estimator", partial(pca, singles, 50, EIGH), RESIDUAL_32, 1.5),
     Case(
-        "PCA, 70,000 × 784 float32, k = 2",
+        "PCA, 80,000 × 768 float32, k = 2",
         "estimator",
-        partial(pca, partial(floats, np.float32), 2, EIGH, "arpack"),
+        partial(pca, singles, 2, EIGH, "arpack"),
         RESIDUAL_32,
-        1.2,
+        1.5,
     ),
+    Case("PCA, 80,000 × 768 float64 noise, k = 50", "estimator", partial(pca, noise, 50, EIGH), RESIDUAL),
+    Case(
+        "PCA, those float64 rows as .npy, k = 50", "estimator", partial(npy_file, np.float64), RESIDUAL, 1.5
+    ),
+    Case(
+        "PCA, those float32 rows as .npy, k = 50",
+        "estimator",
+        partial(npy_file, np.float32),
+        RESIDUAL_32,
+        1.5,
+    ),
+    Case("PCA, single cells, k = 50", "estimator", partial(pca, cells, 50, "arpack"), RESIDUAL, 4),
+    Case("SVD, single cells, k = 50", "function", partial(svd, cells, 50), RESIDUAL, 2),
     Case(
         "PCA, faces 400 × 10,304, k = 50",
         "estimator",
@@ -69,7 +85,6 @@ CASES = [
         3,
     ),
     Case("PCA, TF-IDF, k = 50", "estimator", partial(pca, tfidf, 50, "arpack"), RESIDUAL, 4),
-    Case("PCA, a .npy file of 100,000 × 512 float32, k = 50", "estimator", npy_file, RESIDUAL_32),
     Case(
         "SVD, 4,000 × 3,000, k = 50",
         "function",

@@ -29,6 +29,9 @@ _LARGEST_GRAM = 16_000
 _LARGEST_WIDE_GRAM = 2_500
 # Up to this side, the scattered sums of a sparse Gram matrix stay in cache.
 _CACHED_SIDE = 1_000
+DOUBLE_WIDTH = 2 * BLOCK_WIDTH
+# The share of the passes that are left with blocks of double width.
+_DOUBLE_WIDTH_PASSES = 0.7
 # Lanczos must promise this much gain, since a flat spectrum takes it more steps.
 _MARGIN = 2
 _FEWEST_STEPS = 10
@@ -36,8 +39,8 @@ _FEWEST_STEPS = 10
 _WORTH_A_SAMPLE = 1.5e9
 # Portable code reads dense rows twice for each step, and BLAS is slow with a thin operand.
 _PORTABLE_SLOWDOWN = 2
-# What the kernels' switch takes a portable pass to cost, for each cell.
-_PORTABLE_PASS = 40
+# Reading a dense cell from memory.
+_CELL_COST = 15
 # Rounding to 16 bits must promise this much gain, since its check may fail.
 _ROUNDING_MARGIN = 1.2
 _TIGHTEST_ROUNDED = 1e-9
@@ -160,6 +163,8 @@ def choose_route(matrix: Matrix, k: int, wish: str | None = None, forecast: Fore
         return gram
     width = _block_width(traits, side, k)
     patience = int(max(break_even, 4 * _steps(k) if wish == "lanczos" else 1.5 * steps))
+    if width == DOUBLE_WIDTH:
+        patience = int(patience * _DOUBLE_WIDTH_PASSES)
     return Plan(
         "lanczos",
         "as asked" if wish == "lanczos" else f"{k} of {min(matrix.shape):,} components are wanted",
@@ -202,7 +207,7 @@ def gains_by_rounding(matrix: Matrix, k: int, forecast: Forecast) -> bool:
     # On a flat spectrum even one correction leaves too much, and integers need no rounding.
     if forecast.integer_work or forecast.is_flat:
         return False
-    passes_saved = int((exact - rounded) / (_PORTABLE_PASS * n_rows * side))
+    passes_saved = int((exact - rounded) / (_CELL_COST * n_rows * side))
     return runs_on_kernels(matrix, passes_saved, matrix.dtype)
 
 
@@ -216,7 +221,7 @@ def _rounded_gram_cost(matrix: Matrix, k: int, forecast: Forecast) -> float:
     cost = _gram_cost(side, n_rows, np.dtype(np.uint8), matrix.traits)
     if multiplies_in_single(matrix, forecast.promise) and n_rows >= _AMPLE_ROWS_A_COLUMN * side:
         return cost
-    product = n_rows * side * (width * matrix.dtype.itemsize / 4 + 10)
+    product = n_rows * side * (width * matrix.dtype.itemsize / 4 + _CELL_COST)
     return cost + product + min(_steps(k) * _eigen_step_cost(side, k), _lapack_cost(side, k))
 
 
@@ -227,6 +232,8 @@ def _compare_costs(
     dtype, traits = matrix.dtype, matrix.traits
     length = matrix.shape[0] * matrix.shape[1] // side
     pass_cost = _pass_cost(dtype, traits)
+    if _block_width(traits, side, k) == DOUBLE_WIDTH:
+        pass_cost *= _DOUBLE_WIDTH_PASSES
     forming = _gram_cost(side, length, dtype, traits)
     steps = _MARGIN * _steps(k) * (forecast.effort if forecast else 1)
     may_sample = may_sample and forming > _WORTH_A_SAMPLE and not traits.sparse
@@ -251,9 +258,9 @@ def _block_width(traits: Traits, side: int, k: int) -> int:
     if not (traits.resident and traits.host):
         # Where a pass is dear and arithmetic cheap, a block wider than k needs the fewest passes.
         return max(min(k + k // 2 + 24, (side - 2 * k) // 5) // BLOCK_WIDTH, 1) * BLOCK_WIDTH
-    # A sparse pass is bound by finding its entries, so twice the vectors take it only a fifth longer.
-    is_pass_bound = traits.sparse and traits.stored > 50 * side and k >= 24
-    return 2 * BLOCK_WIDTH if is_pass_bound else BLOCK_WIDTH
+    # A pass is bound by reading the entries, so twice the vectors take it only a fifth longer.
+    is_pass_bound = traits.stored > 50 * side and k >= (24 if traits.sparse else 8)
+    return DOUBLE_WIDTH if is_pass_bound else BLOCK_WIDTH
 
 
 def eigen_patience(side: int, k: int) -> int:
@@ -277,7 +284,7 @@ def _steps(k: int) -> int:
 
 def _pass_cost(dtype: np.dtype, traits: Traits) -> float:
     reading = 1 if traits.resident else 8
-    return reading * traits.stored * (50 if traits.sparse else 12 if dtype.itemsize <= 4 else 15)
+    return reading * traits.stored * (50 if traits.sparse else 12 if dtype.itemsize <= 4 else _CELL_COST)
 
 
 def _orthogonalising_cost(side: int, k: int) -> float:

@@ -23,8 +23,8 @@ from . import routes
 from .axes import other_side
 from .diagnostics import Diagnostics, Spectrum, warn_unconverged
 from .forecast import Forecast
-from .lanczos import BLOCK_WIDTH, MAX_STEPS
-from .planner import Plan, choose_route, eigen_patience, gains_by_rounding, multiplies_in_single
+from .lanczos import MAX_STEPS
+from .planner import DOUBLE_WIDTH, Plan, choose_route, eigen_patience, gains_by_rounding, multiplies_in_single
 from .promise import EPS, Promise
 from .rounded import RoundedGram, from_rounded_gram
 
@@ -121,7 +121,7 @@ class Problem:
         gram = choose_route(self.matrix, k, "gram")
         patience = plan.patience if plan.patience and fits_in_memory(gram.n_bytes) else None
         # A narrow block is bound by reading the rows, so double precision comes almost free.
-        single = self.single and plan.width > BLOCK_WIDTH
+        single = self.single and plan.width > DOUBLE_WIDTH
         dtype = blocks.float_dtype(self.matrix.dtype) if single else self._rows.wide_dtype
         request, self.tried_lanczos = self.request, True
         found, converged = routes.krylov(

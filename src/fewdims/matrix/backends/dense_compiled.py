@@ -54,7 +54,7 @@ class CompiledDense:
         # Each row reads a shuffled grid from a random place on, so its roundings are fair and its own.
         grid = (random.permutation(_DITHER_LEVELS) + 0.5) / _DITHER_LEVELS
         uniform = np.resize(grid, _DITHER_LEVELS + n_columns).astype(origin.dtype)
-        dither = uniform, random.integers(0, _DITHER_LEVELS, n_rows).astype(np.uint16)
+        dither = uniform, np.asarray(random.integers(_DITHER_LEVELS, size=n_rows), np.uint16)
         buffers = _gram_buffers(block, origin.dtype, np.dtype(np.int32), n_columns)
         squares, totals, rounded_totals, step = out = np.zeros((4, n_columns))
         gram_kernels.rounded_gram(_strided(block), np.array(origin), dither, out, *buffers)
