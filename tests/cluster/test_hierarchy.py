@@ -88,7 +88,7 @@ def test_ties_are_broken_alike_with_and_without_kernels(request, method, n_rows)
     assert_same_tree(fd.linkage(X, method), portable)
 
 
-@pytest.mark.parametrize("method", ["ward", "single"])
+@pytest.mark.parametrize("method", ["ward", "single", "centroid"])
 @pytest.mark.parametrize(("n_columns", "levels"), [(4, 5), (19, 2), (120, 2)])
 def test_ties_that_rounding_breaks_go_alike_too(request, monkeypatch, method, n_columns, levels):
     monkeypatch.setattr(ward, "_FEW_CLUSTERS", 10)
@@ -116,12 +116,29 @@ def test_ward_of_wide_rows_is_exact_whatever_float32_loses(compiled, monkeypatch
 
 
 @pytest.mark.parametrize("method", ["weighted", "centroid", "median", "ward"])
-def test_scipys_other_methods_and_leaf_order(method):
+def test_scipys_other_methods_and_leaf_order(either_side, method):
     X = noise(60)
-    for data in (X, pdist(X)):
+    for data in (X, pdist(X), csr_array(X)):
         assert_same_tree(fd.linkage(data, method), hierarchy.linkage(X, method))
         expected = hierarchy.linkage(X, method, optimal_ordering=True)
         assert_same_tree(fd.linkage(data, method, optimal_ordering=True), expected)
+
+
+@pytest.mark.parametrize("method", ["weighted", "centroid", "median"])
+def test_the_other_methods_on_repeated_and_offset_rows(either_side, method):
+    X = noise(560, 3)[np.arange(600) % 560] + 1e6
+    expected = hierarchy.cophenet(hierarchy.linkage(X, method))
+    assert_allclose(hierarchy.cophenet(fd.linkage(X, method)), expected, rtol=1e-7)
+    assert not fd.linkage(np.ones((9, 2)), method)[:, 2].any()
+
+
+@pytest.mark.parametrize("method", METHODS[1:])
+def test_correlation_distance(method):
+    X = noise(80) + 100 * noise(80, 1)
+    assert_same_tree(fd.linkage(X, method, "correlation"), hierarchy.linkage(X, method, "correlation"), 1e-8)
+    X[7] = 0.1
+    with pytest.raises(ValueError, match="row 7 are equal"):
+        fd.linkage(X, method, "correlation")
 
 
 def test_a_square_matrix_of_distances_taken_as_rows_warns():

@@ -56,6 +56,14 @@ def test_the_rarer_methods_are_scikit_learns_on_the_distinct_rows(method):
         lle(method).fit(np.vstack([X, X + 1000]))
 
 
+def test_tangent_planes_place_a_row_that_is_nobodys_neighbour():
+    X = np.vstack([np.random.default_rng(0).random((400, 2)), [1.5, 1.5]]) @ [[1, 0, 1], [0, 1, 1]]
+    affine = np.column_stack([np.ones(len(X)), X[:, :2]])
+    assert subspace_angles(lle("ltsa").fit_transform(X), affine).max() < 1e-5
+    with pytest.raises(ValueError, match="n_neighbors=5 to be over 5"):
+        fd.LocallyLinearEmbedding(method="hessian").fit(X)
+
+
 @pytest.mark.parametrize(("cell", "message"), [(-np.inf, "infinity"), (-1e200, "too far")])
 def test_rows_that_cannot_be_placed_are_refused(cell, message):
     with pytest.raises(ValueError, match=message):

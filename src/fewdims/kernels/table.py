@@ -22,6 +22,7 @@ JOBS: dict[str, str] = {
     "kmeans_csr": "fewdims.cluster.kmeans.assignment.csr:CSR_STEPS",
     "linkage_chain": "fewdims.cluster.hierarchy.chain:CHAIN",
     "wide_ward": "fewdims.cluster.hierarchy.ward:WIDE_WARD",
+    "centroid_linkage": "fewdims.cluster.hierarchy.centroids:CENTROIDS",
     "minkowski": "fewdims.cluster.hierarchy.minkowski:MINKOWSKI",
     "prim": "fewdims.cluster.hierarchy.prim:PRIM",
     "monitoring": "fewdims.decomposition.monitoring.distances:JOB",

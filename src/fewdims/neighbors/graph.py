@@ -85,6 +85,13 @@ def _exact_dense(new: Block, targets: Targets, k: int) -> Found:
     from scipy.spatial import KDTree
 
     tree, ranks = KDTree(targets.points, balanced_tree=False), list(range(1, k + 1))
-    parts = pool.each(lambda part: tree.query(part, ranks), np.array_split(new, new.shape[0] // 2048 + 1))
-    distances, indices = map(np.concatenate, zip(*parts, strict=True))
-    return indices, distances**2
+    indices, squares = np.empty((new.shape[0], k), np.intp), np.empty((new.shape[0], k))
+
+    def query(rows: IntArray) -> None:
+        distances, indices[rows] = tree.query(new[rows], ranks)
+        squares[rows] = distances**2
+
+    # Rows in the order of a tree's leaves ask for the same nodes in turn, which then stay in cache.
+    order = (tree if new is targets.points else KDTree(new, 256, False, balanced_tree=False)).indices
+    pool.each(query, np.array_split(order, len(order) // 2048 + 1))
+    return indices, squares

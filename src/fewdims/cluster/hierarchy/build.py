@@ -8,7 +8,7 @@ from scipy.spatial.distance import squareform
 
 from fewdims.base import check_choice, column_labels
 from fewdims.io.square import square_kind
-from fewdims.matrix import Matrix, as_matrix, blocks, pool, require_in_memory
+from fewdims.matrix import Matrix, as_matrix, blocks, pool, require_in_memory, select_backend
 from fewdims.messages import Message, Parameter
 from fewdims.neighbors import Edges, in_memory
 from fewdims.typing import Block, FloatArray, MatrixLike, Shaped
@@ -17,12 +17,17 @@ from . import merges, metrics, precomputed
 from .metrics import Metric
 
 Method: TypeAlias = Literal["ward", "average", "complete", "single"]
-SciPyMethod: TypeAlias = Literal["weighted", "centroid", "median"]
+RareMethod: TypeAlias = Literal["weighted", "centroid", "median"]
+
+# A merge of these methods can be lower than the one before it.
+_NOT_MONOTONIC = ("centroid", "median")
+# With more columns, distances by one matrix product repay SciPy's slower merging.
+_NARROW = 50
 
 
 def linkage(
     X: MatrixLike,
-    method: Method | SciPyMethod = "single",
+    method: Method | RareMethod = "single",
     metric: Metric = "euclidean",
     optimal_ordering: bool = False,
 ) -> FloatArray:
@@ -33,7 +38,8 @@ def linkage(
     X : array, frame or sparse matrix of shape (n_samples, n_features)
         Or distances: a square matrix with ``metric="precomputed"``, or SciPy's condensed vector.
     method : {"single", "ward", "average", "complete", "weighted", "centroid", "median"}, default="single"
-        The linkage criterion. The default is SciPy's; "ward" suits most tables. SciPy runs the last three.
+        The linkage criterion. The default is SciPy's; "ward" suits most tables. SciPy runs the last two,
+        except on dense rows of up to 50 columns.
     metric : str or callable, default="euclidean"
         "euclidean", "cosine", "manhattan", "chebyshev", "precomputed", or any that scikit-learn's
         ``pairwise_distances`` takes. Ward, centroid and median linkage need Euclidean distances.
@@ -44,8 +50,8 @@ def linkage(
     -------
     ndarray of shape (n_samples − 1, 4)
         SciPy's linkage matrix. Row i merges clusters ``[i, 0]`` and ``[i, 1]`` at height ``[i, 2]`` into
-        cluster ``n_samples + i``, of ``[i, 3]`` rows. In the first four methods, ties are broken by the rows'
-        values, not by their order.
+        cluster ``n_samples + i``, of ``[i, 3]`` rows. Unless SciPy runs the method, ties are broken by
+        the rows' values, not by their order.
 
     Raises
     ------
@@ -67,19 +73,21 @@ def linkage(
     >>> fd.linkage([[0.0], [1], [5]], "complete").tolist()
     [[0.0, 1.0, 1.0, 2.0], [2.0, 3.0, 5.0, 3.0]]
     """
-    check_choice("method", method, get_args(Method) + get_args(SciPyMethod))
+    check_choice("method", method, get_args(Method) + get_args(RareMethod))
     is_condensed = len(X.shape if isinstance(X, Shaped) else np.shape(X)) == 1
     metric = checked_metric(method, "precomputed" if is_condensed else metric)
     if is_condensed:
         rows = precomputed.unfolded(np.asarray(X))
     else:
         rows = checked_rows(as_matrix(X), metric, column_labels(X))
-    if method in get_args(Method) and not optimal_ordering:
+    is_narrow = metric == "euclidean" and select_backend(rows, dense=rows.shape[1] <= _NARROW, csr=False)
+    is_scipys = method in _NOT_MONOTONIC and not is_narrow
+    if not (is_scipys or optimal_ordering):
         return _of_unfolded(rows, method) if is_condensed else linkage_of(rows, method, metric)
     from scipy.cluster import hierarchy
 
     condensed = np.asarray(X, np.float64) if is_condensed else _condensed(rows, metric)
-    tree = linkage(X, method, metric) if method in get_args(Method) else hierarchy.linkage(condensed, method)
+    tree = hierarchy.linkage(condensed, method) if is_scipys else linkage(X, method, metric)
     return hierarchy.optimal_leaf_ordering(tree, condensed) if optimal_ordering else tree
 
 
@@ -125,7 +133,7 @@ def linkage_of(rows: Block, method: str, metric: Metric) -> FloatArray:
             edges = merges.of_rows(rows, method, metric)
     else:
         edges = merges.of_distances(metrics.other_distances(rows, metric), method, overwrite=False)
-    return merges.linkage_matrix(edges)
+    return merges.linkage_matrix(edges, in_order=method in _NOT_MONOTONIC)
 
 
 def _of_unfolded(square: Block, method: str) -> FloatArray:

@@ -13,9 +13,9 @@ from fewdims.kernels.switch import Job
 from fewdims.matrix import progress
 from fewdims.neighbors import Edges
 
-from .lance_williams import AVERAGE, COMPLETE, WARD, lance_williams
+from .lance_williams import AVERAGE, COMPLETE, WARD, WEIGHTED, lance_williams
 
-_CODES = {"ward": WARD, "average": AVERAGE, "complete": COMPLETE}
+_CODES = {"ward": WARD, "average": AVERAGE, "weighted": WEIGHTED, "complete": COMPLETE}
 # What the portable chain spends on each merge, and on each cluster in a merge.
 _MERGE_SECONDS, _CELL_SECONDS = 1.5e-5, 1e-8
 

@@ -11,7 +11,7 @@ import numpy as np
 from fewdims.kernels.compiler import exact_inline
 from fewdims.kernels.simd import bits_at_most, inline, jit, lanes, load, lowest, minimum, splat
 
-from .lance_williams import AVERAGE, COMPLETE, WARD, lance_williams
+from .lance_williams import AVERAGE, COMPLETE, WARD, WEIGHTED, lance_williams
 
 _RUN = 64
 
@@ -106,6 +106,8 @@ def chain(
             _merge_rows(np.int64(WARD), kept, gone, sizes, a, b, length)
         elif method == AVERAGE:
             _merge_rows(np.int64(AVERAGE), kept, gone, sizes, a, b, length)
+        elif method == WEIGHTED:
+            _merge_rows(np.int64(WEIGHTED), kept, gone, sizes, a, b, length)
         else:
             _merge_rows(np.int64(COMPLETE), kept, gone, sizes, a, b, length)
         history.ends[step, 0], history.ends[step, 1], history.lengths[step] = a, b, length

@@ -4,7 +4,7 @@ from typing import TypeVar
 
 import numpy as np
 
-WARD, AVERAGE, COMPLETE = range(3)
+WARD, AVERAGE, WEIGHTED, COMPLETE = range(4)
 
 _Values = TypeVar("_Values", float, np.ndarray)
 
@@ -26,4 +26,6 @@ def lance_williams(
         return ((size + size_a) * to_a + (size + size_b) * to_b - size * between) / (size + size_a + size_b)
     if method == AVERAGE:
         return (size_a * to_a + size_b * to_b) / (size_a + size_b)
+    if method == WEIGHTED:
+        return (to_a + to_b) / 2
     return np.maximum(to_a, to_b)

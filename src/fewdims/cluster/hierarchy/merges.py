@@ -11,7 +11,7 @@ from fewdims.neighbors import Edges, Targets, distinct, pairwise_distances, shor
 from fewdims.neighbors.distinct import extremes, fingerprints, unit_for
 from fewdims.typing import Block
 
-from . import metrics, minkowski
+from . import centroids, metrics, minkowski
 from .chain import merge_by_chain
 from .prim import spanning_tree_of_matrix
 from .ward import ward_merges
@@ -19,10 +19,14 @@ from .ward import ward_merges
 
 def of_rows(rows: Block, method: str, metric: str) -> Edges:
     """The merges under a built-in metric. Equal rows merge first, and then count as one row with a weight."""
+    if metric == "correlation":
+        rows, metric = metrics.centred_rows(rows), "cosine"
     points = distinct(metrics.directions(rows) if metric == "cosine" else rows)
     firsts, sizes = points.firsts(), np.bincount(points.inverse).astype(np.float64)
     if method == "ward":
         edges = ward_merges(points.rows, sizes)
+    elif method in centroids.METHODS:
+        edges = centroids.merge_centroids(np.asarray(points.rows), sizes, method)
     elif method == "single":
         edges = _spanning_tree(points.rows, metric)
     else:
@@ -68,9 +72,10 @@ def _order_by_values(distances: np.ndarray) -> np.ndarray:
     return np.argsort(keys, stable=True)
 
 
-def linkage_matrix(edges: Edges) -> np.ndarray:
-    """SciPy's form of merges that are given as edges between rows."""
-    order, n_rows = np.argsort(edges.lengths, stable=True), len(edges.lengths) + 1
+def linkage_matrix(edges: Edges, *, in_order: bool = False) -> np.ndarray:
+    """SciPy's form of merges that are given as edges between rows. They go by height, unless ``in_order``."""
+    n_rows = len(edges.lengths) + 1
+    order = np.arange(n_rows - 1) if in_order else np.argsort(edges.lengths, stable=True)
     parents, sizes = list(range(2 * n_rows - 1)), [1] * n_rows
     # Each end is replaced by the cluster that holds it at the time, found with path halving.
     children: list[int] = edges.ends[order].ravel().tolist()

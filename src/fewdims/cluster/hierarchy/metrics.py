@@ -12,7 +12,7 @@ from fewdims.matrix import blocks, require_memory, select_backend
 from fewdims.matrix.checks import fits_in_memory
 from fewdims.messages import Message, Parameter, Row
 from fewdims.neighbors import Targets, distinct, search, symmetric_matrix
-from fewdims.neighbors.distinct import extremes
+from fewdims.neighbors.distinct import extremes, safe_unit
 from fewdims.typing import Block
 
 from . import minkowski
@@ -35,7 +35,7 @@ def usual_name(metric: Metric) -> Metric:
 
 def built_in_metrics(rows: Block) -> tuple[str, ...]:
     """The metrics that fewdims measures itself for such rows. scikit-learn measures the others."""
-    return "euclidean", "cosine", *select_backend(rows, dense=minkowski.METRICS, csr=())
+    return "euclidean", "cosine", *select_backend(rows, dense=(*minkowski.METRICS, "correlation"), csr=())
 
 
 def directions(rows: Block) -> Block:
@@ -50,6 +50,17 @@ def directions(rows: Block) -> Block:
         )
     in_order = select_backend(rows, dense=_row_major, csr=_sorted_by_column)
     return unit_rows(in_order(rows.astype(np.float64, copy=False)))
+
+
+def centred_rows(rows: Block) -> Block:
+    """Dense rows less their own means, whose cosines are their correlations."""
+    values = np.multiply(rows, safe_unit(rows), dtype=np.float64, order="C")
+    if (is_constant := np.ptp(values, axis=1) == 0).any():
+        text = (
+            "All values of $row are equal, so it has no correlation. Drop such rows, or use another metric."
+        )
+        raise ValueError(Message(text, row=Row(int(is_constant.argmax()))))
+    return values - values.mean(axis=1, keepdims=True)
 
 
 def _row_major(rows: Block) -> Block:

@@ -15,11 +15,14 @@ from fewdims.matrix import progress, select_backend
 from fewdims.neighbors import Edges, Tags, Targets, pairwise_distances, search
 from fewdims.typing import Block
 
+from .centroids import merge_centroids
 from .chain import merge_by_chain
 from .metrics import require_room, worth_holding
 
 # The distances between so many clusters take 8 MB.
 _FEW_CLUSTERS = 1000
+# A round with fewer searches, as along a smooth curve, does not repay its pass over all the clusters.
+_FEWEST_SEARCHES = 10
 # What the float64 matrix and its chain take for each pair of rows, and for each of their columns.
 _PAIR_SECONDS, _PRODUCT_SECONDS = 5e-9, 1e-11
 
@@ -57,7 +60,7 @@ def _by_rounds(rows: Block, sizes: np.ndarray) -> Edges:
     centroids, sizes, members = Targets(rows).shifted, sizes.copy(), np.arange(n_rows)
     partners, costs = np.full(n_rows, -1), np.zeros(n_rows)
     ends, heights = [], []
-    while len(members) > _FEW_CLUSTERS:
+    while len(members) > _FEW_CLUSTERS and np.count_nonzero(partners < 0) >= _FEWEST_SEARCHES:
         tags, asking = Tags(np.arange(len(members)), sizes), np.flatnonzero(partners < 0)
         found = search(centroids[asking], Targets(centroids), 1, (tags[asking], tags))
         partners[asking], costs[asking] = found[0][:, 0], found[1][:, 0]
@@ -77,7 +80,8 @@ def _by_rounds(rows: Block, sizes: np.ndarray) -> Edges:
         partners, costs = renumbered[partners[is_kept]], costs[is_kept]
         centroids, sizes, members = centroids.compress(is_kept, axis=0), sizes[is_kept], members[is_kept]
         progress.report("merges", n_rows - len(members), n_rows - 1)
-    last = _by_matrix(centroids, sizes)
+    is_stalled = len(members) > _FEW_CLUSTERS
+    last = merge_centroids(centroids, sizes, "ward") if is_stalled else _by_matrix(centroids, sizes)
     return Edges(np.concatenate([*ends, members[last.ends]]), np.concatenate([*heights, last.lengths]))
 
 

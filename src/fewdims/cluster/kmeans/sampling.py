@@ -1,12 +1,13 @@
 """A bounded sample on the host that stands for all the rows, wherever they live."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from fewdims import neighbors
-from fewdims.matrix import as_matrix, blocks, host_rows, row_numbers, take_rows
+from fewdims.kernels.buffers import ceil_div
+from fewdims.matrix import as_matrix, blocks, host_rows, pool, row_numbers, take_rows
 from fewdims.typing import Block
 
 from .iteration import weighted
@@ -16,6 +17,8 @@ from .points import Points
 _GOLDEN_RATIO = 0.6180339887498949
 # A sparse sample of fewer cells is made dense, since SciPy's cost for each call would rule.
 _TINY_CELLS = 2**15
+# A product with fewer cells is done before another thread could wake for it.
+_LEAST_PART_CELLS = 2**20
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,14 @@ class Sample:
         return np.ones(self.rows.shape[0]) if self.points.weights is None else self.points.weights
 
     @cached_property
-    def targets(self) -> neighbors.Targets:
-        return neighbors.Targets(self.rows)
+    def _parts(self) -> list[neighbors.Targets]:
+        n_rows, n_parts = self.rows.shape[0], min(self.rows.size // _LEAST_PART_CELLS + 1, pool.n_shares())
+        parts = neighbors.spans(n_rows, 1, ceil_div(n_rows, n_parts))
+        return [neighbors.Targets(blocks.slice_rows(self.rows, part.start, part.stop)) for part in parts]
+
+    def squares_from(self, indices: np.ndarray) -> np.ndarray:
+        """The squared distances from some of the rows to all."""
+        return np.hstack(pool.each(partial(neighbors.squared_distances, self.rows[indices]), self._parts))
 
     def dense_rows(self, indices: np.ndarray) -> np.ndarray:
         return blocks.to_dense(self.rows[indices])

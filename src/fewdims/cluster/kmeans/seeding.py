@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from fewdims import neighbors
 from fewdims.matrix import progress
 
 from .lloyd import nearest_centres
@@ -29,7 +28,7 @@ def plus_plus(sample: Sample, k: int, rng: np.random.Generator) -> np.ndarray:
     weights = (sample.weights / sample.weights.max()).astype(rows.dtype)
     largest_batch = max(_BATCH_CELLS // max(rows.shape), 1)
     chosen = _draw(weights.cumsum(dtype=np.float64), 1, rng).tolist()
-    closest = neighbors.squared_distances(rows[chosen], sample.targets)[0]
+    closest = sample.squares_from(np.array(chosen))[0]
     while len(chosen) < k:
         progress.report("k-means seeds", len(chosen), k)
         cumulative = (closest * weights).cumsum(dtype=np.float64)
@@ -41,7 +40,7 @@ def plus_plus(sample: Sample, k: int, rng: np.random.Generator) -> np.ndarray:
         drawn = _draw(cumulative, batch * n_trials, rng)
         if batch > 1:
             drawn = _by_gain(sample, drawn, closest)[:batch]
-        outcomes = np.minimum(neighbors.squared_distances(rows[drawn], sample.targets), closest)
+        outcomes = np.minimum(sample.squares_from(drawn), closest)
         inertias = outcomes @ weights
         best, *others = inertias.argsort(stable=True)[:batch].tolist()
         chosen.append(drawn[best])

@@ -8,7 +8,8 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from fewdims.linalg import orient
-from fewdims.matrix import blocks, pool, progress, require_memory
+from fewdims.matrix import pool, progress, require_memory
+from fewdims.messages import Message, Parameter
 from fewdims.neighbors import Targets, own_neighbors, query_neighbors
 from fewdims.typing import Block, BoolArray, FloatArray
 
@@ -17,6 +18,7 @@ from . import graph, null_space, weights
 Method: TypeAlias = Literal["standard", "modified", "hessian", "ltsa"]
 EigenSolver: TypeAlias = Literal["auto", "arpack", "dense"]
 
+_TANGENT_METHODS = ("hessian", "ltsa")
 _WIDE_LEVEL = 2_500
 
 
@@ -29,7 +31,6 @@ class Settings:
     eigen_solver: EigenSolver
     tol: float
     max_iter: int
-    hessian_tol: float
     modified_tol: float
     seed: int
 
@@ -59,12 +60,11 @@ def embed(rows: Block, settings: Settings) -> Solution:
             found = embed(rows[np.unique(group, return_index=True)[1]], settings)
             return replace(found, coordinates=found.coordinates[group])
         n_islands = int(island.max()) + 1
-        if settings.method in ("hessian", "ltsa"):
-            coordinates, error = _by_scikit_learn(rows, n_islands, settings)
-        else:
-            residuals, closed = _residuals(rows, edges, settings)
-            coordinates = _least_singular_vectors(residuals, edges, closed, settings)
-            error = float(np.sum((residuals @ coordinates) ** 2))
+        if settings.method in _TANGENT_METHODS:
+            _check_tangents(n_islands, settings)
+        residuals, closed = _residuals(rows, edges, settings)
+        coordinates = _least_singular_vectors(residuals, edges, closed, settings)
+        error = float(np.sum((residuals @ coordinates) ** 2))
     return Solution(coordinates * orient(coordinates), error, n_islands, n_rows)
 
 
@@ -80,30 +80,20 @@ def place(new: Block, targets: Targets, coordinates: FloatArray, k: int, reg: fl
     return placed
 
 
-def _by_scikit_learn(rows: Block, n_islands: int, settings: Settings) -> tuple[FloatArray, float]:
-    from sklearn.manifold import locally_linear_embedding
-
+def _check_tangents(n_islands: int, settings: Settings) -> None:
     if n_islands > 1:
         raise ValueError(
             f"With {settings.n_neighbors} neighbours the rows form {n_islands:,} islands, which the "
             f"{settings.method} method would shrink to points. Use more neighbours, or the modified method."
         )
-    n_rows = rows.shape[0]
-    require_memory(
-        24 * n_rows**2, f"The {settings.method} method on {n_rows:,} rows", "Use the modified method."
-    )
-    coordinates, error = locally_linear_embedding(
-        blocks.to_dense(rows),
-        n_neighbors=settings.n_neighbors,
-        n_components=settings.n_components,
-        eigen_solver=settings.eigen_solver,
-        tol=settings.tol,
-        max_iter=settings.max_iter,
-        method=settings.method,
-        hessian_tol=settings.hessian_tol,
-        random_state=settings.seed,
-    )
-    return coordinates, float(error)
+    n_components = settings.n_components
+    # A Hessian needs enough neighbours to fit a quadratic, and a tangent plane enough to leave a residual.
+    too_few = n_components * (n_components + 3) // 2 if settings.method == "hessian" else n_components + 1
+    if settings.n_neighbors <= too_few:
+        text = (
+            f"For {n_components} components, the {settings.method} method needs $asked to be over {too_few}."
+        )
+        raise ValueError(Message(text, asked=Parameter("n_neighbors", settings.n_neighbors)))
 
 
 def _residuals(rows: Block, edges: csr_array, settings: Settings) -> tuple[csr_array, BoolArray | None]:
@@ -111,6 +101,9 @@ def _residuals(rows: Block, edges: csr_array, settings: Settings) -> tuple[csr_a
     if settings.method == "standard":
         edges, closed = graph.with_one_closed_set(edges)
         return weights.standard_residuals(rows, list(graph.by_degree(edges)), settings.reg), closed
+    if settings.method in _TANGENT_METHODS:
+        groups = list(graph.by_degree(graph.with_every_row_used(edges)))
+        return weights.tangent_residuals(rows, groups, settings.n_components), None
     # With so few neighbours a row has one weight vector, as in the standard method.
     if settings.n_neighbors <= settings.n_components + 1:
         edges = graph.with_one_closed_set(edges)[0]

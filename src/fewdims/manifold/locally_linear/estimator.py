@@ -37,10 +37,12 @@ class LocallyLinearEmbedding(Embedding):
     max_iter : int, default=100
         The most Lanczos steps.
     method : {"standard", "modified", "hessian", "ltsa"}, default="standard"
-        "modified" keeps several weight vectors for each row, and distorts less. The last two are solved by
-        scikit-learn.
-    hessian_tol, modified_tol : float, default=1e-4 and 1e-12
-        The thresholds under which those methods take a vector for 0.
+        "modified" keeps several weight vectors for each row, and distorts less. The last two align the
+        neighbourhoods' tangent planes, and give one embedding, as they do in scikit-learn.
+    hessian_tol : float, default=1e-4
+        Has no effect: it guards a division that the method does not need.
+    modified_tol : float, default=1e-12
+        The threshold under which the modified method takes a vector for 0.
     random_state : int, generator or None, default=0
         Seeds the Lanczos start. It moves the answer only within ``tol``.
     neighbors_algorithm, n_jobs : ignored
@@ -181,7 +183,6 @@ class LocallyLinearEmbedding(Embedding):
             eigen_solver=self.eigen_solver,
             tol=max(check_number("tol", self.tol), _LEAST_TOL),
             max_iter=check_count("max_iter", self.max_iter),
-            hessian_tol=check_number("hessian_tol", self.hessian_tol),
             modified_tol=check_number("modified_tol", self.modified_tol),
             seed=as_seed(self.random_state),
         )

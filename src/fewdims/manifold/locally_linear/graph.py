@@ -73,6 +73,12 @@ def with_one_closed_set(graph: csr_array) -> tuple[csr_array, BoolArray]:
         graph = graph + _edges(end[entering], start[entering], graph.data[entering], len(component))
 
 
+def with_every_row_used(graph: csr_array) -> csr_array:
+    """The graph with each row that is nobody's neighbour made its own. Nothing else would hold it."""
+    unused = np.flatnonzero(np.bincount(graph.indices, minlength=graph.shape[0]) == 0)
+    return graph + _edges(unused, unused, np.ones(len(unused)), graph.shape[0])
+
+
 def widest_level(graph: csr_array) -> int:
     """The most rows in a level of a breadth-first search. A factor has about its square in entries."""
     return int(np.bincount(dijkstra(graph, False, 0, unweighted=True).astype(np.intp)).max())

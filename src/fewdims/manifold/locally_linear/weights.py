@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy.linalg import helmert
 from scipy.sparse import csr_array, vstack
 
 from fewdims.matrix import pool, select_backend
@@ -48,6 +49,24 @@ def modified_residuals(
         weights = _multiple_weights(vectors.mT * used[:, :, None], used, _solve(batch, reg), tol)[used]
         owner = np.nonzero(used)[0]
         parts.append(_residuals(around.rows[owner], around.neighbors[owner], weights, rows.shape[0]))
+    return vstack(parts, "csr")
+
+
+def tangent_residuals(rows: Block, groups: Sequence[Neighborhoods], n_components: int) -> csr_array:
+    """A row for each pattern on a neighbourhood that is not affine in its plane (Zhang and Zha, 2004)."""
+
+    def patterns(grams: FloatArray) -> FloatArray:
+        contrasts = helmert(grams.shape[1])  # They span the patterns that sum to 0.
+        return np.linalg.eigh(contrasts @ grams @ contrasts.T)[1][:, :, :-n_components].mT @ contrasts
+
+    parts = []
+    for around in groups:
+        found = _map_grams(patterns, rows, rows, around)
+        count, k = len(found) * found.shape[1], found.shape[2]
+        columns = around.neighbors.repeat(found.shape[1], axis=0)
+        parts.append(
+            csr_array((found.ravel(), columns.ravel(), k * np.arange(count + 1)), (count, rows.shape[0]))
+        )
     return vstack(parts, "csr")
 
 

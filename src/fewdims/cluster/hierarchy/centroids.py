@@ -1,0 +1,119 @@
+"""Ward, centroid and median linkage of dense rows, one cheapest merge at a time, in linear memory.
+
+Each cluster remembers its last search. If its partner has merged since, the cost is still a lower bound for
+the clusters of that time, so it searches again only once that bound is the least of all (Müllner, 2011).
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from fewdims.kernels.switch import Job
+from fewdims.matrix import progress
+from fewdims.neighbors import Edges, Tags, Targets, search, spans
+
+METHODS = ("ward", "centroid", "median")
+WARD, _, MEDIAN = range(3)
+# What the portable backend spends on each merge, and on each cell of the centroids in a merge.
+_MERGE_SECONDS, _CELL_SECONDS = 3e-5, 2e-9
+# Between runs of so many merges, an interrupt is noticed.
+_MERGES_AT_ONCE = 256
+
+
+class Clusters(NamedTuple):
+    """Those that are left come first: the last takes the place of one that a merge removes."""
+
+    centroids: np.ndarray  # columns × clusters
+    sizes: np.ndarray
+    terms: np.ndarray  # a cost is a squared distance over the sum of two of these
+    costs: np.ndarray  # of the last search
+    members: np.ndarray  # one row of each
+    partners: np.ndarray  # a member, and the size of its cluster at the last search
+    partner_sizes: np.ndarray
+    places: np.ndarray  # for each row, that of the cluster which it stands for, or −1
+
+
+# ``merge(clusters, method, n_left, ends, costs)`` makes as many merges as ``ends`` and ``costs`` have lines.
+Merge: TypeAlias = Callable[[Clusters, int, int, np.ndarray, np.ndarray], None]
+
+
+def merge_centroids(centroids: np.ndarray, sizes: np.ndarray, method: str) -> Edges:
+    """The merges of clusters of these sizes, in the order in which they are made."""
+    merge = CENTROIDS.choose("float64", len(sizes) * (_MERGE_SECONDS + centroids.size * _CELL_SECONDS))
+    return _merges(merge, centroids, sizes, method)
+
+
+def _merges(merge: Merge, centroids: np.ndarray, sizes: np.ndarray, method: str) -> Edges:
+    n_clusters, shifted = len(sizes), Targets(centroids).shifted
+    tags = Tags(np.arange(n_clusters), sizes if method == "ward" else None)
+    found = search(shifted, Targets(shifted), 1, (tags, tags))
+    partners, least = found[0].ravel(), found[1].ravel()
+    members, places = tags.group.copy(), tags.group.copy()
+    clusters = Clusters(
+        shifted.T.copy(),
+        sizes.copy(),
+        tags.inverse_sizes(),
+        least,
+        members,
+        partners,
+        sizes[partners],
+        places,
+    )
+    ends, costs = np.empty((n_clusters - 1, 2), np.intp), np.empty(n_clusters - 1)
+    for run in spans(n_clusters - 1, 1, _MERGES_AT_ONCE):
+        merge(clusters, METHODS.index(method), n_clusters - run.start, ends[run], costs[run])
+        progress.report("merges", run.stop, n_clusters - 1)
+    return Edges(ends, np.sqrt(2 * costs if method == "ward" else costs))
+
+
+def is_current(clusters: Clusters, i: int) -> bool:
+    """Whether a cluster's partner is as it was at the last search."""
+    place = clusters.places[clusters.partners[i]]
+    return place >= 0 and clusters.sizes[place] == clusters.partner_sizes[i]
+
+
+def unite(clusters: Clusters, method: int, a: int, b: int, last: int) -> None:
+    """Merge b into a, which must then search. The kernel compiles this very function, so both round alike."""
+    centroids, sizes, terms, costs, members, partners, partner_sizes, places = clusters
+    sizes[a] += sizes[b]
+    share = 0.5 if method == MEDIAN else sizes[b] / sizes[a]
+    for t in range(len(centroids)):
+        centroids[t, a] += share * (centroids[t, b] - centroids[t, a])
+        centroids[t, b] = centroids[t, last]
+    terms[a] = 1 / sizes[a] if method == WARD else 0.5
+    costs[a], partners[a] = -1, members[b]
+    places[members[last]] = b
+    places[members[b]] = -1
+    sizes[b], terms[b], costs[b] = sizes[last], terms[last], costs[last]
+    members[b], partners[b], partner_sizes[b] = members[last], partners[last], partner_sizes[last]
+
+
+def _portable_merge(
+    clusters: Clusters, method: int, n_left: int, ends: np.ndarray, costs: np.ndarray
+) -> None:
+    for step, count in enumerate(range(n_left, n_left - len(costs), -1)):
+        while not is_current(clusters, a := int(clusters.costs[:count].argmin())):
+            steps = clusters.centroids[:, :count] - clusters.centroids[:, a, None]
+            found = np.square(steps, out=steps).sum(axis=0) / (clusters.terms[:count] + clusters.terms[a])
+            found[a] = np.inf
+            b = found.argmin()
+            clusters.costs[a], clusters.partners[a] = found[b], clusters.members[b]
+            clusters.partner_sizes[a] = clusters.sizes[b]
+        ends[step], costs[step] = (clusters.members[a], clusters.partners[a]), clusters.costs[a]
+        unite(clusters, method, a, clusters.places[clusters.partners[a]], count - 1)
+
+
+def _compiled() -> Merge:
+    from .centroid_kernels import merge
+
+    return merge
+
+
+def _example(merge: Merge, variant: str) -> list[np.ndarray]:
+    points = np.random.default_rng(0).integers(9, size=(90, 11)) / 10
+    found = [_merges(merge, points, np.ones(90), method) for method in METHODS]
+    return [part for edges in found for part in (edges.ends, edges.lengths)]
+
+
+CENTROIDS: Job[Merge] = Job("centroid_linkage", _portable_merge, _compiled, _example)
