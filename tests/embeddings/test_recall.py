@@ -28,7 +28,9 @@ def searched(rows, queries, reduce, metric, k=10):
 
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("order", ["random", "sorted", "repeated"])
-def test_each_recall_is_that_of_a_plain_search_on_scikit_learns_components(metric, order, monkeypatch):
+def test_each_recall_is_that_of_a_plain_search_on_scikit_learns_components(
+    metric, order, monkeypatch, either_side
+):
     monkeypatch.setattr(recall, "_TILE_CELLS", 40 * 64)
     distinct, queries = embeddings(500), embeddings(40, seed=1)
     rows = {
@@ -61,7 +63,7 @@ def test_the_smallest_size_is_kept_and_new_queries_get_its_recall(metric, dtype)
 
 
 @pytest.mark.parametrize("metric", METRICS)
-def test_a_query_finds_neither_itself_nor_its_copies(metric):
+def test_a_query_finds_neither_itself_nor_its_copies(either_side, metric):
     """In noise, two of 60 dimensions say nothing of neighbours, but a copy would always be found."""
     rng = np.random.default_rng(0)
     rows = rng.standard_normal((400, 60), np.float32).repeat(3, axis=0)
@@ -87,7 +89,8 @@ def test_tied_neighbours_cost_nothing(metric):
 
 
 @pytest.mark.parametrize("metric", METRICS)
-def test_rows_of_zeros_change_nothing(metric):
+def test_rows_of_zeros_change_nothing(metric, either_side, monkeypatch):
+    monkeypatch.setattr(recall, "_TILE_CELLS", 60 * 100)
     rows = embeddings(300)
     with pytest.warns(UserWarning, match="300 of the rows are all zeros"):
         model = fd.EmbeddingReducer(metric=metric).fit(np.vstack([0 * rows, rows]))

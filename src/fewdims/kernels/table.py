@@ -25,6 +25,7 @@ JOBS: dict[str, str] = {
     "centroid_linkage": "fewdims.cluster.hierarchy.centroids:CENTROIDS",
     "minkowski": "fewdims.cluster.hierarchy.minkowski:MINKOWSKI",
     "prim": "fewdims.cluster.hierarchy.prim:PRIM",
+    "nested_search": "fewdims.embeddings.search:NESTED_SEARCH",
     "monitoring": "fewdims.decomposition.monitoring.distances:JOB",
     "recommender_descent": "fewdims.recommend.backends:DESCENT",
     "ease_products": "fewdims.recommend.products:PRODUCTS",
