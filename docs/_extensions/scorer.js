@@ -15,6 +15,7 @@ var Scorer = {
     const query = plain(new URLSearchParams(location.search).get("q"));
     if (/^(benchmarks|changelog|architecture|extending|contributing|reference\/\w+\/index)$/.test(page)) return score - 12;
     if (page.startsWith("reference/")) return score - 2;
+    if (plain(page) === query) return score + 15;
     return score + (plain(title).includes(query) ? 10 : 0) - (page.startsWith("studies/") ? 1 : 0);
   },
 };
