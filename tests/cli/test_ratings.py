@@ -164,6 +164,11 @@ def test_lists(run, model):
     assert "New users: 1 of 1" in run("recommend model.fdm --user nobody").stderr
 
 
+def test_names_are_found_in_any_column_and_by_ids_with_a_point(run, model):
+    pd.read_csv("names.csv", dtype={"movieId": float}).assign(genre="Drama").iloc[:, ::-1].to_csv("other.csv")
+    assert "</b>, The" in run("recommend model.fdm --user 42 --names other.csv").stdout
+
+
 def test_mistakes_in_recommend(run, model):
     Path("other.csv").write_text("id,title\n900,A\n901,B\n")
     fd.PCA(1).fit(np.eye(3)).save("pca.fdm")

@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -137,6 +139,16 @@ def test_decimals_do_not_join_pixels_of_a_fixed_range(other, tmp_path):
     save(GREY / np.float32(255), tmp_path / "2.tif")
     with pytest.raises(ValueError, match=r"2\.tif have no fixed range, and those of .*1\.png do"):
         read_images(tmp_path)
+
+
+def test_a_tiff_file_says_whether_its_pixels_are_signed(tmp_path):
+    signed = save(GREY, tmp_path / "a.tif", tiffinfo={339: 2})
+    assert_array_equal(read_image(signed).pixels, GREY.view(np.int8))
+    large = GREY.astype(np.uint32) << 24
+    content = save(large.view(np.int32), tmp_path / "b.tif").read_bytes()
+    signed_tag, unsigned_tag = (struct.pack("<HHII", 339, 3, 1, code) for code in (2, 1))
+    (tmp_path / "b.tif").write_bytes(content.replace(signed_tag, unsigned_tag))
+    assert_array_equal(read_image(tmp_path / "b.tif").pixels, large)
 
 
 def test_signed_scans_keep_their_values_whether_or_not_any_is_negative(tmp_path):

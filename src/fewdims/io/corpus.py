@@ -38,7 +38,7 @@ _TEXT_FILE = re.compile(r"(?i)[^.]*|.*\.(txt|text|md|markdown|rst|tex|eml|\d+)(\
 _JIEBA_ENTRY = re.compile(r"^(\S*[\u3400-\u9fff]\S*)(\s+\d+)?(\s+[a-z]{1,3})?$")
 _TAGGED_LINES = [
     re.compile(r"__label__(?P<tag>\S+)\s+(?P<text>.*)"),
-    re.compile(r"(?P<tag>\S{1,60}) *\t(?P<text>.*)"),
+    re.compile(r" *(?P<tag>\S{1,60}) *\t(?P<text>.*)"),
     re.compile(r"(?P<tag>[^\t]{1,40})\t(?P<text>.*)"),
     re.compile(r"(?P<text>.*)\t(?P<tag>[^\t]{1,40})"),
     re.compile(r"(?P<tag>[\w\"-]{1,40})[,;|](?P<text>\S.*)"),

@@ -23,7 +23,6 @@ _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "PPM")
 _DEEP = (".png", ".tif", ".tiff", ".pgm", ".ppm")
 _SUFFIXES = (*_DEEP, ".jpg", ".jpeg", ".jfif", ".bmp", ".webp", ".gif", ".pbm", ".pnm")
 _SIXTEEN_BITS = 257
-_PHOTOMETRIC = ExifTags.Base.PhotometricInterpretation
 _ON_WHITE = "Transparent parts were laid on white."
 
 Size = tuple[int, ...]
@@ -64,11 +63,14 @@ def _has_deep_colour(image: ImageFile.ImageFile) -> bool:
 def as_picture(image: Image.Image, *, grey: bool = False) -> Picture:
     """An image that Pillow has opened, as a viewer shows it."""
     notes = ["Only the first frame is used."] if getattr(image, "is_animated", False) is True else []
-    # Pillow turns such a TIFF file over only if it has 8 bits.
-    is_negative = image.mode.startswith("I;16") and getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == 0
+    tags = getattr(image, "tag_v2", {})
+    # Of TIFF files, Pillow turns only 8-bit negatives over, and mistakes the sign of 8 and 32 bits.
+    is_negative = image.mode.startswith("I;16") and tags.get(ExifTags.Base.PhotometricInterpretation) == 0
+    is_signed = tags.get(ExifTags.Base.SampleFormat) == (2,)
+    stored_as = {("L", True): np.int8, ("I", False): np.uint32}.get((image.mode, is_signed)) if tags else None
     image = ImageOps.exif_transpose(image) if ExifTags.Base.Orientation in image.getexif() else image
-    if image.mode == "F" or image.mode.startswith("I"):
-        pixels = np.asarray(image)
+    if stored_as or image.mode == "F" or image.mode.startswith("I"):
+        pixels = np.asarray(image).view(stored_as) if stored_as else np.asarray(image)
         fits = pixels.dtype.kind in "iu" and pixels.min() >= 0 and pixels.max() < 2**16
         pixels = pixels.astype(np.uint16 if fits else np.float32)
         if (clear := pixels == image.info.get("transparency", np.nan)).any():

@@ -100,20 +100,22 @@ def read_pairs(source: FilePath, options: ReadOptions, names: Sequence[str]) -> 
 
 
 def read_names(source: FilePath, key: str, encoding: str | None = None) -> pd.Series:
-    """A name for each item. Ids are in the column ``key`` or the first, and names in the next with text."""
+    """A name for each item. Ids are under ``key`` or come first. Names are headed so, or are the first text."""
     table = open_table(os.fspath(source), ReadOptions(encoding=encoding))
     key = [*table.finder.present([key]), *table.names][0]
     if not (texts := [name for name in table.texts if name != key]):
         raise ValueError(f"{table.name} needs a column of item ids and a column of their names.")
-    frame = table.frame([key, texts[0]], [key]).drop_duplicates(key, keep="last")
-    return pd.Series(frame[texts[0]].to_numpy(), _ids(frame[key]), name="name")
+    title = next((name for name in texts if re.search("(?i)title|name", name)), texts[0])
+    frame = table.frame([key, title], [key]).drop_duplicates(key, keep="last")
+    return pd.Series(frame[title].to_numpy(), _ids(frame[key]), name="name")
 
 
 def ids_like(known: pd.Index, typed: Iterable[object]) -> pd.Index:
     """Ids from a file or a command line, each replaced by the known id that is written the same way."""
     places, distinct = pd.factorize(pd.Index(typed))
     if known.dtype.kind in "iu":
-        return pd.Index([int(id_) if re.fullmatch(r"-?\d+", str(id_)) else id_ for id_ in distinct])[places]
+        wholes = [re.fullmatch(r"(-?\d+)(\.0)?", str(id_)) for id_ in distinct]
+        return pd.Index([int(it[1]) if it else id_ for it, id_ in zip(wholes, distinct, strict=True)])[places]
     # A file of nothing but 007 and 12 is text, but one of 12 alone is not.
     spellings = {tidy_name(str(id_)): id_ for id_ in known} | {str(id_): id_ for id_ in known}
     found = [spellings.get(str(id_), spellings.get(tidy_name(str(id_)), str(id_))) for id_ in distinct]
