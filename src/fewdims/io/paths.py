@@ -55,11 +55,12 @@ def top_folder(path: str) -> str:
 
 def tenx_files(folder: Path) -> list[Path]:
     """The matrix, the barcodes and the features in a folder from 10x Genomics. They may have a prefix."""
+    is_old = any(folder.glob("*genes.tsv*")) and not any(folder.glob("*features.tsv*"))
     found = []
-    for names in (["matrix.mtx"], ["barcodes.tsv"], ["features.tsv", "genes.tsv"]):
-        paths = sorted(path for name in names for path in folder.glob(f"*{name}*") if path.name[0] != ".")
+    for name in ("matrix.mtx", "barcodes.tsv", "genes.tsv" if is_old else "features.tsv"):
+        paths = [it for end in ("", ".gz") for it in folder.glob(f"*{name}{end}") if it.name[0] != "."]
         if len({path.name.removesuffix(".gz") for path in paths}) != 1:
-            raise ValueError(f"{folder} needs just one {names[0]}. Give each sample a folder of its own.")
+            raise ValueError(f"{folder} needs just one {name}. Give each sample a folder of its own.")
         found.append(paths[0])
     return found
 

@@ -51,7 +51,10 @@ def _opened(source: Source) -> Iterator[h5py.File]:
     import h5py
 
     content = pa.BufferReader(source.content) if isinstance(source.content, bytes) else source.path
-    with damage_reported(source.name, Format.H5AD, KeyError, TypeError), h5py.File(content) as file:
+    with (
+        damage_reported(source.name, Format.H5AD, LookupError, TypeError, AttributeError),
+        h5py.File(content) as file,
+    ):
         yield file
 
 

@@ -100,7 +100,7 @@ def read_pairs(source: FilePath, options: ReadOptions, names: Sequence[str]) -> 
 
 
 def read_names(source: FilePath, key: str, encoding: str | None = None) -> pd.Series:
-    """A name for each item. Ids are under ``key`` or come first. Names are headed so, or are the first text."""
+    """A name for each item. Ids are under ``key``, and names under "title" or "name", or else first."""
     table = open_table(os.fspath(source), ReadOptions(encoding=encoding))
     key = [*table.finder.present([key]), *table.names][0]
     if not (texts := [name for name in table.texts if name != key]):
