@@ -1,4 +1,5 @@
 import threading
+import time
 
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -16,6 +17,22 @@ def test_pool_nests_and_passes_errors_on():
     assert pool.fold(lambda i: pool.fold(lambda j: i * j, 10), 10) == 45 * 45
     with pytest.raises(ZeroDivisionError):
         pool.fold(lambda i: 1 / (i - 7), 20)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 7, 16, 45])
+def test_merges_keep_their_order_and_grouping_whichever_task_ends_first(count):
+    def work(index):
+        time.sleep(0.001 * (index % 3 == 0))
+        return f"{index} "
+
+    def bracketed(first, second):
+        return f"({first}{second})"
+
+    with threadpool_limits(1):
+        serial = pool.fold(work, count, bracketed)
+    with threadpool_limits(2):
+        assert pool.fold(work, count, bracketed) == serial
+    assert serial.replace("(", "").replace(")", "").split() == [str(index) for index in range(count)]
 
 
 def threads_allowed():

@@ -106,7 +106,7 @@ def blas_for(side: int) -> AbstractContextManager[object]:
 
 
 def fold(work: Callable[[int], Total], count: int, merge: Callable[[Total, Total], Total] = add) -> Total:
-    """Run ``work(0) … work(count − 1)`` on the pool, and merge the results in that order."""
+    """Run ``work(0) … work(count − 1)`` on the pool, and merge the results, which keep that order."""
     if count == 1:
         return work(0)
     job = _Fold(work, count, merge)
@@ -150,8 +150,8 @@ class _Fold(Generic[Total]):
     ) -> None:
         self.work, self.count, self.merge = work, count, merge
         self.lock = threading.Lock()
-        self.claimed = self.merged = 0
-        self.waiting: dict[int, Total] = {}
+        self.claimed = 0
+        self.waiting: dict[tuple[int, int], Total] = {}
         self.float_errors = np.geterr()
 
     def run(self) -> None:
@@ -169,9 +169,16 @@ class _Fold(Generic[Total]):
             return self.claimed - 1
 
     def _deliver(self, index: int, result: Total) -> None:
-        with self.lock:
-            self.waiting[index] = result
-            while self.merged in self.waiting:
-                result = self.waiting.pop(self.merged)
-                self.total = self.merge(self.total, result) if self.merged else result
-                self.merged += 1
+        """Merge neighbours up a fixed binary tree, so that merges run in parallel and always round alike."""
+        span = 1  # The result covers this many indices, from index · span on.
+        while span < self.count:
+            sibling = index ^ 1
+            if sibling * span < self.count:
+                with self.lock:
+                    if (span, sibling) not in self.waiting:
+                        self.waiting[span, index] = result
+                        return
+                    other = self.waiting.pop((span, sibling))
+                result = self.merge(other, result) if sibling < index else self.merge(result, other)
+            index, span = index // 2, 2 * span
+        self.total = result
