@@ -174,6 +174,8 @@ def _row_totals(block: Block) -> FloatArray:
 def _value_range(block: Block) -> tuple[bool, float, float]:
     """Whether a cell is zero, and the smallest and the largest of those that are positive."""
     cells = to_host(float_cells(block))
-    has_zero = cells.size < block.shape[0] * block.shape[1] or bool((cells == 0).any())
-    positive = cells > 0
-    return has_zero, cells.min(initial=np.inf, where=positive), cells.max(initial=0, where=positive)
+    is_full, least = cells.size == block.shape[0] * block.shape[1], cells.min(initial=np.inf)
+    if least > 0:
+        return not is_full, least, cells.max(initial=0)
+    positive = cells[cells > 0]
+    return not is_full or bool((cells == 0).any()), positive.min(initial=np.inf), positive.max(initial=0)

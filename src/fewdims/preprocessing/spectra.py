@@ -1,6 +1,9 @@
 """Corrections of spectra, and of other rows whose columns are in order."""
 
+from functools import cache
+
 import numpy as np
+from numpy.polynomial import legendre
 
 from fewdims.base import check_count
 from fewdims.base.state import State
@@ -88,11 +91,15 @@ class Derivative(RowTransformer):
         return f"Took the Savitzky–Golay derivative of order {self.order}, over {self.window_} columns."
 
     def transform_block(self, block: Block) -> Block:
-        from scipy.signal import savgol_filter
+        from scipy.ndimage import correlate1d
 
-        rows = to_host(float_cells(block))
+        rows, window, half = to_host(float_cells(block)), self.window_, self.window_ // 2
         missing = np.isnan(rows)
-        slopes = savgol_filter(_bridged(rows, missing), self.window_, self.degree, self.order, axis=1)
+        rows, weights = _bridged(rows, missing), _savitzky_golay(window, self.degree, self.order)
+        slopes = correlate1d(rows, weights[half], axis=1)
+        # Near each end, the polynomial is that of the last whole window.
+        slopes[:, :half] = rows[:, :window] @ weights[:half].T
+        slopes[:, -half:] = rows[:, -window:] @ weights[-half:].T
         slopes[missing] = np.nan
         return to_device(block, slopes)
 
@@ -108,6 +115,14 @@ class Derivative(RowTransformer):
 
     def _check_values(self, matrix: Matrix, names: Names) -> None:
         refuse_infinity(matrix, names)
+
+
+@cache
+def _savitzky_golay(window: int, degree: int, order: int) -> FloatArray:
+    """Row i takes a window's values to the derivative, at its place i, of the polynomial that fits them."""
+    places = np.linspace(-1, 1, window)
+    coefficients = np.linalg.pinv(legendre.legvander(places, degree))
+    return legendre.legval(places, legendre.legder(coefficients, order, 1 / (window // 2))).T
 
 
 def _bridged(rows: FloatArray, missing: np.ndarray) -> FloatArray:

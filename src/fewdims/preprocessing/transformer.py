@@ -12,13 +12,24 @@ from sklearn.utils import Tags
 
 from fewdims.base import Estimator, column_labels
 from fewdims.base.state import State
-from fewdims.matrix import Matrix, MissingValueError, as_matrix, blocks, require_finite, select_backend
+from fewdims.matrix import (
+    Matrix,
+    MissingValueError,
+    as_matrix,
+    blocks,
+    host_rows,
+    require_finite,
+    select_backend,
+)
 from fewdims.matrix.devices import cast, namespace, numpy_dtype, to_host
 from fewdims.matrix.storage import collected_or_streamed
 from fewdims.messages import Column, Message, Row
 from fewdims.typing import Block, BoolArray, FloatArray, MatrixLike
 
 Names = list[object] | None
+
+# The temporaries of a block this small stay in cache.
+_CACHED_CELLS = 2**18
 
 
 class Transformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
@@ -60,6 +71,22 @@ class Transformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
             Of the kind that X is. Rows that stream from a file stay a stream, which every estimator takes.
         """
         return self._transform(self.checked(X))
+
+    def fit_transform(self, X: MatrixLike, y: object = None) -> Block | Matrix:
+        """`fit` and `transform`, checking the values once.
+
+        Parameters
+        ----------
+        X : array, frame or sparse matrix of shape (n_samples, n_features)
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        array or sparse matrix
+            As from `transform`.
+        """
+        return self.fit(X)._transform(as_matrix(X))
 
     def checked(self, X: MatrixLike) -> Matrix:
         """New rows as a matrix, if they have the fitted columns and values that the step can take.
@@ -121,7 +148,9 @@ class RowTransformer(Transformer):
         raise NotImplementedError
 
     def _transform(self, matrix: Matrix) -> Block | Matrix:
-        return collected_or_streamed(self.lazily(matrix))
+        if host_rows(matrix) is None:
+            return collected_or_streamed(self.lazily(matrix))
+        return matrix.sweep(lambda block, _: (self.transform_block(block), None), cells=_CACHED_CELLS)[0]
 
 
 def float_cells(block: Block) -> FloatArray:
@@ -133,6 +162,9 @@ def float_cells(block: Block) -> FloatArray:
 def observed_row_means(rows: FloatArray, ddof: int = 0) -> FloatArray:
     """The mean of each dense row over the cells that are not missing, as a column."""
     xp = namespace(rows)
+    sums = xp.sum(rows, axis=1, keepdims=True)
+    if not xp.any(xp.isnan(sums)):
+        return sums / max(rows.shape[1] - ddof, 1)
     missing = xp.isnan(rows)
     counts = xp.sum(xp.astype(~missing, rows.dtype), axis=1, keepdims=True)
     return xp.sum(xp.where(missing, xp.zeros_like(rows), rows), axis=1, keepdims=True) / xp.clip(

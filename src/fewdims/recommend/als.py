@@ -14,7 +14,7 @@ from fewdims.kernels.buffers import aligned
 from fewdims.matrix import pool, progress, require_memory
 
 from .backends import choose_descent
-from .descent import RowBlock, Terms, padded_width, row_blocks
+from .descent import RowBlock, Terms, padded_width, row_blocks, transposed
 
 # A second penalty grows with a row's count of entries. Its weight is this over the entries of an average row,
 # since it steadies a sparse log and only blurs a rich one.
@@ -64,7 +64,7 @@ class ALSFit:
         self.penalty_unit = (1 + self.confidence) * noise_edge
         targets = strengths.data * np.float32(1 + 1 / self.confidence)
         by_user = csr_array((targets, strengths.indices, strengths.indptr), strengths.shape)
-        self.users, self.items = _Side(by_user, width), _Side(by_user.T.tocsr(), width)
+        self.users, self.items = _Side(by_user, width), _Side(transposed(by_user), width)
 
     def start(self, rng: np.random.Generator, earlier: ALS | None = None) -> None:
         """From the factors of an earlier fit, if there is one, and otherwise from random ones."""

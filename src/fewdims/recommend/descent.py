@@ -14,7 +14,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.sparse import csr_array
 
-from fewdims.matrix import pool
+from fewdims.matrix import InMemory, pool
 
 # Each side's step stops short of where both sides will meet. Any factor under 2 still lowers the loss.
 OVER_RELAXATION = 1.3
@@ -63,6 +63,12 @@ class Descent(Protocol):
 def padded_width(n_columns: int) -> int:
     """Vectors are padded with zeros to a power of two."""
     return max(_MIN_WIDTH, 1 << (n_columns - 1).bit_length())
+
+
+def transposed(matrix: csr_array) -> csr_array:
+    """The other side's rows, by a stable counting sort on the pool."""
+    rows: csr_array = InMemory(matrix).transposed().collect()
+    return rows
 
 
 def row_blocks(matrix: csr_array, activity: np.ndarray, *, sampled: bool) -> list[RowBlock]:

@@ -11,7 +11,7 @@ from fewdims.kernels.buffers import ceil_div
 from fewdims.matrix import pool, progress, require_memory
 
 from .backends import choose_descent
-from .descent import padded_width
+from .descent import padded_width, transposed
 from .factors import FIRST_FACTOR, ITEM, USER, Factors
 from .side import Side
 
@@ -66,7 +66,7 @@ def standardize(ratings: csr_array, centre: bool) -> Standardized:
     values -= np.float32(mean)
     values *= np.float32(1 / spread)
     by_user = csr_array((values, ratings.indices, ratings.indptr), ratings.shape)
-    return Standardized(by_user, by_user.T.tocsr(), middle + mean * reach, spread * reach, (low, high))
+    return Standardized(by_user, transposed(by_user), middle + mean * reach, spread * reach, (low, high))
 
 
 def factorize(

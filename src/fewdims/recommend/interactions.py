@@ -13,6 +13,7 @@ from fewdims.matrix import pool, require_memory, select_backend
 from fewdims.messages import Column, Message, Parameter, Row
 from fewdims.typing import MatrixLike
 
+from .descent import transposed
 from .ids import Ids, Role, as_index, encode
 
 Table: TypeAlias = pd.DataFrame | np.ndarray | csr_array
@@ -83,12 +84,13 @@ def read_log(X: Table, y: ArrayLike | None, times: ArrayLike | None) -> Log:
 def merge_repeats(log: Log, *, summed: bool) -> Interactions:
     """A repeated pair keeps its last value and time, or else the sum of its values and its first time."""
     shape, n_entries = (len(log.users), len(log.items)), len(log.values)
-    numbers = np.arange(n_entries, dtype=np.int32 if n_entries < 2**31 else np.int64)
-    cells = coo_array((numbers, (log.rows, log.columns)), shape)
+    # Each cell holds its place in the log, as a float since the kernels transpose only those.
+    cells = coo_array((np.arange(n_entries, dtype=np.float64), (log.columns, log.rows)), shape[::-1])
     cells.has_canonical_format = True  # Or SciPy would sum the repeats.
     # Two stable counting sorts bring a pair's entries together, still in the order given.
-    by_user = cells.tocsc().tocsr()
-    order, columns, starts = by_user.data, by_user.indices, by_user.indptr
+    by_user = transposed(cells.tocsr())
+    order, columns, starts = by_user.data.astype(by_user.indptr.dtype), by_user.indices, by_user.indptr
+    del cells, by_user
     is_first = np.ones(n_entries + 1, bool)
     is_first[1:-1] = columns[1:] != columns[:-1]
     is_first[starts] = True

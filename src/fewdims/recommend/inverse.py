@@ -18,13 +18,17 @@ def regularized_inverse(matrix: np.ndarray, ridge: np.ndarray) -> np.ndarray:
     """``inv(matrix + diag(ridge))``, as ZᵀZ, where Z is the inverse of the lower Cholesky factor."""
     tiles = list(spans(len(matrix), 1, _TILE))
     root, inverse = np.zeros_like(matrix), np.empty_like(matrix)
+    factor = np.empty_like(matrix[:_TILE])
 
     def factor_tile(rows: slice, columns: slice) -> np.ndarray:
-        return matrix[rows, : columns.stop] @ root[columns, : columns.stop].T
+        """Fill a tile of the factor's current rows, and return what it takes from their diagonal tile."""
+        tile = factor[: rows.stop - rows.start, columns]
+        np.matmul(matrix[rows, : columns.stop], root[columns, : columns.stop].T, out=tile)
+        return tile @ tile.T
 
-    def root_tile(rows: slice, factor: np.ndarray, corner: np.ndarray, columns: slice) -> None:
+    def root_tile(rows: slice, corner: np.ndarray, columns: slice) -> None:
         below = slice(columns.start, rows.start)
-        root[rows, columns] = -corner @ (factor[:, below] @ root[below, columns])
+        root[rows, columns] = -corner @ (factor[: len(corner), below] @ root[below, columns])
 
     def inverse_stripe(rows: slice) -> None:
         stripe = inverse[rows, : rows.stop]
@@ -33,10 +37,9 @@ def regularized_inverse(matrix: np.ndarray, ridge: np.ndarray) -> np.ndarray:
 
     with pool.serial_blas():
         for done, rows in enumerate(tiles):
-            parts = pool.each(partial(factor_tile, rows), tiles[:done][::-1])[::-1]
-            factor = np.hstack([matrix[rows, :0], *parts])
-            schur = matrix[rows, rows] + np.diag(ridge[rows]) - factor @ factor.T
+            taken = sum(pool.each(partial(factor_tile, rows), tiles[:done][::-1]))
+            schur = matrix[rows, rows] + np.diag(ridge[rows]) - taken
             root[rows, rows] = corner = lapack.strtri(lapack.spotrf(schur, lower=True)[0], lower=True)[0]
-            pool.each(partial(root_tile, rows, factor, corner), tiles[:done])
+            pool.each(partial(root_tile, rows, corner), tiles[:done])
         pool.each(inverse_stripe, tiles)
     return inverse

@@ -25,6 +25,8 @@ _RESIDUAL = 1e-9
 _EPS = float(np.finfo(float).eps)
 # A matrix that was saved with four digits still counts as symmetric.
 _ASYMMETRY = 1e-4
+# A general power takes as long as many more multiplications than this.
+_MOST_MULTIPLIED = 16
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,14 @@ class Kernel:
             return -0.5 * squared_distances(rows, targets)
         from sklearn.metrics import pairwise_kernels
 
+        if self.name in ("poly", "polynomial") and self.degree in range(2, _MOST_MULTIPLIED):
+            bases = pairwise_kernels(rows, targets.points, "linear")
+            bases *= self.gamma
+            bases += self.coef0
+            values = bases * bases
+            for _ in range(int(self.degree) - 2):
+                values *= bases
+            return values
         usual = {"gamma": self.gamma, "degree": self.degree, "coef0": self.coef0}
         params = (self.params or {}) if callable(self.name) else usual
         return pairwise_kernels(rows, targets.points, self.name, filter_params=True, **params)

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Literal, Self
 
 import numpy as np
-import scipy.linalg
 from scipy.sparse import csr_array
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
@@ -259,7 +258,8 @@ class KernelPCA(Reducer):
         self.X_transformed_fit_ = self._training_scores()
         ridge = self._kernel_of_scores(self.X_transformed_fit_)
         ridge[np.diag_indices_from(ridge)] += check_number("alpha", self.alpha)
-        self.dual_coef_ = scipy.linalg.solve(ridge, rows.astype(np.float64), assume_a="sym", overwrite_a=True)
+        # A kernel need not be positive definite, and LU is several times as fast as the symmetric solver.
+        self.dual_coef_ = np.linalg.solve(ridge, rows.astype(np.float64))
 
     def _kernel_of_scores(self, scores: Block) -> FloatArray:
         known = self.X_transformed_fit_.astype(np.float64)
