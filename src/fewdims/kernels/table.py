@@ -28,7 +28,7 @@ JOBS: dict[str, str] = {
     "nested_search": "fewdims.embeddings.search:NESTED_SEARCH",
     "monitoring": "fewdims.decomposition.monitoring.distances:JOB",
     "recommender_descent": "fewdims.recommend.backends:DESCENT",
-    "ease_products": "fewdims.recommend.products:PRODUCTS",
+    "ease_product": "fewdims.recommend.head_product:HEAD_PRODUCT",
 }
 
 

@@ -6,17 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
+from fewdims.kernels.buffers import spans
 from fewdims.matrix import blocks, pool
+from fewdims.neighbors.distances import SPARSE_PRODUCT
 
+from .descent import transposed
+from .head_product import choose_product, is_nearly_dense
 from .inverse import regularized_inverse
-from .products import choose_products
 
 # The weights are a square matrix, so they are kept for the most popular items alone.
 _MAX_ITEMS, _MAX_ITEMS_PER_USER = 6_000, 1.5
 # A small log supports only so many weights.
 _MIN_ENTRIES_PER_ITEM, _ALWAYS_ITEMS = 12, 300
 # The most pairs of interactions that the Gram matrix may sum.
-_MAX_PAIRS = 2e8
+_MAX_PAIRS, _SECONDS_PER_PAIR = 2e8, 5e-9
 # The share of an item's penalty that is proportional to its popularity.
 _FREQUENCY_SHARE = 0.3
 
@@ -32,10 +35,10 @@ class EASE:
         """Adds ``weight`` times the head's scores to a block, for some of the users with these strengths."""
         inputs = history[:, self.head] * np.float32(weight)
         weights = np.ascontiguousarray(self.weights, np.float32)
-        products = choose_products(inputs.nnz * len(weights) / 8)
+        add_product = choose_product(inputs)
 
         def add(block: np.ndarray, rows: slice) -> None:
-            products.add_product(block, self.head, blocks.slice_rows(inputs, rows.start, rows.stop), weights)
+            add_product(block, self.head, blocks.slice_rows(inputs, rows.start, rows.stop), weights)
 
         return add
 
@@ -62,7 +65,7 @@ class EASEFit:
                 break
             size = max(int(size * min(_MAX_PAIRS / n_pairs, 0.7)), 2)
         with pool.serial_blas():
-            self.gram = choose_products(n_pairs).gram(rows)
+            self.gram = _gram(rows, n_pairs)
 
     def run(self, relative_penalty: float) -> EASE:
         """The penalty is given in units of the mean of the Gram matrix's diagonal."""
@@ -72,3 +75,18 @@ class EASEFit:
         weights *= -1 / weights.diagonal()
         np.fill_diagonal(weights, 0)
         return EASE(self.head, weights)
+
+
+def _gram(rows: csr_array, n_pairs: float) -> np.ndarray:
+    """A few sparse columns at a time, so that no matrix of float64 as large as the result is made."""
+    size = rows.shape[1]
+    if is_nearly_dense(rows):
+        return blocks.gram(rows, np.zeros(size, np.float32))[0].astype(np.float32)
+    rows, gram = rows.astype(np.float64), np.empty((size, size), np.float32)
+    columns, multiply = transposed(rows), SPARSE_PRODUCT.choose("float64", n_pairs * _SECONDS_PER_PAIR)
+
+    def work(part: slice) -> None:
+        gram[part] = multiply(blocks.slice_rows(columns, part.start, part.stop), rows)
+
+    pool.each(work, spans(size, size, 2**18))
+    return gram

@@ -36,8 +36,6 @@ def warn_of_new(outcome: str, **positions: np.ndarray) -> None:
 
 def encode(ids: Ids, role: Role) -> tuple[pd.Index, np.ndarray]:
     """The distinct ids in order, and the position of each given one among them."""
-    if _fits_a_table(ids):
-        return _encode_by_table(np.asarray(ids))
     positions, distinct = pd.factorize(_present(ids, role))
     distinct = _plain(distinct)
     try:
@@ -106,22 +104,6 @@ def _numpy_dtype(ids: Ids) -> np.dtype | None:
 def _are_signed_integers(ids: Ids) -> bool:
     dtype = _numpy_dtype(ids)
     return dtype is not None and dtype.kind == "i"
-
-
-def _fits_a_table(ids: Ids) -> bool:
-    dtype = _numpy_dtype(ids)
-    if dtype is None or dtype.kind not in "iu" or not dtype.isnative:
-        return False
-    # A negative id reads as a huge one, so that one pass checks both ends.
-    largest = np.asarray(ids).view(f"u{dtype.itemsize}").max()
-    return bool(largest < min(4 * len(ids), 2 ** (8 * dtype.itemsize - 1)))
-
-
-def _encode_by_table(ids: np.ndarray) -> tuple[pd.Index, np.ndarray]:
-    """Small whole numbers need no hashing."""
-    positions = ids.astype(np.intp, copy=False)
-    used = np.bincount(positions) > 0
-    return pd.Index(np.flatnonzero(used)), (np.cumsum(used, dtype=np.int32) - 1).take(positions)
 
 
 def _present(ids: Ids, role: Role) -> pd.Index:

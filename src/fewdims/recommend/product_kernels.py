@@ -1,39 +1,15 @@
-"""The compiled `Products` of EASE."""
+"""The compiled `AddProduct`."""
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from fewdims.kernels.buffers import read_only, spans
+from fewdims.kernels.buffers import read_only
+from fewdims.kernels.compiler import jit
 from fewdims.kernels.csr import CsrArrays, csr_arrays
-from fewdims.kernels.simd import jit
-from fewdims.matrix import blocks, pool
 
 
-class CompiledProducts:
-    def gram(self, rows: csr_array) -> np.ndarray:
-        size, columns, right = rows.shape[1], rows.T.tocsr(), csr_arrays(rows)
-        gram = np.zeros((size, size), np.float32)
-
-        def work(part: slice) -> None:
-            left = csr_arrays(blocks.slice_rows(columns, part.start, part.stop))
-            _add_sparse_product(gram[part], left, right)
-
-        pool.each(work, spans(size, size, 2**18))
-        return gram
-
-    def add_product(self, block: np.ndarray, columns: np.ndarray, rows: csr_array, right: np.ndarray) -> None:
-        _add_product(block, columns.astype(np.uint32), csr_arrays(rows), read_only(right))
-
-
-@jit
-def _add_sparse_product(out: np.ndarray, left: CsrArrays, right: CsrArrays) -> None:
-    starts, inner, values = left
-    right_starts, columns, right_values = right
-    for row in range(len(out)):
-        for at in range(starts[row], starts[row + 1]):
-            value, other = values[at], np.int64(inner[at])
-            for entry in range(right_starts[other], right_starts[other + 1]):
-                out[row, columns[entry]] += value * right_values[entry]
+def add_product(block: np.ndarray, columns: np.ndarray, rows: csr_array, weights: np.ndarray) -> None:
+    _add_product(block, columns.astype(np.uint32), csr_arrays(rows), read_only(weights))
 
 
 @jit
