@@ -11,14 +11,14 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.datasets import load_sample_image
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.linear_model import LinearRegression
-from sklearn.metrics import roc_auc_score, root_mean_squared_error
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline, make_pipeline
 
 import fewdims as fd
 from benchmarks.case import Case, Measure, Race
-from benchmarks.datasets import blobs, csv_file, falling, mnist, mnist_labels
+from benchmarks.datasets import blobs, csv_file, falling, mnist, mnist_labels, scratch
 from benchmarks.programs import run_command, run_script
 
 
@@ -56,6 +56,18 @@ def regression() -> Race:
         partial(fd.PCRegressor(max_components=50).fit, X, y),
         {"scikit-learn, one PCA per fold": one_pca_per_fold},
         lambda model: root_mean_squared_error(targets[20_000:], model.predict(rows[20_000:])),
+    )
+
+
+def classifier() -> Race:
+    rows = falling(55_000, 200)
+    classes = np.argmax(rows @ rows[:10].T + 5 * np.random.default_rng(2).standard_normal((len(rows), 10)), 1)
+    train = rows[:50_000], classes[:50_000]
+    peer = make_pipeline(PCA(50, whiten=True), LogisticRegression(tol=1e-6, max_iter=1000))
+    return Race(
+        partial(fd.PCClassifier(50).fit, *train),
+        {"scikit-learn": partial(peer.fit, *train)},
+        lambda model: log_loss(classes[50_000:], model.predict_proba(rows[50_000:])),
     )
 
 
@@ -123,6 +135,23 @@ print(cross_val_score(model, X, y).mean())
     )
 
 
+def anomaly_command() -> Race:
+    """The figure is the share of the rows that raise an alarm, of which 1% are asked for."""
+    normal = np.random.default_rng(0).standard_normal
+    file = csv_file("sensors", normal((200_000, 8)) @ normal((8, 40)) + normal((200_000, 40)))
+    script = """
+import sys, pandas as pd
+from pyod.models.pca import PCA
+model = PCA(contamination=0.01).fit(pd.read_csv(sys.argv[1], engine="pyarrow"))
+pd.DataFrame({"alarm": model.labels_, "score": model.decision_scores_}).to_parquet("alarms.parquet")
+"""
+    return Race(
+        partial(run_command, "anomaly", file, "-o", "alarms.parquet"),
+        {"pandas and PyOD": partial(run_script, script, file)},
+        lambda _: pd.read_parquet(scratch() / "alarms.parquet")["alarm"].mean(),
+    )
+
+
 def anomaly() -> Race:
     """Fit normal rows, then score as many new ones, of which one in a hundred is faulty."""
     from pyod.models.pca import PCA
@@ -166,11 +195,15 @@ CASES = [
     Case(
         "PCR, 50 ranks by 5 folds, 20,000 × 500", "estimator", regression, Measure("RMSE", "lower", 0.01), 2
     ),
+    Case("PC classifier, 50,000 × 200, k = 50", "estimator", classifier, Measure("log-loss", "lower"), 2),
     Case("PLS, 30,000 × 784, k = 30", "estimator", pls, Measure("RMSE", "lower"), 5),
     Case(
         "PLS, count by 10 folds, 30,000 × 784", "estimator", pls_search, Measure("RMSE", "lower", 0.01), 1.5
     ),
     Case("fewdims fisher, 20,000 × 40 CSV", "command", fisher_command, Measure("accuracy", "higher", 0.01)),
     Case("Anomaly fit and score, 100,000 × 50", "estimator", anomaly, Measure("ROC-AUC", "higher"), 2),
+    Case(
+        "fewdims anomaly, 200,000 × 40 CSV", "command", anomaly_command, Measure("false alarms", "lower", 0.1)
+    ),
     Case("Image compression, 1,920 × 1,280, k = 50", "function", compression, Measure("PSNR", "higher")),
 ]

@@ -96,3 +96,13 @@ def test_ordered_columns_are_curves_and_dated_rows_run_in_time(run):
 
     pd.DataFrame(noise(60, 20)).add_prefix("Q").to_csv("items.csv", index=False)
     assert "no chart 'curves'" in run("pca items.csv --plot c.svg --chart curves", 1).stderr
+
+
+def test_raw_counts_get_advice_until_they_are_prepared(run):
+    rng = np.random.default_rng(0)
+    reads = rng.poisson(np.outer(rng.lognormal(2, 2, 300), rng.uniform(1, 6, 8)))
+    genes = pd.Index([f"g{number}" for number in range(300)], name="gene")
+    pd.DataFrame(reads, genes, list("abcdefgh")).to_csv("reads.csv")
+    assert "pass --transpose" in run("pca reads.csv").output
+    assert "pass --preprocess counts" in run("pca reads.csv --transpose").output
+    assert "pass --" not in run("pca reads.csv --transpose --preprocess counts").output

@@ -34,7 +34,9 @@ def test_a_calibration_flags_a_new_sample_that_is_unlike_it(run, spectra):
     assert np.mean(np.square(found["vip"])) == pytest.approx(1)
     spectra.loc[2, "920 nm"] += 1
     spectra[:5].to_csv("new.csv", index=False)
-    assert "extrapolations" in run("apply fat.fdm new.csv -o rows.csv").output
+    said = run("apply fat.fdm new.csv -o rows.csv").output
+    assert "extrapolations" in said
+    assert "by T² or Q: 1 row (3)" in said
     assert pd.read_csv("rows.csv")["outlier"].tolist() == [0, 0, 1, 0, 0]
 
 
@@ -56,6 +58,14 @@ def test_named_columns_are_standardised_unless_asked(run):
     line = "pls sample:diabetes --target progression -k 2"
     assert "standardised" in run(line).stdout
     assert "standardised" not in run(f"{line} --no-scale").stdout
+
+
+def test_important_wavelengths_are_named_as_a_band(run, spectra):
+    line = "pls spectra.csv --target fat --drop water"
+    above = spectra.columns[:40][np.array(facts(run, line)["vip"]) > 1]
+    said = run(line).stdout
+    assert f"VIP is above 1 for {len(above)} columns: {above[0]} to {above[-1]}." in said
+    assert f"numbers from {spectra.fat.min():.4g} to {spectra.fat.max():.4g}" in said
 
 
 def test_classes(run):

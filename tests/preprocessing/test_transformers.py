@@ -35,6 +35,11 @@ CASES = {
     "clr": (pre.CenteredLogRatio, POSITIVE, lambda X: np.log(X / scipy.stats.gmean(X, axis=1)[:, None])),
     "snv": (pre.StandardNormalVariate, POSITIVE, lambda X: scipy.stats.zscore(X, axis=1, ddof=1)),
     "derivative": (pre.Derivative, POSITIVE, lambda X: savgol_filter(X, 11, 2, 1)),
+    "curvature": (
+        lambda: pre.Derivative(2, window=7, degree=4),
+        POSITIVE,
+        lambda X: savgol_filter(X, 7, 4, 2),
+    ),
     "diff": (pre.Difference, COUNTS.astype(np.uint8), lambda X: np.diff(X.astype(float), axis=0)),
     "returns": (pre.Returns, POSITIVE, lambda X: pd.DataFrame(X).pct_change()[1:]),
     "top": (lambda: pre.TopColumns(5), COUNTS, most_variable),

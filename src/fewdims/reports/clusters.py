@@ -89,13 +89,13 @@ def member_parts(
 
 
 def plane_figure(
-    rows: Callable[[], MatrixLike], clusters: IntArray, data: Dataset, name: str = "clusters"
+    rows: Callable[[], MatrixLike], model: object, clusters: IntArray, data: Dataset, name: str = "clusters"
 ) -> Figure:
-    groups = pd.Series(clusters, name="cluster").astype(str)
+    groups, reduction = pd.Series(clusters, name="cluster").astype(str), getattr(model, "reduction_", None)
     return Figure.of_plane(
         name,
         "The clusters in the principal plane",
-        lambda plane: scatter_of(principal_plane(rows(), max(plane.axes)), data, plane, groups),
+        lambda plane: scatter_of(principal_plane(rows(), max(plane.axes), reduction), data, plane, groups),
         "Clusters that overlap here may still lie apart along other components.",
     )
 
@@ -126,7 +126,7 @@ def describe_new(model: object, rows: PerRow, given: str) -> Findings:
             *label_tables(clusters, data),
             Table("Rows", result),
         ],
-        details=[Section("The rows", [plane_figure(prepared, clusters, data, "rows")])],
+        details=[Section("The rows", [plane_figure(prepared, model, clusters, data, "rows")])],
         facts=shape_facts(data)
         | {"row_names": data.row_names}
         | {f"{name}s": column.to_numpy() for name, column in result.items()},

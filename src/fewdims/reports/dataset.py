@@ -96,6 +96,14 @@ def has_few_columns(data: Dataset) -> bool:
     return data.columns is not None and len(data.columns) <= _MOST_COLUMNS_IN_BRIEF
 
 
+def flagged_rows(places: np.ndarray, data: Dataset) -> str:
+    """How many rows these are, and their names unless they are of a sample."""
+    count = among_shown(len(places), data)
+    if data.is_sample:
+        return count
+    return f"{count} ({listed(places + 1 if data.row_names is None else data.row_names[places])})"
+
+
 def column_positions(data: Dataset, fewest: int = _FEWEST_ORDERED) -> pd.Index | None:
     """Where ordered columns lie on an axis, such as wavelengths or maturities. None for other columns."""
     matches = [_NUMBERED_NAME.fullmatch(name) for name in data.columns or ()]
@@ -181,6 +189,8 @@ def _label_counts(data: Dataset) -> str:
     else:
         counts = pd.Series(data.whole.label_counts).sort_index()
     if len(counts) > 12:
+        if (numbers := pd.to_numeric(counts.index, errors="coerce").dropna()).size >= len(counts) - 1:
+            return f"numbers from {numbers.min():.4g} to {numbers.max():.4g}"
         return f"{len(counts):,} different values"
     return listed((f"{'none' if label == '' else label} ({count:,})" for label, count in counts.items()), 12)
 

@@ -68,7 +68,8 @@ def _cells(column: pd.Series, spec: str, apart: bool) -> list[str]:
     if apart and not spec:
         return [_cells(column.iloc[[at]], "", False)[0] for at in range(len(column))]
     spec = spec or _aligned_format(column)
-    return ["" if pd.isna(value) else format(value, spec) for value in column]
+    cells = zip(column.tolist(), column.isna().tolist(), strict=True)
+    return ["" if is_missing else format(value, spec) for value, is_missing in cells]
 
 
 def _aligned_format(column: pd.Series) -> str:

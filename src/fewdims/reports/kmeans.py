@@ -49,7 +49,7 @@ def describe(model: KMeans, table: Prepared, rows: PerRow, supplementary: pd.Dat
             *parts.label_tables(clusters, data),
         ],
         details=[
-            Section("The rows", [parts.plane_figure(clustered_rows, clusters, data)]),
+            Section("The rows", [parts.plane_figure(clustered_rows, model, clusters, data)]),
             Section("The clusters", profiles.details()),
             member_section,
             Section("How many clusters", _evidence(model.choice_)),

@@ -1,6 +1,7 @@
 """Findings as one HTML page that holds its own data, styles and scripts."""
 
 from dataclasses import replace
+from html import escape
 
 import jinja2
 import numpy as np
@@ -15,6 +16,7 @@ from .findings import ROW_TABLES, Cards, Figure, Findings, Section, Table
 from .grid import Grid, grid, has_row_names
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CELLS = 10_000, 60, 100_000
+_LONGEST_UNWRAPPED = 24
 
 
 def page(findings: Findings, subject: str = "") -> str:
@@ -30,7 +32,7 @@ def page(findings: Findings, subject: str = "") -> str:
     pages.tests["table"] = lambda part: isinstance(part, Table)
     pages.tests["cards"] = lambda part: isinstance(part, Cards)
     pages.tests["figure"] = lambda part: isinstance(part, Figure)
-    pages.filters |= {"visible": visible, "cells": _cells, "shades": _shades, "drawn": _drawn}
+    pages.filters |= {"visible": visible, "cells": _cells, "marked_up": _marked_up, "drawn": _drawn}
     rows = [table for table in findings.appendix if table.title.removesuffix(" (sample)") in ROW_TABLES]
     sections = [*findings.sections(verbose=False), *([Section("Every row", rows)] if rows else [])]
     return pages.get_template("page.html").render(
@@ -53,6 +55,21 @@ def _cells(table: Table) -> Grid:
         index = pd.MultiIndex.from_arrays([pd.RangeIndex(1, len(frame) + 1, name="row"), *levels])
         table = replace(table, source=frame.set_axis(index))
     return grid(table, _MOST_ROWS, n_columns)
+
+
+def _marked_up(table: Table, cells: Grid) -> list[str]:
+    """The escaped cells of each row. The template's own loop would take most of the time of a large page."""
+    shades = _shades(table, cells) if table.shaded else [[None] * len(cells.header)] * len(cells.rows)
+    rows = zip(cells.rows, shades, strict=True)
+    return ["".join(map(_cell, row, cells.numeric, shade)) for row, shade in rows]
+
+
+def _cell(text: str, is_numeric: bool, shade: float | None) -> str:
+    if not is_numeric:
+        return f'<td class="text{" wraps" if len(text) > _LONGEST_UNWRAPPED else ""}">{escape(text)}'
+    if shade is None:
+        return f"<td>{text}"
+    return f'<td class="shaded{" negative" if shade < 0 else ""}" style="--size:{abs(shade)}">{text}'
 
 
 def _shades(table: Table, cells: Grid) -> list[list[float]]:

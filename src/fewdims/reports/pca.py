@@ -24,6 +24,7 @@ from .components import (
     scores_table,
     weights_table,
 )
+from .counts import count_cautions
 from .dataset import by_column, has_few_columns, has_telling_names, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
 from .pca_columns import (
@@ -72,10 +73,11 @@ def describe(
     else:
         column_parts.append(loadings)
     (found if is_quick else row_parts).extend(unusual)
+    cautions = [] if model.scale else scale_cautions(model.column_variance_, data)
 
     return Findings(
         _TITLE,
-        cautions=[] if model.scale else scale_cautions(model.column_variance_, data),
+        cautions=[*cautions, *count_cautions(data, scores)],
         read=what_was_read(data),
         found=[*found, *supplementary_tables(view)],
         details=[

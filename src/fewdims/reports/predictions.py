@@ -14,7 +14,7 @@ from fewdims.persistence.pipeline import estimator_name
 from fewdims.preprocessing.datasets import is_complete, is_unlabelled, named
 from fewdims.typing import FloatArray
 
-from .dataset import among_shown, by_row, shape_facts, what_was_read
+from .dataset import among_shown, by_row, flagged_rows, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
 from .words import counted, numbered
 
@@ -157,7 +157,7 @@ def describe_applied(model: Predictor, data: Dataset, rows: pd.DataFrame, target
     cautions = []
     if "outlier" in rows and (flagged := np.flatnonzero(rows["outlier"])).size:
         cautions.append(
-            f"Unlike the training set, by T² or Q: {among_shown(len(flagged), data)}, where about 1% is "
+            f"Unlike the training set, by T² or Q: {flagged_rows(flagged, data)}, where about 1% is "
             "usual. Their predictions are extrapolations, and are marked in the column outlier."
         )
         facts["outliers"] = None if data.is_sample else flagged + 1

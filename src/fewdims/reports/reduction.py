@@ -14,13 +14,18 @@ from .components import scale_cautions
 from .words import counted
 
 
-def principal_plane(rows: MatrixLike, count: int = 2) -> pd.DataFrame:
-    """The rows on their first principal components, under the titles of those axes."""
+def principal_plane(rows: MatrixLike, count: int = 2, reduction: object = None) -> pd.DataFrame:
+    """The rows on their first principal components, under the titles of those axes.
+
+    If the rows came from a ``reduction``, the titles still give shares of the whole table's variance.
+    """
     shape = as_matrix(rows).shape
     if shape[0] < 2:
         return pd.DataFrame(np.zeros((1, 2)), columns=["PC1", "PC2"])
     pca = PCA(min(count, *shape))
-    return pd.DataFrame(pca.fit_transform(rows), columns=axis_titles(pca))
+    scores = pca.fit_transform(rows)
+    pca.explained_variance_ratio_ *= np.sum(getattr(reduction, "explained_variance_ratio_", 1))
+    return pd.DataFrame(scores, columns=axis_titles(pca))
 
 
 def reduction_words(model: object) -> list[str]:

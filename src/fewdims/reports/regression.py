@@ -13,11 +13,11 @@ from fewdims.cross_decomposition import PCClassifier, PCRegressor, PLSRegression
 from fewdims.io import Dataset
 
 from .dataset import (
-    among_shown,
     by_column,
     by_row,
     column_names,
     column_positions,
+    flagged_rows,
     has_few_columns,
     has_telling_names,
     shape_facts,
@@ -80,7 +80,7 @@ def describe(model: Model, data: Dataset, rows: PerRow, evaluation: Evaluation) 
     }
     if isinstance(model, PLSRegression):
         vip = by_column(data, {"VIP": model.vip_})["VIP"]
-        found += _important(vip) if has_telling_names(data) else []
+        found += _important(vip, data) if has_telling_names(data) else []
         columns.append(_vip_figure(vip, data))
         facts |= {"targets": list(evaluation.targets), "vip": model.vip_}
     found += quality.brief
@@ -141,10 +141,7 @@ def _count(model: Model, data: Dataset) -> list[str]:
 def _unusual(data: Dataset, fitted: pd.DataFrame) -> list[str]:
     if "outlier" not in fitted or not len(places := np.flatnonzero(fitted["outlier"])):
         return []
-    count = f"Unlike the rest, by T² or Q: {among_shown(len(places), data)}"
-    if data.is_sample:
-        return [f"{count}."]
-    return [f"{count} ({listed(places + 1 if data.row_names is None else data.row_names[places])})."]
+    return [f"Unlike the rest, by T² or Q: {flagged_rows(places, data)}."]
 
 
 def _of_values(model: Model, data: Dataset, fitted: pd.DataFrame, evaluation: Evaluation) -> _Quality:
@@ -248,11 +245,13 @@ def _weights_figure(model: Model, data: Dataset, coefficients: Table) -> Figure:
     return Figure("weights", "The columns that count most", draw)
 
 
-def _important(vip: pd.Series) -> list[str]:
-    above = vip[vip > 1].sort_values(ascending=False)
-    return (
-        [f"VIP is above 1 for {counted(len(above), 'column')}: {listed(above.index)}."] if len(above) else []
-    )
+def _important(vip: pd.Series, data: Dataset) -> list[str]:
+    """Ordered columns are named as bands, the one with the highest VIP first."""
+    above = vip > 1
+    bands = np.arange(len(vip)) if column_positions(data) is None else np.cumsum(~above.to_numpy())
+    groups = sorted((band for _, band in vip[above].groupby(bands[above])), key=lambda band: -band.max())
+    names = [" to ".join(map(str, band.index[[0, -1]].unique())) for band in groups]
+    return [f"VIP is above 1 for {counted(int(above.sum()), 'column')}: {listed(names)}."] if names else []
 
 
 def _vip_figure(vip: pd.Series, data: Dataset) -> Figure:

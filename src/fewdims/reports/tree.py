@@ -26,7 +26,7 @@ def describe(
     members, member_section = parts.member_parts(clusters, data, rows)
     profiles, plane = None, list[Part]()
     if model.metric != "precomputed":
-        plane.append(parts.plane_figure(lambda: table.sample, clusters, data))
+        plane.append(parts.plane_figure(lambda: table.sample, model, clusters, data))
         if model.n_clusters_ <= _MOST_PROFILED:
             profiles = Profiles(data, supplementary, model.labels_, clusters, sizes)
     return Findings(

@@ -1,6 +1,7 @@
 """The script that draws a page's charts.
 
-vl-convert takes over a second to bundle it and holds the GIL meanwhile, so another process does that.
+vl-convert takes over a second to bundle it and holds the GIL meanwhile, so another process does that, and
+the result is kept with the compiled kernels.
 """
 
 import subprocess
@@ -11,10 +12,12 @@ _BUNDLE = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.javascript
 
 
 @cache
-def start_bundling() -> subprocess.Popen[bytes]:
+def start_bundling() -> bytes | subprocess.Popen[bytes]:
     """Call this early, and the script is ready by the time that the page is."""
+    from fewdims.kernels.cache import read
+
     pipe = subprocess.PIPE
-    return subprocess.Popen(
+    return read(_entry()) or subprocess.Popen(
         [sys.executable, "-P", "-c", _BUNDLE], stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe
     )
 
@@ -22,8 +25,19 @@ def start_bundling() -> subprocess.Popen[bytes]:
 @cache
 def script() -> str:
     """Vega, Vega-Lite and Vega-Embed as one piece of JavaScript."""
+    from fewdims.kernels.cache import write
+
     bundler = start_bundling()
+    if isinstance(bundler, bytes):
+        return bundler.decode()
     bundle, complaint = bundler.communicate()
     if bundler.returncode:
         raise OSError(f"vl-convert could not bundle the page's script: {complaint.decode(errors='replace')}")
+    write(_entry(), bundle)
     return bundle.decode()
+
+
+def _entry() -> str:
+    import vl_convert
+
+    return f"vega-{vl_convert.__version__}.js"
