@@ -1,5 +1,6 @@
 """Findings as one HTML page that holds its own data, styles and scripts."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from html import escape
 
@@ -59,7 +60,9 @@ def _cells(table: Table) -> Grid:
 
 def _marked_up(table: Table, cells: Grid) -> list[str]:
     """The escaped cells of each row. The template's own loop would take most of the time of a large page."""
-    shades = _shades(table, cells) if table.shaded else [[None] * len(cells.header)] * len(cells.rows)
+    shades: Sequence[Sequence[float | None]] = [[None] * len(cells.header)] * len(cells.rows)
+    if table.shaded:
+        shades = _shades(table, cells)
     rows = zip(cells.rows, shades, strict=True)
     return ["".join(map(_cell, row, cells.numeric, shade)) for row, shade in rows]
 

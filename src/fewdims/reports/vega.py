@@ -38,6 +38,6 @@ def script() -> str:
 
 
 def _entry() -> str:
-    import vl_convert
+    from importlib.metadata import version
 
-    return f"vega-{vl_convert.__version__}.js"
+    return f"vega-{version('vl-convert-python')}.js"
