@@ -37,13 +37,16 @@ _DAMAGE = (EOFError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma
 
 @dataclass(frozen=True)
 class Source:
-    """A file's content, which can be read more than once. ``suffix`` is that of the unpacked file."""
+    """A file's content, which can be read more than once.
+
+    ``suffix`` is that of the unpacked file. ``stamp`` is its size and time when it was found.
+    """
 
     name: str
     suffix: str
     content: Path | bytes
     unpack: Callable[..., io.BufferedIOBase] | None = None
-    found_as: tuple[int, int] | None = None
+    stamp: tuple[int, int] | None = None
 
     @property
     def is_packed(self) -> bool:
@@ -57,14 +60,9 @@ class Source:
     @property
     def path(self) -> Path:
         """That of the file, which must still be as it was found."""
-        if isinstance(self.content, bytes) or _stamp(self.content) != self.found_as:
+        if isinstance(self.content, bytes) or _stamp(self.content) != self.stamp:
             raise changed(self.name)
         return self.content
-
-    @property
-    def stamp(self) -> tuple[int, int]:
-        """Differs once the file has been written again."""
-        return (self.size, 0) if isinstance(self.content, bytes) else _stamp(self.content)
 
     @cached_property
     def start(self) -> bytes:
@@ -147,7 +145,7 @@ def _locate(name: str) -> Source:
         raise IsADirectoryError(f"{name} is a folder. Name a file in it.")
     suffix = Path(re.sub(r"\.(gz|bz2|xz|zst)$", "", path.name.lower())).suffix
     if path.is_file():
-        return Source(name, suffix, path.absolute(), found_as=_stamp(path))
+        return Source(name, suffix, path.absolute(), stamp=_stamp(path))
     with path.open("rb") as pipe:
         return Source(name, suffix, _drain(pipe, name))
 

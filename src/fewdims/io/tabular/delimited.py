@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from fewdims.typing import IntArray
 
 from ..options import ReadOptions
-from ..source import Source, changed
+from ..source import Source
 from ..wording import quote
 from .block import Cells, Plan, Position
 from .body import Body
@@ -35,7 +35,7 @@ class TextReader:
 
     def __init__(self, source: Source, options: ReadOptions, origin: str | None = None) -> None:
         self._file, self._options = TextFile(source, options.encoding), options
-        self._stamp, self._size = source.stamp, source.unpacked_size()
+        self._size = source.unpacked_size()
         with self._file.faults_named():
             self._top, text = self._head((options.skip or 0) + 1)
             if hint := _EXCEL_HINT.match(text):
@@ -62,8 +62,6 @@ class TextReader:
         self._opening = [layout.header_row, *data[:3]] if layout.header_row else data[:3]
 
     def blocks(self, plan: Plan, start: Position | None = None) -> Iterator[Cells]:
-        if self._file.source.stamp != self._stamp:
-            raise changed(self.header.source)
         short: list[Row] = []
         with self._file.faults_named():
             for chunk in self._file.chunks(start or self._start, plan.n_bytes // _GROWTH, self._end_of_data):

@@ -1,4 +1,4 @@
-"""The table in some files, whatever their format, or in Arrow's columns."""
+"""The table in some files, whatever their format."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -42,15 +42,6 @@ def open_table(
             raise ValueError(advice("$transpose takes one file."))
         readers[0], options = transposed(readers[0], options)
     return Table(readers, options, numeric, text, in_memory or only_head, report)
-
-
-def arrow_table(
-    source: str, columns: pa.Table, origin: str, *, label: str | None = None, notes: tuple[str, ...] = ()
-) -> Table:
-    """All the rows of these columns, of which the first names them."""
-    header, cells = arrow_reader(source, columns, origin)
-    header = replace(header, index=(header.names[0],), label=label, notes=notes)
-    return Table([Held(header, cells)], ReadOptions(keep_rows=True))
 
 
 def _readers(files: str | Sequence[Source], options: ReadOptions) -> list[Reader]:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pyarrow import parquet
 
 from ..formats import Format
-from ..source import Source, changed, damage_reported
+from ..source import Source, damage_reported
 from .block import Cells, Header, Held, Numbers, Plan, Position
 from .cells import trimmed
 
@@ -139,7 +139,6 @@ class ParquetReader:
 
     def __init__(self, source: Source, keys: Mapping[str, object] | None = None) -> None:
         self._source = source.unpacked()
-        self._stamp = self._source.stamp
         with self._opened() as file:
             schema, lengths = file.schema_arrow, self._lengths(file)
             self._heights = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
@@ -157,8 +156,6 @@ class ParquetReader:
         self.header = self._fields.header
 
     def blocks(self, plan: Plan, start: Position | None = None) -> Iterator[Cells]:
-        if self._source.stamp != self._stamp:
-            raise changed(self.header.source)
         owners = zip(self._fields.owners, self.header.names, strict=True)
         fields = dict.fromkeys(owner for owner, name in owners if plan.wanted is None or name in plan.wanted)
         stored = [field for field in fields if field not in self._implied]
@@ -194,7 +191,7 @@ class ParquetReader:
     @contextmanager
     def _opened(self) -> Iterator[parquet.ParquetFile]:
         content = self._source.content
-        stream = pa.BufferReader(content) if isinstance(content, bytes) else content
+        stream = pa.BufferReader(content) if isinstance(content, bytes) else self._source.path
         with (
             damage_reported(self._source.name, Format.PARQUET, pa.ArrowException),
             parquet.ParquetFile(stream, buffer_size=1 << 16, pre_buffer=False) as file,
