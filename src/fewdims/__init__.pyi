@@ -1,3 +1,7 @@
+from . import cluster as cluster
+from . import cross_decomposition as cross_decomposition
+from . import decomposition as decomposition
+from . import discriminant_analysis as discriminant_analysis
 from . import linalg as linalg
 from . import manifold as manifold
 from . import plot as plot
