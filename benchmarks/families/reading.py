@@ -5,6 +5,8 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.io import mmread, mmwrite
 
 import fewdims as fd
 from benchmarks.case import Case, Measure, Race
@@ -52,17 +54,25 @@ def parquet() -> Race:
     return Race(lambda: np.asarray(fd.read(path)), peers, lambda values: np.abs(values - X).max())
 
 
-def write() -> Race:
+def write(n_rows: int, width: int, with_names: bool = False) -> Race:
     import polars
 
     from fewdims.io import write_table
 
-    frame, path = pd.DataFrame(falling(70_000, 50)).add_prefix("PC"), scratch() / "scores.csv"
+    frame, path = pd.DataFrame(falling(n_rows, width)).add_prefix("PC"), scratch() / "scores.csv"
+    table = frame.assign(name=[f"row {at}" for at in range(n_rows)]) if with_names else frame
     return Race(
-        partial(write_table, frame, path),
-        {"polars": lambda: polars.from_pandas(frame).write_csv(path)},
-        lambda _: np.abs(pd.read_csv(path, engine="pyarrow") - frame).max(axis=None),
+        partial(write_table, table, path),
+        {"polars": lambda: polars.from_pandas(table).write_csv(path)},
+        lambda _: np.abs(pd.read_csv(path, engine="pyarrow")[frame.columns] - frame).max(axis=None),
     )
+
+
+def matrix_market() -> Race:
+    X, path = sparse.random_array((20_000, 10_000), density=0.01, rng=0), scratch() / "entries.mtx"
+    mmwrite(path, X)
+    peers = {"SciPy": lambda: mmread(path).tocsr()}
+    return Race(partial(fd.read, path), peers, lambda values: abs(values - X).max())
 
 
 def command() -> Race:
@@ -84,6 +94,8 @@ CASES = [
         ERROR,
     ),
     Case("Read a Parquet file of 100,000 × 100", "function", parquet, ERROR),
-    Case("Write a CSV file of 70,000 × 50", "function", write, ERROR),
+    Case("Write a CSV file of 70,000 × 50", "function", partial(write, 70_000, 50), ERROR),
+    Case("Write a CSV file of 500,000 × 5 with names", "function", partial(write, 500_000, 5, True), ERROR),
+    Case("Read a Matrix Market file of 2 million entries", "function", matrix_market, ERROR),
     Case("pca, MNIST 30,000 × 784 as CSV, k = 50", "command", command, Measure("variance kept", "higher")),
 ]

@@ -1,4 +1,4 @@
-""".npy files as a stream. Each block is a memory map of its own, whose pages are let go with it."""
+""".npy files as a stream. A block in C's order is a memory map of its own, whose pages are let go with it."""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ import numpy as np
 from ..dataset import Dataset
 from ..formats import Format
 from ..scanning import parts
-from ..source import Source, damage_reported
+from ..source import Source, changed, damage_reported
 from .matrix import Matrix, Span, in_words, require_numbers
 from .npy import Header, read_header
 
@@ -29,7 +29,7 @@ def npy_matrix(sources: Sequence[Source]) -> Matrix:
     dtype = np.dtype({"?": "u1", "g": "f8", "G": "c16"}.get(common.char, common))
     pieces = []
     for source, header in headers.items():
-        read, row_bytes = partial(_mapped, source, header, dtype), math.prod(sides) * dtype.itemsize
+        read, row_bytes = partial(_rows, source, header, dtype), math.prod(sides) * dtype.itemsize
         pieces += Span(header.shape[0], 0, row_bytes, read, not header.fortran).split(parts.PART_BYTES)
     example, layout = np.empty((0, math.prod(sides)), dtype), f"A NumPy array: {in_words(shape)}, {common}."
     like = Dataset(example, image_shape=shape[1:] if sides[1:] else None, layout=(layout,))
@@ -44,9 +44,24 @@ def _header(source: Source) -> Header:
     return header
 
 
-def _mapped(source: Source, header: Header, dtype: np.dtype, rows: slice | np.ndarray) -> np.ndarray:
-    shape, fortran, stored_as, offset = header
-    stored = np.memmap(source.path, stored_as, "c", offset, shape, "F" if fortran else "C")[rows]
-    block = np.ascontiguousarray(stored, dtype).reshape(len(stored), math.prod(shape[1:]))
+def _rows(source: Source, header: Header, dtype: np.dtype, rows: slice | np.ndarray) -> np.ndarray:
+    (n_rows, *sides), width = header.shape, math.prod(header.shape[1:])
+    if isinstance(rows, np.ndarray):
+        return _gathered(source, header, (rows * width).tolist(), width).astype(dtype, copy=False)
+    if header.fortran:
+        columns = _gathered(source, header, range(rows.start, n_rows * width, n_rows), rows.stop - rows.start)
+        return columns.reshape(*sides[::-1], -1).T.reshape(-1, width).astype(dtype, copy=False)
+    block = np.asarray(np.memmap(source.path, header.dtype, "c", header.offset, (n_rows, width))[rows], dtype)
     block.ravel()[:: PAGESIZE // dtype.itemsize].copy()  # The thread that reads ahead waits for the disk.
     return block
+
+
+def _gathered(source: Source, header: Header, first_cells: Sequence[int], length: int) -> np.ndarray:
+    """Scattered runs are read, since a map would bring in megabytes round each."""
+    runs = np.empty((len(first_cells), length), header.dtype)
+    with source.path.open("rb") as stream:
+        for first, run in zip(first_cells, runs.view(np.uint8), strict=True):
+            stream.seek(header.offset + first * runs.itemsize)
+            if stream.readinto(run) < len(run):
+                raise changed(source.name)
+    return runs
