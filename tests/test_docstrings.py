@@ -72,6 +72,14 @@ def test_classes_and_functions_have_an_example_and_further_reading():
     assert lacking == []
 
 
+def test_fitted_attributes_are_documented():
+    for kind in OBJECTS:
+        if inspect.isclass(kind) and issubclass(kind, Estimator):
+            fitted = {name for name in [*kind._state.entries, *dir(kind)] if re.fullmatch(r"[^_].*_", name)}
+            documented = {*re.findall(r"\w+", kind.__doc__), "n_features_in_", "feature_names_in_"}
+            assert fitted <= documented, kind
+
+
 @pytest.mark.parametrize("source", sorted(SOURCES), ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_examples_give_what_they_show(source, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import OutlierMixin
 from sklearn.utils import Tags
 
-from fewdims.base import Estimator, as_seed, check_choice, check_count, column_labels, labelled_like
+from fewdims.base import Estimator, as_seed, check_choice, check_count, column_labels, labelled_like, refusal
 from fewdims.base.records import RANK
 from fewdims.base.state import Floats, Integers, Length, OrNone, State
 from fewdims.decomposition.monitoring import MONITOR, Statistic, Statistics
@@ -60,8 +60,8 @@ class AnomalyDetector(OutlierMixin, Estimator):
 
     References
     ----------
-    Jackson and Mudholkar (1979), "Control procedures for residuals associated with principal component
-    analysis", Technometrics 21(3).
+    Jackson and Mudholkar (1979). Control procedures for residuals associated with principal component
+    analysis. Technometrics 21(3).
 
     Examples
     --------
@@ -224,8 +224,7 @@ class AnomalyDetector(OutlierMixin, Estimator):
     def _checked_rate(self) -> float:
         rate = self.false_alarm_rate
         if not (isinstance(rate, Real) and 1e-12 <= float(rate) < 1):
-            problem = "$name must be a share from 1e-12 to under 1; got $rate."
-            raise ValueError(Message(problem, name=Parameter("false_alarm_rate"), rate=repr(rate)))
+            raise refusal("false_alarm_rate", "a share from 1e-12 to under 1", rate)
         return float(rate)
 
     def _checked_count(self, n_rows: int, n_columns: int) -> int | float | Literal["auto"]:
@@ -239,8 +238,7 @@ class AnomalyDetector(OutlierMixin, Estimator):
         if isinstance(k, str) and k == "auto":
             return k
         if not isinstance(k, Integral):
-            problem = "$name must be a whole number, a share under 1 or 'auto'; got $value."
-            raise ValueError(Message(problem, name=Parameter("n_components"), value=repr(k)))
+            raise refusal("n_components", "a whole number, a share under 1 or 'auto'", k)
         if check_count("n_components", k) > (most := min(n_rows - 2, n_columns)):
             problem = (
                 f"$count is out of range: {n_rows:,} sample(s) of {n_columns:,} feature(s) "

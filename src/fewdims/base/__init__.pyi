@@ -7,6 +7,7 @@ from .parameters import as_seed as as_seed
 from .parameters import check_choice as check_choice
 from .parameters import check_count as check_count
 from .parameters import check_number as check_number
+from .parameters import refusal as refusal
 from .projector import Projector as Projector
 from .reducer import Reducer as Reducer
 from .saving import TrainingDataWarning as TrainingDataWarning

@@ -21,34 +21,35 @@ def as_seed(random_state: RandomState) -> int:
         return int(random_state)
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
         return int(random_state.random() * 2**_SEED_BITS)
-    raise _refusal("random_state", "a whole number from 0 up, a generator or None", random_state)
+    raise refusal("random_state", "a whole number from 0 up, a generator or None", random_state)
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     """Refuse a value that is not among the choices."""
     if not (isinstance(value, Hashable) and value in tuple(choices)):
-        raise _refusal(name, f"one of {', '.join(map(repr, choices))}", value)
+        raise refusal(name, f"one of {', '.join(map(repr, choices))}", value)
 
 
 def check_count(name: str, value: object, least: int = 1) -> int:
     """The value as an int, if it is a whole number of at least ``least``."""
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise _refusal(name, f"a whole number of at least {least}", value)
+        raise refusal(name, f"a whole number of at least {least}", value)
     return int(value)
 
 
 def check_number(name: str, value: object, most: float = math.inf, *, positive: bool = False) -> float:
     """The value as a float, if it is a finite number from 0 to ``most``, and not 0 if ``positive``."""
     if positive and not (isinstance(value, Real) and float(value) > 0):
-        raise _refusal(name, "a positive number", value)
+        raise refusal(name, "a positive number", value)
     if not (isinstance(value, Real) and 0 <= float(value) <= most and math.isfinite(value)):
-        raise _refusal(
+        raise refusal(
             name, "a number from 0 up" if most == math.inf else f"a number from 0 to {most:g}", value
         )
     return float(value)
 
 
-def _refusal(name: str, allowed: str, value: object) -> ValueError:
+def refusal(name: str, allowed: str, value: object) -> ValueError:
+    """The error for a parameter that is not among the ``allowed`` values, which are given in words."""
     return ValueError(
         Message(
             "$name must be $allowed; got $value.", name=Parameter(name), allowed=allowed, value=repr(value)

@@ -5,14 +5,13 @@ from typing import Literal, Self
 
 import numpy as np
 
-from fewdims.base import aligned, check_count
+from fewdims.base import aligned, check_count, refusal
 from fewdims.base.records import DIAGNOSTICS
 from fewdims.base.state import Floats, Integers, Length, OrNone
 from fewdims.decomposition.monitoring import Subspace
 from fewdims.discriminant_analysis.classifier import LinearClassifier
 from fewdims.linalg import Decomposition
 from fewdims.matrix import as_matrix, blocks
-from fewdims.messages import Message, Parameter
 from fewdims.model_selection.components import Whitener, is_well_resolved, principal_components, whitening
 from fewdims.model_selection.folds import CV, one_standard_error_rule
 from fewdims.model_selection.summaries import FoldedRows
@@ -88,7 +87,7 @@ class PCRegressor(_KeepsComponents, ComponentRegressor):
 
     References
     ----------
-    Jolliffe (2002), "Principal Component Analysis", second edition, chapter 8.
+    Jolliffe (2002). Principal Component Analysis, 2nd edition, chapter 8.
 
     Examples
     --------
@@ -272,8 +271,7 @@ class PCClassifier(_KeepsComponents, LinearClassifier, ComponentSearch):
         classes, codes = as_classes(aligned(y, X), as_matrix(X).shape[0])
         for name, value in (("C", self.C), ("tol", self.tol)):
             if not (isinstance(value, Real) and value > 0):
-                problem = "$name must be a positive number; got $value."
-                raise ValueError(Message(problem, name=Parameter(name), value=repr(value)))
+                raise refusal(name, "a positive number", value)
         logistic = Logistic(codes, len(classes), self.C, self.tol, check_count("max_iter", self.max_iter))
         search = self._search(
             X, codes, groups, targets=None, stratify=True, default_most=_DEFAULT_MOST, up_to=up_to

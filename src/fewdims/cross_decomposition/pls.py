@@ -70,10 +70,10 @@ class PLSRegression(ComponentRegressor, Reducer):
 
     References
     ----------
-    Wold, Sjöström and Eriksson (2001), "PLS-regression: a basic tool of chemometrics", Chemometrics and
+    Wold, Sjöström and Eriksson (2001). PLS-regression: a basic tool of chemometrics. Chemometrics and
     Intelligent Laboratory Systems 58(2).
 
-    Dayal and MacGregor (1997), "Improved PLS algorithms", Journal of Chemometrics 11(1).
+    Dayal and MacGregor (1997). Improved PLS algorithms. Journal of Chemometrics 11(1).
 
     Examples
     --------

@@ -68,8 +68,8 @@ class LinearAutoencoder(Reducer):
 
     References
     ----------
-    Baldi, P. and Hornik, K. (1989). Neural networks and principal component analysis: learning from examples
-    without local minima. Neural Networks, 2(1), 53–58.
+    Baldi and Hornik (1989). Neural networks and principal component analysis: learning from examples without
+    local minima. Neural Networks 2(1).
 
     Examples
     --------

@@ -73,7 +73,7 @@ class LinearDiscriminantAnalysis(LinearClassifier, Reducer):
 
     References
     ----------
-    Fisher (1936), "The use of multiple measurements in taxonomic problems", Annals of Eugenics 7(2).
+    Fisher (1936). The use of multiple measurements in taxonomic problems. Annals of Eugenics 7(2).
 
     Examples
     --------

@@ -77,8 +77,8 @@ class EmbeddingReducer(Reducer):
 
     References
     ----------
-    Aumüller, M., Bernhardsson, E. and Faithfull, A. (2020). ANN-Benchmarks: a benchmarking tool for
-    approximate nearest neighbor algorithms. Information Systems, 87.
+    Aumüller, Bernhardsson and Faithfull (2020). ANN-Benchmarks: a benchmarking tool for approximate nearest
+    neighbor algorithms. Information Systems, 87.
 
     Examples
     --------
@@ -188,11 +188,13 @@ class EmbeddingReducer(Reducer):
 
     @property
     def centered_(self) -> bool:
+        """Whether the reduction that was kept centres the rows."""
         self._require_fitted()
         return self.mean_ is not None
 
     @property
     def recall_curve_(self) -> pd.DataFrame:
+        """The recall at each size, without centring and with it."""
         self._require_fitted()
         return pd.DataFrame(
             self._recalls.T, pd.Index(self._sizes, name="dimensions"), ["uncentred", "centred"], copy=True

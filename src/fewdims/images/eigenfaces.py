@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from fewdims.base import Projector, Reducer, aligned, check_choice
+from fewdims.base import Projector, Reducer, aligned, check_choice, refusal
 from fewdims.base.state import Choice, Floats, Integers, Labels, Length, ListOf, OrNone, Record, State
 from fewdims.matrix import InMemory, Matrix, as_matrix, blocks, require_finite, require_in_memory
 from fewdims.messages import Message, Parameter
@@ -72,10 +72,10 @@ class Eigenfaces(ClassifierMixin, Reducer):
 
     References
     ----------
-    Turk and Pentland (1991), "Eigenfaces for recognition", Journal of Cognitive Neuroscience 3(1).
+    Turk and Pentland (1991). Eigenfaces for recognition. Journal of Cognitive Neuroscience 3(1).
 
-    Belhumeur, Hespanha and Kriegman (1997), "Eigenfaces vs. Fisherfaces", IEEE Transactions on Pattern
-    Analysis and Machine Intelligence 19(7).
+    Belhumeur, Hespanha and Kriegman (1997). Eigenfaces vs. Fisherfaces. IEEE Transactions on Pattern Analysis
+    and Machine Intelligence 19(7).
 
     Examples
     --------
@@ -137,8 +137,7 @@ class Eigenfaces(ClassifierMixin, Reducer):
         check_choice("method", self.method, ("fisher", "eigen"))
         limit, discriminate = self.threshold, self.method == "fisher"
         if not (0 <= float(limit) <= 2 if isinstance(limit, Real) else limit in (None, "auto")):
-            problem = "$name must be a distance from 0 to 2, 'auto' or None; got $value."
-            raise ValueError(Message(problem, name=Parameter("threshold"), value=repr(limit)))
+            raise refusal("threshold", "a distance from 0 to 2, 'auto' or None", limit)
         if self.n_components == 0:
             problem = "$name must be at least 1: faces cannot be told apart by none."
             raise ValueError(Message(problem, name=Parameter("n_components")))

@@ -100,8 +100,8 @@ def denoise(X: MatrixLike, noise: Noise = "auto") -> FloatArray:
 
     References
     ----------
-    Gavish and Donoho (2017), "Optimal shrinkage of singular values", IEEE Transactions on Information
-    Theory 63(4).
+    Gavish and Donoho (2017). Optimal shrinkage of singular values. IEEE Transactions on Information Theory
+    63(4).
 
     Examples
     --------

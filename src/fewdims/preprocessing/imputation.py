@@ -48,7 +48,7 @@ class Imputer(RowTransformer):
 
     References
     ----------
-    Josse and Husson (2012), "Handling missing values in exploratory multivariate data analysis methods",
+    Josse and Husson (2012). Handling missing values in exploratory multivariate data analysis methods.
     Journal de la Société Française de Statistique 153(2).
 
     Examples

@@ -93,7 +93,7 @@ class CenteredLogRatio(LogTransform):
 
     References
     ----------
-    Aitchison (1986), The Statistical Analysis of Compositional Data.
+    Aitchison (1986). The Statistical Analysis of Compositional Data.
 
     Examples
     --------

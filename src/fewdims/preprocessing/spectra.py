@@ -21,8 +21,8 @@ class StandardNormalVariate(RowTransformer):
 
     References
     ----------
-    Barnes, Dhanoa and Lister (1989), "Standard normal variate transformation and de-trending of
-    near-infrared diffuse reflectance spectra", Applied Spectroscopy 43(5).
+    Barnes, Dhanoa and Lister (1989). Standard normal variate transformation and de-trending of near-infrared
+    diffuse reflectance spectra. Applied Spectroscopy 43(5).
 
     Examples
     --------
@@ -69,7 +69,7 @@ class Derivative(RowTransformer):
 
     References
     ----------
-    Savitzky and Golay (1964), "Smoothing and differentiation of data by simplified least squares procedures",
+    Savitzky and Golay (1964). Smoothing and differentiation of data by simplified least squares procedures.
     Analytical Chemistry 36(8).
 
     Examples

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import csr_array, csr_matrix
 
-from fewdims.base import check_choice, check_count
+from fewdims.base import check_choice, check_count, refusal
 from fewdims.base.state import Floats, Labels, ListOf, OrNone, Record, State
 from fewdims.messages import Message, Parameter
 from fewdims.typing import MatrixLike
@@ -350,5 +350,5 @@ def _document_count(name: str, limit: object, n_documents: int) -> float:
     if isinstance(limit, Integral):
         return check_count(name, limit, 0)
     if not (isinstance(limit, Real) and 0 <= float(limit) <= 1):
-        raise ValueError(f"{name} must be a whole number of documents, or a share up to 1.0; got {limit!r}.")
+        raise refusal(name, "a whole number of documents, or a share up to 1.0", limit)
     return float(limit) * n_documents

@@ -8,10 +8,9 @@ import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils import Tags
 
-from fewdims.base import Estimator, check_choice, check_count, column_labels, format_table
+from fewdims.base import Estimator, check_choice, check_count, column_labels, format_table, refusal
 from fewdims.base.state import Data, Floats, IfSet, Integers, Length, State
 from fewdims.matrix import Matrix, as_matrix, moments
-from fewdims.messages import Message, Parameter
 from fewdims.neighbors import in_memory
 from fewdims.preprocessing.imputation import IMPUTER, apply_imputing, fit_imputing
 from fewdims.typing import Block, IntArray, MatrixLike
@@ -49,6 +48,8 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
     distances_ : ndarray of shape (n_samples − 1,)
         Its first two columns, and its third.
     n_clusters_, n_leaves_, n_connected_components_ : int
+    rows_ : ndarray or csr_array
+        The training rows, for `assign`. Only a model that the command saved has them.
     imputer_ : Imputer or None
         What fills in missing values, if the training rows had any.
 
@@ -247,7 +248,7 @@ def _check_cut(
         )
     if height is not None:
         if not (isinstance(height, Real) and float(height) >= 0):
-            raise ValueError(Message("$given must be a number from 0 up.", given=Parameter(name, height)))
+            raise refusal(name, "a number from 0 up", height)
     elif n_clusters != "auto" and check_count("n_clusters", n_clusters) > n_rows:
         raise ValueError(f"Cannot cut {n_rows:,} rows into {n_clusters:,} clusters. Ask for fewer.")
 

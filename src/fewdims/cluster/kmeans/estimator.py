@@ -21,6 +21,7 @@ from fewdims.base import (
     check_number,
     column_labels,
     format_table,
+    refusal,
 )
 from fewdims.base.state import Data, Floats, Integers, Length, OrNone, Record, State
 from fewdims.cluster.directions import unit_rows
@@ -338,7 +339,7 @@ class KMeans(ClusterMixin, Reducer):
         asked = Parameter("n_clusters", self.n_clusters)
         if isinstance(self.n_clusters, str):
             if self.n_clusters != "auto":
-                raise ValueError(Message("$asked must be a whole number or 'auto'.", asked=asked))
+                raise refusal("n_clusters", "a whole number or 'auto'", self.n_clusters)
             if not (isinstance(self.init, str) or callable(self.init)):
                 raise ValueError('With centres as init, n_clusters must be their number, and not "auto".')
             return

@@ -6,10 +6,9 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from fewdims.base import check_count
+from fewdims.base import check_count, refusal
 from fewdims.linalg import Diagnostics, decompose
 from fewdims.matrix import Matrix
-from fewdims.messages import Message, Parameter
 from fewdims.typing import FloatArray
 
 ComponentCount: TypeAlias = int | float | Literal["auto"] | None
@@ -36,12 +35,7 @@ def check_component_count(n_components: object) -> None:
     if isinstance(n_components, int | np.integer):
         check_count("n_components", n_components)
     elif not (isinstance(n_components, Real) and 0 < float(n_components) < 1):
-        raise ValueError(
-            Message(
-                "$given must be a whole number, a ratio between 0 and 1, 'auto' or None.",
-                given=Parameter("n_components", n_components),
-            )
-        )
+        raise refusal("n_components", "a whole number, a ratio between 0 and 1, 'auto' or None", n_components)
 
 
 def find_axes(

@@ -16,6 +16,7 @@ from fewdims.base import (
     check_number,
     column_labels,
     format_table,
+    refusal,
 )
 from fewdims.matrix import MissingValueError, as_matrix, blocks
 from fewdims.typing import FloatArray, MatrixLike, RandomState
@@ -115,8 +116,7 @@ class FactorAnalysis(Reducer):
 
     References
     ----------
-    Jöreskog, K. G. (1967). Some contributions to maximum likelihood factor analysis. Psychometrika, 32,
-    443–482.
+    Jöreskog (1967). Some contributions to maximum likelihood factor analysis. Psychometrika 32.
 
     Examples
     --------
@@ -323,14 +323,14 @@ class FactorAnalysis(Reducer):
         check_choice("svd_method", self.svd_method, ("randomized", "lapack"))
         max_iter = check_count("max_iter", self.max_iter)
         if not 1e-8 <= check_number("min_uniqueness", self.min_uniqueness) < 1:
-            raise ValueError(f"min_uniqueness must be from 1e-8 to under 1; got {self.min_uniqueness!r}.")
+            raise refusal("min_uniqueness", "from 1e-8 to under 1", self.min_uniqueness)
         if self.tol is not None:
             check_number("tol", self.tol)
         wanted = shape[1] if self.n_components is None else self.n_components
         if not isinstance(wanted, str):
             wanted = min(check_count("n_components", wanted, 0), *shape)
         elif wanted != "auto":
-            raise ValueError(f"n_components must be a whole number, 'auto' or None; got {wanted!r}.")
+            raise refusal("n_components", "a whole number, 'auto' or None", wanted)
         start = None if self.noise_variance_init is None else np.asarray(self.noise_variance_init, np.float64)
         if start is not None and (start.shape != shape[1:] or not (start >= 0).all()):
             raise ValueError(f"noise_variance_init needs a variance for each of the {shape[1]} features.")

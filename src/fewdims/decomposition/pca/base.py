@@ -8,13 +8,21 @@ from typing import TYPE_CHECKING, ClassVar, Literal, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewdims.base import Projector, Reducer, aligned, as_seed, check_choice, column_labels, format_table
+from fewdims.base import (
+    Projector,
+    Reducer,
+    aligned,
+    as_seed,
+    check_choice,
+    column_labels,
+    format_table,
+    refusal,
+)
 from fewdims.base.records import DIAGNOSTICS, TRIANGLE
 from fewdims.base.state import Floats, Length, OrNone, State
 from fewdims.linalg import Decomposition, Diagnostics, Triangle
 from fewdims.linalg.planner import checked_rank
 from fewdims.matrix import Matrix, as_matrix, as_weights, blocks, host_rows, pool
-from fewdims.messages import Message, Parameter
 from fewdims.typing import FloatArray, MatrixLike, RandomState
 
 from .fitting import Names, Rule, Settings, Solution, solve_complete, solve_triangle
@@ -259,14 +267,8 @@ class LinearComponents(Reducer):
         if wanted is None or isinstance(wanted, Integral):
             return checked_rank(wanted, shape, "n_components")
         if not (isinstance(wanted, Real) and 0 < float(wanted) < 1):
-            raise ValueError(
-                Message(
-                    "$name must be a whole number, $choices or None; got $value.",
-                    name=Parameter("n_components"),
-                    choices=", ".join(["a ratio between 0 and 1", *map(repr, self._rules)]),
-                    value=repr(wanted),
-                )
-            )
+            choices = ", ".join(["a whole number", "a ratio between 0 and 1", *map(repr, self._rules)])
+            raise refusal("n_components", f"{choices} or None", wanted)
         return float(wanted)
 
     def _solve(

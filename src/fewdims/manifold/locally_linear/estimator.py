@@ -58,6 +58,8 @@ class LocallyLinearEmbedding(Embedding):
         The rows that are left once duplicates count once.
     n_islands_ : int
         The connected components of the neighbour graph. More than one are joined, with a warning.
+    nbrs_ : NearestNeighbors
+        scikit-learn's search of the training rows, built when it is asked for.
     imputer_ : Imputer or None
         What filled the missing values, if the training rows had any.
 
