@@ -4,7 +4,7 @@ import numpy as np
 
 from fewdims.kernels.compiler import exact_inline, jit
 
-from .centroids import Clusters, is_current, unite
+from .centroid_state import Clusters, is_current, unite
 from .chain_kernels import argmin
 
 _CACHED_CLUSTERS = 512

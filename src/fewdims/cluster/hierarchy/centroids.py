@@ -5,7 +5,7 @@ the clusters of that time, so it searches again only once that bound is the leas
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,25 +13,12 @@ from fewdims.kernels.switch import Job
 from fewdims.matrix import progress
 from fewdims.neighbors import Edges, Tags, Targets, search, spans
 
-METHODS = ("ward", "centroid", "median")
-WARD, _, MEDIAN = range(3)
+from .centroid_state import METHODS, Clusters, is_current, unite
+
 # What the portable backend spends on each merge, and on each cell of the centroids in a merge.
 _MERGE_SECONDS, _CELL_SECONDS = 3e-5, 2e-9
 # Between runs of so many merges, an interrupt is noticed.
 _MERGES_AT_ONCE = 256
-
-
-class Clusters(NamedTuple):
-    """Those that are left come first: the last takes the place of one that a merge removes."""
-
-    centroids: np.ndarray  # columns × clusters
-    sizes: np.ndarray
-    terms: np.ndarray  # a cost is a squared distance over the sum of two of these
-    costs: np.ndarray  # of the last search
-    members: np.ndarray  # one row of each
-    partners: np.ndarray  # a member, and the size of its cluster at the last search
-    partner_sizes: np.ndarray
-    places: np.ndarray  # for each row, that of the cluster which it stands for, or −1
 
 
 # ``merge(clusters, method, n_left, ends, costs)`` makes as many merges as ``ends`` and ``costs`` have lines.
@@ -65,28 +52,6 @@ def _merges(merge: Merge, centroids: np.ndarray, sizes: np.ndarray, method: str)
         merge(clusters, METHODS.index(method), n_clusters - run.start, ends[run], costs[run])
         progress.report("merges", run.stop, n_clusters - 1)
     return Edges(ends, np.sqrt(2 * costs if method == "ward" else costs))
-
-
-def is_current(clusters: Clusters, i: int) -> bool:
-    """Whether a cluster's partner is as it was at the last search."""
-    place = clusters.places[clusters.partners[i]]
-    return place >= 0 and clusters.sizes[place] == clusters.partner_sizes[i]
-
-
-def unite(clusters: Clusters, method: int, a: int, b: int, last: int) -> None:
-    """Merge b into a, which must then search. The kernel compiles this very function, so both round alike."""
-    centroids, sizes, terms, costs, members, partners, partner_sizes, places = clusters
-    sizes[a] += sizes[b]
-    share = 0.5 if method == MEDIAN else sizes[b] / sizes[a]
-    for t in range(len(centroids)):
-        centroids[t, a] += share * (centroids[t, b] - centroids[t, a])
-        centroids[t, b] = centroids[t, last]
-    terms[a] = 1 / sizes[a] if method == WARD else 0.5
-    costs[a], partners[a] = -1, members[b]
-    places[members[last]] = b
-    places[members[b]] = -1
-    sizes[b], terms[b], costs[b] = sizes[last], terms[last], costs[last]
-    members[b], partners[b], partner_sizes[b] = members[last], partners[last], partner_sizes[last]
 
 
 def _portable_merge(

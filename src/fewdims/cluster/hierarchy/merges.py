@@ -25,7 +25,7 @@ def of_rows(rows: Block, method: str, metric: str) -> Edges:
     firsts, sizes = points.firsts(), np.bincount(points.inverse).astype(np.float64)
     if method == "ward":
         edges = ward_merges(points.rows, sizes)
-    elif method in centroids.METHODS:
+    elif method in ("centroid", "median"):
         edges = centroids.merge_centroids(np.asarray(points.rows), sizes, method)
     elif method == "single":
         edges = _spanning_tree(points.rows, metric)

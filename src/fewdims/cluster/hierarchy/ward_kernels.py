@@ -4,6 +4,7 @@ The products of a union's centroid are a weighted mean of its parts' products, s
 As in `chain_kernels`, a row replays the merges that it has missed when it is next read.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +13,13 @@ from fewdims.kernels.buffers import round_up
 from fewdims.kernels.simd import bits_at_most, inline, jit, lanes, load, lowest_bit, store
 from fewdims.matrix import pool
 from fewdims.neighbors import Edges, Targets, spans, symmetric_matrix
+from fewdims.neighbors.distinct import largest
 
 from .chain_kernels import argmin
 
 _EPS, _UNDERFLOW = float(np.finfo(np.float32).eps), 1e-30
+# Values are scaled to this power of two, which keeps their products far from both ends of float32.
+_EXPONENT = 24
 # Costs within this share of each other tie, for all that a float64 matrix could tell.
 _TIE = 1e-9
 # Measuring more candidates than this for each search costs more than float32 saves.
@@ -31,8 +35,8 @@ class _Clusters(NamedTuple):
 
 
 def ward_by_gram(rows: np.ndarray, sizes: np.ndarray) -> Edges | None:
-    targets, (n_rows, n_columns) = Targets(rows), rows.shape
-    origin, scale = targets.origin, targets.scale
+    (n_rows, n_columns), origin = rows.shape, Targets(rows).origin
+    scale = 2.0 ** (_EXPONENT - math.frexp(largest(rows))[1])
     centroids, rounded, norms = np.empty(rows.shape), np.empty(rows.shape, np.float32), np.empty(n_rows)
 
     def shift(part: slice) -> None:

@@ -1,7 +1,7 @@
 """Lloyd's iterations on sparse rows in memory, without a pass over the centres.
 
 The dense centres of sparse rows can outweigh the rows. So a centre is held as its cluster's sum and a scale,
-and only the rows that moved update the sums, their norms and the centres' shifts.
+and only the rows that moved update the sums and their norms.
 """
 
 import numpy as np
@@ -43,28 +43,26 @@ class SparseIteration:
         return self._sums.times(self._scales).astype(self._dtype, copy=False)
 
     def assign(self, centres: np.ndarray) -> int:
-        self.shifts = paired_distances(centres, self.centres)
+        """It measures ``shifts`` only after `means`."""
+        if self._given is not None:
+            self.shifts = paired_distances(centres, self._given)
         return self._assign_given(centres)
 
     @np.errstate(all="ignore")
     def advance(self, cosine: bool) -> int | None:
         """`assign` the means, or their directions. Give None instead if a sum is 0 or out of range."""
-        sums, given, last_labels, last_norms = self._sums, self._given, self._sums.labels, self._sums.norms
-        along = sums.follow(self.labels)
+        sums, last_labels, last_norms = self._sums, self._sums.labels, self._centre_norms
+        sums.follow(self.labels)
         if not sums.are_in_range():
-            if given is None:
+            if self._given is None:
                 sums.follow(last_labels)
             return None
         scales = sums.norms**-0.5 if cosine else 1 / self.sizes
-        if given is None:
-            # The new centre less the old is (scale − last scale) · last sum + scale · change.
-            rescaling, change_norms = scales - self._scales, sums.norms - last_norms - 2 * along
-            squares = rescaling * (rescaling * last_norms + 2 * scales * along) + scales**2 * change_norms
-            self.shifts = np.sqrt(np.abs(squares))
-        else:
-            self.shifts = paired_distances(sums.times(scales), given)
-        self._given = None
-        return self._reassign(sums.table, scales, sums.norms * scales * scales)
+        norms = sums.norms * scales * scales
+        # The rows' scores add up to the product of each new sum with the last centre.
+        products = self._by_cluster(self._scores) + self.sizes * last_norms / 2
+        self.shifts, self._given = np.sqrt(np.abs(norms - 2 * scales * products + last_norms)), None
+        return self._reassign(sums.table, scales, norms)
 
     def means(self) -> np.ndarray:
         centres = self._given = self.centres
@@ -81,7 +79,10 @@ class SparseIteration:
     @np.errstate(over="ignore", invalid="ignore")
     def residuals(self) -> tuple[np.ndarray, np.ndarray]:
         squares = without_noise(self._row_squares - 2 * self._scores, self._centre_norms[self.labels])
-        return squares, np.bincount(self.labels, weighted(squares, self.weights), len(self.sizes))
+        return squares, self._by_cluster(squares)
+
+    def _by_cluster(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self.labels, weighted(values, self.weights), len(self.sizes))
 
     def _assign_given(self, centres: np.ndarray) -> int:
         self._given = centres
@@ -116,13 +117,11 @@ class _Sums:
         self.norms = self._peaks = np.zeros(n_clusters)
 
     @np.errstate(over="ignore", invalid="ignore")
-    def follow(self, labels: np.ndarray) -> np.ndarray:
-        """Become the sums under these labels, and give the product of each former sum with its change."""
-        n_clusters, along = len(self.norms), np.zeros(len(self.norms))
+    def follow(self, labels: np.ndarray) -> None:
+        """Become the sums under these labels."""
+        n_clusters = len(self.norms)
         if len(self.labels):
             entries = moved_entries(labels, self.labels, self.weights)[0]
-            products = self.steps.dots(self.rows, self.table, entries)
-            along += np.bincount(entries.clusters, entries.weights * products, n_clusters)
             self.norms = self.norms + self.steps.add(self.rows, self.table, entries)[:n_clusters]
             self._peaks = np.maximum(self._peaks, self.norms)
         if not self.are_in_range() or (self.norms < _STALE * self._peaks).any():
@@ -130,7 +129,6 @@ class _Sums:
             entries = moved_entries(labels, None, self.weights)[0]
             self.norms = self._peaks = self.steps.add(self.rows, self.table, entries)[:n_clusters]
         self.labels = labels
-        return along
 
     def are_in_range(self) -> bool:
         return bool(((self.norms > _LEAST_NORM) & (self.norms < _MOST_NORM)).all())

@@ -70,7 +70,7 @@ class PortableForces:
     def attract(
         self, graph: JaggedGraph, points: FloatArray, a: float, b: float, blocks: slice, out: FloatArray
     ) -> None:
-        rows = _rows_of(blocks, len(points))
+        rows = rows_of(blocks, len(points))
         edges = slice(*graph.diagonal_starts[graph.block_starts[[blocks.start, blocks.stop]]])
         heads = graph.heads[edges]
         steps = points.T.take(heads, axis=1) - points.T.take(graph.tails[edges], axis=1)
@@ -84,7 +84,7 @@ class PortableForces:
         self, columns: FloatArray, shifts: IntArray, a: float, b: float, blocks: slice, out: FloatArray
     ) -> None:
         for block in range(blocks.start, blocks.stop):
-            rows = _rows_of(slice(block, block + 1), len(out))
+            rows = rows_of(slice(block, block + 1), len(out))
             others = (shifts[block, :, None] + np.arange(rows.start, rows.stop)) % len(out)
             steps = columns[:, None, rows] - columns.take(others, axis=1)
             squares = np.square(steps).sum(axis=0) + LEAST_SQUARE
@@ -93,7 +93,7 @@ class PortableForces:
 
     def repel_all(self, columns: FloatArray, blocks: slice, out: FloatArray) -> None:
         for block in range(blocks.start, blocks.stop):
-            rows = _rows_of(slice(block, block + 1), len(out))
+            rows = rows_of(slice(block, block + 1), len(out))
             steps = columns[:, rows, None] - columns[:, None, : len(out)]
             similarities = 1 / (1 + np.square(steps).sum(axis=0))
             out[rows, :-1] = np.vecdot(steps, np.square(similarities)).T
@@ -110,7 +110,7 @@ class PortableForces:
         out[:, 1] = np.einsum("abn,an,bn->n", values, x, y_slopes)
 
 
-def _rows_of(blocks: slice, n_points: int) -> slice:
+def rows_of(blocks: slice, n_points: int) -> slice:
     return slice(blocks.start * BLOCK_POINTS, min(blocks.stop * BLOCK_POINTS, n_points))
 
 

@@ -9,7 +9,8 @@ import math
 import numpy as np
 from scipy import fft
 
-from fewdims.kernels.buffers import round_up
+from fewdims.kernels.buffers import round_up, spans
+from fewdims.matrix import pool
 from fewdims.typing import FloatArray
 
 from .forces import Forces
@@ -19,6 +20,7 @@ from .forces import Forces
 _USUAL_SPACING, _FINEST_SPACING = 0.4, 0.1
 _FINE_NODES, _MOST_NODES = 96, 2048
 _MARGIN_NODES = 5
+_TASK_NODES = 2**15
 
 
 class Mesh:
@@ -54,10 +56,23 @@ class Mesh:
     def _convolved(self, density: FloatArray) -> FloatArray:
         """Padding to twice the size stops the convolution from wrapping. Rows of padding are skipped."""
         height, width = density.shape
-        spectrum = fft.fft(fft.rfft(density, 2 * width, axis=1), 2 * height, axis=0, overwrite_x=True)
-        spectrum *= self.spectrum
-        rows = fft.ifft(spectrum, axis=0, overwrite_x=True)[:height]
-        return np.ascontiguousarray(fft.irfft(rows, 2 * width, axis=1)[:, :width])
+        spectrum, potential = np.empty((height, width + 1), np.complex64), np.empty_like(density)
+
+        def transform(rows: slice) -> None:
+            spectrum[rows] = fft.rfft(density[rows], 2 * width, axis=1)
+
+        def convolve(columns: slice) -> None:
+            product = fft.fft(spectrum[:, columns], 2 * height, axis=0)
+            product *= self.spectrum[:, columns]
+            spectrum[:, columns] = fft.ifft(product, axis=0, overwrite_x=True)[:height]
+
+        def transform_back(rows: slice) -> None:
+            potential[rows] = fft.irfft(spectrum[rows], 2 * width, axis=1)[:, :width]
+
+        pool.each(transform, spans(height, width, _TASK_NODES))
+        pool.each(convolve, spans(width + 1, height, _TASK_NODES))
+        pool.each(transform_back, spans(height, width, _TASK_NODES))
+        return potential
 
 
 def _spacing(extent: float) -> float:

@@ -12,7 +12,7 @@ from fewdims.neighbors import spans
 from fewdims.typing import FloatArray
 
 from .edges import JaggedGraph, jagged
-from .forces import block_tasks, choose_forces, wrapped_columns
+from .forces import block_tasks, choose_forces, rows_of, wrapped_columns
 from .mesh import Mesh
 
 # Adam's decay rates, as in the batch mode of uwot.
@@ -53,22 +53,25 @@ def optimize_umap(graph: csr_array, start: FloatArray, settings: UmapSettings) -
     n_pairs = graph.nnz + n_samples * n_points
     forces = choose_forces(settings.n_epochs * n_pairs)
     attraction, repulsion, mean, mean_square = np.zeros((4, *points.shape), np.float32)
+    moved, tasks = np.empty_like(points), block_tasks(edges, n_pairs)
 
-    def find_forces(columns: FloatArray, shifts: np.ndarray, blocks: slice) -> None:
+    def move(columns: FloatArray, shifts: np.ndarray, rate: float, blocks: slice) -> None:
         forces.attract(edges, points, a, b, blocks, attraction)
         forces.repel_sample(columns, shifts, a, b, blocks, repulsion)
+        rows = rows_of(blocks, n_points)
+        # An edge is listed at both of its ends, and each listing moves both.
+        force = repulsion_weights[rows] * repulsion[rows] - 4 * a * b * attraction[rows]
+        mean[rows] += (1 - _MEAN_DECAY) * (force - mean[rows])
+        mean_square[rows] += (1 - _SQUARE_DECAY) * (force * force - mean_square[rows])
+        moved[rows] = points[rows] + rate * mean[rows] / (np.sqrt(mean_square[rows]) + _ADAM_EPSILON)
 
     with pool.serial_blas():
         for epoch in range(1, settings.n_epochs + 1):
             shifts = rng.integers(n_points, size=(edges.n_blocks, n_samples))
-            pool.each(partial(find_forces, wrapped_columns(points), shifts), block_tasks(edges, n_pairs))
-            # An edge is listed at both of its ends, and each listing moves both.
-            force = repulsion_weights * repulsion - 4 * a * b * attraction
-            mean += (1 - _MEAN_DECAY) * (force - mean)
-            mean_square += (1 - _SQUARE_DECAY) * (force * force - mean_square)
             unbiasing = (1 - _SQUARE_DECAY**epoch) ** 0.5 / (1 - _MEAN_DECAY**epoch)
             rate = settings.learning_rate * (1 - (epoch - 1) / settings.n_epochs) * unbiasing
-            points += rate * mean / (np.sqrt(mean_square) + _ADAM_EPSILON)
+            pool.each(partial(move, wrapped_columns(points), shifts, rate), tasks)
+            points, moved = moved, points
             progress.report("epochs", epoch, settings.n_epochs)
     return edges.in_original_order(points)
 
@@ -150,7 +153,7 @@ class _TsneGradient:
         attract = partial(self.forces.attract, self.edges, points, 1.0, 1.0, out=self.attraction)
         work: list[Callable[[], float | None]] = [partial(attract, blocks) for blocks in self.tasks]
         if self.mesh:
-            # The mesh runs on one thread, while the others sum the attraction.
+            # Much of the mesh runs on one thread, while the others sum the attraction.
             work.insert(0, partial(self.mesh.repel, points, self.repulsion))
         else:
             columns = wrapped_columns(points)

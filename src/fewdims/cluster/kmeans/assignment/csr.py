@@ -15,14 +15,13 @@ from fewdims.matrix import Matrix, blocks
 from fewdims.neighbors import spans
 from fewdims.typing import Block
 
-from .protocol import Assigned, Assigner, Bounds, Entries, Residuals
+from .protocol import LINE_CELLS, Assigned, Assigner, Bounds, Entries, Residuals
 
 _SAMPLE_ROWS = 16
 # A squared distance under this share of the centre's squared norm is only rounding.
 _NOISE = 1e-14
 # If many are under this share, the rows may lie far from zero.
 _CANCELLED = 2.0**-16
-_LINE_CELLS = 8
 
 
 class Steps(Protocol):
@@ -42,7 +41,7 @@ class Steps(Protocol):
 
 def new_table(n_columns: int, n_clusters: int) -> np.ndarray:
     """Zeros, with the clusters padded to whole cache lines."""
-    return aligned((n_columns, round_up(n_clusters, _LINE_CELLS)), np.float64)
+    return aligned((n_columns, round_up(n_clusters, LINE_CELLS)), np.float64)
 
 
 def _as_table(centres: np.ndarray) -> np.ndarray:

@@ -3,12 +3,11 @@
 import numpy as np
 
 from fewdims.kernels.csr import CsrArrays, csr_arrays
-from fewdims.kernels.simd import fma, jit, lanes, load, splat, store
+from fewdims.kernels.simd import Lanes, fma, inline, jit, load, splat, store
+from fewdims.kernels.simd.rows import prefetch_row, upcoming, width_token
 from fewdims.typing import Block
 
-from .protocol import Entries
-
-_U1, _U2, _U3, _U4 = np.arange(1, 5, dtype=np.uint64)
+from .protocol import LINE_CELLS, Entries
 
 
 class CompiledSteps:
@@ -16,7 +15,7 @@ class CompiledSteps:
         self, rows: Block, table: np.ndarray, scales: np.ndarray, offsets: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         labels, scores = np.empty(rows.shape[0], np.int32), np.empty(rows.shape[0])
-        _best(csr_arrays(rows), table, scales, offsets, labels, scores)
+        _best(csr_arrays(rows), table, width_token(LINE_CELLS), scales, offsets, labels, scores)
         return labels, scores
 
     def dots(self, rows: Block, table: np.ndarray, entries: Entries) -> np.ndarray:
@@ -30,35 +29,38 @@ class CompiledSteps:
         return growth
 
 
+@inline
+def _add_line(
+    value: float, table: np.ndarray, at: int, later: int, line: np.ndarray, running: Lanes
+) -> Lanes:
+    prefetch_row(table, later, line)
+    return fma(value, load(table, at * LINE_CELLS, LINE_CELLS), running)
+
+
 @jit
 def _best(
     rows: CsrArrays,
     table: np.ndarray,
+    line: np.ndarray,
     scales: np.ndarray,
     offsets: np.ndarray,
     labels: np.ndarray,
     scores: np.ndarray,
 ) -> None:
+    """Three cache lines of clusters go at a time. The last ones overlap."""
     starts, columns, values = rows
-    width, step = table.shape[1], lanes(table)
-    products = np.empty(width)
+    n_lines, products = table.shape[1] // LINE_CELLS, np.empty(table.shape[1])
     for i in range(len(labels)):
-        for j in range(0, width, step):
-            store(products, j, splat(table, 0))
-        at, stop = starts[i], starts[i + 1]
-        while at + _U4 <= stop:  # Four entries at a time, so that their cache misses overlap.
-            a, b = np.int64(columns[at]) * width, np.int64(columns[at + _U1]) * width
-            c, d = np.int64(columns[at + _U2]) * width, np.int64(columns[at + _U3]) * width
-            u, v, w, x = values[at], values[at + _U1], values[at + _U2], values[at + _U3]
-            for j in range(0, width, step):
-                first = fma(u, load(table, a + j), load(table, b + j) * v)
-                second = fma(w, load(table, c + j), load(table, d + j) * x)
-                store(products, j, load(products, j) + (first + second))
-            at += _U4
-        for entry in range(at, stop):
-            a = np.int64(columns[entry]) * width
-            for j in range(0, width, step):
-                store(products, j, fma(values[entry], load(table, a + j), load(products, j)))
+        for j0 in range(0, n_lines, 3):
+            j1, j2 = min(j0 + 1, n_lines - 1), min(j0 + 2, n_lines - 1)
+            a = b = c = splat(table, 0, LINE_CELLS)
+            for entry in range(starts[i], starts[i + 1]):
+                at, later = np.int64(columns[entry]) * n_lines, np.int64(upcoming(columns, entry)) * n_lines
+                a = _add_line(values[entry], table, at + j0, later + j0, line, a)
+                b = _add_line(values[entry], table, at + j1, later + j1, line, b)
+                c = _add_line(values[entry], table, at + j2, later + j2, line, c)
+            for j, sums in ((j0, a), (j1, b), (j2, c)):
+                store(products, j * LINE_CELLS, sums)
         label, best = 0, products[0] * scales[0] - offsets[0]
         for j in range(1, len(scales)):
             score = products[j] * scales[j] - offsets[j]

@@ -8,6 +8,9 @@ import numpy as np
 from fewdims.matrix import Matrix
 from fewdims.typing import Block
 
+# The float64 cells of a cache line, to which a table of centres for CSR rows is padded.
+LINE_CELLS = 8
+
 # Per-row state that lets an assigner skip rows in the next iteration. Only the assigner reads it.
 Bounds: TypeAlias = tuple[np.ndarray, ...] | None
 # ``residuals(block, labels)``: the squared distance from each row to the centre that its label names.
