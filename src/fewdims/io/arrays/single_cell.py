@@ -101,7 +101,7 @@ def h5ad_matrix(source: Source, variable: str, in_memory: bool) -> Matrix:
         obs, genes = read(file["obs"]), read(file["raw/var" if key == "raw/X" else "var"]).index
         n_bytes, n_stored = _size(file[key])
         n_rows, width = map(int, file[key].shape if n_stored is None else file[key].attrs["shape"])
-    names = [f"{variable}[{at}]" for at in range(width)] if key.startswith("obsm") else list(genes)
+    names = [f"{variable}[{at}]" for at in range(width)] if key.startswith("obsm") else genes.tolist()
     layout = f"{key} of an AnnData file: {n_rows:,} cells × {width:,} variables."
     whole = Span(n_rows, 0, n_bytes // max(n_rows, 1), partial(_h5ad_rows, source, key))
     require_memory(n_bytes if in_memory else 0, f"Loading {source.name}")
@@ -173,7 +173,7 @@ def tenx_matrix(folder: Path, in_memory: bool) -> Matrix:
     """A barcode in each row."""
     matrix, *lists = map(open_source, tenx_files(folder))
     entries = _Entries.of(matrix)
-    cells, genes = ([it.strip().split("\t") for it in TextFile(file).lines() if it.strip()] for file in lists)
+    cells, genes = ([it.split("\t") for it in TextFile(file).whole().strip().splitlines()] for file in lists)
     sizes = f"{len(genes):,} features × {len(cells):,} barcodes"
     if (entries.n_genes, entries.n_rows) != (len(genes), len(cells)):
         raise ValueError(

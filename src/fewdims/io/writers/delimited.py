@@ -61,7 +61,9 @@ def _printed(run: np.ndarray, lead: str, sep: str) -> pa.Array:
     text = np.frombuffer(listed, np.uint8)
     commas = np.flatnonzero(text == ord(","))
     starts = commas[:: run.shape[1]].astype(np.int32)
-    text[commas], text[starts] = ord(sep), ord(lead)
+    if sep != ",":
+        text[commas] = ord(sep)
+    text[starts] = ord(lead)
     return pa.StringArray.from_buffers(len(run), pa.py_buffer(starts), pa.py_buffer(text))
 
 

@@ -79,11 +79,10 @@ def write_h5ad(
         with h5py.File(draft, "r+") as file:
             if clusters is not None:
                 results["obs/cluster"] = _categories(np.asarray(clusters))
-                file["obs"].attrs["column-order"] = [
-                    *dict.fromkeys([*file["obs"].attrs["column-order"], "cluster"])
-                ]
+                others = [name for name in file["obs"].attrs["column-order"] if name != "cluster"]
+                file["obs"].attrs["column-order"] = [*others, "cluster"]
             if loadings is not None:
-                genes = distinct_names(list(elements.read_elem(file["var"]).index))
+                genes = distinct_names(elements.read_elem(file["var"]).index.tolist())
                 frame = pd.DataFrame(loadings, data.columns or genes)
                 results["varm/PCs"] = frame.reindex(genes, fill_value=0).to_numpy()
             elif scores is not None:
