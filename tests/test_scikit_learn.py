@@ -4,6 +4,7 @@ from inspect import Parameter, signature
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from sklearn.neighbors import kneighbors_graph
 from sklearn.utils import all_estimators
 
@@ -87,3 +88,11 @@ def test_a_given_perplexity_is_kept_while_there_are_neighbours_for_it():
 def test_a_metric_with_negative_distances_is_refused():
     with pytest.raises(ValueError, match="negative distances"):
         fd.TSNE(metric=lambda one, other: -2).fit(X)
+
+
+def test_components_can_be_cut_after_the_fit():
+    ours, theirs = fd.PCA(3).fit(X), THEIRS["PCA"](3).fit(X)
+    for model in ours, theirs:
+        model.components_ = model.components_[:2]
+    assert ours.get_feature_names_out().tolist() == ["pca0", "pca1"]
+    assert_allclose(ours.inverse_transform(ours.transform(X)), theirs.inverse_transform(theirs.transform(X)))

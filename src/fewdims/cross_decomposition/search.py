@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from fewdims.base import Estimator, aligned, as_seed, check_choice, check_count, column_labels
+from fewdims.base import Estimator, aligned, as_seed, check_choice, check_count, column_labels, refusal
 from fewdims.linalg.planner import checked_rank
 from fewdims.matrix import Matrix, as_matrix, materialized, take_rows
 from fewdims.messages import Message, Parameter
@@ -89,10 +89,7 @@ class ComponentSearch(Estimator):
         splits: list[Folds] = []
         if up_to or isinstance(self.n_components, str):
             if not up_to and self.n_components != "cv":
-                problem = "$name must be a whole number or 'cv'; got $value."
-                raise ValueError(
-                    Message(problem, name=Parameter("n_components"), value=repr(self.n_components))
-                )
+                raise refusal("n_components", "a whole number or 'cv'", self.n_components)
             seed = as_seed(self.random_state)
             splits = make_folds(self.cv, matrix, y, aligned(groups, X, "groups"), seed, stratify=stratify)
             asked = up_to or (default_most if self.max_components is None else self.max_components)

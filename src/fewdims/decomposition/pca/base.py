@@ -305,6 +305,10 @@ class LinearComponents(Reducer):
         return False
 
     @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    @property
     def _saved_triangle(self) -> Triangle | None:
         """With no more rows than columns, the factor spans the rows themselves, so files leave it out."""
         is_safe = self._n_rows is not None and self._n_rows > self.n_features_in_
