@@ -11,6 +11,7 @@ from fewdims.matrix import pool, progress
 from .basis import KrylovBasis
 
 BLOCK_WIDTH = 4
+DOUBLE_WIDTH = 2 * BLOCK_WIDTH
 MAX_STEPS = 5_000
 # The share of the allowed residual that may go on a basis that is not quite orthogonal.
 _DRIFT_SHARE = 1 / 30

@@ -17,7 +17,7 @@ from fewdims.messages import Message, Parameter
 from fewdims.typing import MatrixLike
 
 from .forecast import Forecast
-from .lanczos import BLOCK_WIDTH, capacity, has_room
+from .lanczos import BLOCK_WIDTH, DOUBLE_WIDTH, capacity, has_room
 from .promise import Promise
 
 Route: TypeAlias = Literal["direct", "gram", "lanczos"]
@@ -29,7 +29,6 @@ _LARGEST_GRAM = 16_000
 _LARGEST_WIDE_GRAM = 2_500
 # Up to this side, the scattered sums of a sparse Gram matrix stay in cache.
 _CACHED_SIDE = 1_000
-DOUBLE_WIDTH = 2 * BLOCK_WIDTH
 # The share of the passes that are left with blocks of double width.
 _DOUBLE_WIDTH_PASSES = 0.7
 # Lanczos must promise this much gain, since a flat spectrum takes it more steps.

@@ -23,8 +23,8 @@ from . import routes
 from .axes import other_side
 from .diagnostics import Diagnostics, Spectrum, warn_unconverged
 from .forecast import Forecast
-from .lanczos import MAX_STEPS
-from .planner import DOUBLE_WIDTH, Plan, choose_route, eigen_patience, gains_by_rounding, multiplies_in_single
+from .lanczos import DOUBLE_WIDTH, MAX_STEPS
+from .planner import Plan, choose_route, eigen_patience, gains_by_rounding, multiplies_in_single
 from .promise import EPS, Promise
 from .rounded import RoundedGram, from_rounded_gram
 

@@ -4,12 +4,11 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from fewdims.kernels.buffers import ceil_div
-from fewdims.matrix import Matrix, pool
+from fewdims.matrix import InMemory, Matrix, pool
 from fewdims.matrix.devices import adjoint
 from fewdims.matrix.projected import project
 
-from .lanczos import Operator, lanczos
+from .lanczos import BLOCK_WIDTH, DOUBLE_WIDTH, Operator, lanczos
 from .lapack import largest_eigenpairs
 from .planner import eigen_patience
 from .projection import projection_for
@@ -17,7 +16,7 @@ from .promise import EPS, NOISE
 
 # Up to this size LAPACK starts no threads.
 _UNTHREADED = 32
-_CELLS_A_THREAD = 2**20
+_CACHED_SIZE = 1200
 
 
 def top_eigenpairs(matrix: np.ndarray, k: int, tol: float = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -31,7 +30,11 @@ def top_eigenpairs(matrix: np.ndarray, k: int, tol: float = 0) -> tuple[np.ndarr
         def allowed(values: np.ndarray) -> np.ndarray:
             return np.maximum(tol * values, NOISE * EPS * np.abs(values).max())
 
-        pairs = lanczos(_dense_operator(matrix), size, k, allowed, dtype=matrix.dtype, max_steps=patience)
+        if size <= _CACHED_SIZE:
+            apply, width = _cached_operator(matrix), BLOCK_WIDTH
+        else:
+            apply, width = operator_of(InMemory(matrix)), DOUBLE_WIDTH
+        pairs = lanczos(apply, size, k, allowed, dtype=matrix.dtype, max_steps=patience, width=width)
         if pairs.converged:
             return pairs.values, pairs.vectors
     with pool.blas_for(size) if size > _UNTHREADED else nullcontext():
@@ -57,19 +60,12 @@ def operator_of(matrix: Matrix) -> Operator:
     return lambda block: project(matrix, None, block, None, block.dtype).collect()
 
 
-def _dense_operator(matrix: np.ndarray) -> Operator:
-    """Multiplies the matrix by a thin block, as the inner products of its rows with that block."""
-    # A real symmetric matrix is its own transpose, which spares a copy of a column-major one.
-    is_own_transpose = matrix.flags.f_contiguous and matrix.dtype.kind == "f"
-    rows = np.require(matrix.T if is_own_transpose else matrix, requirements=["C", "W"])
-    parts = np.array_split(rows, min(pool.n_shares(), ceil_div(rows.size, _CELLS_A_THREAD)))
-    all_columns = slice(0, len(rows))
+def _cached_operator(matrix: np.ndarray) -> Operator:
+    """For a matrix so small that setting up a pass would take as long as its product."""
+    rows, all_columns = np.require(matrix, requirements=["C", "W"]), slice(0, len(matrix))
 
     def apply(block: np.ndarray) -> np.ndarray:
         vectors = np.ascontiguousarray(adjoint(block))
-        projection = projection_for(rows, vectors)
-        return np.concatenate(
-            pool.each(lambda part: projection.inner_products(part, vectors, all_columns), parts)
-        )
+        return projection_for(rows, vectors).inner_products(rows, vectors, all_columns)
 
     return apply
