@@ -50,7 +50,7 @@ def test_arrow_and_the_splitter_of_odd_lines_agree(load, small_blocks, monkeypat
     np.testing.assert_array_equal(cut.values, whole.values)
     assert (cut.columns, cut.notes, cut.set_aside) == (whole.columns, whole.notes, whole.set_aside)
     assert cut.extras.to_dict("list") == whole.extras.to_dict("list")
-    assert any(rows for _, rows in by_line) != (case in FAST)
+    assert (len({rows[0].line for _, rows in by_line if rows}) == 1) == (case in FAST)
 
 
 # What a column mostly holds, and what a few of its cells may.

@@ -182,6 +182,15 @@ def test_names_with_spaces_in_aligned_text(load):
     assert (data.columns, data.values.tolist()) == (("leaf length", "mass"), [[2.5, 3], [4.5, 1]])
 
 
+def test_a_comma_and_a_space_between_numbers_alone(load):
+    assert load("y, x\n60323, 83.0\n61122, 88.5\n").values.tolist() == [[60323, 83], [61122, 88.5]]
+
+
+def test_a_slip_in_aligned_text_does_not_join_its_columns(load):
+    with pytest.raises(ValueError, match="not a number"):
+        load("  x   y\n1 11.5 2.0\n2  3.0 4.x\n3  1.0 2.5\n")
+
+
 def test_one_column_with_decimal_commas(load):
     assert load("x\n1,5\n2,25\n3,5\n").values.tolist() == [[1.5], [2.25], [3.5]]
 

@@ -142,8 +142,9 @@ def read_table(
     >>> read_table("sample:iris")["species"][0]
     'setosa'
     """
+    from .tabular.faults import require_numbers
     from .tabular.opening import open_table
 
     table = open_table(os.fspath(source), options, numeric=numeric, text=text)
-    table.require_numbers(table.finder.require(numeric))
+    require_numbers(table, table.finder.require(numeric))
     return table.frame(table.names, table.finder.require(text))

@@ -20,6 +20,7 @@ from ..scanning.scan import Site
 from ..scanning.survey import every_row
 from ..tabular.checks import codes_for_missing
 from ..tabular.datasets import table_scan
+from ..tabular.faults import require_numbers
 from ..tabular.opening import open_table
 from ..tabular.roles import Use
 from ..tabular.table import Table
@@ -127,7 +128,7 @@ def _from_log(table: Table, given: dict[str, str | None]) -> Log:
     notes, values = [sentence, *table.header.layout, *table.header.notes], np.ones(table.n_rows)
     kind: Literal["ratings", "counts", "events"] = "events"
     if name := columns.get("value"):
-        table.require_numbers([name])
+        require_numbers(table, [name])
         values = table.frame([name])[name].to_numpy(np.float64)
         kind = "counts" if COUNT_HEADER.fullmatch(name) else "ratings"
         if kind == "ratings" and not table.options.as_is:

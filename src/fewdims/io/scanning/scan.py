@@ -48,15 +48,14 @@ class Site:
 class Scan:
     """``like`` has no rows. It gives each block its columns, its roles and the type of its labels.
 
-    Once the rows have been sampled, ``label_counts`` holds those of a few labels, and ``complete`` says that
-    no value is missing. ``n_stored`` counts the entries of sparse rows.
+    Once the rows have been sampled, ``label_counts`` holds those of a few labels. ``n_stored`` counts the
+    entries of sparse rows.
     """
 
     like: Dataset
     parts: Sequence[Part]
     site: Site
     label_counts: dict[Label, int] | None = None
-    complete: bool = False
     n_stored: int | None = None
 
     @property

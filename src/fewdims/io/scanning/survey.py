@@ -1,12 +1,9 @@
 """One pass that draws a sample of the rows, and counts the labels."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,21 +12,12 @@ from ..arrays.matrix import take
 from ..columns import labels_as
 from ..dataset import Dataset
 from ..memory import free_bytes
-from .scan import Label, Scan
+from .scan import Scan
 
 # As many as a chart draws.
 _MOST_ROWS, _FEWEST_ROWS = 20_000, 100
 _MOST_BYTES, _SAMPLES_IN_MEMORY = 1 << 25, 8
 _MOST_LABELS = 1000
-
-
-class _Seen(NamedTuple):
-    """Of one block: its rows of the sample, and if it has few labels, the first row and the count of each."""
-
-    sample: Dataset
-    firsts: Dataset | None
-    counts: np.ndarray | None
-    complete: bool
 
 
 def sample_of(scan: Scan) -> Dataset:
@@ -46,17 +34,37 @@ def sample_of(scan: Scan) -> Dataset:
     by_number = scan.like.id_name is None and size < scan.n_rows
     if (taken := take(scan.parts, numbers)) is not None:
         return replace(scan.like, values=taken, row_names=numbers + 1 if by_number else None, whole=scan)
-    drawn, complete, labels = [], True, _Labels()
-    for seen in scan.each(partial(_see, numbers, by_number), "sampling rows"):
-        complete &= seen.complete
-        labels.add(seen)
-        if seen.sample.n_rows or labels.widened:
-            drawn.append(seen.sample)
-    sample = joined([*drawn, *labels.absent_from(drawn)])
-    like = sample.take([])
-    return replace(
-        sample, whole=replace(scan, like=like, label_counts=labels.counts(like), complete=complete)
-    )
+    drawn, firsts, counts, are_few = list[Dataset](), list[Dataset](), Counter[str](), True
+    for picked, first_rows, own in scan.each(partial(_see, numbers, by_number), "sampling rows"):
+        drawn.append(picked)
+        if are_few := are_few and 0 < len(own) <= len(counts.keys() | own) <= _MOST_LABELS:
+            firsts.append(first_rows.take([text not in counts for text in own]))
+            counts.update(own)
+    sample, label_counts = joined(drawn), None
+    if are_few:
+        classes = joined([*firsts, sample.take([])])
+        sample = joined([sample, classes.take(~_texts(classes).isin(_texts(sample)))])
+        label_counts = dict(zip(np.asarray(classes.labels).tolist(), counts.values(), strict=True))
+    return replace(sample, whole=replace(scan, like=sample.take([]), label_counts=label_counts))
+
+
+def _see(
+    numbers: np.ndarray, by_number: bool, block: Dataset, top: int
+) -> tuple[Dataset, Dataset, dict[str, int]]:
+    """A block's rows of the sample and, if it has few labels, the first row and the count of each."""
+    if by_number:
+        block = replace(block, row_names=top + 1 + np.arange(block.n_rows))
+    start, stop = np.searchsorted(numbers, [top, top + block.n_rows])
+    codes = np.arange(0) if block.labels is None else pd.factorize(block.labels)[0]
+    codes = codes if codes.max(initial=0) < _MOST_LABELS else codes[:0]
+    _, rows, sizes = np.unique(codes, return_index=True, return_counts=True)
+    firsts = block.take(rows)
+    counts = dict(zip(_texts(firsts), sizes.tolist(), strict=True)) if len(rows) else {}
+    return block.take(numbers[start:stop] - top), firsts, counts
+
+
+def _texts(block: Dataset) -> pd.Series:
+    return pd.Series(labels_as(np.asarray(block.labels), np.dtype(object)))
 
 
 def every_row(scan: Scan) -> Dataset:
@@ -99,51 +107,3 @@ def joined(blocks: list[Dataset]) -> Dataset:
 def _end_to_end(arrays: Sequence[np.ndarray | None]) -> np.ndarray | None:
     present = [array for array in arrays if array is not None]
     return np.concatenate(present) if present else None
-
-
-def _see(numbers: np.ndarray, by_number: bool, block: Dataset, top: int) -> _Seen:
-    if by_number:
-        block = replace(block, row_names=top + 1 + np.arange(block.n_rows))
-    start, stop = np.searchsorted(numbers, [top, top + block.n_rows])
-    is_complete = not (block.values.size and np.isnan(block.values.min()))
-    seen = _Seen(block.take(numbers[start:stop] - top), None, None, is_complete)
-    if block.labels is None or (codes := pd.factorize(block.labels)[0]).max() >= _MOST_LABELS:
-        return seen
-    _, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
-    return seen._replace(firsts=block.take(firsts), counts=counts)
-
-
-class _Labels:
-    """The count and the first row of each label, for as long as they are few."""
-
-    def __init__(self) -> None:
-        self._counts: Counter[str] | None = Counter()
-        self._firsts: list[Dataset] = []
-        self._dtypes: set[np.dtype] = set()
-        self.widened = False
-
-    def add(self, seen: _Seen) -> None:
-        if (labels := seen.sample.labels) is not None:
-            self.widened = labels.dtype not in self._dtypes
-            self._dtypes.add(labels.dtype)
-        texts = [] if seen.firsts is None or self._counts is None else _texts(seen.firsts).tolist()
-        if seen.firsts is None or self._counts is None or len({*self._counts, *texts}) > _MOST_LABELS:
-            self._counts, self._firsts = None, []
-            return
-        if new := [at for at, text in enumerate(texts) if text not in self._counts]:
-            self._firsts.append(seen.firsts.take(new))
-        self._counts.update(dict(zip(texts, np.asarray(seen.counts).tolist(), strict=True)))
-
-    def absent_from(self, drawn: list[Dataset]) -> list[Dataset]:
-        present = {text for block in drawn for text in _texts(block)} if self._firsts else set()
-        return [rows.take(~pd.Series(_texts(rows)).isin(present).to_numpy()) for rows in self._firsts]
-
-    def counts(self, like: Dataset) -> dict[Label, int] | None:
-        if self._counts is None or like.labels is None:
-            return None
-        labels = labels_as(np.asarray(joined(self._firsts).labels), like.labels.dtype)
-        return dict(zip(labels.tolist(), self._counts.values(), strict=True))
-
-
-def _texts(block: Dataset) -> np.ndarray:
-    return labels_as(np.asarray(block.labels), np.dtype(object))

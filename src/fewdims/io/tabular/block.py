@@ -99,7 +99,8 @@ class Cells(NamedTuple):
     """A block of rows, with its columns by their places in the header.
 
     ``start`` is set if reading can start here, and ``progress`` is the share of the file read so far.
-    ``remarks`` are the lines that were left out as no data, and ``notes`` say what else was.
+    ``remarks`` are the lines that were left out as no data, and ``notes`` say what else was. Where samples
+    are in columns, ``subheadings`` are the rows that label them.
     """
 
     n_rows: int
@@ -110,6 +111,11 @@ class Cells(NamedTuple):
     progress: float = 1.0
     remarks: Sequence[Row] = ()
     notes: Sequence[str] = ()
+    subheadings: Sequence[Row] = ()
+
+    @property
+    def n_bytes(self) -> int:
+        return sum(part.nbytes for part in (*self.text.values(), *(values for _, values in self.numbers)))
 
     def column(self, place: int) -> np.ndarray:
         """A column of numbers in its own type. It is NaN if this block lacks it."""

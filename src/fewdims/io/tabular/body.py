@@ -35,8 +35,9 @@ class Body:
         by_row = pa.array([cell for row in data for cell in self._evened(row)], pa.large_string())
         by_column = by_row.take(np.arange(len(by_row)).reshape(-1, self._width).T.ravel())
         text = {place: by_column.slice(place * len(data), len(data)) for place in range(self._width)}
-        remarks = [row for row in rows if row.line not in lines]
-        cells = Cells(len(data), [], text, np.array([row.line for row in data], int), remarks=remarks)
+        cells = Cells(len(data), [], text, np.array([row.line for row in data], int))
+        remarks = [row for row in rows if row.line not in lines and not self._labels_columns(row)]
+        cells = cells._replace(remarks=remarks, subheadings=list(filter(self._labels_columns, rows)))
         return cells, [row for row in data if len(row.cells) <= max(self._shape.numeric[-1:], default=-1)]
 
     def is_data(self, row: Row, is_last: bool) -> bool:
@@ -47,17 +48,18 @@ class Body:
         return NUMBER in kinds or not self._shape.numeric or not (is_last or WORD in kinds)
 
     def _is_remark(self, row: Row) -> bool:
-        """A comment, the header again or, where samples are in columns, a row of their labels."""
-        first, header, kinds = row.cells[0], self._layout.header_row, self._shape.kinds(row)
+        """A comment, the header again, or a row of labels."""
+        first, header = row.cells[0], self._layout.header_row
         if not self._shape.numeric:
             return False
         if first.startswith("#") and row.kinds[0] == WORD:
             return row.extent == 1 or (first[1:2] in " " and len(row.cells) != self._width)
-        if self._options.transpose and len(row.cells) == self._width and NUMBER not in kinds:
-            return WORD in kinds
-        return (
-            header is not None and row.cells == header.cells and (self._width > 4 or row.kinds[0] != NUMBER)
-        )
+        is_header = header and row.cells == header.cells and (self._width > 4 or row.kinds[0] != NUMBER)
+        return bool(is_header) or self._labels_columns(row)
+
+    def _labels_columns(self, row: Row) -> bool:
+        kinds = self._shape.kinds(row) if self._options.transpose and len(row.cells) == self._width else ""
+        return WORD in kinds and NUMBER not in kinds
 
     def _is_footnote(self, row: Row, after_gap: bool) -> bool:
         """A row with no number that is not just a name with nothing measured, or "Total" for a number."""
@@ -88,10 +90,8 @@ class Body:
         return (row.cells + [""] * self._width)[: self._width]
 
     def uneven(self, row: Row) -> ValueError:
-        place = f"Line {row.line} of {self._layout.header.source}"
-        fault = (
-            f"{place} has {count(len(row.cells), 'cell')}, but the table has {count(self._width, 'column')}."
-        )
+        fault = f"Line {row.line} of {self._layout.header.source} has {count(len(row.cells), 'cell')},"
+        fault += f" but the table has {count(self._width, 'column')}."
         fix = "The file may be cut short. Write NA for a missing value"
         if len(row.cells) > self._width:
             fix = "Put quotes round any cell that holds the separator"

@@ -69,7 +69,7 @@ def classify(cells: pa.Array, options: ReadOptions) -> Classified:
     """Read trimmed cells, heeding the user's words for missing and the rule for detection limits."""
     kinds, values = np.full(len(cells), Cell.WORD, "u1"), np.full((2, len(cells)), np.nan)
     found = Classified(kinds, values[0], values[1], np.zeros_like(kinds))
-    unsure = matches(cells, _MAYBE_NO_WORD) | _is_among(cells, options.missing)
+    unsure = matches(cells, _MAYBE_NO_WORD) | is_among(cells, options.missing)
     if unsure.any():
         encoded = cells.filter(unsure).dictionary_encode()
         for field, distinct in zip(found, _classify_each(encoded.dictionary, options), strict=True):
@@ -89,10 +89,10 @@ def _classify_each(cells: pa.Array, options: ReadOptions) -> Classified:
         bare = pc.replace_with_mask(cells, pa.array(is_dressed), dressed)
     point, comma = _values(bare, "."), _values(bare, ",")
     no_point, no_comma = np.isnan(point), np.isnan(comma)
-    is_mark = matches(cells, f"(?i)^({_MARKS})$") & ~_is_among(cells, ["Na"])  # Sodium.
+    is_mark = matches(cells, f"(?i)^({_MARKS})$") & ~is_among(cells, ["Na"])  # Sodium.
     first_to_hold = {
         Cell.BLANK: matches(cells, _BLANK),
-        Cell.MARK: is_mark | (_is_among(cells, options.missing) & (is_limit | (no_point & no_comma))),
+        Cell.MARK: is_mark | (is_among(cells, options.missing) & (is_limit | (no_point & no_comma))),
         Cell.WORD: no_point & no_comma,
         Cell.LIMIT: is_limit & (options.detection_limit is None),
         Cell.POINT: no_comma,
@@ -133,5 +133,5 @@ def matches(cells: pa.Array, pattern: str) -> BoolArray:
     return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
 
 
-def _is_among(cells: pa.Array, words: Iterable[str]) -> BoolArray:
+def is_among(cells: pa.Array, words: Iterable[str]) -> BoolArray:
     return pc.is_in(cells, pa.array(words, cells.type)).to_numpy(zero_copy_only=False)

@@ -26,9 +26,8 @@ def codes_for_missing(table: Table, names: Sequence[str]) -> list[str]:
     ends = np.where(_CODES < 0, table.profile.low[places, None], table.profile.high[places, None])
     at_code = np.isclose(ends, _CODES, rtol=1e-7)
     # Among pixels or counts, many columns end near 99, and one that ends there is no sign.
-    columns, which = np.nonzero(
-        at_code & (np.isclose(ends, _CODES, 0.2).sum(axis=0) <= 6 * at_code.sum(axis=0))
-    )
+    n_near = np.isclose(ends, _CODES, rtol=0.2).sum(axis=0)
+    columns, which = np.nonzero(at_code & (n_near <= 6 * at_code.sum(axis=0)))
     codes, (distinct, order) = _CODES[which], np.unique(columns, return_inverse=True)
     (least, most), (n_coded, n_others) = np.full((2, len(codes)), np.nan), np.zeros((2, len(codes)), int)
     for rows in table.rows([names[at] for at in distinct]) if len(codes) else ():
@@ -66,11 +65,8 @@ def odd_columns(table: Table, names: Sequence[str]) -> list[str]:
     ranges = {name: table.range(name) for name in names}
     for (low, high), n_alike in Counter(ranges.values()).most_common(1):
         if n_alike >= enough and 0 < high - low <= 100:
-            unlike = ((name, span) for name, span in ranges.items() if span != (low, high))
-            return [
-                name
-                for name, span in unlike
-                if _BACKGROUND.fullmatch(name) or span[0] < low or span[1] > high
-            ]
+            beyond = {name for name, (least, most) in ranges.items() if least < low or most > high}
+            unlike = (name for name in names if ranges[name] != (low, high))
+            return [name for name in unlike if name in beyond or _BACKGROUND.fullmatch(name)]
     background = list(filter(_BACKGROUND.fullmatch, names))
     return background if len(names) >= 10 and 5 * len(background) <= len(names) else []

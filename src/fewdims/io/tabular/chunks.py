@@ -1,6 +1,7 @@
 """A text file as UTF-8, in lines or in chunks of whole rows, within the limits on a line."""
 
 import io
+import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +14,10 @@ from .block import Position
 from .splitting import MAX_COLUMNS, TooWide, count_lines, end_of_lines, first_lines
 
 MAX_ROW_BYTES = 16_000_000
-FIRST_BYTES = 1 << 16
+# The layout is judged from this much, and the first chunk of data is this small.
+_HEAD_BYTES, _HEAD_LINES, _FEWEST_LINES = 1 << 16, 1000, 12
+# All but the last few lines of a long preamble.
+_PREAMBLE = re.compile(rb"(?:[#%](?=[-\s#%=*!]).*\n(?=(?:[#%].*\n){5}))*+")
 _ENCODINGS = (
     "Name the file's encoding, as in $encoding. The usual ones are cp1252 or latin-1 (Western Europe), gbk "
     '(Chinese), shift_jis (Japanese), cp1251 (Cyrillic) and utf-16 (Excel\'s "Unicode text").'
@@ -24,6 +28,7 @@ class Chunk(NamedTuple):
     text: bytes
     start: Position
     end: Position
+    is_last: bool
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class TextFile:
     def lines(self) -> Iterator[str]:
         """The lines, each with its end, whichever kind that is."""
         with self.faults_named():
-            for chunk in self.chunks(self.position(1), 1 << 20):
+            for chunk in self.chunks(self.position(1)):
                 yield from io.StringIO(chunk.text.decode(), newline="")
 
     def whole(self) -> str:
@@ -51,7 +56,7 @@ class TextFile:
 
     def position(self, line: int) -> Position:
         """Where a line starts, or else the text ends. A byte-order mark is no part of the first."""
-        for text, start, end in self.chunks(Position(0, 1), FIRST_BYTES):
+        for text, start, end, _ in self.chunks(Position(0, 1)):
             if not start.offset and b"\0" in text.rstrip(b"\0\r\n")[:2]:
                 raise UnicodeError("it holds zero bytes")
             if line <= end.line:
@@ -59,28 +64,35 @@ class TextFile:
                 return Position(start.offset + len(mark + first_lines(text, line - start.line)), line)
         return end
 
+    def head(self, line: int) -> Chunk:
+        """Enough text from this line on to judge the layout by, less most of a long preamble."""
+        text, start, _, is_last = next(self.chunks(self.position(line), cut=_end_of_enough_lines))
+        if n_comments := count_lines(text) - count_lines(_PREAMBLE.sub(b"", text, 1)):
+            return self.head(line + n_comments)
+        return _chunk(head := first_lines(text, _HEAD_LINES), start, is_last and head == text)
+
     def chunks(
-        self, start: Position, size: int, cut: Callable[[bytes], int] = end_of_lines
+        self, start: Position, size: int = 1 << 20, cut: Callable[[bytes], int] = end_of_lines
     ) -> Iterator[Chunk]:
         """A small chunk, and then others of about this size. ``cut`` says where one may end, or gives 0."""
         with self.source.open() as stream:
             decoded = io.TextIOWrapper(stream, self.encoding or "utf-8", newline="")
             read = (lambda n_bytes: decoded.read(n_bytes).encode()) if self.encoding else stream.read
             text, ahead = b"", start.offset - (stream.seek(start.offset) if self.can_seek else 0)
-            while ahead > 0 and (piece := read(FIRST_BYTES)):
+            while ahead > 0 and (piece := read(_HEAD_BYTES)):
                 text, ahead = piece[ahead:], ahead - len(piece)
-            wanted = min(size, FIRST_BYTES)
+            wanted = min(size, _HEAD_BYTES)
             while piece := read(max(wanted - len(text), 1)):
                 text += piece
                 is_overdue = len(text) > MAX_ROW_BYTES  # A quote that is not closed by now is text.
                 if end := len(text) >= wanted and (cut(text) or (is_overdue and end_of_lines(text))):
-                    yield (chunk := _chunk(text[:end], start))
+                    yield (chunk := _chunk(text[:end], start, False))
                     text, start, wanted = text[end:], chunk.end, min(size, MAX_ROW_BYTES)
                 elif is_overdue:
                     raise self._too_long(f"{MAX_ROW_BYTES // 10**6} MB")
                 elif len(text) >= wanted:
                     wanted = min(2 * wanted, MAX_ROW_BYTES + 1)
-            yield _chunk(text, start)
+            yield _chunk(text, start, True)
 
     @contextmanager
     def faults_named(self) -> Iterator[None]:
@@ -103,5 +115,9 @@ class TextFile:
         return ValueError(f"{fault} If it is a table that wide, save it as .npy or Parquet.")
 
 
-def _chunk(text: bytes, start: Position) -> Chunk:
-    return Chunk(text, start, Position(start.offset + len(text), start.line + count_lines(text)))
+def _chunk(text: bytes, start: Position, is_last: bool) -> Chunk:
+    return Chunk(text, start, Position(start.offset + len(text), start.line + count_lines(text)), is_last)
+
+
+def _end_of_enough_lines(text: bytes) -> int:
+    return end_of_lines(text) if count_lines(_PREAMBLE.sub(b"", text, 1)) > _FEWEST_LINES else 0

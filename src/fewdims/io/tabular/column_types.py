@@ -42,10 +42,8 @@ def column_types(
     is_meant = np.array([name not in text and name not in header.text for name in header.names])
     for place in np.flatnonzero(is_meant & (counts[Cell.WORD] + n_padded > 0)).tolist():
         # Leading zeros are meant, as in 007 or a postcode, unless they are one typist's slip.
-        is_slip = 20 * (n_padded[place] - 1) <= n_numbers[place] and not ID_HEADER.fullmatch(
-            header.names[place]
-        )
-        has_zeros = counts[Cell.CODE, place] or (n_padded[place] and not is_slip)
+        are_many = 20 * (n_padded[place] - 1) > n_numbers[place] or ID_HEADER.fullmatch(header.names[place])
+        has_zeros = counts[Cell.CODE, place] or (n_padded[place] and are_many)
         are_codes = has_zeros and not counts[Cell.POINT : Cell.PARSED, place].any()
         is_meant[place] = _mostly_numbers(profile, place) and not are_codes
     is_meant |= [name in numeric for name in header.names]

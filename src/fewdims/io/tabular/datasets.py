@@ -29,17 +29,15 @@ def table_scan(table: Table, options: ReadOptions, site: Site, use: Use) -> Scan
     if options.transpose:  # Some named the columns that are now rows.
         drop = tuple(name for name in options.drop if name in table.options.drop)
         options = replace(options, id=table.options.id, drop=drop)
-    roles = assign_roles(
-        table, options, use._replace(labelled=use.labelled or options.label != table.options.label)
-    )
+    is_labelled = use.labelled or options.label != table.options.label
+    roles = assign_roles(table, options, use._replace(labelled=is_labelled))
     categories = roles.categorical if use.mixed else table.finder.present(options.categorical)
     text = [*categories, *use.documents, *([roles.id] if roles.id else [])]
     if roles.label and table.has_gaps(roles.label):  # "None" may be a class.
         text.append(roles.label)
     no_category = {name: _no_category(table, name) for name in categories}
-    view = table.view(roles.values, text)._replace(
-        dates=roles.dates, no_category=no_category, is_last_pass=True
-    )
+    view = table.view(roles.values, text)
+    view = view._replace(dates=roles.dates, no_category=no_category, is_last_pass=True)
     scan = Scan(_without_rows(table, options, roles, view), table.parts(view), site)
     return replace(scan, parts=[Loaded(table.n_rows, every_row(scan))]) if table.in_memory else scan
 
@@ -53,11 +51,8 @@ def _without_rows(table: Table, options: ReadOptions, roles: Roles, view: View) 
     doubts = [roles.fault] if roles.fault else []
     if not options.as_is:
         unused = [name for name in table.texts if name not in named and used and not options.columns]
-        doubts += [
-            *header.doubts,
-            *codes_for_missing(table, roles.values),
-            *numbers_with_units(table, unused),
-        ]
+        doubts += [*header.doubts, *codes_for_missing(table, roles.values)]
+        doubts += numbers_with_units(table, unused)
     odd = [] if options.columns else odd_columns(table, roles.values)
     fix = "To leave out what is no measurement, give $drop."
     odd_note = advice(f"Unlike the other columns: {listing(odd)}.", fix, drop=odd if len(odd) <= 12 else None)

@@ -69,10 +69,8 @@ def find_layout(name: str, rows: list[Row], sep: str, options: ReadOptions) -> L
 
 def left_out(rows: Sequence[Row], where: str, n_rows: int | None = None) -> tuple[str, ...]:
     """A note on lines that are no data, if there are any."""
-    lines = count(n_rows or len(rows), "line")
-    return tuple(
-        f"Left out {lines} {where}, starting with line {row.line}: {quote(row.text)}." for row in rows[:1]
-    )
+    opening = f"Left out {count(n_rows or len(rows), 'line')} {where}, starting with line"
+    return (f"{opening} {rows[0].line}: {quote(rows[0].text)}.",) if rows else ()
 
 
 def _header_and_first_row(
@@ -149,14 +147,7 @@ def _worded_header(above: list[Row], shape: Shape, data: list[Row], wanted: Sequ
 
 def _is_numeric_header(row: Row, data: list[Row], shape: Shape) -> bool | None:
     """Such a header runs in order, and is long or unlike the rows below. None if it cannot be told."""
-    if len(row.cells) < shape.width:
-        has_corner = _is_short(row.cells, shape, data) and all(len(r.cells) == shape.width for r in data)
-    elif row.kinds[0] == BLANK:
-        has_corner = row.n_filled == shape.n_used - 1 and _names_rows(data, in_order=True)
-    else:
-        has_corner = bool(_CORNER.fullmatch(row.cells[0])) and not any(
-            _CORNER.fullmatch(r.cells[0]) for r in data
-        )
+    has_corner = _has_corner(row, data, shape)
     seen = [list(compress(r.cells[:300], (kind == NUMBER for kind in r.kinds))) for r in [row, *data[:20]]]
     numbers = as_numbers([cell for cells in seen for cell in cells])
     run, *below = np.split(numbers, np.cumsum(list(map(len, seen)))[:-1])
@@ -179,6 +170,15 @@ def _is_numeric_header(row: Row, data: list[Row], shape: Shape) -> bool | None:
     return None if unlike_data or (years and np.all(np.diff(run) == 1)) else False
 
 
+def _has_corner(row: Row, data: list[Row], shape: Shape) -> bool:
+    """Whether a row starts as a header does above row names: with nothing, or with a word such as "name"."""
+    if len(row.cells) < shape.width:
+        return _is_short(row.cells, shape, data) and all(len(below.cells) == shape.width for below in data)
+    if row.kinds[0] == BLANK:
+        return row.n_filled == shape.n_used - 1 and _names_rows(data, in_order=True)
+    return bool(_CORNER.fullmatch(row.cells[0])) and not any(_CORNER.fullmatch(r.cells[0]) for r in data)
+
+
 def _order(run: np.ndarray) -> int:
     """2 if the numbers rise or fall in even steps, 1 if in any steps, or else 0."""
     with np.errstate(all="ignore"):
@@ -193,10 +193,9 @@ def _are_years(run: np.ndarray) -> bool:
 
 def _n_foreign_words(row: Row, data: list[Row]) -> int:
     """In how many columns of a few repeated words the row has another, as "flag" over P and A; or 0."""
-    columns = zip(row.cells, row.kinds, zip(*(below.cells for below in data), strict=False), strict=False)
-    foreign = [
-        top not in cells for top, kind, cells in columns if kind == WORD and 3 * len(set(cells)) <= len(data)
-    ]
+    levels = map(set, zip(*(below.cells for below in data), strict=False))
+    columns = zip(row.cells, row.kinds, levels, strict=False)
+    foreign = [top not in seen for top, kind, seen in columns if kind == WORD and 3 * len(seen) <= len(data)]
     return len(foreign) * all(foreign)
 
 
@@ -205,10 +204,8 @@ def _below_subheadings(rows: list[Row], header: int, shape: Shape, options: Read
     first = header + 1
     while first < len(rows) - 1 and len(shape.numeric) > 1:
         row, kinds = rows[first], shape.kinds(rows[first])
-        # One word repeated may mean missing.
-        describes = (
-            _mostly(_UNIT, row) or len(set(_words(row, shape))) > 1 or _UNITS_TITLE.fullmatch(row.cells[0])
-        )
+        are_several = len(set(_words(row, shape))) > 1  # One word repeated may mean missing.
+        describes = are_several or _mostly(_UNIT, row) or _UNITS_TITLE.fullmatch(row.cells[0])
         if NUMBER in kinds or WORD not in kinds or not (options.transpose or describes):
             break
         first += 1
@@ -250,9 +247,7 @@ def _named_header(name: str, rows: list[Row], data: list[Row], shape: Shape) -> 
     lines = f"Line {last.line} holds" if len(rows) == 1 else f"Lines {rows[0].line} to {last.line} hold"
     sentence = f"{lines} the column names{', with none for the row names' if is_short else ''}."
     # Under no spanning name, the first column is the stub of a two-way table.
-    has_stub = (
-        len(rows) > 1 and rows[0].kinds[0] == BLANK and len({row.cells[0] for row in data}) == len(data)
-    )
+    has_stub = len(rows) > 1 and not rows[0].filled[0] and len({row.cells[0] for row in data}) == len(data)
     return replace(header, index=(header.names[0],) if is_short or has_stub else (), layout=(sentence,))
 
 

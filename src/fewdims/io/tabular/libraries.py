@@ -38,8 +38,9 @@ def json_reader(source: Source, options: ReadOptions) -> Held:
         try:
             value = json.loads(line) if line.strip() else []
         except (json.JSONDecodeError, RecursionError) as error:
-            place = f"Line {number + line.count(chr(10), 0, getattr(error, 'pos', 1) - 1)} of {source.name}"
-            raise ValueError(f"{place} is not a whole JSON record: {getattr(error, 'msg', error)}.") from None
+            number += line.count("\n", 0, getattr(error, "pos", 1) - 1)
+            why = getattr(error, "msg", "it is nested too deeply")
+            raise ValueError(f"Line {number} of {source.name} is not a whole JSON record: {why}.") from None
         records += value if isinstance(value, list) else [value]
     if not all(isinstance(record, dict) for record in records):
         raise ValueError(f"{source.name} is JSON but not a table: write an object for each row.")
@@ -50,9 +51,8 @@ def json_reader(source: Source, options: ReadOptions) -> Held:
             columns.append(pa.array(values))
         except (pa.ArrowException, OverflowError, UnicodeError):
             columns.append(texts_of(values))
-    header, cells = arrow_reader(
-        source.name, pa.table(columns, texts_of(keys).to_pylist()), Format.JSON.sentence
-    )
+    table = pa.table(columns, texts_of(keys).to_pylist())
+    header, cells = arrow_reader(source.name, table, Format.JSON.sentence)
     return Held(replace(header, text=frozenset()), cells)  # Many programs put numbers in quotes.
 
 
@@ -66,26 +66,20 @@ def statistical_reader(source: Source, options: ReadOptions) -> Held:
         read = getattr(pyreadstat, f"read_{_PYREADSTAT[kind]}")
         frame, metadata = read(io.BytesIO(source.read()), encoding=options.encoding)
     labels, finder = metadata.variable_value_labels, ColumnFinder(source.name, frame.columns)
-    as_labels, as_codes = (
-        finder.present([options.label, *options.categorical]),
-        finder.present(options.columns),
-    )
-    n_alike, named = Counter(tuple(words.items()) for words in labels.values()), []
+    as_labels = finder.present([options.label, *options.categorical])
+    n_alike, named = Counter(map(str, labels.values())), []
     for name, words in labels.items():
-        is_scale = (
-            metadata.variable_measure.get(name) == "ordinal" or n_alike[tuple(words.items())] >= _FEWEST_ITEMS
-        )
         codes = frame[name].dropna().unique()
-        if name in as_labels or (set(codes) <= set(words) and not is_scale and name not in as_codes):
-            frame[name] = frame[name].map(
-                {code: words.get(code) or str(code).removesuffix(".0") for code in codes}
-            )
+        is_scale = metadata.variable_measure.get(name) == "ordinal" or n_alike[str(words)] >= _FEWEST_ITEMS
+        is_nominal = set(codes) <= set(words) and not is_scale
+        if name in as_labels or (is_nominal and name not in finder.present(options.columns)):
+            texts = {code: words.get(code) or str(code).removesuffix(".0") for code in codes}
+            frame[name] = frame[name].map(texts)
             named.append(name)
     note = f"Value labels stand for the codes of {listing(named, 5)};"
     origin = advice(kind.sentence, note, "name a variable in $columns to use its codes as numbers.")
-    return arrow_reader(
-        source.name, pa.Table.from_pandas(frame, preserve_index=False), origin if named else kind.sentence
-    )
+    table = pa.Table.from_pandas(frame, preserve_index=False)
+    return arrow_reader(source.name, table, origin if named else kind.sentence)
 
 
 def arff_reader(source: Source, options: ReadOptions) -> Held:
@@ -100,11 +94,7 @@ def arff_reader(source: Source, options: ReadOptions) -> Held:
         fault = f"{source.name} is an ARFF file that SciPy cannot read ({error})."
         top = next((at for at, line in enumerate(lines, 1) if line.lower().startswith("@data")), None)
         is_dense = top and not any(line.startswith("{") for line in lines[top:])
-        fix = (
-            "To read the rows below its @data line, give $skip and $header."
-            if is_dense
-            else "Save it as CSV."
-        )
+        fix = "To read the rows below @data, give $skip and $header." if is_dense else "Save it as CSV."
         raise ValueError(advice(fault, fix, skip=top, header=False)) from error
     finally:
         csv.field_size_limit(limit)

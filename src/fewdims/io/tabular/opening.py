@@ -52,10 +52,12 @@ def _readers(files: str | Sequence[Source], options: ReadOptions) -> list[Reader
 
         with damage_reported(files, "folder of Parquet files", pa.ArrowException):
             found = list(dataset.dataset(folder, format="parquet", partitioning="hive").get_fragments())
-        keys = (dataset.get_partition_keys(file.partition_expression) for file in found)
-        return [ParquetReader(open_source(file.path), own) for file, own in zip(found, keys, strict=True)]
+        keys = (dataset.get_partition_keys(file.partition_expression).items() for file in found)
+        texts = ({key: "" if value is None else str(value) for key, value in own} for own in keys)
+        return [ParquetReader(open_source(file.path), own) for file, own in zip(found, texts, strict=True)]
     source, *others = open_sources(files) if isinstance(files, str) else files
-    if isinstance(first := _reader(source, options), TextReader):  # Later shards are split as the first is.
+    first = _reader(source, options)
+    if isinstance(first, TextReader):  # Later shards are split as the first is.
         options = replace(options, sep=first.sep, header=first.header.named)
     return [first, *(_reader(source, options) for source in others)]
 

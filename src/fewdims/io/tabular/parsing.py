@@ -31,12 +31,9 @@ def parse(text: bytes, sep: str, is_number: BoolArray, decimal: str, marks: Sequ
     if has_odd_quotes or sep == GAPS or len(is_number) > _MOST_COLUMNS:
         return None
     types = {str(at): pa.float64() if number else pa.large_string() for at, number in enumerate(is_number)}
-    reading = csv.ReadOptions(
-        column_names=list(types), block_size=max(_PIECE_BYTES, _BYTES_A_COLUMN * len(types))
-    )
-    converting = csv.ConvertOptions(
-        column_types=types, null_values=[*_COMMON_MARKS, *marks], decimal_point=decimal
-    )
+    piece_bytes, nulls = max(_PIECE_BYTES, _BYTES_A_COLUMN * len(types)), [*_COMMON_MARKS, *marks]
+    reading = csv.ReadOptions(column_names=list(types), block_size=piece_bytes)
+    converting = csv.ConvertOptions(column_types=types, null_values=nulls, decimal_point=decimal)
     try:
         table = csv.read_csv(pa.py_buffer(plain), reading, csv.ParseOptions(delimiter=sep), converting)
     except pa.ArrowInvalid:

@@ -31,9 +31,8 @@ class Converter:
         """
         places = np.array(list(cells.text), int)
         text = pa.chunked_array(cells.text.values(), pa.large_string()).combine_chunks()
-        found = Classified._make(
-            side.reshape(len(places), cells.n_rows) for side in classify(text, self._options)
-        )
+        flat = classify(text, self._options)
+        found = Classified._make(side.reshape(len(places), cells.n_rows) for side in flat)
         values = np.where(self.has_comma[places, None], found.with_comma, found.with_point)
         groups = [*cells.numbers, Numbers(places, values.T)]
         for code in self._codes:
@@ -62,11 +61,8 @@ class Profile:
             low, n_missing = values.min(axis=0), np.zeros(len(places), int)
             if np.isnan(low).any():
                 gaps = np.isnan(values)
-                low, n_missing, is_empty = (
-                    np.fmin.reduce(values),
-                    gaps.sum(axis=0),
-                    is_empty & gaps.all(axis=1),
-                )
+                low, n_missing = np.fmin.reduce(values), gaps.sum(axis=0)
+                is_empty &= gaps.all(axis=1)
             elif len(places):
                 is_empty[:] = False
             self.low[places] = np.fmin(self.low[places], low)

@@ -33,9 +33,8 @@ class _Fields:
         header = Header.of(source, ["" if name.startswith(_INDEX_WITH_NO_NAME) else name for name in names])
         saved = [_index_name(level) for level in (schema.pandas_metadata or {}).get("index_columns", [])]
         index = tuple(header.names[names.index(name)] for name in saved if name in names)
-        self.header = replace(
-            header, index=index, text=frozenset(header.names[at] for at in text), typed=True, layout=(origin,)
-        )
+        declared = frozenset(header.names[at] for at in text)
+        self.header = replace(header, index=index, text=declared, typed=True, layout=(origin,))
 
     def cells(self, table: pa.Table) -> Cells:
         """Some rows of some of the fields."""
@@ -54,9 +53,7 @@ class _Fields:
     def _vectors(self, name: str, cells: pa.ChunkedArray) -> np.ndarray:
         lengths, numbers = _flattened(cells)
         if lengths - {length := self._lengths[name]}:
-            raise ValueError(
-                f"Not all the vectors in {name!r} of {self.header.source} have {length:,} values."
-            )
+            raise ValueError(f"Not all vectors in {name!r} of {self.header.source} have {length:,} values.")
         values = _plain(numbers).to_numpy().reshape(-1, length) if lengths else np.empty((0, length), "f4")
         if not cells.null_count:
             return values
@@ -137,15 +134,13 @@ def arrow_reader(source: str, table: pa.Table, origin: str) -> Held:
 class ParquetReader:
     """A `Reader` of a Parquet file. ``keys`` are columns that its place in a Hive folder gives it."""
 
-    def __init__(self, source: Source, keys: Mapping[str, object] | None = None) -> None:
+    def __init__(self, source: Source, keys: Mapping[str, str] | None = None) -> None:
         self._source = source.unpacked()
         with self._opened() as file:
             schema, lengths = file.schema_arrow, self._lengths(file)
             self._heights = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
         # Columns that are not stored: the keys, and an index that is a range but not the rows' positions.
-        implied: dict[str, str | range] = {
-            key: "" if v is None else str(v) for key, v in (keys or {}).items()
-        }
+        implied = dict[str, str | range](keys or {})
         for level in [] if keys else (schema.pandas_metadata or {}).get("index_columns", []):
             if isinstance(level, dict) and (level["name"] or level["step"] != 1):
                 implied[_index_name(level)] = range(level["start"], level["stop"], level["step"])
@@ -173,20 +168,15 @@ class ParquetReader:
 
     def _lengths(self, file: parquet.ParquetFile) -> dict[str, int]:
         """From the first rows, if the file's counts of values bear them out; or else from all the rows."""
-        fields, metadata = file.schema_arrow, file.metadata
-        nested = [
-            field.name for field in fields if getattr(field.type, "storage_type", field.type).num_fields
-        ]
+        metadata, types = file.metadata, {field.name: field.type for field in file.schema_arrow}
+        nested = [name for name, kind in types.items() if getattr(kind, "storage_type", kind).num_fields]
         if not (nested and metadata.num_rows):
             return {}
         tables = (pa.table(batch) for batch in file.iter_batches(_FIRST_ROWS, columns=nested) if len(batch))
         lengths = _lengths_in([first := next(tables)])
         width = metadata.num_columns + sum(length - 1 for length in lengths.values())
-        return (
-            lengths
-            if _n_values(metadata) == width * metadata.num_rows
-            else _lengths_in(chain([first], tables))
-        )
+        are_borne_out = _n_values(metadata) == width * metadata.num_rows
+        return lengths if are_borne_out else _lengths_in(chain([first], tables))
 
     @contextmanager
     def _opened(self) -> Iterator[parquet.ParquetFile]:

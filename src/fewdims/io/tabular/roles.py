@@ -10,6 +10,7 @@ from ..names import CLASS_HEADER, COUNTER_HEADER, DATE_HEADER, ID_HEADER
 from ..options import ReadOptions
 from ..wording import advice, listing, quote
 from .dates import DateColumn, looks_like_a_date, numbered_dates, written_dates
+from .faults import fault_in
 from .profile import MOST_LEVELS
 from .table import Table
 
@@ -46,12 +47,8 @@ class Use(NamedTuple):
 
 
 def assign_roles(table: Table, options: ReadOptions, use: Use) -> Roles:
-    finder = table.finder
-    wanted, given, label = (
-        finder.require(options.columns),
-        finder.require(options.categorical),
-        finder.one(options.label),
-    )
+    finder, label = table.finder, table.finder.one(options.label)
+    wanted, given = finder.require(options.columns), finder.require(options.categorical)
     dropped = finder.present(options.drop) if wanted else finder.require(options.drop)
     taken = {*use.documents, *wanted, *given, *dropped, label}
     texts = {name: len(table.levels(name)) for name in table.texts if not table.is_faulty(name)}
@@ -68,10 +65,8 @@ def assign_roles(table: Table, options: ReadOptions, use: Use) -> Roles:
         return Roles([], id_name, label, dates, {}, [])
 
     most = min(MOST_LEVELS, table.n_rows - 1)
-    few = {
-        name for name, size in texts.items() if wanted or (0 < size <= most and not ID_HEADER.fullmatch(name))
-    }
-    found = [name for name in wanted or table.names if name in few or name in classes]
+    few = {name for name, size in texts.items() if 0 < size <= most and not ID_HEADER.fullmatch(name)}
+    found = [name for name in wanted or table.names if name in (texts if wanted else few) or name in classes]
     categorical = [name for name in dict.fromkeys(found + given) if name not in no_categories]
     reasons = dict.fromkeys(identifiers, "it identifies rows") | dict.fromkeys(classes, "it holds classes")
     reasons |= _no_measurements(table, texts) | dict.fromkeys(given, "it is categorical")
@@ -79,22 +74,19 @@ def assign_roles(table: Table, options: ReadOptions, use: Use) -> Roles:
         unwanted = dict.fromkeys(set(table.names).difference(wanted), NOT_ASKED_FOR)
         reasons = unwanted | {name: reasons[name] for name in (categorical if use.mixed else given)}
     reasons |= dict.fromkeys(dropped, DROPPED)
-    candidates = wanted or [name for name in table.names if name not in (id_name, label)]
-    values = [name for name in candidates if name not in reasons]
-    if fault := table.fault(values):
+    others = [name for name in table.names if name not in (id_name, label)]
+    values = [name for name in wanted or others if name not in reasons]
+    if fault := fault_in(table, values):
         reasons |= {name: "not all of its cells are numbers" for name in values if not table.is_numeric(name)}
     elif label is not None and not wanted:
         reasons |= dict.fromkeys(_restating(table, label, values), f"it restates {label}")
     values = [name for name in values if name not in reasons]
-    reasons = {
-        name: reasons[name] for name in table.names if name in reasons and name not in (id_name, label)
-    }
+    reasons = {name: reasons[name] for name in others if name in reasons}
     if not (values or fault or (use.mixed and categorical)):
-        example = "".join(f" Column {quote(name)}: {why}." for name, why in list(reasons.items())[:1])
+        lack = f"{table.name} has no numeric column to use among {listing(table.names)}."
+        example = (f"Column {quote(name)}: {why}." for name, why in list(reasons.items())[:1])
         fix = "If the file was misread, give $sep, $decimal or $skip. For categories, use 'fewdims mca'."
-        fault = advice(
-            f"{table.name} has no numeric column to use among {listing(table.names)}.{example}", fix
-        )
+        fault = advice(lack, *example, fix)
     if fault and not use.preview:
         raise ValueError(fault)
     return Roles(values, id_name, label, dates, reasons, categorical, fault)
@@ -130,9 +122,9 @@ def _identifies(table: Table, name: str) -> bool:
     if numbers.empty or not (numbers % 1 == 0).all():
         return is_corner and numbers.is_unique and len(numbers) > 3
     is_dense = len(numbers) > 2 and np.ptp(numbers) < 1.5 * numbers.nunique()
-    return is_id or (
-        (is_unnamed or is_dense) if numbers.is_unique else is_dense and is_corner and numbers.min() <= 1
-    )
+    if numbers.is_unique:
+        return is_id or is_unnamed or is_dense
+    return is_id or (is_dense and is_corner and numbers.min() <= 1)
 
 
 def _holds_classes(table: Table, name: str) -> bool:

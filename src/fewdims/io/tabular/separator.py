@@ -15,7 +15,8 @@ SEPARATORS = {"\t": "tabs", "::": "'::'", ";": "semicolons", "|": "bars"}
 _WEAK = {",": "commas", BLANKS: "spaces", GAPS: "gaps of two or more spaces"}
 SEPARATORS |= _WEAK
 _TWO_KINDS_OF_COMMA = re.compile(rb"(?m)^(?=.*\d,\d) *[-+]?\d+(,\d+)?(, +[-+]?\d+(,\d+)?)++\s*?$")
-_SEVERAL_NUMBERS = re.compile(r"[-+]?[\d.]+( [-+]?[\d.]+)+")
+# Such as 1.5 2, but not 1 200.
+_SEVERAL_NUMBERS = re.compile(r"(?!\d{1,3}( \d{3})+(\.\d*)?$)[-+]?[\d.]+( [-+]?[\d.]+)+")
 
 
 class Shape:
@@ -41,9 +42,7 @@ def find_separator(name: str, text: bytes, options: ReadOptions) -> str:
     """The separator that splits the most lines alike, above all into numbers. For one column, a tab."""
     n_lines = count_lines(text.strip()) + 1
     if b", " in text and 2 * len(_TWO_KINDS_OF_COMMA.findall(text)) > n_lines:
-        fault = (
-            f"Some commas in {name} have a space after them and some do not, so they may be decimal marks."
-        )
+        fault = f"Only some commas in {name} have a space after them, so the others may be decimal marks."
         fix = "If they are, give $sep and $decimal. If they all separate fields, give $plain."
         raise ValueError(advice(fault, fix, sep=", ", decimal=",", plain=Parameter("sep", ",")))
     best, best_score, is_even = "\t", (0, False, 0), False
@@ -54,7 +53,8 @@ def find_separator(name: str, text: bytes, options: ReadOptions) -> str:
         shape = Shape(rows := split(text, sep, options), sep)
         alike = [row.cells for row in rows if len(row.cells) == shape.width]
         if _is_table(rows, alike, shape, sep, is_even):
-            n_digits = sum(len("".join(compress(cells, shape.is_numeric))) for cells in alike)
+            numbers = "".join(cell for cells in alike for cell in compress(cells, shape.is_numeric))
+            n_digits = len(numbers) - numbers.count(",")
             if (score := (len(alike) * (3 if shape.numeric else 1), sep not in _WEAK, n_digits)) > best_score:
                 best, best_score, is_even = sep, score, sep not in ALIGNED and 3 * len(alike) > 2 * len(rows)
     return best
@@ -66,7 +66,7 @@ def _is_table(rows: list[Row], alike: list[list[str]], shape: Shape, sep: str, h
     if sep == ",":  # One name above numbers such as 1,5 heads one column.
         return shape.width > 2 or len(rows[0].cells) > 1 or any(WORD in row.kinds for row in rows[1:])
     # Wide numbers may leave a single blank between aligned columns.
-    if sep == GAPS and 2 * sum(any(map(_SEVERAL_NUMBERS.fullmatch, cells)) for cells in alike) > len(alike):
+    if sep == GAPS and any(_SEVERAL_NUMBERS.fullmatch(cell) for cells in alike for cell in cells):
         return False
     # Sentences that each have a number at the same place are still no table.
     return not (shape.is_aligned and has_rival and 2 * len(shape.numeric) < shape.width)

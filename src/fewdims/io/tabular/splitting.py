@@ -19,7 +19,7 @@ BLANKS, GAPS = " ", "  "
 WHOLE_LINES = "\x1f"
 ALIGNED = {BLANKS: rb"[ \t\v\f]+", GAPS: rb"[ \t]{2,}|\t"}
 LINE_END = rb"\r{0,2}\n|\r"
-MAX_COLUMNS = 500_000
+MAX_COLUMNS, _LONGEST_GAP = 500_000, 1000
 # The kinds of cell in a `Row`.
 BLANK, MARK, WORD, NUMBER = "-", "m", "w", "n"
 
@@ -123,9 +123,18 @@ def has_regular_quotes(text: bytes, sep: str) -> bool:
     return bool(np.isin(outside, list(f'{sep}"\r\n'.encode())).all())
 
 
+def last_line(text: bytes, end: int) -> tuple[bytes, int]:
+    """The last line before ``end`` that is not empty, and its end. Empty lines go with what follows them."""
+    stop = max(end - _LONGEST_GAP, 0)
+    stop += len(text[stop:end].rstrip(b"\r\n"))
+    start = max(start := text.rfind(b"\n", 0, stop), text.rfind(b"\r", start + 1, stop)) + 1
+    return text[start:stop], stop + len(first_lines(text[stop:end], 1))
+
+
 def count_lines(text: bytes) -> int:
-    """The number of line ends."""
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n"))) or text.count(b"\r")
+    """The number of line ends. Pieces that stay in the cache are counted several times faster."""
+    pieces = np.array_split(np.frombuffer(text, np.uint8), 1 + len(text) // 2**18)
+    return sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces) or text.count(b"\r")
 
 
 def first_lines(text: bytes, n_lines: int) -> bytes:

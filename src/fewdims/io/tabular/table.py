@@ -1,15 +1,17 @@
 """A table whose columns are typed but have no roles yet, over one file or many, in memory or on disk."""
 
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from fewdims.typing import BoolArray, IntArray
 
-from ..memory import free_bytes
+from ..memory import free_bytes, require_memory
 from ..names import CLASS_HEADER, COUNTER_HEADER, ID_HEADER
 from ..options import ReadOptions
 from ..scanning import parts
@@ -18,13 +20,14 @@ from ..wording import advice, listing, quote
 from .block import Header, Plan, Reader
 from .cells import Cell
 from .column_types import column_types
-from .faults import first_fault
+from .omissions import RowMap, with_omissions
 from .profile import Converter, Profile
-from .shard import RowMap, Shard
-from .table_parts import TablePart, View
+from .table_parts import Shard, TablePart, View
 
 BLOCK_BYTES, _BLOCKS_IN_MEMORY = 1 << 27, 16
-_MOST_NOTES, _LARGEST_EXACT = 5, 2.0**53
+_LARGEST_EXACT = 2.0**53
+
+Names: TypeAlias = Collection[str]
 
 
 class Table:
@@ -55,15 +58,20 @@ class Table:
         self._readers, self.options, self.in_memory, self._report = readers, options, in_memory, report
         self.header = header = _common_header(readers, options)
         self.name, self.names, self.finder = header.source, header.names, header.finder
-        self._survey(
-            self.finder.present(numeric), self.finder.present([*text, options.id, *options.categorical])
-        )
-        if mixed := [name for name in header.text if self.profile.counts[Cell.PARSED, header.places[name]]]:
-            raise ValueError(
-                f"Column {quote(min(mixed))} holds numbers in some of the files, and text in others."
-            )
+        text = self.finder.present([*text, options.id, *options.categorical])
+        self._survey(set(self.finder.present(numeric)), set(text))
+        for name in header.text:
+            if self.profile.counts[Cell.PARSED, header.places[name]]:
+                raise ValueError(f"Column {quote(name)} holds numbers in some files, and text in others.")
         self.texts = [name for name in self.names if not self.is_numeric(name)]
-        self._leave_rows_out()
+        figures = [name for name in self.names if name not in self.shards[0].plan.text]
+        for rows in self._maps:
+            # With columns named, each row gets its answer. In a table of text, marks mean nothing.
+            if options.keep_rows or options.columns or not self.types.is_numeric.any():
+                rows.empty.clear()
+            if figures and self.texts and not options.keep_rows:
+                rows.find_totals(self.places(figures))
+        self.header = with_omissions(self.header, self._maps)
         self.n_rows = sum(rows.n_rows - len(rows.empty) - len(rows.totals) for rows in self._maps)
         if not self.n_rows and any(rows.n_rows for rows in self._maps):
             raise ValueError(f"{self.name} holds no values: every cell is blank or marked as missing.")
@@ -85,9 +93,8 @@ class Table:
 
     def has_gaps(self, name: str) -> bool:
         """Whether a numeric column lacks a value in a row that is not left out as empty."""
-        return bool(
-            self.profile.n_missing[self.header.places[name]] > sum(len(rows.empty) for rows in self._maps)
-        )
+        n_empty = sum(len(rows.empty) for rows in self._maps)
+        return bool(self.profile.n_missing[self.header.places[name]] > n_empty)
 
     def levels(self, name: str) -> set[str]:
         """The different cells of a column of text, or over ``MOST_LEVELS`` of them."""
@@ -97,28 +104,12 @@ class Table:
     def places(self, names: Sequence[str]) -> IntArray:
         return np.array([self.header.places[name] for name in names], int)
 
-    def fault(self, names: Sequence[str]) -> str | None:
-        """One message for all of these columns that are not numeric, if any is not."""
-        places = [self.header.places[name] for name in names if not self.is_numeric(name)]
-        for shard in (rows.shard for rows in self._maps if places):
-            header = replace(self.header, source=shard.reader.header.source)
-            if fault := first_fault(
-                shard.blocks(shard.plan), header, places, self.profile, self.types, self.options
-            ):
-                return fault
-        return f"Column {quote(self.names[places[0]])} of {self.name} holds no numbers." if places else None
-
-    def require_numbers(self, names: Sequence[str]) -> None:
-        if fault := self.fault(names):
-            raise ValueError(fault)
-
-    def view(self, values: Sequence[str] = (), text: Collection[str] = ()) -> View:
+    def view(self, values: Sequence[str] = (), text: Names = ()) -> View:
         """These columns as a matrix. Any other comes by its type, or as typed if it is in ``text``."""
-        # A float would run long ids together.
-        is_long = (np.fmax(-self.profile.low, self.profile.high) >= _LARGEST_EXACT) & (not self.header.typed)
-        as_typed = {*self.texts, *text} | {self.names[place] for place in np.flatnonzero(is_long)} - set(
-            values
-        )
+        as_typed = {*self.texts, *text}
+        if not self.header.typed:  # A float would run long ids together.
+            long = np.flatnonzero(np.fmax(-self.profile.low, self.profile.high) >= _LARGEST_EXACT)
+            as_typed |= {self.names[place] for place in long}.difference(values)
         is_single = len(values) and self.profile.is_single[self.places(values)].all()
         return View(self.header.places, values, frozenset(as_typed), np.dtype("f4" if is_single else "f8"))
 
@@ -133,17 +124,12 @@ class Table:
                 found.append(TablePart(stop - top - len(own), rows.shard, view, start, top, own))
         return [part for part in found if part.n_rows]
 
-    def rows(
-        self, values: Sequence[str], extras: Sequence[str] = (), text: Collection[str] = ()
-    ) -> Iterator[Rows]:
+    def rows(self, values: Sequence[str], extras: Sequence[str] = (), text: Names = ()) -> Iterator[Rows]:
         """One pass over some columns."""
-        return (
-            rows for part in self.parts(self.view(values, text)) for rows in part.rows(BLOCK_BYTES, extras)
-        )
+        for part in self.parts(self.view(values, text)):
+            yield from part.rows(BLOCK_BYTES, extras)
 
-    def frame(
-        self, names: Sequence[str], text: Collection[str] = (), n_rows: int | None = None
-    ) -> pd.DataFrame:
+    def frame(self, names: Sequence[str], text: Names = (), n_rows: int | None = None) -> pd.DataFrame:
         """Some columns, by their types or as typed, in all the rows or only in the first."""
         blocks, n_read = [], 0
         for rows in self.rows((), names, text):
@@ -152,23 +138,18 @@ class Table:
                 break
         return pd.concat(blocks, ignore_index=True).iloc[:n_rows]
 
-    def _survey(self, numeric: Sequence[str], text: Sequence[str]) -> None:
+    def _survey(self, numeric: set[str], text: set[str]) -> None:
         """Count the cells under a plan made from the first block, until the counts bear the plan out."""
         header, patterns = self.header, (ID_HEADER, COUNTER_HEADER, CLASS_HEADER)
         may_name_rows = [name for name in self.names if any(pattern.fullmatch(name) for pattern in patterns)]
-        as_typed = {
-            *text,
-            *header.text,
-            *header.index,
-            *header.unnamed,
-            *self.finder.present([self.options.label]),
-        }
+        may_name_rows += self.finder.present([self.options.label])
+        as_typed = text.union(header.text, header.index, header.unnamed, may_name_rows)
         n_bytes = int(min(BLOCK_BYTES / (1 if self.in_memory else 2), free_bytes() / _BLOCKS_IN_MEMORY))
-        plan = Plan(frozenset(as_typed.union(may_name_rows)), self.options.decimal, n_bytes)
+        plan = Plan(frozenset(as_typed), self.options.decimal, n_bytes)
         has_comma, is_whole = np.zeros(len(self.names), bool), header.typed
         while True:
             self._count(plan, has_comma, is_whole)
-            self.types = types = column_types(self.profile, header, self.options, set(numeric), set(text))
+            self.types = types = column_types(self.profile, header, self.options, numeric, text)
             # Parsing hides decimal marks, so once the first choice has failed, all marks stay in sight.
             decimal = types.decimal if not is_whole or types.decimal == plan.decimal else None
             needed = plan.text.union(self.names[place] for place in np.flatnonzero(types.needs_text))
@@ -183,46 +164,21 @@ class Table:
     def _count(self, plan: Plan, has_comma: BoolArray, is_whole: bool) -> None:
         converter = Converter(self.options, has_comma)
         self.profile = Profile(len(self.names), self.places(list(plan.text)).tolist())
-        self._maps = [RowMap(Shard(r, self.places(r.header.names), plan, converter)) for r in self._readers]
+        self.shards = [Shard(r, self.places(r.header.names), plan, converter, deque()) for r in self._readers]
+        self._maps, n_bytes = list(map(RowMap, self.shards)), 0
         for number, rows in enumerate(self._maps):
             for cells in rows.shard.read(plan):
                 rows.add_remarks(cells)
                 if cells.n_rows:
                     cells, found = converter.convert(cells)
                     if self.in_memory:
-                        rows.shard.keep(cells)
+                        rows.shard.kept.append(cells)
+                        n_bytes += cells.n_bytes  # Stop once there is no room for half as much again.
+                        require_memory(n_bytes // 2, f"Loading the rest of {self.name}")
                     rows.add(cells, found.kinds, self.profile.add(cells, found))
                     if not is_whole:
                         return
                 self._report((number + cells.progress) / len(self._maps))
-
-    def _leave_rows_out(self) -> None:
-        """With columns named, each row gets its answer. In a table of text, marks mean nothing."""
-        options, header, watched = self.options, self.header, self._maps[0].shard.plan.text
-        figures = [name for name in self.names if self.is_numeric(name) and name not in watched]
-        notes, doubts = list[str](), list[str]()
-        for rows in self._maps:
-            if options.keep_rows or options.columns or not self.types.is_numeric.any():
-                rows.empty.clear()
-            if figures and self.texts and not options.keep_rows:
-                rows.find_totals(self.places(figures))
-            if options.transpose:  # The remarks as wide as the table are the samples' labels.
-                labels = [row for row in rows.remarks if len(row.cells) == len(self.names)]
-                header = replace(header, subheadings=[*header.subheadings, *labels])
-                rows.remarks = [row for row in rows.remarks if row not in labels]
-                rows.n_remarks -= len(labels)
-            said, doubted = rows.account(
-                f" of {rows.shard.reader.header.source}" if len(self._maps) > 1 else ""
-            )
-            notes, doubts = notes + said, doubts + doubted
-        if len(notes) > _MOST_NOTES:
-            notes[_MOST_NOTES:] = ["More rows were left out in the same ways."]
-        can_keep = any(rows.empty or rows.totals for rows in self._maps)
-        keep = [advice("To keep such rows, give $keep_rows.", keep_rows=True)] if can_keep else []
-        omissions, doubts = (*header.omissions, *notes, *keep), [*header.doubts, *doubts[:1]]
-        self.header = replace(
-            header, notes=(*header.notes, *notes), omissions=omissions, doubts=tuple(doubts)
-        )
 
 
 def _common_header(readers: Sequence[Reader], options: ReadOptions) -> Header:
@@ -230,11 +186,8 @@ def _common_header(readers: Sequence[Reader], options: ReadOptions) -> Header:
     first, *others = headers = [reader.header for reader in readers]
     if not first.names:
         raise ValueError(f"{first.source} holds no rows.")
-    expected = (
-        first.finder.present([*options.columns, options.id, options.label])
-        if options.columns
-        else first.names
-    )
+    named = first.finder.present([*options.columns, options.id, options.label])
+    expected = named if options.columns else first.names
     for other in others:
         faults = {
             "lacks": [name for name in expected if name not in other.places],
@@ -242,8 +195,6 @@ def _common_header(readers: Sequence[Reader], options: ReadOptions) -> Header:
         }
         if said := [f"{fault} {listing(columns, 5)}" for fault, columns in faults.items() if columns]:
             fault = f"{other.source} has other columns than {first.source}: it {', and '.join(said)}."
-            raise ValueError(
-                advice(fault, "Leave that file out, or name in $columns some that all the files have.")
-            )
+            raise ValueError(advice(fault, "Leave it out, or name in $columns some that all the files have."))
     names = list(dict.fromkeys(name for header in headers for name in header.names))
     return replace(first, names=names, text=first.text.union(*(other.text for other in others)))

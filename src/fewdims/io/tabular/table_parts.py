@@ -1,5 +1,6 @@
 """The rows of a typed table, as parts that can be read alone."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,9 +14,31 @@ from fewdims.typing import IntArray
 from ..columns import as_text, with_integers
 from ..scanning.parts import Part, Rows
 from ..source import changed
-from .block import Cells, Position
+from .block import Cells, Numbers, Plan, Position, Reader
 from .dates import DateColumn
-from .shard import Shard
+from .profile import Converter
+
+
+class Shard(NamedTuple):
+    """One file. ``places`` says where its columns stand. Blocks that are ``kept`` serve later passes."""
+
+    reader: Reader
+    places: IntArray
+    plan: Plan
+    converter: Converter
+    kept: deque[Cells]
+
+    def read(self, plan: Plan, start: Position | None = None) -> Iterator[Cells]:
+        for cells in self.reader.blocks(plan, start):
+            numbers = [Numbers(self.places[places], values) for places, values in cells.numbers]
+            text = {int(self.places[place]): column for place, column in cells.text.items()}
+            yield cells._replace(numbers=numbers, text=text)
+
+    def blocks(self, plan: Plan, start: Position | None = None, is_last: bool = False) -> Iterator[Cells]:
+        """Converted blocks. The last pass lets go of each, so that a table is not held twice."""
+        if not (self.kept and (self.reader.header.typed or plan.text <= self.plan.text)):
+            return (self.converter.convert(cells)[0] for cells in self.read(plan, start))
+        return (self.kept.popleft() for _ in range(len(self.kept))) if is_last else iter(self.kept)
 
 
 class View(NamedTuple):
@@ -33,12 +56,10 @@ class View(NamedTuple):
     is_last_pass: bool = False
 
     def rows(self, cells: Cells, extras: Sequence[str]) -> Rows:
-        places = np.array([self.places[name] for name in self.values], int)
-        columns = {name: self._column(cells, name) for name in extras}
-        times = (
-            self.dates.times(columns[self.dates.name]) if self.dates and self.dates.name in columns else None
-        )
-        return Rows(cells.matrix(places, self.dtype), columns, times)
+        values = cells.matrix(np.array([self.places[name] for name in self.values], int), self.dtype)
+        columns, dates = {name: self._column(cells, name) for name in extras}, self.dates
+        times = dates.times(columns[dates.name]) if dates and dates.name in columns else None
+        return Rows(values, columns, times)
 
     def _column(self, cells: Cells, name: str) -> pd.Series:
         place = self.places[name]
@@ -64,11 +85,9 @@ class TablePart(Part):
     left_out: IntArray
 
     def rows(self, n_bytes: int, extras: Sequence[str]) -> Iterator[Rows]:
-        view, plan, top = self.view, self.shard.plan, self.top
-        stop, wanted = top + self.n_rows + len(self.left_out), frozenset([*view.values, *extras])
-        plan = plan._replace(
-            text=plan.text | (view.text & wanted), n_bytes=min(plan.n_bytes, n_bytes), wanted=wanted
-        )
+        view, usual, wanted = self.view, self.shard.plan, frozenset([*self.view.values, *extras])
+        plan = Plan(usual.text | (view.text & wanted), usual.decimal, min(usual.n_bytes, n_bytes), wanted)
+        top, stop = self.top, self.top + self.n_rows + len(self.left_out)
         for cells in self.shard.blocks(plan, self.start, view.is_last_pass):
             numbers = np.arange(top, top := top + cells.n_rows)
             if (keep := (numbers < stop) & ~np.isin(numbers, self.left_out)).any():

@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 
-from ..names import ID_HEADER, default_name
+from ..names import ID_HEADER, default_name, distinct_names
 from ..options import ReadOptions
 from ..wording import count, listing
 from .block import Cells, Header, Held, Numbers, Reader
+from .faults import require_numbers
+from .records import texts_of
 from .table import Table
 
 
@@ -18,44 +19,41 @@ def transposed(reader: Reader, options: ReadOptions) -> tuple[Reader, ReadOption
     The first column of text names the variables, and each row of words becomes a column of text.
     """
     finder = reader.header.finder
-    dropped, keys = finder.present(options.drop), finder.present([options.id])
-    table = Table(
-        [reader], replace(options, id=None, label=None, columns=(), drop=(), categorical=()), text=keys
-    )
+    dropped, given = finder.present(options.drop), finder.present([options.id])
+    inner = replace(options, id=None, label=None, columns=(), drop=(), categorical=())
+    table = Table([reader], inner, text=given)
     header, first = table.header, table.names[0]
-    keys += [*header.index, *([first] if first in header.unnamed or ID_HEADER.fullmatch(first) else [])]
-    keys = [name for name in keys if table.levels(name) or header.typed]
-    key = next(iter(keys + [name for name in table.texts if not table.is_faulty(name)]), None)
+    corner = [first] if first in header.unnamed or ID_HEADER.fullmatch(first) else []
+    keys = [name for name in (*given, *header.index, *corner) if table.levels(name) or header.typed]
+    key = next(iter(keys + [name for name in table.texts if not table.is_faulty(name)]), "")
     others = [name for name in table.names if name != key and name not in dropped]
-    table.require_numbers(list(filter(table.is_faulty, others)))
-    is_sample = {name: table.is_numeric(name) and not np.isnan(table.range(name)[0]) for name in others}
-    if not (samples := list(filter(is_sample.get, others))):
+    require_numbers(table, list(filter(table.is_faulty, others)))
+    samples = [name for name in others if table.is_numeric(name) and not np.isnan(table.range(name)[0])]
+    if not samples:
         raise ValueError(f"{table.name} has no numeric column to take for a sample.")
 
     worded = [dict(zip(table.names, row.filled, strict=False)) for row in header.subheadings]
     variables = table.frame([key], [key])[key] if key else map(default_name, range(table.n_rows))
-    *names, id_name = Header.of(
-        table.name, [*(row.get(key or "", "") for row in worded), *variables, "sample"]
-    ).names
-    texts = [samples, *([row.get(name, "") for name in samples] for row in worded)]
+    titles = [row.get(key, "") for row in worded]
+    *names, id_name = distinct_names([*titles, *variables, "sample"])
+    texts = [texts_of(samples), *(texts_of(map(row.get, samples)) for row in worded)]
     values = np.concatenate([rows.values for rows in table.rows(samples)]).T
     numbers = Numbers(len(texts) + np.arange(table.n_rows), values)
-    cells = Cells(
-        len(samples), [numbers], {at: pa.array(text, pa.large_string()) for at, text in enumerate(texts)}
-    )
 
-    unused = [name for name in others if not is_sample[name]]
-    notes = (
-        [f"Left out {count(len(unused), 'column')} with no numbers: {listing(unused, 5)}."] if unused else []
+    notes = header.notes
+    if unused := sorted(set(others).difference(samples), key=header.places.__getitem__):
+        notes += (f"Left out {count(len(unused), 'column')} with no numbers: {listing(unused, 5)}.",)
+    turned = Header(
+        table.name,
+        [id_name, *names],
+        index=(id_name,),
+        text=frozenset([id_name, *names[: len(worded)]]),
+        typed=True,
+        layout=(*header.layout, "The table is transposed: each of its columns is a sample."),
+        notes=notes,
+        omissions=header.omissions,
+        doubts=header.doubts,
     )
-    layout = (*header.layout, "The table is transposed: each of its columns is a sample.")
-    turned = Header(table.name, [id_name, *names], index=(id_name,), typed=True, layout=layout)
-    turned = replace(turned, text=frozenset(turned.names[: len(texts)]), notes=(*header.notes, *notes))
-    left = replace(
-        options,
-        id=None if finder.present([options.id]) else options.id,
-        drop=tuple(name for name in options.drop if not finder.present([name])),
-        transpose=False,
-        keep_rows=True,
-    )
-    return Held(replace(turned, omissions=header.omissions, doubts=header.doubts), [cells]), left
+    drop = tuple(name for name in options.drop if not finder.present([name]))
+    left = replace(options, id=None if given else options.id, drop=drop, transpose=False, keep_rows=True)
+    return Held(turned, [Cells(len(samples), [numbers], dict(enumerate(texts)))]), left

@@ -24,11 +24,9 @@ def sheet_reader(source: Source, options: ReadOptions) -> TextReader:
     wanted = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     if options.sheet is not None:
         known = {str(at): name for at, name in enumerate(names, 1)} | {n.strip().casefold(): n for n in names}
-        if options.sheet.strip().casefold() not in known:
-            raise ValueError(
-                f"{source.name} has no sheet {quote(options.sheet)}. Its sheets are {listing(names)}."
-            )
-        wanted = [known[options.sheet.strip().casefold()]]
+        if not (name := known.get(options.sheet.strip().casefold())):
+            raise ValueError(f"{source.name} has no sheet {quote(options.sheet)}, only {listing(names)}.")
+        wanted = [name]
     chosen, top, rows = "", 0, list[Sequence[object]]()
     for name in wanted:
         with damage_reported(source.name, "workbook", CalamineError):
@@ -39,16 +37,13 @@ def sheet_reader(source: Source, options: ReadOptions) -> TextReader:
         if has_table:
             break
     writer = csv.writer(text := io.StringIO(), delimiter="\t")
-    for line, row in enumerate([*[[]] * top, *rows]):  # Lines keep the numbers of their rows.
-        writer.writerow(
-            [_text_of(cell, options.decimal or ".") for cell in row if line >= (options.skip or 0)]
-        )
+    for line, row in enumerate([*[[]] * top, *rows], 1):  # Lines keep the numbers of their rows.
+        writer.writerow(_text_of(cell, options.decimal or ".") for cell in row if line > (options.skip or 0))
     others = listing(name for name in names if name != chosen)
     origin = f"Sheet {quote(chosen)} of a workbook."
     origin = advice(origin, f"It also has {others};", "$sheet picks one.") if others else origin
-    return TextReader(
-        Source(source.name, "", text.getvalue().encode()), replace(options, sep="\t", encoding=None), origin
-    )
+    as_text = replace(options, sep="\t", encoding=None)
+    return TextReader(Source(source.name, "", text.getvalue().encode()), as_text, origin)
 
 
 def _text_of(cell: object, decimal: str) -> str:
