@@ -173,8 +173,11 @@ class Problem:
             if self.summary.scatter.ndim == 1:
                 self._summarise(full=True, single=False)
             gram, rounding, hidden = self._gram_of(self.summary), self.summary.rounding, 0.0
-        found, noise = routes.from_gram(gram, k, rounding, hidden)
-        drowned = noise > self.request.promise.slack(found.values**2, found.values[0] ** 2)
+        promise = self.request.promise
+        # Double precision gets its last digits cheaply enough.
+        tol = promise.residual / 100 if promise.allows_single else 0
+        found, noise = routes.from_gram(gram, k, rounding, hidden, tol)
+        drowned = noise > promise.slack(found.values**2, found.values[0] ** 2)
         if self.request.centre and k == self.matrix.shape[0]:
             drowned[-1] = False
             found.values[-1] = 0  # Centring takes exactly one dimension from the rows.

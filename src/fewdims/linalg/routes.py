@@ -36,16 +36,19 @@ def axes_only(rows: np.ndarray) -> Spectrum:
     return replace(direct(rows), left=None)
 
 
-def from_gram(gram: np.ndarray, k: int, rounding: float, hidden: float) -> tuple[Spectrum, np.ndarray]:
+def from_gram(
+    gram: np.ndarray, k: int, rounding: float, hidden: float, tol: float = 0
+) -> tuple[Spectrum, np.ndarray]:
     """The top of a Gram matrix's spectrum, and how far rounding may have moved each σ².
 
     ``rounding`` is that of the matrix's entries, and ``hidden`` the norm of what was subtracted from it.
+    The solver may leave a residual of ``tol`` times each value.
     """
     diagonal = gram.diagonal().real
-    squares, vectors = top_of_gram(gram, k)
+    squares, vectors = top_of_gram(gram, k, tol)
     noise = NOISE * (EPS * (squares[0] + hidden) + rounding * (diagonal @ np.abs(vectors) ** 2))
     noise[np.count_nonzero(diagonal > 0) :] = 0
-    residual = NOISE * (EPS * np.sqrt(len(gram)) + rounding / 4 + EPS * hidden / (squares[0] or 1))
+    residual = tol + NOISE * (EPS * np.sqrt(len(gram)) + rounding / 4 + EPS * hidden / (squares[0] or 1))
     return Spectrum(np.sqrt(np.maximum(squares, 0)), vectors, 0, residual), noise
 
 
