@@ -80,6 +80,7 @@ def pls_components(rows: FoldedRows, k: int, fold: int | None = None) -> PLSComp
     factor, target_scale = np.ones(len(rows.unit)), np.ones(len(summary.sums))
     if rows.scale:
         factor = unit_deviation(moments, dtype)[1]
+    if rows.scale_targets:
         deviations = np.sqrt(summary.target_scatter / (moments.count - 1))
         target_scale = np.where(deviations > 1e-7 * np.abs(summary.target_mean), deviations, 1)
     live = factor * ~moments.constant(dtype)

@@ -32,7 +32,7 @@ class Search:
     def folded(self) -> Iterator[FoldedRows]:
         """The rows of each set of folds. With missing values, each fold gets an imputer of its own."""
         if self.imputer is None and len(self.splits) == 1 and self.rows.folds is self.splits[0]:
-            yield in_row_space(self.rows)
+            yield from in_row_space(self.rows)
             return
         for folds in self.splits:
             if self.imputer is None:

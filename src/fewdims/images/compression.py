@@ -19,6 +19,8 @@ from fewdims.neighbors import spans
 from .pixels import ImageLike, as_image, white
 
 _FIRST_GUESS = 32
+# The factors of bytes are float32, and keep the accuracy promise of that dtype.
+_SINGLE_TOL = 1e-5
 # Past this share of the full rank, LAPACK finds all the values anyway, so half of them cost little more.
 _MANY = 1 / 6
 # Ranks tried by estimate, before the search falls back on halving.
@@ -210,8 +212,9 @@ def _lowest_rank(found: Compressed, psnr: float) -> Compressed:
 
 
 def _factored(pixels: np.ndarray, k: int) -> Compressed:
-    dtype = np.float32 if pixels.dtype.itemsize == 1 else blocks.float_dtype(pixels.dtype)
+    is_bytes = pixels.dtype.itemsize == 1
+    dtype, tol = (np.dtype(np.float32), _SINGLE_TOL) if is_bytes else (blocks.float_dtype(pixels.dtype), None)
     channels = np.atleast_3d(pixels).transpose(2, 0, 1)
-    factors = [svd(np.ascontiguousarray(channel), k) for channel in channels]
+    factors = [svd(np.ascontiguousarray(channel), k, tol=tol) for channel in channels]
     U, s, Vt = (np.array(part, dtype) for part in zip(*factors, strict=True))
     return Compressed(pixels, U, s, Vt, white(pixels))

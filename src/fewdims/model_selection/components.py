@@ -1,6 +1,6 @@
 """The principal components of all the rows, and of the rows outside each fold."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ from fewdims.linalg.diagnostics import Spectrum
 from fewdims.linalg.problem import unit_deviation
 from fewdims.linalg.promise import EPS, NOISE
 from fewdims.linalg.routes import from_gram
-from fewdims.matrix import InMemory, Standardized, blocks, host_rows, pool, progress
+from fewdims.matrix import InMemory, Standardized, blocks, host_rows, materialized, n_stored, pool, progress
 from fewdims.matrix.devices import to_host
 from fewdims.matrix.transposed import Transposed
 from fewdims.typing import FloatArray
@@ -26,6 +26,8 @@ T = TypeVar("T")
 _WELL_RESOLVED = 1e-6
 # Up to here, the whole row space costs less than a few components of each fold.
 _FEW_ROWS = 1000
+# A row space for each fold repays while the cube of its size is under this many times the stored cells.
+_CUBE_PER_CELL = 30
 # Up to here, a fold's components cost less than handing them to a thread.
 _FEW_COLUMNS = 48
 _WHOLE_SPECTRUM_SHARE = 0.06
@@ -82,33 +84,49 @@ def for_each_fold(rows: FoldedRows, work: Callable[[int], T]) -> list[T]:
     return results
 
 
-def in_row_space(rows: FoldedRows) -> FoldedRows:
+def in_row_space(rows: FoldedRows) -> Iterator[FoldedRows]:
     """Wide rows as their coordinates in their own span, which have the same scores; or else these rows.
 
-    Scaled columns have no such short cut, since each fold scales them in its own way.
+    Each fold scales the columns in its own way, and so gets coordinates of its own.
     """
-    if rows.scale or not is_wide(rows.matrix) or rows.matrix.shape[0] > max(2 * rows.n_components, _FEW_ROWS):
-        return rows
-    coordinates = InMemory(_coordinates(rows))
-    return FoldedRows(coordinates, rows.n_components, scale=False, targets=rows.targets, folds=rows.folds)
+    assert rows.folds is not None
+    folds, k, n_rows = rows.folds, rows.n_components, rows.matrix.shape[0]
+    most_rows = (_CUBE_PER_CELL * n_stored(rows.matrix)) ** (1 / 3) if rows.scale else max(2 * k, _FEW_ROWS)
+    if not is_wide(rows.matrix) or n_rows > most_rows:
+        yield rows
+        return
+    for fold in range(folds.count) if rows.scale else [None]:
+        reduced = FoldedRows(
+            InMemory(_coordinates(rows, fold)),
+            k,
+            scale=False,
+            targets=rows.targets,
+            folds=folds if fold is None else folds.only(fold),
+        )
+        reduced.scale_targets = rows.scale
+        yield reduced
 
 
-def _coordinates(rows: FoldedRows) -> FloatArray:
+def _coordinates(rows: FoldedRows, scaled_without: int | None) -> FloatArray:
     """From the rows' Gram matrix. The axes are as large as the data, so they are the last resort."""
     matrix, summary = rows.in_units, rows.training(None).rows
     n_rows, dtype = matrix.shape[0], blocks.float_dtype(rows.matrix.dtype)
+    factor, unit = None, rows.unit[0]
+    if scaled_without is not None:
+        factor, unit = unit_deviation(rows.training(scaled_without).rows, dtype)[1], 1
     with pool.blas_for(n_rows):
-        squares, left = np.linalg.eigh(Transposed(Standardized(matrix, summary)).row_gram[0])
+        squares, left = np.linalg.eigh(Transposed(Standardized(matrix, summary, factor)).row_gram[0])
     # Centring leaves nothing of the smallest.
     squares, left = squares[:0:-1], left[:, :0:-1]
-    rounding = np.finfo(dtype).eps ** 2 * (summary.squares + summary.count * summary.mean**2).max()
-    if squares[-1] > max(_WELL_RESOLVED * squares[0], rounding):
-        return left * (np.sqrt(squares) * rows.unit[0])
-    found = decompose(rows.matrix, n_rows - 1, centre=True, tol=1e-9).top(n_rows - 1)
+    sizes = (summary.squares + summary.count * summary.mean**2) * (1 if factor is None else factor**2)
+    if squares[-1] > max(_WELL_RESOLVED * squares[0], np.finfo(dtype).eps ** 2 * sizes.max()):
+        return left * (np.sqrt(squares) * unit)
+    matrix = rows.matrix if factor is None else materialized(matrix.map(blocks.affine, factor, None, dtype))
+    found = decompose(matrix, n_rows - 1, centre=True, tol=1e-9).top(n_rows - 1)
     kept = ~found.is_null(dtype)
     if found.left is not None:
         return found.left * (found.values * kept)
-    return to_host(Projector(found.axes.T * kept, found.mean).lazily(rows.matrix, np.dtype(float)).collect())
+    return to_host(Projector(found.axes.T * kept, found.mean).lazily(matrix, np.dtype(float)).collect())
 
 
 def _from_scatter(rows: FoldedRows, k: int, fold: int | None) -> Decomposition:

@@ -111,6 +111,7 @@ class FoldedRows:
     ) -> None:
         self.matrix, self.n_components, self.scale = matrix, n_components, scale
         self.targets, self.folds, self.names = targets, folds, names
+        self.scale_targets = scale  # for PLS, which may be given columns that are scaled already
         self.has_scatter = _affords_scatter(matrix, n_components, 1 if folds is None else folds.count + 1)
         self.summaries, self.unit = summarise_in_range(
             matrix,
