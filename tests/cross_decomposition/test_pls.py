@@ -66,7 +66,7 @@ def test_the_kernel_measures_an_oblique_projection(request):
 
 
 @pytest.mark.parametrize("scale", [False, True])
-@pytest.mark.parametrize("shape", [(53, 8, 1), (53, 8, 2), (26, 300, 1)])
+@pytest.mark.parametrize("shape", [(53, 8, 1), (53, 8, 2), (26, 300, 1), (26, 800, 2)])
 def test_each_count_is_scored_by_fits_to_the_other_folds(shape, scale):
     (X, Y), folds = problem(*shape), KFold(5, shuffle=True, random_state=0)
     model = PLSRegression(scale=scale, max_components=4).fit(X, Y)

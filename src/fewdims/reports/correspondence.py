@@ -1,18 +1,24 @@
 """What a correspondence analysis found."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
 from fewdims.decomposition import CA
 from fewdims.io import Dataset
-from fewdims.plot.style import Chart
 from fewdims.preprocessing.datasets import named
 
 from . import factorial
 from .dataset import column_names, shape_facts, what_was_read
 from .findings import Figure, Findings, Plane, Section, Table
 from .per_row import PerRow
+
+if TYPE_CHECKING:
+    from fewdims.plot.style import Chart
 
 
 def describe(

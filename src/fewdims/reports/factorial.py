@@ -1,6 +1,9 @@
 """The parts that the reports of CA, MCA and FAMD share."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,11 +12,13 @@ from fewdims import plot
 from fewdims.decomposition.categorical.base import FactorialAnalysis
 from fewdims.decomposition.categorical.interpretation import FactorTables, eigenvalue_table
 from fewdims.io import Dataset
-from fewdims.plot.style import Chart
 
 from .dataset import by_row
 from .findings import Figure, Part, Plane, Table
 from .words import counted, listed
+
+if TYPE_CHECKING:
+    from fewdims.plot.style import Chart
 
 MOST_DESCRIBED = 3
 # A map shows at most so many points of each kind, so that it can name them.
