@@ -15,7 +15,7 @@ from fewdims.recommend.inverse import regularized_inverse
 from fewdims.recommend.ranking import top_unseen
 
 
-def step(width, counts, *, sampled=False):
+def step(width, counts):
     """The reported sum of squared errors after a step, and the true sums before and after."""
     random = np.random.default_rng(0)
     own, other = (random.normal(0, 0.3, (n, width)).astype(np.float32) for n in (len(counts), 1000))
@@ -28,7 +28,7 @@ def step(width, counts, *, sampled=False):
         return np.sum((values - (own @ other.T)[np.repeat(np.arange(len(counts)), counts), columns]) ** 2)
 
     before, activity = squares(), random.normal(size=len(counts)).astype(np.float32)
-    (block,) = descent.row_blocks(ratings, activity, sampled=sampled)
+    (block,) = descent.row_blocks(ratings, activity)
     reported, sums = choose_descent(1, width, 1)(block, own, other, np.array(terms, np.float32))
     rated = np.sign(counts)
     expected = [rated @ own, rated * activity @ own, rated @ own**2, counts @ own**2]
@@ -41,12 +41,6 @@ def test_a_step_lowers_the_error_and_reports_it(counts, either_side):
     reported, before, after = step(32, counts)
     assert reported == pytest.approx(after, rel=1e-4)
     assert after < before
-
-
-def test_a_sampled_curvature_gives_nearly_the_same_descent():
-    exact, sampled = (step(16, [300, 700, 1000], sampled=way) for way in (False, True))
-    assert sampled[2] == pytest.approx(exact[2], rel=0.06)
-    assert sampled[0] == pytest.approx(sampled[2], rel=0.15)
 
 
 @pytest.mark.parametrize("size", [1, 256, 600])

@@ -118,7 +118,7 @@ class ALSFit:
 class _Side:
     def __init__(self, targets: csr_array, width: int) -> None:
         self.counts = np.diff(targets.indptr).astype(np.float32)
-        self.blocks = row_blocks(targets, np.zeros_like(self.counts), sampled=True)
+        self.blocks = row_blocks(targets, np.zeros_like(self.counts))
         self.vectors = aligned((len(self.counts), width), np.float32)
 
     def gram(self) -> np.ndarray:

@@ -36,10 +36,8 @@ def _example(step: Descent, variant: str) -> list[np.ndarray]:
     for width in _WIDTHS[variant]:
         own, other = (0.3 * rng.standard_normal((n, width), np.float32) for n in entries.shape)
         terms = np.vstack([rng.uniform(0, 0.02, (4, width)), np.full(width, 0.09), np.arange(width) != 1])
-        for sampled in (False, True):
-            block = RowBlock(slice(None), entries, activity, sampled)
-            squares, sums = step(block, own, other, terms.astype(np.float32))
-            results += [own.copy(), np.array([squares], np.float32), sums]
+        squares, sums = step(RowBlock(slice(None), entries, activity), own, other, terms.astype(np.float32))
+        results += [own, np.array([squares], np.float32), sums]
     return results
 
 

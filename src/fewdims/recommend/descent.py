@@ -19,8 +19,6 @@ from fewdims.matrix import InMemory, pool
 # Each side's step stops short of where both sides will meet. Any factor under 2 still lowers the loss.
 OVER_RELAXATION = 1.3
 TINY = 1e-20
-# A long row may estimate its curvature from about this many evenly spaced entries.
-SAMPLE_SIZE = 128
 
 _MIN_WIDTH = 8
 # With up to so many cells for each entry, a dense product is quicker than gathering the partners.
@@ -46,7 +44,6 @@ class RowBlock(NamedTuple):
     rows: slice
     entries: csr_array  # float32
     activity: np.ndarray  # for each row, the centred logarithm of its count of entries
-    sampled: bool  # whether long rows take their curvature from a sample
 
 
 class Descent(Protocol):
@@ -71,7 +68,7 @@ def transposed(matrix: csr_array) -> csr_array:
     return rows
 
 
-def row_blocks(matrix: csr_array, activity: np.ndarray, *, sampled: bool) -> list[RowBlock]:
+def row_blocks(matrix: csr_array, activity: np.ndarray) -> list[RowBlock]:
     """Blocks of about equal work. They do not depend on the threads, and so nor does the result."""
     work = matrix.indptr + 16 * np.arange(len(matrix.indptr))
     count = int(min(work[-1] // _BLOCK_WORK, _MAX_BLOCKS * (1 + work[-1] // 2**22)))
@@ -84,7 +81,7 @@ def row_blocks(matrix: csr_array, activity: np.ndarray, *, sampled: bool) -> lis
         entries = csr_array((stop - start, matrix.shape[1]), dtype=matrix.dtype)
         entries.data, entries.indices = matrix.data[first:last], matrix.indices[first:last]
         entries.indptr = matrix.indptr[start : stop + 1] - first
-        blocks.append(RowBlock(slice(start, stop), entries, activity[start:stop], sampled))
+        blocks.append(RowBlock(slice(start, stop), entries, activity[start:stop]))
     return blocks
 
 
@@ -102,19 +99,7 @@ def descend(
     ridge = penalty + counts * variance
     gradient = pull - ridge * own + penalty * (intercept + activity * slope)
     direction = free * gradient / (counts * mean_square + ridge + TINY)
-
-    strides = np.maximum(lengths // SAMPLE_SIZE, 1) if block.sampled else np.ones_like(lengths)
-    partners, sampled = entries.indices, strides > 1
-    if sampled.any():
-        in_sample = (np.arange(len(owners)) - entries.indptr[owners]) % strides[owners] == 0
-        owners, partners = owners[in_sample], partners[in_sample]
-    curvature = strides * np.bincount(
-        owners, _entry_products(direction, other, owners, partners) ** 2, len(own)
-    )
-    # A sample may read low, and too long a step would raise the loss.
-    curvature[sampled] = np.maximum(
-        curvature[sampled], direction[sampled] ** 2 @ mean_square * lengths[sampled]
-    )
+    curvature = np.bincount(owners, _entry_products(direction, other, owners, entries.indices) ** 2, len(own))
 
     observed = np.sign(counts[:, 0])
     step = OVER_RELAXATION * observed * np.vecdot(gradient, direction)

@@ -22,7 +22,7 @@ from fewdims.kernels.simd.lowering import (
     vector_intrinsic,
 )
 
-from .descent import OVER_RELAXATION, SAMPLE_SIZE, TINY, RowBlock
+from .descent import OVER_RELAXATION, TINY, RowBlock
 
 # So many partners stay in the L1 cache between their two uses.
 _RUN = 128
@@ -34,7 +34,7 @@ def descend(
 ) -> tuple[float, np.ndarray]:
     kernel = _kernel_of_width(own.shape[1])
     activity, other, terms = map(read_only, (block.activity, other, terms))
-    return kernel(*csr_arrays(block.entries), activity, block.sampled, own, other, terms)
+    return kernel(*csr_arrays(block.entries), activity, own, other, terms)
 
 
 @vector_intrinsic
@@ -67,7 +67,6 @@ def _kernel_of_width(width: int) -> Callable[..., tuple[float, np.ndarray]]:
         partners: np.ndarray,
         values: np.ndarray,
         activity: np.ndarray,
-        sampled: bool,
         own: np.ndarray,
         other: np.ndarray,
         terms: np.ndarray,
@@ -77,9 +76,9 @@ def _kernel_of_width(width: int) -> Callable[..., tuple[float, np.ndarray]]:
         def partner(at: int | np.uint64) -> Lanes:
             return load(other, partners[at] * width, width)
 
-        def products(vector: Lanes, at: np.uint64, stride: np.uint64) -> Lanes:
-            first, second = vector * partner(at), vector * partner(at + stride)
-            third, fourth = vector * partner(at + _TWO * stride), vector * partner(at + _THREE * stride)
+        def products(vector: Lanes, at: np.uint64) -> Lanes:
+            first, second = vector * partner(at), vector * partner(at + _ONE)
+            third, fourth = vector * partner(at + _TWO), vector * partner(at + _THREE)
             return _totals(first, second, third, fourth)
 
         def term(index: int) -> Lanes:
@@ -99,7 +98,7 @@ def _kernel_of_width(width: int) -> Callable[..., tuple[float, np.ndarray]]:
             while at + _FOUR <= last:
                 run = min(np.uint64(_RUN), (last - at) & ~_THREE)
                 for place in range(np.uint64(0), run, _FOUR):
-                    four = load(values, at + place, 4) - products(vector, at + place, _ONE)
+                    four = load(values, at + place, 4) - products(vector, at + place)
                     store(errors, place, four)
                     sums = fma(four, four, sums)
                 for place in range(np.uint64(0), run, _TWO):
@@ -120,20 +119,14 @@ def _kernel_of_width(width: int) -> Callable[..., tuple[float, np.ndarray]]:
 
             # The curvature of the squared errors along the direction.
             sums, at = splat(own, 0, 4), first
-            stride = max(_ONE, (last - first) // np.uint64(SAMPLE_SIZE)) if sampled else _ONE
-            while at + _THREE * stride < last:
-                four = products(direction, at, stride)
+            while at + _FOUR <= last:
+                four = products(direction, at)
                 sums = fma(four, four, sums)
-                at += _FOUR * stride
+                at += _FOUR
             curvature = total(sums)
-            while at < last:
-                change = total(direction * partner(at))
+            for rest in range(at, last):
+                change = total(direction * partner(rest))
                 curvature += change * change
-                at += stride
-            if stride > _ONE:
-                curvature = np.maximum(
-                    curvature * np.float32(stride), total(direction * direction * diagonal)
-                )
 
             whole = curvature + total(direction * direction * (variance + penalty))
             step = OVER_RELAXATION * total(gradient * direction) / (whole + TINY)

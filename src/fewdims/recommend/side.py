@@ -13,7 +13,7 @@ from fewdims.kernels.buffers import aligned
 from fewdims.matrix import pool
 
 from .descent import TINY, Descent, RowBlock, Terms, padded_width, row_blocks
-from .factors import FIRST_FACTOR, ITEM, Vectors
+from .factors import FIRST_FACTOR, Vectors
 
 # In units of the ratings' variance.
 _MIN_VARIANCE, _MAX_VARIANCE = 1e-7, 10.0
@@ -33,7 +33,7 @@ class Side:
         self.counts = np.diff(ratings.indptr).astype(np.float32)
         rated, log_counts = self.counts > 0, np.log(np.maximum(self.counts, 1))
         self.mean_log_count = float(log_counts[rated].mean())
-        self.blocks = row_blocks(ratings, log_counts - self.mean_log_count, sampled=role == ITEM)
+        self.blocks = row_blocks(ratings, log_counts - self.mean_log_count)
 
         # The prior treats rows of one count alike, so its sums run over the distinct counts.
         self.distinct_counts, n_rows = np.unique(self.counts[rated].astype(np.float64), return_counts=True)
