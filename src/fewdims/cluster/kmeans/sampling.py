@@ -18,7 +18,7 @@ _GOLDEN_RATIO = 0.6180339887498949
 # A sparse sample of fewer cells is made dense, since SciPy's cost for each call would rule.
 _TINY_CELLS = 2**15
 # A product with fewer cells is done before another thread could wake for it.
-_LEAST_PART_CELLS = 2**20
+_LEAST_PART_CELLS = 2**19
 
 
 @dataclass(frozen=True)
