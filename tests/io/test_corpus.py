@@ -73,6 +73,9 @@ def test_a_folder(tmp_path):
     assert corpus.rows.row_names[0] == "a/deep/7"
     assert corpus.rows.labels.tolist() == list("aabbb")
     assert corpus.rows.notes == ("Left out 1 other file: 'report.html'.",)
+    assert read_corpus(tmp_path, ReadOptions(label="folder", classes="a")).texts == ["seven", ""]
+    with pytest.raises(ValueError, match="no column 'kind'"):
+        read_corpus(tmp_path, ReadOptions(label="kind"))
 
 
 def test_another_encoding_is_asked_for_by_file(tmp_path):

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import islice
+from itertools import filterfalse, islice
 
 import numpy as np
 import pandas as pd
@@ -38,22 +38,18 @@ def with_other_files(
 
     A name that is among the file's ``own`` means its column. ``scan_with`` gets the options less the others.
     """
-    roles = ReadOptions(label=options.label, categorical=options.categorical, keep_rows=True)
-    sheet = (
-        open_table(options.annotations, replace(roles, encoding=options.encoding))
-        if options.annotations
-        else None
-    )
+    sheet = None
+    if options.annotations:
+        roles = ReadOptions(label=options.label, categorical=options.categorical, keep_rows=True)
+        sheet = open_table(options.annotations, replace(roles, encoding=options.encoding))
 
     def is_in_sheet(name: str) -> bool:
         return bool(sheet and sheet.finder.present([name]) and not own.present([name]))
 
     label = options.label or ""
     is_file = os.path.isfile(label) and not (own.present([label]) or is_in_sheet(label))
-    drop, categorical = (
-        tuple(name for name in names if not is_in_sheet(name))
-        for names in (options.drop, options.categorical)
-    )
+    drop = tuple(filterfalse(is_in_sheet, options.drop))
+    categorical = tuple(filterfalse(is_in_sheet, options.categorical))
     own_label = None if is_file or is_in_sheet(label) else options.label
     scan = scan_with(replace(options, label=own_label, drop=drop, categorical=categorical))
     scan = _with_sheet(scan, sheet, options) if sheet else scan

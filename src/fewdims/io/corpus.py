@@ -14,7 +14,6 @@ from fewdims.messages import Parameter
 from fewdims.typing import FilePath
 
 from .annotations import with_other_files
-from .arrays.matrix import Matrix, matrix_scan
 from .dataset import Dataset
 from .formats import Format, format_of
 from .names import ColumnFinder
@@ -114,18 +113,22 @@ def _from_table(table: Table, columns: list[str], options: ReadOptions) -> Corpu
     return _corpus(table.name, texts, rows, tuple(columns))
 
 
-def _from_list(
-    source: str, texts: list[str], roles: dict[str, list[str]], options: ReadOptions, *account: str
-) -> Corpus:
-    """``roles`` has the documents' names, and then any labels. ``account`` is the layout, and any notes."""
-    numbers, (id_name, label, *_) = np.arange(len(texts))[:, None], [*roles, None]
-    like = Dataset(
-        numbers[:0], ("text",), id_name=id_name, label_name=label, layout=account[:1], notes=account[1:]
-    )
-    variables = {name: np.array(cells, object) for name, cells in roles.items()}
-    matrix = Matrix(source, [Loaded(len(texts), Dataset(numbers))], like, variables)
-    rows = _rows(partial(matrix_scan, matrix, site=Site()), matrix.finder, replace(options, missing=()))
+def _from_list(source: str, texts: list[str], known: Dataset, options: ReadOptions) -> Corpus:
+    """``known`` has the number of each text as its values, with their names and any labels."""
+
+    def scan_with(own: ReadOptions) -> Scan:
+        for given, name in ((own.id, known.id_name), (own.label, known.label_name)):
+            if given not in (None, name):
+                raise ValueError(f"{source} is not read as a table, so it has no column {quote(given)}.")
+        return Scan(known.take([]), [Loaded(known.n_rows, known)], Site())
+
+    rows = _rows(scan_with, ColumnFinder(source, filter(None, [known.label_name])), options)
     return _corpus(source, [texts[at] for at in rows.values[:, 0].tolist()], rows)
+
+
+def _named(id_name: str, names: Names, layout: str) -> Dataset:
+    numbers = np.arange(len(names))[:, None]
+    return Dataset(numbers, ("text",), np.array(names, object), id_name, layout=(layout,))
 
 
 def _rows(scan_with: Callable[[ReadOptions], Scan], own: ColumnFinder, options: ReadOptions) -> Dataset:
@@ -177,12 +180,15 @@ def _from_lines(source: Source, options: ReadOptions) -> Corpus:
     if not lines:
         raise ValueError(f"{source.name} holds no text.")
     tags, texts = ([], lines) if options.as_is else _without_tags(source.name, lines)
-    roles, layout = {"line": list(map(str, range(skip + 1, skip + 1 + len(lines))))}, "a document"
-    if len(set(tags)) == len(lines) > 2:
-        roles, layout = {"name": tags}, "a name and a document"
-    elif tags:
-        roles["label"], layout = tags, "a document with a label"
-    return _from_list(source.name, texts, roles, options, f"Each line is {layout}.")
+    numbers = list(map(str, range(skip + 1, skip + 1 + len(lines))))
+    if not tags:
+        known = _named("line", numbers, "Each line is a document.")
+    elif len(set(tags)) == len(lines) > 2:
+        known = _named("name", tags, "Each line is a name and a document.")
+    else:
+        known = _named("line", numbers, "Each line is a document with a label.")
+        known = replace(known, labels=np.array(tags, object), label_name="label")
+    return _from_list(source.name, texts, known, options)
 
 
 def _without_tags(source: str, lines: list[str]) -> tuple[list[str], list[str]]:
@@ -223,14 +229,14 @@ def _from_files(folder: Path, options: ReadOptions) -> Corpus:
     if not taken:
         hint = f" To read a table, name it: the folder holds {listing(names, 3)}." if names else ""
         raise ValueError(f"{folder} holds no text files (.txt, .md, .rst, or with no ending).{hint}")
-    roles = {"file": [os.fsencode(name).decode(errors="replace") for name in taken]}
-    if len(set(groups := list(map(top_folder, roles["file"])))) > 1:
-        roles["folder"] = groups
-    account = ["Each text file in the folder is a document."]
+    shown = [os.fsencode(name).decode(errors="replace") for name in taken]
+    known = _named("file", shown, "Each text file in the folder is a document.")
+    if len(set(groups := list(map(top_folder, shown)))) > 1:
+        known = replace(known, labels=np.array(groups, object), label_name="folder")
     if others := sorted(set(names) - set(taken)):
-        account.append(f"Left out {count(len(others), 'other file')}: {listing(others, 3)}.")
+        known = replace(known, notes=(f"Left out {count(len(others), 'other file')}: {listing(others, 3)}.",))
     texts = [_content(f"{folder}/{name}", options.encoding) for name in taken]
-    return _from_list(str(folder), texts, roles, options, *account)
+    return _from_list(str(folder), texts, known, options)
 
 
 def _content(path: str, encoding: str | None) -> str:

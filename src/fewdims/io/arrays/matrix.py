@@ -88,13 +88,15 @@ def matrix_scan(matrix: Matrix, options: ReadOptions, site: Site) -> Scan:
     label = [*variables.present([options.label]), options.label or like.label_name][0]
     roles = [name for name in (id_name, label) if name]
     choice = _choice(matrix, options, [name for name in roles if name not in matrix.variables])
-    like = replace(like, values=choice.values(like.values), id_name=id_name, label_name=label)
-    if choice.kept:
-        like = replace(
-            like, columns=like.columns and tuple(like.columns[at] for at in choice.kept), image_shape=None
-        )
     like = replace(
-        like, row_names=np.empty(0, object) if id_name else None, labels=np.arange(0) if label else None
+        like,
+        values=choice.values(like.values),
+        columns=like.columns and tuple(like.columns[at] for at in choice.kept or range(len(like.columns))),
+        image_shape=None if choice.kept else like.image_shape,
+        id_name=id_name,
+        row_names=np.empty(0, object) if id_name else None,
+        label_name=label,
+        labels=np.empty(0, np.int64) if label else None,
     )
     scan = Scan(like, [Chosen(it.n_rows, it, choice) for it in matrix.pieces], site, n_stored=matrix.n_stored)
     vectors = {
