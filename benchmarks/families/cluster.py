@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
-from scipy.spatial.distance import squareform
+from scipy.spatial.distance import pdist, squareform
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 from sklearn.metrics import pairwise_distances
@@ -47,26 +47,34 @@ def same_start(load: Callable[[], np.ndarray], k: int) -> Race:
     return Race(partial(centres, fd.KMeans(k, **options), X), peers, partial(inertia, X))
 
 
-def sparse_defaults() -> Race:
-    X = tfidf()
-    peers = {"scikit-learn": partial(centres, KMeans(20, random_state=0), X)}
-    return Race(partial(centres, fd.KMeans(20), X), peers, partial(inertia, X))
+def defaults(load: Callable[[], np.ndarray | csr_array], k: int) -> Race:
+    """The default call from three seeds, since the number of iterations varies widely with the seed."""
+    X = load()
+
+    def fits(kind: type) -> list[np.ndarray]:
+        return [centres(kind(k, random_state=seed), X) for seed in range(3)]
+
+    peers = {"scikit-learn": partial(fits, KMeans)}
+    return Race(partial(fits, fd.KMeans), peers, lambda found: np.mean([inertia(X, each) for each in found]))
 
 
-def ward(n_rows: int, n_columns: int) -> Race:
+def linkage(method: str, n_rows: int, n_columns: int, metric: str = "euclidean") -> Race:
     import fastcluster
 
     X = falling(n_rows, n_columns)
 
     def from_distances() -> np.ndarray:
-        distances = squareform(pairwise_distances(X), checks=False)
-        return fastcluster.linkage(distances, "ward", preserve_input=False)
+        distances = squareform(pairwise_distances(X, metric=metric), checks=False)
+        return fastcluster.linkage(distances, method, preserve_input=False)
 
-    if n_columns > 20:
+    if metric == "precomputed":
+        X = pdist(X)
+        peers = {"fastcluster": partial(fastcluster.linkage, X, method)}
+    elif n_columns > 20:
         peers = {"pairwise_distances, fastcluster": from_distances}
     else:
-        peers = {"fastcluster.linkage_vector": partial(fastcluster.linkage_vector, X, "ward")}
-    return Race(partial(fd.linkage, X, "ward"), peers, lambda tree: tree[:, 2].sum())
+        peers = {"fastcluster.linkage_vector": partial(fastcluster.linkage_vector, X, method)}
+    return Race(partial(fd.linkage, X, method, metric), peers, lambda tree: tree[:, 2].sum())
 
 
 def categories(kind: str, n_categorical: int) -> Race:
@@ -106,9 +114,32 @@ CASES = [
         INERTIA,
         2,
     ),
-    Case("k-means, TF-IDF, k = 20", "estimator", sparse_defaults, INERTIA),
-    Case("Ward linkage, 6,000 × 768", "function", partial(ward, 6_000, 768), HEIGHTS, 2),
-    Case("Ward linkage, 10,000 × 10", "function", partial(ward, 10_000, 10), HEIGHTS, 2),
+    Case("k-means, TF-IDF, k = 20, three seeds", "estimator", partial(defaults, tfidf, 20), INERTIA, 2),
+    Case(
+        "k-means, 50,000 × 64, k = 100, three seeds",
+        "estimator",
+        partial(defaults, partial(falling, 50_000, 64), 100),
+        INERTIA,
+        2,
+    ),
+    Case("Ward linkage, 6,000 × 768", "function", partial(linkage, "ward", 6_000, 768), HEIGHTS, 2),
+    Case("Ward linkage, 10,000 × 10", "function", partial(linkage, "ward", 10_000, 10), HEIGHTS, 2),
+    Case("Single linkage, 20,000 × 8", "function", partial(linkage, "single", 20_000, 8), HEIGHTS, 2),
+    Case("Centroid linkage, 8,000 × 10", "function", partial(linkage, "centroid", 8_000, 10), HEIGHTS, 2),
+    Case(
+        "Average linkage, cosine, 5,000 × 384",
+        "function",
+        partial(linkage, "average", 5_000, 384, "cosine"),
+        HEIGHTS,
+        2,
+    ),
+    Case(
+        "Average linkage, 5,000 rows' condensed distances",
+        "function",
+        partial(linkage, "average", 5_000, 10, "precomputed"),
+        HEIGHTS,
+        2,
+    ),
     Case(
         "MCA, 200,000 × 40, k = 10", "estimator", partial(categories, "MCA", 40), EIGENVALUES, 4, large=True
     ),

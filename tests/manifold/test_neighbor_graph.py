@@ -3,10 +3,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 from sklearn import neighbors
 
 import fewdims as fd
-from fewdims.neighbors import approximate
+from fewdims.neighbors import Metric, Targets, approximate
 from tests.neighbors.situations import on_threads, untidy_csr
 
 NOISE = np.random.default_rng(0).normal(size=(3000, 9))
@@ -91,3 +92,12 @@ def test_units_change_no_neighbour(factor, metric):
 def test_bad_input_is_named(X, k, message):
     with pytest.raises(ValueError, match=message):
         fd.kneighbors_graph(X, k)
+
+
+@pytest.mark.parametrize(("name", "params"), [("l1", None), ("chebyshev", None), ("minkowski", {"p": 1})])
+def test_manhattan_and_chebyshev_neighbours_of_long_rows(either_side, name, params):
+    X, metric = np.random.default_rng(0).normal(size=(420, 9)).astype(np.float32), Metric(name, params)
+    distances = cdist(X, X[:400], "chebyshev" if name == "chebyshev" else "cityblock")
+    own, new = metric.own_neighbors(X[:400], 5), metric.query_neighbors(X[400:], Targets(X[:400]), 5)
+    assert_array_equal(own.indices, distances[:400].argsort(axis=1)[:, 1:6])
+    assert_allclose(new.distances, np.sort(distances[400:], axis=1)[:, :5])

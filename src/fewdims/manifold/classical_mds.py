@@ -23,6 +23,7 @@ from fewdims.linalg import orient
 from fewdims.matrix import as_matrix, blocks, select_backend
 from fewdims.messages import Message, Row
 from fewdims.neighbors import Metric, MetricName, in_memory, pairwise_distances
+from fewdims.neighbors.distinct import extremes
 from fewdims.typing import Block, FloatArray, MatrixLike
 
 _JOB = "Classical MDS"
@@ -107,7 +108,7 @@ class ClassicalMDS(Reducer):
         k, metric = check_count("n_components", self.n_components), Metric(self.metric, self.metric_params)
         if rows.shape[0] < 2:
             raise ValueError("Classical MDS needs at least 2 rows, but the data has 1 sample.")
-        rows = rows.astype(blocks.float_dtype(rows.dtype))
+        rows = rows.astype(blocks.float_dtype(rows.dtype), copy=metric.name != "precomputed")
         if metric.is_euclidean:
             projector, embedding, values, trace = _by_pca(rows, k)
         else:
@@ -210,10 +211,11 @@ def _kernel_matrix(rows: Block, metric: Metric) -> SymmetricMatrix:
             rows.shape[0], lambda part: _as_kernel(_between(rows[: part.stop], rows[part], metric))
         )
     given = select_backend(rows, dense=blocks.to_dense, csr=_refuse_sparse)(rows)
-    if given.min() < 0:
+    least, largest = extremes(given)
+    if least < 0:
         raise ValueError("Negative values in data: dissimilarities must be 0 or more.")
     matrix = checked_symmetric(given, "The dissimilarities", _as_kernel)
-    if given.diagonal().max() > _ROUNDING * given.max():
+    if given.diagonal().max() > _ROUNDING * largest:
         row = Row(int(given.diagonal().argmax()))
         raise ValueError(Message("These are no dissimilarities: that of $row to itself is not 0.", row=row))
     return matrix

@@ -40,7 +40,7 @@ class TSNE(NeighborEmbedding):
     max_iter : int, default=750
         The iterations, with the exaggerated ones.
     metric : str or callable, default="euclidean"
-        "euclidean" and "cosine" take our search, and other metrics scikit-learn's. With "precomputed", X is a
+        Any of scikit-learn's. Only "euclidean" and "cosine" can be approximate. With "precomputed", X is a
         square matrix of distances, or a sparse graph of them such as `kneighbors_graph` gives.
     metric_params : dict, optional
         Keyword arguments of the metric.

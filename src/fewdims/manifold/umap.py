@@ -31,7 +31,7 @@ class UMAP(NeighborEmbedding):
     n_components : int, default=2
         The dimensions of the embedding.
     metric : str or callable, default="euclidean"
-        "euclidean" and "cosine" take our search, and other metrics scikit-learn's. With "precomputed", X is a
+        Any of scikit-learn's. Only "euclidean" and "cosine" can be approximate. With "precomputed", X is a
         square matrix of distances, or a sparse graph of them such as `kneighbors_graph` gives.
     metric_kwds : dict, optional
         Parameters of the metric.

@@ -76,10 +76,16 @@ class SparseSearch:
             squares = squared_distances(block[part], targets)
             if tags:
                 squares = apply_tags(squares, _as_column(tags[0][part]), tags[1])
-            cells = np.flatnonzero(~(squares > _kth_least_bound(squares, k)[:, None]))
-            pairs = _Pairs(cells // len(targets), cells % len(targets), squares.take(cells))
-            parts.append(_least_pairs(pairs, len(squares), k))
+            parts.append(least_in_rows(squares, k))
         return concatenate(parts)
+
+
+def least_in_rows(values: FloatArray, k: int) -> Found:
+    """The columns of the ``k`` least values in each row, the first in a tie, and those values."""
+    rows, columns = np.divmod(
+        np.flatnonzero(~(values > _kth_least_bound(values, k)[:, None])), values.shape[1]
+    )
+    return _least_pairs(_Pairs(rows, columns, values[rows, columns]), len(values), k)
 
 
 def concatenate(parts: list[Found]) -> Found:

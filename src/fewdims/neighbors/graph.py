@@ -16,7 +16,7 @@ from .nearest import search
 from .targets import Targets
 
 # A k-d tree takes n log n time in so few columns, and repays its building once so many rows ask.
-_TREE_COLUMNS, _TREE_QUERIES = 6, 16
+TREE_COLUMNS, _TREE_QUERIES = 6, 16
 # An exact search is quick up to so many products of a row, another row and a column.
 _QUICK_PRODUCTS, _QUICK_ROWS = 2.5e10, 10_000
 
@@ -58,10 +58,15 @@ def own_neighbors(rows: Block, k: int, *, exact: bool | None = None, seed: int =
     require_memory(40 * n_rows * k, f"{k:,} neighbours for each of {n_rows:,} rows", "Use fewer neighbours.")
     if exact is None:
         is_quick = n_rows <= _QUICK_ROWS or n_rows**2 * max(n_columns, 32) <= _QUICK_PRODUCTS
-        exact = is_quick or n_columns <= _TREE_COLUMNS
+        exact = is_quick or n_columns <= TREE_COLUMNS
     find: Callable[[Block, int], Neighbors] = _exact_own
     find = select_backend(rows, dense=find if exact else partial(_approximate_own, seed=seed), csr=find)
-    found = find(rows, k + 1)
+    return without_self(find(rows, k + 1))
+
+
+def without_self(found: Neighbors) -> Neighbors:
+    """Lists of neighbours within the same rows, each made one shorter by leaving its own row out."""
+    n_rows, k = len(found.indices), found.indices.shape[1] - 1
     is_other = found.indices != np.arange(n_rows)[:, None]
     is_other[is_other.all(axis=1), -1] = False  # Duplicates can crowd a row out of its own list.
     shape = (n_rows, k)
@@ -80,7 +85,7 @@ def _approximate_own(rows: Block, k: int, seed: int) -> Neighbors:
 
 
 def _exact_dense(new: Block, targets: Targets, k: int) -> Found:
-    if new.shape[1] > _TREE_COLUMNS or new.shape[0] < _TREE_QUERIES:
+    if new.shape[1] > TREE_COLUMNS or new.shape[0] < _TREE_QUERIES:
         return search(new, targets, k)
     from scipy.spatial import KDTree
 

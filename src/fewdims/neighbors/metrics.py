@@ -1,4 +1,4 @@
-"""Neighbours in any metric: Euclidean and cosine by our search, precomputed, and the rest by scikit-learn."""
+"""Neighbours in any metric: the usual ones by our searches, precomputed, and the rest by scikit-learn."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -11,9 +11,10 @@ from fewdims.matrix import blocks, select_backend
 from fewdims.messages import Message, Row
 from fewdims.typing import Block
 
+from . import minkowski
 from .distances import spans
 from .distinct import safe_unit
-from .graph import Neighbors, own_neighbors, query_neighbors
+from .graph import TREE_COLUMNS, Neighbors, own_neighbors, query_neighbors, without_self
 from .targets import Targets
 
 if TYPE_CHECKING:
@@ -41,6 +42,8 @@ class Metric:
         """The ``k`` nearest other rows of each row."""
         if self.is_euclidean or self.name == "cosine":
             return self._from_euclidean(own_neighbors(rows, k, exact=exact, seed=seed))
+        if name := self._minkowski_name(rows):
+            return without_self(Neighbors(*minkowski.search(np.asarray(rows), np.asarray(rows), name, k + 1)))
         distances, indices = self._fitted(rows).kneighbors(n_neighbors=k)
         if (distances < 0).any():
             raise ValueError("The metric gives negative distances. It must give 0 or more.")
@@ -50,8 +53,18 @@ class Metric:
         """The ``k`` nearest targets of new rows."""
         if self.is_euclidean or self.name == "cosine":
             return self._from_euclidean(query_neighbors(new, targets, k))
+        if self._minkowski_name(new) and (name := self._minkowski_name(targets.points)):
+            return Neighbors(*minkowski.search(np.asarray(new), np.asarray(targets.points), name, k))
         distances, indices = self._fitted(targets.points).kneighbors(new, k)
         return Neighbors(indices, distances)
+
+    def _minkowski_name(self, rows: Block) -> str | None:
+        """That of the metric in `minkowski`, if it is there and these rows are too long for a tree."""
+        is_suited = select_backend(rows, dense=rows.shape[1] > TREE_COLUMNS, csr=False)
+        if self.name == "minkowski" and self.params == {"p": 1}:
+            return "manhattan" if is_suited else None
+        name = minkowski.ALIASES.get(str(self.name), str(self.name))
+        return name if is_suited and name in minkowski.METRICS and not self.params else None
 
     def _from_euclidean(self, found: Neighbors) -> Neighbors:
         return replace(found, distances=found.distances**2 / 2) if self.name == "cosine" else found

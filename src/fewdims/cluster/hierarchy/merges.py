@@ -7,13 +7,13 @@ order, so shuffling the input changes nothing.
 import numpy as np
 
 from fewdims.matrix import blocks, pool
-from fewdims.neighbors import Edges, Targets, distinct, pairwise_distances, shortest_joins, spans
+from fewdims.neighbors import Edges, Targets, distinct, minkowski, pairwise_distances, shortest_joins, spans
 from fewdims.neighbors.distinct import extremes, fingerprints, unit_for
+from fewdims.neighbors.prim import spanning_tree_of_matrix
 from fewdims.typing import Block
 
-from . import centroids, metrics, minkowski
+from . import centroids, metrics
 from .chain import merge_by_chain
-from .prim import spanning_tree_of_matrix
 from .ward import ward_merges
 
 

@@ -11,15 +11,13 @@ from fewdims.cluster.directions import nonzero_rows, unit_rows
 from fewdims.matrix import blocks, require_memory, select_backend
 from fewdims.matrix.checks import fits_in_memory
 from fewdims.messages import Message, Parameter, Row
-from fewdims.neighbors import Targets, distinct, search, symmetric_matrix
+from fewdims.neighbors import Targets, distinct, minkowski, search, symmetric_matrix
 from fewdims.neighbors.distinct import extremes, safe_unit
 from fewdims.typing import Block
 
-from . import minkowski
-
 Metric: TypeAlias = str | Callable[..., float]
 
-_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
+_ALIASES = {"l2": "euclidean", **minkowski.ALIASES}
 # Rows of distances are handled in stripes, and mirrored in square tiles, of this height.
 STRIPE = 256
 # With many columns, one product of all pairs beats repeated searches. Up to here it takes 512 MB at most.

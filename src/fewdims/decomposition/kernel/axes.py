@@ -13,6 +13,7 @@ from fewdims.linalg.lapack import largest_eigenpairs
 from fewdims.linalg.planner import eigen_patience
 from fewdims.matrix import InMemory, blocks, pool, require_memory
 from fewdims.neighbors import Targets, spans, squared_distances
+from fewdims.neighbors.distinct import largest
 from fewdims.typing import Block, FloatArray
 
 from .symmetric import SymmetricMatrix
@@ -97,7 +98,7 @@ def checked_symmetric(
     if block.shape[0] != block.shape[1]:
         raise ValueError(f"{what} must be a square matrix; got the shape {block.shape}.")
     given = blocks.to_dense(block)
-    allowed = _ASYMMETRY * max(float(given.max()), -float(given.min()))
+    allowed = _ASYMMETRY * largest(given)
 
     def stripe(columns: slice) -> FloatArray:
         upper, lower = given[: columns.stop, columns].astype(np.float64), given[columns, : columns.stop].T

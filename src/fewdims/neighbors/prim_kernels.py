@@ -4,7 +4,8 @@ import numpy as np
 
 from fewdims.kernels.buffers import read_only
 from fewdims.kernels.compiler import jit
-from fewdims.neighbors import Edges
+
+from .spanning import Edges
 
 _LARGEST = 2**63 - 1
 

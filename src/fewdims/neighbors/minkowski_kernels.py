@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewdims.kernels.buffers import read_only, round_up
+from fewdims.kernels.buffers import read_only, round_up, spans
 from fewdims.kernels.simd import REGISTER_BYTES, Lanes, inline, jit, load, maximum, splat, store
 from fewdims.matrix import progress
-from fewdims.neighbors import Edges, spans
+
+from .spanning import Edges
 
 # A panel holds as many points side by side as fill two registers.
 _PANEL = REGISTER_BYTES // 4

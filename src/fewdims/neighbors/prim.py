@@ -7,7 +7,8 @@ import numpy as np
 
 from fewdims.kernels.switch import Job
 from fewdims.matrix import progress
-from fewdims.neighbors import Edges
+
+from .spanning import Edges
 
 # What the portable loop spends on each step, and on each row in a step.
 _STEP_SECONDS, _CELL_SECONDS = 5e-6, 3e-9

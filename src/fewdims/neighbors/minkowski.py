@@ -6,14 +6,19 @@ from typing import Protocol, TypeAlias
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from fewdims.kernels.buffers import spans
 from fewdims.kernels.switch import Job
-from fewdims.neighbors import Edges
+from fewdims.matrix import pool, progress
 
+from .exact import Found, concatenate, least_in_rows
 from .prim import spanning_tree
+from .spanning import Edges
 
 METRICS = ("manhattan", "chebyshev")
+ALIASES = {"l1": "manhattan", "cityblock": "manhattan"}
 # What the portable backend spends on each pair of points, and on each of its columns.
 _PAIR_SECONDS, _TERM_SECONDS = 2e-9, 2e-10
+_TASK_PAIRS, _FEWEST_ROWS = 2**19, 32
 
 
 class Points(Protocol):
@@ -29,10 +34,23 @@ class Points(Protocol):
 _Backend: TypeAlias = Callable[[np.ndarray, str], Points]
 
 
-def points_of(rows: np.ndarray, metric: str) -> Points:
-    """These rows, ready for work on all their pairs."""
-    seconds = len(rows) ** 2 * (_PAIR_SECONDS + rows.shape[1] * _TERM_SECONDS)
+def points_of(rows: np.ndarray, metric: str, n_queries: int | None = None) -> Points:
+    """These rows, ready to be measured from so many others, or from each other."""
+    seconds = len(rows) * (n_queries or len(rows)) * (_PAIR_SECONDS + rows.shape[1] * _TERM_SECONDS)
     return MINKOWSKI.choose("float64", seconds)(rows, metric)
+
+
+def search(rows: np.ndarray, targets: np.ndarray, metric: str, k: int) -> Found:
+    """The ``k`` nearest targets of each row, and their distances, which are not squared."""
+    points = points_of(targets.astype(np.float64, copy=False), metric, len(rows))
+
+    def nearest(part: slice) -> Found:
+        progress.report("neighbours", part.stop, len(rows))
+        return least_in_rows(points.distances(rows[part].astype(np.float64), len(targets)), k)
+
+    return concatenate(
+        pool.each(nearest, spans(len(rows), len(targets), max(_TASK_PAIRS, _FEWEST_ROWS * len(targets))))
+    )
 
 
 class _PortablePoints:
