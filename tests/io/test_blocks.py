@@ -53,6 +53,15 @@ def test_arrow_and_the_splitter_of_odd_lines_agree(load, small_blocks, monkeypat
     assert (len({rows[0].line for _, rows in by_line if rows}) == 1) == (case in FAST)
 
 
+def test_an_odd_line_in_a_large_chunk_is_placed(load):
+    rows = "".join(f"{row}.{'5' * 300},{row % 7}\n" for row in range(2500))
+    data = load(f"a,b\n{rows}# day two\n{rows}Source: us\n")
+    assert data.values[:, 1].tolist() == [row % 7 for row in range(2500)] * 2
+    assert "2 lines among or below the data, starting with line 2502" in data.notes[0]
+    with pytest.raises(ValueError, match=r"Line 5002 .* 3 cells"):
+        load(f"a,b\n{rows}{rows}1,2,3\n4,5\n")
+
+
 # What a column mostly holds, and what a few of its cells may.
 USUAL = [
     ["1", "20", "300"],

@@ -88,11 +88,9 @@ class Numbers(NamedTuple):
     @classmethod
     def of(cls, places: Sequence[int], columns: Sequence[pa.ChunkedArray]) -> Numbers:
         """From columns of one type, whose nulls become NaN."""
-        table = pa.table(columns, list(map(str, places)))
+        (batch,) = pa.table(columns, list(map(str, places))).combine_chunks().to_batches()
         has_nulls = any(column.null_count for column in columns)
-        matrices = [batch.to_tensor(has_nulls, row_major=False).to_numpy() for batch in table.to_batches()]
-        values = matrices[0] if len(matrices) == 1 else np.concatenate(matrices)
-        return cls(np.array(places), values)
+        return cls(np.array(places), batch.to_tensor(has_nulls, row_major=False).to_numpy())
 
 
 class Cells(NamedTuple):
@@ -115,7 +113,8 @@ class Cells(NamedTuple):
 
     @property
     def n_bytes(self) -> int:
-        return sum(part.nbytes for part in (*self.text.values(), *(values for _, values in self.numbers)))
+        text = pa.chunked_array(self.text.values(), pa.large_string())
+        return text.nbytes + sum(values.nbytes for _, values in self.numbers)
 
     def column(self, place: int) -> np.ndarray:
         """A column of numbers in its own type. It is NaN if this block lacks it."""

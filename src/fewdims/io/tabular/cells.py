@@ -1,6 +1,6 @@
 """What cells of text mean: nothing, a mark for missing, a number as people write them, or a word."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -69,11 +69,14 @@ def classify(cells: pa.Array, options: ReadOptions) -> Classified:
     """Read trimmed cells, heeding the user's words for missing and the rule for detection limits."""
     kinds, values = np.full(len(cells), Cell.WORD, "u1"), np.full((2, len(cells)), np.nan)
     found = Classified(kinds, values[0], values[1], np.zeros_like(kinds))
-    unsure = matches(cells, _MAYBE_NO_WORD) | is_among(cells, options.missing)
+    unsure = pc.ascii_is_decimal(cells).to_numpy(zero_copy_only=False)  # Ids, which need no pattern.
+    rest = cells.filter(~unsure) if unsure.any() else cells
+    unsure[~unsure] = matches(rest, _MAYBE_NO_WORD) | is_among(rest, options.missing)
     if unsure.any():
         encoded = cells.filter(unsure).dictionary_encode()
+        which = encoded.indices.to_numpy().astype(np.intp)
         for field, distinct in zip(found, _classify_each(encoded.dictionary, options), strict=True):
-            field[unsure] = distinct[encoded.indices.to_numpy()]
+            field[unsure] = distinct.astype(field.dtype)[which]
     return found
 
 
@@ -133,5 +136,7 @@ def matches(cells: pa.Array, pattern: str) -> BoolArray:
     return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
 
 
-def is_among(cells: pa.Array, words: Iterable[str]) -> BoolArray:
+def is_among(cells: pa.Array, words: Sequence[str]) -> BoolArray:
+    if not words:
+        return np.zeros(len(cells), bool)
     return pc.is_in(cells, pa.array(words, cells.type)).to_numpy(zero_copy_only=False)

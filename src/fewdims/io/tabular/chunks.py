@@ -6,16 +6,17 @@ from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import BinaryIO, NamedTuple, TextIO
 
 from ..source import Source
 from ..wording import advice
 from .block import Position
 from .splitting import MAX_COLUMNS, TooWide, count_lines, end_of_lines, first_lines
 
-MAX_ROW_BYTES = 16_000_000
+MAX_ROW_BYTES, PIECE_BYTES = 16_000_000, 1 << 19
 # The layout is judged from this much, and the first chunk of data is this small.
-_HEAD_BYTES, _HEAD_LINES, _FEWEST_LINES = 1 << 16, 1000, 12
+_HEAD_BYTES, _HEAD_LINES, _FEWEST_LINES = 1 << 16, 1000, 8
 # All but the last few lines of a long preamble.
 _PREAMBLE = re.compile(rb"(?:[#%](?=[-\s#%=*!]).*\n(?=(?:[#%].*\n){5}))*+")
 _ENCODINGS = (
@@ -72,12 +73,13 @@ class TextFile:
         return _chunk(head := first_lines(text, _HEAD_LINES), start, is_last and head == text)
 
     def chunks(
-        self, start: Position, size: int = 1 << 20, cut: Callable[[bytes], int] = end_of_lines
+        self, start: Position, size: int = PIECE_BYTES, cut: Callable[[bytes], int] = end_of_lines
     ) -> Iterator[Chunk]:
         """A small chunk, and then others of about this size. ``cut`` says where one may end, or gives 0."""
         with self.source.open() as stream:
-            decoded = io.TextIOWrapper(stream, self.encoding or "utf-8", newline="")
-            read = (lambda n_bytes: decoded.read(n_bytes).encode()) if self.encoding else stream.read
+            read = partial(_to_end_of_line, stream) if self.can_seek else stream.read
+            if self.encoding:
+                read = partial(_as_utf8, io.TextIOWrapper(stream, self.encoding, newline=""))
             text, ahead = b"", start.offset - (stream.seek(start.offset) if self.can_seek else 0)
             while ahead > 0 and (piece := read(_HEAD_BYTES)):
                 text, ahead = piece[ahead:], ahead - len(piece)
@@ -87,12 +89,19 @@ class TextFile:
                 is_overdue = len(text) > MAX_ROW_BYTES  # A quote that is not closed by now is text.
                 if end := len(text) >= wanted and (cut(text) or (is_overdue and end_of_lines(text))):
                     yield (chunk := _chunk(text[:end], start, False))
-                    text, start, wanted = text[end:], chunk.end, min(size, MAX_ROW_BYTES)
+                    text, start, wanted = text[end:], chunk.end, min(size, MAX_ROW_BYTES * 7 // 8)
                 elif is_overdue:
                     raise self._too_long(f"{MAX_ROW_BYTES // 10**6} MB")
                 elif len(text) >= wanted:
                     wanted = min(2 * wanted, MAX_ROW_BYTES + 1)
             yield _chunk(text, start, True)
+
+    def pieces(self, chunk: Chunk, cut: Callable[[bytes], int]) -> Iterator[Chunk]:
+        """A chunk as smaller ones."""
+        start = chunk.start
+        for piece in TextFile(Source(self.source.name, "", chunk.text)).chunks(Position(0), cut=cut):
+            yield (piece := _chunk(piece.text, start, piece.is_last))
+            start = piece.end
 
     @contextmanager
     def faults_named(self) -> Iterator[None]:
@@ -117,6 +126,18 @@ class TextFile:
 
 def _chunk(text: bytes, start: Position, is_last: bool) -> Chunk:
     return Chunk(text, start, Position(start.offset + len(text), start.line + count_lines(text)), is_last)
+
+
+def _as_utf8(stream: TextIO, size: int) -> bytes:
+    return stream.read(size).encode()
+
+
+def _to_end_of_line(stream: BinaryIO, size: int) -> bytes:
+    """So many bytes and the rest of a short line, in one read, so that a chunk need not be cut and copied."""
+    start = stream.seek(size, io.SEEK_CUR) - size
+    size += len(stream.readline(min(size, _HEAD_BYTES)))
+    stream.seek(start)
+    return stream.read(size)
 
 
 def _end_of_enough_lines(text: bytes) -> int:

@@ -14,7 +14,7 @@ from ..wording import quote
 from .block import Cells, Plan, Position
 from .body import Body
 from .cells import as_numbers, is_among, matches
-from .chunks import Chunk, TextFile
+from .chunks import PIECE_BYTES, Chunk, TextFile
 from .layout import find_layout
 from .parsing import parse
 from .separator import SEPARATORS, find_separator
@@ -57,8 +57,8 @@ class TextReader:
     def blocks(self, plan: Plan, start: Position | None = None) -> Iterator[Cells]:
         short: list[Row] = []
         with self._file.faults_named():
-            for chunk in self._file.chunks(start or self._start, plan.n_bytes // _GROWTH, self._end_of_data):
-                cells, further = self._parse(chunk, plan), list[Row]()
+            for chunk, cells in self._parsed_chunks(plan, start or self._start):
+                further: list[Row] = []
                 if cells is None:
                     rows = split(chunk.text, self.sep, self._options, chunk.start.line)
                     own = self._first_table(rows, self._opening) if self._layout.shape.numeric else rows
@@ -74,6 +74,14 @@ class TextReader:
             # any, so one short row alone, or one in a file that keeps such cells, has lost a cell somewhere.
             if start is None and short and (len(short) == 1 or self._keeps_blanks()):
                 raise self._body.uneven(short[0])
+
+    def _parsed_chunks(self, plan: Plan, start: Position) -> Iterator[tuple[Chunk, Cells | None]]:
+        """A large chunk that the parser cannot take is cut up, so that an odd line slows only its piece."""
+        for chunk in self._file.chunks(start, plan.n_bytes // _GROWTH, self._end_of_data):
+            if (cells := self._parse(chunk, plan)) is not None or len(chunk.text) < 2 * PIECE_BYTES:
+                yield chunk, cells
+            else:
+                yield from ((c, self._parse(c, plan)) for c in self._file.pieces(chunk, self._end_of_data))
 
     def _keeps_blanks(self) -> bool:
         ending = re.compile(rb"(?m)^[^\w\n]*+\w.*%b\r*$" % re.escape(self.sep.encode()))

@@ -39,8 +39,8 @@ class RowMap:
         self.n_remarks += len(cells.remarks)
         self.remarks = self.remarks or list(cells.remarks[:1])
 
-    def add(self, cells: Cells, kinds: IntArray, is_empty: BoolArray) -> None:
-        """Note the next rows. ``kinds`` are those of their text, in which the first word is a row's title."""
+    def add_titles(self, cells: Cells, kinds: IntArray, is_empty: BoolArray) -> None:
+        """Those of the next rows. ``kinds`` are those of their text, whose first word is a row's title."""
         columns, is_word, top = list(cells.text.values()), kinds == Cell.WORD, self.n_rows
         for row in np.flatnonzero(~is_empty)[-_LONGEST_FOOT:].tolist():
             self.last[top + row] = next((str(columns[at][row]) for at in np.flatnonzero(is_word[:, row])), "")
@@ -48,9 +48,12 @@ class RowMap:
         for at in np.flatnonzero(is_word.any(axis=1))[::-1] if len(self.named) <= _MOST_TITLES else ():
             rows = np.flatnonzero(matches(columns[at], r"(?i)(sub|\b)totals?\b"))
             self.named |= zip((top + rows).tolist(), columns[at].take(rows).to_pylist(), strict=True)
+
+    def add(self, cells: Cells, is_empty: BoolArray) -> None:
+        """Note the next rows."""
         if cells.start and not self.shard.kept:
-            self.starts.append((top, cells.start))
-        self.empty += (top + np.flatnonzero(is_empty)).tolist()
+            self.starts.append((self.n_rows, cells.start))
+        self.empty += (self.n_rows + np.flatnonzero(is_empty)).tolist()
         self.n_rows += cells.n_rows
 
     def find_totals(self, figures: IntArray) -> None:

@@ -14,8 +14,7 @@ from .splitting import BLANKS, GAPS, WHOLE_LINES, has_regular_quotes
 
 # The marks that the parser is told of. The others are read too, more slowly.
 _COMMON_MARKS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A", "?", "-", ".", "***")
-# Arrow pays a price for each column of each piece that a thread takes, so wide tables want large pieces.
-_PIECE_BYTES, _BYTES_A_COLUMN, _MOST_COLUMNS = 1 << 20, 1 << 13, 50_000
+_MOST_COLUMNS, _LEAST_PIECE = 50_000, 1 << 18
 
 
 def parse(text: bytes, sep: str, is_number: BoolArray, decimal: str, marks: Sequence[str]) -> Cells | None:
@@ -31,7 +30,9 @@ def parse(text: bytes, sep: str, is_number: BoolArray, decimal: str, marks: Sequ
     if has_odd_quotes or sep == GAPS or len(is_number) > _MOST_COLUMNS:
         return None
     types = {str(at): pa.float64() if number else pa.large_string() for at, number in enumerate(is_number)}
-    piece_bytes, nulls = max(_PIECE_BYTES, _BYTES_A_COLUMN * len(types)), [*_COMMON_MARKS, *marks]
+    # Arrow pays a price for each column of each piece, so a thread takes two, or one if rows are long.
+    piece_bytes = max(len(plain) // (2 * pa.cpu_count()) + 1, _LEAST_PIECE, 512 * len(types))
+    nulls = [*_COMMON_MARKS, *marks]
     reading = csv.ReadOptions(column_names=list(types), block_size=piece_bytes)
     converting = csv.ConvertOptions(column_types=types, null_values=nulls, decimal_point=decimal)
     try:
@@ -55,6 +56,9 @@ def parse(text: bytes, sep: str, is_number: BoolArray, decimal: str, marks: Sequ
 
 def _has_leading_zeros(text: bytes, sep: str) -> bool:
     """Whether any field or word starts with a zero and another digit."""
-    content = np.frombuffer(b"\n" + text, np.uint8)
-    opens = (content[:-2] == ord(sep)) | (content[:-2] <= ord('"'))
-    return bool((opens & (content[1:-1] == ord("0")) & (content[2:] - np.uint8(ord("0")) < 10)).any())
+    for start in range(0, len(text), _LEAST_PIECE):  # Such pieces stay in the cache.
+        content = np.frombuffer(text[max(start - 2, 0) : start + _LEAST_PIECE], np.uint8)
+        opens = (content[:-2] == ord(sep)) | (content[:-2] <= ord('"'))
+        if np.any(opens & (content[1:-1] == ord("0")) & (content[2:] - np.uint8(ord("0")) < 10)):
+            return True
+    return text[:1] == b"0" and text[1:2].isdigit()

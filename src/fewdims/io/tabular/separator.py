@@ -8,7 +8,7 @@ from fewdims.messages import Parameter
 
 from ..options import ReadOptions
 from ..wording import advice
-from .splitting import ALIGNED, BLANK, BLANKS, GAPS, NUMBER, WORD, Row, count_lines, split
+from .splitting import ALIGNED, BLANK, BLANKS, GAPS, MAX_COLUMNS, NUMBER, WORD, Row, split
 
 SEPARATORS = {"\t": "tabs", "::": "'::'", ";": "semicolons", "|": "bars"}
 # These also occur inside fields, so they must do better than the others to win.
@@ -40,7 +40,7 @@ class Shape:
 
 def find_separator(name: str, text: bytes, options: ReadOptions) -> str:
     """The separator that splits the most lines alike, above all into numbers. For one column, a tab."""
-    n_lines = count_lines(text.strip()) + 1
+    n_lines = len(lines := text.strip().splitlines() or [text])
     if b", " in text and 2 * len(_TWO_KINDS_OF_COMMA.findall(text)) > n_lines:
         fault = f"Only some commas in {name} have a space after them, so the others may be decimal marks."
         fix = "If they are, give $sep and $decimal. If they all separate fields, give $plain."
@@ -48,6 +48,7 @@ def find_separator(name: str, text: bytes, options: ReadOptions) -> str:
     best, best_score, is_even = "\t", (0, False, 0), False
     for sep in SEPARATORS:
         occurs = sep.encode() in text or (sep == BLANKS and b"\t" in text)
+        occurs = occurs and not (sep in ALIGNED and max(line.count(b" ") for line in lines) >= MAX_COLUMNS)
         if not occurs or best_score[:2] > (3 * n_lines, sep not in _WEAK):  # It cannot win.
             continue
         shape = Shape(rows := split(text, sep, options), sep)

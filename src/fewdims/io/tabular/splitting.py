@@ -18,7 +18,6 @@ BLANKS, GAPS = " ", "  "
 # No text holds this character, so each line is one field.
 WHOLE_LINES = "\x1f"
 ALIGNED = {BLANKS: rb"[ \t\v\f]+", GAPS: rb"[ \t]{2,}|\t"}
-LINE_END = rb"\r{0,2}\n|\r"
 MAX_COLUMNS, _LONGEST_GAP = 500_000, 1000
 # The kinds of cell in a `Row`.
 BLANK, MARK, WORD, NUMBER = "-", "m", "w", "n"
@@ -26,7 +25,7 @@ BLANK, MARK, WORD, NUMBER = "-", "m", "w", "n"
 # UTF-8 has none of these bytes, so they can stand for a quoted field, a separator and the end of a row.
 _QUOTED, _FIELD_END, _ROW_END = b"\xfd", b"\xfe", b"\xff"
 # A Markdown fence, or a rule in a table drawn with bars.
-_DRAWN = re.compile(rb"(?m)^(```\w*|(?=.*---)(?=.*[|+])[-:|+ ]+)$")
+_DRAWN = re.compile(rb"(?m)\n(```\w*|(?=[-:|+ ]*---)(?=.*[|+])[-:|+ ]+)$")
 _LETTERS = np.array(list(f"{BLANK}{MARK}{WORD}".ljust(len(Cell), NUMBER)), "S1")
 
 
@@ -65,10 +64,11 @@ def split(text: bytes, sep: str, options: ReadOptions, line: int = 1) -> list[Ro
     """The rows that are not blank. The text starts on this line."""
     text.decode()  # Raises unless it is UTF-8.
     pieces = _quoted_field(sep).split(text) if b'"' in text else [text]
-    bare = _DRAWN.sub(b"", re.sub(LINE_END, b"\n", _QUOTED.join(pieces[::2])))
-    bare = re.sub(ALIGNED.get(sep, re.escape(sep.encode())), _FIELD_END, bare)
+    bare = _DRAWN.sub(b"\n", b"\n" + re.sub(rb"\r(\r?\n)?", b"\n", _QUOTED.join(pieces[::2])))[1:]
     if sep in ALIGNED:
-        bare = re.sub(rb"(?m)^[ \xfe]|[ \xfe]$", b"", bare)
+        bare = re.sub(rb"(?m)^[ \xfe]|[ \xfe]$", b"", re.sub(ALIGNED[sep], _FIELD_END, bare))
+    else:
+        bare = bare.replace(sep.encode(), _FIELD_END)
     pieces[::2] = bare.replace(b"\n", _ROW_END).split(_QUOTED)
     pieces[1::2] = [field.replace(b'""', b'"') for field in pieces[1::2]]
     lines = pc.split_pattern(pa.array([b"".join(pieces)]), _ROW_END).flatten()
@@ -138,5 +138,5 @@ def count_lines(text: bytes) -> int:
 
 
 def first_lines(text: bytes, n_lines: int) -> bytes:
-    found = re.match(rb"(?:[^\r\n]*+(?:%b)){%d}+" % (LINE_END, n_lines), text)
+    found = re.match(rb"(?:[^\r\n]*+(?:\r{0,2}\n|\r)){%d}+" % n_lines, text)
     return found[0] if found else text

@@ -69,7 +69,7 @@ class Table:
             # With columns named, each row gets its answer. In a table of text, marks mean nothing.
             if options.keep_rows or options.columns or not self.types.is_numeric.any():
                 rows.empty.clear()
-            if figures and self.texts and not options.keep_rows:
+            if figures and self.texts:
                 rows.find_totals(self.places(figures))
         self.header = with_omissions(self.header, self._maps)
         self.n_rows = sum(rows.n_rows - len(rows.empty) - len(rows.totals) for rows in self._maps)
@@ -175,7 +175,10 @@ class Table:
                         rows.shard.kept.append(cells)
                         n_bytes += cells.n_bytes  # Stop once there is no room for half as much again.
                         require_memory(n_bytes // 2, f"Loading the rest of {self.name}")
-                    rows.add(cells, found.kinds, self.profile.add(cells, found))
+                    is_empty = self.profile.add(cells, found)
+                    if not self.options.keep_rows:
+                        rows.add_titles(cells, found.kinds, is_empty)
+                    rows.add(cells, is_empty)
                     if not is_whole:
                         return
                 self._report((number + cells.progress) / len(self._maps))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from fewdims.typing import IntArray
@@ -37,8 +38,13 @@ class Shard(NamedTuple):
     def blocks(self, plan: Plan, start: Position | None = None, is_last: bool = False) -> Iterator[Cells]:
         """Converted blocks. The last pass lets go of each, so that a table is not held twice."""
         if not (self.kept and (self.reader.header.typed or plan.text <= self.plan.text)):
-            return (self.converter.convert(cells)[0] for cells in self.read(plan, start))
-        return (self.kept.popleft() for _ in range(len(self.kept))) if is_last else iter(self.kept)
+            yield from (self.converter.convert(cells)[0] for cells in self.read(plan, start))
+        elif not is_last:
+            yield from self.kept
+        else:
+            while self.kept:
+                yield self.kept.popleft()
+                pa.default_memory_pool().release_unused()
 
 
 class View(NamedTuple):
