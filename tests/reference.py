@@ -3,8 +3,16 @@
 import warnings
 
 import numpy as np
+import pytest
+import sklearn
+from packaging.version import Version
 from scipy.sparse import issparse
 from sklearn.utils.estimator_checks import check_estimator
+
+# For a test whose expected answer is scikit-learn's. Older releases divide LDA's scatter by n − k, for one.
+against_current_scikit_learn = pytest.mark.skipif(
+    Version(sklearn.__version__) < Version("1.9"), reason="compares with scikit-learn 1.9"
+)
 
 
 def dense(X):

@@ -9,13 +9,14 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.model_selection import PredefinedSplit, cross_val_score
 
 from fewdims.model_selection.folds import shuffled_folds
-from tests.reference import noise
+from tests.reference import against_current_scikit_learn, noise
 
 
 def facts(run, line):
     return json.loads(run(f"{line} --json").stdout)
 
 
+@against_current_scikit_learn
 def test_predictions_and_held_out_accuracy_are_scikit_learns(run):
     found, (X, y) = facts(run, "fisher sample:wine -o out.csv"), load_wine(return_X_y=True)
     peer, folds = LinearDiscriminantAnalysis().fit(X, y), shuffled_folds(len(y), 5, 0, y).assignment

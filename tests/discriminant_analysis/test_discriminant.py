@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 import fewdims as fd
 from fewdims import LinearDiscriminantAnalysis as Fisher
 from fewdims.base import TrainingDataWarning
-from tests.reference import assert_follows_scikit_learn, noise
+from tests.reference import against_current_scikit_learn, assert_follows_scikit_learn, noise
 
 
 def classes(n_rows, n_columns, n_classes=3, seed=0):
@@ -40,6 +40,7 @@ def test_follows_scikit_learn():
 
 
 @pytest.mark.parametrize("load", [load_iris, load_wine, load_breast_cancer, load_digits])
+@against_current_scikit_learn
 def test_matches_scikit_learn(load):
     X, y = load(return_X_y=True)
     ours, peer = Fisher(store_covariance=True).fit(X, y), Peer(store_covariance=True).fit(X, y)
@@ -50,6 +51,7 @@ def test_matches_scikit_learn(load):
     assert_allclose(ours.decision_function(X), peer.decision_function(X), atol=1e-6)
 
 
+@against_current_scikit_learn
 def test_priors_and_many_classes():
     X, y = classes(400, 5, 40)
     priors = np.arange(1, 41) / 820
@@ -197,6 +199,7 @@ def test_a_file_keeps_the_scatter_only_of_ample_rows(tmp_path):
         Fisher().fit(X[:5], y[:5]).save(path)
 
 
+@against_current_scikit_learn
 def test_none_means_no_shrinkage():
     X, y = classes(60, 40)
     assert Fisher().fit(X, y).shrinkage_ > 0
@@ -280,6 +283,7 @@ def test_many_rows_get_the_likeliest_class_and_the_first_in_a_tie():
 
 @pytest.mark.parametrize("shift", [0, 1e9])
 @pytest.mark.parametrize("n_classes", [2, 3])
+@against_current_scikit_learn
 def test_a_few_rows_get_the_scores_that_many_do(n_classes, shift):
     y = np.arange(60) % n_classes
     X = noise(60, 4) + y[:, None] / 4 + shift
@@ -320,6 +324,7 @@ def test_a_dask_series_of_text_as_labels(tmp_path):
     assert_allclose(*(model.cv_errors_ for model in regressors))
 
 
+@against_current_scikit_learn
 def test_many_blocks():
     X, y = classes(30_000, 20)
     X, y = X[np.argsort(y)] + 50, np.sort(y)

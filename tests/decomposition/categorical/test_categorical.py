@@ -151,7 +151,7 @@ def test_famd_of_numbers_is_pca():
         lambda table: table.to_numpy(),
         lambda table: table.assign(x=table["x"].map(Decimal)),
         pl.from_pandas,
-        lambda table: dd.from_pandas(table.sort_values("a").reset_index(drop=True), npartitions=5),
+        lambda table: dd.from_pandas(table, npartitions=5),
         lambda table: dd.from_pandas(
             pd.concat([table, table[:50].assign(x=99)], ignore_index=True), npartitions=7
         ).query("x < 99"),
