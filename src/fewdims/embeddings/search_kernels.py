@@ -1,6 +1,7 @@
 """The compiled nested search. A tile's inner products stay in cache as they grow from size to size."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,7 +21,8 @@ from fewdims.kernels.simd import (
 )
 from fewdims.typing import FloatArray
 
-from .search import Results
+if TYPE_CHECKING:
+    from .search import Results
 
 _TILE_ROWS, _TILE_VECTORS = 8 if REGISTER_BYTES == 64 else 4, 3
 _add_tile = tile(_TILE_ROWS, _TILE_VECTORS)
@@ -34,7 +36,7 @@ class CompiledSearch:
         panel, lane = np.divmod(np.arange(len(queries)), width)
         self._panels[panel, :, lane] = queries
 
-    def improve(self, results: Results, rows: FloatArray, true: FloatArray) -> None:
+    def improve(self, results: "Results", rows: FloatArray, true: FloatArray) -> None:
         (n_panels, _, width), (n_sizes, n_queries, _) = self._panels.shape, results.scores.shape
         padded = np.zeros((round_up(len(rows), _TILE_ROWS), rows.shape[1]), rows.dtype)
         padded[: len(rows)] = rows
