@@ -6,6 +6,8 @@ import numpy as np
 
 METHODS = ("ward", "centroid", "median")
 WARD, _, MEDIAN = range(3)
+# The kernel measures so many clusters at once, and the centroids and terms are padded for that.
+RUN = 32
 
 
 class Clusters(NamedTuple):

@@ -13,7 +13,7 @@ from fewdims.kernels.switch import Job
 from fewdims.matrix import progress
 from fewdims.neighbors import Edges, Tags, Targets, search, spans
 
-from .centroid_state import METHODS, Clusters, is_current, unite
+from .centroid_state import METHODS, RUN, Clusters, is_current, unite
 
 # What the portable backend spends on each merge, and on each cell of the centroids in a merge.
 _MERGE_SECONDS, _CELL_SECONDS = 3e-5, 2e-9
@@ -37,10 +37,11 @@ def _merges(merge: Merge, centroids: np.ndarray, sizes: np.ndarray, method: str)
     found = search(shifted, Targets(shifted), 1, (tags, tags))
     partners, least = found[0].ravel(), found[1].ravel()
     members, places = tags.group.copy(), tags.group.copy()
+    padding = 0, -n_clusters % RUN
     clusters = Clusters(
-        shifted.T.copy(),
+        np.ascontiguousarray(np.pad(shifted.T, ((0, 0), padding))),
         sizes.copy(),
-        tags.inverse_sizes(),
+        np.pad(tags.inverse_sizes(), padding),
         least,
         members,
         partners,
