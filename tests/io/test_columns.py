@@ -279,7 +279,7 @@ def test_dressed_numbers():
     }
     assert as_numbers(numbers).tolist() == list(numbers.values())
     assert np.isnan(
-        as_numbers(["Na", "#N/A", "< 0,5", "--2", "(-2)", "1e3%", "2½", "1,23,4", "2020-01-02"])
+        as_numbers(["Na", "#N/A", "< 0,5", "--2", "(-2)", "1e3%", "2½", "10⁴", "1₂", "1,23,4", "2020-01-02"])
     ).all()
 
 

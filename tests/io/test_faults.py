@@ -224,7 +224,9 @@ def test_several_header_rows(load):
     assert load(survey).columns == ("MOOD_1", "MOOD_2", "MOOD_3")
     # A model that was fitted under the names in the last of those rows still finds its columns.
     np.testing.assert_array_equal(load(survey, columns=['{"ImportId":"Q2"}']).values, X[:, 1:2])
-    data = load(table(ANSWERS[:5, :4], ",2001,,2002,\nMaturity,Jan,Feb,Jan,Feb", [0.5, 1, 1.5, 2, 3]))
+    months = table(ANSWERS[:5, :4], ",2001,,2002,\nMaturity,Jan,Feb,Jan,Feb", [0.5, 1, 1.5, 2, 3])
+    np.testing.assert_array_equal(load(months, columns=["Jan", "Jan (2)"]).values, ANSWERS[:5, [0, 2]])
+    data = load(months)
     assert (data.columns, data.id_name) == (("2001 Jan", "2001 Feb", "2002 Jan", "2002 Feb"), "Maturity")
     assert load(table(X, ",size,,mass\nname,a,b,c"), header_rows=2).columns == ("size a", "size b", "mass c")
 
@@ -441,6 +443,7 @@ def test_reading_leaves_the_csv_module_alone(load):
         (["2020-01-31T10:00+01:00", "2020-02-01T10:00Z"], "2020-01-31T09:00"),
         (["01/02/2020", "13/02/2020"], "2020-02-01"),
         (["01/02/2020", "03/02/2020"], None),
+        (["31-01-20", "01-02-20"], None),
         (["20200131", "20200201"], "2020-01-31"),
         (["43861", "43862"], "2020-01-31"),
     ],

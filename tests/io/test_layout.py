@@ -43,6 +43,7 @@ SAME = {
     "Windows": CLEAN.replace("\n", "\r\n"),
     "old Mac": CLEAN.replace("\n", "\r"),
     "doubled returns": CLEAN.replace("\n", "\r\r\n"),
+    "doubled returns and units": f"Title\n\n{HEADER},cm,kg,s\n{BODY}".replace("\n", "\r\r\n"),
     "no last line end": CLEAN.rstrip(),
     "end-of-file mark": CLEAN + "\x1a",
     "Excel's hint": "sep=;\n" + EUROPEAN,
@@ -340,3 +341,4 @@ def test_a_long_preamble_is_not_taken_for_the_data(load, remark):
     preamble = "".join(f"{remark.format(line)}\n" for line in range(500))
     data = load(preamble + "a;b\n" + "".join(f"{row},5;{row % 7}\n" for row in range(3000)))
     assert (data.columns, data.values.shape, data.values[-1, 0]) == (("a", "b"), (3000, 2), 2999.5)
+    assert sum(int(note.split()[2]) for note in data.notes) == 500

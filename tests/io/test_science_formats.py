@@ -1,5 +1,6 @@
 """SPSS, Stata, SAS, ARFF, LIBSVM, Parquet's conventions, AnnData and 10x."""
 
+import csv
 import gzip
 import sys
 
@@ -59,6 +60,7 @@ def test_arff(load):
     data = load("% a note\n" * 50 + attributes + "@data\n1.5,?,1\n% more\n2,3,2\n", "a.txt")
     np.testing.assert_array_equal(data.values, [[1.5, np.nan], [2, 3]])
     assert (data.columns, data.labels.tolist()) == (("leaf width", "b"), ["1", "2"])
+    assert csv.field_size_limit() == 131_072
 
 
 @pytest.mark.parametrize("zero_based", [False, True])

@@ -38,7 +38,7 @@ _MARKS = (
     r"|#(n/a|na|nv|div/0!|value!|num!|null!|ref!|name\?)"
 )
 # Whatever does not match is surely a word, which spares a look at each of a million names or times.
-_MAYBE_NO_WORD = rf"(?i)^([^a-z:/²³¹]*([ed][-+−]?\d+\)?)?|[-+]?inf(inity)?|{_MARKS})$"
+_MAYBE_NO_WORD = rf"(?i)^([^a-z:/]*([ed][-+−]?\d[^a-z]*)?|[-+]?inf(inity)?|{_MARKS})$"
 _EXPONENT = r"[eE][-+]?\d+"
 # By decimal mark. Digits are grouped in threes, or in India in twos and a last three.
 _GROUPED = {".": r"(([,' ]\d{3})+|(,\d\d)+,\d{3})", ",": r"([.' ]\d{3})+"}
@@ -84,6 +84,7 @@ def _classify_each(cells: pa.Array, options: ReadOptions) -> Classified:
     bare, units, is_limit = cells, np.zeros(len(cells), int), np.zeros(len(cells), bool)
     is_dressed = ~matches(cells, rf"^[-+]?[\d.,]+({_EXPONENT})?$") & matches(cells, "[0-9０-９]")
     if is_dressed.any():
+        is_dressed &= ~matches(cells, r"\p{No}")  # 10² is not 102.
         dressed = pc.utf8_normalize(cells.filter(is_dressed), "NFKC")
         is_limit[is_dressed] = matches(dressed, "^[<≤]")
         units[is_dressed] = np.argmax([matches(dressed, rf"\Q{unit}\E") & bool(unit) for unit in UNITS], 0)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-_ORDERS = ("%d %m %Y", "%m %d %Y", "%Y %m %d", "%d %m %y", "%m %d %y", "%d %b %Y", "%d %b %y")
-_DAYS = ["%d.%m.%Y", *(order.replace(" ", mark) for order in _ORDERS for mark in "/- ")]
+_ORDERS = ("%d %m %Y", "%m %d %Y", "%Y %m %d", "%d %b %Y", "%d %b %y")
+_DAYS = ["%d.%m.%Y", "%d/%m/%y", "%m/%d/%y", *(day.replace(" ", mark) for day in _ORDERS for mark in "/- ")]
 _FORMATS = [day + time for day in _DAYS for time in ("", " %H:%M", " %H:%M:%S")]
 _ISO = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d.*)?)?")
 _LIKE_A_DATE = re.compile(r"\d{1,4}([-/. ])(\d\d?|[A-Za-z]{3})\1\d{1,4}([T ]\d\d?:\d\d.*)?")

@@ -10,7 +10,7 @@ from fewdims.typing import IntArray
 
 from ..options import ReadOptions
 from ..source import Source
-from ..wording import quote
+from ..wording import count, quote
 from .block import Cells, Plan, Position
 from .body import Body
 from .cells import as_numbers, is_among, matches
@@ -33,9 +33,9 @@ class TextReader:
         self._file = file = TextFile(source, options.encoding)
         self._options, self._size = options, source.unpacked_size()
         with file.faults_named():
-            head = file.head((options.skip or 0) + 1)
+            head = file.head(top := (options.skip or 0) + 1)
             if hint := _EXCEL_HINT.match(head.text):
-                head = file.head(head.start.line + 1)
+                head = file.head(top := head.start.line + 1)
             sep = options.sep or (hint[1].decode() if hint else None)
             self.sep, self._top = sep or find_separator(source.name, head.text, options), head.start
             if options.table and options.table > 1:
@@ -50,7 +50,10 @@ class TextReader:
             self._start, self._body = file.position(layout.start), Body(layout, options)
         separated = f"separated by {SEPARATORS.get(self.sep, quote(self.sep))}"
         origin = origin or f"Text {separated if len(layout.header.names) > 1 else 'in one column'}."
-        self.header = replace(layout.header, layout=(origin, *layout.header.layout))
+        n_comments, notes = self._top.line - top, layout.header.notes
+        if n_comments:
+            notes = (f"Left out {count(n_comments, 'line')} of comments at the top.", *notes)
+        self.header = replace(layout.header, layout=(origin, *layout.header.layout), notes=notes)
         data = [row for row in rows if row.line >= layout.start]
         self._opening = [layout.header_row, *data[:3]] if layout.header_row else data[:3]
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from fewdims.messages import Parameter
 
+from ..names import distinct_names
 from ..options import ReadOptions
 from ..wording import advice, count, listing, quote
 from .block import Header
@@ -51,6 +52,11 @@ def find_layout(name: str, rows: list[Row], sep: str, options: ReadOptions) -> L
     titles, subheadings = (rows[: named.start], rows[named.stop : first]) if named else (rows[:first], [])
     if named:
         header = _named_header(name, rows[named.start : named.stop], rows[first:], shape)
+        # A saved model may know the columns by the names in another of the header's rows.
+        wanted = set(options.columns)
+        for row in rows[:first] if len(header.finder.present(wanted)) < len(wanted) else ():
+            if len(row.cells) == shape.width and wanted <= set(distinct_names(row.filled)):
+                header = _named_header(name, [row], rows[first:], shape)
     else:
         sentence = "There is no header, so the columns are V1, V2, ...; $header says otherwise."
         header = replace(Header.of(name, [""] * shape.width, False), layout=(advice(sentence, header=True),))
@@ -88,7 +94,7 @@ def _header_and_first_row(
             first = at if shape.width > 1 and all(map(_NO_TEXT.fullmatch, row.cells)) else first
         return (range(0), top) if options.header is False else (range(top, top + 1), first)
     solid, first = _first_data(rows, shape)
-    header = _worded_header(rows[:first], shape, rows[first:], options.columns)
+    header = _worded_header(rows[:first], shape, rows[first:])
     if options.header is False:
         return range(0), first if header is None else header
     if header is not None:
@@ -126,8 +132,8 @@ def _first_data(rows: list[Row], shape: Shape) -> tuple[int, int]:
     return solid, first
 
 
-def _worded_header(above: list[Row], shape: Shape, data: list[Row], wanted: Sequence[str]) -> int | None:
-    """In the nearest paragraph of wide rows, the one with the wanted names, or the most different ones."""
+def _worded_header(above: list[Row], shape: Shape, data: list[Row]) -> int | None:
+    """In the nearest paragraph of wide rows, the last with the most different names."""
     best, most = None, 0
     for at, row in reversed(list(enumerate(above))):
         if best is not None and above[at + 1].after_gap:
@@ -136,8 +142,6 @@ def _worded_header(above: list[Row], shape: Shape, data: list[Row], wanted: Sequ
         is_wide = 2 * row.n_filled > shape.n_used or (not names[0] and row.n_filled == shape.n_used - 1)
         if (is_wide and (len(names) == shape.width or not shape.is_aligned)) or _is_short(names, shape, data):
             n_words = len(set(compress(names[::-1], (kind == WORD for kind in row.kinds[::-1]))))
-            if n_words and wanted and set(wanted) <= set(names):
-                return at
             # The row below may be a subheading or, with one numeric column, data with a slip in it.
             wins_ties = best is not None and (len(shape.numeric) == 1 or _describes_columns(above[best]))
             if n_words + wins_ties > most:
