@@ -17,7 +17,7 @@ _TILE = 256
 def regularized_inverse(matrix: np.ndarray, ridge: np.ndarray) -> np.ndarray:
     """``inv(matrix + diag(ridge))``, as ZᵀZ, where Z is the inverse of the lower Cholesky factor."""
     tiles = list(spans(len(matrix), 1, _TILE))
-    root, inverse = np.zeros_like(matrix), np.empty_like(matrix)
+    root, inverse = np.zeros(matrix.shape, np.float32), np.empty_like(matrix)
     factor = np.empty_like(matrix[:_TILE])
 
     def factor_tile(rows: slice, columns: slice) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from fewdims.kernels.buffers import aligned, round_up
-from fewdims.matrix import Matrix, add, n_stored, pool, rereads_freely, select_backend
+from fewdims.matrix import Matrix, add, host_rows, n_stored, pool, rereads_freely, select_backend
 from fewdims.matrix.devices import cast, namespace, numpy_dtype, to_device
 from fewdims.matrix.protocol import BLOCK_CELLS, LARGE_BLOCK_CELLS
 from fewdims.typing import Block
@@ -17,6 +17,8 @@ Totals = TypeVar("Totals")
 
 # A factor's value, and that value extrapolated along its last step. Updates write to both in place.
 Iterates: TypeAlias = tuple[np.ndarray, np.ndarray]
+# Parts of a sum that is as large as H, and smaller totals.
+WithParts: TypeAlias = tuple[list[np.ndarray], Totals]
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
@@ -97,23 +99,29 @@ def row_iterates(
 
 
 def update_in_parallel(
-    update: Callable[[np.ndarray, Iterates], Totals], operand: np.ndarray, factor: Iterates
+    update: Callable[[np.ndarray, Iterates], Totals], parts: list[np.ndarray], factor: Iterates
 ) -> Totals:
-    """Run ``update(operand, factor)`` on slices of their rows, and add up its totals."""
+    """Run ``update(sum(parts), factor)`` on slices of their rows, and add up its totals."""
+    operand, *others = parts
     n_tasks = max(1, min(pool.cpus(), operand.size // _CELLS_PER_TASK))
 
     def task(index: int) -> Totals:
         rows = slice(len(operand) * index // n_tasks, len(operand) * (index + 1) // n_tasks)
+        for other in others:
+            operand[rows] += other[rows]
         return update(operand[rows], (factor[0][rows], factor[1][rows]))
 
     return pool.fold(task, n_tasks)
 
 
-def accumulate(
-    first: tuple[np.ndarray, Totals], second: tuple[np.ndarray, Totals]
-) -> tuple[np.ndarray, Totals]:
-    """Merge totals whose first part is as large as H, without a third copy of it."""
-    return np.add(first[0], second[0], out=first[0]), add(first[1], second[1])
+def merge_for(matrix: Matrix) -> Callable[[WithParts[Totals], WithParts[Totals]], WithParts[Totals]]:
+    """Sparse rows in memory have about a block for each CPU, whose parts `update_in_parallel` can sum."""
+    return select_backend(matrix, dense=_accumulate, csr=_accumulate if host_rows(matrix) is None else add)
+
+
+def _accumulate(first: WithParts[Totals], second: WithParts[Totals]) -> WithParts[Totals]:
+    first[0][0] += second[0][0]
+    return first[0], add(first[1], second[1])
 
 
 def block_cells(matrix: Matrix) -> int:

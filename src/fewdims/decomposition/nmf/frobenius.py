@@ -16,11 +16,12 @@ from .factors import (
     Penalty,
     Regularization,
     WeightSolver,
-    accumulate,
+    WithParts,
     block_cells,
     inner,
     iterates,
     least_width,
+    merge_for,
     padded,
     row_iterates,
     update_in_parallel,
@@ -88,7 +89,7 @@ class FrobeniusSolver:
             on_weights.l1,
             momentum,
             state=self.weights,
-            merge=accumulate,
+            merge=merge_for(self.matrix),
             cells=block_cells(self.matrix),
         )
         products, (weights_gram, weights_sum, _) = totals
@@ -119,10 +120,10 @@ def _update_rows(
     gram: np.ndarray,
     l1: float,
     momentum: float,
-) -> tuple[Iterates, tuple[np.ndarray, Totals]]:
+) -> tuple[Iterates, WithParts[Totals]]:
     """Update a block's rows of W, and return its share of XᵀW."""
     totals = backend.update(backend.times(block, components), weights, gram, l1, momentum)
-    return weights, (backend.transposed_times(block, weights[1]), totals)
+    return weights, ([backend.transposed_times(block, weights[1])], totals)
 
 
 def weight_solver(matrix: Matrix, components: np.ndarray, penalty: Penalty) -> WeightSolver:

@@ -17,10 +17,11 @@ from .factors import (
     Penalty,
     Regularization,
     WeightSolver,
-    accumulate,
+    WithParts,
     block_cells,
     iterates,
     least_width,
+    merge_for,
     padded,
     reciprocal,
     row_iterates,
@@ -32,7 +33,7 @@ from .multiplicative import (
     TINY,
     MultiplicativeBackend,
     PortableMultiplicative,
-    RowTotals,
+    Totals,
     UpdateRule,
     factor_totals,
     fitted_values,
@@ -110,7 +111,7 @@ class KullbackLeiblerSolver:
             self.components[1],
             self._rule(components_sums, on_weights, momentum),
             state=self.weights,
-            merge=accumulate,
+            merge=merge_for(self.matrix),
             cells=block_cells(self.matrix),
         )
         gains, (likelihood, (weights_sums, weights_squares)) = totals
@@ -133,8 +134,9 @@ class KullbackLeiblerSolver:
 
 def _update_rows(
     block: Block, weights: Iterates, backend: MultiplicativeBackend, components: np.ndarray, rule: UpdateRule
-) -> tuple[Iterates, RowTotals]:
-    return weights, backend.update_rows(block, weights, components, rule)
+) -> tuple[Iterates, WithParts[tuple[float, Totals]]]:
+    gains, totals = backend.update_rows(block, weights, components, rule)
+    return weights, ([gains], totals)
 
 
 def weight_solver(matrix: Matrix, components: np.ndarray, penalty: Penalty) -> WeightSolver:

@@ -13,7 +13,6 @@ from scipy.sparse import csr_array
 from fewdims.decomposition.nmf.factors import (
     FLOAT32,
     Iterates,
-    accumulate,
     iterates,
     padded,
     update_in_parallel,
@@ -89,6 +88,7 @@ class Topics:
         self.words[1][:] += priors.beta
         self.totals = np.ones(len(counts)) @ counts + len(counts) * priors.beta  # N_k + Vβ
         self.documents: list[Iterates] = []  # N_dk for each block, which only `learn_batch` keeps
+        self._tallies: dict[int, np.ndarray] = {}  # for each block, kept since fresh memory is slow to touch
 
     @property
     def counts(self) -> np.ndarray:
@@ -130,14 +130,17 @@ class Topics:
     ) -> float:
         scales = _scales(self.totals, self.width)
 
-        def update_block(index: int) -> tuple[np.ndarray, float]:
-            block, tallies = batch[index], aligned(self.words[0].shape, FLOAT32)
+        def update_block(index: int) -> tuple[list[np.ndarray], float]:
+            if index not in self._tallies:
+                self._tallies[index] = aligned(self.words[0].shape, FLOAT32)
+            block, tallies = batch[index], self._tallies[index]
+            tallies.fill(0)
             fitted = self.backend.update_documents(block, counts[index], self.words[1], scales, rule, tallies)
             lengths = counts[index][0] @ np.ones(self.width, np.float32)
             other_words = np.maximum(lengths - 1, 0) + np.float32(self.k * rule.alpha)
-            return tallies, log_likelihood(block.data, fitted) - log_likelihood(lengths, other_words)
+            return [tallies], log_likelihood(block.data, fitted) - log_likelihood(lengths, other_words)
 
-        tallies, likelihood = pool.fold(update_block, len(batch), accumulate)
+        tallies, likelihood = pool.fold(update_block, len(batch))
         self.totals = update_in_parallel(
             lambda rows, words: self.backend.update_words(rows, words, blend), tallies, self.words
         )[: self.k]
