@@ -115,6 +115,32 @@ def pls_search() -> Race:
     )
 
 
+def wide_pls_search() -> Race:
+    """The peer refits each fold, since its fast cross-validation needs the columns' scatter matrix."""
+    from ikpls.numpy import PLS
+
+    rows = falling(300, 20_000)
+    targets = rows @ rows[:30].sum(axis=0)
+    X, y, folds = rows[:200], targets[:200], KFold(5, shuffle=True, random_state=0)
+
+    def fitted(chosen: np.ndarray | slice, k: int) -> PLS:
+        model = PLS(algorithm=1)
+        model.fit(X[chosen], y[chosen], k)
+        return model
+
+    def by_ikpls() -> Callable[[np.ndarray], np.ndarray]:
+        gaps = [fitted(train, 30).predict(X[test])[..., 0] - y[test] for train, test in folds.split(X)]
+        errors = np.sqrt(np.mean(np.hstack(gaps) ** 2, axis=1))
+        k = 1 + int(np.argmax(errors <= errors.min() * (1 + len(X) ** -0.5)))
+        return partial(fitted(slice(None), k).predict, n_components=k)
+
+    return Race(
+        lambda: fd.PLSRegression().fit(X, y).predict,
+        {"ikpls": by_ikpls},
+        lambda predict: root_mean_squared_error(targets[200:], predict(rows[200:]).ravel()),
+    )
+
+
 def fisher_command() -> Race:
     rows, classes = blobs(20_000, 40, 5)
     table = pd.DataFrame(rows).add_prefix("x").assign(kind=np.array(list("abcde"))[classes])
@@ -200,6 +226,7 @@ CASES = [
     Case(
         "PLS, count by 10 folds, 30,000 × 784", "estimator", pls_search, Measure("RMSE", "lower", 0.01), 1.5
     ),
+    Case("PLS, count by 5 folds, 200 × 20,000", "estimator", wide_pls_search, Measure("RMSE", "lower", 0.01)),
     Case("fewdims fisher, 20,000 × 40 CSV", "command", fisher_command, Measure("accuracy", "higher", 0.01)),
     Case("Anomaly fit and score, 100,000 × 50", "estimator", anomaly, Measure("ROC-AUC", "higher"), 2),
     Case(
