@@ -8,7 +8,6 @@ import numpy as np
 from fewdims.matrix import Matrix, blocks
 from fewdims.matrix.devices import to_host
 from fewdims.matrix.protocol import LARGE_BLOCK_CELLS
-from fewdims.neighbors import spans
 from fewdims.typing import Block
 
 from .assignment.protocol import Assigner, Backend, Bounds, Entries, Residuals
@@ -19,7 +18,6 @@ _State: TypeAlias = tuple[np.ndarray | None, np.ndarray, Bounds]  # weights, lab
 _STALE = 1e6
 # Blocks are kept under this many multiplications, so that an interrupt is noticed.
 _BLOCK_PRODUCTS = 2**34
-_CACHED_CELLS = 2**16
 
 
 @dataclass(frozen=True)
@@ -164,12 +162,8 @@ def row_norms(points: np.ndarray) -> np.ndarray:
 
 
 def paired_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """From each point to the other of the same index. Long ones go in parts that stay in cache."""
-    squares = np.zeros(len(points))
-    for part in spans(points.shape[1], len(points), _CACHED_CELLS):
-        differences = np.subtract(points[:, part], others[:, part], dtype=np.float64)
-        squares += np.einsum("ij,ij->i", differences, differences)
-    return np.sqrt(squares)
+    """From each point to the other of the same index."""
+    return row_norms(np.subtract(points, others, dtype=np.float64))
 
 
 def _reassign(

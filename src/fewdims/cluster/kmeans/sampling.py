@@ -7,7 +7,7 @@ import numpy as np
 
 from fewdims import neighbors
 from fewdims.kernels.buffers import ceil_div
-from fewdims.matrix import as_matrix, blocks, host_rows, pool, row_numbers, take_rows
+from fewdims.matrix import as_matrix, blocks, host_rows, pool, row_numbers, select_backend, take_rows
 from fewdims.typing import Block
 
 from .iteration import weighted
@@ -34,7 +34,9 @@ class Sample:
 
     @cached_property
     def _parts(self) -> list[neighbors.Targets]:
-        n_rows, n_parts = self.rows.shape[0], min(self.rows.size // _LEAST_PART_CELLS + 1, pool.n_shares())
+        # A few sparse rows meet only a few columns, which leaves nothing to share out.
+        n_cells = select_backend(self.rows, dense=self.rows.size, csr=0)
+        n_rows, n_parts = self.rows.shape[0], min(n_cells // _LEAST_PART_CELLS + 1, pool.n_shares())
         parts = neighbors.spans(n_rows, 1, ceil_div(n_rows, n_parts))
         return [neighbors.Targets(blocks.slice_rows(self.rows, part.start, part.stop)) for part in parts]
 

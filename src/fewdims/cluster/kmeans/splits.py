@@ -1,15 +1,13 @@
 """2-means within every cluster at once, from its farthest row and that row's mirror image."""
 
-from bisect import bisect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from fewdims.matrix import blocks, pool, select_backend
+from fewdims.matrix import blocks, select_backend
 from fewdims.typing import Block
 
 from .assignment.protocol import Assigned, Assigner, Backend, Bounds
@@ -19,7 +17,6 @@ from .sampling import Sample
 
 # Splitting takes at most so many iterations, and stops once one raises the gain by less than this factor.
 _MOST_ITERATIONS, _SETTLED = 4, 1.05
-_LEAST_RUN_ENTRIES = 2**17
 
 
 @dataclass(frozen=True)
@@ -83,33 +80,11 @@ class _HalvesAssigner:
 
 
 def _of_csr(sample: Sample, found: Clustering) -> Iterator[Splits]:
-    """Runs of clusters with about equally many rows are split side by side, on the pool."""
-    rows, farthest = blocks.to_csr(sample.rows, np.dtype(np.float64)), _farthest_rows(found)
-    ends = np.cumulative_sum(found.counts, include_initial=True)
-    n_runs = min(rows.nnz // _LEAST_RUN_ENTRIES + 1, pool.cpus())
-    edges = np.unique(np.abs(ends[:, None] - np.linspace(0, ends[-1], n_runs + 1)).argmin(axis=0)).tolist()
-    runs = [_of_run(rows, sample.weights, found, farthest, slice(*pair)) for pair in pairwise(edges)]
-
-    def halves(parts: list[Splits], cluster: int) -> np.ndarray:
-        run = bisect(edges, cluster) - 1
-        return parts[run].halves(cluster - edges[run])
-
-    while True:
-        parts = pool.each(next, runs)
-        sizes, squares = (
-            np.hstack([part.sizes for part in parts]),
-            np.hstack([part.squares for part in parts]),
-        )
-        yield Splits(partial(halves, parts), sizes, squares)
-
-
-def _of_run(
-    all_rows: csr_array, all_weights: np.ndarray, found: Clustering, farthest: np.ndarray, run: slice
-) -> Iterator[Splits]:
     """Each cluster gets a copy of the columns that it uses, so one vector holds a point for every cluster."""
-    members = np.flatnonzero((found.labels >= run.start) & (found.labels < run.stop))
-    labels, weights, shape = found.labels[members] - run.start, all_weights[members], found.centres[run].shape
-    rows, columns, bounds = _block_diagonal(all_rows[members], labels, shape[0])
+    labels, weights, (n_clusters, n_columns) = found.labels, sample.weights, found.centres.shape
+    rows, columns, bounds = _block_diagonal(
+        blocks.to_csr(sample.rows, np.dtype(np.float64)), labels, n_clusters
+    )
     widths = np.diff(bounds)
 
     def by_cluster(values: np.ndarray) -> np.ndarray:
@@ -118,16 +93,16 @@ def _of_run(
         return sums
 
     def halves(first: np.ndarray, second: np.ndarray, cluster: int) -> np.ndarray:
-        pair, own = np.zeros((2, shape[1]), found.centres.dtype), slice(*bounds[cluster : cluster + 2])
+        pair, own = np.zeros((2, n_columns), found.centres.dtype), slice(*bounds[cluster : cluster + 2])
         pair[:, columns[own]] = first[own], second[own]
         return pair
 
     totals, sums, was_second = rows.T @ weights, np.zeros(len(columns)), np.zeros(len(labels), bool)
-    middle = totals / found.sizes[run].repeat(widths)
-    across = middle - rows[members.searchsorted(farthest[run])].sum(axis=0)
+    middle = totals / found.sizes.repeat(widths)
+    across = middle - rows[_farthest_rows(found)].sum(axis=0)
     while True:
         is_second = rows @ across > by_cluster(middle * across)[labels]
-        sizes = np.bincount(2 * labels + is_second, weights, 2 * shape[0])
+        sizes = np.bincount(2 * labels + is_second, weights, 2 * n_clusters)
         shares = 1 / np.where(sizes > 0, sizes, np.inf)
         moved = np.flatnonzero(is_second != was_second)
         sums += rows[moved].T @ np.where(is_second, weights, -weights)[moved]
