@@ -25,7 +25,7 @@ def flock(run, monkeypatch):
     monkeypatch.setattr(survey, "_MOST_LABELS", 50)
     monkeypatch.setattr(scan, "_BLOCK_BYTES", 8000)
     monkeypatch.setattr(parts, "PART_BYTES", 10_000)
-    monkeypatch.setattr("fewdims.io.tabular.table.BLOCK_BYTES", 160_000)
+    monkeypatch.setattr("fewdims.io.tabular.table.BLOCK_BYTES", 320_000)
     rng = np.random.default_rng(0)
     kind = rng.integers(3, size=N)
     causes = rng.normal(size=(N, 2)) + 9 * np.array([[0, 0], [1, 0], [0, 1]])[kind]

@@ -35,7 +35,7 @@ def small_blocks(monkeypatch):
     """Call this to cut every table into blocks of about so many bytes."""
 
     def shrink(n_bytes):
-        monkeypatch.setattr(table, "BLOCK_BYTES", 8 * n_bytes)
+        monkeypatch.setattr(table, "BLOCK_BYTES", 4 * n_bytes)
         monkeypatch.setattr(parts, "PART_BYTES", 2 * n_bytes)
 
     return shrink

@@ -23,7 +23,7 @@ from .stacked import Section, choice_among, sections
 
 _EXCEL_HINT = re.compile(rb'"?sep=([^"])"?[,;]*\r?\n')
 # A block of numbers and what is made of it may take so many times the memory of its text.
-_GROWTH = 8
+_GROWTH = 4
 
 
 class TextReader:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from ..formats import Format, format_of
+from ..memory import free_bytes
 from ..options import ReadOptions
 from ..source import Source, damage_reported, open_source, open_sources
 from ..wording import advice
@@ -19,7 +20,7 @@ from .table import Table
 from .transposed import transposed
 from .workbooks import sheet_reader
 
-_HEAD = Plan(frozenset(), None, 1 << 23)
+_HEAD_BYTES, _HEADS_IN_MEMORY = 1 << 22, 16
 
 
 def open_table(
@@ -35,7 +36,8 @@ def open_table(
     """The table in some files, a pattern, a folder of Parquet files or a sample, or only its first rows."""
     readers = _readers(files, options)
     if only_head:
-        plans = ((reader, _HEAD._replace(text=frozenset(reader.header.names))) for reader in readers[:2])
+        n_bytes = int(min(_HEAD_BYTES, free_bytes() / _HEADS_IN_MEMORY))
+        plans = ((reader, Plan(frozenset(reader.header.names), None, n_bytes)) for reader in readers[:2])
         readers = [Held(reader.header, list(islice(reader.blocks(plan), 2))) for reader, plan in plans]
     if options.transpose:
         if len(readers) > 1:

@@ -24,7 +24,8 @@ from .omissions import RowMap, with_omissions
 from .profile import Converter, Profile
 from .table_parts import Shard, TablePart, View
 
-BLOCK_BYTES, _BLOCKS_IN_MEMORY = 1 << 27, 16
+# Blocks that are kept are large, since one block alone need not be copied. Others are a quarter of that.
+BLOCK_BYTES, _BLOCKS_IN_MEMORY = 1 << 27, 8
 _LARGEST_EXACT = 2.0**53
 
 Names: TypeAlias = Collection[str]
@@ -144,7 +145,7 @@ class Table:
         may_name_rows = [name for name in self.names if any(pattern.fullmatch(name) for pattern in patterns)]
         may_name_rows += self.finder.present([self.options.label])
         as_typed = text.union(header.text, header.index, header.unnamed, may_name_rows)
-        n_bytes = int(min(BLOCK_BYTES / (1 if self.in_memory else 2), free_bytes() / _BLOCKS_IN_MEMORY))
+        n_bytes = int(min(BLOCK_BYTES, free_bytes() / _BLOCKS_IN_MEMORY) / (1 if self.in_memory else 4))
         plan = Plan(frozenset(as_typed), self.options.decimal, n_bytes)
         has_comma, is_whole = np.zeros(len(self.names), bool), header.typed
         while True:
