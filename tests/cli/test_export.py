@@ -24,7 +24,7 @@ def served(output, rows):
 def test_an_exported_model_gives_what_apply_writes(run, birds, line, output, column):
     run(f"{line} --model model.fdm")
     run("apply model.fdm birds.csv -o applied.csv")
-    assert f"Output: {output}[" in run("export model.fdm -o model.onnx").stdout
+    assert f"Output {output}: " in run("export model.fdm -o model.onnx").stdout
     rows = birds[COLUMNS[:3] if "--target" in line else COLUMNS].to_numpy()
     # The command numbers clusters from 1.
     found = served(output, rows).ravel() + (output == "label")

@@ -23,9 +23,12 @@ def export(model_file: str, output: str, dtype: Literal["float64", "float32"]) -
         graph = fd.to_onnx(fd.load(model_file), output, dtype=dtype).graph
     except ImportError as error:
         raise click.ClickException(str(error)) from error
-    from onnx.helper import printable_value_info
+    from onnx.helper import tensor_dtype_to_np_dtype
 
     for heading, values in ("Input", graph.input), ("Output", graph.output):
         for value in values:
-            click.echo(f"{heading}: {printable_value_info(value).lstrip('%')}")
+            tensor = value.type.tensor_type
+            kind = tensor_dtype_to_np_dtype(tensor.elem_type).name.replace("object", "string")
+            shape = " × ".join(str(axis.dim_param or axis.dim_value) for axis in tensor.shape.dim)
+            click.echo(f"{heading} {value.name}: {kind}, {shape}")
     say(f"Wrote {output}")

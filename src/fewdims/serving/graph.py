@@ -13,7 +13,7 @@ from onnx import helper, numpy_helper
 
 from fewdims import __version__
 
-# Old enough for any runtime since 2022.
+# Old enough for ONNX Runtime 1.15, of 2023.
 _OPSETS = {"": 17, "ai.onnx.ml": 3}
 _IR_VERSION = 8
 
