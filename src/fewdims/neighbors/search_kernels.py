@@ -186,12 +186,14 @@ def _kth_least_bound(scores: np.ndarray, offset: float, high: float, k: int) -> 
 
 
 @subroutine
-def _apply_tags(scores: np.ndarray, offset: float, own: _Side, i: int, other: _Side, first: int) -> None:
-    own_group, own_term = own[2][i], np.float32(own[3][i])
-    group, inverse_sizes = other[2][first:], other[3][first:]
+def _apply_tags(
+    scores: np.ndarray, offset: float, own: _Side, i: int, group: np.ndarray, terms: np.ndarray
+) -> None:
+    own_group, own_term = own[2][i], own[3][i]
+    for j in range(0, len(scores), lanes(scores)):
+        store(scores, j, (load(scores, j) + offset) / (load(terms, j) + own_term))
     for j in range(np.uint64(min(len(scores), len(group)))):
-        score = (scores[j] + np.float32(offset)) / (own_term + np.float32(inverse_sizes[j]))
-        scores[j] = np.float32(np.inf) if group[j] == own_group else score
+        scores[j] = np.float32(np.inf) if group[j] == own_group else scores[j]
 
 
 @jit
@@ -206,11 +208,14 @@ def _search(
 ) -> None:
     """Merge the targets into sorted lists of neighbours. `exact._candidates` derives the bounds."""
     block, rows, _, own_terms = own
-    points, labels, _, terms = other
+    points, labels, groups, terms = other
     panels, norms, chunk_order, origin, scale = layout
     depth, chunk_size, k, tagged = len(origin), scores.shape[1], indices.shape[1], len(terms) > 0
     error, to_scores = min((depth + 8) * _EPS, 0.2), scale * scale * (1 + 16 * _EPS)
     offsets, most_term = np.empty(len(shifted)), terms.max() if tagged else 0.0
+    padded_terms = np.ones(len(norms) if tagged else 0, np.float32)
+    for j in range(len(terms)):
+        padded_terms[j] = terms[j]
     for top in range(0, len(rows), len(shifted)):
         height = min(len(shifted), len(rows) - top)
         for r in range(height):
@@ -236,7 +241,7 @@ def _search(
                     if least > bound * (own_terms[i] + most_term if tagged else 1.0) - offset:
                         continue
                     if tagged:
-                        _apply_tags(row, offset, own, i, other, first)
+                        _apply_tags(row, offset, own, i, groups[first:], padded_terms[first:])
                         offset, slack, least = 0.0, slack / own_terms[i], _least(row)
                     if not is_far:
                         kth = least + offset if k == 1 else _kth_least_bound(row, offset, bound, k)

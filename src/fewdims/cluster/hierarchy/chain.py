@@ -13,7 +13,7 @@ from fewdims.kernels.switch import Job
 from fewdims.matrix import progress
 from fewdims.neighbors import Edges
 
-from .lance_williams import AVERAGE, COMPLETE, WARD, WEIGHTED, lance_williams
+from .lance_williams import AVERAGE, COMPLETE, WARD, WEIGHTED, lance_williams, merge_weights
 
 _CODES = {"ward": WARD, "average": AVERAGE, "weighted": WEIGHTED, "complete": COMPLETE}
 # What the portable chain spends on each merge, and on each cluster in a merge.
@@ -61,9 +61,8 @@ def _portable_chain(
             links.append(row[nearest])
         (a, b), length = sorted(chain[-2:]), links[-1]
         del chain[-2:], links[-2:]
-        union = lance_williams(
-            method, distances[lines[a]], distances[lines[b]], sizes, sizes[a], sizes[b], length
-        )
+        weights = merge_weights(method, sizes[a], sizes[b])
+        union = lance_williams(method, distances[lines[a]], distances[lines[b]], sizes, *weights, length)
         hidden[b], is_alive[b] = np.inf, False
         distances[lines[a]] = union
         distances[:, a][lines[is_alive]] = union[is_alive]

@@ -11,18 +11,18 @@ import numpy as np
 from fewdims.kernels.compiler import exact_inline
 from fewdims.kernels.simd import bits_at_most, inline, jit, lanes, load, lowest, minimum, splat
 
-from .lance_williams import AVERAGE, COMPLETE, WARD, WEIGHTED, lance_williams
+from .lance_williams import AVERAGE, COMPLETE, WARD, lance_williams, merge_weights
 
 _RUN = 64
 
-_lance_williams = exact_inline(lance_williams)
+_lance_williams, _merge_weights = exact_inline(lance_williams), exact_inline(merge_weights)
 
 
 class _History(NamedTuple):
-    """The two clusters of each merge, their sizes, and their distance."""
+    """The two clusters of each merge, their weights, and their distance."""
 
     ends: np.ndarray
-    sizes: np.ndarray
+    weights: np.ndarray
     lengths: np.ndarray
 
 
@@ -53,18 +53,23 @@ def _replay(method: int, row: np.ndarray, size: float, history: _History, start:
         argmin(row)
     for t in range(np.uint64(start), np.uint64(stop)):
         a, b = history.ends[t, 0], history.ends[t, 1]
-        size_a, size_b = history.sizes[t, 0], history.sizes[t, 1]
-        row[a] = _lance_williams(method, row[a], row[b], size, size_a, size_b, history.lengths[t])
+        weight_a, weight_b = history.weights[t, 0], history.weights[t, 1]
+        row[a] = _lance_williams(method, row[a], row[b], size, weight_a, weight_b, history.lengths[t])
         row[b] = np.inf
 
 
 @inline
 def _merge_rows(
-    method: np.int64, row: np.ndarray, other: np.ndarray, sizes: np.ndarray, a: int, b: int, length: float
+    method: np.int64,
+    row: np.ndarray,
+    other: np.ndarray,
+    sizes: np.ndarray,
+    weights: tuple[float, float],
+    length: float,
 ) -> None:
-    size_a, size_b = sizes[a], sizes[b]
+    weight_a, weight_b = weights
     for j in range(np.uint64(len(row))):
-        row[j] = _lance_williams(method, row[j], other[j], sizes[j], size_a, size_b, length)
+        row[j] = _lance_williams(method, row[j], other[j], sizes[j], weight_a, weight_b, length)
 
 
 @inline
@@ -101,17 +106,16 @@ def chain(
         _replay(method, distances[lines[other]], sizes[other], history, n_replayed[other], step)
         a, b = min(tip, other), max(tip, other)
         kept, gone = distances[lines[a]], distances[lines[b]]
+        weights = _merge_weights(method, sizes[a], sizes[b])
         # With a constant method, the loop has no branch and is vectorised.
         if method == WARD:
-            _merge_rows(np.int64(WARD), kept, gone, sizes, a, b, length)
-        elif method == AVERAGE:
-            _merge_rows(np.int64(AVERAGE), kept, gone, sizes, a, b, length)
-        elif method == WEIGHTED:
-            _merge_rows(np.int64(WEIGHTED), kept, gone, sizes, a, b, length)
+            _merge_rows(np.int64(WARD), kept, gone, sizes, weights, length)
+        elif method == COMPLETE:
+            _merge_rows(np.int64(COMPLETE), kept, gone, sizes, weights, length)
         else:
-            _merge_rows(np.int64(COMPLETE), kept, gone, sizes, a, b, length)
+            _merge_rows(np.int64(AVERAGE), kept, gone, sizes, weights, length)
         history.ends[step, 0], history.ends[step, 1], history.lengths[step] = a, b, length
-        history.sizes[step, 0], history.sizes[step, 1] = sizes[a], sizes[b]
+        history.weights[step, 0], history.weights[step, 1] = weights
         sizes[a] += sizes[b]
         n_replayed[a] = step + 1
     return history.ends, history.lengths

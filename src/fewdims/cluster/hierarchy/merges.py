@@ -4,6 +4,8 @@ The rows are first put in an order that depends only on their values. Ties go to
 order, so shuffling the input changes nothing.
 """
 
+from itertools import count
+
 import numpy as np
 
 from fewdims.matrix import blocks, pool
@@ -76,19 +78,21 @@ def linkage_matrix(edges: Edges, *, in_order: bool = False) -> np.ndarray:
     """SciPy's form of merges that are given as edges between rows. They go by height, unless ``in_order``."""
     n_rows = len(edges.lengths) + 1
     order = np.arange(n_rows - 1) if in_order else np.argsort(edges.lengths, stable=True)
-    parents, sizes = list(range(2 * n_rows - 1)), [1] * n_rows
-    # Each end is replaced by the cluster that holds it at the time, found with path halving.
-    children: list[int] = edges.ends[order].ravel().tolist()
-    for place, node in enumerate(children):
-        parent = parents[node]
-        while parent != node:
-            grandparent = parents[node] = parents[parent]
-            node, parent = grandparent, parents[grandparent]
-        children[place], parents[node] = node, n_rows + place // 2
-        if place % 2:
-            sizes.append(sizes[node] + sizes[children[place - 1]])
-    pairs = np.sort(np.reshape(children, (-1, 2)))
-    return np.column_stack([pairs, edges.lengths[order], np.array(sizes[n_rows:])])
+    # A union-find forest of the rows, with path halving. Each root knows its cluster's number and size.
+    parents, numbers, sizes = list(range(n_rows)), list(range(n_rows)), [1] * n_rows
+    lines: list[int] = []
+    for number, a, b in zip(count(n_rows), *edges.ends[order].T.tolist()):
+        while parents[a] != a:
+            parents[a] = parents[parents[a]]
+            a = parents[a]
+        while parents[b] != b:
+            parents[b] = parents[parents[b]]
+            b = parents[b]
+        sizes[a] += sizes[b]
+        lines += numbers[a], numbers[b], sizes[a]
+        parents[b], numbers[a] = a, number
+    table = np.reshape(np.fromiter(lines, np.intp), (-1, 3))
+    return np.column_stack([np.sort(table[:, :2]), edges.lengths[order], table[:, 2]])
 
 
 def distance_matrix(rows: Block, metric: str) -> np.ndarray:
