@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -91,3 +92,8 @@ def test_a_label_named_like_a_result_keeps_a_column_of_its_own(run, birds):
     birds.rename(columns={"kind": "cluster"}).to_csv("birds.csv", index=False)
     run("kmeans birds.csv -k 2 -o out.parquet")
     assert list(pd.read_parquet("out.parquet")) == ["ring", "given cluster", "cluster", "distance"]
+
+
+def test_axes_after_a_reduction_give_shares_of_the_whole_table(run):
+    run("kmeans sample:digits -k 4 --reduce 3 --plot plane.svg")
+    assert "PC1 (14.9%)" in Path("plane.svg").read_text(encoding="utf-8")
