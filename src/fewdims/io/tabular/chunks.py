@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import BinaryIO, NamedTuple, TextIO
+from typing import BinaryIO, NamedTuple, TextIO, TypeAlias
 
 from ..source import Source
 from ..wording import advice
@@ -15,7 +15,8 @@ from .block import Position
 from .splitting import MAX_COLUMNS, TooWide, count_lines, end_of_lines, first_lines
 
 MAX_ROW_BYTES, PIECE_BYTES = 16_000_000, 1 << 19
-# The layout is judged from this much, and the first chunk of data is this small.
+_GLANCE_BYTES = 1 << 14
+# The layout is judged from this much.
 _HEAD_BYTES, _HEAD_LINES, _FEWEST_LINES = 1 << 16, 1000, 8
 # All but the last few lines of a long preamble.
 _PREAMBLE = re.compile(rb"(?:[#%](?=[-\s#%=*!]).*\n(?=(?:[#%].*\n){5}))*+")
@@ -23,6 +24,9 @@ _ENCODINGS = (
     "Name the file's encoding, as in $encoding. The usual ones are cp1252 or latin-1 (Western Europe), gbk "
     '(Chinese), shift_jis (Japanese), cp1251 (Cyrillic) and utf-16 (Excel\'s "Unicode text").'
 )
+
+# Says where in some text a chunk may end, or gives 0.
+Cut: TypeAlias = Callable[[bytes], int]
 
 
 class Chunk(NamedTuple):
@@ -67,15 +71,17 @@ class TextFile:
 
     def head(self, line: int) -> Chunk:
         """Enough text from this line on to judge the layout by, less most of a long preamble."""
-        text, start, _, is_last = next(self.chunks(self.position(line), cut=_end_of_enough_lines))
+        text, start, _, is_last = next(
+            self.chunks(self.position(line), cut=_end_of_enough_lines, first=_HEAD_BYTES)
+        )
         if n_comments := count_lines(text) - count_lines(_PREAMBLE.sub(b"", text, 1)):
             return self.head(line + n_comments)
         return _chunk(head := first_lines(text, _HEAD_LINES), start, is_last and head == text)
 
     def chunks(
-        self, start: Position, size: int = PIECE_BYTES, cut: Callable[[bytes], int] = end_of_lines
+        self, start: Position, size: int = PIECE_BYTES, cut: Cut = end_of_lines, first: int = _GLANCE_BYTES
     ) -> Iterator[Chunk]:
-        """A small chunk, and then others of about this size. ``cut`` says where one may end, or gives 0."""
+        """A small ``first`` chunk, and then others of about this size."""
         with self.source.open() as stream:
             read = partial(_to_end_of_line, stream) if self.can_seek else stream.read
             if self.encoding:
@@ -83,7 +89,7 @@ class TextFile:
             text, ahead = b"", start.offset - (stream.seek(start.offset) if self.can_seek else 0)
             while ahead > 0 and (piece := read(_HEAD_BYTES)):
                 text, ahead = piece[ahead:], ahead - len(piece)
-            wanted = min(size, _HEAD_BYTES)
+            wanted = min(size, first)
             while piece := read(max(wanted - len(text), 1)):
                 text += piece
                 is_overdue = len(text) > MAX_ROW_BYTES  # A quote that is not closed by now is text.
@@ -96,7 +102,7 @@ class TextFile:
                     wanted = min(2 * wanted, MAX_ROW_BYTES + 1)
             yield _chunk(text, start, True)
 
-    def pieces(self, chunk: Chunk, cut: Callable[[bytes], int]) -> Iterator[Chunk]:
+    def pieces(self, chunk: Chunk, cut: Cut) -> Iterator[Chunk]:
         """A chunk as smaller ones."""
         start = chunk.start
         for piece in TextFile(Source(self.source.name, "", chunk.text)).chunks(Position(0), cut=cut):

@@ -1,20 +1,23 @@
 """The rows of a file that are no samples, and the sentences that say so."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pyarrow.compute as pc
 
 from fewdims.typing import BoolArray, FloatArray, IntArray
 
 from ..wording import advice, count, listing, quote
 from .block import Cells, Header, Position
-from .cells import Cell, matches
+from .cells import Cell
 from .layout import left_out
 from .splitting import Row
 from .table_parts import Shard
 from .totals import find_totals
 
+_SAYS_TOTAL = re.compile(r"(?i)(sub|\b)totals?\b")
 # Where more rows than this say "total", it is part of a name such as "total protein".
 _MOST_TITLES = 10_000
 _LONGEST_FOOT, _MOST_NOTES = 12, 5
@@ -46,8 +49,9 @@ class RowMap:
             self.last[top + row] = next((str(columns[at][row]) for at in np.flatnonzero(is_word[:, row])), "")
         self.last = dict(list(self.last.items())[-_LONGEST_FOOT:])
         for at in np.flatnonzero(is_word.any(axis=1))[::-1] if len(self.named) <= _MOST_TITLES else ():
-            rows = np.flatnonzero(matches(columns[at], r"(?i)(sub|\b)totals?\b"))
-            self.named |= zip((top + rows).tolist(), columns[at].take(rows).to_pylist(), strict=True)
+            rows = pc.indices_nonzero(pc.match_substring(pc.ascii_lower(columns[at]), "total"))
+            titles = zip(rows.to_pylist(), columns[at].take(rows).to_pylist(), strict=True)
+            self.named |= {top + row: title for row, title in titles if _SAYS_TOTAL.search(title)}
 
     def add(self, cells: Cells, is_empty: BoolArray) -> None:
         """Note the next rows."""

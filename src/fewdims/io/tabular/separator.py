@@ -54,7 +54,7 @@ def find_separator(name: str, text: bytes, options: ReadOptions) -> str:
         shape = Shape(rows := split(text, sep, options), sep)
         alike = [row.cells for row in rows if len(row.cells) == shape.width]
         if _is_table(rows, alike, shape, sep, is_even):
-            numbers = "".join(cell for cells in alike for cell in compress(cells, shape.is_numeric))
+            numbers = "".join("".join(compress(cells, shape.is_numeric)) for cells in alike)
             n_digits = len(numbers) - numbers.count(",")
             if (score := (len(alike) * (3 if shape.numeric else 1), sep not in _WEAK, n_digits)) > best_score:
                 best, best_score, is_even = sep, score, sep not in ALIGNED and 3 * len(alike) > 2 * len(rows)
