@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import fewdims as fd
+from tests.models import unpacked
 from tests.text.corpora import LESSONS
 
 
@@ -56,7 +57,7 @@ def test_hits_show_the_passage_that_matched_unless_the_texts_are_left_out(run):
     assert json.loads(run("search m.fdm 486 --json").stdout)["results"] == [
         {"document": 8, "score": pytest.approx(0.8)}
     ]
-    assert b"oven inside" not in Path("m.fdm").read_bytes()
+    assert b"oven inside" not in unpacked("m.fdm")
 
 
 def test_search_needs_an_index(run):

@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.preprocessing import normalize
 from sklearn.utils.estimator_checks import check_estimator
+from threadpoolctl import threadpool_limits
 
 import fewdims as fd
 from fewdims.embeddings import recall
@@ -121,7 +122,8 @@ def test_a_file_on_several_threads_gives_the_answer_of_an_array(tmp_path):
     model = fd.EmbeddingReducer(sizes=[8, 48], n_queries=50)
     curves, reduced = model.fit(rows).recall_curve_, model.transform(rows)
     scanned = fd.scan(tmp_path / "rows.npy")
-    assert_array_equal(model.fit(scanned).recall_curve_, curves)
+    with threadpool_limits(2):
+        assert_array_equal(model.fit(scanned).recall_curve_, curves)
     assert_allclose(model.transform(scanned), reduced, atol=1e-6)
 
 

@@ -10,6 +10,7 @@ An estimator NAME has three files here:
 commands.py. None of these files may ever be written again.
 """
 
+import zipfile
 from importlib import import_module
 from pathlib import Path
 
@@ -20,6 +21,12 @@ FOLDER = Path(__file__).parent
 
 def case(name):
     return import_module(f"tests.models.{name}")
+
+
+def unpacked(path):
+    """The bytes of all that a model file holds. Its own bytes are partly compressed, and hide their text."""
+    with zipfile.ZipFile(path) as archive:
+        return b"".join(map(archive.read, archive.namelist()))
 
 
 def rows(n_rows=12, n_columns=5, start=0):

@@ -10,7 +10,7 @@ import fewdims as fd
 from fewdims.base import TrainingDataWarning
 from fewdims.io import read_corpus
 from fewdims.text import ranking
-from tests.models import FOLDER
+from tests.models import FOLDER, unpacked
 from tests.text.corpora import LESSONS, themed
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no word that the model knows")
@@ -134,7 +134,7 @@ def test_saving_says_what_is_kept_and_keeps_no_more(options, kept, tmp_path):
     model = fd.LSI(2, vectorizer=fd.TextVectorizer(min_df=2), **options).fit([*LESSONS, "oven pin 4711"])
     with pytest.warns(TrainingDataWarning, match=kept):
         model.save(tmp_path / "model.fdm")
-    content = (tmp_path / "model.fdm").read_bytes()
+    content = unpacked(tmp_path / "model.fdm")
     assert (b"oven pin" in content, b'"pin"' in content) == (model.keep_texts, model.term_index)
     pd.testing.assert_frame_equal(fd.load(tmp_path / "model.fdm").search("oven"), model.search("oven"))
 
