@@ -33,3 +33,15 @@ def test_the_findings_say_which_won_and_when_nothing_can_be_saved(run):
     np.save("noise.npy", np.random.default_rng(0).standard_normal((300, 8)))
     assert "That is no reduction" in run("embeddings noise.npy --metric euclidean").stdout
     assert "for --neighbors 300" in run("embeddings noise.npy --neighbors 300", status=1).output
+
+
+def test_queries_are_matched_by_name_or_else_by_position(run):
+    rows, queries = (pd.DataFrame(part).add_prefix("e") for part in (ROWS[:200], ROWS[200:230]))
+    rows.to_parquet("rows.parquet")
+    queries.iloc[:, ::-1].to_parquet("queries.parquet")
+    np.save("queries.npy", queries.to_numpy())
+    named, bare = (
+        run(f"embeddings rows.parquet --sizes 3 --queries queries.{kind}") for kind in ("parquet", "npy")
+    )
+    assert named.stdout == bare.stdout
+    assert "No size that was tried reaches --recall 0.95" in bare.stderr

@@ -75,9 +75,10 @@ def embeddings(
     def fit(table: Prepared) -> fd.EmbeddingReducer:
         if queries is None:
             return reducer.fit(table.X)
-        return reducer.fit(
-            table.X, queries=all_rows(Source(file=queries, columns=table.data.columns or ()).stream())
-        )
+        asked, columns = Source(file=queries).stream(), table.data.columns
+        if columns and asked.columns and asked.columns != columns:
+            asked = Source(file=queries, columns=columns).stream()
+        return reducer.fit(table.X, queries=all_rows(asked))
 
     run(
         source,

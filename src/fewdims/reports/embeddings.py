@@ -65,9 +65,10 @@ def _headline(model: EmbeddingReducer) -> str:
         f"With {model.n_components_:,} of {counted(model.n_features_in_, 'dimension')}, {_search(model)} "
         f"has a recall@{model.n_neighbors} of {model.recall_:.3f} ± {model.recall_error_:.3f}."
     )
-    if model.n_components is None and model.recall_ >= model.recall:
-        return f"{headline} No smaller size that was tried reaches {model.recall:g}."
-    return headline
+    if model.n_components is not None:
+        return headline
+    which = "smaller size" if model.recall_ >= model.recall else "size"
+    return f"{headline} No {which} that was tried reaches {model.recall:g}."
 
 
 def _saving(model: EmbeddingReducer) -> list[str]:
