@@ -53,6 +53,12 @@ def test_arrow_and_the_splitter_of_odd_lines_agree(load, small_blocks, monkeypat
     assert (len({rows[0].line for _, rows in by_line if rows}) == 1) == (case in FAST)
 
 
+def test_a_stray_quote_makes_no_footnote_of_a_short_row(load, small_blocks):
+    small_blocks(8)
+    with pytest.raises(ValueError, match=r"Line 2 .* 1 cell"):
+        load('a,b\nthe 5" disk\n1,2\n3,4\n')
+
+
 def test_an_odd_line_in_a_large_chunk_is_placed(load):
     rows = "".join(f"{row}.{'5' * 300},{row % 7}\n" for row in range(2500))
     data = load(f"a,b\n{rows}# day two\n{rows}Source: us\n")

@@ -37,8 +37,10 @@ _MARKS = (
     r"[-+]?nan|n[/.]?a\.?|<na>|null|none|missing|\\n|[-–—:=]+|\.+|\*+|\?+|…"
     r"|#(n/a|na|nv|div/0!|value!|num!|null!|ref!|name\?)"
 )
+# The ranges hold the letters of most scripts. Unicode's own class takes a millisecond to compile.
+_NO_LETTER = r"[^a-z:/\x{370}-\x{1fff}\x{3040}-\x{d7ff}]"
 # Whatever does not match is surely a word, which spares a look at each of a million names or times.
-_MAYBE_NO_WORD = rf"(?i)^([^a-z:/]*([ed][-+−]?\d[^a-z]*)?|[-+]?inf(inity)?|{_MARKS})$"
+_MAYBE_NO_WORD = rf"(?i)^({_NO_LETTER}+([ed][-+−]?\d{_NO_LETTER}*)?|[-+]?inf(inity)?|{_MARKS})?$"
 _EXPONENT = r"[eE][-+]?\d+"
 # By decimal mark. Digits are grouped in threes, or in India in twos and a last three.
 _GROUPED = {".": r"(([,' ]\d{3})+|(,\d\d)+,\d{3})", ",": r"([.' ]\d{3})+"}

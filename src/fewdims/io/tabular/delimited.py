@@ -18,7 +18,7 @@ from .chunks import PIECE_BYTES, Chunk, TextFile
 from .layout import find_layout
 from .parsing import parse
 from .separator import SEPARATORS, find_separator
-from .splitting import ALIGNED, Row, end_of_rows, last_line, split
+from .splitting import ALIGNED, Row, end_of_rows, last_row, split
 from .stacked import Section, choice_among, sections
 
 _EXCEL_HINT = re.compile(rb'"?sep=([^"])"?[,;]*\r?\n')
@@ -92,7 +92,7 @@ class TextReader:
 
     def _sections(self) -> list[Section]:
         sep, options = self.sep, self._options
-        chunks = self._file.chunks(self._top, cut=lambda text: last_line(text, end_of_rows(text, sep))[1])
+        chunks = self._file.chunks(self._top, cut=lambda text: last_row(text, end_of_rows(text, sep), sep)[1])
         return sections(row for chunk in chunks for row in split(chunk.text, sep, options, chunk.start.line))
 
     def _first_table(self, rows: list[Row], opening: list[Row]) -> list[Row]:
@@ -104,18 +104,17 @@ class TextReader:
 
     def _end_of_data(self, text: bytes) -> int:
         """A chunk ends under a row of data, so that a run of other lines is judged whole."""
-        line, end = last_line(text, end_of_rows(text, self.sep))
-        return end if self._is_data(line) else 0
+        return self._end_if_data(text, end_of_rows(text, self.sep))
 
-    def _is_data(self, line: bytes) -> bool:
-        is_end_of_field = line.count(b'"') % 2 == 1
-        rows = [] if is_end_of_field else split(line, self.sep, self._options)
-        return is_end_of_field or any(self._body.is_data(row, is_last=True) for row in rows)
+    def _end_if_data(self, text: bytes, end: int) -> int:
+        last, end = last_row(text, end, self.sep)
+        rows = split(last, self.sep, self._options)
+        return end if rows and self._body.is_data(rows[-1], is_last=True) else 0
 
     def _parse(self, chunk: Chunk, plan: Plan) -> Cells | None:
         """None unless each line is one row of data. The first chunk stays text, to show the decimal mark."""
         text = chunk.text
-        if chunk.start == self._start or (chunk.is_last and not self._is_data(last_line(text, len(text))[0])):
+        if chunk.start == self._start or (chunk.is_last and not self._end_if_data(text, len(text))):
             return None
         can_parse = plan.decimal is not None or not (b"." in text or (self.sep != "," and b"," in text))
         is_number = np.array([can_parse and name not in plan.text for name in self.header.names])

@@ -123,11 +123,13 @@ def has_regular_quotes(text: bytes, sep: str) -> bool:
     return bool(np.isin(outside, list(f'{sep}"\r\n'.encode())).all())
 
 
-def last_line(text: bytes, end: int) -> tuple[bytes, int]:
-    """The last line before ``end`` that is not empty, and its end. Empty lines go with what follows them."""
+def last_row(text: bytes, end: int, sep: str) -> tuple[bytes, int]:
+    """Text that ends with the last row before ``end``, and its end. Empty lines go with what follows."""
     stop = max(end - _LONGEST_GAP, 0)
     stop += len(text[stop:end].rstrip(b"\r\n"))
     start = max(start := text.rfind(b"\n", 0, stop), text.rfind(b"\r", start + 1, stop)) + 1
+    if b'"' in text[start:stop] and not has_regular_quotes(text[start:stop], sep):
+        start = end_of_rows(text[:start], sep)
     return text[start:stop], stop + len(first_lines(text[stop:end], 1))
 
 
