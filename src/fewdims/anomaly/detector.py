@@ -139,7 +139,7 @@ class AnomalyDetector(OutlierMixin, Estimator):
         self.n_components_, self.offset_ = len(found.values), -1.0
         self.components_, self.mean_ = subspace.loadings.astype(dtype), found.mean.astype(dtype)
         self.scale_ = None if found.scale is None else found.scale.astype(dtype)
-        self.explained_variance_ratio_ = found.shares.astype(dtype)
+        self.explained_variance_ratio_ = found.explained_variance_ratio.astype(dtype)
         with np.errstate(over="ignore"):
             self.explained_variance_ = (found.values**2 / (found.count - 1)).astype(dtype)
         self._learn_columns(X)

@@ -41,9 +41,10 @@ class _KeepsComponents:
     def _keep_components(self, found: Decomposition, dtype: np.dtype) -> None:
         self.components_, self.mean_ = found.axes.astype(dtype), found.mean.astype(dtype)
         self.scale_ = None if found.scale is None else found.scale.astype(dtype)
-        self.explained_variance_ratio_, self.diagnostics_ = found.shares.astype(dtype), found.diagnostics
+        self.explained_variance_ratio_ = found.explained_variance_ratio.astype(dtype)
+        self.diagnostics_ = found.diagnostics
         with np.errstate(over="ignore"):
-            self.column_variance_ = (found.spread**2 / (found.count - 1)).astype(dtype)
+            self.column_variance_ = (found.column_norms**2 / (found.count - 1)).astype(dtype)
 
 
 class PCRegressor(_KeepsComponents, ComponentRegressor):

@@ -31,14 +31,14 @@ class Decomposition:
     total: float  # the norm of all the values, kept or not
     count: float  # rows, or the sum of their weights
     mean: np.ndarray  # of the columns, whether or not it was subtracted
-    spread: np.ndarray  # the norm of each centred column
+    column_norms: np.ndarray  # of the centred columns
     scale: np.ndarray | None
     diagnostics: Diagnostics
     left: np.ndarray | None = None  # the left vectors as columns, where they came free
-    misfit: np.ndarray | None = None  # the norm that the axes leave of each column, where cells were missing
+    observed_residual_norms: np.ndarray | None = None  # `residual_norms`, where cells were missing
 
     @property
-    def shares(self) -> np.ndarray:
+    def explained_variance_ratio(self) -> np.ndarray:
         return (self.values / (self.total or 1)) ** 2
 
     @cached_property
@@ -49,25 +49,25 @@ class Decomposition:
         if k >= len(self.values):
             return self
         left = None if self.left is None else self.left[:, :k]
-        rest = self.total, self.count, self.mean, self.spread, self.scale, self.diagnostics
-        return Decomposition(self.values[:k], self.axes[:k], *rest, left, self.misfit)
+        rest = self.total, self.count, self.mean, self.column_norms, self.scale, self.diagnostics
+        return Decomposition(self.values[:k], self.axes[:k], *rest, left, self.observed_residual_norms)
 
-    def left_over(self) -> np.ndarray:
+    def residual_norms(self) -> np.ndarray:
         """The norm of what the axes leave of each centred and scaled column."""
-        if self.misfit is not None:
-            return self.misfit
+        if self.observed_residual_norms is not None:
+            return self.observed_residual_norms
         unit = self.total or 1
-        whole = (self.spread / unit / (1 if self.scale is None else self.scale)) ** 2
-        return np.sqrt(np.maximum(whole - self.shares @ self._squared_axes, 0)) * unit
+        whole = (self.column_norms / unit / (1 if self.scale is None else self.scale)) ** 2
+        return np.sqrt(np.maximum(whole - self.explained_variance_ratio @ self._squared_axes, 0)) * unit
 
     def varies(self, dtype: np.dtype) -> np.ndarray:
         """Which columns vary by more than the rounding of floats of this dtype."""
-        return self.spread > np.finfo(dtype).eps * np.sqrt(self.count) * np.abs(self.mean)
+        return self.column_norms > np.finfo(dtype).eps * np.sqrt(self.count) * np.abs(self.mean)
 
     def is_null(self, dtype: np.dtype) -> np.ndarray:
         """Which values are only rounding: of the solver, or of input of this dtype along that axis."""
         eps, scale = np.finfo(dtype).eps, 1 if self.scale is None else self.scale
-        sizes = np.hypot(self.spread, math.sqrt(self.count) * self.mean) / scale
+        sizes = np.hypot(self.column_norms, math.sqrt(self.count) * self.mean) / scale
         unit = sizes.max() or 1
         # In a wide table, the rounding of many columns piles up along a few axes.
         piled = max(1, 0.4 * (1 + math.sqrt(len(sizes) / (self.count or 1))))
@@ -75,18 +75,19 @@ class Decomposition:
         of_solver = max(1e-13, 8 * eps * self.diagnostics.measured) * self.values[:1]
         return self.values <= np.maximum(of_input, of_solver)
 
-    def count_for(self, share: float) -> int:
-        """The fewest components that hold more than this share of the total, or one more than were found."""
-        return int(np.searchsorted(np.cumsum(self.shares), share, side="right")) + 1 if self.total else 1
+    def count_for(self, ratio: float) -> int:
+        """The fewest components to exceed this explained variance ratio, or one more than were found."""
+        cumulative = np.cumsum(self.explained_variance_ratio)
+        return int(np.searchsorted(cumulative, ratio, side="right")) + 1 if self.total else 1
 
     def in_units(self, unit: np.ndarray) -> "Decomposition":
         """The result for the original columns, given this one for columns divided by ``unit``."""
         if (unit == 1).all():
             return self
-        found = replace(self, mean=self.mean * unit, spread=self.spread * unit)
+        found = replace(self, mean=self.mean * unit, column_norms=self.column_norms * unit)
         if self.scale is None:
             return replace(found, values=self.values * unit[0], total=self.total * unit[0])
-        return replace(found, scale=np.where(self.spread > 0, self.scale * unit, 1))
+        return replace(found, scale=np.where(self.column_norms > 0, self.scale * unit, 1))
 
     @classmethod
     def of(
@@ -128,7 +129,7 @@ def decompose(
     summary: Moments | None = None,
     both_sides: bool = False,
 ) -> Decomposition:
-    """Find ``k`` components, or enough to hold a share ``k`` of the total, and any that come free.
+    """Find ``k`` components, or enough to explain a ratio ``k`` of the variance, and any that come free.
 
     ``route`` overrules the planner where it can work. ``names`` are the columns', for messages.
     ``summary`` is the weighted rows' full moments, if they are at hand. ``both_sides`` tells the planner
@@ -168,6 +169,7 @@ def _solve(problem: Problem | DirectProblem, wanted: int | float, k: int, most: 
         if isinstance(wanted, int) or len(found.values) >= min(found.count_for(wanted), most):
             return found
         # Later components are no larger than the last one found, which bounds how many are missing.
-        missing = (wanted - found.shares.sum()) / max(found.shares[-1], 1e-300)
+        ratios = found.explained_variance_ratio
+        missing = (wanted - ratios.sum()) / max(ratios[-1], 1e-300)
         k = int(min(most, max(2 * k, k + 2 * missing)))
         k = most if how.route == "gram" and 8 * k > most else k

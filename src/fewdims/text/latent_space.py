@@ -35,7 +35,13 @@ def latent_space(rows: csr_matrix, n_components: int, tol: float | None, seed: i
     is_truncated = len(found.values) == k < full_rank
     weights = np.ones(k) if is_truncated else np.sqrt(found.values / found.values[0])
     components = found.axes.T.astype(np.float32, order="C").T
-    return LatentSpace(components, found.values.astype(np.float32), found.shares, weights, found.diagnostics)
+    return LatentSpace(
+        components,
+        found.values.astype(np.float32),
+        found.explained_variance_ratio,
+        weights,
+        found.diagnostics,
+    )
 
 
 def coordinates(rows: csr_matrix, components: np.ndarray, weights: np.ndarray) -> np.ndarray:

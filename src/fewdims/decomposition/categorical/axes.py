@@ -55,7 +55,7 @@ def find_axes(
         )
         wanted = min(max(int(count), scree), max_rank)
     found = decompose(features, wanted, centre=True, weights=weights)
-    eigenvalues, variances = found.values**2 / found.count, found.spread**2 / found.count
+    eigenvalues, variances = found.values**2 / found.count, found.column_norms**2 / found.count
     rank = min(int(np.count_nonzero(eigenvalues > _NULL)), max_rank)
     if not rank:
         raise ValueError("There is nothing to analyse: all the rows are alike, or there is only 1 sample.")

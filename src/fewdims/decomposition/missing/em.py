@@ -89,7 +89,7 @@ def _initial_model(data: Observed, k: int, seed: int) -> LatentModel:
     if k:
         weights = None if (data.weights == 1).all() else data.weights
         found = decompose(data.rows, k, weights=weights, tol=1e-4, seed=seed)
-        found = found.top(min(k, int(np.sum(found.shares > 100 * MIN_NOISE))))
+        found = found.top(min(k, int(np.sum(found.explained_variance_ratio > 100 * MIN_NOISE))))
         variances, axes = found.values**2 / count, found.axes
     total = data.squares.sum() / count
     noise = max((total - variances.sum()) / (n_columns - len(variances)), MIN_NOISE * total)

@@ -166,7 +166,7 @@ class IncompleteTable:
             self.summary.std * np.sqrt(count - 1),
             self.scaling.unit if self.scale else None,
             self._diagnostics(result),
-            misfit=residual_norms,
+            observed_residual_norms=residual_norms,
         )
         return IncompleteFit(decomposition, shrinkage if (shrinkage < 1).any() else None)
 

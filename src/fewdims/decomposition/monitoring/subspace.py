@@ -59,7 +59,7 @@ class Subspace:
         dtype = blocks.float_dtype(dtype)
         varies, root = found.varies(dtype), math.sqrt(found.count - 1)
         if unit is None:
-            unit = float(units(found.spread / root, by_column=False)[0]) if found.scale is None else 1.0
+            unit = float(units(found.column_norms / root, by_column=False)[0]) if found.scale is None else 1.0
         factor = np.full(len(varies), 1 / unit) if found.scale is None else varies / found.scale
         kept = ~found.is_null(dtype)
         return cls(
@@ -67,7 +67,7 @@ class Subspace:
             factor,
             found.axes * kept[:, None] * varies,
             (found.values * kept / unit / root) ** 2,
-            (found.left_over() / unit / root) ** 2,
+            (found.residual_norms() / unit / root) ** 2,
             found.count,
             float(np.finfo(dtype).eps),
             unit=unit,

@@ -378,7 +378,7 @@ class PCA(LinearComponents):
         self.mean_, self._spread = kept.mean.astype(dtype), spread
         root = np.sqrt(kept.count - 1) if kept.count > 1 else np.inf
         with np.errstate(over="ignore"):
-            variances, ratios = (kept.values / root) ** 2, kept.shares
+            variances, ratios = (kept.values / root) ** 2, kept.explained_variance_ratio
             self.rotation_ = self._rotated = None
             if rotated is not None:
                 self.components_ = rotated.components.astype(dtype)
@@ -386,7 +386,7 @@ class PCA(LinearComponents):
                 variances, ratios = rotated.fractions * variances.sum(), rotated.fractions * ratios.sum()
             self.explained_variance_ = variances.astype(dtype)
             self.explained_variance_ratio_ = ratios.astype(dtype)
-            self.column_variance_ = ((kept.spread / root) ** 2).astype(dtype)
+            self.column_variance_ = ((kept.column_norms / root) ** 2).astype(dtype)
             self.noise_variance_ = float(np.square(spread.noise))
 
     def _scores(self, matrix: Matrix, names: Names) -> FloatArray:

@@ -8,10 +8,10 @@ from fewdims.linalg import Decomposition
 
 def most_likely_rank(found: Decomposition) -> int:
     """From a complete decomposition. Constant columns are left out, since they hold no noise."""
-    variances, n_rows = found.shares, found.count
+    variances, n_rows = found.explained_variance_ratio, found.count
     values = variances[variances > 1e-15 * variances[0]] / (variances[0] or 1)
     size = len(values)
-    room = min(int(np.count_nonzero(found.spread)), n_rows - 1)
+    room = min(int(np.count_nonzero(found.column_norms)), n_rows - 1)
     if size < 2 or size < room:  # An exact rank leaves no noise, and so has infinite evidence.
         return max(size, 1)
     ranks = np.arange(1, size)

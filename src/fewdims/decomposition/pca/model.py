@@ -28,7 +28,7 @@ class Spread:
     @classmethod
     def of(cls, solution: Solution, dtype: np.dtype) -> "Spread":
         found, k = solution.decomposition, solution.n_components
-        kept, ratios, n_columns = found.top(k), found.shares, len(found.mean)
+        kept, ratios, n_columns = found.top(k), found.explained_variance_ratio, len(found.mean)
         root = math.sqrt(found.count - 1) if found.count > 1 else math.inf
         # Where the rest of the spectrum is at hand, its sum does not cancel.
         is_whole = len(ratios) >= (n_columns if solution.n_missing else min(found.count, n_columns))
@@ -36,8 +36,8 @@ class Spread:
         return cls(
             np.where(kept.is_null(dtype), 0, kept.values / root),
             math.sqrt(rest / max(n_columns - k, 1)) * float(found.total) / root,
-            kept.left_over() / root,
-            found.spread > 0,
+            kept.residual_norms() / root,
+            found.column_norms > 0,
             solution.shrinkage,
         )
 

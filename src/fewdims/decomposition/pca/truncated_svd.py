@@ -87,9 +87,9 @@ class TruncatedSVD(LinearComponents):
         scale, total = 1 if kept.scale is None else kept.scale, kept.total or 1
         # Variances are relative to the rows' mean square, so that huge values do not overflow.
         self._root_mean_square = total / np.sqrt(kept.count)
-        self._relative_variance = float(np.sum((kept.spread / scale / total) ** 2))
+        self._relative_variance = float(np.sum((kept.column_norms / scale / total) ** 2))
         mean_scores = kept.axes @ (kept.mean / scale) / self._root_mean_square
-        self._set_variances(kept.shares - mean_scores**2)
+        self._set_variances(kept.explained_variance_ratio - mean_scores**2)
 
     def _measure_scores(self, rows: Matrix | Triangle, weights: np.ndarray | None = None) -> None:
         if self._relative_variance > _SAFE_VARIANCE:
