@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.sparse import issparse
 
-from fewdims.io.arrays.matrix import take
 from fewdims.typing import Block
 
 from . import blocks
@@ -25,7 +24,7 @@ def row_numbers(matrix: Matrix) -> np.ndarray:
 def has_random_access(matrix: Matrix) -> bool:
     """Whether the rows lie in host memory or in .npy files, where any of them is quick to read again."""
     if isinstance(matrix, Streamed):
-        return take(matrix.pieces, np.zeros(1, int)) is not None
+        return _take_from_files(matrix, np.zeros(1, int)) is not None
     return isinstance(matrix, InMemory) and matrix.traits.host
 
 
@@ -34,7 +33,7 @@ def take_rows(matrix: Matrix, numbers: np.ndarray) -> Block:
     if isinstance(matrix, InMemory):
         return _take_to_host(matrix.source, numbers)
     wanted, order = np.unique(numbers, return_inverse=True)
-    if isinstance(matrix, Streamed) and (taken := take(matrix.pieces, wanted)) is not None:
+    if isinstance(matrix, Streamed) and (taken := _take_from_files(matrix, wanted)) is not None:
         return taken[order]
 
     def step(block: Block, rows: np.ndarray) -> tuple[None, list[Block]]:
@@ -49,6 +48,12 @@ def sample_rows(matrix: Matrix, count: int, seed: int) -> tuple[Block, np.ndarra
     n_rows = matrix.shape[0]
     numbers = np.sort(np.random.default_rng(seed).choice(n_rows, min(count, n_rows), replace=False))
     return take_rows(matrix, numbers), numbers
+
+
+def _take_from_files(matrix: Streamed, numbers: np.ndarray) -> np.ndarray | None:
+    from fewdims.io.arrays.matrix import take  # It imports pandas, which rows in memory need not wait for.
+
+    return take(matrix.pieces, numbers)
 
 
 def _take_to_host(block: Block, numbers: np.ndarray) -> Block:
