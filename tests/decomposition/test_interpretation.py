@@ -76,3 +76,11 @@ def test_supplementary_columns_may_be_text_have_gaps_or_come_in_another_order():
         model.interpret(WINE, extra[1:])
     with pytest.raises(ValueError, match="no column 'age'"):
         model.interpret(WINE, "age")
+
+
+def test_supplementary_names_may_be_an_index_and_numbers_for_each_row_are_values():
+    found = fd.PCA(2).fit(WINE.iloc[:, :-2]).interpret(WINE, WINE.columns[-2:])
+    assert found.supplementary.index.equals(WINE.columns[-2:])
+    wide = pd.DataFrame(WINE.to_numpy()[:4])
+    for model in fd.PCA(2), fd.CA(2):
+        assert model.fit(wide).interpret(wide, [0, 1, 1, 0]).supplementary.shape == (1, 2)

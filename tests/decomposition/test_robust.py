@@ -100,7 +100,7 @@ def test_missing_values_hide_no_fault():
     X[1] = np.nan
     assert_array_equal(outliers(X), FAULTY)
     X[:, 4] = np.nan
-    with pytest.raises(ValueError, match="no values to fit in column 4"):
+    with pytest.raises(ValueError, match="Every value in column 4 is missing"):
         outliers(X)
 
 

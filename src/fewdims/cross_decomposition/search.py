@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from fewdims.base import Estimator, aligned, as_seed, check_choice, check_count, column_labels, refusal
+from fewdims.base.checks import require_two_rows
 from fewdims.linalg.planner import checked_rank
 from fewdims.matrix import Matrix, as_matrix, materialized, take_rows
 from fewdims.messages import Message, Parameter
@@ -84,8 +85,7 @@ class ComponentSearch(Estimator):
         """
         matrix, names = as_matrix(X), column_labels(X)
         check_choice("scale", self.scale, (False, True))
-        if matrix.shape[0] < 2:
-            raise ValueError("The data has only 1 sample, and variance needs at least two rows.")
+        require_two_rows(matrix.shape[0])
         splits: list[Folds] = []
         if up_to or isinstance(self.n_components, str):
             if not up_to and self.n_components != "cv":

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 
 from fewdims.base import Projector, Reducer, as_seed, check_choice, check_count, check_number, column_labels
+from fewdims.base.checks import require_two_rows
 from fewdims.base.state import Floats, State
 from fewdims.linalg import decompose, warn_unconverged
 from fewdims.linalg.planner import checked_rank
@@ -119,8 +120,7 @@ class LinearAutoencoder(Reducer):
         k = checked_rank(self.n_components, matrix.shape, "n_components")
         check_choice("scale", self.scale, (False, True))
         max_iter, tol = check_count("max_iter", self.max_iter), check_number("tol", self.tol)
-        if n_rows < 2:
-            raise ValueError("The data has only 1 sample, and training needs at least two rows.")
+        require_two_rows(n_rows)
         full = n_columns <= min(n_rows, _SHORT_SIDE)
         summary, unit = summarise_in_range(
             matrix, partial(moments, full=full), lambda found: found, by_column=self.scale, names=names

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 from typing import Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
@@ -95,7 +94,7 @@ def make_folds(
         return _from_splits(splits, n_rows)
     if isinstance(cv, Iterable) and not isinstance(cv, str):
         return _from_splits(cv, n_rows)
-    count = check_count("cv", cv if isinstance(cv, Integral) else str(cv), 2)
+    count = check_count("cv", cv, 2)
     if group_of is None and n_rows > _MOST_SHUFFLED:
         return [Folds((hashed_uniform(row_numbers(matrix), seed) * count).astype(np.intp), count)]
     classes = np.asarray(y) if stratify else None

@@ -7,15 +7,15 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from fewdims.base import as_seed, check_choice
+from fewdims.base.checks import empty_column_error, refuse_infinity
 from fewdims.base.state import Floats, Model, OrNone, State
 from fewdims.decomposition import PCA
 from fewdims.matrix import Matrix, MissingValueError, blocks, materialized, select_backend
 from fewdims.matrix.devices import to_device
-from fewdims.messages import Column, Message
 from fewdims.typing import Block, FloatArray, RandomState
 
 from .observed import filled_with, observed_moments
-from .transformer import RowTransformer, refuse_infinity
+from .transformer import RowTransformer
 
 T = TypeVar("T")
 
@@ -74,9 +74,7 @@ class Imputer(RowTransformer):
         if not np.isfinite(summary.variance).all():
             refuse_infinity(matrix, names)
         if not summary.count.all():
-            at = int(np.argmin(summary.count))
-            column = Column(at, names[at] if names else None)
-            raise ValueError(Message("Every value in $column is missing. Leave it out.", column=column))
+            raise empty_column_error(int(np.argmin(summary.count)), names)
         has_axes = matrix.shape[0] >= _FEWEST_ROWS and np.count_nonzero(~summary.constant) >= _FEWEST_COLUMNS
         scale, pca = None, None
         if self.strategy == "pca" and has_axes and select_backend(matrix, dense=True, csr=False):

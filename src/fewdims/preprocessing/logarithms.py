@@ -4,19 +4,20 @@ import numpy as np
 from sklearn.utils import Tags
 
 from fewdims.base import check_number
+from fewdims.base.checks import refuse_cells, refuse_infinity
 from fewdims.base.state import State
 from fewdims.matrix import Matrix, blocks, n_stored
 from fewdims.matrix.devices import namespace, numpy_dtype, to_host
 from fewdims.typing import Block, FloatArray
 
 from .observed import filled_with
-from .transformer import Names, RowTransformer, float_cells, observed_row_means, refuse_cells, refuse_infinity
+from .transformer import Names, RowTransformer, float_cells, observed_row_means
 
 
 class _OfNonNegative(RowTransformer):
     def _check_values(self, matrix: Matrix, names: Names) -> None:
-        rule = "Negative values in data have no logarithm"
-        refuse_cells(matrix, names, lambda cells: cells < 0, rule)
+        problem = "Negative values in data have no logarithm, first at $row, $column."
+        refuse_cells(matrix, names, lambda cells: cells < 0, problem)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -77,7 +78,7 @@ class LogTransform(_OfNonNegative):
         if self.pseudocount_:
             return
         rule = "The step was fitted on positive values, and takes their plain logarithm. These rows hold 0"
-        refuse_cells(matrix, names, lambda cells: cells == 0, rule)
+        refuse_cells(matrix, names, lambda cells: cells == 0, f"{rule}, first at $row, $column.")
         if n_stored(matrix) < matrix.shape[0] * matrix.shape[1]:
             raise ValueError(f"{rule}.")
 

@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from fewdims.base.checks import refuse_infinity
 from fewdims.base.state import Floats, OrNone, State
 from fewdims.matrix import Matrix, blocks, select_backend
 from fewdims.matrix.devices import numpy_dtype
 from fewdims.typing import Block
 
 from .observed import observed_moments
-from .transformer import RowTransformer, refuse_infinity
+from .transformer import RowTransformer
 
 
 class Scaler(RowTransformer):

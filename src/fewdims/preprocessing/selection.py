@@ -4,12 +4,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewdims.base import check_count
+from fewdims.base.checks import refuse_infinity
 from fewdims.base.state import Integers, State
 from fewdims.matrix import Matrix, blocks
 from fewdims.typing import Block
 
 from .observed import observed_moments
-from .transformer import Names, RowTransformer, refuse_infinity
+from .transformer import Names, RowTransformer
 
 
 class TopColumns(RowTransformer):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from fewdims.base.checks import refuse_cells, refuse_infinity
 from fewdims.matrix import Matrix, blocks
 from fewdims.matrix.devices import cast, numpy_dtype
 from fewdims.matrix.lagged import between_rows
 from fewdims.typing import Block
 
-from .transformer import Names, Transformer, refuse_cells, refuse_infinity
+from .transformer import Names, Transformer
 
 
 class LagTransformer(Transformer):
@@ -80,8 +81,8 @@ class Returns(LagTransformer):
 
     def _check_values(self, matrix: Matrix, names: Names) -> None:
         super()._check_values(matrix, names)
-        rule = "Returns need positive prices (for rates, use 'diff'), and a value is zero or negative"
-        refuse_cells(matrix, names, lambda cells: cells <= 0, rule)
+        problem = "Returns need positive prices (for rates, use 'diff'), and $row, $column holds $value."
+        refuse_cells(matrix, names, lambda cells: cells <= 0, problem)
 
 
 def _as_floats(rows: Block) -> Block:

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from fewdims.base import check_count
+from fewdims.base.checks import refuse_infinity
 from fewdims.base.state import State
 from fewdims.matrix import Matrix
 from fewdims.matrix.devices import namespace, to_device, to_host
 from fewdims.typing import Block, FloatArray
 
-from .transformer import Names, RowTransformer, float_cells, observed_row_means, refuse_infinity
+from .transformer import Names, RowTransformer, float_cells, observed_row_means
 
 
 class StandardNormalVariate(RowTransformer):

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import suppress
 from typing import ClassVar, Self
 
-import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
@@ -14,17 +11,14 @@ from fewdims.base import Estimator, column_labels
 from fewdims.base.state import State
 from fewdims.matrix import (
     Matrix,
-    MissingValueError,
     as_matrix,
     blocks,
     host_rows,
-    require_finite,
     select_backend,
 )
-from fewdims.matrix.devices import cast, namespace, numpy_dtype, to_host
+from fewdims.matrix.devices import cast, namespace, numpy_dtype
 from fewdims.matrix.storage import collected_or_streamed
-from fewdims.messages import Column, Message, Row
-from fewdims.typing import Block, BoolArray, FloatArray, MatrixLike
+from fewdims.typing import Block, FloatArray, MatrixLike
 
 Names = list[object] | None
 
@@ -170,27 +164,3 @@ def observed_row_means(rows: FloatArray, ddof: int = 0) -> FloatArray:
     return xp.sum(xp.where(missing, xp.zeros_like(rows), rows), axis=1, keepdims=True) / xp.clip(
         counts - ddof, 1, None
     )
-
-
-def refuse_infinity(matrix: Matrix, names: Names) -> None:
-    """Raise for the first infinity, with its place. Missing values pass."""
-    with suppress(MissingValueError):
-        require_finite(matrix, names)
-
-
-def refuse_cells(matrix: Matrix, names: Names, is_bad: Callable[[FloatArray], BoolArray], rule: str) -> None:
-    """Raise for the first cell that ``is_bad``, with its place and the ``rule`` that it breaks."""
-    start = 0
-    for n_rows, place in matrix.sweep(lambda block, _: (None, [(block.shape[0], _first(block, is_bad))]))[1]:
-        if place is not None:
-            row, column = Row(start + place[0]), Column(place[1], names[place[1]] if names else None)
-            raise ValueError(Message("$rule, first at $row, $column.", rule=rule, row=row, column=column))
-        start += n_rows
-
-
-def _first(block: Block, is_bad: Callable[[FloatArray], BoolArray]) -> tuple[int, int] | None:
-    bad = is_bad(blocks.stored_values(block))
-    if not namespace(bad).any(bad):
-        return None
-    rows, columns = blocks.with_values(block, np.asarray(to_host(bad))).nonzero()
-    return int(rows[0]), int(columns[0])

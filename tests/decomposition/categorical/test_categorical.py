@@ -226,7 +226,7 @@ def test_how_many_dimensions(asked, kept):
 @pytest.mark.parametrize(
     ("model", "X", "message"),
     [
-        (fd.CA(), [[1, 2], [3, -1]], "column 1 has some"),
+        (fd.CA(), [[1, 2], [3, -1]], "row 1, column 1 holds -1"),
         (fd.CA(), [[1, 2], [3, np.nan]], "NaN, first at row 1"),
         (fd.CA(), [[1, 2], [2, 4]], "nothing to analyse"),
         (fd.MCA(), [["a", None], ["b", None]], "Every value in column 1 is missing"),

@@ -12,8 +12,9 @@ from fewdims.base.state import Floats, Length, State
 from fewdims.matrix import Matrix, blocks
 from fewdims.typing import Block, FloatArray, MatrixLike
 
+from ..supplementary import ratio
 from .axes import Axes, ComponentCount
-from .interpretation import by_dimension, eigenvalue_table, ratio, squared_distances
+from .interpretation import by_dimension, eigenvalue_table, squared_distances
 
 
 class FactorialAnalysis(Reducer):

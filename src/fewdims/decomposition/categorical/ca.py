@@ -6,22 +6,20 @@ import numpy as np
 from sklearn.utils import Tags
 
 from fewdims.base import Projector, column_labels
+from fewdims.base.checks import refuse_cells
 from fewdims.base.state import Floats
 from fewdims.matrix import Matrix, as_matrix, blocks, materialized, require_finite
 from fewdims.matrix.devices import cast, namespace, to_host
-from fewdims.messages import Column, Message
 from fewdims.typing import Block, FloatArray, MatrixLike
 
+from ..supplementary import Supplementary, ratio, split_supplementary
 from .axes import ComponentCount, check_component_count, find_axes
 from .base import FactorialAnalysis
 from .interpretation import (
     FactorTables,
-    Supplementary,
     by_dimension,
     category_means,
     numeric_columns,
-    ratio,
-    split_supplementary,
 )
 
 _FLOAT64 = np.dtype(np.float64)
@@ -167,23 +165,22 @@ def _margins(matrix: Matrix, names: list[object] | None) -> tuple[FloatArray, Fl
     """The row and column totals, if every cell is a count."""
     with np.errstate(invalid="ignore"):
         row_totals, by_column = matrix.sweep(_totals)
-    column_totals, negatives = by_column
+    column_totals, n_negative = by_column
     if not np.isfinite(column_totals).all():
         require_finite(matrix, names)
-    if negatives.any():
-        place = int(np.flatnonzero(negatives)[0])
-        text = "Negative values in data: $column has some, and correspondence analysis needs counts."
-        raise ValueError(Message(text, column=Column(place, names[place] if names else None)))
+    if n_negative:
+        problem = (
+            "Negative values in data: correspondence analysis needs counts, and $row, $column holds $value."
+        )
+        refuse_cells(matrix, names, lambda cells: cells < 0, problem)
     return row_totals, column_totals
 
 
-def _totals(block: Block, _: None) -> tuple[FloatArray, tuple[FloatArray, FloatArray]]:
+def _totals(block: Block, _: None) -> tuple[FloatArray, tuple[FloatArray, int]]:
     values = cast(blocks.stored_values(block), _FLOAT64)
     counts, one_group = blocks.with_values(block, values), np.zeros(block.shape[0], np.intp)
-    negatives = np.zeros(block.shape[1])
-    if namespace(values).any(values < 0):
-        negatives = blocks.peaks(blocks.with_values(block, cast(values < 0, _FLOAT64)))
-    return to_host(blocks.row_sums(counts)), (blocks.group_sums(counts, one_group, 1)[0], negatives)
+    n_negative = int(namespace(values).count_nonzero(values < 0))
+    return to_host(blocks.row_sums(counts)), (blocks.group_sums(counts, one_group, 1)[0], n_negative)
 
 
 def _scaled_profiles(block: Block, masses: FloatArray) -> Block:

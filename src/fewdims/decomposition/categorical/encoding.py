@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, eye_array, vstack
 
+from fewdims.base.checks import empty_column_error
 from fewdims.matrix import Matrix, blocks
 from fewdims.matrix.frames import Frames
-from fewdims.messages import Column, Message
 from fewdims.typing import Block, BoolArray, FloatArray, IntArray
 
 from .census import MISSING, Census, factorize, is_number, numbers_in
@@ -43,8 +43,7 @@ class Encoding:
         for place, counts in enumerate(census.categories):
             observed = sorted(counts.keys() - {MISSING}, key=_natural_order)
             if not (observed or census.n_observed[place]):
-                column = Column(place, names[place] if isinstance(names[place], str) else None)
-                raise ValueError(Message("Every value in $column is missing. Leave it out.", column=column))
+                raise empty_column_error(place, names)
             if missing_is_category and counts[MISSING]:
                 observed.append(MISSING)
             sizes = np.array([counts[name] for name in observed] or [1])

@@ -2,18 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from fewdims.base import aligned
 from fewdims.matrix import Matrix, blocks
-from fewdims.typing import Block, FloatArray, MatrixLike
+from fewdims.typing import Block, FloatArray
 
+from ..supplementary import require_same_rows
 from .census import MISSING, factorize, numbers_in
-
-Supplementary: TypeAlias = MatrixLike | Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -73,11 +70,6 @@ def eigenvalue_table(eigenvalues: FloatArray, total_inertia: float) -> pd.DataFr
     return pd.DataFrame(columns, dimension_names(len(eigenvalues)))
 
 
-def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    """0 where there is nothing to divide by."""
-    return top / np.where(bottom > 0, bottom, np.inf)
-
-
 def squared_distances(features: Matrix, mean: FloatArray) -> FloatArray:
     """From each row to the mean, without filling sparse rows."""
 
@@ -88,31 +80,9 @@ def squared_distances(features: Matrix, mean: FloatArray) -> FloatArray:
     return np.concatenate(features.sweep(step)[1])
 
 
-def split_supplementary(
-    X: MatrixLike, supplementary: Supplementary
-) -> tuple[MatrixLike, pd.DataFrame | None]:
-    """The active columns, and the supplementary ones in the same order of rows. They may be given by name."""
-    if supplementary is None:
-        return X, None
-    names = [supplementary] if isinstance(supplementary, str) else supplementary
-    if (
-        isinstance(X, pd.DataFrame)
-        and isinstance(names, list | tuple | pd.Index)
-        and len(names) <= X.shape[1]
-    ):
-        absent = [name for name in names if not (np.isscalar(name) and name in X.columns)]
-        if not absent:
-            return X.drop(columns=list(names)), X[list(names)]
-        if len(names) != len(X):
-            raise ValueError(f"X has no column {absent[0]!r} to use as supplementary.")
-    table = aligned(supplementary, X, "supplementary")
-    return X, pd.DataFrame(table.to_pandas() if hasattr(table, "to_pandas") else table).infer_objects()
-
-
 def numeric_columns(table: pd.DataFrame, n_rows: int) -> pd.DataFrame:
     """The supplementary columns that hold numbers, as floats."""
-    if len(table) != n_rows:
-        raise ValueError(f"supplementary has {len(table):,} rows, and X has {n_rows:,}. Pass the same rows.")
+    require_same_rows(table, n_rows)
     numeric = table.select_dtypes("number")
     columns = {name: numbers_in(column, place) for place, (name, column) in enumerate(numeric.items())}
     return pd.DataFrame(columns, range(n_rows))

@@ -15,19 +15,17 @@ from fewdims.matrix.frames import Frames, as_frames
 from fewdims.messages import Column, Message
 from fewdims.typing import BoolArray, FloatArray, MatrixLike
 
+from ..supplementary import Supplementary, ratio, split_supplementary
 from .axes import check_component_count, find_axes
 from .base import FactorialAnalysis
 from .census import MISSING, Census, take_census
 from .encoding import Encoding
 from .interpretation import (
     FactorTables,
-    Supplementary,
     by_dimension,
     category_index,
     category_means,
     numeric_columns,
-    ratio,
-    split_supplementary,
 )
 
 # With more features than this, the solver makes many passes, so the features are made only once.

@@ -18,6 +18,7 @@ from fewdims.base import (
     format_table,
     refusal,
 )
+from fewdims.base.checks import require_two_rows
 from fewdims.matrix import MissingValueError, as_matrix, blocks
 from fewdims.typing import FloatArray, MatrixLike, RandomState
 
@@ -175,8 +176,7 @@ class FactorAnalysis(Reducer):
         if is_labelled_covariance(X, matrix):
             return self.fit_covariance(X)
         settings = self._settings(matrix.shape)
-        if matrix.shape[0] < 2:
-            raise ValueError("The data has only 1 sample, and correlations need at least two rows.")
+        require_two_rows(matrix.shape[0])
         polychoric, allow_root = self.correlation == "polychoric", self.method == "ml"
         correlations = from_rows(matrix, column_labels(X), polychoric=polychoric, allow_root=allow_root)
         return self._fit(X, correlations, settings, blocks.float_dtype(matrix.dtype))

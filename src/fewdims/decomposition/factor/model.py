@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fewdims.base import Projector
+from fewdims.base.checks import has_missing
 from fewdims.base.records import projector_record
 from fewdims.base.state import Booleans, Floats, Record
 from fewdims.matrix import Matrix, blocks
@@ -14,7 +15,7 @@ from fewdims.matrix import Matrix, blocks
 from ..gaussian import LowRankGaussian
 from ..missing.conditional import ConditionalModel
 from ..missing.model import LatentModel
-from ..missing.observed import Scaling, has_missing
+from ..missing.observed import Scaling
 from .correlations import Correlations
 from .extraction import Factors, Method
 

@@ -52,7 +52,7 @@ class Kernel:
             return -0.5 * squared_distances(rows, targets)
         from sklearn.metrics import pairwise_kernels
 
-        if self.name in ("poly", "polynomial") and self.degree in range(2, _MOST_MULTIPLIED):
+        if self.name == "poly" and self.degree in range(2, _MOST_MULTIPLIED):
             bases = pairwise_kernels(rows, targets.points, "linear")
             bases *= self.gamma
             bases += self.coef0

@@ -8,19 +8,16 @@ from functools import cached_property, partial
 import numpy as np
 
 from fewdims.base import Projector
+from fewdims.base.checks import locating_infinity
 from fewdims.kernels.buffers import spans
 from fewdims.matrix import Matrix, blocks
 
 from .backend import choose_backend
 from .model import Backend, LatentModel, Posterior
-from .observed import MAX_LATENT, Scaling, has_missing, require_dense
+from .observed import MAX_LATENT, Scaling, require_dense
 
 # Rows are taken in parts whose temporaries stay in cache.
 _PART_CELLS, _MIN_PART_ROWS = 2**17, 16
-
-
-class _InfinityError(ValueError):
-    """A block holds infinity. Its place is found afterwards, in the whole matrix."""
 
 
 @dataclass(frozen=True)
@@ -132,12 +129,9 @@ def warn_of_new_missing_values(estimator: object) -> None:
 
 def _refuse_infinity(rows: np.ndarray) -> None:
     if np.isinf(rows).any():
-        raise _InfinityError("The data holds infinity. Drop or replace those cells.")
+        raise ValueError("The data holds infinity. Drop or replace those cells.")
 
 
 def _collect(result: Matrix, source: Matrix, names: Sequence[object] | None) -> np.ndarray:
-    try:
+    with locating_infinity(source, names):
         return result.collect()
-    except _InfinityError:
-        has_missing(source, names)
-        raise

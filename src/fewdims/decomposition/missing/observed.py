@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from fewdims.base.checks import empty_column_error, refuse_infinity
 from fewdims.matrix import (
     InMemory,
     Matrix,
@@ -16,10 +17,8 @@ from fewdims.matrix import (
     mask_weightless_rows,
     materialized,
     n_stored,
-    require_finite,
 )
 from fewdims.matrix.storage import require_dense_on_host
-from fewdims.messages import Column, Message
 
 from .backend import choose_backend
 
@@ -111,11 +110,9 @@ def summarize_columns(
     matrix = mask_weightless_rows(matrix, weights)
     low, high = matrix.sweep(_extremes, state=row_weights, merge=_wider)[1]
     if (low > high).any():
-        at = int(np.argmax(low > high))
-        column = Column(at, None if names is None else names[at])
-        raise MissingValueError(Message("Every cell of $column is missing (NaN). Drop it.", column=column))
+        raise empty_column_error(int(np.argmax(low > high)), names)
     if np.isinf([low, high]).any():
-        has_missing(matrix, names)
+        refuse_infinity(matrix, names)
 
     # Sums are taken about the middle of the range and in its units, so that no square overflows.
     middle, half_range = low / 2 + high / 2, high / 2 - low / 2
@@ -130,15 +127,6 @@ def summarize_columns(
     mean = middle + sums / counts * half_range * varying
     std = np.sqrt(variance) * half_range * varying
     return ColumnSummary(matrix, row_weights, counts, mean, std, n_missing)
-
-
-def has_missing(matrix: Matrix, names: Sequence[object] | None) -> bool:
-    """Whether any cell is NaN. Infinity raises, with its place."""
-    try:
-        require_finite(matrix, names)
-    except MissingValueError:
-        return True
-    return False
 
 
 def sample_has_missing(matrix: Matrix) -> bool:

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewdims.base.checks import locating_infinity
 from fewdims.base.state import Floats, OrNone, Record
 from fewdims.matrix import (
     Matrix,
-    MissingValueError,
     as_matrix,
-    require_finite,
     require_row_memory,
     sample_rows,
 )
@@ -71,12 +70,8 @@ def _map_checked(
     matrix: Matrix, names: Sequence[object] | None, f: Callable[..., Block], *shared: object
 ) -> FloatArray:
     """``matrix.map(f).collect()``, with the place of any infinity that ``f`` refuses."""
-    try:
+    with locating_infinity(matrix, names):
         return matrix.map(f, *shared).collect()
-    except ValueError as error:
-        if not isinstance(error, MissingValueError):
-            require_finite(matrix, names)
-        raise
 
 
 MONITOR = Record(

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewdims.matrix import Matrix, blocks, require_finite, row_numbers
+from fewdims.base.checks import refuse_cells
+from fewdims.matrix import Matrix, blocks, require_finite
 from fewdims.matrix.devices import namespace
-from fewdims.messages import Column, Message, Row
 from fewdims.typing import Block
 
 # Largest values within this range leave room for the products to come, even in float32.
@@ -27,19 +27,15 @@ class NonNegativeData:
 
 def check_non_negative(matrix: Matrix, method: str, names: Sequence[object] | None = None) -> NonNegativeData:
     """Refuse NaN, infinity and negative values, saying where the first one is."""
-    depth, peak = matrix.sweep(_extremes, merge=lambda first, second: np.maximum(first, second))[1].tolist()
+    depth, peak = matrix.sweep(_extremes, merge=np.maximum)[1].tolist()
     if not (math.isfinite(depth) and math.isfinite(peak)):
         require_finite(matrix, names)
     if depth > 0:
-        row, column, value = _first_negative(matrix)
-        raise ValueError(
-            Message(
-                f"Negative values in data passed to {method}: the first is {value:g}, at $row, $column. "
-                "Shift or clip them, or use PCA for signed data.",
-                row=Row(int(row)),
-                column=Column(column, None if names is None else names[column]),
-            )
+        problem = (
+            f"Negative values in data passed to {method}: the first is $value, at $row, $column. "
+            "Shift or clip them, or use PCA for signed data."
         )
+        refuse_cells(matrix, names, lambda cells: cells < 0, problem)
     unit = unit_for(peak)
     if unit != 1:
         matrix = matrix.map(blocks.affine, np.full(matrix.shape[1], 1 / unit), None, np.dtype(np.float64))
@@ -48,11 +44,7 @@ def check_non_negative(matrix: Matrix, method: str, names: Sequence[object] | No
 
 def column_sums(matrix: Matrix) -> np.ndarray:
     """The sum of each column, in double precision."""
-
-    def step(block: Block, _: None) -> tuple[None, np.ndarray]:
-        return None, blocks.transposed_times(block, None, np.ones((block.shape[0], 1)))[:, 0]
-
-    return matrix.sweep(step)[1]
+    return matrix.sweep(lambda block, _: (None, _block_sums(block)))[1]
 
 
 def reveals_rows(weights: Matrix, beta: float) -> bool:
@@ -63,15 +55,12 @@ def reveals_rows(weights: Matrix, beta: float) -> bool:
 
     def step(block: Block, _: None) -> tuple[None, list[tuple[np.ndarray, np.ndarray]]]:
         says = blocks.affine(block, None, None, np.dtype(np.float64)) ** beta
-        return None, [
-            (blocks.peaks(says), blocks.transposed_times(says, None, np.ones((says.shape[0], 1)))[:, 0])
-        ]
+        return None, [(blocks.peaks(says), _block_sums(says))]
 
     with np.errstate(over="ignore"):
         peaks, sums = np.array(weights.sweep(step)[1]).transpose(1, 0, 2)
-    return weights.shape[0] <= weights.shape[1] or bool(
-        (peaks.max(axis=0) > _DECIDING * sums.sum(axis=0)).any()
-    )
+    is_decided = peaks.max(axis=0) > _DECIDING * sums.sum(axis=0)
+    return weights.shape[0] <= weights.shape[1] or bool(is_decided.any())
 
 
 def unit_for(peak: float) -> float:
@@ -81,6 +70,10 @@ def unit_for(peak: float) -> float:
     return 4.0 ** int(np.clip(np.frexp(peak)[1] // 2, -500, 500))
 
 
+def _block_sums(block: Block) -> np.ndarray:
+    return blocks.transposed_times(block, None, np.ones((block.shape[0], 1)))[:, 0]
+
+
 def _extremes(block: Block, _: None) -> tuple[None, np.ndarray]:
     """Minus the least stored value, and the largest."""
     values = blocks.stored_values(block)
@@ -88,20 +81,3 @@ def _extremes(block: Block, _: None) -> tuple[None, np.ndarray]:
         return None, np.zeros(2)
     xp = namespace(values)
     return None, np.array([-float(xp.min(values)), float(xp.max(values))])
-
-
-def _first_negative(matrix: Matrix) -> tuple[float, int, float]:
-    """Its row, column and value."""
-
-    def step(block: Block, numbers: np.ndarray) -> tuple[None, tuple[float, int, float]]:
-        entries = blocks.to_csr(block, np.dtype(np.float64)).tocoo()
-        negative = entries.data < 0
-        found = zip(
-            numbers[entries.row[negative]],
-            entries.col[negative].tolist(),
-            entries.data[negative],
-            strict=True,
-        )
-        return None, min(found, default=(np.inf, 0, 0.0))
-
-    return matrix.sweep(step, state=row_numbers(matrix), merge=min)[1]

@@ -18,6 +18,7 @@ from fewdims.base import (
     format_table,
     refusal,
 )
+from fewdims.base.checks import require_two_rows
 from fewdims.base.records import DIAGNOSTICS, TRIANGLE
 from fewdims.base.state import Floats, Length, OrNone, State
 from fewdims.linalg import Decomposition, Diagnostics, Triangle
@@ -231,7 +232,7 @@ class LinearComponents(Reducer):
         weights = as_weights(aligned(sample_weight, X, "sample_weight"), matrix.shape[0])
         settings = self._settings(matrix.shape)
         if self._center or self.scale:
-            _require_two_rows(matrix.shape[0], weights)
+            _require_variance(matrix.shape[0], weights)
         solution = self._solve(matrix, settings, weights, column_labels(X))
         self._keep(solution, blocks.float_dtype(matrix.dtype))
         self._triangle, self._n_rows = None, matrix.shape[0]
@@ -325,10 +326,10 @@ def _accurate_left_vectors(found: Decomposition) -> np.ndarray | None:
     return found.left if is_accurate else None
 
 
-def _require_two_rows(n_rows: int, weights: np.ndarray | None) -> None:
-    if weights is None and n_rows < 2:
-        raise ValueError("The data has only 1 sample, and variance needs at least two rows.")
-    if weights is not None and weights.sum() <= 1 + 1e-9:
+def _require_variance(n_rows: int, weights: np.ndarray | None) -> None:
+    if weights is None:
+        require_two_rows(n_rows)
+    elif weights.sum() <= 1 + 1e-9:
         raise ValueError(
             f"The weights sum to {weights.sum():.3g}, but they count as repeated rows, and variance needs "
             "more than one. Multiply them so that they sum to the number of rows that they stand for."

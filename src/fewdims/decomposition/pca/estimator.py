@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from fewdims.base import Projector, check_choice, column_labels, labelled_like
+from fewdims.base.checks import has_missing
 from fewdims.base.records import RANK
 from fewdims.base.state import Floats, Integers, OrNone
 from fewdims.linalg import Decomposition
@@ -21,7 +22,7 @@ from fewdims.typing import FloatArray, IntArray, MatrixLike, RandomState
 
 from ..covariance import as_covariance, is_labelled_covariance
 from ..missing.conditional import warn_of_new_missing_values
-from ..missing.observed import has_missing, sample_has_missing
+from ..missing.observed import sample_has_missing
 from ..rotation import METHODS, ROTATION, Rotation, RotationName
 from .base import LinearComponents, Normalizer, Solver
 from .fitting import Names, Rule, Settings, Solution, solve_covariance, solve_robustly, solve_rows
@@ -31,7 +32,8 @@ from .rotated import ROTATED_SCORES, RotatedScores, rotate_components
 if TYPE_CHECKING:
     import pandas as pd
 
-    from .interpretation import Interpretation, Supplementary
+    from ..supplementary import Supplementary
+    from .interpretation import Interpretation
 
 
 class PCA(LinearComponents):

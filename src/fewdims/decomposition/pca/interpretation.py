@@ -13,9 +13,9 @@ from fewdims.matrix import Matrix, as_matrix, as_weights, blocks, select_backend
 from fewdims.typing import Block, FloatArray, MatrixLike
 
 from ..rotation import Rotation
+from ..supplementary import Supplementary, ratio, require_same_rows, split_supplementary
 from .model import ProbabilisticPCA
 
-Supplementary: TypeAlias = MatrixLike | Sequence[str] | None
 # A standardised copy of a block, its squares, and each row's squared distance from the origin.
 Squares: TypeAlias = "tuple[Block, Block, np.ndarray]"
 
@@ -81,7 +81,7 @@ def interpret(
     pca: FittedPCA, X: MatrixLike, supplementary: Supplementary, sample_weight: ArrayLike | None
 ) -> Interpretation:
     """See `PCA.interpret`."""
-    X, supplementary = _split(X, supplementary)
+    X, extra = split_supplementary(X, supplementary)
     matrix, labels, index = pca._matching(X), column_labels(X), row_labels(X)
     if not len(pca.components_):
         raise ValueError("The model has no components to interpret. Fit it with at least one.")
@@ -109,14 +109,14 @@ def interpret(
         distances = imputed.sweep(lambda block, _: (_dense_squares(block, model.mean, factor)[2], None))[0]
     projections = scores if pca.rotation_ is None else scores @ (components @ components.T)
     row_cos2 = projections**2
-    row_cos2 *= _ratio(1, distances)[:, None]
+    row_cos2 *= ratio(1, distances)[:, None]
     row_contributions = scores**2
     row_contributions *= weights[:, None]
-    row_contributions *= _ratio(100, np.einsum("i,ij,ij->j", weights, known, known))
+    row_contributions *= ratio(100, np.einsum("i,ij,ij->j", weights, known, known))
 
     numeric, categories = None, None
-    if supplementary is not None:
-        extra = _as_frame(supplementary, index, len(scores))
+    if extra is not None:
+        require_same_rows(extra, len(scores))
         numbers = extra.select_dtypes(["number", "bool"])
         numeric = frame(_correlations_of_frame(numbers, known, weights), numbers.columns)
         categories = _category_means(extra.drop(columns=numbers.columns), frame(known * unit, None), weights)
@@ -135,30 +135,6 @@ def interpret(
     )
 
 
-def _split(X: MatrixLike, supplementary: Supplementary) -> tuple[MatrixLike, Supplementary]:
-    """The fitted columns, and the supplementary ones, which may have been given by name."""
-    wanted = [supplementary] if isinstance(supplementary, str) else supplementary
-    if not (isinstance(wanted, list | tuple) and isinstance(X, pd.DataFrame)):
-        return X, supplementary
-    if len(wanted) == len(X) or not all(isinstance(name, str) for name in wanted):
-        return X, supplementary
-    if absent := [name for name in wanted if name not in X.columns]:
-        raise ValueError(f"X has no column {absent[0]!r} to use as supplementary.")
-    return X.drop(columns=list(wanted)), X[list(wanted)]
-
-
-def _as_frame(supplementary: Supplementary, index: pd.Index | None, n_rows: int) -> pd.DataFrame:
-    """The supplementary columns, in the order of the rows."""
-    supplementary = aligned(supplementary, index, "supplementary")
-    names = column_labels(supplementary)
-    if names is not None and not isinstance(supplementary, pd.DataFrame):  # Another library's frame.
-        supplementary = pd.DataFrame(np.asarray(supplementary), columns=names)
-    frame = pd.DataFrame(supplementary).infer_objects()
-    if len(frame) != n_rows:
-        raise ValueError(f"supplementary has {len(frame):,} rows, and X has {n_rows:,}. Pass the same rows.")
-    return frame.reset_index(drop=True)
-
-
 def _correlations_of_frame(numbers: pd.DataFrame, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     if numbers.empty:
         return np.empty((0, scores.shape[1]))
@@ -166,7 +142,7 @@ def _correlations_of_frame(numbers: pd.DataFrame, scores: np.ndarray, weights: n
     if (infinite := np.isinf(values).any(axis=0)).any():
         raise ValueError(f"The supplementary column {numbers.columns[infinite][0]!r} holds infinity.")
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    return _correlations(as_matrix(values), low, _ratio(1.0, high - low), scores, weights)[0]
+    return _correlations(as_matrix(values), low, ratio(1.0, high - low), scores, weights)[0]
 
 
 def _correlations(
@@ -189,11 +165,11 @@ def _correlations(
 
     totals, products, squares, distances = matrix.sweep(step, state=(scores, weights), cells=_BLOCK_CELLS)[1]
     count, score_sums, score_squares = np.split(np.atleast_2d(totals), [1, 1 + scores.shape[1]], axis=1)
-    means = _ratio(products[:, :1], count)
+    means = ratio(products[:, :1], count)
     spread = squares[:, None] - count * means**2
     spread *= spread > 1e-13 * squares[:, None]
-    score_spread = np.maximum(score_squares - _ratio(score_sums**2, count), 0)
-    found = _ratio(products[:, 1:] - means * score_sums, np.sqrt(spread * score_spread))
+    score_spread = np.maximum(score_squares - ratio(score_sums**2, count), 0)
+    found = ratio(products[:, 1:] - means * score_sums, np.sqrt(spread * score_spread))
     return np.clip(found, -1, 1), np.concatenate(distances)
 
 
@@ -218,8 +194,3 @@ def _category_means(columns: pd.DataFrame, scores: pd.DataFrame, weights: np.nda
 
     found = {name: means(groups) for name, groups in columns.items()}
     return pd.concat(found, names=["column", "category"]) if found else None
-
-
-def _ratio(top: float | np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    """0 where there is nothing to divide by."""
-    return top / np.where(bottom > 0, bottom, np.inf)

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from fewdims.base import check_count
+from fewdims.base.checks import has_missing
 from fewdims.matrix import InMemory, Matrix, blocks, take_rows
 
 from ..gaussian import LowRankGaussian
-from ..missing.observed import has_missing
 from .model import ProbabilisticPCA
 
 _MAX_COLUMNS = 3

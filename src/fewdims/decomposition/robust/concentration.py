@@ -6,15 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from fewdims.base import Projector
+from fewdims.base.checks import empty_column_error
 from fewdims.linalg import decompose
 from fewdims.linalg.rank import choose_rank
 from fewdims.matrix import (
-    MissingValueError,
     as_matrix,
     blocks,
 )
 from fewdims.matrix.hashing import hashed_uniform
-from fewdims.messages import Column, Message
 from fewdims.typing import Block, BoolArray, FloatArray
 
 from ..missing.incomplete import IncompleteTable
@@ -55,8 +54,7 @@ def coordinatewise_start(sample: Block, names: Sequence[object] | None) -> tuple
     filled = np.flatnonzero((2 * n_steps >= n_rows) | np.isnan(steps))
     columns = np.array(blocks.to_dense(blocks.take(sample, filled, axis=1)).T, np.float64, order="C")
     if len(empty := filled[np.isnan(columns).all(axis=1)]):
-        column = Column(int(empty[0]), None if names is None else names[empty[0]])
-        raise MissingValueError(Message("There are no values to fit in $column. Drop it.", column=column))
+        raise empty_column_error(int(empty[0]), names)
     medians, mads, quartiles = np.zeros((3, n_columns))
     medians[filled] = _row_quantiles(columns, [0.5])[0]
     departures = np.abs(columns - medians[filled, None])

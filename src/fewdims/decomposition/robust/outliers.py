@@ -6,13 +6,12 @@ from functools import partial
 
 import numpy as np
 
+from fewdims.base.checks import locating_infinity, refuse_infinity
 from fewdims.matrix import (
     Matrix,
-    MissingValueError,
     blocks,
     n_stored,
     pool,
-    require_finite,
     row_numbers,
     sample_rows,
 )
@@ -58,13 +57,8 @@ class RobustFit:
         def step(block: Block, numbers: IntArray) -> tuple[None, list[IntArray]]:
             return None, [numbers[_outside(block, self.regions)]]
 
-        try:
+        with locating_infinity(matrix, names):
             return np.concatenate(matrix.sweep(step, state=row_numbers(matrix))[1])
-        except MissingValueError:
-            raise
-        except ValueError:
-            require_finite(matrix, names)
-            raise
 
 
 def find_outliers(matrix: Matrix, seed: int = 0, names: Sequence[object] | None = None) -> IntArray:
@@ -92,7 +86,7 @@ def fit_robustly(
     affordable = _SAMPLE_CELLS * matrix.shape[0] // max(n_stored(matrix), 1)
     sample = sample_rows(matrix, min(max(affordable, _FEWEST_SAMPLED), _MOST_SAMPLED), seed)[0]
     if np.isinf(blocks.stored_values(sample)).any():
-        require_finite(matrix, names)
+        refuse_infinity(matrix, names)
     with pool.serial_blas():
         bulk = _fit_mode(sample, names, support, rate, seed)
         if not bulk.regions:
