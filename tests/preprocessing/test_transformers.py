@@ -150,3 +150,22 @@ def test_names_pass_through_a_pipeline():
 )
 def test_scikit_learns_checks(step):
     check_estimator(step, on_skip=None)
+
+
+@pytest.mark.parametrize(
+    "step", [pre.LogTransform(), pre.CountNormalizer(), pre.CenteredLogRatio()], ids=repr
+)
+def test_logarithms_refuse_infinity_and_a_refused_fit_changes_nothing(step):
+    expected = step.fit_transform(POSITIVE)
+    with pytest.raises(ValueError, match="infinity, first at row 0, column 0"):
+        step.transform(POSITIVE * np.inf)
+    with pytest.raises(ValueError, match="Negative"):
+        step.fit(COUNTS - 1)
+    assert_allclose(step.transform(POSITIVE), expected)
+
+
+def test_a_change_keeps_the_label_of_the_later_row():
+    frame = pd.DataFrame(POSITIVE, pd.date_range("2020", periods=60), list("abcdefghijklmn"))
+    steps = make_pipeline(pre.LogTransform(), pre.Difference()).set_output(transform="pandas")
+    pd.testing.assert_frame_equal(steps.fit_transform(frame), np.log(frame).diff()[1:])
+    pd.testing.assert_frame_equal(pre.Returns().fit(frame).transform(frame), frame.pct_change()[1:])

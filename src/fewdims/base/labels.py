@@ -83,10 +83,12 @@ def _is_default(index: pd.Index) -> bool:
     return index.equals(pd.RangeIndex(len(index)))
 
 
-def labelled_like(values: T, X: object) -> T:
-    """An array of the shape of X, as a frame with X's labels if X is a pandas frame."""
+def labelled_like(values: T, X: object, first_row: int = 0) -> T:
+    """An array of the shape of X from ``first_row`` on, with X's labels if X is a pandas frame."""
     if "pandas" not in sys.modules:
         return values
     import pandas as pd
 
-    return pd.DataFrame(values, X.index, X.columns, copy=False) if isinstance(X, pd.DataFrame) else values
+    if not isinstance(X, pd.DataFrame):
+        return values
+    return cast(T, pd.DataFrame(values, X.index[first_row:], X.columns, copy=False))

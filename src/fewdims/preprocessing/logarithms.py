@@ -3,12 +3,12 @@
 import numpy as np
 from sklearn.utils import Tags
 
-from fewdims.base import check_number
-from fewdims.base.checks import refuse_cells, refuse_infinity
+from fewdims.base import check_number, column_labels
+from fewdims.base.checks import locating_infinity, refuse_cells
 from fewdims.base.state import State
 from fewdims.matrix import Matrix, blocks, n_stored
 from fewdims.matrix.devices import namespace, numpy_dtype, to_host
-from fewdims.typing import Block, FloatArray
+from fewdims.typing import Block, FloatArray, MatrixLike
 
 from .observed import filled_with
 from .transformer import Names, RowTransformer, float_cells, observed_row_means
@@ -17,7 +17,8 @@ from .transformer import Names, RowTransformer, float_cells, observed_row_means
 class _OfNonNegative(RowTransformer):
     def _check_values(self, matrix: Matrix, names: Names) -> None:
         problem = "Negative values in data have no logarithm, first at $row, $column."
-        refuse_cells(matrix, names, lambda cells: cells < 0, problem)
+        with locating_infinity(matrix, names):
+            refuse_cells(matrix, names, lambda cells: (cells < 0) | namespace(cells).isinf(cells), problem)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -67,20 +68,19 @@ class LogTransform(_OfNonNegative):
     def _fit(self, matrix: Matrix, names: Names) -> None:
         ranges = np.array(matrix.sweep(lambda block, _: (None, [_value_range(block)]))[1])
         has_zero, smallest, largest = ranges[:, 0].any(), ranges[:, 1].min(), ranges[:, 2].max()
-        if largest == np.inf:
-            refuse_infinity(matrix, names)
         self.pseudocount_ = 0.0
         if has_zero:
             self.pseudocount_ = float(smallest) if 0 < largest <= 1 else 1.0
 
-    def _check_values(self, matrix: Matrix, names: Names) -> None:
-        super()._check_values(matrix, names)
+    def checked(self, X: MatrixLike) -> Matrix:
+        matrix, names = super().checked(X), column_labels(X)
         if self.pseudocount_:
-            return
+            return matrix
         rule = "The step was fitted on positive values, and takes their plain logarithm. These rows hold 0"
         refuse_cells(matrix, names, lambda cells: cells == 0, f"{rule}, first at $row, $column.")
         if n_stored(matrix) < matrix.shape[0] * matrix.shape[1]:
             raise ValueError(f"{rule}.")
+        return matrix
 
 
 class CenteredLogRatio(LogTransform):
@@ -160,8 +160,6 @@ class CountNormalizer(_OfNonNegative):
         if self.total is not None:
             check_number("total", self.total, positive=True)
         totals = np.concatenate(matrix.sweep(lambda block, _: (None, [_row_totals(block)]))[1])
-        if not np.isfinite(totals).all():
-            refuse_infinity(matrix, names)
         median = np.median(totals[totals > 0]) if (totals > 0).any() else 1
         self.total_ = float(median if self.total is None else self.total)
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from fewdims.base import labelled_like
 from fewdims.base.checks import refuse_cells, refuse_infinity
 from fewdims.matrix import Matrix, blocks
 from fewdims.matrix.devices import cast, numpy_dtype
 from fewdims.matrix.lagged import between_rows
-from fewdims.typing import Block
+from fewdims.typing import Block, MatrixLike
 
 from .transformer import Names, Transformer
 
@@ -30,6 +31,9 @@ class LagTransformer(Transformer):
 
     def _transform(self, matrix: Matrix) -> Block | Matrix:
         return between_rows(matrix, self.change)
+
+    def _labelled(self, result: Block | Matrix, X: MatrixLike) -> Block | Matrix:
+        return labelled_like(result, X, first_row=1) if isinstance(result, np.ndarray) else result
 
 
 class Difference(LagTransformer):

@@ -47,8 +47,8 @@ class Transformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         """
         matrix, names = as_matrix(X), column_labels(X)
         self._check_storage(matrix)
-        self._fit(matrix, names)
         self._check_values(matrix, names)
+        self._fit(matrix, names)
         self._learn_columns(X)
         return self
 
@@ -62,9 +62,10 @@ class Transformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         Returns
         -------
         array or sparse matrix
-            Of the kind that X is. Rows that stream from a file stay a stream, which every estimator takes.
+            Sparse if X is. Rows that stream from a file stay a stream, which every estimator takes.
+            `Difference` and `Returns` keep a pandas frame's labels.
         """
-        return self._transform(self.checked(X))
+        return self._labelled(self._transform(self.checked(X)), X)
 
     def fit_transform(self, X: MatrixLike, y: object = None) -> Block | Matrix:
         """`fit` and `transform`, checking the values once.
@@ -80,7 +81,7 @@ class Transformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         array or sparse matrix
             As from `transform`.
         """
-        return self.fit(X)._transform(as_matrix(X))
+        return self._labelled(self.fit(X)._transform(as_matrix(X)), X)
 
     def checked(self, X: MatrixLike) -> Matrix:
         """New rows as a matrix, if they have the fitted columns and values that the step can take.
@@ -105,10 +106,14 @@ class Transformer(OneToOneFeatureMixin, TransformerMixin, Estimator):
         """Set the fitted attributes."""
 
     def _check_values(self, matrix: Matrix, names: Names) -> None:
-        """Refuse values that the fitted step cannot take."""
+        """Refuse values that the step can neither fit nor transform."""
 
     def _transform(self, matrix: Matrix) -> Block | Matrix:
         raise NotImplementedError
+
+    def _labelled(self, result: Block | Matrix, X: MatrixLike) -> Block | Matrix:
+        """Override it where ``set_output`` cannot give the result the index of X."""
+        return result
 
     def _check_storage(self, matrix: Matrix) -> None:
         if not select_backend(matrix, dense=True, csr=self._keeps_sparse):
