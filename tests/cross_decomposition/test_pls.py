@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from sklearn.cross_decomposition import PLSRegression as Peer
 from sklearn.datasets import load_wine
 from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 
 from fewdims.cross_decomposition import PLSRegression
 from tests.reference import assert_follows_scikit_learn, noise
@@ -124,3 +124,10 @@ def test_gasoline_matches_r(data):
     expected = json.loads((data / "tables/expected.json").read_text())["gasoline_pls"]["rmse"]
     assert_allclose(np.sqrt(np.mean((predictions - y[50:]) ** 2, axis=1)), expected, atol=1e-8)
     assert PLSRegression(scale=False).fit(X[:50], y[:50]).n_components_ in (2, 3, 4)
+
+
+def test_a_splitter_sees_the_targets_as_they_were_given():
+    X, y = load_wine(return_X_y=True)
+    splitter = StratifiedKFold(3)
+    found, expected = (PLSRegression(cv=cv).fit(X, y) for cv in (splitter, list(splitter.split(X, y))))
+    assert_allclose(found.cv_errors_, expected.cv_errors_)

@@ -15,7 +15,7 @@ from fewdims.linalg.ranges import units
 from fewdims.matrix import as_matrix, blocks, pool
 from fewdims.model_selection.components import Whitener
 from fewdims.model_selection.summaries import FoldedRows
-from fewdims.model_selection.targets import as_targets, r_squared
+from fewdims.model_selection.targets import as_targets, per_row, r_squared
 from fewdims.preprocessing.imputation import IMPUTER, apply_imputing
 from fewdims.typing import BoolArray, FloatArray, IntArray, MatrixLike
 
@@ -179,11 +179,11 @@ class ComponentRegressor(RegressorMixin, ComponentSearch):
     def _read(
         self, X: MatrixLike, y: MatrixLike, groups: MatrixLike | None, up_to: int | None = None
     ) -> tuple[Targets, Search]:
-        shape = as_matrix(X).shape
-        targets = self._targets(aligned(y, X), shape[0])
+        shape, y = as_matrix(X).shape, aligned(y, X)
+        targets = self._targets(y, shape[0])
         return targets, self._search(
             X,
-            targets.values if targets.codes is None else targets.codes,
+            per_row(y, shape[0]) if targets.codes is None else targets.codes,
             groups,
             targets=targets.values,
             stratify=targets.codes is not None,
