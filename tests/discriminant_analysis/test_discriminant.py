@@ -374,3 +374,15 @@ def test_a_refused_fit_changes_nothing(options, labels, message):
     with pytest.raises(ValueError, match=message):
         model.set_params(**options).fit(noise(6, 2), list(labels))
     assert_array_equal(model.predict_proba(X), before)
+
+
+@pytest.mark.parametrize("n_rows", [1, 2])
+def test_a_small_later_batch_does_not_become_the_imputer(n_rows):
+    X, y = classes(60, 3)
+    model, batch = Fisher().partial_fit(X, y), X[:n_rows].copy()
+    batch[0, 1] = np.nan
+    filled = np.where(np.isnan(batch), X.mean(axis=0), batch)
+    with pytest.warns(UserWarning, match="its column's mean"):
+        model.partial_fit(batch, y[:n_rows])
+    assert model.imputer_ is None
+    assert_same(model, Fisher().partial_fit(X, y).partial_fit(filled, y[:n_rows]), X)

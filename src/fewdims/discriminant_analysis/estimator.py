@@ -166,11 +166,10 @@ class LinearDiscriminantAnalysis(LinearClassifier, Reducer):
                 raise ValueError("This model's file kept too little to add rows. Call fit on all the rows.")
             seen, codes = self._seen if fitted else None, class_indices(classes, labels)
             add = partial(self._add, seen, codes=codes, classes=classes, names=names)
-            if fitted and self.imputer_ is not None:
+            if fitted:
                 apply_imputing(add, matrix, self.imputer_, self._mean)
             else:
                 _, self.imputer_ = fit_imputing(add, matrix, names)
-            if not fitted:
                 self._learn_columns(X)
         return self
 
