@@ -351,3 +351,13 @@ def test_the_outlier_sets_rank_as_well_as_with_pyod(data):
             scores = fd.AnomalyDetector().fit(rows[fitted]).score_samples(rows[~fitted])
             areas.append(roc_auc_score(outlier[~fitted], -scores))
     assert np.mean(areas) >= np.mean([0.959, 0.978])
+
+
+@pytest.mark.parametrize("robust", [True, False])
+def test_an_outage_among_the_training_rows_does_not_move_the_limits(robust):
+    X, detector = near_a_plane(100), fd.AnomalyDetector(2, robust=robust)
+    expected = limits(detector.fit(X))
+    assert_allclose(limits(detector.fit(np.insert(X, [40] * 30, np.nan, axis=0))), expected)
+    assert not len(detector.outliers_)
+    with pytest.raises(ValueError, match="Only 3 rows have a value"):
+        detector.fit(np.insert(X[:3], [0] * 5, np.nan, axis=0))

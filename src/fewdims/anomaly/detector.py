@@ -16,9 +16,7 @@ from fewdims.matrix.devices import cast
 from fewdims.messages import Message, Parameter
 from fewdims.typing import FloatArray, IntArray, MatrixLike, RandomState
 
-from .training import train
-
-_FEWEST_ROWS = 4
+from .training import FEWEST_ROWS, train
 
 
 class AnomalyDetector(OutlierMixin, Estimator):
@@ -230,8 +228,8 @@ class AnomalyDetector(OutlierMixin, Estimator):
     def _checked_count(self, n_rows: int, n_columns: int) -> int | float | Literal["auto"]:
         check_choice("scale", self.scale, (False, True))
         check_choice("robust", self.robust, (False, True))
-        if n_rows < _FEWEST_ROWS:
-            raise ValueError(f"The data has {n_rows} sample(s), and limits need at least {_FEWEST_ROWS}.")
+        if n_rows < FEWEST_ROWS:
+            raise ValueError(f"The data has {n_rows} sample(s), and limits need at least {FEWEST_ROWS}.")
         k = self.n_components
         if isinstance(k, float | np.floating) and 0 < k < 1:
             return float(k)

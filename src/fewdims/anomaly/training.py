@@ -29,6 +29,7 @@ from fewdims.model_selection.folds import consecutive_folds, fold_parts
 from fewdims.model_selection.summaries import FoldedRows
 from fewdims.typing import Block, FloatArray, IntArray
 
+FEWEST_ROWS = 4
 _FOLDS = 10
 # Held-out statistics are kept for a sample in which this many alarms are expected, but no larger than this.
 _EXPECTED_ALARMS, _MOST_HELD_OUT = 500, 200_000
@@ -60,14 +61,23 @@ def train(
     expected = n_components if isinstance(n_components, int) else min(_LIKELY_COMPONENTS, *matrix.shape)
 
     outliers = start.outliers(matrix, names) if start else np.empty(0, np.intp)
-    folds = consecutive_folds(matrix, _FOLDS, outliers)
-    read = partial(FoldedRows, n_components=expected, scale=scale, folds=folds, names=names)
+    read = partial(FoldedRows, n_components=expected, scale=scale, names=names)
     try:
-        rows = read(matrix)
+        rows = read(matrix, folds=consecutive_folds(matrix, _FOLDS, outliers))
     except MissingValueError:
         subspace = (start or fit_robustly(matrix, seed, names, support=1)).subspace
-        rows = read(materialized(matrix.map(impute, subspace, True)))
+        empty = np.concatenate(matrix.sweep(_empty_rows, state=row_numbers(matrix))[1])
+        if (n_filled := matrix.shape[0] - len(empty)) < FEWEST_ROWS:
+            raise ValueError(f"Only {n_filled} rows have a value, and limits need {FEWEST_ROWS}.") from None
+        folds = consecutive_folds(matrix, _FOLDS, np.union1d(outliers, empty))
+        rows = read(materialized(matrix.map(impute, subspace, True)), folds=folds)
     return _fit(rows, n_components, rate, outliers)
+
+
+def _empty_rows(block: Block, numbers: IntArray) -> tuple[None, list[IntArray]]:
+    """The numbers of the rows that have no value at all."""
+    n_missing = blocks.row_sums(blocks.with_values(block, np.isnan(to_host(blocks.stored_values(block)))))
+    return None, [numbers[n_missing == block.shape[1]]]
 
 
 def _fit(
