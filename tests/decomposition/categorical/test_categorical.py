@@ -265,3 +265,8 @@ def test_names_of_people_are_warned_of_in_fitting_and_in_saving(tmp_path):
 @pytest.mark.parametrize("model", [fd.CA(2), fd.MCA(2), fd.FAMD(2)])
 def test_scikit_learn_contract(model):
     check_estimator(model)
+
+
+def test_one_categorical_column_may_be_given_by_its_position():
+    model = fd.FAMD(categorical=1).fit(np.array([[0.5, 1], [0.7, 2], [0.1, 2]]))
+    assert [names is None for names in model.categories_] == [True, False]

@@ -44,7 +44,7 @@ class CA(FactorialAnalysis):
     explained_variance_ratio_ : ndarray of shape (n_components_,)
         Its ratio to ``total_inertia_``.
     spectrum_ : ndarray
-        The first 20 eigenvalues or more, whether kept or not. A very large table gives only those kept.
+        The first 20 eigenvalues or more, whether kept or not. A ratio or a very large table may give fewer.
     components_ : ndarray of shape (n_components_, n_features)
         The orthonormal axes, over the profiles in the chi-square metric.
     column_masses_ : ndarray of shape (n_features,)

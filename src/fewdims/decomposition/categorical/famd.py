@@ -41,7 +41,7 @@ class FAMD(MixedAnalysis):
     explained_variance_ratio_ : ndarray of shape (n_components_,)
         Its ratio to ``total_inertia_``.
     spectrum_ : ndarray
-        The first 20 eigenvalues or more, whether kept or not. A very large table gives only those kept.
+        The first 20 eigenvalues or more, whether kept or not. A ratio or a very large table may give fewer.
     components_ : ndarray of shape (n_components_, n_numeric + n_categories)
         The orthonormal axes, over the standardised columns and the weighted indicators.
     categories_ : list of ndarray or None
@@ -103,7 +103,7 @@ class FAMD(MixedAnalysis):
                 )
 
     def _marked(self, names: list[object]) -> set[int]:
-        given = [self.categorical] if isinstance(self.categorical, str) else self.categorical
+        given = [self.categorical] if isinstance(self.categorical, str | int) else self.categorical
         return {_place_of(column, names) for column in (() if given is None else given)}
 
 

@@ -33,7 +33,7 @@ class MCA(MixedAnalysis):
     explained_variance_ratio_ : ndarray of shape (n_components_,)
         Its ratio to ``total_inertia_``.
     spectrum_ : ndarray
-        The first 20 eigenvalues or more, whether kept or not. A very large table gives only those kept.
+        The first 20 eigenvalues or more, whether kept or not. A ratio or a very large table may give fewer.
     components_ : ndarray of shape (n_components_, n_categories)
         The orthonormal axes, over the weighted indicators.
     categories_ : list of ndarray
