@@ -27,7 +27,7 @@ _TIE = 1e-13
 
 
 @dataclass(frozen=True)
-class Line(Projector):
+class Predictor(Projector):
     """The map from rows to their predictions."""
 
     mean: FloatArray = field()
@@ -44,8 +44,9 @@ class FoldFit:
     n_held_out: int
     mean_squared_errors: FloatArray  # counts × targets
 
-    def line(self, k: int) -> Line:
-        return Line(self.whitening.weights[:, :k] @ self.slopes[:, :k].T, self.whitening.mean, self.intercept)
+    def predictor(self, k: int) -> Predictor:
+        weights = self.whitening.weights[:, :k] @ self.slopes[:, :k].T
+        return Predictor(weights, self.whitening.mean, self.intercept)
 
 
 @dataclass(frozen=True)
@@ -86,12 +87,12 @@ class Validation:
             return None
         sums, counts = np.zeros(()), np.zeros(())
         for matrix, folds, fits in self.parts:
-            sums = sums + _held_out_predictions(matrix, folds, [fit.line(k) for fit in fits])
+            sums = sums + _held_out_predictions(matrix, folds, [fit.predictor(k) for fit in fits])
             counts = counts + ((folds.assignment >= 0) & (folds.assignment < folds.count))
         return sums / np.where(counts > 0, counts, np.nan)[:, None]
 
 
-def regress(rows: FoldedRows, whitening: Whitener, from_summary: bool) -> Line:
+def regress(rows: FoldedRows, whitening: Whitener, from_summary: bool) -> Predictor:
     """The map from rows to predictions, fitted to all the rows' whitened scores.
 
     Unless the summary is exact enough, the scores take a pass. They are well-conditioned even where the
@@ -104,7 +105,7 @@ def regress(rows: FoldedRows, whitening: Whitener, from_summary: bool) -> Line:
         total = summarize_folds(whitening.lazily(rows.matrix, _DOUBLE), rows.targets, None)[0]
         slopes = np.linalg.solve(total.rows.scatter + np.diag(total.rows.squares == 0), total.cross.T)
         intercept = total.target_mean - total.rows.mean @ slopes
-    return Line(whitening.weights @ slopes, whitening.mean, intercept)
+    return Predictor(whitening.weights @ slopes, whitening.mean, intercept)
 
 
 def _fit_without(rows: FoldedRows, whitening_of: Whitening, fold: int) -> FoldFit:
@@ -137,11 +138,11 @@ def _squared_errors(
     return np.maximum(without_components + np.cumsum(changes.T, axis=0), 0)
 
 
-def _held_out_predictions(matrix: Matrix, folds: Folds, lines: list[Line]) -> FloatArray:
+def _held_out_predictions(matrix: Matrix, folds: Folds, predictors: list[Predictor]) -> FloatArray:
     """Zero for a row that is not held out. Every fold's weights are applied in one product."""
-    first, n_targets = lines[0], lines[0].weights.shape[1]
-    intercepts = [each.intercept + (first.mean - each.mean) @ each.weights for each in lines]
-    together = Projector(np.hstack([each.weights for each in lines]), first.mean, np.hstack(intercepts))
+    first, n_targets = predictors[0], predictors[0].weights.shape[1]
+    intercepts = [each.intercept + (first.mean - each.mean) @ each.weights for each in predictors]
+    together = Projector(np.hstack([each.weights for each in predictors]), first.mean, np.hstack(intercepts))
 
     def step(block: Block, assignment: IntArray) -> tuple[FloatArray, None]:
         own = np.zeros((block.shape[0], n_targets))

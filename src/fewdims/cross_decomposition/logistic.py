@@ -36,9 +36,8 @@ class _Sample(NamedTuple):
 
     def loss(self, weights: FloatArray) -> tuple[float, FloatArray]:
         """The summed log-loss, and its gradient."""
-        normalizers, expected = self.rows.sweep(_block_sums, weights, state=self.counted, cells=_BLOCK_CELLS)[
-            1
-        ]
+        _, totals = self.rows.sweep(_block_sums, weights, state=self.counted, cells=_BLOCK_CELLS)
+        normalizers, expected = totals
         return normalizers - float(np.vdot(weights, self.sums)), expected - self.sums
 
 
@@ -54,8 +53,8 @@ class Logistic:
 
     def fit(self, matrix: Matrix, found: Decomposition) -> tuple[DecisionRule, int]:
         """The rule on the original columns, and the iterations that it took."""
-        white = whitening(found, matrix.dtype)
-        sample = self._sample(_design(matrix, white, found.count), None)
+        whitener = whitening(found, matrix.dtype)
+        sample = self._sample(_design(matrix, whitener, found.count), None)
         result = self._minimize(sample, np.zeros(sample.sums.shape), self.tol)
         if (gradient := float(np.abs(result.jac).max())) > self.tol:
             problem = (
@@ -63,7 +62,7 @@ class Logistic:
                 f"short of the {self.tol:.0e} asked. Raise $max_iter or $tol."
             )
             warn_unconverged(Message(problem, max_iter=Parameter("max_iter"), tol=Parameter("tol")))
-        slopes = white.weights @ result.x[:, 1:].T * np.sqrt(found.count - 1)
+        slopes = whitener.weights @ result.x[:, 1:].T * np.sqrt(found.count - 1)
         return DecisionRule(found.mean, slopes, result.x[:, 0].copy()), int(result.nit)
 
     def held_out_losses(self, rows: FoldedRows, counts: IntArray) -> FloatArray:
@@ -143,10 +142,11 @@ def _block_sums(
     return None, (float((largest + xp.log(totals)) @ shares), to_host(odds @ block))
 
 
-def _design(matrix: Matrix, white: Projector, n_rows: float) -> Matrix:
+def _design(matrix: Matrix, whitener: Projector, n_rows: float) -> Matrix:
     """A one, and scores of unit variance over ``n_rows`` fitted rows, worked out once for all the steps."""
-    weights = np.column_stack([np.zeros(len(white.weights)), white.weights * np.sqrt(n_rows - 1)])
-    lazy = Projector(weights, white.mean, np.eye(1, weights.shape[1])[0]).lazily(matrix, np.dtype(np.float64))
+    weights = np.column_stack([np.zeros(len(whitener.weights)), whitener.weights * np.sqrt(n_rows - 1)])
+    projector = Projector(weights, whitener.mean, np.eye(1, weights.shape[1])[0])
+    lazy = projector.lazily(matrix, np.dtype(np.float64))
     require_rows(lazy)
     design = as_matrix(lazy.collect())
     # The search takes the first few columns at a time.

@@ -18,7 +18,7 @@ from fewdims.model_selection.summaries import FoldedRows
 from fewdims.model_selection.targets import as_classes
 from fewdims.typing import FloatArray, IntArray, MatrixLike, RandomState
 
-from .least_squares import Line, regress
+from .least_squares import Predictor, regress
 from .logistic import Logistic, counts_to_try
 from .regressor import ComponentRegressor, Targets
 from .search import ComponentSearch, Search
@@ -123,13 +123,13 @@ class PCRegressor(_KeepsComponents, ComponentRegressor):
     def _whitening(self, rows: FoldedRows, k: int, fold: int) -> Whitener:
         return whitening(principal_components(rows, k, fold).top(k), rows.matrix.dtype)
 
-    def _fit_components(self, rows: FoldedRows, k: int, targets: Targets) -> tuple[Line, Subspace]:
+    def _fit_components(self, rows: FoldedRows, k: int, targets: Targets) -> tuple[Predictor, Subspace]:
         found, dtype = principal_components(rows, k).top(k), rows.matrix.dtype
         predictor = regress(rows, whitening(found, dtype), from_summary=is_well_resolved(found))
         self._keep_components(found, blocks.float_dtype(dtype))
         return predictor, Subspace.of(found, dtype)
 
-    def _keep_predictor(self, predictor: Line, targets: Targets, dtype: np.dtype) -> None:
+    def _keep_predictor(self, predictor: Predictor, targets: Targets, dtype: np.dtype) -> None:
         super()._keep_predictor(predictor, targets, dtype)
         if targets.is_vector:
             self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]

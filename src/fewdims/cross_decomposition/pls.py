@@ -17,7 +17,7 @@ from fewdims.model_selection.summaries import FoldedRows
 from fewdims.model_selection.targets import accuracy, as_classes, as_labels, as_targets, holds_classes
 from fewdims.typing import FloatArray, MatrixLike, RandomState
 
-from .least_squares import Line, regress
+from .least_squares import Predictor, regress
 from .pls_components import PLSComponents, pls_components
 from .regressor import ComponentRegressor, Targets
 
@@ -178,9 +178,8 @@ class PLSRegression(ComponentRegressor, Reducer):
         if self.classes_ is not None:
             y = as_labels(y, scores.shape[0])[:, None] == self.classes_
         targets = as_matrix(as_targets(y, scores.shape[0]).reshape(scores.shape[0], -1))
-        return scores, Projector(self.y_rotations_ / self._y_scale[:, None], self._predictor.intercept)(
-            targets
-        )
+        to_scores = Projector(self.y_rotations_ / self._y_scale[:, None], self._predictor.intercept)
+        return scores, to_scores(targets)
 
     def fit_transform(
         self, X: MatrixLike, y: MatrixLike, groups: MatrixLike | None = None
@@ -236,7 +235,7 @@ class PLSRegression(ComponentRegressor, Reducer):
     def _whitening(self, rows: FoldedRows, k: int, fold: int) -> Whitener:
         return pls_components(rows, k, fold).whitening
 
-    def _fit_components(self, rows: FoldedRows, k: int, targets: Targets) -> tuple[Line, Subspace]:
+    def _fit_components(self, rows: FoldedRows, k: int, targets: Targets) -> tuple[Predictor, Subspace]:
         found, dtype = pls_components(rows, k), blocks.float_dtype(rows.matrix.dtype)
         # Attributes are in the units that were given, unless the columns and the targets are scaled.
         x_unit = 1.0 if self.scale else float(rows.unit[0])
@@ -249,25 +248,23 @@ class PLSRegression(ComponentRegressor, Reducer):
         loadings = found.target_loadings.T * (y_unit / x_unit)
         self.y_weights_ = self.y_loadings_ = loadings.astype(dtype)
         self.y_rotations_ = np.linalg.pinv(loadings.T).astype(dtype)
-        self._keep_shares(found, rows, dtype)
+        self._keep_explained_variance(found, rows, dtype)
         self._keep_scores(found, rows, x_unit)
         self.classes_ = targets.classes
         predictor = regress(rows, found.whitening, from_summary=True)
         return predictor, found.subspace(dtype, x_unit)
 
-    def _keep_shares(self, found: PLSComponents, rows: FoldedRows, dtype: np.dtype) -> None:
+    def _keep_explained_variance(self, found: PLSComponents, rows: FoldedRows, dtype: np.dtype) -> None:
         total = rows.training(None)
         explained = found.score_squares * (found.loadings**2).sum(axis=1)
         target_squares = np.sum(total.target_scatter / found.target_scale**2)
         self.explained_variance_ratio_ = (explained / (found.column_squares.sum() or 1)).astype(dtype)
-        self.y_explained_variance_ratio_ = (found.explained_target_squares / (target_squares or 1)).astype(
-            dtype
-        )
+        target_ratios = found.explained_target_squares / (target_squares or 1)
+        self.y_explained_variance_ratio_ = target_ratios.astype(dtype)
         self.vip_, self.mean_ = found.vip.astype(dtype), found.mean.astype(dtype)
         with np.errstate(over="ignore"):
-            self.column_variance_ = (total.rows.squares / (found.n_rows - 1) * rows.unit * rows.unit).astype(
-                dtype
-            )
+            variances = total.rows.squares / (found.n_rows - 1) * rows.unit * rows.unit
+            self.column_variance_ = variances.astype(dtype)
 
     def _keep_scores(self, found: PLSComponents, rows: FoldedRows, unit: float) -> None:
         self.x_scores_ = self.y_scores_ = None

@@ -83,23 +83,23 @@ def pls_components(rows: FoldedRows, k: int, fold: int | None = None) -> PLSComp
     if rows.scale_targets:
         deviations = np.sqrt(summary.target_scatter / (moments.count - 1))
         target_scale = np.where(deviations > 1e-7 * np.abs(summary.target_mean), deviations, 1)
-    live = factor * ~moments.constant(dtype)
+    varying_factor = factor * ~moments.constant(dtype)
 
     def from_scatter(vector: FloatArray) -> FloatArray:
-        return live * (moments.scatter @ (live * vector))
+        return varying_factor * (moments.scatter @ (varying_factor * vector))
 
     def from_rows(vector: FloatArray) -> FloatArray:
         return standardized.normal(vector[:, None], np.dtype(np.float64))[:, 0]
 
     if not rows.has_scatter:
-        standardized = Standardized(rows.in_units, moments, live, rows.weights(fold))
-    column_squares = moments.squares * live**2
+        standardized = Standardized(rows.in_units, moments, varying_factor, rows.weights(fold))
+    column_squares = moments.squares * varying_factor**2
     resolution = np.finfo(blocks.float_dtype(dtype)).eps
     rounding = _NULL_SCORE * column_squares
-    rounding += resolution**2 * (column_squares + moments.count * (moments.mean * live) ** 2)
+    rounding += resolution**2 * (column_squares + moments.count * (moments.mean * varying_factor) ** 2)
     found = _extract(
         from_scatter if rows.has_scatter else from_rows,
-        summary.cross * live / target_scale[:, None],
+        summary.cross * varying_factor / target_scale[:, None],
         k,
         rounding,
         float(np.sum(summary.target_scatter / target_scale**2)),

@@ -19,7 +19,7 @@ from fewdims.model_selection.targets import as_targets, per_row, r_squared
 from fewdims.preprocessing.imputation import IMPUTER, apply_imputing
 from fewdims.typing import BoolArray, FloatArray, IntArray, MatrixLike
 
-from .least_squares import Line, Validation
+from .least_squares import Predictor, Validation
 from .search import ComponentSearch, Search
 
 # The share of new samples like the training ones that `is_outlier` may flag.
@@ -52,7 +52,7 @@ class ComponentRegressor(RegressorMixin, ComponentSearch):
     coef_: FloatArray
 
     _state: ClassVar[State] = State(
-        predictor=Record(Line, weights=Floats("d t"), mean=Floats("d"), intercept=Floats("t")),
+        predictor=Record(Predictor, weights=Floats("d t"), mean=Floats("d"), intercept=Floats("t")),
         is_vector=bool,
         monitor=OrNone(MONITOR),
         coef_=OneOf(Floats("t d"), Floats("d")),
@@ -201,7 +201,7 @@ class ComponentRegressor(RegressorMixin, ComponentSearch):
     def _whitening(self, rows: FoldedRows, k: int, fold: int) -> Whitener:
         raise NotImplementedError
 
-    def _fit_components(self, rows: FoldedRows, k: int, targets: Targets) -> tuple[Line, Subspace]:
+    def _fit_components(self, rows: FoldedRows, k: int, targets: Targets) -> tuple[Predictor, Subspace]:
         """Fit all the rows, and set the attributes of the components. It predicts ``targets.values``."""
         raise NotImplementedError
 
@@ -217,7 +217,7 @@ class ComponentRegressor(RegressorMixin, ComponentSearch):
             predictions = (predictions + targets.origin) * targets.unit
             self.cv_predictions_ = predictions[:, 0] if targets.is_vector else predictions
 
-    def _keep_predictor(self, predictor: Line, targets: Targets, dtype: np.dtype) -> None:
+    def _keep_predictor(self, predictor: Predictor, targets: Targets, dtype: np.dtype) -> None:
         weights = predictor.weights * targets.unit
         intercept = (predictor.intercept + targets.origin) * targets.unit
         self._predictor = replace(predictor, weights=weights, intercept=intercept)

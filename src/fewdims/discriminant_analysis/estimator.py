@@ -20,9 +20,9 @@ from fewdims.preprocessing.imputation import apply_imputing, fit_imputing
 from fewdims.typing import FloatArray, IntArray, MatrixLike
 
 from .classifier import LinearClassifier
-from .fisher import Shrinkage, ShrinkageOption, discriminate, has_even_target, whiten_tall, whiten_wide
+from .fisher import Shrinkage, ShrinkageOption, discriminate, has_isotropic_target, whiten_tall, whiten_wide
 from .summary import ClassSummary
-from .training import CovarianceEstimator, Seen, pooled_covariance
+from .training import CovarianceEstimator, TrainingSummary, pooled_covariance
 
 # A model file holds the scatter matrix of up to this many columns, for `partial_fit`.
 _MOST_SAVED_COLUMNS = 1024
@@ -95,7 +95,7 @@ class LinearDiscriminantAnalysis(LinearClassifier, Reducer):
         priors_=Floats("c"),
         shrinkage_=float,
         covariance_=IfSet(Floats("d d")),
-        shareable=OrNone(Record(Seen, summary=_SUMMARY, unit=Floats("d"))),
+        shareable=OrNone(Record(TrainingSummary, summary=_SUMMARY, unit=Floats("d"))),
         has_lone_row=bool,
     )
 
@@ -190,7 +190,7 @@ class LinearDiscriminantAnalysis(LinearClassifier, Reducer):
 
     def _add(
         self,
-        seen: Seen | None,
+        seen: TrainingSummary | None,
         matrix: Matrix,
         codes: IntArray,
         classes: np.ndarray,
@@ -202,24 +202,24 @@ class LinearDiscriminantAnalysis(LinearClassifier, Reducer):
         else:
             if seen is not None:
                 require_finite(matrix, names)
-                matrix, codes = seen.before(matrix, codes)
-            seen = Seen.of(
+                matrix, codes = seen.kept_rows_and(matrix, codes)
+            seen = TrainingSummary.of(
                 matrix,
                 codes,
                 len(classes),
                 needs_scatter=self.store_covariance or self.covariance_estimator is not None,
-                unit_by_column=not has_even_target(self.shrinkage),
+                unit_by_column=not has_isotropic_target(self.shrinkage),
                 names=names,
             )
         with pool.blas_for(min(seen.summary.n_rows, matrix.shape[1]) // 2):
             self._solve(seen, matrix, codes, classes)
         # A scatter matrix of few rows would give away their span.
         is_ample = seen.summary.n_rows - len(classes) > matrix.shape[1] and seen.rows is None
-        self._seen: Seen | None = seen
+        self._seen: TrainingSummary | None = seen
         self._shareable = seen if is_ample and matrix.shape[1] <= _MOST_SAVED_COLUMNS else None
         self._has_lone_row = bool((seen.summary.counts == 1).any())
 
-    def _solve(self, seen: Seen, matrix: Matrix, codes: IntArray, classes: np.ndarray) -> None:
+    def _solve(self, seen: TrainingSummary, matrix: Matrix, codes: IntArray, classes: np.ndarray) -> None:
         summary, unit, rows = seen.summary, seen.unit, in_units(matrix, seen.unit)
         priors = self._priors(summary.counts)
         shrinkage = Shrinkage.of(self.shrinkage, self.tol, summary, matrix.dtype)

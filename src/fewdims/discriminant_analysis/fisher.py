@@ -49,7 +49,7 @@ class Shrinkage:
         total = summary.total
         within, overall = summary.within_squares / total.count, total.squares / total.count
         rounding = (16 * EPS * np.abs(summary.origin + summary.offsets).max(axis=0)) ** 2
-        if has_even_target(asked):
+        if has_isotropic_target(asked):
             within, overall, rounding = within.mean(), overall.mean(), rounding.mean()
         varies = ~total.constant(dtype)
         target = np.where(within > rounding, within, _LEAST_TARGET * overall)
@@ -72,7 +72,7 @@ class Shrinkage:
         return (1 - amount) * covariance + np.diag(amount * target)
 
 
-def has_even_target(asked: ShrinkageOption) -> bool:
+def has_isotropic_target(asked: ShrinkageOption) -> bool:
     """Whether the target has one variance for all the columns, as scikit-learn's has for a number."""
     return bool(asked) and not isinstance(asked, str)
 

@@ -26,7 +26,7 @@ class CovarianceEstimator(Protocol):
 
 
 @dataclass(frozen=True)
-class Seen:
+class TrainingSummary:
     """A summary of the columns divided by ``unit``. Wide data keeps its rows, and no scatter matrix."""
 
     summary: ClassSummary
@@ -44,7 +44,7 @@ class Seen:
         needs_scatter: bool,
         unit_by_column: bool,
         names: Sequence[object] | None,
-    ) -> Seen:
+    ) -> TrainingSummary:
         n_rows, n_columns = matrix.shape
         full = needs_scatter or not is_wide(matrix)
         require_memory(
@@ -61,15 +61,15 @@ class Seen:
         )
         return cls(summary, unit) if full else cls(summary, unit, take_rows(matrix, np.arange(n_rows)), codes)
 
-    def with_batch(self, matrix: Matrix, codes: IntArray, names: Sequence[object] | None) -> Seen:
+    def with_batch(self, matrix: Matrix, codes: IntArray, names: Sequence[object] | None) -> TrainingSummary:
         """For a summary that has its scatter."""
         batch = summarize_classes(in_units(matrix, self.unit), codes, len(self.summary.counts), full=True)
         if not np.isfinite(batch.total.squares).all():
             require_finite(matrix, names)
             raise ValueError("These rows are too large beside the earlier ones. Check their units.")
-        return Seen(self.summary + batch, self.unit)
+        return TrainingSummary(self.summary + batch, self.unit)
 
-    def before(self, matrix: Matrix, codes: IntArray) -> tuple[Matrix, IntArray]:
+    def kept_rows_and(self, matrix: Matrix, codes: IntArray) -> tuple[Matrix, IntArray]:
         """The rows that were kept, followed by these."""
         assert self.rows is not None
         assert self.codes is not None

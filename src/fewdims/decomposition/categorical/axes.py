@@ -46,14 +46,9 @@ def find_axes(
     scree = _SCREE if min(features.shape) <= _NARROW else 1
     if isinstance(n_components, np.floating):
         n_components = float(n_components)
-    wanted: int | float
-    if isinstance(n_components, float):
-        wanted = n_components
-    else:
-        count = (
-            max_rank if n_components is None else _MOST_AUTOMATIC if n_components == "auto" else n_components
-        )
-        wanted = min(max(int(count), scree), max_rank)
+    wanted = max_rank if n_components is None else _MOST_AUTOMATIC if n_components == "auto" else n_components
+    if not isinstance(wanted, float):
+        wanted = min(max(int(wanted), scree), max_rank)
     found = decompose(features, wanted, centre=True, weights=weights)
     eigenvalues, variances = found.values**2 / found.count, found.column_norms**2 / found.count
     rank = min(int(np.count_nonzero(eigenvalues > _NULL)), max_rank)

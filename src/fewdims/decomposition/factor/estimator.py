@@ -357,12 +357,8 @@ class FactorAnalysis(Reducer):
         return self
 
     def _keep_factors(self, correlations: Correlations, solution: Solution, dtype: np.dtype) -> None:
-        varying, std, factors, rotation = (
-            correlations.varying,
-            correlations.std,
-            solution.factors,
-            solution.rotation,
-        )
+        varying, std = correlations.varying, correlations.std
+        factors, rotation = solution.factors, solution.rotation
         loadings = with_constants(rotation.loadings, varying)
         uniquenesses = with_constants(factors.uniquenesses, varying, 1)
         self._model = FactorModel.of(correlations, factors, rotation.matrix, self.method)

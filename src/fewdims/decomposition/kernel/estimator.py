@@ -153,11 +153,8 @@ class KernelPCA(Reducer):
         """
         rows = in_memory(as_matrix(X), _JOB, column_labels(X))
         kernel, n_rows = self._kernel_for(rows), rows.shape[0]
-        k = (
-            n_rows
-            if self.n_components is None
-            else min(check_count("n_components", self.n_components), n_rows)
-        )
+        wanted = n_rows if self.n_components is None else check_count("n_components", self.n_components)
+        k = min(wanted, n_rows)
         require_square_memory(
             n_rows, 2 if self.fit_inverse_transform else 0.5, "The kernel matrix", _TOO_LARGE
         )

@@ -75,9 +75,8 @@ class Factorization:
     """The result of `factorize`."""
 
     components: np.ndarray  # H
-    weights: (
-        np.ndarray
-    )  # W in the last iteration, up to a factor. It may be padded, or have no rows if X is zero.
+    # W in the last iteration, up to a factor. It may be padded, or have no rows if X is zero.
+    weights: np.ndarray
     n_iter: int
     data_norm: float  # ‖X‖, or √(Σ X) under Kullback-Leibler loss
 

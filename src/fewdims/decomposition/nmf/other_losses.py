@@ -40,10 +40,8 @@ def solve_weights(matrix: Matrix, components: np.ndarray, options: Options) -> n
     """The best W for this H."""
     from sklearn.decomposition import non_negative_factorization
 
-    rows, dtype = (
-        require_in_memory(matrix, f"NMF with beta_loss={options.beta_loss:g}"),
-        blocks.float_dtype(matrix.dtype),
-    )
+    rows = require_in_memory(matrix, f"NMF with beta_loss={options.beta_loss:g}")
+    dtype = blocks.float_dtype(matrix.dtype)
     return non_negative_factorization(
         rows.astype(dtype, copy=False),
         H=components.astype(dtype),

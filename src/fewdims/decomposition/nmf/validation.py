@@ -27,7 +27,7 @@ class NonNegativeData:
 
 def check_non_negative(matrix: Matrix, method: str, names: Sequence[object] | None = None) -> NonNegativeData:
     """Refuse NaN, infinity and negative values, saying where the first one is."""
-    depth, peak = matrix.sweep(_extremes, merge=np.maximum)[1].tolist()
+    depth, peak = matrix.sweep(_extremes, merge=lambda first, second: np.maximum(first, second))[1].tolist()
     if not (math.isfinite(depth) and math.isfinite(peak)):
         require_finite(matrix, names)
     if depth > 0:

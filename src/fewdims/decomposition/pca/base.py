@@ -138,7 +138,7 @@ class LinearComponents(Reducer):
         if found is None:
             raise ValueError("A covariance or correlation matrix holds no samples to transform. Call fit.")
         left = _accurate_left_vectors(found)
-        if left is None or sample_weight is not None or self._reweights or host_rows(matrix) is None:
+        if left is None or sample_weight is not None or self._is_robust or host_rows(matrix) is None:
             return self._scores(matrix, column_labels(X))
         # The projector's weights lie in the span of the axes, on which the rows' coordinates are known.
         weights = self._projector().weights * (1 if found.scale is None else found.scale[:, None])
@@ -162,7 +162,7 @@ class LinearComponents(Reducer):
         self
         """
         self._check_parameters()
-        if self._reweights:
+        if self._is_robust:
             raise ValueError("robust=True needs all the rows at once. Call fit with them.")
         with self._batch_lock:
             fitted = self.__sklearn_is_fitted__()
@@ -301,8 +301,8 @@ class LinearComponents(Reducer):
         raise NotImplementedError
 
     @property
-    def _reweights(self) -> bool:
-        """Whether the fit gives the rows weights of its own."""
+    def _is_robust(self) -> bool:
+        """Whether the fit leaves out rows of its own choice."""
         return False
 
     @property

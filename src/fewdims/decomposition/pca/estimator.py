@@ -26,7 +26,7 @@ from ..missing.observed import sample_has_missing
 from ..rotation import METHODS, ROTATION, Rotation, RotationName
 from .base import LinearComponents, Normalizer, Solver
 from .fitting import Names, Rule, Settings, Solution, solve_covariance, solve_robustly, solve_rows
-from .model import SPREAD, ProbabilisticPCA, Spread, forward_map, inverse_map
+from .model import STANDARD_DEVIATIONS, ProbabilisticPCA, StandardDeviations, forward_map, inverse_map
 from .rotated import ROTATED_SCORES, RotatedScores, rotate_components
 
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ class PCA(LinearComponents):
         rank_=OrNone(RANK),
         rotation_=OrNone(ROTATION),
         outliers_=OrNone(Integers("*")),
-        spread=SPREAD,
+        spread=STANDARD_DEVIATIONS,
         rotated=OrNone(ROTATED_SCORES),
     )
 
@@ -356,7 +356,7 @@ class PCA(LinearComponents):
         return isinstance(wanted, Integral) and wanted == 0 and not isinstance(wanted, bool)
 
     @property
-    def _reweights(self) -> bool:
+    def _is_robust(self) -> bool:
         return self.robust
 
     def _solve(
@@ -367,17 +367,18 @@ class PCA(LinearComponents):
     def _keep(self, solution: Solution, dtype: np.dtype) -> None:
         if self._is_noise_alone:
             solution = replace(solution, n_components=0)
-        kept, spread = solution.decomposition.top(solution.n_components), Spread.of(solution, dtype)
+        kept = solution.decomposition.top(solution.n_components)
+        stds = StandardDeviations.of(solution, dtype)
         rotated = None
         if self.rotation is not None and solution.n_components:
-            rotated = rotate_components(kept.axes, spread.along, self.rotation)
+            rotated = rotate_components(kept.axes, stds.along, self.rotation)
 
         super()._keep(solution, dtype)
         if self.n_components == "mle":  # scikit-learn's is a NumPy integer, and its gallery relies on that.
             self.n_components_ = cast(int, np.intp(self.n_components_))
         self.__dict__.pop("_model", None)
         self.rank_, self.n_missing_, self.outliers_ = solution.rank, solution.n_missing, solution.outliers
-        self.mean_, self._spread = kept.mean.astype(dtype), spread
+        self.mean_, self._spread = kept.mean.astype(dtype), stds
         root = np.sqrt(kept.count - 1) if kept.count > 1 else np.inf
         with np.errstate(over="ignore"):
             variances, ratios = (kept.values / root) ** 2, kept.explained_variance_ratio
@@ -389,7 +390,7 @@ class PCA(LinearComponents):
             self.explained_variance_ = variances.astype(dtype)
             self.explained_variance_ratio_ = ratios.astype(dtype)
             self.column_variance_ = ((kept.column_norms / root) ** 2).astype(dtype)
-            self.noise_variance_ = float(np.square(spread.noise))
+            self.noise_variance_ = float(np.square(stds.noise))
 
     def _scores(self, matrix: Matrix, names: Names) -> FloatArray:
         if not self.n_components_:

@@ -16,7 +16,7 @@ from .fitting import Solution
 
 
 @dataclass(frozen=True)
-class Spread:
+class StandardDeviations:
     """Standard deviations of the scaled rows. Unlike variances, they cannot overflow."""
 
     along: np.ndarray  # each principal axis; 0 for a null one
@@ -25,8 +25,13 @@ class Spread:
     varying: np.ndarray  # which columns are not constant
     shrinkage: np.ndarray | None  # see `IncompleteFit`
 
+    @property
+    def unit(self) -> float:
+        """The largest, in units of which they can all be squared."""
+        return self.along.max(initial=self.noise) or 1
+
     @classmethod
-    def of(cls, solution: Solution, dtype: np.dtype) -> "Spread":
+    def of(cls, solution: Solution, dtype: np.dtype) -> "StandardDeviations":
         found, k = solution.decomposition, solution.n_components
         kept, ratios, n_columns = found.top(k), found.explained_variance_ratio, len(found.mean)
         root = math.sqrt(found.count - 1) if found.count > 1 else math.inf
@@ -42,8 +47,8 @@ class Spread:
         )
 
 
-SPREAD = Record(
-    Spread,
+STANDARD_DEVIATIONS = Record(
+    StandardDeviations,
     along=Floats("k?"),
     noise=float,
     residuals=Floats("d"),
@@ -59,19 +64,19 @@ class ProbabilisticPCA:
     mean: np.ndarray
     scale: np.ndarray
     axes: np.ndarray  # orthonormal, a row each
-    spread: Spread
+    stds: StandardDeviations
 
     @cached_property
     def gaussian(self) -> LowRankGaussian:
-        unit = self.spread.along.max(initial=self.spread.noise) or 1
-        variances, noise = (self.spread.along / unit) ** 2, (self.spread.noise / unit) ** 2
+        unit = self.stds.unit
+        variances, noise = (self.stds.along / unit) ** 2, (self.stds.noise / unit) ** 2
         return LowRankGaussian(self.mean, self.scale * unit, self.axes, variances, noise)
 
     @cached_property
     def imputer(self) -> ConditionalModel:
         """It trusts each column by its own residuals, and extrapolates as far as the fit did."""
-        shrinkage = 1 if self.spread.shrinkage is None else self.spread.shrinkage
-        return self._imputer(self.scale / shrinkage, self.spread.residuals * shrinkage)
+        shrinkage = 1 if self.stds.shrinkage is None else self.stds.shrinkage
+        return self._imputer(self.scale / shrinkage, self.stds.residuals * shrinkage)
 
     @cached_property
     def marginals(self) -> ConditionalModel:
@@ -79,8 +84,8 @@ class ProbabilisticPCA:
         return self._imputer(self.scale, np.zeros(len(self.mean)))
 
     def _imputer(self, scale: np.ndarray, residuals: np.ndarray) -> ConditionalModel:
-        scaling = Scaling(self.mean, scale, self.spread.varying)
-        return ConditionalModel.from_axes(scaling, self.axes, self.spread.along, self.spread.noise, residuals)
+        scaling = Scaling(self.mean, scale, self.stds.varying)
+        return ConditionalModel.from_axes(scaling, self.axes, self.stds.along, self.stds.noise, residuals)
 
 
 def forward_map(

@@ -46,11 +46,10 @@ def unusual_rows(
 
 def _with_column_noise(model: ProbabilisticPCA) -> LowRankGaussian:
     """The components plus each column's own residual variance, so that no column counts by its units."""
-    spread = model.spread
-    unit = spread.along.max(initial=spread.noise) or 1
-    loadings, residuals = model.axes.T * spread.along / unit, spread.residuals / unit
+    stds, unit = model.stds, model.stds.unit
+    loadings, residuals = model.axes.T * stds.along / unit, stds.residuals / unit
     whole = np.hypot(np.linalg.norm(loadings, axis=1), residuals)
-    noise = np.where(spread.varying & (whole > 0), np.maximum(residuals, _MIN_RESIDUAL * whole), 1)
+    noise = np.where(stds.varying & (whole > 0), np.maximum(residuals, _MIN_RESIDUAL * whole), 1)
     axes, lengths, _ = np.linalg.svd(loadings / noise[:, None], full_matrices=False)
     return LowRankGaussian(model.mean, model.scale * unit * noise, axes.T, 1 + lengths**2, 1.0)
 

@@ -24,7 +24,7 @@ from ..monitoring import (
     leverage_corrected,
     observed_distances,
 )
-from .cutoffs import Yardstick
+from .cutoffs import ExcessScale
 
 # The steps end once every column keeps this share of the noise that it had at the step before.
 _SETTLED = 0.9
@@ -79,8 +79,8 @@ def _row_quantiles(rows: FloatArray, shares: list[float]) -> FloatArray:
 
 def concentrate(
     sample: Block, start: Subspace, regular: BoolArray, support: float, seed: int
-) -> tuple[Subspace, Yardstick, FloatArray]:
-    """The last subspace, its yardstick, and each row's excess as if it had been left out of the fit."""
+) -> tuple[Subspace, ExcessScale, FloatArray]:
+    """The last subspace, its excess scale, and each row's excess as if it had been left out of the fit."""
     subspace, k = start, 0
     noise: FloatArray = np.ones(len(regular))
     excesses = sample_distances(sample, start)
@@ -94,13 +94,13 @@ def concentrate(
         statistics[members] = leverage_corrected(statistics[members], size)
         if step == 1:
             statistics[:, 1] += _outlyingness(sample, subspace) ** 2
-        yardstick = Yardstick.of(statistics, subspace)
-        excesses = yardstick.excesses(statistics)
+        excess_scale = ExcessScale.of(statistics, subspace)
+        excesses = excess_scale.excesses(statistics)
 
         previous, noise = noise, _noise(subspace, start, regular, size)
         if step >= _FEWEST_STEPS and (noise > _SETTLED * previous).all():
             break
-    return subspace, yardstick, excesses
+    return subspace, excess_scale, excesses
 
 
 def fit_rows(rows: Block, start: Subspace, factor: FloatArray, k: int, seed: int) -> Subspace:

@@ -17,14 +17,14 @@ RATE = 0.01
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class ExcessScale:
     """Puts SPE and T² on one logarithmic scale: 0 at their limits, and about −1 at their medians."""
 
     limits: FloatArray
     widths: FloatArray
 
     @classmethod
-    def of(cls, statistics: FloatArray, subspace: Subspace) -> "Yardstick":
+    def of(cls, statistics: FloatArray, subspace: Subspace) -> "ExcessScale":
         """The cube root of a χ² is nearly normal (Wilson and Hilferty), so its median and MAD set a limit."""
         roots = np.cbrt(statistics[~np.isnan(statistics[:, 0])].clip(max=1e300))
         medians = np.median(roots, axis=0)

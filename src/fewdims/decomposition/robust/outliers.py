@@ -100,13 +100,13 @@ def _fit_mode(
     start, regular = coordinatewise_start(sample, names)
     if sample.shape[0] < _FEWEST_ROWS or not start.factor.any():
         return RobustFit(start)
-    subspace, yardstick, excesses = concentrate(sample, start, regular, support, seed)
+    subspace, excess_scale, excesses = concentrate(sample, start, regular, support, seed)
     # Where most rows are one and the same, there is no spread to measure the others by.
     if support == 1 or not subspace.variances.any():
         return RobustFit(subspace)
     measured = np.sort(excesses[~np.isnan(excesses[:, 0])], axis=0)
     cutoffs = np.array([tail_cutoff(column, support, min(rate, RATE)) for column in measured.T])
-    regions = [Monitor(subspace, yardstick.limits_at(cutoffs))]
+    regions = [Monitor(subspace, excess_scale.limits_at(cutoffs))]
     kept = np.flatnonzero((excesses <= cutoffs).all(axis=1))
     drifts = _autocorrelations(np.exp(excesses[kept] / 3)).max() > _LEAST_AUTOCORRELATION
     if drifts and len(kept) < (1 - _NEGLIGIBLE_SHARE) * len(measured):
