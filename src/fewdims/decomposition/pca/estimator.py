@@ -54,7 +54,7 @@ class PCA(LinearComponents):
     rotation : {"varimax", "quartimax", "promax", "oblimin"}, optional
         Rotate the kept components within their span, so that each has a few large loadings.
     robust : bool, default=False
-        Leave out the rows that lie far from the subspace of the others, a quarter of them at most.
+        Leave out the rows that lie far from the subspace of the others. Three quarters must be sound.
     svd_solver : {"auto", "direct", "gram", "lanczos"}, default="auto"
         The route to prefer; scikit-learn's names work too. All meet the same accuracy.
     tol : float, optional
