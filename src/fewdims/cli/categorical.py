@@ -187,7 +187,9 @@ def _coded_columns(data: Dataset) -> list[str]:
 def _without_rows(names: tuple[str, ...], data: Dataset) -> Dataset:
     import numpy as np
 
-    known = np.arange(1, data.n_rows + 1) if data.row_names is None else data.row_names
+    from fewdims.reports.dataset import row_names
+
+    known = row_names(data)
     if absent := [name for name in names if name not in known.astype(str)]:
         raise ValueError(f"There is no row named {absent[0]!r} for --supplementary-rows.")
     return replace(data, row_names=known).take(~np.isin(known.astype(str), names))

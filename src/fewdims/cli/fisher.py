@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import click
@@ -53,11 +52,7 @@ def fisher(
     """
     import numpy as np
 
-    from fewdims.matrix import as_matrix
-    from fewdims.preprocessing.datasets import all_rows
-    from fewdims.preprocessing.observed import observed_moments
     from fewdims.reports import fisher as report
-    from fewdims.reports.dataset import has_telling_names
     from fewdims.reports.predictions import prediction_rows
 
     supervision = Supervision(source, "classify", groups)
@@ -74,11 +69,7 @@ def fisher(
     def describe(result: Result[fd.LinearDiscriminantAnalysis]) -> Findings:
         used = result.table.used
         evaluation = supervision.evaluation(used, supervision.groups(used), result.model)
-        deviations = np.sqrt(observed_moments(as_matrix(all_rows(used, on_host=True))).variance)
-        pca = fd.PCA(min(2, *used.values.shape), scale=has_telling_names(used))
-        return report.describe(
-            result.model, used, result.rows, evaluation, deviations, partial(pca.fit, result.table.sample)
-        )
+        return report.describe(result.model, used, result.rows, evaluation)
 
     run(
         source,

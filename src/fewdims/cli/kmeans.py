@@ -12,7 +12,7 @@ import fewdims as fd
 
 from .command import command
 from .mixed import read_for, read_mixed, supplementary_of, supplementary_option
-from .options import check_count, choice_option, count_option, seed_option
+from .options import check_count, count_option, metric_option, seed_option
 from .outputs import Outputs, output_options
 from .preparation import Preparation, preparation_options
 from .reading import Source, reading_options
@@ -29,11 +29,7 @@ if TYPE_CHECKING:
 @count_option(
     "Clusters to find: a number, or the fewest with about the best silhouette (auto).", "auto", default="auto"
 )
-@choice_option(
-    "--metric",
-    ["euclidean", "cosine"],
-    "Cosine compares directions only, which suits documents and embeddings.",
-)
+@metric_option
 @click.option(
     "--starts",
     metavar="N",

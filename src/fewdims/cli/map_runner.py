@@ -1,11 +1,10 @@
-"""What the commands that draw a map add to the runner: their preparation, and the comparison with PCA."""
+"""What the commands that draw a map add to the runner: their preparation, and clusters."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal
 
 import fewdims as fd
 
@@ -20,39 +19,23 @@ if TYPE_CHECKING:
 
     from fewdims.preprocessing.prepared import Prepared
     from fewdims.reports.findings import Findings
-    from fewdims.reports.maps import Method, Picture
-
-MapModel: TypeAlias = "fd.UMAP | fd.TSNE | fd.LocallyLinearEmbedding | fd.ClassicalMDS | fd.KernelPCA"
+    from fewdims.reports.maps import MapModel
 
 
-@dataclass(frozen=True)
-class MapRequest:
-    """What one command asks for.
-
-    Attributes
-    ----------
-    model : estimator
-    axis_prefix : str
-    method : function
-        Describes the model once it is fitted, given the names of its axes.
-    usual_components : int, optional
-        How many components wider data is reduced to, unless ``--reduce`` is given.
-    clusters : int or "auto", optional
-    """
-
-    model: MapModel
-    axis_prefix: str
-    method: Callable[[list[str]], Method]
-    usual_components: int | None = None
-    clusters: int | Literal["auto"] | None = None
-
-
-def run_map(source: Source, preparation: Preparation, outputs: Outputs, request: MapRequest) -> None:
+def run_map(
+    source: Source,
+    preparation: Preparation,
+    outputs: Outputs,
+    model: MapModel,
+    usual_components: int | None = None,
+    clusters: int | Literal["auto"] | None = None,
+) -> None:
+    """Data that is wider than ``usual_components`` is reduced to so many, unless ``--reduce`` is given."""
     from fewdims.matrix import pool
     from fewdims.reports.maps import with_clusters
 
-    fitting = _Fitting(request, preparation, clusters_by_default=wants_h5ad(outputs))
-    takes_distances = "metric" in request.model.get_params()
+    fitting = _Fitting(model, preparation, outputs, usual_components, clusters)
+    takes_distances = "metric" in model.get_params()
     # A map magnifies rounding, so the steps before it take the same code on every run.
     with pool.same_rounding():
         run(
@@ -65,22 +48,25 @@ def run_map(source: Source, preparation: Preparation, outputs: Outputs, request:
             names=lambda _: list(fitting.coordinates),
             rows=lambda _, data: with_clusters(data, fitting.coordinates, fitting.clusters),
             describe=fitting.describe,
-            also=partial(fitting.single_cell_output, source, outputs),
+            also=partial(fitting.single_cell_output, source),
         )
 
 
+@dataclass
 class _Fitting:
     """The steps of one run, with what each leaves for the next."""
 
-    coordinates: pd.DataFrame
+    model: MapModel
+    preparation: Preparation
+    outputs: Outputs
+    usual_components: int | None
+    n_clusters: int | Literal["auto"] | None
+    coordinates: pd.DataFrame = field(init=False)
     clusters: pd.Series | None = None
 
-    def __init__(self, request: MapRequest, preparation: Preparation, *, clusters_by_default: bool) -> None:
-        self.request, self.preparation = request, preparation
-        self.n_clusters: int | Literal["auto"] | None = request.clusters or (
-            "auto" if clusters_by_default else None
-        )
-        self.metric = request.model.get_params().get("metric", "euclidean")
+    @property
+    def metric(self) -> str:
+        return self.model.get_params().get("metric", "euclidean")
 
     def reduce(self, table: Prepared) -> Prepared:
         """Scale and reduce the rows, and impute any values that are still missing."""
@@ -89,7 +75,7 @@ class _Fitting:
         from fewdims.matrix import as_matrix, blocks
         from fewdims.preprocessing.datasets import all_rows
 
-        asked, usual = self.preparation.reduce, self.request.usual_components
+        asked, usual = self.preparation.reduce, self.usual_components
         if table.data.square:
             return self._of_distances(table)
         is_wide = asked is None and usual is not None and min(table.used.values.shape) > usual
@@ -113,47 +99,31 @@ class _Fitting:
                 "The file is a table of distances, which cannot be scaled, reduced, preprocessed or given "
                 "another metric. Leave those options out."
             )
-        if self.request.clusters:
+        if self.n_clusters:
             raise ValueError("k-means needs columns, and the file holds distances. Use 'fewdims tree'.")
-        self.metric, self.n_clusters = "precomputed", None
-        self.request.model.set_params(metric=self.metric)
+        self.model.set_params(metric="precomputed")
         return table
 
     def fit(self, table: Prepared) -> MapModel:
         import numpy as np
         import pandas as pd
 
-        from fewdims.reports.words import numbered
+        from fewdims.reports.maps import with_axis_names
 
-        coordinates = np.asarray(self.request.model.fit_transform(table.X))
-        self.coordinates = pd.DataFrame(
-            coordinates, columns=numbered(self.request.axis_prefix, coordinates.shape[1])
-        )
-        if self.n_clusters is not None:
-            labels = fd.KMeans(self.n_clusters, metric=self.metric).fit(table.X).labels_
-            self.clusters = pd.Series(labels + 1, name="cluster")
-        return self.request.model
+        self.coordinates = with_axis_names(self.model, np.asarray(self.model.fit_transform(table.X)))
+        if self.n_clusters or (wants_h5ad(self.outputs) and not table.data.square):
+            kmeans = fd.KMeans(self.n_clusters or "auto").set_params(metric=self.metric).fit(table.X)
+            self.clusters = pd.Series(kmeans.labels_ + 1, name="cluster")
+        return self.model
 
     def describe(self, result: Result[MapModel]) -> Findings:
-        from fewdims.manifold import map_quality
-        from fewdims.reports.maps import Picture, describe, step_words
-        from fewdims.reports.reduction import principal_plane
+        from fewdims.reports.maps import describe
 
-        rows = result.table.sample
+        table, steps = result.table, [step for _, step in result.table.reduction]
+        return describe(self.model, table.data, table.sample, self.coordinates, steps, self.clusters)
 
-        def picture(coordinates: pd.DataFrame) -> Picture:
-            return Picture(coordinates, map_quality(rows, coordinates.to_numpy(), metric=self.metric))
-
-        has_columns = self.metric != "precomputed"
-        linear = picture(principal_plane(rows, self.coordinates.shape[1])) if has_columns else None
-        steps = step_words([step for _, step in result.table.reduction])
-        method = self.request.method(list(self.coordinates))
-        return describe(method, result.table.data, steps, picture(self.coordinates), linear, self.clusters)
-
-    def single_cell_output(
-        self, source: Source, outputs: Outputs, result: Result[MapModel]
-    ) -> dict[str | None, Writer]:
-        model = self.request.model
+    def single_cell_output(self, source: Source, result: Result[MapModel]) -> dict[str | None, Writer]:
+        model, outputs = self.model, self.outputs
         if not (wants_h5ad(outputs) and isinstance(model, fd.UMAP | fd.TSNE)):
             return {}
         distances = model.distances_

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import click
@@ -11,8 +10,8 @@ import click
 import fewdims as fd
 
 from .command import Decorator, command
-from .map_runner import MapRequest, run_map
-from .options import Count, Number, choice_option, count_option, seed_option
+from .map_runner import run_map
+from .options import Count, Number, choice_option, count_option, metric_option, seed_option
 from .outputs import Outputs, output_options
 from .preparation import Preparation, preparation_options
 from .reading import Source, reading_options
@@ -24,11 +23,6 @@ _CHARTS = ["embedding", "pca"]
 _USUAL_COMPONENTS = 50
 
 _dimensions_option = count_option("Dimensions to place the rows in.", default=2)
-_metric_option = choice_option(
-    "--metric",
-    ["euclidean", "cosine"],
-    "Cosine compares directions only, which suits documents and embeddings.",
-)
 _no_reduce_option = click.option(
     "--no-reduce", is_flag=True, help=f"Do not reduce wide data to {_USUAL_COMPONENTS} components first."
 )
@@ -57,7 +51,7 @@ def _neighbors_option(default: int, least: int, help: str) -> Decorator:
     show_default=True,
     help="How closely points may pack.",
 )
-@_metric_option
+@metric_option
 @_clusters_option
 @seed_option
 @_no_reduce_option
@@ -81,13 +75,8 @@ def umap(
     FILE has a sample in each row, or is a square table of distances. A saved model holds the rows, since
     'fewdims apply' places a new row among its neighbours.
     """
-    from fewdims.reports.maps import of_umap
-
     model = fd.UMAP(neighbors, k, metric=metric, min_dist=min_dist, random_state=seed)
-    request = MapRequest(
-        model, "UMAP", lambda _: of_umap(model), _usual_components(preparation, no_reduce), clusters
-    )
-    run_map(source, preparation, outputs, request)
+    run_map(source, preparation, outputs, model, _usual_components(preparation, no_reduce), clusters)
 
 
 @command()
@@ -98,7 +87,7 @@ def umap(
     metavar="N",
     help="The effective number of neighbours. By default 30, or a third of the rows if that is less.",
 )
-@_metric_option
+@metric_option
 @_clusters_option
 @seed_option
 @_no_reduce_option
@@ -121,13 +110,8 @@ def tsne(
     FILE has a sample in each row, or is a square table of distances. A saved model holds the rows, since
     'fewdims apply' places a new row among its neighbours.
     """
-    from fewdims.reports.maps import of_tsne
-
     model = fd.TSNE(k, perplexity=perplexity or "auto", metric=metric, random_state=seed)
-    request = MapRequest(
-        model, "tSNE", lambda _: of_tsne(model), _usual_components(preparation, no_reduce), clusters
-    )
-    run_map(source, preparation, outputs, request)
+    run_map(source, preparation, outputs, model, _usual_components(preparation, no_reduce), clusters)
 
 
 @command()
@@ -148,10 +132,8 @@ def lle(
 
     A saved model holds the rows, since 'fewdims apply' places a new row among its neighbours.
     """
-    from fewdims.reports.maps import of_lle
-
     model = fd.LocallyLinearEmbedding(n_neighbors=neighbors, n_components=k, method=method)
-    run_map(source, preparation, outputs, MapRequest(model, "LLE", lambda _: of_lle(model)))
+    run_map(source, preparation, outputs, model)
 
 
 @command()
@@ -169,13 +151,11 @@ def mds(source: Source, preparation: Preparation, outputs: Outputs, k: int, metr
 
     FILE has a sample in each row, or is a square table of distances.
     """
-    from fewdims.reports.maps import of_mds
-
     if metric not in ("euclidean", "manhattan", "chebyshev"):
         # The others are meant for counts and profiles, where one large column is no sign of mixed units.
         preparation = replace(preparation, scale=bool(preparation.scale))
     model = fd.ClassicalMDS(k, metric=metric)
-    run_map(source, preparation, outputs, MapRequest(model, "MDS", partial(of_mds, model)))
+    run_map(source, preparation, outputs, model)
 
 
 @command("kernel-pca")
@@ -208,10 +188,8 @@ def kernel_pca(
 
     A saved model holds the rows, since 'fewdims apply' compares a new row with each of them.
     """
-    from fewdims.reports.maps import of_kernel_pca
-
     model = fd.KernelPCA(k, kernel=kernel, gamma=gamma, degree=degree)
-    run_map(source, preparation, outputs, MapRequest(model, "KPC", partial(of_kernel_pca, model)))
+    run_map(source, preparation, outputs, model)
 
 
 def _usual_components(preparation: Preparation, no_reduce: bool) -> int | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
-from .reading import Source, list_option
+from .reading import SUPPLEMENTARY, Source, list_option
 from .recipe import NewRows
 
 if TYPE_CHECKING:
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from fewdims.io import Dataset
     from fewdims.io.dataset import SquareKind
 
-SUPPLEMENTARY = "it is supplementary"
 ANY_SQUARE: tuple[SquareKind, ...] = ("distance", "correlation", "covariance")
 
 supplementary_option = list_option(

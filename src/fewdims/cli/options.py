@@ -100,6 +100,11 @@ def count_option(help: str, *words: str, default: int | str | None = None, share
     )
 
 
+metric_option = choice_option(
+    "--metric",
+    ["euclidean", "cosine"],
+    "Cosine compares directions only, which suits documents and embeddings.",
+)
 seed_option = click.option("--seed", metavar="N", type=click.IntRange(0), default=0, help="The random seed.")
 top_option = click.option(
     "-n", "--top", type=Count(), default="10", show_default=True, help="How many to list."

@@ -11,7 +11,6 @@ import fewdims as fd
 
 from . import covariance
 from .command import command
-from .factors import check_factors, factors_option, write_factors
 from .mixed import refuse_mostly_categorical
 from .options import choice_option, count_option
 from .outputs import Outputs, output_options
@@ -19,6 +18,7 @@ from .preparation import Preparation, preparation_options
 from .reading import Source, list_option, reading_options
 from .runner import Result, run
 from .single_cell import h5ad_output
+from .svd_factors import check_factors, factors_option, write_factors
 
 if TYPE_CHECKING:
     from fewdims.decomposition.rotation import RotationName
@@ -81,7 +81,7 @@ def pca(
         )
 
     def read(source: Source) -> Dataset:
-        data = source.stream_apart(supplementary, square=covariance.KINDS)[0]
+        data = source.stream_apart(supplementary, square=covariance.KINDS)
         if data.square and (factors or supplementary):
             raise click.UsageError(
                 f"--factors and --supplementary need rows, and FILE is a {data.square} matrix."

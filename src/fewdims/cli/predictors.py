@@ -55,7 +55,7 @@ class Supervision:
         roles = dict.fromkeys(self.more_targets, "it is a target")
         if self.group_column not in (None, source.id):
             roles[str(self.group_column)] = "it names the groups"
-        data = source.stream_apart(list(roles))[0]
+        data = source.stream_apart(list(roles))
         if data.labels is None:
             raise ValueError(
                 "No column was found that gives each row's class. Name one, or a file, with --label."

@@ -9,7 +9,7 @@ import click
 import fewdims as fd
 
 from .command import Input, command
-from .options import Number, seed_option, top_option
+from .options import Number, choice_option, seed_option, top_option
 from .outputs import Outputs, output_options
 from .reading import Source, drop_option, list_option, reading_options, split_names
 from .recipe import NewRows, load_made_by, recipe_of
@@ -32,12 +32,10 @@ _names_option = click.option(
 @click.option("--time", metavar="COLUMN", help="The column of times, by which the model is tested.")
 @click.option("--wide", is_flag=True, help="FILE has a row for each user and a column for each item.")
 @drop_option
-@click.option(
+@choice_option(
     "--feedback",
-    type=click.Choice(["auto", "explicit", "implicit"]),
-    default="auto",
-    show_default=True,
-    help="Whether the values are ratings (explicit), or clicks or counts (implicit).",
+    ["auto", "explicit", "implicit"],
+    "Whether the values are ratings (explicit), or clicks or counts (implicit).",
 )
 @click.option(
     "-k",
@@ -127,12 +125,10 @@ def _item_ratings(ctx: click.Context, param: click.Parameter, values: tuple[str,
 )
 @list_option("--picked", "A,B", "Recommend to a new user who clicked or bought these items.", "picked")
 @click.option("--like", metavar="ITEM", help="List the items that are most like this one.")
-@click.option(
+@choice_option(
     "--rank-by",
-    type=click.Choice(["relevance", "rating"]),
-    default="relevance",
-    show_default=True,
-    help="How likely the user is to pick an item and like it, or the predicted rating alone.",
+    ["relevance", "rating"],
+    "How likely the user is to pick an item and like it, or the predicted rating alone.",
 )
 @top_option
 @_names_option

@@ -21,11 +21,11 @@ from .large import is_large, large_options, require_room, site_for
 from .wording import in_command_terms
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from fewdims.io.dataset import SquareKind
 
 Roles: TypeAlias = Callable[["io.Dataset"], "io.Dataset"]
+
+SUPPLEMENTARY = "it is supplementary"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,16 +78,13 @@ class Source(io.ReadOptions):
         whole_square = None if self.as_is else square_in(scan)
         return self._checked(whole_square or sample_of(scan), square)
 
-    def stream_apart(
-        self, apart: Sequence[str], *, square: Sequence[SquareKind] = ()
-    ) -> tuple[io.Dataset, pd.DataFrame | None]:
-        """`stream` without some columns, which come in a frame of their own if any are named."""
+    def stream_apart(self, apart: Sequence[str], *, square: Sequence[SquareKind] = ()) -> io.Dataset:
+        """`stream` without some columns, which are then among the ``extras``."""
         data = dataclasses.replace(self, drop=(*self.drop, *apart)).stream(extras=apart, square=square)
         if absent := [name for name in apart if name not in data.extras]:
             raise ValueError(f"{self.file} has no column named {absent[0]!r}.")
-        reasons = data.set_aside | {name: "it is supplementary" for name in apart if name in data.set_aside}
-        columns = data.extras[list(dict.fromkeys(apart))] if apart else None
-        return dataclasses.replace(data, set_aside=reasons), columns
+        reasons = data.set_aside | {name: SUPPLEMENTARY for name in apart if name in data.set_aside}
+        return dataclasses.replace(data, set_aside=reasons)
 
     def head(self, *, preview: bool = False) -> io.Dataset:
         """The first rows of a file that can be streamed. Doubts are only recorded."""

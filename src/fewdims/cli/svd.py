@@ -10,12 +10,13 @@ import click
 import fewdims as fd
 
 from .command import command
-from .factors import check_factors, factors_option, write_factors
+from .mixed import ANY_SQUARE
 from .options import count_option
 from .outputs import Outputs, output_options
 from .preparation import Preparation, preparation_options
 from .reading import Source, reading_options
 from .runner import Result, run
+from .svd_factors import check_factors, factors_option, write_factors
 
 if TYPE_CHECKING:
     import numpy as np
@@ -72,7 +73,7 @@ def svd(
         source,
         preparation,
         outputs,
-        read=lambda source: source.stream(square=("correlation", "covariance", "distance")),
+        read=partial(Source.stream, square=ANY_SQUARE),
         fit=fit,
         names=component_names,
         rows=left_vectors_of if left_vectors else None,

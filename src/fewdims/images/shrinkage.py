@@ -112,9 +112,8 @@ def denoise(X: MatrixLike, noise: Noise = "auto") -> FloatArray:
     >>> bool(np.std(fd.denoise(noisy) - signal) < 0.3)
     True
     """
-    from fewdims.preprocessing.imputation import (
-        fit_imputing,
-    )  # It loads scikit-learn, which the command spares.
+    # It loads scikit-learn, which the command spares.
+    from fewdims.preprocessing.imputation import fit_imputing
 
     names = column_labels(X)
     cleaned, _ = fit_imputing(lambda rows: fit_denoiser(rows, noise, names)(rows), as_matrix(X), names)

@@ -6,7 +6,6 @@ from sklearn.pipeline import Pipeline
 
 import fewdims
 from fewdims.base import Estimator
-from fewdims.base.saving import write_model
 from fewdims.base.state import Walk
 from fewdims.io.archive.files import read_archive
 from fewdims.io.archive.values import ContainerBuilder
@@ -15,7 +14,7 @@ from fewdims.typing import FilePath
 from .migrations import upgrade
 from .migrations.formats_1_and_2 import as_format_3
 from .migrations.saved import Entries, Saved, entry
-from .pipeline import CommandModel, export_pipeline, split_steps
+from .pipeline import CommandModel, save_pipeline
 
 _FAULTS = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
@@ -48,9 +47,7 @@ def save(model: Estimator | Pipeline, path: FilePath) -> None:
     >>> fd.save(model, "iris.fdm")
     """
     if isinstance(model, Pipeline):
-        steps, last = split_steps(model)
-        estimators = [step for step in (*dict(steps).values(), last) if isinstance(step, Estimator)]
-        write_model(path, export_pipeline(model), estimators)
+        save_pipeline(model, path)
     elif isinstance(model, Estimator):
         model.save(path)
     else:

@@ -1,6 +1,6 @@
 """The model of a command that ran steps before its estimator."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import wraps
 from inspect import ismethod, signature
 
@@ -27,7 +27,7 @@ class CommandModel(Pipeline):
 
     def save(self, path: FilePath) -> None:
         """Write the model to a file for `fewdims.load`."""
-        write_model(path, export_pipeline(self), [step for _, step in self.steps])
+        save_pipeline(self, path)
 
     # scikit-learn's own would vectorize term counts again.
     transform = property(lambda self: self.__getattr__("transform"))
@@ -100,8 +100,8 @@ def estimator_name(model: Estimator | Pipeline) -> str:
     return type(split_steps(model)[1]).__name__
 
 
-def export_pipeline(pipeline: Pipeline) -> Mapping[str, object]:
-    """A fitted pipeline of our estimators, as the document of a model file."""
+def save_pipeline(pipeline: Pipeline, path: FilePath) -> None:
+    """Write a fitted pipeline of our estimators to a model file."""
     steps: list[dict[str, object]] = []
     for name, step in pipeline.steps:
         if step in (None, "passthrough"):
@@ -115,4 +115,5 @@ def export_pipeline(pipeline: Pipeline) -> Mapping[str, object]:
                 f"Cannot save the step {name!r}: it is {kind}, and a model file takes only fewdims's own "
                 "estimators. See fewdims.preprocessing for steps that can be saved."
             )
-    return {"steps": steps, "by_command": isinstance(pipeline, CommandModel)}
+    estimators = [step for _, step in pipeline.steps if isinstance(step, Estimator)]
+    write_model(path, {"steps": steps, "by_command": isinstance(pipeline, CommandModel)}, estimators)

@@ -119,13 +119,13 @@ def cloud(
         values, titles = np.column_stack([values, np.arange(1, len(frame) + 1)]), [*titles, "Row"]
     if names is None and not pd.api.types.is_integer_dtype(frame.index):
         names = frame.index
-    label = None if labels is None else _one_a_row(labels, len(frame), "labels")
-    grouped = label is not None and not _is_measurement(label)
+    label = None if labels is None else one_a_row(labels, len(frame), "labels")
+    grouped = label is not None and not is_measurement(label)
     groups, order = _groups(label) if label is not None and grouped else (np.zeros(len(frame), int), [])
     rows = _sample(values, groups, most)
 
     marks = pd.DataFrame({f"c{i}": style.rounded(column) for i, column in enumerate(values[rows].T)})
-    shown = rows + 1 if names is None else _one_a_row(names, len(frame), "names").iloc[rows]
+    shown = rows + 1 if names is None else one_a_row(names, len(frame), "names").iloc[rows]
     marks["name"] = abbreviated(shown, 80)
     hover = [("row", "datum.name")]
     colour: alt.Color | alt.ColorValue = alt.ColorValue(BLUE)
@@ -137,7 +137,7 @@ def cloud(
         value = style.text_at(order, "datum.group") if grouped else style.number("label")
         hover.append((title or "label", value))
     for at, (name, column) in enumerate(() if details is None else details.items()):
-        marks[f"d{at}"] = _one_a_row(column, len(frame), "details").to_numpy(np.float64)[rows]
+        marks[f"d{at}"] = one_a_row(column, len(frame), "details").to_numpy(np.float64)[rows]
         hover.append((visible(name), style.number(f"d{at}")))
 
     notes, outlines = [], None
@@ -176,14 +176,14 @@ def _outermost_first(marks: pd.DataFrame) -> pd.DataFrame:
     return marks.iloc[np.argsort(-distance.to_numpy(), kind="stable")]
 
 
-def _one_a_row(values: ArrayLike, n_rows: int, what: str) -> pd.Series:
+def one_a_row(values: ArrayLike, n_rows: int, what: str) -> pd.Series:
     series = pd.Series(values, name=getattr(values, "name", None) or None)
     if len(series) != n_rows:
         raise ValueError(f"There are {len(series):,} {what} for {n_rows:,} rows. Give one for each row.")
     return series
 
 
-def _is_measurement(label: pd.Series) -> bool:
+def is_measurement(label: pd.Series) -> bool:
     return pd.api.types.is_numeric_dtype(label) and label.nunique() > len(PALETTE)
 
 

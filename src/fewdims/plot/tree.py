@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from fewdims.cluster.hierarchy import cut
 
+from .cloud import is_measurement, one_a_row
 from .style import (
     BLUE,
     INK,
@@ -158,18 +159,17 @@ def _some_member(tree: np.ndarray) -> np.ndarray:
 
 def _leaf_names(place: np.ndarray, names: ArrayLike | None, labels: ArrayLike | None) -> list[str]:
     given = {"name": np.arange(1, len(place) + 1) if names is None else names, "label": labels}
-    for what, values in given.items():
-        if values is not None and np.size(values) != len(place):
-            raise ValueError(
-                f"There are {np.size(values):,} {what}s for {len(place):,} rows. Give one for each row."
-            )
-    rows = pd.DataFrame({what: np.asarray(values) for what, values in given.items() if values is not None})
+    rows = pd.DataFrame(
+        {
+            what: one_a_row(np.asarray(values), len(place), f"{what}s")
+            for what, values in given.items()
+            if values is not None
+        }
+    )
     named = rows["name"].dtype.kind not in "iu"
     if named:
         rows["name"] = abbreviated(rows["name"], 24)
-    measured = (
-        "label" in rows and rows["label"].dtype.kind in "iuf" and rows["label"].nunique() > len(PALETTE)
-    )
+    measured = "label" in rows and is_measurement(rows["label"])
     return [_leaf_name(leaf, named) + _leaf_label(leaf, measured) for _, leaf in rows.groupby(place)]
 
 

@@ -14,7 +14,7 @@ from fewdims.preprocessing.datasets import named
 from fewdims.preprocessing.mixed import frame_for
 from fewdims.typing import IntArray, MatrixLike
 
-from .dataset import scatter_of, shape_facts, what_was_read
+from .dataset import row_names, scatter_of, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
 from .per_row import PerRow
 from .reduction import principal_plane, reduction_words, unit_cautions
@@ -35,7 +35,7 @@ def preparation_words(model: object) -> list[str]:
     """What was done to the rows before they were clustered."""
     step = getattr(model, "reduction_", None)
     if not isinstance(step, FAMD):
-        lines = reduction_words(model)
+        lines = reduction_words([step])
     else:
         kept, ratio = counted(step.n_components_, "FAMD dimension"), step.explained_variance_ratio_.sum()
         lines = [
@@ -67,7 +67,7 @@ def size_table(sizes: np.ndarray, **more: np.ndarray) -> Table:
 
 def member_lists(clusters: IntArray, data: Dataset, distances: np.ndarray | None = None) -> list[str]:
     """A line of names for each cluster, by their ``distances`` from its centre if those are given."""
-    names = np.arange(1, len(clusters) + 1) if data.row_names is None else data.row_names
+    names = row_names(data)
     order = np.arange(len(clusters)) if distances is None else np.argsort(distances, stable=True)
     what = "Sampled members" if data.is_sample else "Members"
     return [

@@ -15,6 +15,7 @@ from fewdims.plot.view import View, component_names
 
 from .dataset import by_column, by_row, column_names, labels_of, picture_shape, scatter_of, shape_facts
 from .findings import Figure, Part, Plane, Table
+from .words import counted
 
 if TYPE_CHECKING:
     from fewdims.decomposition.pca.base import LinearComponents
@@ -27,6 +28,13 @@ _MAX_HEATMAP_ROWS = 40
 _MAX_BEFORE_TOTALS = 6
 # A ratio under this prints as 0.00%.
 _NEGLIGIBLE = 5e-5
+
+
+def explained(noun: str, ratios: np.ndarray, rotation: str | None, variance: str) -> str:
+    """As in "3 factors, rotated by varimax, explain 61.2% of the variance"."""
+    how = "" if len(ratios) == 1 or not rotation else f", rotated by {rotation},"
+    verb = "explains" if len(ratios) == 1 else "explain"
+    return f"{counted(len(ratios), noun)}{how} {verb} {ratios.sum():.1%} of {variance}."
 
 
 def component_facts(model: LinearComponents, data: Dataset) -> dict[str, object]:

@@ -13,7 +13,7 @@ from fewdims.io import Dataset
 from fewdims.preprocessing.datasets import named
 
 from . import factorial
-from .dataset import column_names, shape_facts, what_was_read
+from .dataset import column_names, row_names, shape_facts, what_was_read
 from .findings import Figure, Findings, Plane, Section, Table
 from .per_row import PerRow
 
@@ -30,11 +30,11 @@ def describe(
         table.set_axis(pd.Index(columns, name="column"))
         for table in (tables.column_coordinates, tables.column_contributions)
     )
-    row_points = tables.row_coordinates.set_axis(_row_names(used))
+    row_points = tables.row_coordinates.set_axis(row_names(used))
     row_shares = tables.row_contributions.set_axis(row_points.index)
 
     def draw_map(plane: Plane) -> Chart:
-        every_row = rows().set_axis(_row_names(data))
+        every_row = rows().set_axis(row_names(data))
         groups = {
             "rows": factorial.leading_points(model, row_points, row_shares),
             "columns": factorial.leading_points(model, column_points, column_shares),
@@ -85,10 +85,6 @@ def describe(
         | factorial.factorial_facts(model)
         | {"chi_square": model.chi_square_, "column_coordinates": model.column_coordinates_},
     )
-
-
-def _row_names(data: Dataset) -> pd.Index:
-    return pd.Index(np.arange(1, data.values.shape[0] + 1) if data.row_names is None else data.row_names)
 
 
 def _independence(model: CA, used: Dataset) -> str:

@@ -46,7 +46,8 @@ def what_was_read(data: Dataset) -> list[str]:
         lines = [f"{counted(n_rows, 'row')} × {counted(n_columns + len(fitted), 'column')}: {listed(said)}."]
     elif data.image_shape:
         lines = [f"{size}: each row is an image of {' × '.join(map(str, data.image_shape))}."]
-    elif (stored := n_stored(as_matrix(data.values))) < math.prod(data.values.shape):
+    elif is_sparse(data):
+        stored = n_stored(as_matrix(data.values))
         entries = "" if data.is_sample else f", with {counted(stored, 'entry', 'entries')}"
         lines = [f"{size}, sparse{entries}."]
     else:
@@ -86,6 +87,15 @@ def column_names(data: Dataset) -> list[str]:
     return list(data.columns or numbered("V", data.values.shape[1]))
 
 
+def row_names(data: Dataset) -> np.ndarray:
+    """The own names of the rows at hand, or their numbers from 1."""
+    return np.arange(1, data.values.shape[0] + 1) if data.row_names is None else data.row_names
+
+
+def is_sparse(data: Dataset) -> bool:
+    return n_stored(as_matrix(data.values)) < math.prod(data.values.shape)
+
+
 def has_telling_names(data: Dataset) -> bool:
     """Whether a sentence gains by naming columns, as it does not for pixels or a bare matrix."""
     return data.columns is not None and not data.image_shape
@@ -101,7 +111,7 @@ def flagged_rows(places: np.ndarray, data: Dataset) -> str:
     count = among_shown(len(places), data)
     if data.is_sample:
         return count
-    return f"{count} ({listed(places + 1 if data.row_names is None else data.row_names[places])})"
+    return f"{count} ({listed(row_names(data)[places])})"
 
 
 def column_positions(data: Dataset, fewest: int = _FEWEST_ORDERED) -> pd.Index | None:

@@ -12,7 +12,7 @@ from fewdims.images.shrinkage import Denoiser
 from fewdims.io import Dataset
 from fewdims.matrix import blocks
 
-from .dataset import by_column, by_row, column_names, shape_facts, what_was_read
+from .dataset import by_column, by_row, column_names, row_names, shape_facts, what_was_read
 from .findings import Figure, Findings, Section, Table
 from .image import as_bytes
 from .words import counted
@@ -103,7 +103,7 @@ def _comparison(data: Dataset, cleaned: np.ndarray) -> Chart:
         return plot.images(
             [as_bytes(each[0], before) for each in (before, after)], ["before", "after"], side=380
         )
-    names = picks + 1 if data.row_names is None else data.row_names[picks]
+    names = row_names(data)[picks]
     top, bottom = (
         plot.images(as_bytes(row, before), list(names), side=100, title=title)
         for title, row in (("Before", before), ("After", after))

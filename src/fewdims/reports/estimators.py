@@ -29,11 +29,9 @@ from fewdims.decomposition import (
 from fewdims.discriminant_analysis import LinearDiscriminantAnalysis
 from fewdims.embeddings import EmbeddingReducer
 from fewdims.io import Corpus, Dataset
-from fewdims.manifold import TSNE, UMAP, ClassicalMDS, LocallyLinearEmbedding, map_quality
-from fewdims.matrix import as_matrix
+from fewdims.manifold import TSNE, UMAP, ClassicalMDS, LocallyLinearEmbedding
 from fewdims.model_selection.validation import held_out_classes
 from fewdims.preprocessing.datasets import named
-from fewdims.preprocessing.observed import observed_moments
 from fewdims.preprocessing.prepared import Prepared
 from fewdims.text.lsi import LSI
 from fewdims.text.topic_fit import apply_to_texts
@@ -60,11 +58,8 @@ from . import (
     topics,
     tree,
 )
-from .dataset import has_telling_names
 from .findings import Findings
 from .per_row import PerRow, scores_of
-from .reduction import principal_plane
-from .words import numbered
 
 
 def of_rows(model: Estimator, data: Dataset, targets: pd.DataFrame | None) -> Findings:
@@ -131,38 +126,15 @@ def _of_predictor(model: predictions.Predictor, data: Dataset, targets: pd.DataF
             clone(model).set_params(**count), data.values, np.asarray(data.labels), None
         )
     if isinstance(model, LinearDiscriminantAnalysis):
-        deviations = np.sqrt(observed_moments(as_matrix(data.values)).variance)
-        plane = partial(PCA(min(2, *data.values.shape), scale=has_telling_names(data)).fit, named(data))
-        evaluation = predictions.Evaluation(targets, held_out=held_out)
-        return fisher.describe(model, data, rows, evaluation, deviations, plane)
+        return fisher.describe(model, data, rows, predictions.Evaluation(targets, held_out=held_out))
     evaluation = predictions.Evaluation(targets, held_out=held_out, errors=regression.errors_by_count(model))
     return regression.describe(model, data, rows, evaluation)
 
 
-def _of_map(
-    model: UMAP | TSNE | LocallyLinearEmbedding | ClassicalMDS | KernelPCA, data: Dataset
-) -> Findings:
+def _of_map(model: maps.MapModel, data: Dataset) -> Findings:
     points = model.embedding_ if hasattr(model, "embedding_") else model.transform(named(data, like=model))
     _require_training_rows(model, len(points), data)
-    numbered_axes = partial(numbered, count=points.shape[1])
-    match model:
-        case UMAP():
-            axes, method = numbered_axes("UMAP"), maps.of_umap(model)
-        case TSNE():
-            axes, method = numbered_axes("tSNE"), maps.of_tsne(model)
-        case LocallyLinearEmbedding():
-            axes, method = numbered_axes("LLE"), maps.of_lle(model)
-        case ClassicalMDS():
-            axes, method = numbered_axes("MDS"), maps.of_mds(model, numbered_axes("MDS"))
-        case _:
-            axes, method = numbered_axes("KPC"), maps.of_kernel_pca(model, numbered_axes("KPC"))
-    metric = model.get_params().get("metric", "euclidean")
-
-    def picture(coordinates: pd.DataFrame) -> maps.Picture:
-        return maps.Picture(coordinates, map_quality(data.values, coordinates.to_numpy(), metric=metric))
-
-    linear = None if metric == "precomputed" else picture(principal_plane(data.values, len(axes)))
-    return maps.describe(method, data, [], picture(pd.DataFrame(points, columns=axes)), linear)
+    return maps.describe(model, data, data.values, maps.with_axis_names(model, np.asarray(points)))
 
 
 def _require_training_rows(model: Estimator, n_fitted: int, data: Dataset) -> None:

@@ -14,7 +14,7 @@ from fewdims.decomposition.factor.tables import describe_indices, describe_test,
 from fewdims.decomposition.rotation import OBLIQUE
 from fewdims.io import Dataset
 
-from .components import loadings_figure, with_communalities
+from .components import explained, loadings_figure, with_communalities
 from .dataset import (
     column_names,
     has_few_columns,
@@ -101,10 +101,8 @@ def _names(found: np.ndarray, columns: pd.Index) -> list[str]:
 
 
 def _headline(model: FactorAnalysis, data: Dataset) -> list[str]:
-    k, total = model.n_components_, model.explained_variance_ratio_.sum()
-    rotated = f", rotated by {model.rotation}," if model.rotation and k > 1 else ""
-    verb = "explains" if k == 1 else "explain"
-    lines = [f"{counted(k, 'factor')}{rotated} {verb} {total:.1%} of the standardised variance."]
+    k, ratios = model.n_components_, model.explained_variance_ratio_
+    lines = [explained("factor", ratios, model.rotation, "the standardised variance")]
     analysis = model.parallel_analysis_
     if analysis is not None and model.n_components != "auto":
         lines.append(f"Parallel analysis suggests {counted(analysis.n_factors, 'factor')}.")

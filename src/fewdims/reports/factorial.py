@@ -10,8 +10,9 @@ import pandas as pd
 
 from fewdims import plot
 from fewdims.decomposition.categorical.base import FactorialAnalysis
-from fewdims.decomposition.categorical.interpretation import FactorTables, eigenvalue_table
+from fewdims.decomposition.categorical.interpretation import FactorTables, dimension_names, eigenvalue_table
 from fewdims.io import Dataset
+from fewdims.plot.view import axis_titles
 
 from .dataset import by_row
 from .findings import Figure, Part, Plane, Table
@@ -57,7 +58,7 @@ def scree_figure(model: FactorialAnalysis) -> Figure:
 
 def with_axis_titles(model: FactorialAnalysis, points: pd.DataFrame) -> pd.DataFrame:
     """The dimensions, each under its name and its share of the inertia."""
-    titles = [f"Dim{at + 1} ({ratio:.1%})" for at, ratio in enumerate(model.explained_variance_ratio_)]
+    titles = axis_titles(model, list(dimension_names(model.n_components_)))
     return points.set_axis(titles[: points.shape[1]], axis=1)
 
 

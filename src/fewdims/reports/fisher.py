@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from fewdims import plot
 from fewdims.decomposition import PCA
 from fewdims.discriminant_analysis import LinearDiscriminantAnalysis
 from fewdims.io import Dataset
-from fewdims.preprocessing.datasets import named
-from fewdims.typing import FloatArray
+from fewdims.matrix import as_matrix
+from fewdims.preprocessing.datasets import all_rows, named
+from fewdims.preprocessing.observed import observed_moments
 
 from .dataset import (
     by_column,
@@ -33,14 +34,9 @@ if TYPE_CHECKING:
 
 
 def describe(
-    model: LinearDiscriminantAnalysis,
-    data: Dataset,
-    rows: PerRow,
-    evaluation: Evaluation,
-    deviations: FloatArray,
-    pca: Callable[[], PCA],
+    model: LinearDiscriminantAnalysis, data: Dataset, rows: PerRow, evaluation: Evaluation
 ) -> Findings:
-    """``deviations`` are the columns', and ``pca`` gives the components to compare the axes with."""
+    deviations = np.sqrt(observed_moments(as_matrix(all_rows(data, on_host=True))).variance)
     ratios, names = model.explained_variance_ratio_, axis_names(model)
     confusion = Confusion.of(evaluation.held_out)
     axes = pd.DataFrame({"share": ratios, "cumulative": ratios.cumsum()}, pd.Index(names, name="axis"))
@@ -74,7 +70,7 @@ def describe(
         read=what_was_read(data),
         found=found,
         details=[
-            Section("The rows", [_planes(model, data, pca)]),
+            Section("The rows", [_planes(model, data)]),
             Section("Misclassifications", confusion.details() if confusion else []),
         ],
         appendix=appendix,
@@ -89,11 +85,12 @@ def _heaviest(weights: pd.DataFrame) -> list[str]:
     return [f"LD1, which separates them most, rests mainly on {listed(heavy, 5)}."] if len(heavy) else []
 
 
-def _planes(model: LinearDiscriminantAnalysis, data: Dataset, pca: Callable[[], PCA]) -> Figure:
+def _planes(model: LinearDiscriminantAnalysis, data: Dataset) -> Figure:
     def draw(plane: Plane) -> Chart:
         from fewdims.plot.view import View, axis_titles
 
-        X, components = named(data), pca()
+        X = named(data)
+        components = PCA(min(2, *data.values.shape), scale=has_telling_names(data)).fit(X)
         theirs = View(components, X).points
         ours = pd.DataFrame(model.transform(X), columns=axis_titles(model, axis_names(model)))
         if plane.axes != (1, 2):

@@ -3,21 +3,33 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from fewdims import plot
 from fewdims.base import Estimator
-from fewdims.decomposition import PCA, KernelPCA, TruncatedSVD
+from fewdims.decomposition import KernelPCA
 from fewdims.io import Dataset
-from fewdims.manifold import TSNE, UMAP, ClassicalMDS, LocallyLinearEmbedding
+from fewdims.manifold import TSNE, UMAP, ClassicalMDS, LocallyLinearEmbedding, map_quality
 from fewdims.manifold.quality import MapQuality
-from fewdims.preprocessing.imputation import Imputer
+from fewdims.typing import MatrixLike
 
 from .dataset import by_row, labels_of, scatter_of, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
-from .words import counted
+from .reduction import principal_plane, reduction_words
+from .words import counted, numbered
 
+MapModel: TypeAlias = UMAP | TSNE | LocallyLinearEmbedding | ClassicalMDS | KernelPCA
+
+_AXIS_PREFIXES = {
+    UMAP: "UMAP",
+    TSNE: "tSNE",
+    LocallyLinearEmbedding: "LLE",
+    ClassicalMDS: "MDS",
+    KernelPCA: "KPC",
+}
 _FEWEST_TO_SHADE = 20
 _QUALITY_COLUMNS = {"neighbours kept": ".1%", "trustworthiness": ".3f", "correlation of distances": ".2f"}
 
@@ -35,83 +47,69 @@ class Method:
     facts: Mapping[str, object] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Picture:
-    """The coordinates of the rows, under the names of their axes, and how far to trust them."""
-
-    coordinates: pd.DataFrame
-    quality: MapQuality
+def with_axis_names(model: MapModel, coordinates: np.ndarray) -> pd.DataFrame:
+    prefix = next(prefix for kind, prefix in _AXIS_PREFIXES.items() if isinstance(model, kind))
+    return pd.DataFrame(coordinates, columns=numbered(prefix, coordinates.shape[1]))
 
 
 def describe(
-    method: Method,
+    model: MapModel,
     data: Dataset,
-    steps: Sequence[str],
-    ours: Picture,
-    linear: Picture | None,
+    rows: MatrixLike,
+    coordinates: pd.DataFrame,
+    steps: Sequence[Estimator] = (),
     clusters: pd.Series | None = None,
 ) -> Findings:
-    """``steps`` say what was done to the rows first. ``linear`` is their PCA, if they have columns."""
-    pictures = {method.name: ours} | ({} if linear is None else {"PCA": linear})
+    """``rows`` are what the model was fitted to: those of ``data``, after the ``steps``."""
+    method, metric = _method(model, list(coordinates)), model.get_params().get("metric", "euclidean")
+    quality = map_quality(rows, coordinates.to_numpy(), metric=metric)
+    qualities = {method.name: quality}
+    linear = None if metric == "precomputed" else principal_plane(rows, coordinates.shape[1])
+    if linear is not None:
+        qualities["PCA"] = map_quality(rows, linear.to_numpy(), metric=metric)
     colours = labels_of(data) if clusters is None or data.labels is not None else clusters
     if colours is None and linear is not None and data.n_rows > _FEWEST_TO_SHADE:
         # The same colours on both charts still show what went where.
-        colours = ours.coordinates.iloc[:, 0]
-    names = data.row_names
+        colours = coordinates.iloc[:, 0]
     figures = [
         Figure.of_plane(
             "embedding",
             method.chart_title,
             lambda plane: plot.embedding(
-                ours.coordinates, colours, names=names, axes=plane.axes, ellipses=plane.ellipses
+                coordinates, colours, names=data.row_names, axes=plane.axes, ellipses=plane.ellipses
             ),
             method.chart_note,
         )
     ]
-    kept = f"The map keeps {ours.quality.neighbors_kept:.1%} of each row's nearest neighbours"
-    kept += "." if linear is None else f", where PCA keeps {linear.quality.neighbors_kept:.1%}."
-    found = [kept, *steps, *method.found]
+    kept = f"The map keeps {quality.neighbors_kept:.1%} of each row's nearest neighbours"
+    kept += "." if linear is None else f", where PCA keeps {qualities['PCA'].neighbors_kept:.1%}."
+    found = [kept, *reduction_words(steps), *method.found]
     if linear is not None:
         note = "A straight projection, in the same colours."
         figures.append(
             Figure.of_plane(
                 "pca",
                 "Flattened by PCA",
-                partial(scatter_of, linear.coordinates, data, labels=colours),
+                partial(scatter_of, linear, data, labels=colours),
                 note,
             )
         )
-        if linear.quality.trustworthiness > ours.quality.trustworthiness + 1e-3:
+        if qualities["PCA"].trustworthiness > quality.trustworthiness + 1e-3:
             found.append("PCA mixes up fewer rows here. Try other settings, or use PCA.")
     if clusters is not None:
         found.append(
             f"k-means found {counted(clusters.nunique(), 'cluster')} among the rows, not on the map."
         )
-    scores = {_key(name): _quality_facts(picture.quality) for name, picture in pictures.items()}
+    scores = {_key(name): _quality_facts(each) for name, each in qualities.items()}
     return Findings(
         method.title,
         read=what_was_read(data),
-        found=[*found, _quality_table(pictures)],
+        found=[*found, _quality_table(qualities)],
         details=[Section("The rows", figures)],
-        appendix=[Table("Coordinates", lambda: with_clusters(data, ours.coordinates, clusters))],
+        appendix=[Table("Coordinates", lambda: with_clusters(data, coordinates, clusters))],
         accuracy=method.accuracy,
-        facts={**shape_facts(data), "n_components": ours.coordinates.shape[1], **method.facts, **scores},
+        facts={**shape_facts(data), "n_components": coordinates.shape[1], **method.facts, **scores},
     )
-
-
-def step_words(steps: Sequence[Estimator]) -> list[str]:
-    """What scaling, reduction and imputation did to the rows first."""
-    lines = []
-    for step in steps:
-        if isinstance(step, Imputer):
-            lines.append(step.describe())
-        elif getattr(step, "scale_", None) is not None:
-            lines.append("Each column was standardised.")
-        if isinstance(step, PCA | TruncatedSVD):
-            kind = "principal component" if isinstance(step, PCA) else "uncentred component"
-            kept, ratio = counted(len(step.components_), kind), step.explained_variance_ratio_.sum()
-            lines.append(f"The rows were reduced to {kept}, with {ratio:.1%} of the variance.")
-    return lines
 
 
 def with_clusters(data: Dataset, coordinates: pd.DataFrame, clusters: pd.Series | None) -> pd.DataFrame:
@@ -119,7 +117,20 @@ def with_clusters(data: Dataset, coordinates: pd.DataFrame, clusters: pd.Series 
     return by_row(data, coordinates if clusters is None else coordinates.assign(cluster=clusters))
 
 
-def of_umap(model: UMAP) -> Method:
+def _method(model: MapModel, axes: Sequence[str]) -> Method:
+    match model:
+        case UMAP():
+            return _of_umap(model)
+        case TSNE():
+            return _of_tsne(model)
+        case LocallyLinearEmbedding():
+            return _of_lle(model)
+        case ClassicalMDS():
+            return _of_mds(model, axes)
+    return _of_kernel_pca(model, axes)
+
+
+def _of_umap(model: UMAP) -> Method:
     settings = {"n_neighbors": model.n_neighbors, "min_dist": model.min_dist, "metric": model.metric}
     return Method(
         "UMAP",
@@ -135,7 +146,7 @@ def of_umap(model: UMAP) -> Method:
     )
 
 
-def of_tsne(model: TSNE) -> Method:
+def _of_tsne(model: TSNE) -> Method:
     facts = {"perplexity": model.perplexity_, "metric": model.metric, "kl_divergence": model.kl_divergence_}
     return Method(
         "t-SNE",
@@ -148,7 +159,7 @@ def of_tsne(model: TSNE) -> Method:
     )
 
 
-def of_lle(model: LocallyLinearEmbedding) -> Method:
+def _of_lle(model: LocallyLinearEmbedding) -> Method:
     name = "LTSA" if model.method == "ltsa" else f"{model.method.capitalize()} LLE"
     n_rows, n_axes = model.embedding_.shape
     found = [
@@ -170,7 +181,7 @@ def of_lle(model: LocallyLinearEmbedding) -> Method:
     )
 
 
-def of_mds(model: ClassicalMDS, axes: Sequence[str]) -> Method:
+def _of_mds(model: ClassicalMDS, axes: Sequence[str]) -> Method:
     source = "given" if model.metric == "precomputed" else model.metric
     method = Method(
         "MDS",
@@ -184,7 +195,7 @@ def of_mds(model: ClassicalMDS, axes: Sequence[str]) -> Method:
     return _with_eigenvalues(method, model, axes)
 
 
-def of_kernel_pca(model: KernelPCA, axes: Sequence[str]) -> Method:
+def _of_kernel_pca(model: KernelPCA, axes: Sequence[str]) -> Method:
     gamma = "" if model.kernel in ("linear", "cosine") else f", with gamma {model.gamma_:.3g}"
     method = Method(
         "Kernel PCA",
@@ -228,12 +239,12 @@ def _quality_facts(quality: MapQuality) -> dict[str, float]:
     }
 
 
-def _quality_table(pictures: Mapping[str, Picture]) -> Table:
-    qualities = [picture.quality for picture in pictures.values()]
-    scores = [list(_quality_facts(quality).values()) for quality in qualities]
-    frame = pd.DataFrame(scores, pd.Index(list(pictures), name="method"), list(_QUALITY_COLUMNS))
+def _quality_table(qualities: Mapping[str, MapQuality]) -> Table:
+    scores = [list(_quality_facts(quality).values()) for quality in qualities.values()]
+    frame = pd.DataFrame(scores, pd.Index(list(qualities), name="method"), list(_QUALITY_COLUMNS))
+    n_neighbors = next(iter(qualities.values())).n_neighbors
     note = (
-        f"Of a row's {counted(qualities[0].n_neighbors, 'nearest neighbour')}, those kept stay so. "
+        f"Of a row's {counted(n_neighbors, 'nearest neighbour')}, those kept stay so. "
         "Trustworthiness is 1 if rows that land together were together, and about 0.5 if they land at "
         "random. The lower the correlation of distances, the less the gaps between groups mean."
     )

@@ -16,6 +16,7 @@ from fewdims.preprocessing.datasets import named
 
 from .components import (
     component_facts,
+    explained,
     image_figures,
     loadings_figure,
     n_visible,
@@ -134,17 +135,13 @@ def _facts(model: PCA, data: Dataset) -> dict[str, object]:
 
 
 def _headline(model: PCA, data: Dataset) -> list[str]:
-    k, total = model.n_components_, model.explained_variance_ratio_.sum()
-    rotated = f", rotated by {model.rotation}," if model.rotation and k > 1 else ""
     variance = "the standardised variance" if model.scale or data.square == "correlation" else "the variance"
-    lines = [
-        f"{counted(k, 'component')}{rotated} {'explains' if k == 1 else 'explain'} {total:.1%} of {variance}."
-    ]
+    lines = [explained("component", model.explained_variance_ratio_, model.rotation, variance)]
     if model.rank_ is not None:
         lines.append(sentence(model.rank_))
         if model.rank_.method == "kaiser":
             lines[-1] += " For a count against the noise, give --n-samples."
-        elif k == 1 < min(data.values.shape) and not data.square:
+        elif model.n_components_ == 1 < min(data.values.shape) and not data.square:
             lines[-1] += " For two columns of scores, add -k 2."
     if model.n_missing_:
         lines.append(f"The fit uses only the observed cells, with {model.n_missing_:,} missing.")

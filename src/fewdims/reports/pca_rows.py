@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from fewdims.io import Dataset
-from fewdims.matrix import as_matrix, blocks, n_stored
+from fewdims.matrix import blocks
 
-from .dataset import column_names
+from .dataset import column_names, is_sparse, row_names
 from .findings import Part, Table
 from .words import counted, listed
 
@@ -23,7 +23,7 @@ _N_UNUSUAL, _MAX_UNUSUAL = 5, 25
 def outlier_names(model: PCA, data: Dataset) -> list[object]:
     """The rows that a robust fit left out, by name or else by number from 1."""
     numbers = np.empty(0, int) if model.outliers_ is None else model.outliers_
-    return (numbers + 1 if data.row_names is None or data.is_sample else data.row_names[numbers]).tolist()
+    return (numbers + 1 if data.is_sample else row_names(data)[numbers]).tolist()
 
 
 def outlier_lines(model: PCA, data: Dataset) -> list[str]:
@@ -37,9 +37,11 @@ def outlier_lines(model: PCA, data: Dataset) -> list[str]:
 
 def unusual_rows(model: PCA, data: Dataset) -> list[Part]:
     """The table of the least likely rows. Sparse rows have none, and nor do unnamed ones in a sample."""
-    n_rows, n_columns = data.values.shape
-    is_dense = n_stored(as_matrix(data.values)) == n_rows * n_columns
-    if not is_dense or n_rows <= 2 * _N_UNUSUAL or (data.is_sample and data.row_names is None):
+    if (
+        is_sparse(data)
+        or data.values.shape[0] <= 2 * _N_UNUSUAL
+        or (data.is_sample and data.row_names is None)
+    ):
         return []
     count = int(np.clip(len(outlier_names(model, data)), _N_UNUSUAL, _MAX_UNUSUAL))
     note = (
@@ -60,5 +62,4 @@ def _unusual_frame(model: PCA, data: Dataset, count: int) -> pd.DataFrame:
             )
             for row, columns in zip(rows, found[side], strict=True)
         ]
-    labels = numbers + 1 if data.row_names is None else data.row_names[numbers]
-    return found.set_axis(pd.Index(labels, name=data.id_name or "row"))
+    return found.set_axis(pd.Index(row_names(data)[numbers], name=data.id_name or "row"))

@@ -1,16 +1,20 @@
 """What the reports of methods that rest on distances share: the principal plane, and ``--reduce``."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
-from fewdims.decomposition import PCA
+from fewdims.decomposition import PCA, TruncatedSVD
 from fewdims.io import Dataset
-from fewdims.matrix import as_matrix, n_stored
+from fewdims.matrix import as_matrix
 from fewdims.plot.view import axis_titles
+from fewdims.preprocessing.imputation import Imputer
 from fewdims.preprocessing.observed import observed_moments
 from fewdims.typing import MatrixLike
 
 from .components import scale_cautions
+from .dataset import is_sparse
 from .words import counted
 
 
@@ -28,23 +32,28 @@ def principal_plane(rows: MatrixLike, count: int = 2, reduction: object = None) 
     return pd.DataFrame(scores, columns=axis_titles(pca))
 
 
-def reduction_words(model: object) -> list[str]:
-    """What ``--reduce`` and ``--scale`` did to the rows first."""
-    lines = ["Each column was standardised."] if _is_scaled(model) else []
-    if isinstance(pca := getattr(model, "reduction_", None), PCA):
-        kept, share = counted(pca.n_components_, "principal component"), pca.explained_variance_ratio_.sum()
-        lines.append(f"The rows were reduced to {kept}, with {share:.1%} of the variance.")
+def reduction_words(steps: Iterable[object]) -> list[str]:
+    """What scaling, reduction and imputation did to the rows first."""
+    lines = []
+    for step in steps:
+        if isinstance(step, Imputer):
+            lines.append(step.describe())
+        elif _scales(step):
+            lines.append("Each column was standardised.")
+        if isinstance(step, PCA | TruncatedSVD):
+            kind = "principal component" if isinstance(step, PCA) else "uncentred component"
+            kept, ratio = counted(len(step.components_), kind), step.explained_variance_ratio_.sum()
+            lines.append(f"The rows were reduced to {kept}, with {ratio:.1%} of the variance.")
     return lines
 
 
-def _is_scaled(model: object) -> bool:
-    return getattr(getattr(model, "reduction_", None), "scale_", None) is not None
+def _scales(step: object) -> bool:
+    return getattr(step, "scale_", None) is not None
 
 
 def unit_cautions(model: object, data: Dataset) -> list[str]:
     """A caution if one unscaled column decides the distances."""
-    is_sparse = n_stored(as_matrix(data.values)) < np.prod(data.values.shape)
-    if _is_scaled(model) or data.columns is None or is_sparse:
+    if _scales(getattr(model, "reduction_", None)) or data.columns is None or is_sparse(data):
         return []
     with np.errstate(over="ignore", invalid="ignore"):
         return scale_cautions(observed_moments(as_matrix(data.values)).variance, data)

@@ -94,9 +94,6 @@ class Tensor:
     def __lt__(self, other: Operand) -> Tensor:
         return self.op("Less", other)
 
-    def __gt__(self, other: Operand) -> Tensor:
-        return self.op("Greater", other)
-
     def __abs__(self) -> Tensor:
         return self.op("Abs")
 
