@@ -170,6 +170,14 @@ def test_names_never_cover_each_other(points):
     assert np.array_equal(across & (np.abs(y[:, None] - y) < 11), np.eye(len(placed), dtype=bool))
 
 
+def test_an_arrows_name_crosses_a_shaft_rather_than_leave_its_tip():
+    tips = pd.DataFrame({"x": [0.9, 0.85, 0.5], "y": [0.9, 0.5, 0.45], "name": ["a", "b", "a long name"]})
+    tips = pd.concat([tips, pd.DataFrame({"x": [0.5, 0.2], "y": [0.95, 0.9], "name": ["c", "d"]})])
+    placed = labels.placed(tips, labels.Canvas((-1, 1), (-1, 1), 200, 200), len(tips))
+    assert len(placed) == len(tips)
+    assert placed["dy"].abs().max() <= 10
+
+
 @given(st.text(st.characters()))
 def test_visible_text_is_one_line_without_controls(text):
     assert not re.search(r"[\x00-\x1f\x7f-\x9f]", visible(text))

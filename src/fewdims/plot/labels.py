@@ -74,9 +74,12 @@ def placed(marks: pd.DataFrame, canvas: Canvas, n_arrows: int = 0) -> pd.DataFra
     for number, (name, centre) in enumerate(zip(marks["name"], centres, strict=True)):
         sides = _facing(centre - middle) if number < n_arrows else _SIDES
         offsets, boxes = _candidates(centre, sides, _width(name))
-        free = np.flatnonzero(_inside(boxes, canvas) & ~_overlaps(boxes, taken))
+        free = np.flatnonzero(_inside(boxes, canvas) & ~_overlaps(boxes, taken).any(axis=1))
         if free.size or always[number]:
-            best = free[np.argmin(_overlaps(boxes[free], shafts))] if free.size else 0
+            # A name far from its tip is taken for another arrow's, which is worse than crossing a shaft.
+            lines_away = np.abs(sides[free, 1]).clip(1)
+            crossings = _overlaps(boxes[free], shafts).sum(axis=1)
+            best = free[np.lexsort((crossings, lines_away))[0]] if free.size else 0
             taken = np.vstack([taken, boxes[best]])
             dx, dy = offsets[best]
             kept.append(number)
@@ -92,7 +95,7 @@ def _least_scales(centres: np.ndarray, boxes: np.ndarray, always: np.ndarray) ->
     for scale in _SMALLER:
         moved = boxes + (scale - 1) * np.tile(centres, 2)
         for at in np.flatnonzero(~always):
-            shown[at] &= not _overlaps(moved[[at]], moved[:at][shown[:at]])[0]
+            shown[at] &= not _overlaps(moved[[at]], moved[:at][shown[:at]]).any()
         least[shown] = np.minimum(least[shown], scale - 0.05)
     return least
 
@@ -100,7 +103,7 @@ def _least_scales(centres: np.ndarray, boxes: np.ndarray, always: np.ndarray) ->
 def _facing(direction: np.ndarray) -> np.ndarray:
     """The sides from the most outward on, and then lines further off, since an arrow needs its name."""
     sides = _SIDES[np.argsort(-(_SIDES @ direction) / np.hypot(*_SIDES.T), kind="stable")]
-    return np.vstack([sides[:5], sides[:5] * (1, 2.2), sides[5:], sides * (1, 3.4), sides * (1, 4.6)])
+    return np.vstack([sides * (1, lines) for lines in (1, 2.2, 3.4, 4.6)])
 
 
 def _width(name: str) -> float:
@@ -120,5 +123,6 @@ def _inside(boxes: np.ndarray, canvas: Canvas) -> np.ndarray:
 
 
 def _overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Boxes × others."""
     apart = (boxes[:, None, :2] >= others[:, 2:]) | (boxes[:, None, 2:] <= others[:, :2])
-    return np.any(~apart.any(axis=2), axis=1)
+    return np.asarray(~apart.any(axis=2))
