@@ -95,3 +95,11 @@ def test_report_sets_two_planes_side_by_side(run, birds, open_page):
     result = run("fisher birds.csv --report r.html --tables t.xlsx")
     assert "Warning" not in result.stderr
     assert "beside PCA's" in open_page("r.html").inner_text("body")
+
+
+def test_new_labels_match_classes_by_their_number(run, birds):
+    birds["dose"] = np.repeat([0.5, 1], 20)
+    birds.drop(columns="kind").to_csv("doses.csv", index=False)
+    birds.drop(columns="kind")[20:].to_csv("whole.csv", index=False)
+    run("fisher doses.csv --label dose --model model.fdm")
+    assert "accuracy is 100.0% of 20 labelled rows" in run("apply model.fdm whole.csv").stdout

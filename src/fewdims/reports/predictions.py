@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -146,7 +147,7 @@ def describe_applied(model: Predictor, data: Dataset, rows: pd.DataFrame, target
     predicted = rows.iloc[:, 0]
     is_labelled = data.labels is not None and data.label_name == target
     labels = np.asarray(data.labels) if is_labelled else np.full(len(rows), "")
-    check = _check_classes if has_classes(model) else _check_values
+    check = partial(_check_classes, model) if has_classes(model) else _check_values
     found, figures, facts = check(predicted, labels, data)
     found.append(
         f"Applied the saved {estimator_name(model)} to {counted(data.n_rows, 'row')}; "
@@ -169,7 +170,7 @@ def describe_applied(model: Predictor, data: Dataset, rows: pd.DataFrame, target
 
 
 def _check_classes(
-    predicted: pd.Series, labels: np.ndarray, data: Dataset
+    model: Predictor, predicted: pd.Series, labels: np.ndarray, data: Dataset
 ) -> tuple[list[Part], list[Part], dict[str, object]]:
     counts = predicted.value_counts().rename("rows")
     figures: list[Part] = [Figure("rows", "The predicted classes", lambda: plot.bars(counts))]
@@ -177,12 +178,24 @@ def _check_classes(
     if not known.any():
         return [], figures, {}
     truth, given = (np.asarray(side[known], object).astype(str) for side in (labels, predicted))
-    confusion = Confusion(truth, given, "labelled rows")
+    confusion = Confusion(
+        _spelt_as(np.asarray(model.classes_, object).astype(str), truth), given, "labelled rows"
+    )
     return (
         [confusion.sentence(), *confusion.brief()],
         [*figures, *confusion.details()],
         confusion.facts("accuracy"),
     )
+
+
+def _spelt_as(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """A file with only whole numbers gives the label "1" for the class that another called "1.0"."""
+    by_number = dict(zip(as_numbers(classes), classes, strict=True))
+    names, codes = np.unique(labels, return_inverse=True)
+    pairs = zip(names, as_numbers(names), strict=True)
+    return np.array([name if name in classes else by_number.get(number, name) for name, number in pairs])[
+        codes
+    ]
 
 
 def _check_values(
