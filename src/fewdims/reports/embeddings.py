@@ -25,7 +25,7 @@ def describe(model: EmbeddingReducer, data: Dataset) -> Findings:
             curves.rename_axis("Dimensions"),
             y_title=f"{measure}, {_search(model)}",
             levels={"target": model.recall} if model.n_components is None else None,
-            chosen=model.n_components,
+            chosen=model.n_components_,
         ),
         f"The fraction of each query's {counted(model.n_neighbors, 'true neighbour')} that is found.",
     )
