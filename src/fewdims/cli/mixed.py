@@ -56,11 +56,12 @@ def supplementary_of(data: Dataset) -> pd.DataFrame | None:
 
 def read_for(model: object, new: NewRows, read: Callable[[NewRows], Dataset] = NewRows.stream) -> Dataset:
     """New rows for a model, with its categorical columns if it is an MCA or a FAMD, or starts with one."""
+    from fewdims.persistence.pipeline import categorical_columns
+
     step = getattr(model, "reduction_", model)
     if not (hasattr(step, "categories_") and hasattr(step, "feature_names_in_")):
         return read(new)
-    pairs = zip(step.feature_names_in_.tolist(), step.categories_, strict=True)
-    categorical = tuple(name for name, categories in pairs if categories is not None)
+    categorical = tuple(categorical_columns(step))
     numeric = [] if len(categorical) == len(step.categories_) else new.recipe.get("columns") or []
     columns = tuple(dict.fromkeys([*numeric, *categorical]))
     data = read(

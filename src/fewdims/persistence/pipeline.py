@@ -1,7 +1,7 @@
 """The model of a command that ran steps before its estimator."""
 
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import reduce, wraps
 from inspect import ismethod, signature
 
 import numpy as np
@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from fewdims.base import Estimator, row_labels
 from fewdims.base.saving import write_model
 from fewdims.matrix import as_matrix, blocks
+from fewdims.preprocessing.transformer import Transformer
 from fewdims.typing import FilePath, MatrixLike, Shaped
 
 Step = tuple[str, Estimator]
@@ -29,7 +30,8 @@ class CommandModel(Pipeline):
         """Write the model to a file for `fewdims.load`."""
         save_pipeline(self, path)
 
-    # scikit-learn's own would vectorize term counts again.
+    # scikit-learn's own would vectorize term counts again, and preprocess categories.
+    predict = property(lambda self: self.__getattr__("predict"))
     transform = property(lambda self: self.__getattr__("transform"))
     score = property(lambda self: self.__getattr__("score"))
 
@@ -45,13 +47,20 @@ class CommandModel(Pipeline):
 
     def _after_steps(self, method: Callable[..., object]) -> Callable[..., object]:
         @wraps(method)
-        def call(X: object, *args: object, **kwargs: object) -> object:
-            for _, step in self.steps[:-1]:
-                is_counted = step.__sklearn_tags__().input_tags.string and len(getattr(X, "shape", ())) == 2
-                X = X if is_counted else step.transform(X)
-            return method(X, *args, **kwargs)
+        def call(X: MatrixLike, *args: object, **kwargs: object) -> object:
+            return method(self._prepared(X), *args, **kwargs)
 
         return call
+
+    def _prepared(self, X: MatrixLike) -> MatrixLike:
+        """X after the earlier steps. Preprocessing passes over the categorical columns of a later FAMD."""
+        categorical = [name for _, step in self.steps[1:] for name in categorical_columns(step)]
+        for _, step in self.steps[:-1]:
+            if categorical and isinstance(step, Transformer):
+                X = _beside_categories(step, X, categorical)
+            elif not (step.__sklearn_tags__().input_tags.string and len(getattr(X, "shape", ())) == 2):
+                X = step.transform(X)
+        return X
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         return " → ".join(repr(step) for _, step in self.steps)
@@ -59,6 +68,24 @@ class CommandModel(Pipeline):
     def __str__(self) -> str:
         steps = [f"{name}: {step!r}" for name, step in self.steps[:-1]]
         return "\n".join([*steps, str(self.steps[-1][1])])
+
+
+def categorical_columns(step: object) -> list[str]:
+    """Those of an MCA or a FAMD that knows its columns' names. Other steps have none."""
+    pairs = zip(getattr(step, "feature_names_in_", ()), getattr(step, "categories_", ()), strict=False)
+    return [name for name, categories in pairs if categories is not None]
+
+
+def _beside_categories(step: Transformer, X: MatrixLike, categorical: list[str]) -> MatrixLike:
+    import pandas as pd
+
+    if not (isinstance(X, pd.DataFrame) and set(categorical) <= set(X.columns)):
+        raise ValueError(f"X must be a pandas frame that holds the categorical columns {categorical}.")
+    numbers = np.asarray(step.transform(X.drop(columns=categorical)))
+    categories = X[categorical].tail(len(numbers))  # Differencing takes the first row.
+    return pd.concat(
+        [pd.DataFrame(numbers, categories.index, step.get_feature_names_out()), categories], axis=1
+    )
 
 
 def with_steps(steps: Sequence[Step], estimator: Estimator) -> Estimator | CommandModel:
@@ -83,11 +110,14 @@ def through_steps(model: Estimator | Pipeline, X: MatrixLike) -> tuple[MatrixLik
     steps, estimator = split_steps(model)
     if not steps:
         return X, 0
-    rows, index = X, row_labels(X)
-    for _, step in steps:
-        rows = step.transform(rows)
+    index = row_labels(X)
+    rows = (
+        model._prepared(X)
+        if isinstance(model, CommandModel)
+        else reduce(lambda rows, step: step[1].transform(rows), steps, X)
+    )
     n_dropped = count_rows(X) - count_rows(rows)
-    if index is not None:
+    if index is not None and row_labels(rows) is None:
         import pandas as pd
 
         values = blocks.to_dense(as_matrix(rows).collect())
