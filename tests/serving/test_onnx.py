@@ -157,6 +157,23 @@ def test_mean_imputation_is_part_of_the_graph():
     assert_agrees(model, serve(model, X=new)[0], new)
 
 
+@pytest.mark.parametrize("step", [steps.StandardNormalVariate(), steps.LogTransform(), fd.PCA(3)])
+def test_an_imputer_does_not_turn_a_spoilt_row_into_the_mean_row(step):
+    model = make_pipeline(clone(step), steps.Imputer("mean"), fd.PCA(2)).fit(ROWS)
+    new = ROWS[:2].copy()
+    new[0, :2] = np.nan, -1
+    scores = serve(model, X=new)[0]["scores"]
+    assert np.isnan(scores[0]).all()
+    assert_agrees(model, {"scores": scores[1:]}, new[1:])
+
+
+def test_the_derivative_of_a_long_spectrum_makes_a_small_graph():
+    spectra = RNG.standard_normal((3, 1000))
+    model = steps.Derivative(2, window=7, degree=3).fit(spectra)
+    assert fd.to_onnx(model).ByteSize() < 200_000
+    assert_agrees(model, serve(model, X=spectra)[0], spectra)
+
+
 @pytest.mark.parametrize(
     ("classes", "labels", "missing"),
     [([-1, 0, 1], [-1, 0, 1], -2), ([1.0, 2.0, 5.0], [1, 2, 5], -1), (["", "?", "a"], ["", "?", "a"], "??")],

@@ -109,7 +109,7 @@ class Tensor:
         return self.op("ReduceSum", [1])
 
     def columns(self, places: ArrayLike) -> Tensor:
-        """One number gives a vector, and a list a matrix."""
+        """``self[:, places]``."""
         return self.op("Gather", places, axis=1)
 
     def rows_of(self, table: np.ndarray) -> Tensor:

@@ -22,7 +22,7 @@ from fewdims.embeddings import EmbeddingReducer
 from fewdims.linalg.ranges import units
 from fewdims.manifold import ClassicalMDS
 
-from .graph import Tensor
+from .graph import Graph, Tensor
 
 _NEIGHBORS = "it places a new row by the training rows"
 _ITERATIVE = "it solves an optimisation problem for each new row"
@@ -134,22 +134,23 @@ def _preprocessed(step: object, rows: Tensor) -> Tensor:
             centred = shifted - shifted.row_sums() / float(step.n_features_in_)
             return _unit_rows(centred) * np.sqrt(step.n_features_in_ - 1.0)
         case preprocessing.Derivative():
-            return (rows - rows.columns([0])) @ step.transform_block(np.eye(step.n_features_in_))
+            return _derivative(step, rows)
     name = type(step).__name__
     reason = _REASONS.get(name, "its result is not a linear map or a nearest centre")
     raise TypeError(f"Cannot export {name} to ONNX: {reason}. Serve the model from Python, with fd.load.")
 
 
-def mixed_coordinates(step: MixedAnalysis, numbers: Tensor | None, categories: Tensor | None) -> Tensor:
-    """The ``transform`` of an MCA or a FAMD, from the table's numeric and its categorical columns."""
+def mixed_coordinates(step: MixedAnalysis, graph: Graph, numbers: Tensor | None) -> Tensor:
+    """The ``transform`` of an MCA or a FAMD. Its categorical columns become an input of the graph."""
     encoding, projector = step._encoding, step._projector
     weights, is_numeric = projector.weights, ~encoding.is_categorical
     terms = []
     if numbers is not None:
         standardised = (numbers - encoding.mean[is_numeric]) / encoding.scale[is_numeric]
         terms.append(standardised @ weights[is_numeric[encoding.column_of]])
-    for place, column in enumerate(np.flatnonzero(encoding.is_categorical)):
-        assert categories is not None
+    if (columns := np.flatnonzero(encoding.is_categorical)).size:
+        categories = graph.input("categories", object, len(columns))
+    for place, column in enumerate(columns):
         own = encoding.column_of == column
         unseen = np.full(weights.shape[1], np.nan)
         table = np.vstack([weights[own] / np.sqrt(encoding.proportions[own, None]), unseen])
@@ -168,6 +169,16 @@ def _linear(rows: Tensor, projector: Projector) -> Tensor:
         raise ValueError("The model has no components, so there is nothing to export.")
     product = (rows if projector.mean is None else rows - projector.mean) @ projector.weights
     return product if projector.intercept is None else product + projector.intercept
+
+
+def _derivative(step: preprocessing.Derivative, rows: Tensor) -> Tensor:
+    """A weighted sum over each column's window. A matrix for it would grow as the square of the columns."""
+    window, columns = step.window_, np.arange(step.n_features_in_)
+    starts, phases = np.clip(columns - window // 2, 0, len(columns) - window), np.arange(window)[:, None]
+    # A window holds one column of each phase, so the response to all the columns of a phase is its weight.
+    weights = step.transform_block((columns % window == phases).astype(np.float64))
+    windows = (rows - rows.columns([0])).columns(starts + (phases - starts) % window)
+    return (windows * weights).op("ReduceSum", [1], keepdims=0)
 
 
 def _distances(rows: Tensor, centres: np.ndarray) -> Tensor:
