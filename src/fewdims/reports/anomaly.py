@@ -21,7 +21,7 @@ _MANY_LEFT_OUT = 0.2
 
 def describe(model: AnomalyDetector, data: Dataset, rows: pd.DataFrame, alarms: Alarms) -> Findings:
     """For the rows that the detector was fitted to."""
-    findings = _findings("Anomaly detection", model, data, rows, alarms)
+    findings = describe_applied(model, data, rows, alarms)
     left_out, n_rows = model.outliers_ + 1, data.n_rows
     fitted = f"All {n_rows:,} rows were fitted as normal."
     if len(left_out):
@@ -47,6 +47,7 @@ def describe(model: AnomalyDetector, data: Dataset, rows: pd.DataFrame, alarms: 
     tables = [part for part in findings.found if not isinstance(part, str)]
     return replace(
         findings,
+        title="Anomaly detection",
         found=[fitted, *sentences, size, *tables],
         cautions=cautions,
         accuracy=limits,
@@ -55,12 +56,6 @@ def describe(model: AnomalyDetector, data: Dataset, rows: pd.DataFrame, alarms: 
 
 
 def describe_applied(model: AnomalyDetector, data: Dataset, rows: pd.DataFrame, alarms: Alarms) -> Findings:
-    return _findings("Alarms in new rows", model, data, rows, alarms)
-
-
-def _findings(
-    title: str, model: AnomalyDetector, data: Dataset, rows: pd.DataFrame, alarms: Alarms
-) -> Findings:
     if not alarms.n_checked:
         raise ValueError("No row has a value in any of the columns that the model needs.")
     names = column_names(data)
@@ -83,7 +78,9 @@ def _findings(
         cautions.append(f"Only the worst {MOST_LISTED:,} alarms are listed; -o writes them all.")
     appendix = [] if data.is_sample else [Table("Rows", rows)]
     facts = _facts(model, data, alarms, names)
-    return Findings(title, what_was_read(data), found, details, appendix, cautions, facts=facts)
+    return Findings(
+        "Alarms in new rows", what_was_read(data), found, details, appendix, cautions, facts=facts
+    )
 
 
 def _headline(model: AnomalyDetector, alarms: Alarms, names: list[str]) -> list[str]:

@@ -15,6 +15,7 @@ from fewdims.preprocessing.datasets import named
 from fewdims.preprocessing.mixed import frame_for
 
 from . import factorial
+from .components import flat_names, supplementary_tables
 from .dataset import by_row, rows_figure, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
 from .per_row import PerRow
@@ -45,7 +46,7 @@ def describe(model: MCA | FAMD, data: Dataset, supplementary: pd.DataFrame | Non
             factorial.headline(model),
             *_meanings(tables),
             factorial.eigenvalues_table(model),
-            *factorial.supplementary_tables(tables, "Their correlations with the dimensions."),
+            *supplementary_tables(tables, "Their correlations with the dimensions."),
         ],
         details=[
             Section("The categories", _category_parts(model, tables)),
@@ -98,7 +99,7 @@ def _meanings(tables: FactorTables) -> list[str]:
         if tables.category_coordinates is not None and tables.category_contributions is not None:
             is_leading = tables.category_coordinates.index.get_level_values("column").isin(leading)
             points, shares = (
-                factorial.flat_names(table[is_leading])[name]
+                flat_names(table[is_leading])[name]
                 for table in (tables.category_coordinates, tables.category_contributions)
             )
             lines += [factorial.contrast(str(name), points, shares)] if is_leading.any() else []
@@ -124,12 +125,12 @@ def _rare_categories(tables: FactorTables, active: pd.DataFrame) -> list[str]:
 def _category_parts(model: MCA | FAMD, tables: FactorTables) -> list[Part]:
     if tables.category_coordinates is None or tables.category_contributions is None:
         return []
-    points, shares = map(factorial.flat_names, (tables.category_coordinates, tables.category_contributions))
+    points, shares = map(flat_names, (tables.category_coordinates, tables.category_contributions))
     groups = {
         "active": factorial.leading_points(model, points, shares),
         "supplementary": None
         if tables.categories is None
-        else factorial.outermost_points(factorial.flat_names(tables.categories)),
+        else factorial.outermost_points(flat_names(tables.categories)),
     }
     note = (
         "Categories that lie close together tend to occur in the same rows. Of many, the map shows those "
@@ -181,7 +182,5 @@ def _category_sheets(tables: FactorTables) -> list[Table]:
         "Category contributions": tables.category_contributions,
         "Category cos2": tables.category_cos2,
     }
-    sheets = [
-        Table(title, factorial.flat_names(table)) for title, table in by_title.items() if table is not None
-    ]
+    sheets = [Table(title, flat_names(table)) for title, table in by_title.items() if table is not None]
     return sheets if tables.correlations is None else [*sheets, Table("Correlations", tables.correlations)]

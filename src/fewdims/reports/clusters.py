@@ -17,7 +17,7 @@ from fewdims.typing import IntArray, MatrixLike
 from .dataset import row_names, scatter_of, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
 from .per_row import PerRow
-from .reduction import principal_plane, reduction_words, unit_cautions
+from .reduction import principal_plane, reduction_words
 from .words import counted, listed
 
 _MOST_LABELS = 40
@@ -46,10 +46,6 @@ def preparation_words(model: object) -> list[str]:
     if getattr(model, "imputer_", None) is not None:
         lines.append("Each missing value was imputed from the rest of its row.")
     return lines
-
-
-def scale_warnings(model: object, data: Dataset) -> list[str]:
-    return [] if data.categorical or data.square else unit_cautions(model, data)
 
 
 def sizes_in_words(sizes: np.ndarray) -> str:

@@ -1,4 +1,4 @@
-"""The parts that the reports of PCA, the SVD and factor analysis share."""
+"""The parts that the reports of PCA, the SVD, factor analysis, CA, MCA and FAMD share."""
 
 from __future__ import annotations
 
@@ -18,7 +18,9 @@ from .findings import Figure, Part, Plane, Table
 from .words import counted
 
 if TYPE_CHECKING:
+    from fewdims.decomposition.categorical.interpretation import FactorTables
     from fewdims.decomposition.pca.base import LinearComponents
+    from fewdims.decomposition.pca.interpretation import Interpretation
     from fewdims.plot.style import Chart
 
 # Score plots and curves show this many components.
@@ -28,6 +30,7 @@ _MAX_HEATMAP_ROWS = 40
 _MAX_BEFORE_TOTALS = 6
 # A ratio under this prints as 0.00%.
 _NEGLIGIBLE = 5e-5
+_PLACED = "Their coordinates. They took no part in the fit."
 
 
 def explained(noun: str, ratios: np.ndarray, rotation: str | None, variance: str) -> str:
@@ -54,6 +57,27 @@ def weights_table(model: LinearComponents, data: Dataset) -> Table:
 
 def scores_table(view: View, data: Dataset) -> Table:
     return Table("Scores", lambda: by_row(data, view.points.to_numpy(), component_names(view.model)))
+
+
+def flat_names(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of categories under names such as "soil: clay"."""
+    names = [f"{column}: {category}" for column, category in table.index]
+    return table.set_axis(pd.Index(names, name="category"))
+
+
+def supplementary_tables(
+    tables: Interpretation | FactorTables, of_columns: str = _PLACED, of_categories: str = _PLACED
+) -> list[Table]:
+    """The two notes say what the figures of the numeric columns are, and those of the categories."""
+    parts = []
+    if tables.supplementary is not None and len(tables.supplementary):
+        frame = tables.supplementary.rename_axis("column")
+        parts.append(Table("Supplementary columns", frame, of_columns, "z.3f", shaded=True))
+    if tables.categories is not None:
+        parts.append(
+            Table("Supplementary categories", flat_names(tables.categories), of_categories, shaded=True)
+        )
+    return parts
 
 
 def n_visible(ratios: np.ndarray) -> int:

@@ -13,6 +13,7 @@ from fewdims.io import Dataset
 from fewdims.preprocessing.datasets import named
 
 from . import factorial
+from .components import supplementary_tables
 from .dataset import column_names, row_names, shape_facts, what_was_read
 from .findings import Figure, Findings, Plane, Section, Table
 from .per_row import PerRow
@@ -65,7 +66,7 @@ def describe(
             _independence(model, used),
             *meanings,
             factorial.eigenvalues_table(model),
-            *factorial.supplementary_tables(tables, "Their coordinates. They took no part in the fit."),
+            *supplementary_tables(tables),
         ],
         details=[
             Section(

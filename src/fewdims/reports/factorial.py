@@ -15,7 +15,7 @@ from fewdims.io import Dataset
 from fewdims.plot.view import axis_titles
 
 from .dataset import by_row
-from .findings import Figure, Part, Plane, Table
+from .findings import Figure, Plane, Table
 from .words import counted, listed
 
 if TYPE_CHECKING:
@@ -104,26 +104,6 @@ def contributions_figure(contributions: pd.DataFrame, of: str) -> Figure:
         return alt.hconcat(*charts, spacing=40)
 
     return Figure("contributions", f"Contributions of the {of}", draw)
-
-
-def flat_names(table: pd.DataFrame) -> pd.DataFrame:
-    """A table of categories under names such as "soil: clay"."""
-    names = [f"{column}: {category}" for column, category in table.index]
-    return table.set_axis(pd.Index(names, name="category"))
-
-
-def supplementary_tables(tables: FactorTables, meaning: str) -> list[Part]:
-    """``meaning`` says what the figures of the numeric supplementary columns are."""
-    parts: list[Part] = []
-    if tables.supplementary is not None and len(tables.supplementary):
-        frame = tables.supplementary.rename_axis("column")
-        parts.append(Table("Supplementary columns", frame, meaning, "z.3f", shaded=True))
-    if tables.categories is not None:
-        note = "Their coordinates. They took no part in the fit."
-        parts.append(
-            Table("Supplementary categories", flat_names(tables.categories), note, "z.3f", shaded=True)
-        )
-    return parts
 
 
 def workbook_tables(tables: FactorTables, data: Dataset) -> list[Table]:

@@ -17,6 +17,7 @@ from .cluster_profiles import Profiles
 from .dataset import by_row, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
 from .per_row import PerRow
+from .reduction import unit_cautions
 from .words import counted
 
 
@@ -36,7 +37,7 @@ def describe(model: KMeans, table: Prepared, rows: PerRow, supplementary: pd.Dat
 
     return Findings(
         "k-means clustering",
-        cautions=parts.scale_warnings(model, data),
+        cautions=unit_cautions(model, data),
         read=what_was_read(data),
         found=[
             f"Found {parts.sizes_in_words(sizes)}, by {metric} distance; inertia {model.inertia_:.6g}.",

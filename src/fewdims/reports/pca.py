@@ -23,19 +23,13 @@ from .components import (
     row_figures,
     scale_cautions,
     scores_table,
+    supplementary_tables,
     weights_table,
 )
 from .counts import count_cautions
 from .dataset import by_column, has_few_columns, has_telling_names, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
-from .pca_columns import (
-    column_figures,
-    curve_figures,
-    interpretation_tables,
-    loadings_table,
-    meanings,
-    supplementary_tables,
-)
+from .pca_columns import column_figures, curve_figures, interpretation_tables, loadings_table, meanings
 from .pca_rows import outlier_lines, outlier_names, unusual_rows
 from .words import counted, sentence
 
@@ -74,13 +68,16 @@ def describe(
     else:
         column_parts.append(loadings)
     (found if is_quick else row_parts).extend(unusual)
+    if supplementary is not None:
+        notes = "Their correlations with the components.", "The mean scores of their rows."
+        found += supplementary_tables(view.interpretation, *notes)
     cautions = [] if model.scale else scale_cautions(model.column_variance_, data)
 
     return Findings(
         _TITLE,
         cautions=[*cautions, *count_cautions(data, scores)],
         read=what_was_read(data),
-        found=[*found, *supplementary_tables(view)],
+        found=found,
         details=[
             Section("The rows", row_parts),
             Section("The columns", column_parts),

@@ -101,26 +101,6 @@ def loadings_table(drawn: Callable[[], PCA], model: PCA, data: Dataset) -> Table
     return Table("Loadings", frame, note, "z.3f", shaded=True)
 
 
-def supplementary_tables(view: View) -> list[Table]:
-    """Correlations for the numeric supplementary columns, and mean scores for the others."""
-    if view.supplementary is None:
-        return []
-    found, tables = view.interpretation, []
-    if found.supplementary is not None and len(found.supplementary):
-        note = "Their correlations with the components."
-        tables.append(
-            Table(
-                "Supplementary columns", found.supplementary.rename_axis("column"), note, "z.3f", shaded=True
-            )
-        )
-    if found.categories is not None:
-        means = found.categories.set_axis([f"{column}: {value}" for column, value in found.categories.index])
-        tables.append(
-            Table("Supplementary categories", means.rename_axis("category"), "The mean scores of their rows.")
-        )
-    return tables
-
-
 def interpretation_tables(view: View, data: Dataset) -> list[Table]:
     """The rest of the interpretation, for the workbook."""
     return [

@@ -53,7 +53,8 @@ def _scales(step: object) -> bool:
 
 def unit_cautions(model: object, data: Dataset) -> list[str]:
     """A caution if one unscaled column decides the distances."""
-    if _scales(getattr(model, "reduction_", None)) or data.columns is None or is_sparse(data):
+    has_units = data.columns is not None and not (data.categorical or data.square or is_sparse(data))
+    if not has_units or _scales(getattr(model, "reduction_", None)):
         return []
     with np.errstate(over="ignore", invalid="ignore"):
         return scale_cautions(observed_moments(as_matrix(data.values)).variance, data)

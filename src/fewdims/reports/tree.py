@@ -13,6 +13,7 @@ from .cluster_profiles import Profiles
 from .dataset import by_row, labels_of, shape_facts, what_was_read
 from .findings import Figure, Findings, Part, Section, Table
 from .per_row import PerRow
+from .reduction import unit_cautions
 
 _MOST_CUTS = 10
 # More clusters than this are counted, but not described one by one.
@@ -31,7 +32,7 @@ def describe(
             profiles = Profiles(data, supplementary, model.labels_, clusters, sizes)
     return Findings(
         "Hierarchical clustering",
-        cautions=[*parts.scale_warnings(model, data), *_lopsided(model)],
+        cautions=[*unit_cautions(model, data), *_lopsided(model)],
         read=what_was_read(data),
         found=[
             *_in_words(model, sizes),
