@@ -6,7 +6,8 @@ BIN := .venv/bin
 CHECKED := env -u PYTHONDONTWRITEBYTECODE NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/.numba_cache \
 	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=268435456
 # SlipCover puts probes in the bytecode, which Numba cannot compile and Dask cannot send to its workers.
-COMPILED := *kernels.py,*compiled.py,*/kernels/simd/*
+KERNELS := *kernels.py,*compiled.py,*/kernels/simd/*
+COMPILED := $(KERNELS),*/buffers.py,*/centroid_state.py,*/lance_williams.py,*/multiplicative.py
 ON_A_CLUSTER := tests/storage tests/cli/test_large.py::test_on_a_cluster
 
 .PHONY: demo test test-covered test-uncovered test-lowest lint docs bench clean
