@@ -51,13 +51,16 @@ def test_the_tiled_inverse_is_the_inverse(size):
     np.testing.assert_allclose(regularized_inverse(gram, ridge), expected, atol=1e-4 * expected.max())
 
 
-def test_ease_regresses_each_item_on_the_others():
+@pytest.mark.parametrize("size", [8, 5])
+def test_ease_regresses_each_popular_item_on_the_others(size):
     table = (np.random.default_rng(0).random((50, 8)) < 0.4).astype(np.float32)
-    ease = EASEFit(csr_array(table)).run(0.5)
-    counts = table.sum(axis=0, dtype=float)
-    penalties = 0.5 * (0.7 * counts.mean() + 0.3 * counts)
-    for item in range(8):
-        rest = np.arange(8) != item
+    fit = EASEFit(csr_array(table))
+    fit.keep_most_popular(size)
+    ease, counts = fit.run(0.5), table.sum(axis=0, dtype=float)
+    assert sorted(counts[ease.head]) == sorted(counts)[-size:]
+    table, penalties = table[:, ease.head], 0.5 * (0.7 * counts.mean() + 0.3 * counts[ease.head])
+    for item in range(size):
+        rest = np.arange(size) != item
         inputs = table[:, rest]
         expected = np.linalg.solve(inputs.T @ inputs + np.diag(penalties[rest]), inputs.T @ table[:, item])
         np.testing.assert_allclose(ease.weights[:, item], np.insert(expected, item, 0), atol=1e-5)

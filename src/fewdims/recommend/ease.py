@@ -66,12 +66,18 @@ class EASEFit:
             size = max(int(size * min(_MAX_PAIRS / n_pairs, 0.7)), 2)
         with pool.serial_blas():
             self.gram = _gram(rows, n_pairs)
+        squares = self.gram.diagonal()
+        self.penalty_units = (1 - _FREQUENCY_SHARE) * squares.mean() + _FREQUENCY_SHARE * squares
+
+    def keep_most_popular(self, size: int) -> None:
+        """Shrink the head. Its items keep their penalties, so one that suits them will suit the whole."""
+        kept = np.sort(np.argsort(-self.gram.diagonal(), kind="stable")[:size])
+        self.head, self.penalty_units = self.head[kept], self.penalty_units[kept]
+        self.gram = self.gram[np.ix_(kept, kept)]
 
     def run(self, relative_penalty: float) -> EASE:
         """The penalty is given in units of the mean of the Gram matrix's diagonal."""
-        squares = self.gram.diagonal()
-        penalties = relative_penalty * ((1 - _FREQUENCY_SHARE) * squares.mean() + _FREQUENCY_SHARE * squares)
-        weights = regularized_inverse(self.gram, penalties)
+        weights = regularized_inverse(self.gram, relative_penalty * self.penalty_units)
         weights *= -1 / weights.diagonal()
         np.fill_diagonal(weights, 0)
         return EASE(self.head, weights)

@@ -12,6 +12,8 @@ from .ranking import Lists, top_unseen
 # Each penalty is in the unit of its model.
 _ALS_PENALTIES = 0.25 * 1.35 ** np.arange(8)
 _EASE_PENALTY, _EASE_PENALTY_STEP, _MAX_EASE_STEPS = 4.0, 3.0, 4
+# An inverse costs the cube of its side, and the popular items fill most of the lists.
+_TUNED_ITEMS = 2_000
 _EASE_SHARES = (0.25, 0.5, 0.75, 0.95)
 _FIRST_PASSES, _LATER_PASSES = 5, 3
 # Longer lists than are usually shown make the comparison less noisy.
@@ -120,6 +122,7 @@ def _tune_ease(fit: EASEFit, validation: _Validation) -> tuple[float, EASE, List
         ease = fit.run(penalty)
         return penalty, ease, validation.ease_lists(ease)
 
+    fit.keep_most_popular(_TUNED_ITEMS)
     best = trial(_EASE_PENALTY)
     for step in (_EASE_PENALTY_STEP, 1 / _EASE_PENALTY_STEP):
         for _ in range(_MAX_EASE_STEPS):
