@@ -19,6 +19,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from threadpoolctl import threadpool_limits
 
 import fewdims as fd
+from fewdims.base import TrainingDataWarning
 from fewdims.cluster.kmeans.choice import silhouette_samples
 from fewdims.cluster.kmeans.points import prepare
 from fewdims.cluster.kmeans.sampling import draw, whole
@@ -251,6 +252,25 @@ def test_too_few_distinct_rows(form, n_rows):
     with pytest.warns(ConvergenceWarning, match=r"distinct clusters \(3\)"):
         model = fd.KMeans(5).fit(form(np.resize([[0.1, 0], [0.7, 0.3], [0, 0]], (n_rows, 2))))
     assert model.inertia_ < 1e-20
+
+
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("n_distinct", [1, 9])
+def test_too_few_distinct_directions(form, dtype, n_distinct):
+    for seed in range(4):
+        X = np.random.default_rng(seed).normal(size=(n_distinct, 70)).repeat(5, axis=0).astype(dtype)
+        with pytest.warns(ConvergenceWarning, match=rf"distinct clusters \({n_distinct}\)"):
+            model = fd.KMeans(n_distinct + 2, metric="cosine", n_init=1).fit(form(X))
+        assert model.n_iter_ < 10
+
+
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_saving_counts_the_centres_of_copies_as_rows(form, metric, tmp_path):
+    X = np.random.default_rng(0).normal(size=(6, 70)).repeat(7, axis=0)
+    with pytest.warns(TrainingDataWarning, match="6 of the training rows"):
+        fd.KMeans(6, metric=metric).fit(form(X)).save(tmp_path / "model.fdm")
 
 
 def test_stopping_short_warns():

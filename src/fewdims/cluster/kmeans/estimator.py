@@ -24,23 +24,21 @@ from fewdims.base import (
     refusal,
 )
 from fewdims.base.state import Data, Floats, Integers, Length, OrNone, Record, State
-from fewdims.cluster.directions import unit_rows
 from fewdims.matrix import Matrix, as_matrix, as_weights, blocks, pool, require_memory
 from fewdims.messages import Message, Parameter
 from fewdims.preprocessing.imputation import IMPUTER, apply_imputing, fit_imputing
 from fewdims.typing import FloatArray, IntArray, MatrixLike, RandomState
 
-from . import fitting
 from .choice import ClusterChoice, CountSearch
+from .fitting import Init, best_run
 from .lloyd import Clustering, Stopping
-from .points import Points, Space, prepare
+from .points import Space, prepare
 from .prediction import FittedCentres
 
 T = TypeVar("T")
 
 # Centres, their sums and the temporaries of an iteration, in bytes for each cell of the centres.
 _CENTRE_BYTES = 64
-_RANDOM_STARTS = 10
 
 
 class KMeans(ClusterMixin, Reducer):
@@ -132,7 +130,7 @@ class KMeans(ClusterMixin, Reducer):
         n_clusters: int | Literal["auto"] = 8,
         *,
         metric: Literal["euclidean", "cosine"] = "euclidean",
-        init: Literal["k-means++", "random"] | np.ndarray | Callable[..., ArrayLike] = "k-means++",
+        init: Init = "k-means++",
         n_init: int | Literal["auto"] = "auto",
         max_iter: int = 300,
         tol: float = 1e-4,
@@ -180,17 +178,20 @@ class KMeans(ClusterMixin, Reducer):
         matrix = as_matrix(X)
         self._check_parameters(matrix.shape)
         weights = as_weights(aligned(sample_weight, X, "sample_weight"), matrix.shape[0])
-        names, is_cosine = column_labels(X), self.metric == "cosine"
+        names, is_cosine, seed = column_labels(X), self.metric == "cosine", as_seed(self.random_state)
+        init = partial(self.init, X) if callable(self.init) else self.init
+        stopping = Stopping(self.max_iter, float(self.tol))
+        run = partial(best_run, init=init, n_init=self.n_init, stopping=stopping, seed=seed)
         with pool.serial_blas():
             points, imputer = fit_imputing(
                 lambda rows: prepare(rows, weights, is_cosine, names), matrix, names, weights
             )
             if self.n_clusters == "auto":
                 search = CountSearch(points, silhouette_weights)
-                found = self._best_run(X, points, search.best, [search.trials[search.best].centres])
+                found = run(points, search.best, [search.trials[search.best].centres])
                 choice = search.evidence(found)
             else:
-                found, choice = self._best_run(X, points, int(self.n_clusters), []), None
+                found, choice = run(points, int(self.n_clusters)), None
         _warn_of_shortfalls(found)
         self._space, self.choice_, self.labels_ = points.space, choice, found.labels
         self.imputer_, self._mean = imputer, points.mean
@@ -199,7 +200,7 @@ class KMeans(ClusterMixin, Reducer):
         self.cluster_sizes_, self.cluster_inertias_ = found.sizes, points.space.inertia(found.inertias)
         self.inertia_ = float(self.cluster_inertias_.sum())
         self.n_clusters_, self.n_iter_ = len(centres), found.n_iter
-        self._n_revealing = int(np.count_nonzero((found.counts == 1) | (found.inertias == 0)))
+        self._n_revealing = found.count_revealing(points.resolution)
         self._learn_columns(X)
         if self.verbose:
             print(f"KMeans: {self.n_iter_} iterations, inertia {self.inertia_:.6g}")
@@ -350,27 +351,6 @@ class KMeans(ClusterMixin, Reducer):
         job = f"Finding {self.n_clusters:,} centres of {shape[1]:,} columns"
         require_memory(_CENTRE_BYTES * self.n_clusters * shape[1], job, "Reduce the columns first.")
 
-    def _best_run(self, X: MatrixLike, points: Points, k: int, known: list[np.ndarray]) -> Clustering:
-        stopping, seed, init = Stopping(self.max_iter, float(self.tol)), as_seed(self.random_state), self.init
-        is_auto = self.n_init == "auto"
-
-        def run(number: int) -> Clustering:
-            rng = np.random.default_rng((seed, number))
-            if not isinstance(init, str):
-                given = (
-                    init(X, k, random_state=np.random.RandomState((seed, number))) if callable(init) else init
-                )
-                return fitting.from_centres(points, _checked_centres(given, k, points), stopping)
-            if init == "random":
-                return fitting.from_random_rows(points, k, stopping, rng)
-            return fitting.from_seeds(
-                points, k, stopping, rng, restart=is_auto, known=[] if number else known
-            )
-
-        is_repeated = callable(init) or (isinstance(init, str) and not (is_auto and init == "k-means++"))
-        n_runs = 1 if not is_repeated else _RANDOM_STARTS if is_auto else int(self.n_init)
-        return min(map(run, range(n_runs)), key=lambda found: found.inertia)
-
     def _on_rows(self, X: MatrixLike, method: Callable[[FittedCentres, Matrix], T]) -> T:
         matrix = self._matching(X)
         centres = FittedCentres(self.cluster_centers_, self._space, column_labels(X))
@@ -397,16 +377,6 @@ class KMeans(ClusterMixin, Reducer):
     @property
     def _n_features_out(self) -> int:
         return self.n_clusters_
-
-
-def _checked_centres(given: ArrayLike, k: int, points: Points) -> np.ndarray:
-    centres, n_columns = blocks.to_dense(as_matrix(given).collect()), points.matrix.shape[1]
-    if centres.shape != (k, n_columns) or not np.isfinite(centres).all():
-        raise ValueError(
-            f"init must be {k} centres of {n_columns} finite numbers, to match n_clusters "
-            f"and the features of X; got shape {centres.shape}."
-        )
-    return points.space.centres(blocks.to_dense(unit_rows(centres)) if points.space.cosine else centres)
 
 
 def _warn_of_shortfalls(found: Clustering) -> None:

@@ -1,11 +1,14 @@
 """k-means from start to end. Seeds, swaps and restarts work on a sample, and then Lloyd on all rows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from fewdims.matrix import n_stored
+from fewdims.cluster.directions import unit_rows
+from fewdims.matrix import as_matrix, blocks, n_stored
 
 from . import sampling, seeding
 from .hartigan import refine
@@ -14,22 +17,61 @@ from .points import Points
 from .sampling import Sample
 from .swaps import local_search
 
+Init: TypeAlias = Literal["k-means++", "random"] | np.ndarray | Callable[..., ArrayLike]
+
 _SAMPLE_ROWS, _ROWS_PER_CLUSTER, _SAMPLE_CELLS = 4096, 32, 2**24
 # Up to this many times a sample's rows, drawing one costs more than it saves.
 _WORTH_SAMPLING = 2.5
 # Restarts share this much work, in multiplications of one iteration. A row counts as this many more cells.
 _RESTART_WORK, _ROW_CELLS, _MOST_STARTS = 2**20, 16, 12
-_N_REFINED = 3
+_N_REFINED, _RANDOM_STARTS = 3, 10
 
 
-def from_seeds(
+def best_run(
+    points: Points,
+    k: int,
+    known: Sequence[np.ndarray] = (),
+    *,
+    init: Init,
+    n_init: int | Literal["auto"],
+    stopping: Stopping,
+    seed: int,
+) -> Clustering:
+    """The best of the runs that `KMeans` asks for. A callable ``init`` has been given its X already."""
+    if not (isinstance(init, str) or callable(init)):
+        return _from_centres(points, _checked_centres(init, k, points), stopping)
+
+    def run(number: int) -> Clustering:
+        if callable(init):
+            given = init(k, random_state=np.random.RandomState((seed, number)))
+            return _from_centres(points, _checked_centres(given, k, points), stopping)
+        rng = np.random.default_rng((seed, number))
+        if init == "random":
+            return _from_random_rows(points, k, stopping, rng)
+        return _from_seeds(points, k, stopping, rng, n_init == "auto", () if number else known)
+
+    usual_runs = 1 if init == "k-means++" else _RANDOM_STARTS
+    n_runs = usual_runs if n_init == "auto" else int(n_init)
+    return min(map(run, range(n_runs)), key=lambda found: found.inertia)
+
+
+def _checked_centres(given: ArrayLike, k: int, points: Points) -> np.ndarray:
+    centres, n_columns = blocks.to_dense(as_matrix(given).collect()), points.matrix.shape[1]
+    if centres.shape != (k, n_columns) or not np.isfinite(centres).all():
+        raise ValueError(
+            f"init must be {k} centres of {n_columns} finite numbers, to match n_clusters "
+            f"and the features of X; got shape {centres.shape}."
+        )
+    return points.space.centres(blocks.to_dense(unit_rows(centres)) if points.space.cosine else centres)
+
+
+def _from_seeds(
     points: Points,
     k: int,
     stopping: Stopping,
     rng: np.random.Generator,
-    *,
-    restart: bool = False,
-    known: Sequence[np.ndarray] = (),
+    restart: bool,
+    known: Sequence[np.ndarray],
 ) -> Clustering:
     """Greedy k-means++, then Lloyd's algorithm and swaps.
 
@@ -39,15 +81,15 @@ def from_seeds(
     n_starts = cheap_starts(sample, k) if restart else 1
     starts = [*known, *(seeding.plus_plus(sample, k, rng) for _ in range(n_starts))]
     best = best_of(sample, starts, stopping)
-    return best if sample.points is points else from_centres(points, best.centres, stopping)
+    return best if sample.points is points else _from_centres(points, best.centres, stopping)
 
 
-def from_random_rows(points: Points, k: int, stopping: Stopping, rng: np.random.Generator) -> Clustering:
+def _from_random_rows(points: Points, k: int, stopping: Stopping, rng: np.random.Generator) -> Clustering:
     sample = uniform_sample(points, sample_size(points, k), rng)
-    return from_centres(points, seeding.random_rows(sample, k, rng), stopping)
+    return _from_centres(points, seeding.random_rows(sample, k, rng), stopping)
 
 
-def from_centres(points: Points, centres: np.ndarray, stopping: Stopping) -> Clustering:
+def _from_centres(points: Points, centres: np.ndarray, stopping: Stopping) -> Clustering:
     return lloyd(points, start(points, centres, stopping), stopping)
 
 

@@ -49,6 +49,11 @@ class Clustering:
     def inertia(self) -> float:
         return float(self.inertias.sum())
 
+    def count_revealing(self, resolution: float) -> int:
+        """How many centres are a training row, since their clusters hold no other, to within rounding."""
+        noise = _EPS * np.sqrt(self.counts) * row_norms(self.centres) + resolution
+        return int(np.count_nonzero((self.counts == 1) | (self.inertias <= self.sizes * noise**2)))
+
 
 def start(points: Points, centres: np.ndarray, stopping: Stopping) -> AnyIteration:
     """Assign the rows to their first centres."""
@@ -87,8 +92,12 @@ def _step(points: Points, iteration: AnyIteration) -> tuple[int, bool]:
     ):
         return n_moved, False
     centres = _next_centres(points, iteration)
-    relocated = not iteration.counts.all() and _relocate_empty(points, iteration, centres)
-    return iteration.assign(centres), relocated
+    if iteration.counts.all():
+        return iteration.assign(centres), False
+    relocated = _relocate_empty(points, iteration, centres)
+    n_moved = iteration.assign(centres)
+    # If no row lies apart from its centre, only rounding can move one, and it might never stop.
+    return n_moved if relocated else 0, relocated
 
 
 def _next_centres(points: Points, iteration: AnyIteration) -> np.ndarray:
@@ -136,7 +145,7 @@ def _relocate_empty(points: Points, iteration: AnyIteration, centres: np.ndarray
     empty = np.flatnonzero(iteration.counts == 0)
     # The mean of equal rows misses them by this much.
     summed = centres if iteration.reference is None else centres - iteration.reference
-    noise = (_EPS * (iteration.counts * row_norms(summed) + row_norms(centres))) ** 2
+    noise = (_EPS * (iteration.counts * row_norms(summed) + row_norms(centres)) + points.resolution) ** 2
 
     def merge(first: _Candidates, second: _Candidates) -> _Candidates:
         return sorted(first + second, key=lambda candidate: -candidate[0])[: len(empty)]

@@ -59,6 +59,7 @@ class Points:
     space: Space
     variance: float
     mean: np.ndarray  # in the user's units
+    resolution: float  # how far apart rounding can leave unit vectors of one direction; 0 if not cosine
 
     @property
     def n_weighted(self) -> int:
@@ -76,12 +77,14 @@ def prepare(
     mean = summary.mean
     if not np.isfinite(mean).all():
         require_finite(matrix, names)
+    resolution = 0.0
     if cosine:
+        resolution = (math.sqrt(matrix.shape[1]) + 4) * float(np.finfo(space.dtype).eps)
         weights = _without_zero_rows(matrix, weights)
         summary = moments(rows, weights, full=False)
     variance = _mean_variance(summary)
     if 1 / _SAFE_IN_FLOAT32 < math.sqrt(variance) < _SAFE_IN_FLOAT32:
-        return Points(rows, weights, space, variance, mean)
+        return Points(rows, weights, space, variance, mean, resolution)
     peak = rows.sweep(_peak, state=weights, merge=max)[1]
     is_safe = 1 / _SAFE_IN_FLOAT64 < peak < _SAFE_IN_FLOAT64
     unit = 1.0 if is_safe else 2.0 ** max(math.frexp(peak)[1] - 1, -1000)
@@ -89,7 +92,7 @@ def prepare(
     rows = Space(False, wide, unit).rows(rows)
     summary = moments(rows, weights, full=False)
     mean = mean if cosine else summary.mean * unit
-    return Points(rows, weights, Space(cosine, wide, unit), _mean_variance(summary), mean)
+    return Points(rows, weights, Space(cosine, wide, unit), _mean_variance(summary), mean, resolution)
 
 
 def _row_major(matrix: Matrix, dtype: np.dtype) -> Matrix:
@@ -126,7 +129,7 @@ def _without_zero_rows(matrix: Matrix, weights: np.ndarray | None) -> np.ndarray
         warnings.warn(
             f"{n_zero:,} of {matrix.shape[0]:,} rows are all zeros and have no direction. "
             "They get a label, but it means nothing, and they move no centre.",
-            stacklevel=4,
+            stacklevel=6,
         )
     return direction_weights
 
