@@ -344,3 +344,23 @@ def test_same_trees_after_a_fork_and_on_any_number_of_threads():
     expected = on_threads(1, large_trees)
     assert_array_equal(on_threads(8, large_trees), expected)
     assert_array_equal(after_fork(large_trees), expected)
+
+
+@pytest.mark.parametrize("metric", ["seuclidean", "mahalanobis", "correlation"])
+def test_assign_measures_as_the_fit_did(metric):
+    X, new = noise(30) * [1, 2, 5, 10, 20], noise(20, seed=1) * 10
+    params = {"seuclidean": {"V": X.var(axis=0, ddof=1)}, "mahalanobis": {"VI": np.linalg.inv(np.cov(X.T))}}
+    model = fd.AgglomerativeClustering(30, metric=metric, linkage="average").fit(X)
+    nearest = cdist(new, X, metric, **params.get(metric, {})).argmin(axis=1)
+    assert_array_equal(model.assign(new, X), model.labels_[nearest])
+
+
+def test_assign_refuses_a_row_with_no_correlation():
+    model = fd.AgglomerativeClustering(metric="correlation", linkage="average").fit(noise(10))
+    with pytest.raises(ValueError, match="no correlation"):
+        model.assign(np.ones((1, 5)), noise(10))
+
+
+def test_a_metric_that_gives_negative_distances_is_refused():
+    with pytest.raises(ValueError, match="negative distances"):
+        fd.linkage(noise(6), "average", lambda a, b: -np.abs(a - b).sum())

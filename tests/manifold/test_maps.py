@@ -213,3 +213,40 @@ def test_umap_unrolls_each_island_and_keeps_their_arrangement(compiled):
         assert np.mean(np.abs(along[nearest] - along[:, None]) > 2) < 0.005
     first, middle, last = embedding.mean(axis=1)
     assert (first - middle) @ (last - middle) < 0
+
+
+@pytest.mark.parametrize(
+    ("metric", "form"),
+    [
+        ("correlation", np.asarray),
+        ("cosine", csr_array),
+        ("seuclidean", np.asarray),
+        ("mahalanobis", np.asarray),
+    ],
+)
+def test_a_training_row_keeps_its_place_under_other_metrics(quick, metric, form):
+    X = np.random.default_rng(0).normal(size=(40, 8))
+    model = quick(metric=metric).fit(X)
+    assert_array_equal(model.transform(form(X)), model.embedding_)
+
+
+def test_a_row_for_which_the_metric_is_undefined_is_refused(quick):
+    constant = np.ones((1, 8))
+    with pytest.raises(ValueError, match="undefined"):
+        quick(metric="correlation").fit(np.vstack([BLOBS, constant]))
+    with pytest.raises(ValueError, match="undefined"):
+        quick(metric="correlation").fit(BLOBS).transform(constant)
+
+
+@pytest.mark.parametrize(
+    ("embedding", "options", "message"),
+    [
+        (BLOBS, {"n_neighbors": -1}, "n_neighbors"),
+        (BLOBS * np.nan, {}, "NaN"),
+        (BLOBS[:, 0], {}, "2D"),
+        (BLOBS, {"metric": "precomputed"}, "square"),
+    ],
+)
+def test_quality_refuses_bad_input(embedding, options, message):
+    with pytest.raises(ValueError, match=message):
+        map_quality(BLOBS, embedding, **options)

@@ -113,7 +113,7 @@ class ClassicalMDS(Reducer):
             projector, embedding, values, trace = _by_pca(rows, k)
         else:
             require_square_memory(rows.shape[0], 0.5, "The dissimilarity matrix", _TOO_LARGE)
-            metric = _with_fitted_params(metric, rows)
+            metric = metric.fitted_to(rows)
             axes = kernel_axes(_kernel_matrix(rows, metric), min(k, rows.shape[0]))
             projector, values, trace = axes.projector, axes.values, axes.trace
             embedding = axes.vectors * np.sqrt(values)
@@ -195,16 +195,6 @@ def _by_pca(rows: Block, k: int) -> tuple[Projector, FloatArray, FloatArray, flo
     return Projector(pca.components_.T * signs, pca.mean_), scores * signs, values, float(trace)
 
 
-def _with_fitted_params(metric: Metric, rows: Block) -> Metric:
-    """Two metrics depend on the data, and SciPy would estimate them anew from each batch of rows."""
-    if metric.params or metric.name not in ("seuclidean", "mahalanobis"):
-        return metric
-    values = blocks.to_dense(rows).astype(np.float64)
-    if metric.name == "seuclidean":
-        return Metric(metric.name, {"V": values.var(axis=0, ddof=1)})
-    return Metric(metric.name, {"VI": np.linalg.pinv(np.atleast_2d(np.cov(values.T)), hermitian=True)})
-
-
 def _kernel_matrix(rows: Block, metric: Metric) -> SymmetricMatrix:
     if metric.name != "precomputed":
         return SymmetricMatrix(
@@ -231,13 +221,7 @@ def _between(rows: Block, references: "Block | None", metric: Metric) -> FloatAr
     """A new float64 matrix of the dissimilarities. Without ``references``, the rows already are these."""
     if references is None:
         return blocks.to_dense(rows).astype(np.float64)
-    from sklearn import metrics
-
-    own, others = rows.astype(np.float64, copy=False), references.astype(np.float64, copy=False)
-    found = metrics.pairwise_distances(own, others, metric.name, **(metric.params or {}))
-    if not np.isfinite(found.sum()):
-        raise ValueError(f"The {metric.name} dissimilarity is undefined for some rows, such as empty ones.")
-    return found
+    return metric.between(rows.astype(np.float64, copy=False), references.astype(np.float64, copy=False))
 
 
 def _as_kernel(dissimilarities: FloatArray) -> FloatArray:

@@ -110,7 +110,7 @@ class NeighborEmbedding(Embedding):
             raise ValueError(
                 "A map needs at least 2 different rows, but the data has 1 sample once copies merge."
             )
-        k = min(n_neighbors, points.count - 1)
+        metric, k = metric.fitted_to(points.rows), min(n_neighbors, points.count - 1)
         watching = progress.watching(_printer(type(self).__name__)) if self.verbose else nullcontext()
         with watching:
             if metric.name == "precomputed":
@@ -124,12 +124,8 @@ class NeighborEmbedding(Embedding):
             else:
                 start = given_start[points.firsts()]
             places = self._optimize(neighbors, weights, start, seed)
-        self._metric, self._neighbors, self._weights, self.recall_ = (
-            metric,
-            neighbors,
-            weights,
-            neighbors.recall,
-        )
+        self._metric, self._neighbors, self._weights = metric, neighbors, weights
+        self.recall_ = neighbors.recall
         self._keep(X, rows, imputer, points, places)
 
     def _edge_weights(self, neighbors: Neighbors) -> csr_array:

@@ -50,7 +50,7 @@ def kneighbors_graph(
     mode : {"connectivity", "distance"}, default="connectivity"
         Whether an entry is 1 or the distance.
     metric : str or callable, default="minkowski"
-        Euclidean and cosine distances take our search, and all others scikit-learn's.
+        Any of scikit-learn's, or "precomputed". Only Euclidean and cosine searches can be approximate.
     p : float, default=2
         The power of the Minkowski metric.
     metric_params : dict, optional
@@ -96,7 +96,8 @@ def kneighbors_graph(
         )
     params = {"p": p, **(metric_params or {})} if metric == "minkowski" else metric_params
     is_exact = None if exact == "auto" else bool(exact)
-    found = _search(rows, max(n_others, 1), Metric(metric, params), is_exact, as_seed(random_state))
+    fitted_metric = Metric(metric, params).fitted_to(rows)
+    found = _search(rows, max(n_others, 1), fitted_metric, is_exact, as_seed(random_state))
     if with_self:
         indices = np.column_stack([np.arange(n_rows), found.indices[:, :n_others]])
         distances = np.column_stack([np.zeros(n_rows), found.distances[:, :n_others]])

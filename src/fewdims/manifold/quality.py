@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewdims.base import check_count
 from fewdims.matrix import as_matrix, blocks, pool
 from fewdims.neighbors import Metric, MetricName, Targets, distinct, in_memory, spans, squared_distances
 from fewdims.neighbors.distinct import safe_unit
 from fewdims.typing import Block, FloatArray, IntArray, MatrixLike
 
+_JOB = "Measuring a map"
 _MOST_SAMPLED, _FEWEST_SAMPLED, _MOST_PAIRS = 500, 100, 4 * 10**7
 _CORRELATED_ROWS = 1_000
 
@@ -66,12 +68,15 @@ def map_quality(
     >>> map_quality(X, 3 * X).neighbors_kept
     1.0
     """
-    rows, positions = in_memory(as_matrix(X), "Measuring a map"), np.asarray(embedding, np.float64)
+    rows = in_memory(as_matrix(X), _JOB)
+    positions = blocks.to_dense(in_memory(as_matrix(embedding), _JOB)).astype(np.float64)
     if len(positions) != rows.shape[0]:
         raise ValueError(f"The map has {len(positions):,} rows, and the data {rows.shape[0]:,}.")
+    if metric == "precomputed" and rows.shape[0] != rows.shape[1]:
+        raise ValueError(f"Precomputed distances must be square; got the shape {rows.shape}.")
     kept, distances_from = _true_distances(rows, Metric(metric))
     n_rows, shown = len(kept), Targets(positions[kept] * safe_unit(positions))
-    k = min(n_neighbors, max((n_rows - 1) // 2, 1))
+    k = min(check_count("n_neighbors", n_neighbors), max((n_rows - 1) // 2, 1))
 
     def measure(part: slice) -> tuple[IntArray, FloatArray, FloatArray]:
         """The true ranks of some rows' neighbours on the map, and both distances to some later rows."""
@@ -94,16 +99,14 @@ def map_quality(
 def _true_distances(rows: Block, metric: Metric) -> tuple[IntArray, Callable[[slice], FloatArray]]:
     """The distinct rows in a pseudo-random order, and the distances from a run of them to them all."""
     points = distinct(rows)
-    kept, targets = points.firsts(), Targets(points.rows)
+    kept, targets, metric = points.firsts(), Targets(points.rows), metric.fitted_to(points.rows)
 
     def distances_from(part: slice) -> FloatArray:
         if metric.name == "precomputed":
             return blocks.to_dense(targets.points[part])[:, kept]
         if metric.is_euclidean:
             return np.sqrt(squared_distances(targets.points[part], targets))
-        from sklearn.metrics import pairwise_distances
-
-        return pairwise_distances(targets.points[part], targets.points, metric.name)
+        return metric.between(targets.points[part], targets.points)
 
     return kept, distances_from
 

@@ -10,10 +10,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from fewdims.kernels.buffers import spans
 from fewdims.matrix import blocks, pool, progress
 from fewdims.typing import FloatArray, IntArray
 
-from .distances import spans
 from .exact import Found
 from .nearest import dense_search, search
 from .targets import Targets

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from scipy.sparse import csr_array
 
+from fewdims.kernels.buffers import spans
 from fewdims.matrix import (
     Matrix,
     blocks,
@@ -18,8 +19,6 @@ from fewdims.matrix import (
     select_backend,
 )
 from fewdims.typing import Block, IntArray
-
-from .distances import spans
 
 _SAFE_EXPONENT = 200
 _CACHED_CELLS = 2**16

@@ -1,5 +1,6 @@
 """Neighbours in any metric: the usual ones by our searches, precomputed, and the rest by scikit-learn."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeAlias
@@ -7,13 +8,13 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
+from fewdims.kernels.buffers import spans
 from fewdims.matrix import blocks, select_backend
-from fewdims.messages import Message, Row
-from fewdims.typing import Block
+from fewdims.messages import Message, Parameter, Row
+from fewdims.typing import Block, FloatArray
 
 from . import minkowski
-from .distances import spans
-from .distinct import safe_unit
+from .distinct import extremes, safe_unit
 from .graph import TREE_COLUMNS, Neighbors, own_neighbors, query_neighbors, without_self
 from .targets import Targets
 
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from sklearn.neighbors import NearestNeighbors
 
 MetricName: TypeAlias = str | Callable[[np.ndarray, np.ndarray], float]
+
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,22 @@ class Metric:
         params = dict(self.params or {})
         return self.name in ("euclidean", "l2", "minkowski") and params.pop("p", 2) == 2 and not params
 
+    def fitted_to(self, rows: Block) -> "Metric":
+        """With the parameters that two metrics take from the data, so that all batches are measured alike."""
+        is_dense = select_backend(rows, dense=True, csr=False)  # Neither takes sparse rows.
+        if self.params or self.name not in ("seuclidean", "mahalanobis") or not is_dense:
+            return self
+        values = np.asarray(rows, np.float64)
+        if self.name == "seuclidean":
+            return Metric(self.name, {"V": values.var(axis=0, ddof=1)})
+        return Metric(self.name, {"VI": np.linalg.pinv(np.atleast_2d(np.cov(values.T)), hermitian=True)})
+
+    def between(self, rows: Block, others: Block) -> FloatArray:
+        """A new matrix of the distances from each row to each of the others, by scikit-learn."""
+        from sklearn.metrics import pairwise_distances
+
+        return self._checked(pairwise_distances(rows, others, self.name, **(self.params or {})))
+
     def prepared(self, rows: Block) -> Block:
         return _on_unit_sphere(rows) if self.name == "cosine" else rows
 
@@ -44,10 +63,8 @@ class Metric:
             return self._from_euclidean(own_neighbors(rows, k, exact=exact, seed=seed))
         if name := self._minkowski_name(rows):
             return without_self(Neighbors(*minkowski.search(np.asarray(rows), np.asarray(rows), name, k + 1)))
-        distances, indices = self._fitted(rows).kneighbors(n_neighbors=k)
-        if (distances < 0).any():
-            raise ValueError("The metric gives negative distances. It must give 0 or more.")
-        return Neighbors(indices, distances)
+        distances, indices = self._searcher(rows).kneighbors(n_neighbors=k)
+        return Neighbors(indices, self._checked(distances))
 
     def query_neighbors(self, new: Block, targets: Targets, k: int) -> Neighbors:
         """The ``k`` nearest targets of new rows."""
@@ -55,8 +72,16 @@ class Metric:
             return self._from_euclidean(query_neighbors(new, targets, k))
         if self._minkowski_name(new) and (name := self._minkowski_name(targets.points)):
             return Neighbors(*minkowski.search(np.asarray(new), np.asarray(targets.points), name, k))
-        distances, indices = self._fitted(targets.points).kneighbors(new, k)
-        return Neighbors(indices, distances)
+        distances, indices = self._searcher(targets.points).kneighbors(new, k)
+        return Neighbors(indices, self._checked(distances))
+
+    def _checked(self, distances: FloatArray) -> FloatArray:
+        least, largest = extremes(distances)
+        if not math.isfinite(largest):
+            text = "$metric is undefined for some rows, such as empty or constant ones."
+            raise ValueError(Message(text, metric=Parameter("metric", self.name)))
+        refuse_negative(least, largest)
+        return np.maximum(distances, 0) if least < 0 else distances
 
     def _minkowski_name(self, rows: Block) -> str | None:
         """That of the metric in `minkowski`, if it is there and these rows are too long for a tree."""
@@ -69,13 +94,18 @@ class Metric:
     def _from_euclidean(self, found: Neighbors) -> Neighbors:
         return replace(found, distances=found.distances**2 / 2) if self.name == "cosine" else found
 
-    def _fitted(self, rows: Block) -> "NearestNeighbors":
+    def _searcher(self, rows: Block) -> "NearestNeighbors":
         from sklearn.neighbors import NearestNeighbors
 
         params = dict(self.params or {})
-        return NearestNeighbors(metric=self.name, p=params.pop("p", 2), metric_params=params or None).fit(
-            rows
-        )
+        search = NearestNeighbors(metric=self.name, p=params.pop("p", 2), metric_params=params or None)
+        return search.fit(rows)
+
+
+def refuse_negative(least: float, largest: float) -> None:
+    """Raise if the least distance that a metric gave is under 0 by more than rounding."""
+    if least < -_ROUNDING * largest:
+        raise ValueError("The metric gives negative distances. It must give 0 or more.")
 
 
 def _on_unit_sphere(rows: Block) -> Block:

@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from fewdims.kernels.buffers import ceil_div, round_up
+from fewdims.kernels.buffers import ceil_div, round_up, spans
 from fewdims.kernels.switch import Job
 from fewdims.matrix import pool, progress, select_backend
 from fewdims.typing import Block
 
-from .distances import spans
 from .exact import DenseSearch, Found, PortableSearch, Search, SparseSearch, TagPair, concatenate
 from .targets import Tags, Targets
 

@@ -10,11 +10,10 @@ from fewdims.base import check_choice, column_labels
 from fewdims.io.square import square_kind
 from fewdims.matrix import Matrix, as_matrix, blocks, pool, require_in_memory, select_backend
 from fewdims.messages import Message, Parameter
-from fewdims.neighbors import Edges, in_memory
+from fewdims.neighbors import Edges, MetricName, in_memory
 from fewdims.typing import Block, FloatArray, MatrixLike, Shaped
 
 from . import merges, metrics, precomputed
-from .metrics import Metric
 
 Method: TypeAlias = Literal["ward", "average", "complete", "single"]
 RareMethod: TypeAlias = Literal["weighted", "centroid", "median"]
@@ -28,7 +27,7 @@ _NARROW = 50
 def linkage(
     X: MatrixLike,
     method: Method | RareMethod = "single",
-    metric: Metric = "euclidean",
+    metric: MetricName = "euclidean",
     optimal_ordering: bool = False,
 ) -> FloatArray:
     """Agglomerative hierarchical clustering: merge the two nearest clusters until only one is left.
@@ -82,16 +81,19 @@ def linkage(
         rows = checked_rows(as_matrix(X), metric, column_labels(X))
     is_narrow = metric == "euclidean" and select_backend(rows, dense=rows.shape[1] <= _NARROW, csr=False)
     is_scipys = method in _NOT_MONOTONIC and not is_narrow
-    if not (is_scipys or optimal_ordering):
-        return _of_unfolded(rows, method) if is_condensed else linkage_of(rows, method, metric)
+    if not is_scipys:
+        tree = _of_unfolded(rows, method) if is_condensed else linkage_of(rows, method, metric)
+        if not optimal_ordering:
+            return tree
     from scipy.cluster import hierarchy
 
     condensed = np.asarray(X, np.float64) if is_condensed else _condensed(rows, metric)
-    tree = hierarchy.linkage(condensed, method) if is_scipys else linkage(X, method, metric)
+    if is_scipys:
+        tree = hierarchy.linkage(condensed, method)
     return hierarchy.optimal_leaf_ordering(tree, condensed) if optimal_ordering else tree
 
 
-def checked_metric(method: str, metric: Metric) -> Metric:
+def checked_metric(method: str, metric: MetricName) -> MetricName:
     """The metric's usual name, if it suits the method."""
     metric = metrics.usual_name(metric)
     if method in ("ward", "centroid", "median") and metric not in ("euclidean", "precomputed"):
@@ -105,7 +107,7 @@ def checked_metric(method: str, metric: Metric) -> Metric:
     return metric
 
 
-def checked_rows(matrix: Matrix, metric: Metric, names: list[object] | None) -> Block:
+def checked_rows(matrix: Matrix, metric: MetricName, names: list[object] | None) -> Block:
     """At least two finite rows in host memory."""
     job = "Hierarchical clustering"
     rows = require_in_memory(matrix, job) if metric == "precomputed" else in_memory(matrix, job, names)
@@ -124,7 +126,7 @@ def checked_rows(matrix: Matrix, metric: Metric, names: list[object] | None) -> 
     return rows
 
 
-def linkage_of(rows: Block, method: str, metric: Metric) -> FloatArray:
+def linkage_of(rows: Block, method: str, metric: MetricName) -> FloatArray:
     """The linkage matrix of checked rows, under a checked metric."""
     if metric == "precomputed":
         edges = merges.of_distances(np.asarray(rows), method, overwrite=False)
@@ -141,7 +143,7 @@ def _of_unfolded(square: Block, method: str) -> FloatArray:
     return merges.linkage_matrix(Edges(square.shape[0] - 1 - edges.ends, edges.lengths))
 
 
-def _condensed(rows: Block, metric: Metric) -> FloatArray:
+def _condensed(rows: Block, metric: MetricName) -> FloatArray:
     if metric == "precomputed":
         square = np.asarray(rows)
     elif metric == "euclidean":

@@ -11,13 +11,13 @@ from sklearn.utils import Tags
 from fewdims.base import Estimator, check_choice, check_count, column_labels, format_table, refusal
 from fewdims.base.state import Data, Floats, IfSet, Integers, Length, State
 from fewdims.matrix import Matrix, as_matrix, moments
-from fewdims.neighbors import in_memory
+from fewdims.neighbors import MetricName, in_memory
 from fewdims.preprocessing.imputation import IMPUTER, apply_imputing, fit_imputing
 from fewdims.typing import Block, IntArray, MatrixLike
 
 from .build import Method, checked_metric, checked_rows, linkage_of
 from .cut import count_below, cut, widest_gap
-from .metrics import Metric, nearest_rows
+from .metrics import nearest_rows
 
 
 class AgglomerativeClustering(ClusterMixin, Estimator):
@@ -85,7 +85,7 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
         self,
         n_clusters: int | Literal["auto"] | None = 2,
         *,
-        metric: Metric = "euclidean",
+        metric: MetricName = "euclidean",
         memory: object = None,
         connectivity: MatrixLike | Callable[..., MatrixLike] | None = None,
         compute_full_tree: bool | Literal["auto"] = "auto",

@@ -1,8 +1,6 @@
 """The kinds of distance, and the matrices that hold them."""
 
 import math
-from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -11,11 +9,10 @@ from fewdims.cluster.directions import nonzero_rows, unit_rows
 from fewdims.matrix import blocks, require_memory, select_backend
 from fewdims.matrix.checks import fits_in_memory
 from fewdims.messages import Message, Parameter, Row
-from fewdims.neighbors import Targets, distinct, minkowski, search, symmetric_matrix
+from fewdims.neighbors import Metric, MetricName, Targets, distinct, minkowski, search, symmetric_matrix
 from fewdims.neighbors.distinct import extremes, safe_unit
+from fewdims.neighbors.metrics import refuse_negative
 from fewdims.typing import Block
-
-Metric: TypeAlias = str | Callable[..., float]
 
 _ALIASES = {"l2": "euclidean", **minkowski.ALIASES}
 # Rows of distances are handled in stripes, and mirrored in square tiles, of this height.
@@ -24,7 +21,7 @@ STRIPE = 256
 _WIDE, _MOST_HELD = 100, 8_000
 
 
-def usual_name(metric: Metric) -> Metric:
+def usual_name(metric: MetricName) -> MetricName:
     if not (isinstance(metric, str) or callable(metric)):
         given = Parameter("metric", metric)
         raise ValueError(Message("$given must be a name, such as 'cosine', or a function.", given=given))
@@ -93,14 +90,15 @@ def minkowski_matrix(rows: np.ndarray, metric: str) -> np.ndarray:
     return symmetric_matrix(len(rows), fill)
 
 
-def other_distances(rows: Block, metric: Metric) -> np.ndarray:
+def other_distances(rows: Block, metric: MetricName) -> np.ndarray:
     """The square matrix of a metric that is not built in."""
     from sklearn.metrics import pairwise_distances
 
     _check_metric_suits(rows, metric)
     require_room(rows.shape[0], 2)
     distances = pairwise_distances(rows.copy(), metric=metric)
-    if not math.isfinite(extremes(distances)[1]):
+    least, largest = extremes(distances)
+    if not math.isfinite(largest):
         first, second = np.argwhere(~np.isfinite(distances))[0].tolist()
         raise ValueError(
             Message(
@@ -110,30 +108,30 @@ def other_distances(rows: Block, metric: Metric) -> np.ndarray:
                 second=Row(second),
             )
         )
+    refuse_negative(least, largest)
     return distances
 
 
-def _check_metric_suits(rows: Block, metric: Metric) -> None:
-    select_backend(rows, dense=lambda metric: None, csr=_check_sparse_metric)(metric)
-
-
-def _check_sparse_metric(metric: Metric) -> None:
-    if isinstance(metric, str) and metric != "manhattan":
+def _check_metric_suits(rows: Block, metric: MetricName) -> None:
+    if isinstance(metric, str) and metric != "manhattan" and select_backend(rows, dense=False, csr=True):
         raise ValueError(
             f"Sparse rows take the metrics 'euclidean', 'cosine' and 'manhattan', not {metric!r}. "
             "Use one of those, or pass dense rows: X.toarray()."
         )
 
 
-def nearest_rows(new: Block, rows: Block, metric: Metric) -> np.ndarray:
+def nearest_rows(new: Block, rows: Block, metric: MetricName) -> np.ndarray:
     """For each new row, the index of the nearest of ``rows``."""
     metric = usual_name(metric)
     if metric not in ("euclidean", "cosine"):
-        from sklearn.metrics import pairwise_distances_argmin
-
         _check_metric_suits(new, metric)
         _check_metric_suits(rows, metric)
-        return pairwise_distances_argmin(new, rows, metric=metric)
+        if metric != "correlation":
+            from sklearn.metrics import pairwise_distances_argmin
+
+            params = Metric(metric).fitted_to(rows).params
+            return pairwise_distances_argmin(new, rows, metric=metric, metric_kwargs=params)
+        new, rows, metric = centred_rows(new), centred_rows(rows), "cosine"
     if metric == "cosine":
         new, rows = directions(new), directions(rows)
     points = distinct(rows)

@@ -44,7 +44,11 @@ def unfolded(condensed: np.ndarray) -> np.ndarray:
 
 def checked_square(distances: Block, names: list[object] | None) -> np.ndarray:
     """The values, if they are a dense symmetric matrix of finite distances."""
-    square = select_backend(distances, dense=_as_array, csr=_refuse_sparse)(distances)
+    if select_backend(distances, dense=False, csr=True):
+        raise ValueError(
+            "Precomputed distances must be dense: a sparse matrix does not say how far absent pairs are."
+        )
+    square = np.asarray(distances)
     if square.shape[0] != square.shape[1]:
         raise ValueError(f"Precomputed distances must be a square matrix; got shape {square.shape}.")
     stripes = list(spans(len(square), 1, STRIPE))
@@ -53,16 +57,6 @@ def checked_square(distances: Block, names: list[object] | None) -> np.ndarray:
     if asymmetries.max() > _ROUNDING * largests.max():
         _refuse_asymmetry(square, stripes[-1 - asymmetries.argmax()])
     return square.T if square.flags.f_contiguous else square
-
-
-def _as_array(distances: Block) -> np.ndarray:
-    return np.asarray(distances)
-
-
-def _refuse_sparse(distances: Block) -> np.ndarray:
-    raise ValueError(
-        "Precomputed distances must be dense: a sparse matrix does not say how far absent pairs are."
-    )
 
 
 def _survey(distances: np.ndarray, stripe: slice) -> tuple[float, float, float]:

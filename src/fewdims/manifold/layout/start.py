@@ -22,6 +22,8 @@ _SPECTRAL_RESIDUAL, _SPECTRAL_STEPS = 1e-4, 150
 _LEAST_ISLAND, _ISLAND_SHRINKAGE = 30, 0.5
 
 PLACING_NEIGHBORS, _PLACING_PERPLEXITY, _PLACING_ITERATIONS = 15, 5.0, 10
+# Some metrics round. A row is a copy of its nearest if that lies within this fraction of the next one.
+_COPY_DISTANCE = 1e-6
 
 
 def pca_start(rows: Block, n_components: int) -> FloatArray:
@@ -101,7 +103,7 @@ def place(neighbors: Neighbors, points: FloatArray) -> FloatArray:
     """New rows on a finished map, each where the attraction of its neighbours balances.
 
     The attraction fades with distance, so a row whose neighbours lie in two clusters joins one of them, and
-    does not land in between. A row at distance 0 from a training row gets that row's position.
+    does not land in between. A copy of a training row gets that row's position.
     """
     weights = conditional_probabilities(neighbors.distances, _PLACING_PERPLEXITY)
     around = points.T.take(neighbors.indices, axis=1)  # axes × rows × neighbours
@@ -115,4 +117,5 @@ def place(neighbors: Neighbors, points: FloatArray) -> FloatArray:
     for _ in range(_PLACING_ITERATIONS):
         pulls = weights / (1 + squares_to(positions))
         positions = np.vecdot(around, pulls) / pulls.sum(axis=1)
-    return np.where(neighbors.distances[:, 0] == 0, around[:, :, 0], positions).T
+    is_copy = neighbors.distances[:, 0] <= _COPY_DISTANCE * neighbors.distances[:, :2][:, -1]
+    return np.where(is_copy, around[:, :, 0], positions).T
