@@ -210,3 +210,8 @@ def test_in_a_pipeline(first):
     texts, themes = themed()
     pipeline = clone(make_pipeline(first, LogisticRegression())).fit(texts, themes)
     assert pipeline.predict(["the lunar orbit of a rocket", "银行的利率和股票"]).tolist() == [0, 1]
+
+
+def test_inverse_transform_refuses_other_columns():
+    with pytest.raises(ValueError, match="2 columns, but there are 3 terms"):
+        fd.TextVectorizer().fit(["red green blue"]).inverse_transform([[1, 1]])

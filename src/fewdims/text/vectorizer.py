@@ -121,7 +121,7 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
         -------
         self
         """
-        self.fit_counts(X)
+        self._fit_counts(X)
         return self
 
     def fit_transform(self, X: Iterable[str], y: object = None) -> csr_matrix:
@@ -137,7 +137,7 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
         -------
         csr_matrix of shape (n_texts, n_terms)
         """
-        counts = self.fit_counts(X)
+        counts = self._fit_counts(X)
         warn_of_empty(np.diff(counts.indptr))
         return self.weigh(counts)
 
@@ -157,13 +157,6 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
         counts = self.counts(X)
         warn_of_empty(np.diff(counts.indptr))
         return self.weigh(counts)
-
-    def fit_counts(self, X: Iterable[str]) -> csr_matrix:
-        """Fit, and return the plain counts of the same texts.
-
-        :meta private:
-        """
-        return self._fit_tokens(tokenize(as_texts(X), self.build_analyzer()))
 
     def counts(self, X: Iterable[str]) -> csr_matrix:
         """How often each text holds each known term, whatever the weighting.
@@ -246,6 +239,8 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
         """
         self._require_fitted()
         rows = csr_array(X)
+        if rows.shape[-1] != len(self.terms_):
+            raise ValueError(f"X has {rows.shape[-1]:,} columns, but there are {len(self.terms_):,} terms.")
         if not (rows.has_canonical_format and rows.data.all()):
             rows = (rows.copy() != 0).sorted_indices()
         terms = self.terms_.take(rows.indices)
@@ -259,6 +254,9 @@ class TextVectorizer(TextEstimator, auto_wrap_output_keys=None):  # type: ignore
     @cached_property
     def _analyzer(self) -> Analyzer:
         return Analyzer(*self._rules)
+
+    def _fit_counts(self, X: Iterable[str]) -> csr_matrix:
+        return self._fit_tokens(tokenize(as_texts(X), self.build_analyzer()))
 
     def _fit_tokens(self, tokens: Sequences) -> csr_matrix:
         check_choice("weighting", self.weighting, get_args(Weighting))
