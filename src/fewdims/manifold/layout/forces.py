@@ -57,7 +57,8 @@ def choose_forces(n_pairs: int) -> Forces:
 
 def wrapped_columns(points: FloatArray) -> FloatArray:
     """The coordinates as rows, with the start repeated at the end, so that a block can begin anywhere."""
-    return np.pad(np.ascontiguousarray(points.T), ((0, 0), (0, BLOCK_POINTS)), mode="wrap")
+    start = points.take(np.arange(BLOCK_POINTS), axis=0, mode="wrap")
+    return np.ascontiguousarray(np.concatenate([points, start]).T)
 
 
 def block_tasks(graph: JaggedGraph, n_pairs: int) -> list[slice]:

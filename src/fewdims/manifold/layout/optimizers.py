@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -151,15 +152,19 @@ class _TsneGradient:
 
     def __call__(self, points: FloatArray, exaggeration: float) -> FloatArray:
         attract = partial(self.forces.attract, self.edges, points, 1.0, 1.0, out=self.attraction)
-        work: list[Callable[[], float | None]] = [partial(attract, blocks) for blocks in self.tasks]
         if self.mesh:
             # Much of the mesh runs on one thread, while the others sum the attraction.
-            work.insert(0, partial(self.mesh.repel, points, self.repulsion))
+            work: list[Callable[[], float | None]] = [partial(self.mesh.repel, points, self.repulsion)]
+            work += [partial(attract, blocks) for blocks in self.tasks]
+            total = cast(float, pool.each(lambda task: task(), work)[0])
         else:
             columns = wrapped_columns(points)
-            work += [partial(self.forces.repel_all, columns, blocks, self.repulsion) for blocks in self.tasks]
-        total = pool.each(lambda task: task(), work)[0]
-        if total is None:
+
+            def attract_and_repel(blocks: slice) -> None:
+                attract(blocks)
+                self.forces.repel_all(columns, blocks, self.repulsion)
+
+            pool.each(attract_and_repel, self.tasks)
             total = float(self.repulsion[:, -1].sum(dtype=np.float64)) - len(points)
         self.normalizer = max(total, float(np.finfo(np.float32).eps))
         repulsion = self.repulsion[:, : points.shape[1]]
