@@ -99,30 +99,21 @@ WARD = Script(
     "sum(X[model.labels_ == c].var(axis=0).sum() * (model.labels_ == c).sum() for c in range(10))",
     INERTIA,
 )
-# The name, the script, its input, and whether it is also timed with a warm cache.
 SCRIPTS = [
-    ("PCA, 5,000 × 200, k = 50", PCA, partial(falling, 5_000, 200), True),
-    ("PCA, MNIST uint8, k = 50", PCA, mnist, True),
-    ("Truncated SVD, TF-IDF, k = 50", SVD, tfidf, False),
-    ("NMF, TF-IDF, k = 20", NMF, tfidf, False),
-    ("k-means, 5,000 × 200, k = 10", KMEANS, small, False),
-    (
-        "k-means, MNIST 30,000 × 784 float32, k = 10",
-        KMEANS,
-        lambda: mnist()[:30_000].astype(np.float32),
-        True,
-    ),
-    ("Ward linkage, 5,000 × 200", WARD, small, False),
+    ("PCA, 5,000 × 200, k = 50", PCA, partial(falling, 5_000, 200)),
+    ("PCA, 80,000 × 768 float64, k = 50", PCA, partial(falling, 80_000, 768)),
+    ("PCA, MNIST uint8, k = 50", PCA, mnist),
+    ("Truncated SVD, TF-IDF, k = 50", SVD, tfidf),
+    ("NMF, TF-IDF, k = 20", NMF, tfidf),
+    ("k-means, 5,000 × 200, k = 10", KMEANS, small),
+    ("k-means, MNIST 30,000 × 784 float32, k = 10", KMEANS, lambda: mnist()[:30_000].astype(np.float32)),
+    ("Ward linkage, 5,000 × 200", WARD, small),
 ]
 CASES = [
     *(
-        Case(name, "cold script", partial(fit, script, load, True), script.measure, 0.9)
-        for name, script, load, _ in SCRIPTS
-    ),
-    *(
-        Case(name, "script", partial(fit, script, load, False), script.measure, 0.9)
-        for name, script, load, warm in SCRIPTS
-        if warm
+        Case(name, "cold script" if cold else "script", partial(fit, script, load, cold), script.measure, 0.9)
+        for cold in (True, False)
+        for name, script, load in SCRIPTS
     ),
     *(
         Case(
