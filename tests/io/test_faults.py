@@ -486,3 +486,57 @@ def test_one_figure_that_agrees_by_chance_makes_no_total(save):
     assert (
         len(io.read_ratings(save(log.rename(columns={"user": "user_id"}).to_csv(index=False))).values) == 16
     )
+
+
+@pytest.mark.parametrize("first", ["id", "year"])
+def test_a_total_under_a_numeric_column_must_add_up_too(load, first):
+    text, years = table(X, f"{first},a,b,c", range(2000, 2012)), ["year"] * (first == "year")
+    data = load(text + "Total,{},{},{}\n".format(*STATISTICS["Total"]))
+    assert (data.n_rows, data.columns) == (12, (*years, "a", "b", "c"))
+    if years:
+        with pytest.raises(ValueError, match="holds 'Max', but its figures are not"):
+            load(text + "Max,50,50,50\n")
+    else:
+        assert load(text + "Max,50,50,50\n").row_names[-1] == "Max"
+
+
+def test_a_total_hides_no_code_and_adds_no_class(load):
+    rows = np.vstack([ANSWERS[:, :3], [99, 1, 1]])
+    data = load(table([*rows, rows.sum(axis=0)], names=["gull"] * 41 + ["Total"]))
+    assert (data.n_rows, data.label_name) == (41, None)
+    assert "has 99 in 1 cell" in data.doubts[0]
+
+
+def test_codes_next_to_each_other_hide_neither(load):
+    text = table([*ANSWERS[:, :3], [99, 1, 1], [98, 1, 1]])
+    assert "has 99 or 98 in 2 cells" in load(text).doubts[0]
+    assert not load(text, missing=[99, 98]).doubts
+
+
+@pytest.mark.parametrize("cell", ["", "lost"])
+def test_a_first_row_with_no_number_is_not_taken_for_a_header(load, cell):
+    text = f"u0,i0,{cell}\n" + "".join(f"u{at // 5},i{at % 7},{at % 5}\n" for at in range(1, 30))
+    with pytest.raises(ValueError, match=r"Line 1 .*--header or --no-header"):
+        load(text)
+    assert load(text, header=False, missing="lost").n_rows == 30
+    assert load(",kind,x\n0,a,1\n1,b,5\n2,a,3\n").columns == ("x",)
+
+
+def test_python_warns_of_a_first_row_of_words(save):
+    with pytest.warns(UserWarning, match="line 2: 'r0 nd bdl nd'"):
+        fd.read(save(table([["nd", "bdl", "nd"], *X])))
+
+
+@pytest.mark.parametrize("name", ["USERID", "patientid"])
+def test_ids_in_one_letter_case_are_no_data(load, name):
+    assert load(table(X, f"{name},a,b,c", [7, 9, 12] * 4)).set_aside == {name: "it identifies rows"}
+
+
+def test_a_log_whose_lines_end_in_a_separator(save):
+    text = LOG.assign(when=1_400_000_000, end="").to_csv(index=False, header=False)
+    assert io.read_ratings(save(text)).values.tolist() == LOG["liking"].tolist()
+
+
+def test_json_under_a_remark_is_not_a_document_a_line(save):
+    with pytest.raises(ValueError, match=r"Line 1 .* JSON"):
+        io.read_corpus(save('// exported\n{"text": "one two"}\n', "a.jsonl"))

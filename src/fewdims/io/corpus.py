@@ -149,7 +149,7 @@ def _table_options(source: Source, options: ReadOptions, text: Names, usual: Nam
     top = next(TextFile(source, options.encoding).lines(), "").strip().casefold()
     names = {name.casefold() for name in text or usual}
     is_headed = bool(names) and names <= set(re.split(r'[\t,;|"]', top))
-    if not (text or is_headed or source.suffix in (".csv", ".tsv")):
+    if not (text or is_headed or source.suffix in (".csv", ".tsv", ".json", ".jsonl", ".ndjson")):
         return None
     # Under a lone name, commas and spaces belong to the text.
     return replace(options, sep=WHOLE_LINES, header=True) if top in (names or {"text"}) else options

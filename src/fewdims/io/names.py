@@ -12,6 +12,7 @@ from .wording import listing, quote
 _SUBJECT = "sample|subject|patient|participant|respondent|case|record|serial|specimen"
 ID_HEADER = re.compile(
     rf"(?i:(.*[\W_])?id|id[\W_].*|unnamed: \d+|row[\W_]?names?|({_SUBJECT})[\W_]?(n[or]|num(ber)?|code|#)"
+    rf"|({_SUBJECT}|user|item|movie|customer|product|student|person|order|gene|cell|row)id"
     r"|isbn(1[03])?|asin|sku|ean|upc|barcode|(zip|post|postal)[\W_]?code)"
     r"[.:]?|.*[a-z]I[Dd]"
 )

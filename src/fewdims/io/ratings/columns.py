@@ -32,6 +32,9 @@ _MOST_STEPS = 11
 
 def usable_columns(table: Table) -> list[str]:
     unwanted = {*table.finder.require(table.options.drop), *table.header.unnamed}
+    last = table.names[-1]
+    if not table.header.named and table.is_numeric(last) and np.isnan(table.range(last)[0]):
+        unwanted.add(last)  # Each line ends in a separator.
     return [name for name in table.names if name not in unwanted]
 
 
@@ -72,7 +75,7 @@ def find_columns(table: Table, given: dict[str, str | None]) -> tuple[dict[str, 
     spare = left[len({"user", "item"}.intersection(lacking)) :]
     if "value" in lacking and not any(table.is_numeric(name) or table.is_faulty(name) for name in spare):
         lacking.remove("value")
-    in_order = not table.header.named and len(table.names) <= _MOST_COLUMNS
+    in_order = not table.header.named and len(names) <= _MOST_COLUMNS
     if lacking and (len(left) < len(lacking) or not (in_order or len(left) == len(lacking))):
         options = advice(" and ".join(f"${role}" for role in lacking))
         choice = f"to pick among the columns of {table.name}, {listing(table.names)};"

@@ -62,11 +62,11 @@ class Body:
         return WORD in kinds and NUMBER not in kinds
 
     def _is_footnote(self, row: Row, after_gap: bool) -> bool:
-        """A row with no number that is not just a name with nothing measured, or "Total" for a number."""
+        """A row with no number that is not just a name with nothing measured, or a short "Source: 2020"."""
         first, numeric = row.cells[0], self._shape.numeric
         if not numeric:
             return False
-        if (numeric[0] == 0 and SUMMARY.fullmatch(first)) or (": " in first and len(row.cells) < self._width):
+        if len(row.cells) < self._width and (": " in first or (numeric[0] == 0 and SUMMARY.fullmatch(first))):
             return True
         if self._width == 1 or NUMBER in self._shape.kinds(row):
             return False

@@ -29,16 +29,18 @@ def codes_for_missing(table: Table, names: Sequence[str]) -> list[str]:
     n_near = np.isclose(ends, _CODES, rtol=0.2).sum(axis=0)
     columns, which = np.nonzero(at_code & (n_near <= 6 * at_code.sum(axis=0)))
     codes, (distinct, order) = _CODES[which], np.unique(columns, return_inverse=True)
-    (least, most), (n_coded, n_others) = np.full((2, len(codes)), np.nan), np.zeros((2, len(codes)), int)
+    kin = codes - np.sign(codes) * np.arange(3)[:, None]  # Surveys give 99, 98 and 97 a meaning each.
+    (least, most), n_coded, n_others = np.full((2, len(codes)), np.nan), np.zeros(kin.shape, int), 0
     for rows in table.rows([names[at] for at in distinct]) if len(codes) else ():
-        is_code = np.isclose(values := np.asarray(rows.values)[:, order], codes, rtol=1e-7)
-        others = np.where(is_code | np.isinf(values), np.nan, values)
+        values = np.asarray(rows.values)[:, order]
+        is_code = np.array([np.isclose(values, code, rtol=1e-7) for code in kin])
+        others = np.where(is_code.any(axis=0) | np.isinf(values), np.nan, values)
         least, most = np.fmin(least, np.fmin.reduce(others)), np.fmax(most, np.fmax.reduce(others))
-        n_coded, n_others = n_coded + is_code.sum(axis=0), n_others + np.isfinite(others).sum(axis=0)
+        n_coded, n_others = n_coded + is_code.sum(axis=1), n_others + np.isfinite(others).sum(axis=0)
     is_far = np.where(codes < 0, least - codes > most - least, codes - most > _FAR * (most - least))
     is_far = (is_far | ((codes <= -99) & (least >= 0))) & (n_others > 2)
-    found = [f"{code:g}" for code in dict.fromkeys(codes[is_far].tolist())]
-    cells = count(n_coded[np.isin(codes, codes[is_far])].sum(), "cell")
+    found = [f"{code:g}" for code in dict.fromkeys(kin[is_far & (n_coded > 0)].tolist())]
+    cells = count(n_coded[:, np.isin(codes, codes[is_far])].sum(), "cell")
     where = listing(dict.fromkeys(names[at] for at in columns[is_far]), 5)
     sign = f"{table.name} has {' or '.join(found)} in {cells}, far from the other values of {where}."
     return [advice(sign, "If that marks a missing value, give $missing.", missing=found)] if found else []

@@ -12,6 +12,7 @@ from ..wording import advice, count, listing, quote, sentences
 from .block import Cells
 from .cells import Cell, classify
 from .table import Table
+from .totals import SUMMARY
 
 _MOST_NAMED, _MOST_HEADER_ROWS = 20, 4
 _FAULTS = {Cell.WORD: "which is not a number.", Cell.LIMIT: "which is below a detection limit."}
@@ -38,6 +39,10 @@ def fault_in(table: Table, names: Sequence[str]) -> str | None:
                 if table.types.is_ambiguous[places[at]] and kinds[row, at] >= Cell.AMBIGUOUS_POINT:
                     return _ambiguity(opening, "comma" if "," in text else "point")
                 fault = _FAULTS.get(kinds[row, at], "which has another decimal mark or unit than expected.")
+                if SUMMARY.fullmatch(text):
+                    fault = (
+                        "but its figures are not that statistic of the rows above. Remove it if it is one."
+                    )
                 other = _if_no_data(top + row, int(line), kinds[row], table.header.named) if line else ()
                 return sentences([opening, fault, *_remedies(table, names), *other])
             top += cells.n_rows

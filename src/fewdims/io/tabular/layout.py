@@ -60,9 +60,9 @@ def find_layout(name: str, rows: list[Row], sep: str, options: ReadOptions) -> L
     else:
         sentence = "There is no header, so the columns are V1, V2, ...; $header says otherwise."
         header = replace(Header.of(name, [""] * shape.width, False), layout=(advice(sentence, header=True),))
-    notes = left_out(titles if options.transpose else [*titles, *subheadings], "above the data")
+    notes = left_out(above := titles if options.transpose else [*titles, *subheadings], "above the data")
     header = replace(header, notes=notes, subheadings=subheadings, points_may_group=sep == ";")
-    if any(row.kinds.count(NUMBER) > 1 and not row.cells[0].startswith("#") for row in titles):
+    if any(_is_like_data(row, shape) for row in above):
         header = replace(header, omissions=(*notes, advice("If they are data, give $skip and $header.")))
     for row in subheadings if not options.transpose else ():
         if classes := _classes_of_columns(row, shape):
@@ -98,16 +98,16 @@ def _header_and_first_row(
     if options.header is False:
         return range(0), first if header is None else header
     if header is not None:
+        if _may_be_data(rows[header], rows[first:], shape):
+            _require_choice(name, rows[header], options)
         top = header - 1 if header and _spans(rows[header - 1], rows[header]) else header
         return range(top, header + 1), _below_subheadings(rows, header, shape, options)
     # Whoever asks for V1, V2, ... has seen the file with no header.
     is_by_number = options.columns and all(re.fullmatch(r"V\d+", name) for name in options.columns)
     for top in () if is_by_number and not options.header else dict.fromkeys((first, solid)):
         verdict = _is_numeric_header(rows[top], rows[top + 1 :], shape)
-        if verdict is None and options.header is None and not options.as_is:
-            fault = f"Line {rows[top].line} of {name} is ambiguous: its numbers may be column names or data."
-            choice = {"header": True, "data": Parameter("header", False)}
-            raise ValueError(advice(fault, "Give $header or $data.", **choice))
+        if verdict is None:
+            _require_choice(name, rows[top], options)
         if verdict:
             return range(top, top + 1), _below_subheadings(rows, top, shape, options)
     above = rows[first - 1]
@@ -115,6 +115,25 @@ def _header_and_first_row(
     if is_lone and 1 < above.n_filled == len(above.cells) < shape.width:
         raise _mismatch(name, above, shape.width)
     return (range(first, first + 1), first + 1) if options.header else (range(0), first)
+
+
+def _require_choice(name: str, row: Row, options: ReadOptions) -> None:
+    if options.header is None and not options.as_is:
+        fault = f"Line {row.line} of {name} is ambiguous: it may hold column names or data."
+        raise ValueError(
+            advice(fault, "Give $header or $data.", header=True, data=Parameter("header", False))
+        )
+
+
+def _may_be_data(row: Row, data: list[Row], shape: Shape) -> bool:
+    """Whether a row of words names no numeric column, or just one while its other words recur below."""
+    if len(row.cells) != shape.width or (kinds := shape.kinds(row)).count(WORD) > 1:
+        return False
+    if WORD not in kinds:  # An index has no name.
+        return not (NUMBER in kinds or shape.is_numeric[0])
+    below = {pair for other in data if other.cells != row.cells for pair in enumerate(other.cells)}
+    words = {(at, cell) for at, cell in enumerate(row.filled) if cell and not shape.is_numeric[at]}
+    return bool(words) and words <= below
 
 
 def _first_data(rows: list[Row], shape: Shape) -> tuple[int, int]:
@@ -227,6 +246,13 @@ def _mostly(pattern: re.Pattern[str], row: Row) -> bool:
 
 def _describes_columns(row: Row) -> bool:
     return _mostly(_UNIT, row) or _mostly(_DESCRIPTION, row)
+
+
+def _is_like_data(row: Row, shape: Shape) -> bool:
+    """Whether a line has several numbers, or else fills every column and does not describe them."""
+    is_full = row.n_filled >= shape.n_used > 1 and not _UNITS_TITLE.fullmatch(row.cells[0])
+    is_like = row.kinds.count(NUMBER) > 1 or (is_full and not _describes_columns(row))
+    return is_like and not row.cells[0].startswith("#")
 
 
 def _classes_of_columns(row: Row, shape: Shape) -> list[str]:

@@ -26,15 +26,22 @@ _LONGEST_FOOT, _MOST_NOTES = 12, 5
 class RowMap:
     """The rows of a shard, counted from 0: where reading can start, and which are left out.
 
-    ``last`` and ``named`` hold the titles of its last rows, and of those that say "total".
+    ``last`` and ``named`` hold the titles of its last rows, and of those that say "total". So do ``totals``,
+    which add up, and ``suspects``, which nearly do.
     """
 
-    def __init__(self, shard: Shard) -> None:
+    def __init__(self) -> None:
+        self.totals, self.suspects = dict[int, str](), dict[int, str]()
+
+    def start(self, shard: Shard) -> None:
+        """Begin a pass. Any totals stay known."""
         self.shard, self.n_rows, self.n_remarks = shard, 0, 0
         self.starts: list[tuple[int, Position | None]] = []
         self.remarks, self.subheadings, self.notes = list[Row](), list[Row](), list[str]()
-        self.empty, self.totals, self.suspects = list[int](), list[int](), list[int]()
-        self.last, self.named = dict[int, str](), dict[int, str]()
+        self.empty, self.last, self.named = list[int](), dict[int, str](), dict[int, str]()
+
+    def totals_among(self, cells: Cells) -> BoolArray:
+        return np.isin(np.arange(self.n_rows, self.n_rows + cells.n_rows), list(self.totals))
 
     def add_remarks(self, cells: Cells) -> None:
         self.notes += cells.notes
@@ -69,7 +76,8 @@ class RowMap:
                 yield np.arange(top, top := top + cells.n_rows), cells.matrix(figures, np.dtype(float))
 
         named = self.named if len(self.named) <= _MOST_TITLES else {}
-        self.totals, self.suspects = find_totals(self.last, named, blocks)
+        titles, found = self.last | named, find_totals(self.last, named, blocks)
+        self.totals, self.suspects = ({row: titles[row] or "(no name)" for row in rows} for rows in found)
 
 
 def with_omissions(header: Header, files: Sequence[RowMap]) -> Header:
@@ -81,11 +89,11 @@ def with_omissions(header: Header, files: Sequence[RowMap]) -> Header:
         notes += [*left_out(rows.remarks, f"among or below the data{of}", rows.n_remarks), *rows.notes]
         if rows.empty:
             notes.append(f"Left out {count(len(rows.empty), 'row')}{of} with no value at all.")
-        if titles := [rows.named.get(row) or rows.last[row] or "(no name)" for row in rows.totals]:
+        if titles := rows.totals.values():
             summary = f"with statistics of the others: {listing(titles, 3)}"
             notes.append(f"Left out {count(len(titles), 'row')}{of} {summary}.")
-        for row in rows.suspects:
-            sign = f"Row {row + 1} of {source}, {quote(rows.last[row])}, is near the sums or the means"
+        for row, title in rows.suspects.items():
+            sign = f"Row {row + 1} of {source}, {quote(title)}, is near the sums or the means"
             fix = "of the rows above, but not equal to them. Remove it, or give $keep_rows if it is a sample."
             doubts = doubts or [advice(sign, fix, keep_rows=True)]
     if len(notes) > _MOST_NOTES:

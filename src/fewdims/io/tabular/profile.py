@@ -53,8 +53,12 @@ class Profile:
         self.n_missing, self.is_single = np.zeros(width, int), np.ones(width, bool)
         self.words, self.marks, self.numerals = (defaultdict[int, set[str]](set) for _ in range(3))
 
-    def add(self, cells: Cells, found: Classified) -> BoolArray:
-        """Count a block, as `Converter.convert` gives it. Says which of its rows have no value at all."""
+    def add(self, cells: Cells, found: Classified, gone: BoolArray) -> BoolArray:
+        """Count a converted block, in which rows that are ``gone`` are blank. Says which others are so."""
+        if gone.any():
+            found.kinds[:, gone] = Cell.BLANK
+            blanked = [Numbers(at, np.where(gone[:, None], np.nan, values)) for at, values in cells.numbers]
+            cells = cells._replace(numbers=blanked)
         is_word = (found.kinds == Cell.WORD) | (found.kinds == Cell.LIMIT)
         is_empty, text_group = ~is_word.any(axis=0), cells.numbers[-1]
         for places, values in cells.numbers:
@@ -78,7 +82,7 @@ class Profile:
             for seen, mask in zip((self.words, self.marks, self.numerals), masks, strict=False):
                 if len(seen[place]) <= MOST_LEVELS and mask.any():
                     seen[place].update(pc.unique(column.filter(mask))[: MOST_LEVELS + 1].to_pylist())
-        return is_empty
+        return is_empty & ~gone
 
 
 def _counts_by_row(codes: IntArray, n_codes: int, where: BoolArray | slice = slice(None)) -> IntArray:

@@ -60,21 +60,28 @@ class Table:
         self.header = header = _common_header(readers, options)
         self.name, self.names, self.finder = header.source, header.names, header.finder
         text = self.finder.present([*text, options.id, *options.categorical])
-        self._survey(set(self.finder.present(numeric)), set(text))
+        self._meant, self._maps = (set(self.finder.present(numeric)), set(text)), [RowMap() for _ in readers]
+        self._survey()
+        figures = [name for name in self.names if name not in self.shards[0].plan.text]
+        for rows in self._maps if figures and not self.types.is_numeric.all() else ():
+            rows.find_totals(self.places(figures))
+        if any(rows.totals for rows in self._maps):  # They would widen each range, and add a word.
+            self._survey()
         for name in header.text:
             if self.profile.counts[Cell.PARSED, header.places[name]]:
                 raise ValueError(f"Column {quote(name)} holds numbers in some files, and text in others.")
         self.texts = [name for name in self.names if not self.is_numeric(name)]
-        figures = [name for name in self.names if name not in self.shards[0].plan.text]
-        for rows in self._maps:
-            # With columns named, each row gets its answer. In a table of text, marks mean nothing.
-            if options.keep_rows or options.columns or not self.types.is_numeric.any():
+        # With columns named, each row gets its answer. In a table of text, marks mean nothing.
+        if options.keep_rows or options.columns or not self.types.is_numeric.any():
+            for rows in self._maps:
                 rows.empty.clear()
-            if figures and self.texts:
-                rows.find_totals(self.places(figures))
-        self.header = with_omissions(self.header, self._maps)
-        self.n_rows = sum(rows.n_rows - len(rows.empty) - len(rows.totals) for rows in self._maps)
-        if not self.n_rows and any(rows.n_rows for rows in self._maps):
+        if self.types.decimal == "," and (self.types.has_comma & self.types.is_numeric).any():
+            origin, *rest = header.layout
+            header = replace(header, layout=(origin, "Numbers have decimal commas.", *rest))
+        self.header = with_omissions(header, self._maps)
+        self._n_left_out = sum(len(rows.empty) + len(rows.totals) for rows in self._maps)
+        self.n_rows = sum(rows.n_rows for rows in self._maps) - self._n_left_out
+        if self._n_left_out and not self.n_rows:
             raise ValueError(f"{self.name} holds no values: every cell is blank or marked as missing.")
         if not self.n_rows:
             fix = "" if header.typed else "If that line is data, give $header."
@@ -93,9 +100,8 @@ class Table:
         return float(self.profile.low[place]), float(self.profile.high[place])
 
     def has_gaps(self, name: str) -> bool:
-        """Whether a numeric column lacks a value in a row that is not left out as empty."""
-        n_empty = sum(len(rows.empty) for rows in self._maps)
-        return bool(self.profile.n_missing[self.header.places[name]] > n_empty)
+        """Whether a numeric column lacks a value in a row that is not left out."""
+        return bool(self.profile.n_missing[self.header.places[name]] > self._n_left_out)
 
     def levels(self, name: str) -> set[str]:
         """The different cells of a column of text, or over ``MOST_LEVELS`` of them."""
@@ -139,11 +145,12 @@ class Table:
                 break
         return pd.concat(blocks, ignore_index=True).iloc[:n_rows]
 
-    def _survey(self, numeric: set[str], text: set[str]) -> None:
+    def _survey(self) -> None:
         """Count the cells under a plan made from the first block, until the counts bear the plan out."""
         header, patterns = self.header, (ID_HEADER, COUNTER_HEADER, CLASS_HEADER)
         may_name_rows = [name for name in self.names if any(pattern.fullmatch(name) for pattern in patterns)]
         may_name_rows += self.finder.present([self.options.label])
+        numeric, text = self._meant
         as_typed = text.union(header.text, header.index, header.unnamed, may_name_rows)
         n_bytes = int(min(BLOCK_BYTES, free_bytes() / _BLOCKS_IN_MEMORY) / (1 if self.in_memory else 4))
         plan = Plan(frozenset(as_typed), self.options.decimal, n_bytes)
@@ -158,25 +165,23 @@ class Table:
             if is_whole and better == plan and np.array_equal(has_comma, types.has_comma):
                 break
             plan, has_comma, is_whole = better, types.has_comma, True
-        if (has_comma & types.is_numeric).any() and types.decimal == ",":
-            origin, *rest = header.layout
-            self.header = replace(header, layout=(origin, "Numbers have decimal commas.", *rest))
 
     def _count(self, plan: Plan, has_comma: BoolArray, is_whole: bool) -> None:
         converter = Converter(self.options, has_comma)
         self.profile = Profile(len(self.names), self.places(list(plan.text)).tolist())
         self.shards = [Shard(r, self.places(r.header.names), plan, converter, deque()) for r in self._readers]
-        self._maps, n_bytes = list(map(RowMap, self.shards)), 0
-        for number, rows in enumerate(self._maps):
-            for cells in rows.shard.read(plan):
+        n_bytes = 0
+        for number, (rows, shard) in enumerate(zip(self._maps, self.shards, strict=True)):
+            rows.start(shard)
+            for cells in shard.read(plan):
                 rows.add_remarks(cells)
                 if cells.n_rows:
                     cells, found = converter.convert(cells)
                     if self.in_memory:
-                        rows.shard.kept.append(cells)
+                        shard.kept.append(cells)
                         n_bytes += cells.n_bytes  # Stop once there is no room for half as much again.
                         require_memory(n_bytes // 2, f"Loading the rest of {self.name}")
-                    is_empty = self.profile.add(cells, found)
+                    is_empty = self.profile.add(cells, found, rows.totals_among(cells))
                     if not self.options.keep_rows:
                         rows.add_titles(cells, found.kinds, is_empty)
                     rows.add(cells, is_empty)
