@@ -21,6 +21,7 @@ FAST = {
     "names": "a,b,c\n" + NAMED + '1,"x, é",3\n2, y ,4\n',
     "names with a hash": "a,b,c\n" + "n,1,2\n" * 30 + "#7,3,\n#8,3,4\n",
     "escaped quotes": "a,b,c\n" + NAMED + '1,"x ""y""",3\n',
+    "fields of several lines": "a,b,c\n" + NAMED + '1,"x\n\n# y\r\n4,z,5",3\n\n,"\nw",\n' + NAMED,
     "decimal commas": "a;b;c\n" + NAMED.replace(",", ";").replace(".", ","),
     "double colons": ROWS.replace(",", "::"),
     "spaces": ROWS.replace(",", " "),
@@ -66,6 +67,13 @@ def test_an_odd_line_in_a_large_chunk_is_placed(load):
     assert "2 lines among or below the data, starting with line 2502" in data.notes[0]
     with pytest.raises(ValueError, match=r"Line 5002 .* 3 cells"):
         load(f"a,b\n{rows}{rows}1,2,3\n4,5\n")
+
+
+def test_an_unclosed_quote_slows_only_the_rows_near_it(load, monkeypatch):
+    by_line, cells = [], Body.cells
+    monkeypatch.setattr(Body, "cells", lambda body, rows: by_line.extend(rows) or cells(body, rows))
+    assert load('a,b\n"x,1\n' + f"{'y' * 300},2\n" * 5000).n_rows == 5001
+    assert len(by_line) < 2500
 
 
 # What a column mostly holds, and what a few of its cells may.
@@ -185,6 +193,8 @@ def test_late_faults_keep_their_messages(load, small_blocks):
     small_blocks(200)
     with pytest.raises(ValueError, match=r"Row 61 \(line 62\), column 'b'"):
         load("a,b,c\n" + ROWS + "1,oops,3\n")
+    with pytest.raises(ValueError, match=r"Row 62 \(line 65\), column 'c'"):
+        load("a,b,c\n" + NAMED + '1,"x\n\ny",3\n1,n,oops\n' + NAMED)
     with pytest.raises(ValueError, match=r"Line 62 .* 2 cells"):
         load("a,b,c\n" + ROWS + "1,3\n")
     with pytest.raises(ValueError, match="not UTF-8"):

@@ -115,3 +115,11 @@ def test_word_lists_as_people_keep_them(tmp_path):
         tmp_path / "words.txt", "\ufeff# mine\r\nNew York \n\n云计算 5 n\n降维\t3\nfoo, bar\nWindows 95\nC#"
     )
     assert read_word_list(path) == ["New York", "云计算", "降维", "foo", "bar", "Windows 95", "C#"]
+
+
+@pytest.mark.parametrize("n_lines", [30, 3000, 30_000])
+def test_the_lines_of_a_long_first_document_are_no_table(save, n_lines):
+    texts = ["The table:\n" + "1\t2\t3\n" * n_lines, *["one, two\nthree"] * 5]
+    assert read_corpus(save(FRAME.assign(body=texts).to_csv(index=False))).texts == list(
+        map(str.strip, texts)
+    )

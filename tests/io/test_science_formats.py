@@ -3,6 +3,7 @@
 import csv
 import gzip
 import sys
+from pathlib import Path
 
 import anndata
 import numpy as np
@@ -53,6 +54,12 @@ def test_value_labels_and_declared_missing_values(tmp_path, suffix):
 def test_sas_transport(tmp_path):
     pyreadstat.write_xport(SURVEY, tmp_path / "a.xpt")
     np.testing.assert_array_equal(fd.read(tmp_path / "a.xpt"), SURVEY)
+
+
+def test_sas_data_set():
+    """pyreadstat cannot write one, so the file is SURVEY as the `readstat` program converts it."""
+    values = fd.read(Path(__file__).with_name("survey.sas7bdat.gz"))
+    np.testing.assert_array_equal(values, SURVEY.replace(9, np.nan))
 
 
 def test_arff(load):

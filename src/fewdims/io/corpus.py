@@ -157,7 +157,7 @@ def _table_options(source: Source, options: ReadOptions, text: Names, usual: Nam
 
 def _text_column(table: Table) -> str:
     """The column with by far the most prose. Codes and addresses, however long, have no spaces."""
-    words = dict(table.frame(table.texts).items())
+    words = dict(table.frame(table.texts, in_arrow=True).items())
     sizes = {name: it.str.len().mean() for name, it in words.items() if it.str.contains("[^!-~]").any()}
     longest = [str(name) for name, size in sizes.items() if 2 * size > max(sizes.values())]
     if len(longest) != 1:

@@ -86,7 +86,9 @@ def square_in(scan: Scan) -> Dataset | None:
     return data if data.square else None
 
 
-def open_content(path: str, options: ReadOptions, opening: Opening) -> Table | Matrix:
+def open_content(
+    path: str, options: ReadOptions, opening: Opening, names_rows: bool = True
+) -> Table | Matrix:
     """What a path holds, before its columns have roles."""
     if (folder := folder_kind(path)) == "other":
         raise IsADirectoryError(f"{path} is a folder, but not of Parquet files or 10x's. Name a file in it.")
@@ -113,6 +115,7 @@ def open_content(path: str, options: ReadOptions, opening: Opening) -> Table | M
         in_memory=opening.in_memory,
         only_head=opening.only_head,
         report=lambda share: opening.site.report("counting rows", round(1000 * share), 1000),
+        names_rows=names_rows,
     )
 
 

@@ -80,7 +80,10 @@ def _index(data: Dataset) -> pd.Index | None:
     levels = {name: level for name, level in roles if level is not None}
     levels |= {name: data.extras[name] for name in data.descriptors}
     if len(levels) > 1:
-        return pd.MultiIndex.from_arrays(list(levels.values()), names=list(levels))
+        # Sorting a million row names takes longer than reading them.
+        coded = [pd.factorize(level, sort=name != data.id_name) for name, level in levels.items()]
+        codes, distinct = zip(*coded, strict=True)
+        return pd.MultiIndex(distinct, codes, names=list(levels), verify_integrity=False)
     return next((pd.Index(level, name=name) for name, level in levels.items()), None)
 
 

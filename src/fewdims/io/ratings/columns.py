@@ -45,7 +45,7 @@ def looks_like_a_log(table: Table) -> bool:
         return True
     if not 2 <= len(names) <= _MOST_COLUMNS:
         return False
-    ids = table.frame(names[:2])
+    ids = table.frame(names[:2], in_arrow=True)
     numbers = ids.select_dtypes("number")
     is_unique, has_fractions = ids[names[0]].is_unique, (numbers % 1 > 0).any(axis=None)
     if not ids.isna().any(axis=None):

@@ -84,7 +84,7 @@ def read_ratings(
     if wide and (item or value or time):
         fault = "A wide table has a column for each item, so $item, $value and $time do not apply to it."
         raise ValueError(advice(fault))
-    content = open_content(os.fspath(source), options, Opening())
+    content = open_content(os.fspath(source), options, Opening(), names_rows=wide)
     if isinstance(content, Matrix):
         return _from_cells(content.name, every_row(matrix_scan(content, options, Site())), None, wide)
     if wide or options.transpose or not (item or value or time or looks_like_a_log(content)):
@@ -159,10 +159,10 @@ def _check_scale(table: Table, name: str, values: FloatArray) -> None:
 
 
 def _pairs(table: Table, names: Sequence[str], rows: np.ndarray | slice) -> pd.DataFrame:
-    frame = table.frame(names)
+    frame = table.frame(names, in_arrow=True)
     # Ids that became fractions or NaN could make one user of two.
     if inexact := [name for name in names if frame[name].dtype.kind == "f"]:
-        frame = table.frame(names, inexact)
+        frame = table.frame(names, inexact, in_arrow=True)
     for name in names:
         if (blank := (frame[name] == "")[rows]).any():
             raise ValueError(f"Row {blank.idxmax() + 1:,} of the data in {table.name} has no {quote(name)}.")
@@ -175,11 +175,12 @@ def _ids(cells: Iterable[object]) -> pd.Index:
     if ids.dtype.kind in "iu":
         return ids if ids.dtype == np.uint64 else ids.astype(np.int64)
     places, distinct = ids.factorize()
+    distinct = distinct.astype(str).str.normalize("NFC").rename(ids.name)
     are_whole = distinct.str.fullmatch(r"0|-?[1-9][0-9]{0,18}").all()
     if are_whole and all(abs(int(id_)) < 2**63 for id_ in distinct[distinct.str.len() > 18]):
-        return distinct.astype(np.int64)[places].rename(ids.name)
+        return distinct.astype(np.int64)[places]
     if not distinct.str.contains("[\xa0\u202f]").any():
-        return ids
+        return distinct[places]
     spellings = {tidy_name(id_): id_ for id_ in distinct.sort_values(ascending=False)}
     return pd.Index([spellings[tidy_name(id_)] for id_ in distinct], name=ids.name)[places]
 

@@ -71,9 +71,12 @@ def classify(cells: pa.Array, options: ReadOptions) -> Classified:
     """Read trimmed cells, heeding the user's words for missing and the rule for detection limits."""
     kinds, values = np.full(len(cells), Cell.WORD, "u1"), np.full((2, len(cells)), np.nan)
     found = Classified(kinds, values[0], values[1], np.zeros_like(kinds))
-    unsure = pc.ascii_is_decimal(cells).to_numpy(zero_copy_only=False)  # Ids, which need no pattern.
-    rest = cells.filter(~unsure) if unsure.any() else cells
-    unsure[~unsure] = matches(rest, _MAYBE_NO_WORD) | is_among(rest, options.missing)
+    # Running numbers all differ, and need no pattern.
+    is_whole = _mask(pc.and_not(pc.ascii_is_decimal(cells), pc.starts_with(cells, "0")))
+    kinds[is_whole], values[:, is_whole] = Cell.WHOLE, cells.filter(is_whole).cast(pa.float64()).to_numpy()
+    unsure = ~is_whole
+    rest = cells.filter(unsure) if is_whole.any() else cells
+    unsure[~is_whole] = matches(rest, _MAYBE_NO_WORD) | is_among(rest, options.missing)
     if unsure.any():
         encoded = cells.filter(unsure).dictionary_encode()
         which = encoded.indices.to_numpy().astype(np.intp)
@@ -136,10 +139,12 @@ def trimmed(cells: pa.Array) -> pa.Array:
 
 
 def matches(cells: pa.Array, pattern: str) -> BoolArray:
-    return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
+    return _mask(pc.match_substring_regex(cells, pattern))
 
 
 def is_among(cells: pa.Array, words: Sequence[str]) -> BoolArray:
-    if not words:
-        return np.zeros(len(cells), bool)
-    return pc.is_in(cells, pa.array(words, cells.type)).to_numpy(zero_copy_only=False)
+    return _mask(pc.is_in(cells, pa.array(words, cells.type))) if words else np.zeros(len(cells), bool)
+
+
+def _mask(flags: pa.BooleanArray) -> BoolArray:
+    return flags.to_numpy(zero_copy_only=False)

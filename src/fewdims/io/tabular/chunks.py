@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple, TextIO, TypeAlias
 from ..source import Source
 from ..wording import advice
 from .block import Position
-from .splitting import MAX_COLUMNS, TooWide, count_lines, end_of_lines, first_lines
+from .splitting import MAX_COLUMNS, TooWide, a_line_a_row, count_lines, end_of_lines, first_lines
 
 MAX_ROW_BYTES, PIECE_BYTES = 16_000_000, 1 << 19
 _GLANCE_BYTES = 1 << 14
@@ -71,12 +71,11 @@ class TextFile:
 
     def head(self, line: int) -> Chunk:
         """Enough text from this line on to judge the layout by, less most of a long preamble."""
-        text, start, _, is_last = next(
-            self.chunks(self.position(line), cut=_end_of_enough_lines, first=_HEAD_BYTES)
-        )
+        text, start, _, is_last = next(self.chunks(self.position(line), cut=_end_of_head, first=_HEAD_BYTES))
         if n_comments := count_lines(text) - count_lines(_PREAMBLE.sub(b"", text, 1)):
             return self.head(line + n_comments)
-        return _chunk(head := first_lines(text, _HEAD_LINES), start, is_last and head == text)
+        head = text[: len(first_lines(a_line_a_row(text), _HEAD_LINES))]
+        return _chunk(head, start, is_last and head == text)
 
     def chunks(
         self, start: Position, size: int = PIECE_BYTES, cut: Cut = end_of_lines, first: int = _GLANCE_BYTES
@@ -102,11 +101,11 @@ class TextFile:
                     wanted = min(2 * wanted, MAX_ROW_BYTES + 1)
             yield _chunk(text, start, True)
 
-    def pieces(self, chunk: Chunk, cut: Cut) -> Iterator[Chunk]:
-        """A chunk as smaller ones."""
-        start = chunk.start
-        for piece in TextFile(Source(self.source.name, "", chunk.text)).chunks(Position(0), cut=cut):
-            yield (piece := _chunk(piece.text, start, piece.is_last))
+    def pieces(self, chunk: Chunk, sep: str, cut: Cut) -> Iterator[Chunk]:
+        """A chunk as smaller ones. ``cut`` sees a line for each row, so any open quote is text."""
+        start, rows = chunk.start, TextFile(Source(self.source.name, "", a_line_a_row(chunk.text, sep)))
+        for _, top, end, is_last in rows.chunks(Position(0), cut=cut):
+            yield (piece := _chunk(chunk.text[top.offset : end.offset], start, is_last))
             start = piece.end
 
     @contextmanager
@@ -146,5 +145,6 @@ def _to_end_of_line(stream: BinaryIO, size: int) -> bytes:
     return stream.read(size)
 
 
-def _end_of_enough_lines(text: bytes) -> int:
-    return end_of_lines(text) if count_lines(_PREAMBLE.sub(b"", text, 1)) > _FEWEST_LINES else 0
+def _end_of_head(text: bytes) -> int:
+    rows = a_line_a_row(text, may_be_open=True)
+    return end_of_lines(rows) if count_lines(_PREAMBLE.sub(b"", rows, 1)) > _FEWEST_LINES else 0

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import pyarrow.compute as pc
 
 from fewdims.typing import IntArray
 
@@ -18,7 +19,7 @@ from .chunks import PIECE_BYTES, Chunk, TextFile
 from .layout import find_layout
 from .parsing import parse
 from .separator import SEPARATORS, find_separator
-from .splitting import ALIGNED, Row, end_of_rows, last_row, split
+from .splitting import ALIGNED, Row, end_of_lines, end_of_rows, last_row, row_starts, split
 from .stacked import Section, choice_among, sections
 
 _EXCEL_HINT = re.compile(rb'"?sep=([^"])"?[,;]*\r?\n')
@@ -84,7 +85,10 @@ class TextReader:
             if (cells := self._parse(chunk, plan)) is not None or len(chunk.text) < 2 * PIECE_BYTES:
                 yield chunk, cells
             else:
-                yield from ((c, self._parse(c, plan)) for c in self._file.pieces(chunk, self._end_of_data))
+                pieces = self._file.pieces(
+                    chunk, self.sep, lambda it: self._end_if_data(it, end_of_lines(it))
+                )
+                yield from ((piece, self._parse(piece, plan)) for piece in pieces)
 
     def _keeps_blanks(self) -> bool:
         ending = re.compile(rb"(?m)^[^\w\n]*+\w.*%b\r*$" % re.escape(self.sep.encode()))
@@ -112,7 +116,7 @@ class TextReader:
         return end if rows and self._body.is_data(rows[-1], is_last=True) else 0
 
     def _parse(self, chunk: Chunk, plan: Plan) -> Cells | None:
-        """None unless each line is one row of data. The first chunk stays text, to show the decimal mark."""
+        """None unless every row is data. The first chunk stays text, to show the decimal mark."""
         text = chunk.text
         if chunk.start == self._start or (chunk.is_last and not self._end_if_data(text, len(text))):
             return None
@@ -121,12 +125,14 @@ class TextReader:
         marks = [mark for mark in self._options.missing if not re.search(r"\d", mark)]
         if (cells := parse(text, self.sep, is_number, plan.decimal or ".", marks)) is None:
             return None
-        places, doubtful = np.arange(cells.n_rows), self._doubtful(cells)
+        places: IntArray = np.arange(cells.n_rows)
+        doubtful = self._doubtful(cells)
         if len(doubtful) or cells.n_rows != chunk.end.line - chunk.start.line + (text[-1] not in b"\r\n"):
-            lines = text.replace(b"\r\r\n", b"\n").splitlines()
-            if len(places := np.flatnonzero(list(map(len, lines)))) != cells.n_rows:
+            starts, places = row_starts(text)
+            if len(starts) != cells.n_rows:
                 return None
-            rows = split(b"\n".join(lines[place] for place in places[doubtful]), self.sep, self._options)
+            spans = zip(starts[doubtful], np.append(starts, len(text))[doubtful + 1], strict=True)
+            rows = split(b"".join(text[start:stop] for start, stop in spans), self.sep, self._options)
             if sum(self._body.is_data(row, is_last=False) for row in rows) < len(doubtful):
                 return None
         return cells._replace(lines=chunk.start.line + places)
@@ -135,7 +141,7 @@ class TextReader:
         """The rows that may be no data: those with no plain number, or that start as a remark does."""
         rows, numeric = np.arange(cells.n_rows), self._layout.shape.numeric
         plain = r"^-?\d+([.,]\d+)?$" if numeric else r"\w"
-        for place in numeric or cells.text:
+        for place in sorted(numeric, key=cells.text.__contains__) or cells.text:
             if place in cells.text:
                 rows = rows[~matches(cells.text[place].take(rows), plain)]
             else:
@@ -144,7 +150,9 @@ class TextReader:
                 break
         corner = self._layout.header_row.cells[:1] if self._layout.header_row else []
         if 0 in cells.text:
-            starts_so = is_among(cells.text[0], corner) | matches(cells.text[0], "^#")
+            starts_so = is_among(pc.utf8_slice_codeunits(cells.text[0], 0, 1), ["#"]) | is_among(
+                cells.text[0], corner
+            )
         else:
             starts_so = np.isin(cells.column(0), as_numbers(corner))
         return np.union1d(rows, np.flatnonzero(starts_so))

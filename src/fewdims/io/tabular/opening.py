@@ -32,6 +32,7 @@ def open_table(
     in_memory: bool = True,
     only_head: bool = False,
     report: Callable[[float], None] = lambda share: None,
+    names_rows: bool = True,
 ) -> Table:
     """The table in some files, a pattern, a folder of Parquet files or a sample, or only its first rows."""
     readers = _readers(files, options)
@@ -43,7 +44,7 @@ def open_table(
         if len(readers) > 1:
             raise ValueError(advice("$transpose takes one file."))
         readers[0], options = transposed(readers[0], options)
-    return Table(readers, options, numeric, text, in_memory or only_head, report)
+    return Table(readers, options, numeric, text, in_memory or only_head, report, names_rows)
 
 
 def _readers(files: str | Sequence[Source], options: ReadOptions) -> list[Reader]:

@@ -10,6 +10,7 @@ from fewdims.typing import BoolArray
 
 from .block import Cells, Numbers
 from .cells import trimmed
+from .chunks import PIECE_BYTES
 from .splitting import BLANKS, GAPS, WHOLE_LINES, has_regular_quotes
 
 # The marks that the parser is told of. The others are read too, more slowly.
@@ -20,25 +21,29 @@ _MOST_COLUMNS, _LEAST_PIECE = 50_000, 1 << 18
 def parse(text: bytes, sep: str, is_number: BoolArray, decimal: str, marks: Sequence[str]) -> Cells | None:
     """The rows, with the columns that ``is_number`` as numbers if all of their cells are plain.
 
-    None if a row has another count of fields, or a quote is text. The caller must check that each line
-    became a row, as a field may hold a line end.
+    None if a row has another count of fields, or a quote is text; and if large text has a cell that is not
+    plain, since in pieces most of it will do.
     """
     plain = b"\n".join(b" ".join(line.split()) for line in text.splitlines()) if sep == BLANKS else text
     if len(sep.encode()) > 1 and sep != GAPS:
         plain, sep = text.replace(sep.encode(), WHOLE_LINES.encode()), WHOLE_LINES
-    has_odd_quotes = b'"' in text and not (plain.strip() == text.strip() and has_regular_quotes(text, sep))
+    has_quotes = b'"' in text
+    has_odd_quotes = has_quotes and not (plain.strip() == text.strip() and has_regular_quotes(text, sep))
     if has_odd_quotes or sep == GAPS or len(is_number) > _MOST_COLUMNS:
         return None
     types = {str(at): pa.float64() if number else pa.large_string() for at, number in enumerate(is_number)}
-    # Arrow pays a price for each column of each piece, so a thread takes two, or one if rows are long.
-    piece_bytes = max(len(plain) // (2 * pa.cpu_count()) + 1, _LEAST_PIECE, 512 * len(types))
+    # Small pieces stay in the cache, but Arrow pays a price for each column of each.
+    share = min(len(plain) // (2 * pa.cpu_count()) + 1, 2**14 * len(types))
+    piece_bytes = max(share, PIECE_BYTES, 512 * len(types))
     nulls = [*_COMMON_MARKS, *marks]
     reading = csv.ReadOptions(column_names=list(types), block_size=piece_bytes)
     converting = csv.ConvertOptions(column_types=types, null_values=nulls, decimal_point=decimal)
+    splitting = csv.ParseOptions(delimiter=sep, quote_char=has_quotes and '"', newlines_in_values=has_quotes)
     try:
-        table = csv.read_csv(pa.py_buffer(plain), reading, csv.ParseOptions(delimiter=sep), converting)
+        table = csv.read_csv(pa.py_buffer(plain), reading, splitting, converting)
     except pa.ArrowInvalid:
-        return parse(plain, sep, np.zeros_like(is_number), decimal, marks) if is_number.any() else None
+        may_be_text = is_number.any() and len(text) < 2 * PIECE_BYTES
+        return parse(plain, sep, np.zeros_like(is_number), decimal, marks) if may_be_text else None
     if not len(table):
         return None
     places, columns = np.flatnonzero(is_number).tolist(), table.columns

@@ -106,7 +106,7 @@ def _find_id(table: Table, candidates: set[str], taken: Collection[str | None]) 
     candidates = candidates.union(index).difference(taken, [table.header.label])
     for name in filter(candidates.__contains__, table.names):
         if table.is_numeric(name) or len(table.levels(name)) >= min(table.n_rows - 1, MOST_LEVELS):
-            cells = table.frame([name], [name], _ROWS_JUDGED)[name]
+            cells = table.frame([name], [name], _ROWS_JUDGED, in_arrow=True)[name]
             if cells.is_unique and (cells != "").any():
                 return name
     return None

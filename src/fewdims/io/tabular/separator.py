@@ -8,7 +8,7 @@ from fewdims.messages import Parameter
 
 from ..options import ReadOptions
 from ..wording import advice
-from .splitting import ALIGNED, BLANK, BLANKS, GAPS, MAX_COLUMNS, NUMBER, WORD, Row, split
+from .splitting import ALIGNED, BLANK, BLANKS, GAPS, MAX_COLUMNS, NUMBER, WORD, Row, a_line_a_row, split
 
 SEPARATORS = {"\t": "tabs", "::": "'::'", ";": "semicolons", "|": "bars"}
 # These also occur inside fields, so they must do better than the others to win.
@@ -40,6 +40,7 @@ class Shape:
 
 def find_separator(name: str, text: bytes, options: ReadOptions) -> str:
     """The separator that splits the most lines alike, above all into numbers. For one column, a tab."""
+    text = a_line_a_row(text)
     n_lines = len(lines := text.strip().splitlines() or [text])
     if b", " in text and 2 * len(_TWO_KINDS_OF_COMMA.findall(text)) > n_lines:
         fault = f"Only some commas in {name} have a space after them, so the others may be decimal marks."

@@ -11,12 +11,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fewdims.typing import IntArray
+
 from ..options import ReadOptions
 from .cells import Cell, classify, trimmed
 
 BLANKS, GAPS = " ", "  "
 # No text holds this character, so each line is one field.
 WHOLE_LINES = "\x1f"
+# Any of the usual separators, as a pattern, for text whose own is not known yet.
+_ANY = "[,;\t|]"
 ALIGNED = {BLANKS: rb"[ \t\v\f]+", GAPS: rb"[ \t]{2,}|\t"}
 MAX_COLUMNS, _LONGEST_GAP = 500_000, 1000
 # The kinds of cell in a `Row`.
@@ -93,9 +97,17 @@ def split(text: bytes, sep: str, options: ReadOptions, line: int = 1) -> list[Ro
 def _quoted_field(sep: str, may_be_open: bool = False) -> re.Pattern[bytes]:
     if sep in ALIGNED:
         return re.compile(rb'(?<!\S)"((?:[^"\r\n]++|"")*+)"(?!\S)')
-    edge, otherwise = re.escape(sep), r"|\Z" if may_be_open else ""
+    edge, otherwise = sep if sep is _ANY else re.escape(sep), r"|\Z" if may_be_open else ""
     closing = rf'(?:" *+(?={edge}|[\r\n]|\Z){otherwise})'
     return re.compile(rf'(?:(?<![^\r\n])|(?<={edge})) *+"((?:[^"]++|"")*+){closing}'.encode())
+
+
+def a_line_a_row(text: bytes, sep: str = _ANY, may_be_open: bool = False) -> bytes:
+    """With a word of the same length for each quoted field of several lines."""
+    if b'"' not in text:
+        return text
+    fields = _quoted_field(sep, may_be_open)
+    return fields.sub(lambda it: b"x" * len(it[0]) if re.search(b"[\r\n]", it[0]) else it[0], text)
 
 
 def end_of_lines(text: bytes) -> int:
@@ -108,7 +120,9 @@ def end_of_rows(text: bytes, sep: str) -> int:
     end = end_of_lines(text)
     if b'"' not in text or has_regular_quotes(text[:end], sep):
         return end
-    masked = _quoted_field(sep, may_be_open=True).sub(lambda field: b'"' * len(field[0]), text[:end])
+    if has_regular_quotes(closed := text[:end] + b'"', sep):  # The last row goes on.
+        return int(row_starts(closed)[0][-1])
+    masked = a_line_a_row(text[:end], sep, may_be_open=True)
     return max(masked.rfind(b"\n"), masked.rfind(b"\r")) + 1
 
 
@@ -121,6 +135,16 @@ def has_regular_quotes(text: bytes, sep: str) -> bool:
     # At either end of the text, a quote is its own neighbour.
     outside = content.take(np.concatenate([quotes[::2] - 1, quotes[1::2] + 1]), mode="clip")
     return bool(np.isin(outside, list(f'{sep}"\r\n'.encode())).all())
+
+
+def row_starts(text: bytes) -> tuple[IntArray, IntArray]:
+    """Where each row that is not empty starts, and how many lines are above it. Quotes must be regular."""
+    content = np.frombuffer(text, np.uint8)
+    feeds, returns, quotes = (np.flatnonzero(content == mark) for mark in b'\n\r"')
+    starts = np.sort(np.concatenate([[0], feeds + 1, returns + 1]), kind="stable")
+    starts = starts[~np.isin(content.take(starts, mode="clip"), list(b"\r\n"))]
+    starts = starts[np.searchsorted(quotes, starts) % 2 == 0]
+    return starts, np.searchsorted(feeds if len(feeds) else returns, starts)
 
 
 def last_row(text: bytes, end: int, sep: str) -> tuple[bytes, int]:

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import TypeAlias
 
@@ -45,6 +46,8 @@ class Table:
         Keep the cells, so that later passes need not read the files.
     report : callable, optional
         Hears what share of a pass is done.
+    names_rows : bool
+        A column may be taken for row names, so those that are likely to be are kept as typed.
     """
 
     def __init__(
@@ -55,18 +58,24 @@ class Table:
         text: Sequence[str] = (),
         in_memory: bool = True,
         report: Callable[[float], None] = lambda share: None,
+        names_rows: bool = True,
     ) -> None:
         self._readers, self.options, self.in_memory, self._report = readers, options, in_memory, report
         self.header = header = _common_header(readers, options)
         self.name, self.names, self.finder = header.source, header.names, header.finder
         text = self.finder.present([*text, options.id, *options.categorical])
-        self._meant, self._maps = (set(self.finder.present(numeric)), set(text)), [RowMap() for _ in readers]
-        self._survey()
-        figures = [name for name in self.names if name not in self.shards[0].plan.text]
+        patterns = ID_HEADER, COUNTER_HEADER, CLASS_HEADER
+        keys = {name for name in self.names if any(pattern.fullmatch(name) for pattern in patterns)}
+        keys.update(self.finder.present([options.label]), header.index, header.unnamed)
+        as_typed = header.text.union(text, keys if names_rows else ())
+        survey = partial(self._survey, set(self.finder.present(numeric)), set(text), as_typed)
+        self._maps = [RowMap() for _ in readers]
+        survey()
+        figures = [name for name in self.names if name not in keys and name not in self.shards[0].plan.text]
         for rows in self._maps if figures and not self.types.is_numeric.all() else ():
             rows.find_totals(self.places(figures))
         if any(rows.totals for rows in self._maps):  # They would widen each range, and add a word.
-            self._survey()
+            survey()
         for name in header.text:
             if self.profile.counts[Cell.PARSED, header.places[name]]:
                 raise ValueError(f"Column {quote(name)} holds numbers in some files, and text in others.")
@@ -131,33 +140,32 @@ class Table:
                 found.append(TablePart(stop - top - len(own), rows.shard, view, start, top, own))
         return [part for part in found if part.n_rows]
 
-    def rows(self, values: Sequence[str], extras: Sequence[str] = (), text: Names = ()) -> Iterator[Rows]:
+    def rows(
+        self, values: Sequence[str], extras: Sequence[str] = (), text: Names = (), in_arrow: bool = False
+    ) -> Iterator[Rows]:
         """One pass over some columns."""
-        for part in self.parts(self.view(values, text)):
+        for part in self.parts(self.view(values, text)._replace(in_arrow=in_arrow)):
             yield from part.rows(BLOCK_BYTES, extras)
 
-    def frame(self, names: Sequence[str], text: Names = (), n_rows: int | None = None) -> pd.DataFrame:
+    def frame(
+        self, names: Sequence[str], text: Names = (), n_rows: int | None = None, in_arrow: bool = False
+    ) -> pd.DataFrame:
         """Some columns, by their types or as typed, in all the rows or only in the first."""
         blocks, n_read = [], 0
-        for rows in self.rows((), names, text):
+        for rows in self.rows((), names, text, in_arrow):
             blocks.append(pd.DataFrame(rows.extras))
             if (n_read := n_read + rows.n_rows) >= (n_rows or self.n_rows):
                 break
         return pd.concat(blocks, ignore_index=True).iloc[:n_rows]
 
-    def _survey(self) -> None:
+    def _survey(self, numeric: set[str], text: set[str], as_typed: frozenset[str]) -> None:
         """Count the cells under a plan made from the first block, until the counts bear the plan out."""
-        header, patterns = self.header, (ID_HEADER, COUNTER_HEADER, CLASS_HEADER)
-        may_name_rows = [name for name in self.names if any(pattern.fullmatch(name) for pattern in patterns)]
-        may_name_rows += self.finder.present([self.options.label])
-        numeric, text = self._meant
-        as_typed = text.union(header.text, header.index, header.unnamed, may_name_rows)
         n_bytes = int(min(BLOCK_BYTES, free_bytes() / _BLOCKS_IN_MEMORY) / (1 if self.in_memory else 4))
-        plan = Plan(frozenset(as_typed), self.options.decimal, n_bytes)
-        has_comma, is_whole = np.zeros(len(self.names), bool), header.typed
+        plan = Plan(as_typed, self.options.decimal, n_bytes)
+        has_comma, is_whole = np.zeros(len(self.names), bool), self.header.typed
         while True:
             self._count(plan, has_comma, is_whole)
-            self.types = types = column_types(self.profile, header, self.options, numeric, text)
+            self.types = types = column_types(self.profile, self.header, self.options, numeric, text)
             # Parsing hides decimal marks, so once the first choice has failed, all marks stay in sight.
             decimal = types.decimal if not is_whole or types.decimal == plan.decimal else None
             needed = plan.text.union(self.names[place] for place in np.flatnonzero(types.needs_text))

@@ -51,6 +51,7 @@ class View(NamedTuple):
     """What to take from each block: the matrix of ``values``, and other columns as ``text`` or as numbers.
 
     ``no_category`` lists, for some columns of text, the cells that become "" as they mean a missing value.
+    Text that is only to be judged stays ``in_arrow``, which spares making a Python string of each cell.
     """
 
     places: dict[str, int]
@@ -60,6 +61,7 @@ class View(NamedTuple):
     dates: DateColumn | None = None
     no_category: Mapping[str, Sequence[str]] = {}
     is_last_pass: bool = False
+    in_arrow: bool = False
 
     def rows(self, cells: Cells, extras: Sequence[str]) -> Rows:
         values = cells.matrix(np.array([self.places[name] for name in self.values], int), self.dtype)
@@ -71,10 +73,12 @@ class View(NamedTuple):
         place = self.places[name]
         if name not in self.text:
             return with_integers(pd.Series(cells.column(place), copy=True))
+        if place in cells.text and self.in_arrow:
+            return pd.Series(pd.arrays.ArrowExtensionArray(cells.text[place]))
         if place in cells.text:
             text = cells.text[place].to_pandas()
-            if not pc.all(pc.string_is_ascii(cells.text[place])).as_py():
-                text = text.str.normalize("NFC")  # So that what looks equal is equal.
+            if (foreign := ~np.asarray(pc.string_is_ascii(cells.text[place]))).any():
+                text[foreign] = text[foreign].str.normalize("NFC")  # So that what looks equal is equal.
         else:
             text = pd.Series(as_text(pd.Series(cells.column(place))), dtype=str)
         return text.mask(text.isin(self.no_category[name]), "") if name in self.no_category else text
