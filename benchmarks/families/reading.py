@@ -12,6 +12,7 @@ import fewdims as fd
 from benchmarks.case import Case, Measure, Race
 from benchmarks.datasets import csv_file, falling, mnist, scratch
 from benchmarks.programs import run_command, run_script
+from fewdims.io import read_corpus, read_ratings, write_table
 
 ERROR = Measure("largest error", "lower", enough=1e-15)
 PCA_SCRIPT = """
@@ -54,10 +55,36 @@ def parquet() -> Race:
     return Race(lambda: np.asarray(fd.read(path)), peers, lambda values: np.abs(values - X).max())
 
 
-def write(n_rows: int, width: int, with_names: bool = False) -> Race:
+def log() -> Race:
     import polars
 
-    from fewdims.io import write_table
+    rng, n_rows = np.random.default_rng(0), 2_000_000
+    frame = pd.DataFrame(rng.integers(1, 50_000, (n_rows, 2)), columns=["userId", "movieId"])
+    frame["rating"] = rng.integers(1, 11, n_rows) / 2
+    frame["timestamp"] = rng.integers(10**9, 2 * 10**9, n_rows)
+    path = csv_file("log.csv", frame)
+    peers = {
+        "pandas with pyarrow": lambda: pd.read_csv(path, engine="pyarrow")["rating"].to_numpy(),
+        "polars": lambda: polars.read_csv(path)["rating"].to_numpy(),
+    }
+    return Race(lambda: read_ratings(path).values, peers, lambda found: np.abs(found - frame["rating"]).max())
+
+
+def corpus() -> Race:
+    import polars
+
+    rng, words = np.random.default_rng(0), np.array(["a", "few", "plain", "words,", '"said"', "twice\nover"])
+    texts = [" ".join(row) for row in words[rng.integers(len(words), size=(50_000, 150))].tolist()]
+    path = csv_file("corpus.csv", pd.DataFrame({"kind": np.resize(list("abc"), len(texts)), "text": texts}))
+    peers = {
+        "pandas": lambda: pd.read_csv(path)["text"].tolist(),
+        "polars": lambda: polars.read_csv(path)["text"].to_list(),
+    }
+    return Race(lambda: read_corpus(path).texts, peers, lambda found: found != texts)
+
+
+def write(n_rows: int, width: int, with_names: bool = False) -> Race:
+    import polars
 
     frame, path = pd.DataFrame(falling(n_rows, width)).add_prefix("PC"), scratch() / "scores.csv"
     table = frame.assign(name=[f"row {at}" for at in range(n_rows)]) if with_names else frame
@@ -94,6 +121,8 @@ CASES = [
         ERROR,
     ),
     Case("Read a Parquet file of 100,000 × 100", "function", parquet, ERROR),
+    Case("Read a log of 2 million ratings from CSV", "function", log, ERROR),
+    Case("Read 50,000 documents from CSV", "function", corpus, ERROR),
     Case("Write a CSV file of 70,000 × 50", "function", partial(write, 70_000, 50), ERROR),
     Case("Write a CSV file of 500,000 × 5 with names", "function", partial(write, 500_000, 5, True), ERROR),
     Case("Read a Matrix Market file of 2 million entries", "function", matrix_market, ERROR),

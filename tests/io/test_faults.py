@@ -540,3 +540,22 @@ def test_a_log_whose_lines_end_in_a_separator(save):
 def test_json_under_a_remark_is_not_a_document_a_line(save):
     with pytest.raises(ValueError, match=r"Line 1 .* JSON"):
         io.read_corpus(save('// exported\n{"text": "one two"}\n', "a.jsonl"))
+
+
+def test_nothing_restates_a_label_that_is_written_once_for_each_group(load):
+    rows, names = np.tile(X, (3, 1)), ["p", *[""] * 16, "q", *[""] * 18]
+    assert load(table([[at % 2, *row] for at, row in enumerate(rows)], "kind,i,a,b,c", names)).set_aside == {}
+
+
+@pytest.mark.parametrize("orient", ["columns", "split", "index"])
+def test_a_frame_in_one_json_object_is_not_one_row(load, orient):
+    with pytest.raises(ValueError, match="an object for each row"):
+        load(pd.DataFrame(X).to_json(orient=orient), "a.json")
+
+
+@pytest.mark.parametrize("keys", [400.5 + np.arange(40), np.arange(40) * 37 % 101])
+def test_numbers_that_name_the_variables_are_no_sample(load, keys):
+    text = table(ANSWERS[:, :3], "band,s1,s2,s3", keys.tolist())
+    assert "id='band'" in load(text, transpose=True).doubts[0]
+    data = load(text, transpose=True, id="band")
+    assert (data.row_names.tolist(), data.doubts) == (["s1", "s2", "s3"], ())

@@ -68,6 +68,8 @@ def test_arff(load):
     np.testing.assert_array_equal(data.values, [[1.5, np.nan], [2, 3]])
     assert (data.columns, data.labels.tolist()) == (("leaf width", "b"), ["1", "2"])
     assert csv.field_size_limit() == 131_072
+    data = load(attributes.replace("{1,2}", "{a,'b c'}") + "@data\n1,2,a\n2,3,'b c'\n", "a.arff")
+    assert data.labels.tolist() == ["a", "b c"]
 
 
 @pytest.mark.parametrize("zero_based", [False, True])

@@ -175,7 +175,7 @@ def _ids(cells: Iterable[object]) -> pd.Index:
     if ids.dtype.kind in "iu":
         return ids if ids.dtype == np.uint64 else ids.astype(np.int64)
     places, distinct = ids.factorize()
-    distinct = distinct.astype(str).str.normalize("NFC").rename(ids.name)
+    distinct = pd.Index(distinct.tolist(), name=ids.name).str.normalize("NFC")
     are_whole = distinct.str.fullmatch(r"0|-?[1-9][0-9]{0,18}").all()
     if are_whole and all(abs(int(id_)) < 2**63 for id_ in distinct[distinct.str.len() > 18]):
         return distinct.astype(np.int64)[places]

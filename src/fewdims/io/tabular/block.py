@@ -118,8 +118,8 @@ class Cells(NamedTuple):
 
     def column(self, place: int) -> np.ndarray:
         """A column of numbers in its own type. It is NaN if this block lacks it."""
-        found = (values[:, np.argmax(places == place)] for places, values in self.numbers if place in places)
-        return next(found, np.full(self.n_rows, np.nan))
+        found = [values[:, np.argmax(places == place)] for places, values in self.numbers if place in places]
+        return found[0] if found else np.full(self.n_rows, np.nan)
 
     def matrix(self, wanted: IntArray, dtype: np.dtype) -> np.ndarray:
         """These columns of numbers side by side. It may share the block's memory."""

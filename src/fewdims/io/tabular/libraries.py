@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections import Counter
 from dataclasses import replace
 
@@ -42,7 +43,8 @@ def json_reader(source: Source, options: ReadOptions) -> Held:
             why = getattr(error, "msg", "it is nested too deeply")
             raise ValueError(f"Line {number} of {source.name} is not a whole JSON record: {why}.") from None
         records += value if isinstance(value, list) else [value]
-    if not all(isinstance(record, dict) for record in records):
+    are_objects = all(isinstance(record, dict) for record in records)
+    if not are_objects or (len(records) == 1 and _holds_columns(records[0]) and not options.as_is):
         raise ValueError(f"{source.name} is JSON but not a table: write an object for each row.")
     keys, columns = list(dict.fromkeys(key for record in records for key in record)), []
     require_memory(8 * len(keys) * len(records), f"Reading {source.name}")
@@ -54,6 +56,11 @@ def json_reader(source: Source, options: ReadOptions) -> Held:
     table = pa.table(columns, texts_of(keys).to_pylist())
     header, cells = arrow_reader(source.name, table, Format.JSON.sentence)
     return Held(replace(header, text=frozenset()), cells)  # Many programs put numbers in quotes.
+
+
+def _holds_columns(record: dict[str, object]) -> bool:
+    """As pandas writes a whole frame by default."""
+    return len(record) > 1 and all(isinstance(value, list | dict) for value in record.values())
 
 
 def statistical_reader(source: Source, options: ReadOptions) -> Held:
@@ -88,6 +95,8 @@ def arff_reader(source: Source, options: ReadOptions) -> Held:
     from scipy.io.arff import loadarff
 
     lines = [line.strip() for line in TextFile(source, options.encoding).lines()]
+    # SciPy knows single quotes only if the first row has some.
+    lines = [line if re.search(r'^@|["\\]', line) else line.replace("'", '"') for line in lines]
     try:
         frame = pd.DataFrame(loadarff(io.StringIO("\n".join(lines) + "\n"))[0])
     except (OSError, ValueError, NotImplementedError, IndexError, StopIteration) as error:

@@ -166,7 +166,9 @@ def _no_measurements(table: Table, texts: Collection[str]) -> dict[str, str]:
 def _restating(table: Table, label: str, names: list[str]) -> list[str]:
     """The columns with one value for each class, and another for every other. They would give it away."""
     suspects, firsts = np.arange(len(names)), pd.DataFrame(columns=range(len(names)), dtype=float)
+    n_labelled = 0
     for rows in table.rows(names, [label], [label]):
+        n_labelled += int(np.count_nonzero(rows.extras[label] != ""))
         for some in (slice(_GLANCE), slice(_GLANCE, None)):
             block = pd.DataFrame(rows.values[some][:, suspects], rows.extras[label][some], suspects, float)
             block = pd.concat([firsts[suspects], block.drop("", errors="ignore")])
@@ -176,5 +178,5 @@ def _restating(table: Table, label: str, names: list[str]) -> list[str]:
                 return []
     found = [names[at] for at in suspects if firsts[at].is_unique]
     # Among many columns of few rows, some would agree by chance.
-    is_telling = len(firsts) > 1 and table.n_rows - len(firsts) >= np.log2(100 * len(names))
+    is_telling = len(firsts) > 1 and n_labelled - len(firsts) >= np.log2(100 * len(names))
     return found if is_telling and len(found) < len(names) else []

@@ -3,14 +3,18 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from ..names import ID_HEADER, default_name, distinct_names
 from ..options import ReadOptions
-from ..wording import count, listing
+from ..wording import advice, count, listing, quote
 from .block import Cells, Header, Held, Numbers, Reader
 from .faults import require_numbers
 from .records import texts_of
 from .table import Table
+
+# Fewer numbers than this may be in order, or all differ, by chance.
+_FEWEST_KEYS = 10
 
 
 def transposed(reader: Reader, options: ReadOptions) -> tuple[Reader, ReadOptions]:
@@ -40,7 +44,10 @@ def transposed(reader: Reader, options: ReadOptions) -> tuple[Reader, ReadOption
     values = np.concatenate([rows.values for rows in table.rows(samples)]).T
     numbers = Numbers(len(texts) + np.arange(table.n_rows), values)
 
-    notes = header.notes
+    notes, doubts = header.notes, header.doubts
+    if not key and list(map(_is_like_keys, values[:2])) == [True, False]:
+        sign = f"Column {quote(samples[0])} of {table.name} may name the variables, and be no sample."
+        doubts += (advice(sign, "If so, give $id.", id=samples[0]),)
     if unused := sorted(set(others).difference(samples), key=header.places.__getitem__):
         notes += (f"Left out {count(len(unused), 'column')} with no numbers: {listing(unused, 5)}.",)
     turned = Header(
@@ -52,8 +59,15 @@ def transposed(reader: Reader, options: ReadOptions) -> tuple[Reader, ReadOption
         layout=(*header.layout, "The table is transposed: each of its columns is a sample."),
         notes=notes,
         omissions=header.omissions,
-        doubts=header.doubts,
+        doubts=doubts,
     )
     drop = tuple(name for name in options.drop if not finder.present([name]))
     left = replace(options, id=None if given else options.id, drop=drop, transpose=False, keep_rows=True)
     return Held(turned, [Cells(len(samples), [numbers], dict(enumerate(texts)))]), left
+
+
+def _is_like_keys(numbers: np.ndarray) -> bool:
+    """Whether they all differ, and are whole as the ids of genes are, or in order as wavelengths are."""
+    keys = pd.Index(numbers)
+    is_ordered = keys.is_monotonic_increasing or keys.is_monotonic_decreasing
+    return len(keys) >= _FEWEST_KEYS and keys.is_unique and (is_ordered or not np.any(numbers % 1))
