@@ -169,6 +169,8 @@ def test_other_square_matrices():
         fd.PCA(2).fit(1 - WINE.corr().round(12))
     with pytest.raises(ValueError, match="no samples"):
         fd.PCA(2).fit_transform(WINE.corr())
+    with pytest.raises(ValueError, match="no samples"):
+        fd.PCA(2).fit(WINE.corr(), sample_weight=np.arange(13))
     for matrix, fault in (
         (WINE, "square"),
         (np.triu(np.ones((3, 3))), "symmetric"),

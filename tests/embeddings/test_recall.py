@@ -127,9 +127,10 @@ def test_a_file_on_several_threads_gives_the_answer_of_an_array(tmp_path):
     assert_allclose(model.transform(scanned), reduced, atol=1e-6)
 
 
-def test_a_recall_out_of_reach_warns():
+@pytest.mark.parametrize("sizes", [[2, 3], 3])
+def test_a_recall_out_of_reach_warns(sizes):
     with pytest.warns(UserWarning, match="No size that was tried reaches recall=0.95"):
-        assert fd.EmbeddingReducer(sizes=[2, 3]).fit(embeddings(200)).n_components_ == 3
+        assert fd.EmbeddingReducer(sizes=sizes).fit(embeddings(200)).n_components_ == 3
 
 
 def with_cell(value):

@@ -251,9 +251,8 @@ class EmbeddingReducer(Reducer):
 
     def _sizes_to_try(self, shape: tuple[int, int]) -> list[int]:
         most = min(shape)
-        sizes = {
-            check_count("sizes", size) for size in (default_sizes(most) if self.sizes is None else self.sizes)
-        }
+        asked = default_sizes(most) if self.sizes is None else np.ravel(self.sizes).tolist()
+        sizes = {check_count("sizes", size) for size in asked}
         if self.n_components is not None:
             sizes.add(check_count("n_components", self.n_components))
         if not sizes or max(sizes) > most:

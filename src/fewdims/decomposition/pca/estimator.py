@@ -336,6 +336,8 @@ class PCA(LinearComponents):
 
     def _fit(self, X: MatrixLike, matrix: Matrix, sample_weight: ArrayLike | None) -> Decomposition | None:
         if is_labelled_covariance(X, matrix):
+            if sample_weight is not None:
+                raise ValueError("X is a covariance matrix, which has no samples for sample_weight to weigh.")
             self.fit_covariance(X)
             return None
         return super()._fit(X, matrix, sample_weight)
