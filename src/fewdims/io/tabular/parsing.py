@@ -24,12 +24,14 @@ def parse(text: bytes, sep: str, is_number: BoolArray, decimal: str, marks: Sequ
     None if a row has another count of fields, or a quote is text; and if large text has a cell that is not
     plain, since in pieces most of it will do.
     """
+    if sep == GAPS or len(is_number) > _MOST_COLUMNS:
+        return None
     plain = b"\n".join(b" ".join(line.split()) for line in text.splitlines()) if sep == BLANKS else text
-    if len(sep.encode()) > 1 and sep != GAPS:
+    if len(sep.encode()) > 1:
         plain, sep = text.replace(sep.encode(), WHOLE_LINES.encode()), WHOLE_LINES
     has_quotes = b'"' in text
-    has_odd_quotes = has_quotes and not (plain.strip() == text.strip() and has_regular_quotes(text, sep))
-    if has_odd_quotes or sep == GAPS or len(is_number) > _MOST_COLUMNS:
+    is_unchanged = plain is text or plain.strip() == text.strip()
+    if has_quotes and not (is_unchanged and has_regular_quotes(text, sep)):
         return None
     types = {str(at): pa.float64() if number else pa.large_string() for at, number in enumerate(is_number)}
     # Small pieces stay in the cache, but Arrow pays a price for each column of each.
