@@ -19,7 +19,8 @@ from .memory import InMemory
 from .protocol import BLOCK_CELLS, NewState, RowState, Total, Traits, add, require_height
 from .state import Gathered, rows_of
 
-_BLOCK_BYTES = 2**26
+# That of a whole part of a file, since each block costs a summary as large as a Gram matrix.
+_BLOCK_BYTES = 2**27
 # Two blocks are in memory at a time, beside whatever the steps make of them.
 _BLOCKS_IN_MEMORY = 8
 
