@@ -35,7 +35,7 @@ def test_only_matrix_and_io_ask_about_storage(question):
 
 def test_there_is_one_thread_pool():
     assert files_matching(r"ThreadPoolExecutor|\bprange\b|parallel=True|joblib import Parallel") == [
-        "matrix/pool.py"
+        "kernels/threads.py"
     ]
 
 

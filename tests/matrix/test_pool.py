@@ -4,6 +4,7 @@ import time
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from fewdims.kernels.threads import prefetched
 from fewdims.matrix import pool
 from fewdims.matrix.overrides import Override
 
@@ -86,4 +87,4 @@ def test_limits_hold_where_blas_cannot_be_asked(variable, monkeypatch):
 
 
 def test_prefetching_inside_the_pool_does_not_starve():
-    assert pool.each(lambda n: sum(pool.prefetched(iter(range(1, n)))), [50] * 20) == [1225] * 20
+    assert pool.each(lambda n: sum(prefetched(iter(range(1, n)))), [50] * 20) == [1225] * 20

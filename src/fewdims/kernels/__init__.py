@@ -1,1 +1,1 @@
-"""Compiled code: how it is built and cached, and the one switch between it and portable code."""
+"""Compiled code: how it is built and cached, the one switch to it, and the threads that it runs on."""

@@ -2,10 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import copy_context
 from functools import cache
 from itertools import repeat
 from typing import Generic, TypeVar
@@ -15,6 +14,7 @@ import scipy.linalg  # noqa: F401  # Loads SciPy's own BLAS, so that the control
 from threadpoolctl import LibController, ThreadpoolController
 
 from fewdims.kernels.switch import is_reproducible, reproducible
+from fewdims.kernels.threads import submit
 
 from . import progress
 from .overrides import Override
@@ -33,22 +33,6 @@ def cpus() -> int:
     from joblib import cpu_count
 
     return cpu_count()
-
-
-@cache
-def _executor() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="fewdims")
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_executor.cache_clear)
-
-
-def _submit(work: Callable[[], Item]) -> Future[Item]:
-    """Run work on the pool with the caller's settings, such as a memory limit, but showing no progress."""
-    with progress.watching(None):
-        context = copy_context()
-    return _executor().submit(context.run, work)
 
 
 @cache
@@ -111,7 +95,8 @@ def fold(work: Callable[[int], Total], count: int, merge: Callable[[Total, Total
         return work(0)
     job = _Fold(work, count, merge)
     with serial_blas() as threads:
-        helpers = [_submit(job.run) for _ in range(min(threads, count) - 1)]
+        with progress.watching(None):
+            helpers = [submit(job.run) for _ in range(min(threads, count) - 1)]
         try:
             job.run()  # The caller works too, so nested folds cannot starve.
         finally:
@@ -126,20 +111,6 @@ def each(work: Callable[[Item], Total], items: Iterable[Item]) -> list[Total]:
     """``[work(item) for item in items]``, on the pool."""
     listed = list(items)
     return fold(lambda index: [work(listed[index])], len(listed)) if listed else []
-
-
-def prefetched(items: Iterator[Item]) -> Generator[Item, None, None]:
-    """The items, each made on the pool while the caller works on the one before. None of them is None."""
-    item = next(items, None)
-    while item is not None:
-        coming = _submit(lambda: next(items, None))
-        try:
-            yield item
-        finally:
-            not_started = coming.cancel()  # A busy pool must not leave the caller waiting.
-            if not not_started:
-                wait([coming])
-        item = next(items, None) if not_started else coming.result()
 
 
 class _Fold(Generic[Total]):

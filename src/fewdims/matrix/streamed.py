@@ -10,9 +10,10 @@ from fewdims.io.memory import free_bytes
 from fewdims.io.pieces import Piece
 from fewdims.kernels.buffers import ceil_div
 from fewdims.kernels.switch import Batch
+from fewdims.kernels.threads import prefetched
 from fewdims.typing import Block
 
-from . import pool, progress
+from . import progress
 from .checks import require_rows
 from .mapped import Mapped
 from .memory import InMemory
@@ -69,7 +70,7 @@ class Streamed:
         """Each block with its place. The next one is read while the caller works on this one."""
         n_bytes, start = int(min(_BLOCK_BYTES, free_bytes() / _BLOCKS_IN_MEMORY)), 0
         in_order = (block for piece in self.pieces for block in piece.blocks(n_bytes) if block.shape[0])
-        with closing(pool.prefetched(in_order)) as blocks:
+        with closing(prefetched(in_order)) as blocks:
             for block in blocks:
                 stop = start + block.shape[0]
                 if stop > self.shape[0]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
+from fewdims.kernels.threads import prefetched
 from fewdims.typing import IntArray
 
 from ..options import ReadOptions
@@ -81,7 +82,7 @@ class TextReader:
 
     def _parsed_chunks(self, plan: Plan, start: Position) -> Iterator[tuple[Chunk, Cells | None]]:
         """A large chunk that the parser cannot take is cut up, so that an odd line slows only its piece."""
-        for chunk in self._file.chunks(start, plan.n_bytes // _GROWTH, self._end_of_data):
+        for chunk in prefetched(self._file.chunks(start, plan.n_bytes // _GROWTH, self._end_of_data)):
             if (cells := self._parse(chunk, plan)) is not None or len(chunk.text) < 2 * PIECE_BYTES:
                 yield chunk, cells
             else:
