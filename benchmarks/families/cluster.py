@@ -87,7 +87,8 @@ def categories(kind: str, n_categorical: int) -> Race:
     levels = pd.array(["never", "rarely", "sometimes", "often", "always"], dtype="str")
     for name in table.columns[:n_categorical]:
         table[name] = levels.take(np.digitize(table[name], [-2.5, -0.8, 0.8, 2.5]))
-    peers = {"prince": lambda: getattr(prince, kind)(10, random_state=0).fit(table).eigenvalues_}
+    peer = getattr(prince, kind)(n_components=10, random_state=0)
+    peers = {"prince": lambda: peer.fit(table).eigenvalues_}
     return Race(lambda: getattr(fd, kind)(10).fit(table).eigenvalues_, peers, np.sum)
 
 

@@ -27,6 +27,10 @@ def digits() -> np.ndarray:
     return PCA(50).fit_transform(mnist().astype(np.float32))
 
 
+# A long call is timed only once, so a peer first compiles its kernels on this many rows.
+COMPILING_ROWS = 6_000
+
+
 def swiss_roll() -> np.ndarray:
     return make_swiss_roll(20_000, noise=0.05, random_state=1)[0]
 
@@ -71,6 +75,7 @@ def umap(n_rows: int) -> Race:
     from umap import UMAP
 
     X = digits()[:n_rows]
+    UMAP().fit(X[:COMPILING_ROWS])
     peers = {"umap-learn": UMAP(), "manifolds-rs": manifolds_rs.UMAP(n_epochs=200, min_dist=0.1)}
     calls = {name: partial(peer.fit_transform, X) for name, peer in peers.items()}
     return Race(partial(fd.UMAP().fit_transform, X), calls, neighbours_kept(X))
@@ -109,6 +114,7 @@ def graph(load: Callable[[], np.ndarray]) -> Race:
     index, recall = inverted_file(1), overlap(truth, ours())
     while overlap(truth, index.search(X[:SAMPLE], NEIGHBOURS + 1)[1]) < recall:
         index.nprobe += 1
+    NNDescent(X[:COMPILING_ROWS], n_neighbors=NEIGHBOURS + 1, n_jobs=-1)
     peers = {
         "faiss": lambda: inverted_file(index.nprobe).search(X, NEIGHBOURS + 1)[1],
         "pynndescent": lambda: NNDescent(X, n_neighbors=NEIGHBOURS + 1, n_jobs=-1).neighbor_graph[0],

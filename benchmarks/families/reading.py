@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.io import mmread, mmwrite
 
 import fewdims as fd
-from benchmarks.case import Case, Measure, Race
+from benchmarks.case import Case, Measure, Race, SelfTimed
 from benchmarks.datasets import csv_file, falling, mnist, scratch
 from benchmarks.programs import run_command, run_script
 from fewdims.io import read_corpus, read_ratings, write_table
@@ -20,6 +20,12 @@ import sys, pandas, sklearn.decomposition
 model = sklearn.decomposition.PCA(50)
 model.fit_transform(pandas.read_csv(sys.argv[1], engine="pyarrow"))
 print(model.explained_variance_ratio_.sum())
+"""
+FIRST_READ = """
+import sys, time, numpy, pandas, fewdims, pyarrow.csv
+start = time.perf_counter()
+values = numpy.asarray({call})
+print(time.perf_counter() - start, values[-1, -1])
 """
 
 
@@ -46,6 +52,19 @@ def beside_arrow(n_rows: int, with_names: bool = False) -> Race:
     path = csv_file(f"{n_rows} rows.csv", frame)
     peers = {"pyarrow": lambda: csv.read_csv(path).to_pandas().iloc[:, :50].to_numpy()}
     return Race(lambda: np.asarray(fd.read(path)), peers, lambda values: np.abs(values - X).max())
+
+
+def first_read(n_rows: int) -> Race:
+    """In a new process, where neither side has memory left over from an earlier read."""
+    X = np.random.default_rng(0).normal(size=(n_rows, 50)).round(6)
+    path = csv_file(f"{n_rows} rows.csv", X)
+
+    def timed(call: str) -> SelfTimed[float]:
+        seconds, last_cell = map(float, run_script(FIRST_READ.format(call=call), path).split())
+        return SelfTimed(last_cell, seconds)
+
+    peers = {"pyarrow": partial(timed, "pyarrow.csv.read_csv(sys.argv[1]).to_pandas()")}
+    return Race(partial(timed, "fewdims.read(sys.argv[1])"), peers, lambda cell: abs(cell - X[-1, -1]))
 
 
 def parquet() -> Race:
@@ -114,6 +133,14 @@ def command() -> Race:
 CASES = [
     Case("Read a CSV file of 30,000 × 300 decimals", "function", read, ERROR),
     Case("Read a CSV file of 400 MB", "function", partial(beside_arrow, 860_000), ERROR, 1 / 1.2, large=True),
+    Case(
+        "Read it once, in a new process",
+        "script",
+        partial(first_read, 860_000),
+        Measure("error of the last cell", "lower", enough=1e-15),
+        1 / 1.2,
+        large=True,
+    ),
     Case(
         "Read a CSV file of 50 MB with names and labels",
         "function",

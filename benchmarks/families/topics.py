@@ -148,6 +148,7 @@ def search(n_documents: int = 1_000_000) -> Race:
     model = fd.LSI(100).fit(map(" ".join, documents[:50_000])).add(map(" ".join, documents[50_000:]))
     peer = bm25s.BM25(backend="numba")
     peer.index(documents, show_progress=False)
+    peer.retrieve([documents[0]], k=10, show_progress=False)  # It compiles its kernels.
 
     def by_peer() -> list[np.ndarray]:
         return [peer.retrieve([query.split()], k=10, show_progress=False).documents[0] for query in queries]
