@@ -39,12 +39,12 @@ def best_run(
 ) -> Clustering:
     """The best of the runs that `KMeans` asks for. A callable ``init`` has been given its X already."""
     if not (isinstance(init, str) or callable(init)):
-        return _from_centres(points, _checked_centres(init, k, points), stopping)
+        return from_centres(points, _checked_centres(init, k, points), stopping)
 
     def run(number: int) -> Clustering:
         if callable(init):
             given = init(k, random_state=np.random.RandomState((seed, number)))
-            return _from_centres(points, _checked_centres(given, k, points), stopping)
+            return from_centres(points, _checked_centres(given, k, points), stopping)
         rng = np.random.default_rng((seed, number))
         if init == "random":
             return _from_random_rows(points, k, stopping, rng)
@@ -81,15 +81,15 @@ def _from_seeds(
     n_starts = cheap_starts(sample, k) if restart else 1
     starts = [*known, *(seeding.plus_plus(sample, k, rng) for _ in range(n_starts))]
     best = best_of(sample, starts, stopping)
-    return best if sample.points is points else _from_centres(points, best.centres, stopping)
+    return best if sample.points is points else from_centres(points, best.centres, stopping)
 
 
 def _from_random_rows(points: Points, k: int, stopping: Stopping, rng: np.random.Generator) -> Clustering:
     sample = uniform_sample(points, sample_size(points, k), rng)
-    return _from_centres(points, seeding.random_rows(sample, k, rng), stopping)
+    return from_centres(points, seeding.random_rows(sample, k, rng), stopping)
 
 
-def _from_centres(points: Points, centres: np.ndarray, stopping: Stopping) -> Clustering:
+def from_centres(points: Points, centres: np.ndarray, stopping: Stopping) -> Clustering:
     return lloyd(points, start(points, centres, stopping), stopping)
 
 
